@@ -1,0 +1,30 @@
+import { FarhandError } from "../protocol/errors.ts";
+import type { ModelDelta, ModelReply, ModelRequest } from "../protocol/model.ts";
+
+export interface CallOptions {
+  signal: AbortSignal;
+  onDelta(delta: ModelDelta): void;
+}
+
+/**
+ * One attempt at one model call. It gives a whole reply or throws: a `ModelError`, or the signal's reason.
+ * A part's deltas, joined, are its text in the reply; a model that can't stream sends none.
+ */
+export type Model = (request: ModelRequest, options: CallOptions) => Promise<ModelReply>;
+
+export interface RetryAdvice {
+  /** Whether the same request might succeed later. */
+  retryable: boolean;
+  /** Absent: the provider named no time. */
+  retryAfterMs?: number;
+}
+
+export class ModelError extends FarhandError {
+  constructor(
+    message: string,
+    readonly advice: RetryAdvice,
+    options?: ErrorOptions,
+  ) {
+    super("model", message, options);
+  }
+}

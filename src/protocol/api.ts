@@ -1,0 +1,150 @@
+import * as z from "zod";
+import { FarhandError, parse } from "./errors.ts";
+import { Page, SessionKind, Span } from "./events.ts";
+import { CommandId, MachineId, SessionId } from "./ids.ts";
+import { Mode } from "./modes.ts";
+import { Machine, MachineFacts, SessionSummary } from "./records.ts";
+
+const Nothing = z.object({});
+const OfSession = z.object({ session: SessionId });
+const Position = OfSession.extend({ after: z.int().nonnegative() });
+
+/**
+ * What a machine does for a window, over its Unix socket or through the hub.
+ * Each names its machine in `session` or `machine`, and each is safe to repeat.
+ */
+export const MACHINE_METHODS = {
+  /** Where and how a new direct chat would run. Refused, with the reason, if none could. */
+  "machine.describe": {
+    params: z.object({ machine: MachineId }),
+    result: z.object({
+      directory: z.string(),
+      mode: Mode,
+      /** PROVIDER/MODEL. Null: the machine uses the hub's default. */
+      model: z.string().nullable(),
+    }),
+  },
+  "session.create": {
+    params: OfSession.extend({
+      kind: SessionKind,
+      /** Absent: the first of `remote.roots`. */
+      directory: z.string().optional(),
+      /** Absent: the machine's `mode`. */
+      mode: Mode.optional(),
+    }),
+    result: Nothing,
+  },
+  "session.send": {
+    params: OfSession.extend({
+      id: CommandId,
+      text: z.string(),
+      /** True: if a turn is running, join it at its next model call. Absent: wait for a turn of its own. */
+      join: z.boolean().optional(),
+      /** The mode for this message's turn. Absent: the session's. */
+      mode: Mode.optional(),
+      /** Seconds until the machine stops the turn, not counting waits on cards. Absent: no limit. */
+      timeout: z.number().positive().optional(),
+    }),
+    /** The `seq` of the message's event. */
+    result: z.object({ seq: z.number() }),
+  },
+  /** Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn. */
+  "session.cancel": { params: OfSession.extend({ turn: z.string() }), result: Nothing },
+  /** Reads a page and starts `session.events` notices. Call again while the page says `more`. */
+  "session.subscribe": { params: Position, result: Page },
+  "session.unsubscribe": { params: OfSession, result: Nothing },
+  "session.delete": { params: OfSession, result: Nothing },
+  "card.answer": {
+    params: OfSession.extend({
+      id: CommandId,
+      card: z.string(),
+      answer: z.enum(["allow", "deny"]),
+      /** Passed to the agent with a denial. Absent: nothing is. */
+      note: z.string().max(10_000).optional(),
+    }),
+    result: Nothing,
+  },
+} as const;
+
+/** What the hub itself does for a window, within the window's workspace. */
+export const HUB_METHODS = {
+  "machines.list": { params: Nothing, result: z.array(Machine) },
+  /** The caller's chats, newest first. */
+  "chats.list": {
+    params: z.object({
+      /** Absent: on every machine. */
+      machine: MachineId.optional(),
+      /** Absent: of every kind. */
+      kind: SessionKind.optional(),
+    }),
+    result: z.array(SessionSummary),
+  },
+  /** Reads the hub's mirror, which has no deltas and needs no machine. */
+  "chats.read": { params: Position, result: Page },
+} as const;
+
+/** What a machine asks of the hub. */
+export const LINK_METHODS = {
+  "link.open": { params: MachineFacts, result: z.object({ epoch: z.number() }) },
+} as const;
+
+/** What the hub asks of a machine to keep its mirror whole. */
+export const MIRROR_METHODS = {
+  "mirror.heads": {
+    /** Sessions come in order of id. Absent `after`: from the first. An empty result is the end. */
+    params: z.object({ after: SessionId.optional() }),
+    result: z.array(OfSession.extend({ seq: z.number(), deleted: z.boolean() })),
+  },
+  /** Fails with `conflict` unless the machine has an event at `after` whose time is `at` (absent for 0). */
+  "mirror.read": { params: Position.extend({ at: z.number().optional() }), result: Page },
+} as const;
+
+/** Sent one way, with no answer. Any of them can be lost, so none is the only way to learn a thing. */
+export const NOTICES = {
+  "session.events": Span,
+  "session.deleted": OfSession,
+  "machines.changed": z.object({ machine: MachineId }),
+  "chats.changed": OfSession,
+} as const;
+
+const METHODS = { ...MACHINE_METHODS, ...HUB_METHODS, ...LINK_METHODS, ...MIRROR_METHODS };
+
+export type Method = keyof typeof METHODS;
+export type Params<M extends Method> = z.infer<(typeof METHODS)[M]["params"]>;
+export type Result<M extends Method> = z.infer<(typeof METHODS)[M]["result"]>;
+export type NoticeName = keyof typeof NOTICES;
+export type Notice<N extends NoticeName> = z.infer<(typeof NOTICES)[N]>;
+
+/** One function for each method of a table. */
+export type Handlers<Table, Context = void> = {
+  [M in keyof Table & Method]: (params: Params<M>, context: Context) => Result<M> | Promise<Result<M>>;
+};
+
+export function isMethodOf<Table extends object>(table: Table, name: string): name is keyof Table & Method {
+  return Object.hasOwn(table, name);
+}
+
+export function parseParams<M extends Method>(method: M, params: unknown): Params<M> {
+  return parse<unknown>(METHODS[method].params, params, `The call to ${method}`) as Params<M>;
+}
+
+export function parseResult<M extends Method>(method: M, result: unknown): Result<M> {
+  return parse<unknown>(METHODS[method].result, result, `The answer to ${method}`) as Result<M>;
+}
+
+export function parseNotice<N extends NoticeName>(name: N, params: unknown): Notice<N> {
+  return parse<unknown>(NOTICES[name], params, `The ${name} notice`) as Notice<N>;
+}
+
+/** Hands a call to its handler, with its parameters parsed. */
+export async function dispatch<Table, Context>(
+  handlers: Handlers<Table, Context>,
+  call: { method: string; params?: unknown },
+  context: Context,
+): Promise<unknown> {
+  if (!isMethodOf(handlers, call.method)) {
+    throw new FarhandError("unsupported", `This version of Farhand has no method ${call.method} here.`);
+  }
+  const handler = handlers[call.method] as (params: unknown, context: Context) => unknown;
+  return handler(parseParams(call.method, call.params), context);
+}

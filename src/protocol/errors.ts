@@ -1,0 +1,64 @@
+import * as z from "zod";
+
+export const ErrorKind = z.enum([
+  "not_found",
+  "ambiguous",
+  /** The request was never sent: the machine or the hub is out of reach. */
+  "offline",
+  /** The request was sent and contact was then lost, so it may have taken effect. */
+  "lost",
+  "auth",
+  "password_required",
+  "denied",
+  "timeout",
+  "model",
+  "too_large",
+  "config",
+  "invalid",
+  "conflict",
+  "unsupported",
+  "internal",
+]);
+export type ErrorKind = z.infer<typeof ErrorKind>;
+
+/** An error as it travels. A kind from a newer peer reads as `internal` and keeps its message. */
+export const Failure = z.object({ kind: ErrorKind.catch("internal"), message: z.string() });
+export type Failure = z.infer<typeof Failure>;
+
+/** An error whose message is fit to show: what happened, where, and what to do. */
+export class FarhandError extends Error {
+  override name = "FarhandError";
+
+  constructor(
+    readonly kind: ErrorKind,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+
+  static from({ kind, message }: Failure): FarhandError {
+    return new FarhandError(kind, message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function toFailure(error: unknown): Failure {
+  return { kind: error instanceof FarhandError ? error.kind : "internal", message: messageOf(error) };
+}
+
+export function isKind(error: unknown, ...kinds: ErrorKind[]): error is FarhandError {
+  return error instanceof FarhandError && kinds.includes(error.kind);
+}
+
+/** Parses what came from outside, naming the first field that is wrong. */
+export function parse<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  const field = issue?.path.length ? `${issue.path.join(".")}: ` : "";
+  throw new FarhandError("invalid", `${what} is not valid. ${field}${issue?.message}`);
+}

@@ -1,0 +1,128 @@
+import * as z from "zod";
+import { Failure } from "./errors.ts";
+import { SessionId } from "./ids.ts";
+import { type ProviderData, Usage } from "./model.ts";
+import { Mode } from "./modes.ts";
+
+export const Person = z.object({ id: z.string(), name: z.string() });
+export type Person = z.infer<typeof Person>;
+
+/** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project. */
+export const SessionKind = z.enum(["direct", "ask", "agent"]);
+export type SessionKind = z.infer<typeof SessionKind>;
+
+const ToolStatus = z.enum(["ok", "error", "denied", "cancelled", "unknown"]).catch("unknown");
+export type ToolStatus = z.infer<typeof ToolStatus>;
+
+const TurnStatus = z.enum(["ok", "error", "cancelled", "interrupted"]).catch("error");
+export type TurnStatus = z.infer<typeof TurnStatus>;
+
+function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+  // `at` is the machine's clock, for display. Order comes from `seq` alone.
+  return z.object({ type: z.literal(type), seq: z.number(), at: z.number(), ...shape });
+}
+
+const SessionEvent = z.discriminatedUnion("type", [
+  /** Always the first event. */
+  event("session", { kind: SessionKind.catch("agent"), directory: z.string(), mode: Mode, author: Person }),
+
+  /** A message was accepted. It is queued until a `turn`, `joined` or `withdrawn` event names it. */
+  event("message", { id: z.string(), text: z.string(), author: Person }),
+  /** A turn starts with the queued message of the same id. */
+  event("turn", {
+    id: z.string(),
+    mode: Mode,
+    /** Absent: the turn runs in the mode that was asked for. */
+    lowered: z.object({ from: Mode, reason: z.string() }).optional(),
+  }),
+  /** A queued message becomes part of the running turn. */
+  event("joined", { id: z.string() }),
+  /** A queued message will never run. */
+  event("withdrawn", { id: z.string(), reason: Failure }),
+
+  /** A piece of an unfinished item. The `text`, `thinking` or `tool_end` event of that item replaces it. */
+  event("delta", { item: z.string(), kind: z.enum(["text", "thinking", "output"]), text: z.string() }),
+  /** An item's pieces are void, because the model call is being made again. */
+  event("reset", { item: z.string() }),
+  event("retry", { attempt: z.number(), delay_ms: z.number(), message: z.string() }),
+  event("text", { item: z.string(), text: z.string() }),
+  event("thinking", { item: z.string(), text: z.string() }),
+  /** Closes the events of one model call. `usage` is absent if the provider reported none. */
+  event("step", { usage: Usage.optional() }),
+
+  event("tool_start", {
+    id: z.string(),
+    tool: z.string(),
+    input: z.unknown(),
+    /** Absent: the model made the call. True: a person typed it as `!command`. */
+    typed: z.boolean().optional(),
+  }),
+  /** A call that can change things passed the gate. From here a crash leaves its outcome unknown. */
+  event("tool_run", { id: z.string() }),
+  event("tool_end", { id: z.string(), status: ToolStatus, output: z.string() }),
+
+  event("card", {
+    id: z.string(),
+    kind: z.literal("approval"),
+    /** The id of the tool call that waits. */
+    call: z.string(),
+    tool: z.string(),
+    reason: z.string(),
+    /** Exactly one of `command` and `path` is present. `diff` is present for a change to a file. */
+    command: z.string().optional(),
+    path: z.string().optional(),
+    diff: z.string().optional(),
+    /** Seconds until the lack of an answer counts as a denial. */
+    timeout: z.number(),
+  }),
+  event("card_end", {
+    id: z.string(),
+    outcome: z.enum(["allowed", "denied", "expired", "cancelled"]).catch("cancelled"),
+    /** Absent: nobody answered. */
+    by: Person.optional(),
+    /** What the person told the agent with a denial. Absent: nothing. */
+    note: z.string().optional(),
+  }),
+
+  event("error", Failure.shape),
+  event("done", { turn: z.string(), status: TurnStatus, usage: Usage }),
+]);
+export type SessionEvent = z.infer<typeof SessionEvent>;
+export type EventOf<Type extends SessionEvent["type"]> = Extract<SessionEvent, { type: Type }>;
+
+/** The part of an event that never leaves its machine. */
+export interface MachineOnly {
+  provider?: ProviderData;
+}
+
+type WithoutPosition<Event> = Event extends unknown ? Omit<Event, "seq" | "at"> : never;
+
+/** An event before the log gives it its place. */
+export type NewEvent = WithoutPosition<SessionEvent> & { machineOnly?: MachineOnly };
+export type LoggedEvent = SessionEvent & { machineOnly?: MachineOnly };
+
+/** An event as it is relayed and mirrored: whole, whether or not this version knows its type. */
+export const WireEvent = z.looseObject({ type: z.string(), seq: z.int().positive(), at: z.number() });
+export type WireEvent = z.infer<typeof WireEvent>;
+
+/** Drops the events that only a newer version understands. */
+export function knownEvents(events: readonly WireEvent[]): SessionEvent[] {
+  return events.flatMap((wire) => SessionEvent.safeParse(wire).data ?? []);
+}
+
+/** Every stored event with `after < seq <= through`. Pruned deltas leave holes in `seq`, so the bounds are stated. */
+export const Span = z.object({
+  session: SessionId,
+  after: z.int().nonnegative(),
+  through: z.int().nonnegative(),
+  events: z.array(WireEvent),
+});
+export type Span = z.infer<typeof Span>;
+
+/** A span read on request. `more` says that the log goes on past it. */
+export const Page = Span.extend({ more: z.boolean() });
+export type Page = z.infer<typeof Page>;
+
+export function withoutDeltas<T extends Span>(span: T): T {
+  return { ...span, events: span.events.filter(({ type }) => type !== "delta") };
+}

@@ -1,0 +1,102 @@
+import * as z from "zod";
+import { Failure, FarhandError, parse } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+import { Stamp } from "./records.ts";
+
+/** Raised only for a change that an older peer cannot ignore. Additions are capabilities. */
+export const PROTOCOL = { current: 1, oldest: 1 } as const;
+
+/** `deltas`: the peer wants items as they stream. Without it, each item arrives in one piece. */
+export const CAPABILITIES = ["deltas"] as const;
+export type Capability = (typeof CAPABILITIES)[number];
+
+const Hello = z.object({
+  type: z.literal("hello"),
+  protocol: z.number(),
+  /** The oldest protocol that the sender still speaks. Absent: only `protocol`. */
+  oldest: z.number().optional(),
+  capabilities: z.array(z.string()),
+});
+export type Hello = z.infer<typeof Hello>;
+
+const Call = z.object({
+  type: z.literal("call"),
+  id: z.number(),
+  method: z.string(),
+  params: z.unknown(),
+  /** Added by the hub when it forwards. Absent: the call is the sender's own. */
+  caller: Stamp.optional(),
+});
+export type Call = z.infer<typeof Call>;
+
+const Frame = z.discriminatedUnion("type", [
+  Hello,
+  Call,
+  z.object({ type: z.literal("result"), id: z.number(), value: z.unknown() }),
+  z.object({ type: z.literal("failure"), id: z.number(), error: Failure }),
+  z.object({ type: z.literal("notice"), name: z.string(), params: z.unknown() }),
+  z.object({ type: z.literal("ping") }),
+  z.object({ type: z.literal("pong") }),
+  /** Why the sender is about to close the socket. */
+  z.object({ type: z.literal("bye"), error: Failure }),
+  /** A slice of the JSON of a frame that is too large to send whole. */
+  z.object({ type: z.literal("part"), text: z.string(), last: z.boolean() }),
+]);
+export type Frame = z.infer<typeof Frame>;
+
+const KNOWN_TYPES = new Set<string>(Frame.options.map((option) => option.shape.type.value));
+const AnyFrame = z.looseObject({ type: z.string() });
+
+/** A UTF-16 unit of JSON takes at most three bytes, also when it is quoted again inside a part. */
+const PART_LENGTH = Math.floor((LIMITS.frameBytes - 1024) / 3);
+
+function tooLarge(): FarhandError {
+  return new FarhandError("too_large", `A value on the link is over ${LIMITS.valueLength / 2 ** 20} MiB.`);
+}
+
+export function encode(frame: Frame): string[] {
+  const json = JSON.stringify(frame);
+  if (json.length <= PART_LENGTH) return [json];
+  if (json.length > LIMITS.valueLength) throw tooLarge();
+  const parts: string[] = [];
+  for (let start = 0; start < json.length; start += PART_LENGTH) {
+    const end = start + PART_LENGTH;
+    parts.push(JSON.stringify({ type: "part", text: json.slice(start, end), last: end >= json.length }));
+  }
+  return parts;
+}
+
+export class FrameDecoder {
+  private joined = "";
+
+  /** Gives nothing for a part that is not the last, or for a type that only a newer peer knows. */
+  decode(json: string): Frame | undefined {
+    const frame = parseFrame(json);
+    if (frame?.type !== "part") return frame;
+    this.joined += frame.text;
+    if (this.joined.length > LIMITS.valueLength) throw tooLarge();
+    if (!frame.last) return undefined;
+    const whole = this.joined;
+    this.joined = "";
+    return parseFrame(whole);
+  }
+}
+
+function parseFrame(json: string): Frame | undefined {
+  let value: unknown;
+  try {
+    value = JSON.parse(json);
+  } catch (cause) {
+    throw new FarhandError("invalid", "A frame is not JSON.", { cause });
+  }
+  const { type } = parse(AnyFrame, value, "A frame");
+  return KNOWN_TYPES.has(type) ? parse(Frame, value, `A ${type} frame`) : undefined;
+}
+
+export function checkProtocol({ protocol, oldest = protocol }: Hello): void {
+  if (protocol >= PROTOCOL.oldest && oldest <= PROTOCOL.current) return;
+  throw new FarhandError(
+    "unsupported",
+    `One side speaks protocol ${protocol} and the other ${PROTOCOL.current}. Upgrade the older Farhand.`,
+  );
+}

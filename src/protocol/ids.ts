@@ -1,0 +1,28 @@
+import * as z from "zod";
+
+const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+const SESSION_PREFIX = "machine_";
+
+export const MachineId = z.string().regex(new RegExp(`^${UUID}$`), "expected a lower-case UUID");
+
+export const SessionId = z
+  .string()
+  .regex(new RegExp(`^${SESSION_PREFIX}${UUID}_[0-9a-f]{1,64}$`), "expected machine_<uuid>_<hex>");
+
+/** Chosen by a command's sender, who repeats the command under it until it is acknowledged. */
+export const CommandId = z.string().min(1).max(128);
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP; this works everywhere. */
+export function randomId(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(8));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+export function mintSessionId(machine: string): string {
+  return `${SESSION_PREFIX}${machine}_${randomId()}`;
+}
+
+/** A session's id is also its address. */
+export function machineOf(session: string): string {
+  return session.slice(SESSION_PREFIX.length, session.lastIndexOf("_"));
+}

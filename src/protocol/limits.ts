@@ -1,0 +1,26 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+export const LIMITS = {
+  /** One socket frame. A larger value travels in parts. */
+  frameBytes: 256 * KiB,
+  /** One value after its parts are joined, in UTF-16 units. */
+  valueLength: 16 * MiB,
+  /** Unsent bytes past which a reader counts as frozen and is disconnected. */
+  sendQueueBytes: 8 * MiB,
+  /** A page of events stops growing here. It always holds at least one event. */
+  pageBytes: 192 * KiB,
+  messageBytes: 1_000_000,
+  queuedMessages: 32,
+  subscriptionsPerWindow: 256,
+  toolOutputLines: 2_000,
+  toolOutputBytes: 50_000,
+  commandSeconds: 120,
+  maxCommandSeconds: 600,
+  stepsPerTurn: 200,
+  heartbeatMs: 15_000,
+  /** A peer is offline after this many heartbeats of silence. */
+  missedHeartbeats: 3,
+  /** How long a machine remembers the id of a command that it has carried out. */
+  commandMemoryMs: 7 * 24 * 60 * 60 * 1000,
+} as const;

@@ -1,0 +1,93 @@
+import * as z from "zod";
+
+export const ProviderType = z.enum(["openai-compatible", "anthropic", "openai", "google"]);
+export type ProviderType = z.infer<typeof ProviderType>;
+
+export const Usage = z.object({
+  /** Every input token, the cached ones included. */
+  input: z.number(),
+  /** Every output token, reasoning included. */
+  output: z.number(),
+  /** The part of `input` read from the provider's cache. Absent: none, or not reported. */
+  cached_input: z.number().optional(),
+});
+export type Usage = z.infer<typeof Usage>;
+
+export const NO_USAGE: Usage = { input: 0, output: 0 };
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  const cached = (a.cached_input ?? 0) + (b.cached_input ?? 0);
+  return {
+    input: a.input + b.input,
+    output: a.output + b.output,
+    ...(cached > 0 && { cached_input: cached }),
+  };
+}
+
+/** What a provider wants back with a part, such as a reasoning signature. Opaque, keyed by provider. */
+export const ProviderData = z.record(z.string(), z.record(z.string(), z.json()));
+export type ProviderData = z.infer<typeof ProviderData>;
+
+const provider = ProviderData.optional();
+
+export const ReplyPart = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string(), provider }),
+  z.object({ type: z.literal("thinking"), text: z.string(), provider }),
+  z.object({
+    type: z.literal("tool_call"),
+    id: z.string(),
+    tool: z.string(),
+    /** The arguments as an object, or their raw text if that was not a JSON object. */
+    input: z.unknown(),
+    provider,
+  }),
+]);
+export type ReplyPart = z.infer<typeof ReplyPart>;
+
+const UserPart = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image"), media_type: z.string(), base64: z.string() }),
+]);
+
+const ToolResultPart = z.object({
+  id: z.string(),
+  tool: z.string(),
+  output: z.string(),
+  failed: z.boolean(),
+});
+
+export const ModelMessage = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), content: z.array(UserPart) }),
+  z.object({ role: z.literal("assistant"), content: z.array(ReplyPart) }),
+  z.object({ role: z.literal("tool"), content: z.array(ToolResultPart) }),
+]);
+export type ModelMessage = z.infer<typeof ModelMessage>;
+
+/** One model call, the same for every provider and for the hub's gateway. */
+export const ModelRequest = z.object({
+  system: z.string(),
+  messages: z.array(ModelMessage),
+  tools: z.array(
+    z.object({ name: z.string(), description: z.string(), input_schema: z.record(z.string(), z.unknown()) }),
+  ),
+  /** Names the conversation, for providers that route their cache by it. Absent: no hint is sent. */
+  cache_key: z.string().optional(),
+});
+export type ModelRequest = z.infer<typeof ModelRequest>;
+
+/** A well-formed piece of the text of `content[part]` in the reply to come. */
+export const ModelDelta = z.object({
+  part: z.number(),
+  kind: z.enum(["text", "thinking"]),
+  text: z.string(),
+});
+export type ModelDelta = z.infer<typeof ModelDelta>;
+
+export const ModelReply = z.object({
+  content: z.array(ReplyPart),
+  /** `length` and `filtered` mean that the provider cut the reply short. */
+  finish: z.enum(["stop", "length", "filtered"]).catch("stop"),
+  /** Absent: the provider reported none. */
+  usage: Usage.optional(),
+});
+export type ModelReply = z.infer<typeof ModelReply>;

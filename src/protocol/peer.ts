@@ -1,0 +1,208 @@
+import { type Method, type Notice, type NoticeName, type Params, parseResult, type Result } from "./api.ts";
+import { type Deferred, deferred } from "./async.ts";
+import { FarhandError, toFailure } from "./errors.ts";
+import { type Span, withoutDeltas } from "./events.ts";
+import {
+  CAPABILITIES,
+  type Call,
+  checkProtocol,
+  encode,
+  type Frame,
+  FrameDecoder,
+  type Hello,
+  PROTOCOL,
+} from "./frames.ts";
+import { LIMITS } from "./limits.ts";
+import type { Stamp } from "./records.ts";
+
+/** An open WebSocket, a browser's or one from `ws`. */
+export interface Socket {
+  readonly bufferedAmount: number;
+  send(text: string): void;
+  close(): void;
+  /** Drops the connection without waiting for the other side. Browsers can't. */
+  terminate?(): void;
+  addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
+  addEventListener(type: "close" | "error", listener: () => void): void;
+}
+
+export interface PeerOptions {
+  /** The side that dialled says hello first. */
+  role: "dialler" | "acceptor";
+  heartbeatMs?: number;
+  onCall?(call: Call, peer: Peer): unknown;
+  /** An error thrown here closes the connection. */
+  onNotice?(name: string, params: unknown): void;
+  /** Runs at each heartbeat for as long as the other side is alive. */
+  onHeartbeat?(): void;
+}
+
+/** One end of a connection: the greeting, calls in both directions, notices and heartbeats. */
+export class Peer {
+  private readonly decoder = new FrameDecoder();
+  private readonly pending = new Map<number, Deferred<unknown>>();
+  private readonly greeting = deferred<boolean>();
+  private readonly ending = deferred<FarhandError>();
+  private readonly heartbeat: ReturnType<typeof setInterval>;
+  private remote?: Hello;
+  private reason?: FarhandError;
+  private lastCall = 0;
+  private silentBeats = 0;
+
+  /** Resolves, with the reason, when the connection has ended. */
+  readonly closed = this.ending.promise;
+  /** True once both sides have said hello; false if the connection ended first. */
+  readonly greeted = this.greeting.promise;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly options: PeerOptions,
+  ) {
+    const dropped = () => this.end(new FarhandError("lost", "The connection closed."));
+    socket.addEventListener("message", ({ data }) => this.receive(String(data)));
+    socket.addEventListener("close", dropped);
+    socket.addEventListener("error", dropped);
+    this.heartbeat = setInterval(() => this.beat(), options.heartbeatMs ?? LIMITS.heartbeatMs);
+    if (options.role === "dialler") this.sayHello();
+  }
+
+  get isOpen(): boolean {
+    return this.reason === undefined;
+  }
+
+  async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return parseResult(method, await this.forward(method, params));
+  }
+
+  /** Makes a call without reading it or its answer, so that fields from newer peers pass through. */
+  async forward(method: string, params: unknown, caller?: Stamp): Promise<unknown> {
+    if (this.reason) throw new FarhandError("offline", this.reason.message);
+    const id = ++this.lastCall;
+    const frames = encode({ type: "call", id, method, params, caller });
+    const answer = deferred<unknown>();
+    this.pending.set(id, answer);
+    this.write(frames);
+    return answer.promise;
+  }
+
+  notify<N extends NoticeName>(name: N, params: Notice<N>): void {
+    if (this.remote) this.send({ type: "notice", name, params });
+  }
+
+  /** A span as the other side can take it. */
+  tailor<T extends Span>(span: T): T {
+    return this.remote?.capabilities.includes("deltas") ? span : withoutDeltas(span);
+  }
+
+  /** Ends the connection, and tells the other side why. */
+  close(reason = new FarhandError("lost", "The other side closed the connection.")): void {
+    this.send({ type: "bye", error: toFailure(reason) });
+    this.end(reason);
+    this.socket.close();
+  }
+
+  private sayHello(): void {
+    const { current: protocol, oldest } = PROTOCOL;
+    this.send({ type: "hello", protocol, oldest, capabilities: [...CAPABILITIES] });
+  }
+
+  private send(frame: Frame): void {
+    this.write(encode(frame));
+  }
+
+  private write(frames: string[]): void {
+    if (this.reason) return;
+    if (this.socket.bufferedAmount > LIMITS.sendQueueBytes) {
+      this.abandon("The other side stopped reading.");
+      return;
+    }
+    for (const frame of frames) this.socket.send(frame);
+  }
+
+  private receive(json: string): void {
+    if (this.reason) return;
+    this.silentBeats = 0;
+    try {
+      const frame = this.decoder.decode(json);
+      if (frame) this.handle(frame);
+    } catch (error) {
+      this.close(FarhandError.from(toFailure(error)));
+    }
+  }
+
+  private handle(frame: Frame): void {
+    if (!this.remote && frame.type !== "hello" && frame.type !== "bye") {
+      throw new FarhandError("invalid", "The first frame must be a hello.");
+    }
+    switch (frame.type) {
+      case "hello":
+        checkProtocol(frame);
+        if (!this.remote && this.options.role === "acceptor") this.sayHello();
+        this.remote = frame;
+        this.greeting.resolve(true);
+        break;
+      case "call":
+        void this.answer(frame);
+        break;
+      case "result":
+        this.takePending(frame.id)?.resolve(frame.value);
+        break;
+      case "failure":
+        this.takePending(frame.id)?.reject(FarhandError.from(frame.error));
+        break;
+      case "notice":
+        this.options.onNotice?.(frame.name, frame.params);
+        break;
+      case "ping":
+        // A browser slows the timers of a hidden tab, but it still answers messages.
+        this.send({ type: "pong" });
+        break;
+      case "bye":
+        this.end(FarhandError.from(frame.error));
+        this.socket.close();
+        break;
+    }
+  }
+
+  private async answer(call: Call): Promise<void> {
+    try {
+      if (!this.options.onCall) throw new FarhandError("unsupported", "This peer takes no calls.");
+      this.send({ type: "result", id: call.id, value: await this.options.onCall(call, this) });
+    } catch (error) {
+      const { kind, message } = toFailure(error);
+      // The message can quote the call, which can be as large as a value may be.
+      this.send({ type: "failure", id: call.id, error: { kind, message: message.slice(0, 4_000) } });
+    }
+  }
+
+  private takePending(id: number): Deferred<unknown> | undefined {
+    const answer = this.pending.get(id);
+    this.pending.delete(id);
+    return answer;
+  }
+
+  private beat(): void {
+    if (++this.silentBeats >= LIMITS.missedHeartbeats) {
+      this.abandon("The other side stopped answering.");
+    } else if (this.remote) {
+      this.send({ type: "ping" });
+      this.options.onHeartbeat?.();
+    }
+  }
+
+  private abandon(message: string): void {
+    this.end(new FarhandError("lost", message));
+    if (this.socket.terminate) this.socket.terminate();
+    else this.socket.close();
+  }
+
+  private end(reason: FarhandError): void {
+    if (this.reason) return;
+    this.reason = reason;
+    clearInterval(this.heartbeat);
+    for (const answer of this.pending.values()) answer.reject(new FarhandError("lost", reason.message));
+    this.pending.clear();
+    this.greeting.resolve(false);
+    this.ending.resolve(reason);
+  }
+}

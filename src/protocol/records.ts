@@ -1,0 +1,56 @@
+import * as z from "zod";
+import { Person, SessionKind } from "./events.ts";
+import { MachineId, SessionId } from "./ids.ts";
+
+/** Who made a remote call, as the hub authenticated them. Only a stamp on a machine's own link counts. */
+export const Stamp = Person.extend({
+  /** An admin of the machine's workspace. */
+  admin: z.boolean(),
+});
+export type Stamp = z.infer<typeof Stamp>;
+
+/** Commas, globs and `=` are left out because they mean something in a list of machines. */
+export const Hostname = z
+  .string()
+  .regex(/^[\p{L}\p{N}_][\p{L}\p{N}._-]{0,252}$/u, "use letters, digits, dots, dashes and underscores");
+
+/** What a machine says of itself when it links. For display only. */
+export const MachineFacts = z.object({
+  os: z.string().max(200),
+  arch: z.string().max(40),
+  version: z.string().max(40),
+});
+export type MachineFacts = z.infer<typeof MachineFacts>;
+
+export const Machine = z.object({
+  id: MachineId,
+  hostname: z.string(),
+  /** The friendly name. Null: it has none. */
+  name: z.string().nullable(),
+  online: z.boolean(),
+  labels: z.record(z.string(), z.string()),
+  /** Null: the machine is shared. */
+  owner: Person.nullable(),
+  /** These four are null until the machine first links. `last_seen` is an ISO time by the hub's clock. */
+  os: z.string().nullable(),
+  arch: z.string().nullable(),
+  version: z.string().nullable(),
+  last_seen: z.string().nullable(),
+});
+export type Machine = z.infer<typeof Machine>;
+
+export const SessionSummary = z.object({
+  id: SessionId,
+  machine: MachineId,
+  kind: SessionKind.catch("agent"),
+  /** Empty until the first message. */
+  title: z.string(),
+  directory: z.string(),
+  running: z.boolean(),
+  /** ISO times, for display. */
+  created: z.string(),
+  updated: z.string(),
+  /** The hub's copy holds events that the machine no longer has. Absent: the two agree. */
+  diverged: z.boolean().optional(),
+});
+export type SessionSummary = z.infer<typeof SessionSummary>;

@@ -1,0 +1,151 @@
+import type { Failure } from "./errors.ts";
+import { type EventOf, knownEvents, type SessionEvent, type Span, type ToolStatus } from "./events.ts";
+import { addUsage, NO_USAGE, type Usage } from "./model.ts";
+
+export type MessageItem = EventOf<"message"> & {
+  /** Why the message never ran. Absent: it ran. */
+  withdrawn?: Failure;
+};
+export type ToolItem = Omit<EventOf<"tool_start">, "type"> & {
+  type: "tool";
+  status: ToolStatus | "running";
+  output: string;
+};
+export type CardItem = EventOf<"card"> & {
+  /** Absent: the card is open. */
+  end?: EventOf<"card_end">;
+};
+
+/** Something with a lasting place in the transcript. Its `seq` is unique and never changes. */
+export type Item =
+  MessageItem | ToolItem | CardItem | EventOf<"text" | "thinking" | "retry" | "error" | "done">;
+
+/** The pieces so far of an unfinished item. For `output`, `item` is the id of the tool call. */
+export type Draft = Pick<EventOf<"delta">, "item" | "kind" | "text">;
+
+/** What a window shows. Parts that an event does not touch keep their identity, so views can memoise. */
+export interface Transcript {
+  /** Everything up to here has been folded in. */
+  readonly seq: number;
+  readonly session?: EventOf<"session">;
+  readonly items: readonly Item[];
+  readonly drafts: readonly Draft[];
+  readonly queue: readonly EventOf<"message">[];
+  /** Absent: the session is idle. */
+  readonly turn?: EventOf<"turn">;
+  readonly usage: Usage;
+}
+
+export const EMPTY_TRANSCRIPT: Transcript = { seq: 0, items: [], drafts: [], queue: [], usage: NO_USAGE };
+
+/** Folds events in. One that was folded before is skipped, so a repeat is harmless. */
+export function fold(transcript: Transcript, events: readonly SessionEvent[]): Transcript {
+  const onlyDeltas = events.every(({ type }) => type === "delta");
+  const next = { ...transcript, items: onlyDeltas ? (transcript.items as Item[]) : [...transcript.items] };
+  for (const event of events) {
+    if (event.seq <= next.seq) continue;
+    apply(next, event);
+    next.seq = event.seq;
+  }
+  return next;
+}
+
+/** Folds a span in. Gives `undefined` if events before it are missing: the reader must subscribe again. */
+export function advance(transcript: Transcript, span: Span): Transcript | undefined {
+  if (span.after > transcript.seq) return undefined;
+  if (span.through <= transcript.seq) return transcript;
+  return { ...fold(transcript, knownEvents(span.events)), seq: span.through };
+}
+
+export function openCards({ items }: Transcript): CardItem[] {
+  return items.filter((item): item is CardItem => item.type === "card" && !item.end);
+}
+
+/** `fold` copies the items once for a whole batch, and then edits its copy. */
+type Working = { -readonly [Key in keyof Transcript]: Transcript[Key] } & { items: Item[] };
+
+function apply(state: Working, event: SessionEvent): void {
+  switch (event.type) {
+    case "session":
+      state.session = event;
+      break;
+    case "message":
+      state.queue = [...state.queue, event];
+      break;
+    case "turn":
+      state.turn = event;
+      dequeue(state, event.id);
+      break;
+    case "joined":
+      dequeue(state, event.id);
+      break;
+    case "withdrawn":
+      dequeue(state, event.id, { withdrawn: event.reason });
+      break;
+    case "delta":
+      extendDraft(state, event);
+      break;
+    case "reset":
+      dropDraft(state, event.item);
+      break;
+    case "text":
+    case "thinking":
+      dropDraft(state, event.item);
+      state.items.push(event);
+      break;
+    case "step":
+      state.usage = addUsage(state.usage, event.usage ?? NO_USAGE);
+      break;
+    case "tool_start":
+      state.items.push({ ...event, type: "tool", status: "running", output: "" });
+      break;
+    case "tool_run":
+      break;
+    case "tool_end":
+      dropDraft(state, event.id);
+      amend<ToolItem>(state, "tool", event.id, { status: event.status, output: event.output });
+      break;
+    case "card_end":
+      amend<CardItem>(state, "card", event.id, { end: event });
+      break;
+    case "card":
+    case "retry":
+    case "error":
+      state.items.push(event);
+      break;
+    case "done":
+      state.turn = undefined;
+      state.items.push(event);
+      break;
+    default:
+      event satisfies never;
+  }
+}
+
+function dequeue(state: Working, id: string, change?: Partial<MessageItem>): void {
+  const message = state.queue.find((queued) => queued.id === id);
+  if (!message) return;
+  state.queue = state.queue.filter((queued) => queued !== message);
+  state.items.push({ ...message, ...change });
+}
+
+function extendDraft(state: Working, { item, kind, text }: Draft): void {
+  const draft = state.drafts.find((open) => open.item === item);
+  state.drafts = draft
+    ? state.drafts.map((open) => (open === draft ? { item, kind, text: draft.text + text } : open))
+    : [...state.drafts, { item, kind, text }];
+}
+
+function dropDraft(state: Working, item: string): void {
+  state.drafts = state.drafts.filter((draft) => draft.item !== item);
+}
+
+function amend<T extends ToolItem | CardItem>(
+  state: Working,
+  type: T["type"],
+  id: string,
+  change: Partial<T>,
+) {
+  const index = state.items.findLastIndex((item) => item.type === type && item.id === id);
+  if (index >= 0) state.items[index] = { ...(state.items[index] as T), ...change };
+}
