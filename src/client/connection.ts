@@ -1,0 +1,140 @@
+import {
+  type Method,
+  type Notice,
+  type NoticeName,
+  type Params,
+  parseNotice,
+  type Result,
+} from "../protocol/api.ts";
+import { backoff, pause } from "../protocol/async.ts";
+import { FarhandError, isKind, toFailure } from "../protocol/errors.ts";
+import { Peer, type PeerOptions, type Socket } from "../protocol/peer.ts";
+
+const FIRST_REDIAL_MS = 250;
+const MAX_REDIAL_MS = 15_000;
+
+export type ConnectionStatus =
+  | { state: "connecting"; problem?: FarhandError }
+  | { state: "open" }
+  | { state: "closed"; problem: FarhandError };
+
+export interface ConnectionOptions extends Pick<PeerOptions, "heartbeatMs" | "onCall"> {
+  /** Opens a socket, or throws. An `auth` error ends the connection for good. */
+  dial(signal: AbortSignal): Promise<Socket>;
+  /** Runs on each new socket before the connection counts as open. */
+  introduce?(peer: Peer): Promise<unknown>;
+}
+
+/** A connection to a hub or a daemon that dials again by itself until it is closed or refused. */
+export class Connection {
+  private readonly closing = new AbortController();
+  private readonly statusListeners = new Set<(status: ConnectionStatus) => void>();
+  private readonly noticeListeners = new Set<(name: string, params: unknown) => void>();
+  private waiting = new AbortController();
+  private current: ConnectionStatus = { state: "connecting" };
+  private latest?: Peer;
+
+  constructor(private readonly options: ConnectionOptions) {
+    void this.keepDialling();
+  }
+
+  /** For a one-shot caller, who wants to hear at once if the first attempt fails. */
+  static open(options: ConnectionOptions): Promise<Connection> {
+    const connection = new Connection(options);
+    return new Promise((resolve, reject) => {
+      const stop = connection.onStatus((status) => {
+        stop();
+        if (status.state === "open") return resolve(connection);
+        connection.close();
+        reject(status.problem);
+      });
+    });
+  }
+
+  get status(): ConnectionStatus {
+    return this.current;
+  }
+
+  /** The peer on the latest socket, which may have closed since. */
+  get peer(): Peer | undefined {
+    return this.latest;
+  }
+
+  async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    const { current, latest } = this;
+    if (current.state === "open" && latest) return latest.call(method, params);
+    if (current.state === "closed") throw current.problem;
+    throw new FarhandError("offline", "There is no connection to the hub right now.");
+  }
+
+  /** Gives a function that stops listening. */
+  on<N extends NoticeName>(name: N, listener: (notice: Notice<N>) => void): () => void {
+    return listen(this.noticeListeners, (arrived, params) => {
+      if (arrived === name) listener(parseNotice(name, params));
+    });
+  }
+
+  onStatus(listener: (status: ConnectionStatus) => void): () => void {
+    return listen(this.statusListeners, listener);
+  }
+
+  /** Cuts short the wait before the next attempt, as when the network comes back. */
+  redialNow(): void {
+    this.waiting.abort();
+  }
+
+  close(problem = new FarhandError("offline", "The connection was closed.")): void {
+    if (this.closing.signal.aborted) return;
+    this.closing.abort();
+    this.waiting.abort();
+    this.latest?.close();
+    this.report({ state: "closed", problem });
+  }
+
+  private async keepDialling(): Promise<void> {
+    let failures = 0;
+    while (!this.closing.signal.aborted) {
+      const started = performance.now();
+      const problem = await this.connectOnce().catch((error) => FarhandError.from(toFailure(error)));
+      if (this.closing.signal.aborted) return;
+      if (isKind(problem, "auth", "unsupported", "conflict")) return this.close(problem);
+      // A socket that opens and drops at once must not reset the backoff.
+      if (this.current.state === "open" && performance.now() - started > 1_000) failures = 0;
+      this.waiting = new AbortController();
+      this.report({ state: "connecting", problem });
+      await pause(backoff(failures++, FIRST_REDIAL_MS, MAX_REDIAL_MS), this.waiting.signal);
+    }
+  }
+
+  /** Lasts as long as one socket does, and gives the reason that it ended. */
+  private async connectOnce(): Promise<FarhandError> {
+    const { dial, introduce, heartbeatMs, onCall } = this.options;
+    const peer = new Peer(await dial(this.closing.signal), {
+      role: "dialler",
+      heartbeatMs,
+      onCall,
+      onNotice: (name, params) => {
+        for (const listener of this.noticeListeners) listener(name, params);
+      },
+    });
+    this.latest = peer;
+    try {
+      if (this.closing.signal.aborted || !(await peer.greeted)) peer.close();
+      else await introduce?.(peer);
+    } catch (error) {
+      peer.close(FarhandError.from(toFailure(error)));
+    }
+    if (peer.isOpen) this.report({ state: "open" });
+    return peer.closed;
+  }
+
+  private report(status: ConnectionStatus): void {
+    this.current = status;
+    for (const listener of [...this.statusListeners]) listener(status);
+  }
+}
+
+function listen<Listener>(listeners: Set<Listener>, listener: Listener): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}

@@ -1,0 +1,36 @@
+import type { MACHINE_METHODS, Params, Result } from "../protocol/api.ts";
+import { backoff, pause } from "../protocol/async.ts";
+import { FarhandError, isKind } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Connection } from "./connection.ts";
+
+/** How long a caller waits for a machine that it has lost touch with. */
+export const PATIENCE_MS = LIMITS.heartbeatMs * LIMITS.missedHeartbeats;
+
+/**
+ * Sends a command to a machine until it is acknowledged. The machine carries it out once, however often it arrives.
+ * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
+ */
+export async function deliver<M extends keyof typeof MACHINE_METHODS>(
+  connection: Connection,
+  method: M,
+  params: Params<M>,
+  signal?: AbortSignal,
+): Promise<Result<M>> {
+  let lostAt: number | undefined;
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await connection.call(method, params);
+    } catch (error) {
+      if (isKind(error, "lost")) lostAt ??= performance.now();
+      if (lostAt === undefined || !isKind(error, "lost", "offline")) throw error;
+    }
+    await pause(backoff(attempt, 100, 1_000), signal);
+    if (signal?.aborted || performance.now() - lostAt > PATIENCE_MS) {
+      throw new FarhandError(
+        "lost",
+        "Contact was lost before the machine confirmed this. It may have taken effect.",
+      );
+    }
+  }
+}

@@ -1,0 +1,132 @@
+import { FarhandError, isKind, toFailure } from "../protocol/errors.ts";
+import { knownEvents, type SessionEvent, type Span } from "../protocol/events.ts";
+import { machineOf } from "../protocol/ids.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { advance, EMPTY_TRANSCRIPT, type Transcript } from "../protocol/transcript.ts";
+import type { Connection } from "./connection.ts";
+
+/** Live spans kept while a page is on its way. Dropping older ones only costs another page. */
+const MAX_EARLY_SPANS = 256;
+
+export interface SessionView {
+  transcript: Transcript;
+  /** `offline` mends itself. `failed` is a refusal, such as a deleted session; it too is tried again. */
+  state: "loading" | "live" | "offline" | "failed";
+  /** Present when `offline` or `failed`. */
+  problem?: FarhandError;
+}
+
+export interface FollowOptions {
+  /** Absent: from the start. */
+  after?: number;
+  /** Show the hub's copy while the machine is out of reach or refuses. */
+  useMirror?: boolean;
+  onView?(view: SessionView): void;
+  /** Each of the machine's events, once and in order. */
+  onEvent?(event: SessionEvent): void;
+}
+
+/** Keeps one session's transcript current across gaps and reconnections. Use one a session and connection. */
+export class Follower {
+  private readonly cleanups: (() => void)[];
+  /** Folded from the machine alone. The mirror has no deltas, so what it adds is no place to resume from. */
+  private exact: Transcript;
+  private current: SessionView;
+  private early: Span[] = [];
+  private syncing = false;
+  private outdated = false;
+  private stopped = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly session: string,
+    private readonly options: FollowOptions = {},
+  ) {
+    this.exact = { ...EMPTY_TRANSCRIPT, seq: options.after ?? 0 };
+    this.current = { transcript: this.exact, state: "loading" };
+    // The last span of a turn can be lost like any other, and then no later one shows the gap.
+    const heartbeat = setInterval(() => this.sync(), LIMITS.heartbeatMs);
+    this.cleanups = [
+      () => clearInterval(heartbeat),
+      connection.onStatus(() => this.sync()),
+      connection.on("machines.changed", ({ machine }) => machine === machineOf(session) && this.sync()),
+      connection.on("session.deleted", (notice) => notice.session === session && this.sync()),
+      connection.on("session.events", (span) => span.session === session && this.receive(span)),
+    ];
+    this.sync();
+  }
+
+  get view(): SessionView {
+    return this.current;
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const cleanup of this.cleanups) cleanup();
+    // A failure means that the connection is gone, and the subscription with it.
+    this.connection.call("session.unsubscribe", { session: this.session }).catch(() => undefined);
+  }
+
+  private receive(span: Span): void {
+    if (this.syncing) this.early = [...this.early.slice(1 - MAX_EARLY_SPANS), span];
+    else if (this.take(span)) this.show({ state: "live" });
+    else this.sync();
+  }
+
+  /** False if events before the span are missing. */
+  private take(span: Span): boolean {
+    const { seq } = this.exact;
+    const next = advance(this.exact, span);
+    if (!next) return false;
+    this.exact = next;
+    const { onEvent } = this.options;
+    for (const event of onEvent ? knownEvents(span.events) : []) {
+      if (event.seq > seq && !this.stopped) onEvent?.(event);
+    }
+    return true;
+  }
+
+  private sync(): void {
+    this.outdated = true;
+    if (!this.syncing) void this.syncUntilCurrent();
+  }
+
+  private async syncUntilCurrent(): Promise<void> {
+    this.syncing = true;
+    while (this.outdated && !this.stopped) {
+      this.outdated = false;
+      await this.readMachine().catch((error) => this.fallBack(FarhandError.from(toFailure(error))));
+    }
+    this.syncing = false;
+  }
+
+  private async readMachine(): Promise<void> {
+    const { session } = this;
+    const page = await this.connection.call("session.subscribe", { session, after: this.exact.seq });
+    const caughtUp = this.take(page) && !page.more && this.early.splice(0).every((span) => this.take(span));
+    if (caughtUp) this.show({ state: "live" });
+    else this.outdated = true;
+  }
+
+  private async fallBack(problem: FarhandError): Promise<void> {
+    let { transcript } = this.current;
+    for (let more = this.options.useMirror; more && !this.stopped; ) {
+      // If the mirror can't help either, the machine's problem is the one to report.
+      const page = await this.connection
+        .call("chats.read", { session: this.session, after: transcript.seq })
+        .catch(() => undefined);
+      transcript = (page && advance(transcript, page)) ?? transcript;
+      more = page?.more;
+    }
+    this.show({ state: isKind(problem, "offline", "lost") ? "offline" : "failed", problem }, transcript);
+  }
+
+  private show(status: Omit<SessionView, "transcript">, mirrored = this.current.transcript): void {
+    const transcript = this.exact.seq >= mirrored.seq ? this.exact : mirrored;
+    const { current } = this;
+    const same = transcript === current.transcript && status.state === "live" && current.state === "live";
+    if (same || this.stopped) return;
+    this.current = { ...status, transcript };
+    this.options.onView?.(this.current);
+  }
+}

@@ -1,0 +1,38 @@
+import * as z from "zod";
+import { Failure, FarhandError, messageOf, parse } from "../protocol/errors.ts";
+
+const FailureBody = z.object({ error: Failure });
+
+export interface HubRequest<T> {
+  method?: "GET" | "POST" | "DELETE";
+  headers?: Record<string, string>;
+  body?: unknown;
+  answer: z.ZodType<T>;
+  signal?: AbortSignal;
+}
+
+/** Calls one of the hub's JSON routes, and turns each way that it can fail into a typed error. */
+export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T> {
+  const { method = "GET", headers, body, answer, signal } = request;
+  const response = await fetch(url, {
+    method,
+    signal,
+    redirect: "error",
+    headers: { ...headers, ...(body !== undefined && { "content-type": "application/json" }) },
+    body: JSON.stringify(body),
+  }).catch((error) => {
+    const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
+    throw new FarhandError("offline", `Could not reach the hub at ${url.origin}: ${reason}.`, {
+      cause: error,
+    });
+  });
+  // A proxy in front of the hub answers with pages of its own.
+  const json: unknown = await response.json().catch(() => undefined);
+  if (response.ok && json !== undefined) return parse(answer, json, "The hub's answer");
+  const failure = FailureBody.safeParse(json).data?.error;
+  if (failure) throw FarhandError.from(failure);
+  throw new FarhandError(
+    "offline",
+    `${url.origin} answered ${response.status}, and not as a Farhand hub does.`,
+  );
+}

@@ -1,0 +1,11 @@
+import { join } from "node:path";
+import tailwind from "@tailwindcss/vite";
+import react from "@vitejs/plugin-react";
+import { defineConfig } from "vite";
+
+export default defineConfig({
+  root: join(import.meta.dirname, "src/web"),
+  // The hub sets <base>, so that the app also works under a path behind a proxy.
+  base: "./",
+  plugins: [react(), tailwind()],
+});
