@@ -33,7 +33,7 @@ export interface Tool<Input = unknown> {
   input: z.ZodType<Input>;
   effects(input: Input): Effect[];
   /** Throws if the call could not succeed, which spares the person a useless card. */
-  preview?(input: Input, context: ToolContext): Promise<Preview>;
+  preview?(input: Input, context: ToolContext): Preview;
   /** The result must be within the limits on tool output; the tool knows best how to get there. */
   run(input: Input, context: ToolContext): ToolResult | Promise<ToolResult>;
 }

@@ -1,7 +1,5 @@
-import * as z from "zod";
-import { Failure, FarhandError, messageOf, parse } from "../protocol/errors.ts";
-
-const FailureBody = z.object({ error: Failure });
+import type * as z from "zod";
+import { FailureBody, FarhandError, messageOf, parse } from "../protocol/errors.ts";
 
 export interface HubRequest<T> {
   method?: "GET" | "POST" | "DELETE";

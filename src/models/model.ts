@@ -1,5 +1,5 @@
 import { FarhandError } from "../protocol/errors.ts";
-import type { ModelDelta, ModelReply, ModelRequest } from "../protocol/model.ts";
+import type { ModelDelta, ModelReply, ModelRequest, ProviderType } from "../protocol/model.ts";
 
 export interface CallOptions {
   signal: AbortSignal;
@@ -17,6 +17,17 @@ export interface RetryAdvice {
   retryable: boolean;
   /** Absent: the provider named no time. */
   retryAfterMs?: number;
+  /** The hub is out of reach. That costs nothing to try again, and a restart should not fail a turn. */
+  hubDown?: boolean;
+}
+
+/** Where a model is served. Nothing is ever taken from the environment. */
+export interface Endpoint {
+  type: ProviderType;
+  baseUrl: string;
+  /** Absent: the provider needs none. */
+  apiKey?: string;
+  model: string;
 }
 
 export class ModelError extends FarhandError {

@@ -95,8 +95,13 @@ export const MIRROR_METHODS = {
     params: z.object({ after: SessionId.optional() }),
     result: z.array(OfSession.extend({ seq: z.number(), deleted: z.boolean() })),
   },
-  /** Fails with `conflict` unless the machine has an event at `after` whose time is `at` (absent for 0). */
-  "mirror.read": { params: Position.extend({ at: z.number().optional() }), result: Page },
+  "mirror.read": {
+    params: Position.extend({
+      /** The mirror's last event. A machine that lacks it answers `conflict`. Absent: the mirror has none. */
+      anchor: z.object({ seq: z.number(), at: z.number() }).optional(),
+    }),
+    result: Page,
+  },
 } as const;
 
 /** Sent one way, with no answer. Any of them can be lost, so none is the only way to learn a thing. */
@@ -137,14 +142,13 @@ export function parseNotice<N extends NoticeName>(name: N, params: unknown): Not
 }
 
 /** Hands a call to its handler, with its parameters parsed. */
-export async function dispatch<Table, Context>(
-  handlers: Handlers<Table, Context>,
-  call: { method: string; params?: unknown },
-  context: Context,
+export async function dispatch<Context>(
+  handlers: Partial<Record<Method, (params: never, context: Context) => unknown>>,
+  { method, params }: { method: string; params?: unknown },
+  context: NoInfer<Context>,
 ): Promise<unknown> {
-  if (!isMethodOf(handlers, call.method)) {
-    throw new FarhandError("unsupported", `This version of Farhand has no method ${call.method} here.`);
+  if (!isMethodOf(handlers, method)) {
+    throw new FarhandError("unsupported", `This version of Farhand has no method ${method} here.`);
   }
-  const handler = handlers[call.method] as (params: unknown, context: Context) => unknown;
-  return handler(parseParams(call.method, call.params), context);
+  return handlers[method]?.(parseParams(method, params) as never, context);
 }

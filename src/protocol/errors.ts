@@ -25,6 +25,9 @@ export type ErrorKind = z.infer<typeof ErrorKind>;
 export const Failure = z.object({ kind: ErrorKind.catch("internal"), message: z.string() });
 export type Failure = z.infer<typeof Failure>;
 
+/** The body of every HTTP answer that is not a success. */
+export const FailureBody = z.object({ error: Failure });
+
 /** An error whose message is fit to show: what happened, where, and what to do. */
 export class FarhandError extends Error {
   override name = "FarhandError";

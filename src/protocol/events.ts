@@ -57,8 +57,6 @@ const SessionEvent = z.discriminatedUnion("type", [
     /** Absent: the model made the call. True: a person typed it as `!command`. */
     typed: z.boolean().optional(),
   }),
-  /** A call that can change things passed the gate. From here a crash leaves its outcome unknown. */
-  event("tool_run", { id: z.string() }),
   event("tool_end", { id: z.string(), status: ToolStatus, output: z.string() }),
 
   event("card", {
@@ -93,6 +91,18 @@ export type EventOf<Type extends SessionEvent["type"]> = Extract<SessionEvent, {
 /** The part of an event that never leaves its machine. */
 export interface MachineOnly {
   provider?: ProviderData;
+  /** On a message: what it takes to run it, also after a restart. */
+  terms?: MessageTerms;
+}
+
+/** `local` is on the daemon's own socket, and `owner` is the account that enrolled the machine. */
+export type Role = "local" | "owner" | "other";
+
+export interface MessageTerms {
+  role: Role;
+  join?: boolean;
+  mode?: Mode;
+  timeout?: number;
 }
 
 type WithoutPosition<Event> = Event extends unknown ? Omit<Event, "seq" | "at"> : never;

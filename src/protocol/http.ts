@@ -28,15 +28,20 @@ export const CSRF_HEADER = "x-farhand-csrf";
 /** A sign-in link ends in `#sign-in=TOKEN`. A fragment stays out of proxy logs and referrers. */
 export const SIGN_IN_FRAGMENT = "#sign-in=";
 
+/** A key says what it is for, so that `login` knows what to do with it. */
+export const ENROLMENT_KEY_PREFIX = "fh_enrol_";
+
 export const Permission = z.enum(["run", "terminal"]);
 export type Permission = z.infer<typeof Permission>;
 
 /** An API key, or the token of a sign-in link. */
 export const SignIn = z.object({ key: z.string().trim().min(1).max(200) });
 
+const Workspace = z.object({ id: z.string(), name: z.string() });
+
 export const Account = z.object({
   user: Person.extend({ admin: z.boolean(), permissions: z.array(z.string()) }),
-  workspace: z.object({ id: z.string(), name: z.string() }),
+  workspace: Workspace,
   /** Absent: the request was not signed in by cookie. */
   csrf: z.string().optional(),
   hub: z.object({
@@ -63,7 +68,7 @@ export const Enrolled = z.object({
   credential: z.string(),
   /** Null: the machine is shared. */
   owner: Person.nullable(),
-  workspace: z.string(),
+  workspace: Workspace,
 });
 export type Enrolled = z.infer<typeof Enrolled>;
 

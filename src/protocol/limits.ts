@@ -15,6 +15,10 @@ export const LIMITS = {
   subscriptionsPerWindow: 256,
   toolOutputLines: 2_000,
   toolOutputBytes: 50_000,
+  /** The file that holds the rest of a long output. */
+  savedOutputBytes: 16_000_000,
+  editedFileBytes: 10_000_000,
+  jobsPerSession: 32,
   commandSeconds: 120,
   maxCommandSeconds: 600,
   stepsPerTurn: 200,

@@ -1,6 +1,8 @@
 import * as z from "zod";
 
-export const ProviderType = z.enum(["openai-compatible", "anthropic", "openai", "google"]);
+export const PROVIDER_TYPES = ["openai-compatible", "anthropic", "openai", "google"] as const;
+
+export const ProviderType = z.enum(PROVIDER_TYPES);
 export type ProviderType = z.infer<typeof ProviderType>;
 
 export const Usage = z.object({

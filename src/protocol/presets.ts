@@ -47,3 +47,8 @@ export const PROVIDER_PRESETS: readonly ProviderPreset[] = [
     keyVariable: "OPENROUTER_API_KEY",
   },
 ];
+
+/** Where a provider type is served if no URL is given. */
+export function usualBaseUrl(type: ProviderType): string {
+  return PROVIDER_PRESETS.find((preset) => preset.type === type)?.baseUrl ?? "";
+}

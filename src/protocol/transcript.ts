@@ -1,6 +1,7 @@
 import type { Failure } from "./errors.ts";
 import { type EventOf, knownEvents, type SessionEvent, type Span, type ToolStatus } from "./events.ts";
 import { addUsage, NO_USAGE, type Usage } from "./model.ts";
+import type { Mode } from "./modes.ts";
 
 export type MessageItem = EventOf<"message"> & {
   /** Why the message never ran. Absent: it ran. */
@@ -33,6 +34,8 @@ export interface Transcript {
   readonly queue: readonly EventOf<"message">[];
   /** Absent: the session is idle. */
   readonly turn?: EventOf<"turn">;
+  /** The mode of the latest turn. Absent: there has been none. */
+  readonly mode?: Mode;
   readonly usage: Usage;
 }
 
@@ -74,6 +77,7 @@ function apply(state: Working, event: SessionEvent): void {
       break;
     case "turn":
       state.turn = event;
+      state.mode = event.mode;
       dequeue(state, event.id);
       break;
     case "joined":
@@ -91,15 +95,14 @@ function apply(state: Working, event: SessionEvent): void {
     case "text":
     case "thinking":
       dropDraft(state, event.item);
-      state.items.push(event);
+      // An item with no text is in the log only to carry a provider's signature.
+      if (event.text !== "") state.items.push(event);
       break;
     case "step":
       state.usage = addUsage(state.usage, event.usage ?? NO_USAGE);
       break;
     case "tool_start":
       state.items.push({ ...event, type: "tool", status: "running", output: "" });
-      break;
-    case "tool_run":
       break;
     case "tool_end":
       dropDraft(state, event.id);

@@ -1,0 +1,82 @@
+import type { EventOf, LoggedEvent } from "../protocol/events.ts";
+import { typedCommand } from "../protocol/messages.ts";
+import type { ModelMessage, ReplyPart } from "../protocol/model.ts";
+import { clipOutput } from "./clip.ts";
+
+const NOTES = {
+  planning: "This turn is in plan mode: investigate and propose, and change nothing.",
+  planned: "Plan mode has ended.",
+  cancelled: "The person stopped that turn.",
+  interrupted: "That turn was cut off when Farhand stopped on this machine.",
+};
+
+/** The conversation as a model reads it. It only ever grows at its end, so a cached prefix stays valid. */
+export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
+  const texts = new Map(
+    history.flatMap((event) => (event.type === "message" ? [[event.id, event.text]] : [])),
+  );
+  const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
+  const messages: ModelMessage[] = [];
+  let reply: ReplyPart[] = [];
+  let planning = false;
+
+  const endReply = () => {
+    if (reply.length > 0) messages.push({ role: "assistant", content: reply });
+    const results = reply.flatMap((part) =>
+      part.type === "tool_call" ? [{ id: part.id, tool: part.tool, ...resultOf(ends.get(part.id)) }] : [],
+    );
+    if (results.length > 0) messages.push({ role: "tool", content: results });
+    reply = [];
+  };
+  const say = (text: string) => messages.push({ role: "user", content: [{ type: "text", text }] });
+  const sayMessage = (id: string) => {
+    const text = texts.get(id);
+    if (text !== undefined && typedCommand(text) === undefined) say(text.toWellFormed());
+  };
+
+  for (const event of history) {
+    const provider = event.machineOnly?.provider;
+    switch (event.type) {
+      case "turn":
+        if (planning !== (event.mode === "plan")) say(note(planning ? NOTES.planned : NOTES.planning));
+        planning = event.mode === "plan";
+        sayMessage(event.id);
+        break;
+      case "joined":
+        sayMessage(event.id);
+        break;
+      case "text":
+      case "thinking":
+        reply.push({ type: event.type, text: event.text, provider });
+        break;
+      case "tool_start":
+        if (event.typed) say(describeTyped(event, ends.get(event.id)));
+        else reply.push({ type: "tool_call", id: event.id, tool: event.tool, input: event.input, provider });
+        break;
+      case "step":
+        endReply();
+        break;
+      case "done":
+        endReply();
+        if (event.status === "cancelled" || event.status === "interrupted") say(note(NOTES[event.status]));
+        break;
+    }
+  }
+  return messages;
+}
+
+/** Sets Farhand's own words apart from the person's. */
+export function note(text: string): string {
+  return `<farhand>${text}</farhand>`;
+}
+
+function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; failed: boolean } {
+  if (!end) return { output: "Outcome unknown.", failed: true };
+  // A call that was cut off keeps all that it had shown, which can be more than a model is given.
+  const cutOff = end.status === "unknown" || end.status === "cancelled";
+  return { output: cutOff ? clipOutput(end.output) : end.output, failed: end.status !== "ok" };
+}
+
+function describeTyped({ input }: EventOf<"tool_start">, end: EventOf<"tool_end"> | undefined): string {
+  return note(`The person ran a command themselves: ${JSON.stringify(input)}\n${resultOf(end).output}`);
+}

@@ -1,0 +1,32 @@
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it looks for
+const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;
+
+/** Controls but for tab and newline, and the marks that reorder text. */
+const HIDDEN = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from elsewhere, with nothing in it that steers a terminal. */
+export function plainText(text: string): string {
+  return text.replace(ESCAPE_SEQUENCE, "").replace(HIDDEN, "");
+}
+
+/** For what a person approves: nothing is dropped, and nothing can hide. */
+export function revealText(text: string): string {
+  return text.replace(HIDDEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** The argument that says most about a tool call. */
+export function subjectOf(input: unknown): string {
+  const { command, pattern, path, operation }: Record<string, unknown> = Object(input);
+  const subject = command ?? pattern ?? path ?? operation;
+  return typeof subject === "string" ? subject : "";
+}
+
+/** Such as "5 minutes ago". */
+export function timeAgo(iso: string, now = Date.now()): string {
+  const minutes = Math.floor((now - Date.parse(iso)) / 60_000);
+  if (minutes < 1) return "just now";
+  const format = new Intl.RelativeTimeFormat("en");
+  if (minutes < 60) return format.format(-minutes, "minute");
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? format.format(-hours, "hour") : format.format(-Math.floor(hours / 24), "day");
+}

@@ -1,0 +1,89 @@
+import type { Log } from "../platform/log.ts";
+import type { Paths } from "../platform/paths.ts";
+import { commandEnvironment } from "../platform/processes/environment.ts";
+import { Reaper } from "../platform/processes/reaper.ts";
+import { tryLock } from "../platform/sqlite.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import { Jobs } from "../tools/commands/job-table.ts";
+import { localTools } from "../tools/local-tools.ts";
+import { Link } from "./link/link.ts";
+import { listenLocally } from "./local-socket.ts";
+import { type ThisMachine, thisMachine } from "./machine.ts";
+import { machineMethods } from "./methods.ts";
+import { ActiveSessions } from "./sessions/active-sessions.ts";
+import { SessionStore } from "./sessions/store.ts";
+import { Subscriptions } from "./sessions/subscriptions.ts";
+import { turnRunner } from "./turn-runner.ts";
+
+const HOUR_MS = 60 * 60 * 1000;
+
+export interface Daemon {
+  /** Resolves when the hub first has this machine online. */
+  linked: Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Only one process at a time may write to a home's sessions. */
+export function lockHome(paths: Paths): { release(): void } {
+  const lock = tryLock(paths.lock);
+  if (lock) return lock;
+  throw new FarhandError(
+    "conflict",
+    `A daemon is already running on ${paths.socket}. Stop it first, or give this one its own FARHAND_HOME.`,
+  );
+}
+
+export interface DaemonOptions {
+  paths: Paths;
+  log: Log;
+  /** A program that ends the process trees whose leaders it is given. It runs if the daemon dies. */
+  reapCommand: string[];
+  /** Names further environment variables that no command may see. */
+  secrets?: string[];
+}
+
+export async function startDaemon({ paths, log, reapCommand, secrets = [] }: DaemonOptions): Promise<Daemon> {
+  const machine = thisMachine(paths);
+  // A mistake in the file is reported now rather than at the first call.
+  machine.config();
+  const lock = lockHome(paths);
+
+  const store = new SessionStore(paths.sessions);
+  const jobs = new Jobs(
+    () => commandEnvironment([...secrets, ...keyVariables(machine)]),
+    new Reaper(reapCommand),
+  );
+  const subscriptions = new Subscriptions();
+  const sessions = new ActiveSessions(store, subscriptions, turnRunner(machine, localTools(jobs)), log);
+  const parts = { machine, store, sessions, subscriptions, jobs };
+  const methods = machineMethods(parts);
+
+  const socket = await listenLocally(paths.socket, methods);
+  sessions.recoverAll();
+  const link = new Link(parts, methods, log);
+  const sweeper = setInterval(() => {
+    try {
+      store.forgetOldReceipts();
+    } catch (error) {
+      log.error("Could not forget old command ids", error);
+    }
+  }, HOUR_MS);
+
+  return {
+    linked: link.linked,
+    async close() {
+      clearInterval(sweeper);
+      // The link and the socket stay up until windows have been told how their turns ended.
+      await Promise.all([sessions.close(), jobs.close()]);
+      link.close();
+      socket.close();
+      store.close();
+      lock.release();
+    },
+  };
+}
+
+function keyVariables(machine: ThisMachine): string[] {
+  const { providers, search } = machine.config();
+  return [...Object.values(providers), search].flatMap((service) => service?.api_key_env ?? []);
+}

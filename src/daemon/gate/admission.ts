@@ -1,0 +1,47 @@
+import { realDirectory } from "../../platform/real-path.ts";
+import { isClosed } from "../../policy/floor.ts";
+import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { EventOf, Role } from "../../protocol/events.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import type { ThisMachine } from "../machine.ts";
+import { currentPolicy, locatePath } from "./policy.ts";
+
+type Admission = { directory: string } & Pick<EventOf<"turn">, "mode" | "lowered">;
+
+/** Where and in what mode a caller may work, given what they ask for. Throws `denied` if they may not. */
+export function admitWork(
+  machine: ThisMachine,
+  role: Role,
+  asked: { directory?: string; mode?: Mode },
+): Admission {
+  const policy = currentPolicy(machine);
+  const { hostname, remote } = policy;
+  const refuse = (reason: string | undefined) => {
+    if (reason) throw new FarhandError("denied", reason);
+  };
+  refuse(callerRefusal(role, policy));
+
+  const [firstRoot] = remote.roots;
+  const named = asked.directory ?? firstRoot;
+  if (named === undefined) {
+    throw new FarhandError(
+      "denied",
+      `${hostname} has no remote.roots. Run "farhand remote enable --root DIR" there.`,
+    );
+  }
+  const place = locatePath("read", named, firstRoot ?? "/");
+  if (isClosed(place, policy))
+    refuse(`${hostname} refused to work in ${place.named}: it is closed to agents.`);
+  // Before looking for the directory, so that the answer says nothing of what lies outside the roots.
+  refuse(directoryRefusal(place.path, role, policy));
+
+  const from = asked.mode ?? machine.config().mode;
+  const mode = effectiveMode(from, role, policy);
+  const reason = `${hostname} has remote.max_mode set to ${mode}.`;
+  return {
+    directory: realDirectory(place.path),
+    mode,
+    lowered: mode === from ? undefined : { from, reason },
+  };
+}

@@ -1,0 +1,107 @@
+import { unwatchFile, watchFile } from "node:fs";
+import { Connection, type ConnectionStatus } from "../../client/connection.ts";
+import type { Credentials } from "../../platform/credentials.ts";
+import { dialHub } from "../../platform/dial.ts";
+import { heartbeatMs } from "../../platform/heartbeat.ts";
+import type { Log } from "../../platform/log.ts";
+import { describeSystem } from "../../platform/system.ts";
+import { VERSION } from "../../platform/version.ts";
+import { dispatch } from "../../protocol/api.ts";
+import { deferred } from "../../protocol/async.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { Call } from "../../protocol/frames.ts";
+import { type Enrolled, ROUTES } from "../../protocol/http.ts";
+import type { DaemonParts, MachineMethods } from "../methods.ts";
+import { mirrorMethods } from "./mirror-methods.ts";
+
+const CREDENTIALS_POLL_MS = 500;
+
+/** The machine's outbound connection to its hub. It follows `login` and `logout` with no restart. */
+export class Link {
+  private readonly heartbeatMs = heartbeatMs();
+  private readonly firstLink = deferred();
+  private readonly follow = () => this.followCredentials();
+  private current?: { connection: Connection; credential: string };
+  private lastSaid?: string;
+
+  /** Resolves when the hub first has this machine online. */
+  readonly linked = this.firstLink.promise;
+
+  constructor(
+    private readonly parts: DaemonParts,
+    private readonly methods: MachineMethods,
+    private readonly log: Log,
+  ) {
+    watchFile(parts.machine.paths.credentials, { interval: CREDENTIALS_POLL_MS }, this.follow);
+    this.followCredentials();
+  }
+
+  close(): void {
+    unwatchFile(this.parts.machine.paths.credentials, this.follow);
+    this.hangUp();
+  }
+
+  private followCredentials(): void {
+    let credentials: Credentials | undefined;
+    try {
+      credentials = this.parts.machine.credentials();
+    } catch (error) {
+      this.say("warn", messageOf(error));
+      return;
+    }
+    if (this.current && this.current.credential === credentials?.machine?.credential) return;
+    this.hangUp();
+    if (credentials?.machine) this.dial(credentials.hub, credentials.machine);
+    else this.say("info", 'Not linked to a hub. "farhand login URL" enrols this machine.');
+  }
+
+  private dial(hub: string, enrolment: Enrolled): void {
+    const { credential, workspace } = enrolment;
+    const connection = new Connection({
+      heartbeatMs: this.heartbeatMs,
+      dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
+      onCall: (call) => this.serve(call, enrolment),
+      introduce: (peer) => {
+        this.parts.subscriptions.setLink(peer, workspace.id);
+        return peer.call("link.open", {
+          os: describeSystem().slice(0, 200),
+          arch: process.arch,
+          version: VERSION,
+        });
+      },
+    });
+    connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
+    this.current = { connection, credential };
+  }
+
+  /** The hub says who is calling; what that makes them is for the machine to say. */
+  private serve(call: Call, { owner, workspace }: Enrolled): Promise<unknown> {
+    if (!call.caller) return dispatch(mirrorMethods(this.parts.store, workspace.id), call, undefined);
+    const { id, name } = call.caller;
+    const role = id === owner?.id ? "owner" : "other";
+    return dispatch(this.methods, call, { role, person: { id, name }, workspace: workspace.id });
+  }
+
+  private report(status: ConnectionStatus, hub: string): void {
+    if (status.state === "open") {
+      this.say("info", `Linked to ${hub} as ${this.parts.machine.hostname()}.`);
+      this.firstLink.resolve();
+    } else if (status.state === "connecting") {
+      this.say("warn", `${status.problem?.message} Dialling again.`);
+    } else {
+      this.say("warn", `${status.problem.message} No longer dialling.`);
+    }
+  }
+
+  /** An outage is one line, however many attempts it takes. */
+  private say(level: "info" | "warn", message: string): void {
+    if (message !== this.lastSaid) this.log[level](message);
+    this.lastSaid = message;
+  }
+
+  private hangUp(): void {
+    const connection = this.current?.connection;
+    this.current = undefined;
+    connection?.close();
+  }
+}

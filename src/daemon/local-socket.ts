@@ -1,0 +1,40 @@
+import { once } from "node:events";
+import { chmodSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { WebSocketServer } from "ws";
+import { accountName } from "../platform/system.ts";
+import { dispatch } from "../protocol/api.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { Peer } from "../protocol/peer.ts";
+import type { MachineMethods } from "./methods.ts";
+
+/** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
+const MAX_SOCKET_PATH_BYTES = 103;
+
+/** Serves the machine API to this account's own windows. The caller holds the home's lock. */
+export async function listenLocally(path: string, methods: MachineMethods): Promise<{ close(): void }> {
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
+    const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
+    throw new FarhandError("config", message);
+  }
+  const person = { id: "local", name: accountName() };
+  const server = createServer();
+  rmSync(path, { force: true });
+  await once(server.listen(path), "listening");
+  chmodSync(path, 0o600);
+
+  const sockets = new WebSocketServer({ server, maxPayload: LIMITS.frameBytes });
+  sockets.on("connection", (socket) => {
+    new Peer(socket, {
+      role: "acceptor",
+      onCall: (call, window) => dispatch(methods, call, { role: "local", person, window }),
+    });
+  });
+  return {
+    close() {
+      for (const socket of sockets.clients) socket.terminate();
+      server.close();
+    },
+  };
+}

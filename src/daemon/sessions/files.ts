@@ -1,0 +1,14 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Paths } from "../../platform/paths.ts";
+import type { SessionStore } from "./store.ts";
+
+/** Where a session's saved output is kept. */
+export function filesOf(session: string, paths: Paths): string {
+  return join(paths.sessionFiles, session);
+}
+
+export function eraseSession(session: string, store: SessionStore, paths: Paths): void {
+  rmSync(filesOf(session, paths), { recursive: true, force: true });
+  store.delete(session);
+}

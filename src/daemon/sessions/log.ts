@@ -1,0 +1,62 @@
+import { closingEvents, type Ending } from "../../agent/ending.ts";
+import type { Journal } from "../../agent/journal.ts";
+import type { LoggedEvent, NewEvent } from "../../protocol/events.ts";
+import type { Draft } from "../../protocol/transcript.ts";
+import type { Appended, AppendOptions, SessionStore } from "./store.ts";
+
+/** One active session's log. Events are stored first and published second, so no window sees what a crash loses. */
+export class SessionLog implements Journal {
+  private cached?: LoggedEvent[];
+  private pieces: Draft[] = [];
+
+  constructor(
+    private readonly id: string,
+    private readonly store: SessionStore,
+    private readonly publish: (appended: Appended) => void,
+    /** Streaming has no caller to throw to. */
+    private readonly onStreamFailure: (error: unknown) => void,
+  ) {}
+
+  history(): readonly LoggedEvent[] {
+    this.cached ??= this.store.read(this.id).filter(({ type }) => type !== "delta");
+    return this.cached;
+  }
+
+  append(events: NewEvent[], options?: AppendOptions): LoggedEvent[] {
+    this.flush();
+    const appended = this.store.append(this.id, events, options);
+    this.cached?.push(...appended.events);
+    this.publish(appended);
+    return appended.events;
+  }
+
+  /** Pieces that arrive in one pass of the event loop become one delta: no delay when idle, few writes under load. */
+  stream(piece: Draft): void {
+    const last = this.pieces.at(-1);
+    if (!last) setImmediate(() => this.flushUnattended());
+    if (last?.item === piece.item) last.text += piece.text;
+    else this.pieces.push({ ...piece });
+  }
+
+  /** Closes the open turn, if there is one. */
+  endTurn(ending: Ending, options?: AppendOptions): void {
+    this.flush();
+    const from = this.store.find(this.id)?.turn_seq;
+    if (from) this.append(closingEvents(this.store.read(this.id, from), ending), options);
+  }
+
+  private flush(): void {
+    if (this.pieces.length === 0) return;
+    const deltas = this.pieces.map((piece): NewEvent => ({ type: "delta", ...piece }));
+    this.pieces = [];
+    this.publish(this.store.append(this.id, deltas));
+  }
+
+  private flushUnattended(): void {
+    try {
+      this.flush();
+    } catch (error) {
+      this.onStreamFailure(error);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import { type Database, transaction } from "../../platform/sqlite.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+
+/** Entry N takes the file from version N to N + 1. A released entry never changes. */
+const MIGRATIONS = [
+  `
+  -- A summary of each log. A deleted session keeps its row, so that it never comes back.
+  CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    workspace TEXT,
+    author TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    directory TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    title TEXT NOT NULL DEFAULT '',
+    head INTEGER NOT NULL DEFAULT 0,
+    turn_seq INTEGER,
+    queued INTEGER NOT NULL DEFAULT 0,
+    deleted INTEGER NOT NULL DEFAULT 0,
+    created INTEGER NOT NULL,
+    updated INTEGER NOT NULL
+  ) STRICT;
+
+  CREATE TABLE events (
+    session TEXT NOT NULL REFERENCES sessions,
+    seq INTEGER NOT NULL,
+    delta_of TEXT,
+    machine_only TEXT,
+    body TEXT NOT NULL,
+    PRIMARY KEY (session, seq)
+  ) STRICT;
+  CREATE INDEX deltas ON events (session, delta_of) WHERE delta_of IS NOT NULL;
+
+  CREATE TABLE receipts (
+    caller TEXT NOT NULL,
+    id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (caller, id)
+  ) STRICT;
+  `,
+];
+
+export function migrate(database: Database, path: string): void {
+  const version = () => Number(database.prepare("PRAGMA user_version").get().user_version);
+  if (version() > MIGRATIONS.length) {
+    throw new FarhandError(
+      "unsupported",
+      `${path} was written by a newer Farhand. Upgrade this one to open it.`,
+    );
+  }
+  if (version() === MIGRATIONS.length) return;
+  transaction(database, () => {
+    for (const migration of MIGRATIONS.slice(version())) database.exec(migration);
+    database.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+  });
+}

@@ -1,0 +1,176 @@
+import { type Database, openDatabase, transaction } from "../../platform/sqlite.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
+import { migrate } from "./migrations.ts";
+import { afterEvent, type SessionRow } from "./summary.ts";
+
+/** Names a command, so that it is carried out once. `subject` says what it was about. */
+export interface Receipt {
+  caller: string;
+  id: string;
+  subject: string;
+}
+
+export interface AppendOptions {
+  /** Stored in the same transaction as the events. */
+  receipt?: Receipt;
+  /** How many numbers to leave unused before the first event. */
+  skip?: number;
+}
+
+export interface Appended {
+  row: SessionRow;
+  after: number;
+  events: LoggedEvent[];
+}
+
+/** Every session's log, in one SQLite file. */
+export class SessionStore {
+  private readonly database: Database;
+  private readonly statements = new Map<string, ReturnType<Database["prepare"]>>();
+  private syncing = true;
+
+  constructor(path: string) {
+    this.database = openDatabase(path);
+    migrate(this.database, path);
+  }
+
+  close(): void {
+    this.database.close();
+  }
+
+  /** Finds deleted sessions too. */
+  find(id: string): SessionRow | undefined {
+    return this.sql("SELECT * FROM sessions WHERE id = ?").get(id);
+  }
+
+  list(): SessionRow[] {
+    return this.sql("SELECT * FROM sessions WHERE NOT deleted ORDER BY rowid DESC").all();
+  }
+
+  /** The sessions that have an open turn or a queued message. */
+  unfinished(): SessionRow[] {
+    return this.sql(
+      "SELECT * FROM sessions WHERE NOT deleted AND (turn_seq IS NOT NULL OR queued > 0)",
+    ).all();
+  }
+
+  mirroredTo(workspace: string, afterId: string): SessionRow[] {
+    const query = "SELECT * FROM sessions WHERE id > ? AND workspace = ? ORDER BY id LIMIT 1000";
+    return this.sql(query).all(afterId, workspace);
+  }
+
+  create(id: string, workspace: string | null, first: Omit<EventOf<"session">, "seq" | "at">): Appended {
+    return this.write({ sync: true }, () => {
+      this.sql(
+        `INSERT INTO sessions (id, workspace, author, kind, directory, mode, created, updated)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+      ).run(id, workspace, first.author.id, first.kind, first.directory, first.mode, Date.now(), Date.now());
+      return this.insert(id, [first], {});
+    });
+  }
+
+  /** Deltas survive the death of the process. Everything else survives a power cut too. */
+  append(id: string, events: NewEvent[], options: AppendOptions = {}): Appended {
+    const sync = events.some(({ type }) => type !== "delta");
+    return this.write({ sync }, () => this.insert(id, events, options));
+  }
+
+  delete(id: string): void {
+    this.write({ sync: true }, () => {
+      this.sql("DELETE FROM events WHERE session = ?").run(id);
+      this.sql("UPDATE sessions SET deleted = 1, title = '', directory = '' WHERE id = ?").run(id);
+    });
+  }
+
+  /** The `seq` of a command's first effect, if it has been carried out. */
+  recall({ caller, id, subject }: Receipt): number | undefined {
+    const known = this.sql("SELECT subject, seq FROM receipts WHERE caller = ? AND id = ?").get(caller, id);
+    if (known && known.subject !== subject) {
+      throw new FarhandError("conflict", `The id "${id}" was already used for another command.`);
+    }
+    return known?.seq;
+  }
+
+  forgetOldReceipts(): void {
+    this.sql("DELETE FROM receipts WHERE at < ?").run(Date.now() - LIMITS.commandMemoryMs);
+  }
+
+  /** The next events as they may be sent: bounded in size, and without their machine-only parts. */
+  page({ id, head }: SessionRow, after: number): Page {
+    const sizes = this.sql(
+      "SELECT seq, octet_length(body) AS bytes FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?",
+    ).all(id, after, PAGE_CANDIDATES);
+    const { through, more } = pageEnd(sizes, head);
+    const events = this.sql("SELECT body FROM events WHERE session = ? AND seq > ? AND seq <= ? ORDER BY seq")
+      .all(id, after, through)
+      .map(({ body }) => JSON.parse(body));
+    return { session: id, after, through, events, more };
+  }
+
+  /** Whole events, from a `seq` on. */
+  read(id: string, from = 0): LoggedEvent[] {
+    return this.sql("SELECT body, machine_only FROM events WHERE session = ? AND seq >= ? ORDER BY seq")
+      .all(id, from)
+      .map(({ body, machine_only }) => ({
+        ...JSON.parse(body),
+        ...(machine_only && { machineOnly: JSON.parse(machine_only) }),
+      }));
+  }
+
+  timeOf(id: string, seq: number): number | undefined {
+    return this.sql("SELECT body ->> 'at' AS at FROM events WHERE session = ? AND seq = ?").get(id, seq)?.at;
+  }
+
+  private insert(id: string, newEvents: NewEvent[], { receipt, skip = 0 }: AppendOptions): Appended {
+    let row = this.find(id);
+    if (!row || row.deleted) throw new FarhandError("not_found", `The session ${id} was deleted.`);
+    const after = row.head;
+    const first = after + skip + 1;
+    const at = Date.now();
+    const events: LoggedEvent[] = [];
+    for (const { machineOnly, ...fields } of newEvents) {
+      const event: SessionEvent = { seq: first + events.length, at, ...fields };
+      this.sql("INSERT INTO events (session, seq, delta_of, machine_only, body) VALUES (?, ?, ?, ?, ?)").run(
+        id,
+        event.seq,
+        event.type === "delta" ? event.item : null,
+        machineOnly ? JSON.stringify(machineOnly) : null,
+        JSON.stringify(event),
+      );
+      const finished = itemFinishedBy(event);
+      if (finished) this.sql("DELETE FROM events WHERE session = ? AND delta_of = ?").run(id, finished);
+      events.push(machineOnly ? { ...event, machineOnly } : event);
+      row = afterEvent(row, event);
+    }
+    this.sql(
+      "UPDATE sessions SET title = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
+    ).run(row.title, row.head, row.turn_seq, row.queued, row.updated, id);
+    if (receipt) {
+      const values = [receipt.caller, receipt.id, receipt.subject, first, at];
+      this.sql("INSERT INTO receipts (caller, id, subject, seq, at) VALUES (?, ?, ?, ?, ?)").run(...values);
+    }
+    return { row, after, events };
+  }
+
+  private write<T>({ sync }: { sync: boolean }, work: () => T): T {
+    if (sync !== this.syncing) this.database.exec(`PRAGMA synchronous = ${sync ? "FULL" : "NORMAL"}`);
+    this.syncing = sync;
+    return transaction(this.database, work);
+  }
+
+  private sql(text: string) {
+    const statement = this.statements.get(text) ?? this.database.prepare(text);
+    this.statements.set(text, statement);
+    return statement;
+  }
+}
+
+function itemFinishedBy(event: SessionEvent): string | undefined {
+  if (event.type === "tool_end") return event.id;
+  return event.type === "text" || event.type === "thinking" || event.type === "reset"
+    ? event.item
+    : undefined;
+}

@@ -1,0 +1,47 @@
+import { FarhandError } from "../../protocol/errors.ts";
+import type { LoggedEvent } from "../../protocol/events.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import type { Appended } from "./store.ts";
+import type { SessionRow } from "./summary.ts";
+
+/** Who hears of new events: the local windows that asked, and the hub, which fans out to its own windows. */
+export class Subscriptions {
+  private readonly windows = new Map<Peer, Set<string>>();
+  private link?: { peer: Peer; workspace: string };
+
+  add(window: Peer, session: string): void {
+    const sessions = this.windows.get(window) ?? new Set();
+    if (!this.windows.has(window)) void window.closed.then(() => this.windows.delete(window));
+    if (sessions.size >= LIMITS.subscriptionsPerWindow && !sessions.has(session)) {
+      throw new FarhandError("too_large", `A window can follow ${sessions.size} sessions at once.`);
+    }
+    this.windows.set(window, sessions.add(session));
+  }
+
+  remove(window: Peer, session: string): void {
+    this.windows.get(window)?.delete(session);
+  }
+
+  setLink(peer: Peer, workspace: string): void {
+    this.link = { peer, workspace };
+  }
+
+  publish({ row, after, events }: Appended): void {
+    const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
+    for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
+  }
+
+  publishDeletion(row: SessionRow): void {
+    for (const peer of this.audience(row)) peer.notify("session.deleted", { session: row.id });
+  }
+
+  private *audience({ id, workspace }: SessionRow): Iterable<Peer> {
+    if (this.link && this.link.workspace === workspace) yield this.link.peer;
+    for (const [window, sessions] of this.windows) if (sessions.has(id)) yield window;
+  }
+}
+
+function sendable({ machineOnly: _kept, ...event }: LoggedEvent) {
+  return event;
+}

@@ -1,0 +1,54 @@
+import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
+import { machineOf } from "../../protocol/ids.ts";
+import { titleOf } from "../../protocol/messages.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import type { SessionSummary } from "../../protocol/records.ts";
+
+/** What is known of a session without reading its log. It changes only in the transaction that appends. */
+export interface SessionRow {
+  id: string;
+  /** The id of the workspace whose hub mirrors it. Null: it stays off the hub. */
+  workspace: string | null;
+  author: string;
+  kind: SessionKind;
+  directory: string;
+  mode: Mode;
+  title: string;
+  head: number;
+  /** Where the open turn starts. Null: there is none. */
+  turn_seq: number | null;
+  queued: number;
+  deleted: number;
+  created: number;
+  updated: number;
+}
+
+export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
+  const next = { ...row, head: event.seq, updated: event.at };
+  switch (event.type) {
+    case "message":
+      return { ...next, queued: row.queued + 1, title: row.title || titleOf(event.text) };
+    case "turn":
+      return { ...next, queued: row.queued - 1, turn_seq: event.seq };
+    case "joined":
+    case "withdrawn":
+      return { ...next, queued: row.queued - 1 };
+    case "done":
+      return { ...next, turn_seq: null };
+    default:
+      return next;
+  }
+}
+
+export function summarise({ id, kind, title, directory, ...row }: SessionRow): SessionSummary {
+  return {
+    id,
+    machine: machineOf(id),
+    kind,
+    title,
+    directory,
+    running: row.turn_seq !== null,
+    created: new Date(row.created).toISOString(),
+    updated: new Date(row.updated).toISOString(),
+  };
+}

@@ -1,0 +1,172 @@
+import { setMaxListeners } from "node:events";
+import type { Ending } from "../../agent/ending.ts";
+import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
+import type { EventOf, MessageTerms, NewEvent, Person, Role } from "../../protocol/events.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { typedCommand } from "../../protocol/messages.ts";
+import type { Deadlines } from "./deadlines.ts";
+import type { SessionLog } from "./log.ts";
+import type { Receipt } from "./store.ts";
+
+export interface Message {
+  id: string;
+  text: string;
+  author: Person;
+  terms: MessageTerms;
+}
+
+export interface RunningTurn {
+  message: Message;
+  signal: AbortSignal;
+  /** The role of everyone who has written into the turn. */
+  roles: Role[];
+  takeQueued(): void;
+}
+
+export interface TurnHooks {
+  /** The mode that a message's turn would run in. Throws if the machine won't run it. */
+  admit(message: Message): Pick<EventOf<"turn">, "mode" | "lowered">;
+  run(turn: RunningTurn): Promise<void>;
+  /** Nothing is running or queued any more. With an error, the log failed and work was left unfinished in it. */
+  onIdle(error?: unknown): void;
+}
+
+/** Runs a session's messages one turn at a time, in the order that they were accepted. */
+export class TurnQueue {
+  private queue: Message[] = [];
+  private current?: { id: string; stop: AbortController; ending?: Ending };
+  private draining?: Promise<void>;
+  private closed = false;
+
+  constructor(
+    private readonly log: SessionLog,
+    private readonly deadlines: Deadlines,
+    private readonly hooks: TurnHooks,
+  ) {}
+
+  get idle(): boolean {
+    return this.draining === undefined;
+  }
+
+  /** Stores a message, and starts its turn in the same transaction if none is running. Gives its `seq`. */
+  accept(message: Message, receipt: Receipt): number {
+    if (this.queue.length >= LIMITS.queuedMessages) {
+      throw new FarhandError(
+        "too_large",
+        `${this.queue.length} messages are already waiting in this session.`,
+      );
+    }
+    const { terms, ...shown } = message;
+    const start: NewEvent = { type: "turn", id: message.id, ...this.hooks.admit(message) };
+    const startsNow = this.idle && !this.closed;
+    const accepted: NewEvent = { type: "message", ...shown, machineOnly: { terms } };
+    const [stored] = this.log.append(startsNow ? [accepted, start] : [accepted], { receipt });
+    this.startClock(message);
+    if (startsNow) this.draining = this.drain(message);
+    else this.queue.push(message);
+    return stored?.seq ?? 0;
+  }
+
+  /** Takes up messages that were queued when the daemon last stopped. */
+  resume(messages: Message[]): void {
+    this.queue = messages;
+    for (const { id, terms } of messages) {
+      const reason =
+        "The daemon restarted while this message waited, and its caller's deadline is not known.";
+      if (terms.timeout) this.withdraw(id, { kind: "timeout", message: reason });
+    }
+    const first = this.startNext();
+    if (first) this.draining = this.drain(first);
+  }
+
+  /** Stops that turn, or withdraws that message. Anything else is left alone. */
+  cancel(id: string, ending: Ending = { status: "cancelled" }): void {
+    if (this.current?.id === id) this.stopCurrent(ending);
+    else this.withdraw(id, ending.error ?? { kind: "denied", message: "It was cancelled before it ran." });
+  }
+
+  stopCurrent(ending: Ending): void {
+    if (!this.current) return;
+    this.current.ending ??= ending;
+    this.current.stop.abort();
+  }
+
+  /** Ends the running turn and starts no other. Queued messages stay in the log. */
+  async close(ending: Ending): Promise<void> {
+    this.closed = true;
+    this.stopCurrent(ending);
+    await this.draining;
+    this.deadlines.clear();
+  }
+
+  /** Runs a message whose turn has started, and then each that is queued. */
+  private async drain(first: Message): Promise<void> {
+    let failure: unknown;
+    try {
+      for (let message: Message | undefined = first; message; message = this.startNext())
+        await this.runTurn(message);
+    } catch (error) {
+      failure = error;
+    }
+    this.draining = undefined;
+    this.deadlines.clear();
+    this.hooks.onIdle(failure);
+  }
+
+  private startNext(): Message | undefined {
+    for (let message = this.queue[0]; message && !this.closed; message = this.queue[0]) {
+      let admitted: ReturnType<TurnHooks["admit"]>;
+      try {
+        admitted = this.hooks.admit(message);
+      } catch (error) {
+        this.withdraw(message.id, toFailure(error));
+        continue;
+      }
+      this.log.append([{ type: "turn", id: message.id, ...admitted }]);
+      return this.queue.shift();
+    }
+    return undefined;
+  }
+
+  private async runTurn(message: Message): Promise<void> {
+    const current: typeof this.current = { id: message.id, stop: new AbortController() };
+    this.current = current;
+    const { signal } = current.stop;
+    // Every parallel tool call listens.
+    setMaxListeners(0, signal);
+    const roles = [message.terms.role];
+    try {
+      await this.hooks.run({ message, signal, roles, takeQueued: () => roles.push(...this.join()) });
+      current.ending ??= { status: "ok" };
+    } catch (error) {
+      current.ending ??= { status: "error", error: toFailure(error) };
+    }
+    this.current = undefined;
+    this.deadlines.delete(message.id);
+    this.log.endTurn(current.ending);
+  }
+
+  /** Only the front of the queue joins, so that no message overtakes another. */
+  private join(): Role[] {
+    const waits = this.queue.findIndex(
+      ({ text, terms }) => !terms.join || terms.mode || terms.timeout || typedCommand(text) !== undefined,
+    );
+    const joining = waits === -1 ? this.queue : this.queue.slice(0, waits);
+    if (joining.length > 0) this.log.append(joining.map(({ id }) => ({ type: "joined", id })));
+    this.queue = this.queue.slice(joining.length);
+    return joining.map(({ terms }) => terms.role);
+  }
+
+  private withdraw(id: string, reason: Failure): void {
+    if (!this.queue.some((message) => message.id === id)) return;
+    this.log.append([{ type: "withdrawn", id, reason }]);
+    this.queue = this.queue.filter((message) => message.id !== id);
+    this.deadlines.delete(id);
+  }
+
+  private startClock({ id, terms: { timeout } }: Message): void {
+    if (!timeout) return;
+    const error: Failure = { kind: "timeout", message: `The turn did not finish within ${timeout} s.` };
+    this.deadlines.set(id, timeout * 1000, () => this.cancel(id, { status: "error", error }));
+  }
+}

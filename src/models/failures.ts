@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { messageOf } from "../protocol/errors.ts";
+import { parseObject } from "./json-object.ts";
+import { ModelError } from "./model.ts";
+
+const MAX_DETAIL_LENGTH = 600;
+
+const Detail = z.object({
+  message: z.string().optional().catch(undefined),
+  type: z.string().optional().catch(undefined),
+  code: z.coerce.string().optional().catch(undefined),
+});
+
+/** An answer with a failing status. */
+export function refusal(status: number, headers: Headers, body: string): ModelError {
+  const json: { error?: unknown; detail?: unknown } | undefined = parseObject(body);
+  // A proxy's error page says nothing that the status doesn't.
+  const said = json
+    ? describe(json.error ?? json.detail ?? json)
+    : body.trimStart().startsWith("<")
+      ? ""
+      : body;
+  const hint = status === 401 ? " Check the provider's API key." : "";
+  return new ModelError(`The provider answered ${status}${said.trim() ? `: ${brief(said)}` : "."}${hint}`, {
+    retryable: isTransient(status) && !said.includes("exceeded your current quota"),
+    retryAfterMs: retryAfterMs(headers),
+  });
+}
+
+/** An error that came inside an answer of 200. */
+export function streamFailure(error: unknown): ModelError {
+  const { code, type } = Detail.safeParse(error).data ?? {};
+  const status = Number(code);
+  const retryable =
+    status >= 400 ? isTransient(status) : !/invalid|auth|permission|quota/i.test(`${type} ${code}`);
+  return new ModelError(`The provider reported an error: ${brief(describe(error))}`, { retryable });
+}
+
+export function brokenStream(): ModelError {
+  return new ModelError("The provider's reply broke off before its end.", { retryable: true });
+}
+
+/** `fetch` hides what went wrong behind "fetch failed" and "terminated". */
+export function rootCause(error: unknown): string {
+  if (error instanceof AggregateError && error.errors.length > 0) return rootCause(error.errors[0]);
+  return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
+}
+
+function describe(error: unknown): string {
+  if (typeof error === "string") return error;
+  return Detail.safeParse(error).data?.message ?? JSON.stringify(error);
+}
+
+function brief(text: string): string {
+  const line = text.trim().slice(0, MAX_DETAIL_LENGTH).replace(/\s+/g, " ").toWellFormed();
+  return /[.!?]$/.test(line) ? line : `${line}.`;
+}
+
+function isTransient(status: number): boolean {
+  return status === 408 || status === 409 || status === 429 || status >= 500;
+}
+
+function retryAfterMs(headers: Headers): number | undefined {
+  const given = headers.get("retry-after");
+  if (!given) return undefined;
+  // A date is measured against the provider's own clock, since this machine's may be off.
+  const now = Date.parse(headers.get("date") ?? "") || Date.now();
+  const ms = Number.isNaN(Number(given)) ? Date.parse(given) - now : Number(given) * 1000;
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}

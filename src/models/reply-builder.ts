@@ -1,0 +1,88 @@
+import type { ModelDelta, ModelReply, ProviderData, ReplyPart } from "../protocol/model.ts";
+import { parseObject } from "./json-object.ts";
+import { ModelError } from "./model.ts";
+
+/** Far past any model's output limit, and well within what a link can carry. */
+const MAX_REPLY_LENGTH = 2_000_000;
+
+type Prose = Extract<ReplyPart, { text: string }>;
+
+export interface RawCall {
+  id: string;
+  tool: string;
+  /** JSON, as far as it came. */
+  args: string;
+  provider?: ProviderData;
+}
+
+/** Gathers what an adapter reads into a reply, and passes its text on as it comes. */
+export class ReplyBuilder {
+  private readonly parts: (Prose | RawCall)[] = [];
+  private readonly open = new Map<string, { part: Prose; index: number; held: string }>();
+  private length = 0;
+
+  constructor(private readonly onDelta: (delta: ModelDelta) => void) {}
+
+  /** Adds to the part that the adapter knows by `key`. */
+  write(key: string, kind: Prose["type"], piece: string, provider?: ProviderData): void {
+    if (piece === "" && !provider) return;
+    const entry = this.open.get(key) ?? this.start(key, kind);
+    if (provider) entry.part.provider = merge(entry.part.provider, provider);
+    // A piece can end between the two halves of a character.
+    const joined = entry.held + piece;
+    entry.held = /[\ud800-\udbff]$/.test(piece) ? piece.slice(-1) : "";
+    this.append(entry, joined.slice(0, joined.length - entry.held.length));
+  }
+
+  /** Text written under the same key from now on is a new part. */
+  close(key: string): void {
+    const entry = this.open.get(key);
+    if (entry) this.append(entry, entry.held);
+    this.open.delete(key);
+  }
+
+  addCall(call: RawCall): void {
+    this.parts.push(call);
+  }
+
+  /** Counts toward the limit text that the adapter holds itself. */
+  spend(length: number): void {
+    this.length += length;
+    if (this.length <= MAX_REPLY_LENGTH) return;
+    throw new ModelError("The model's reply passed 2,000,000 characters.", { retryable: false });
+  }
+
+  finish({ finish, usage }: Omit<ModelReply, "content">): ModelReply {
+    for (const key of this.open.keys()) this.close(key);
+    const content = this.parts.map((part): ReplyPart => {
+      if ("type" in part) return part;
+      const { args, ...call } = part;
+      // No arguments at all is a whole call only if the reply was not cut short just there.
+      const input = args.trim() === "" && finish === "stop" ? {} : (parseObject(args) ?? args);
+      return { type: "tool_call", ...call, input };
+    });
+    const answered = content.some((part) => part.type === "tool_call" || (part.type === "text" && part.text));
+    if (answered || finish !== "stop") return { content, finish, usage };
+    throw new ModelError("The model sent an empty reply.", { retryable: true });
+  }
+
+  private start(key: string, type: Prose["type"]) {
+    const part: Prose = { type, text: "" };
+    const entry = { part, index: this.parts.push(part) - 1, held: "" };
+    this.open.set(key, entry);
+    return entry;
+  }
+
+  private append({ part, index }: { part: Prose; index: number }, piece: string): void {
+    if (piece === "") return;
+    this.spend(piece.length);
+    const text = piece.toWellFormed();
+    part.text += text;
+    this.onDelta({ part: index, kind: part.type, text });
+  }
+}
+
+function merge(known: ProviderData | undefined, added: ProviderData): ProviderData {
+  const merged = Object.entries(added).map(([name, data]) => [name, { ...known?.[name], ...data }]);
+  return { ...known, ...Object.fromEntries(merged) };
+}

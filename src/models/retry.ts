@@ -1,0 +1,42 @@
+import { backoff, pause } from "../protocol/async.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import { ModelError } from "./model.ts";
+
+const RETRIES = 4;
+/** About two minutes in all. */
+const RETRIES_WHILE_HUB_IS_DOWN = 20;
+const FIRST_DELAY_MS = 500;
+const MAX_DELAY_MS = 10_000;
+const MAX_RETRY_AFTER_MS = 60_000;
+
+export interface RetryOptions {
+  signal: AbortSignal;
+  /** Runs before each wait. `attempt` counts the attempts that have failed. */
+  onRetry(notice: { attempt: number; delayMs: number; message: string }): void;
+}
+
+export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }: RetryOptions): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call();
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof ModelError) || !error.advice.retryable) throw error;
+      const delayMs = delayAfter(error, attempt);
+      onRetry({ attempt, delayMs, message: error.message });
+      await pause(delayMs, signal);
+      signal.throwIfAborted();
+    }
+  }
+}
+
+/** Throws once it is time to give up. */
+function delayAfter({ message, advice }: ModelError, attempt: number): number {
+  const { retryAfterMs, hubDown } = advice;
+  if (attempt > (hubDown ? RETRIES_WHILE_HUB_IS_DOWN : RETRIES)) {
+    throw new FarhandError("model", `${message} Gave up after ${attempt} attempts.`);
+  }
+  if (retryAfterMs === undefined) return backoff(attempt - 1, FIRST_DELAY_MS, MAX_DELAY_MS);
+  if (retryAfterMs <= MAX_RETRY_AFTER_MS) return retryAfterMs;
+  throw new FarhandError("model", `${message} It asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.`);
+}

@@ -1,0 +1,108 @@
+import { isMap } from "yaml";
+import * as z from "zod";
+import { HttpUrl } from "../protocol/http.ts";
+import { PROVIDER_TYPES } from "../protocol/model.ts";
+import { MODES } from "../protocol/modes.ts";
+import { readText } from "./files.ts";
+import { absolutePath } from "./paths.ts";
+import { editYaml, listOf, oneOf, parseYaml, wholeNumber, yesOrNo } from "./yaml-file.ts";
+
+/** `hub/NAME` is a model of the hub's. */
+export const HUB_PROVIDER = "hub";
+
+const Directory = z
+  .string()
+  .regex(/^(\/|~(\/|$))/, "expected a path that starts with / or ~/")
+  .transform((path) => absolutePath(path));
+
+export const VariableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, not its value");
+
+const Provider = z
+  .strictObject({
+    type: oneOf(PROVIDER_TYPES),
+    base_url: HttpUrl.optional(),
+    api_key_env: VariableName.optional(),
+    context: wholeNumber.optional(),
+    stall_timeout: wholeNumber.pipe(z.number().max(300, "expected 300 seconds at most")).optional(),
+  })
+  .refine(({ type, base_url }) => type !== "openai-compatible" || base_url, {
+    path: ["base_url"],
+    error: "this is required for an openai-compatible provider",
+  });
+
+const Remote = z.strictObject({
+  enabled: yesOrNo.default(false),
+  roots: listOf(Directory),
+  read_roots: listOf(Directory),
+  max_mode: oneOf(MODES).default("edit"),
+  approval_timeout: wholeNumber.default(600),
+  require_trust: yesOrNo.default(true),
+  terminal: yesOrNo.default(false),
+  terminal_users: listOf(z.string()),
+});
+
+const Config = z
+  .strictObject({
+    model: z
+      .string()
+      .regex(/^[^/]+\/.+/, "expected PROVIDER/MODEL, such as local/qwen or hub/NAME")
+      .optional(),
+    providers: z.record(z.string(), Provider).default({}),
+    mode: oneOf(MODES).default("edit"),
+    search: z
+      .strictObject({
+        type: oneOf(["searxng", "brave"]),
+        base_url: HttpUrl.optional(),
+        api_key_env: VariableName.optional(),
+      })
+      .optional(),
+    sandbox: oneOf(["auto", "require", "off"]).default("auto"),
+    remote: Remote.prefault({}),
+  })
+  .superRefine(({ model, providers }, context) => {
+    const report = (path: string[], message: string) => context.addIssue({ code: "custom", path, message });
+    if (Object.hasOwn(providers, HUB_PROVIDER)) {
+      report(["providers", HUB_PROVIDER], "this name is kept for the hub's models");
+    }
+    const known = [...Object.keys(providers), HUB_PROVIDER];
+    const provider = model?.includes("/") ? splitModel(model).provider : HUB_PROVIDER;
+    if (!known.includes(provider)) {
+      report(
+        ["model"],
+        `there is no provider "${provider}". Add it under providers, or use ${known.join(" or ")}.`,
+      );
+    }
+  });
+export type Config = z.infer<typeof Config>;
+
+/** Only the first slash divides: `router/meta/llama` is the model `meta/llama`. */
+export function splitModel(reference: string): { provider: string; model: string } {
+  const slash = reference.indexOf("/");
+  return { provider: reference.slice(0, slash), model: reference.slice(slash + 1) };
+}
+
+/** Gives a function that reads the file as it is now, and parses it only when it has changed. */
+export function configReader(path: string): () => Config {
+  let last: { text: string; config: Config } | undefined;
+  return () => {
+    const text = readText(path) ?? "";
+    if (last?.text !== text) last = { text, config: parseYaml(path, text, Config) };
+    return last.config;
+  };
+}
+
+export function readConfig(path: string): Config {
+  return configReader(path)();
+}
+
+export function editRemote(
+  path: string,
+  changes: Partial<Record<keyof Config["remote"], string | string[]>>,
+) {
+  editYaml(path, Config, (document) => {
+    if (!isMap(document.get("remote"))) document.set("remote", document.createNode({}));
+    for (const [key, value] of Object.entries(changes)) document.setIn(["remote", key], value);
+  });
+}

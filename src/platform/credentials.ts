@@ -1,0 +1,36 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import * as z from "zod";
+import { Enrolled } from "../protocol/http.ts";
+import { MachineId } from "../protocol/ids.ts";
+import { readJson, readOrCreateJson, writeJson } from "./files.ts";
+import type { Paths } from "./paths.ts";
+
+const Credentials = z.looseObject({
+  /** Ends in a slash. */
+  hub: z.string(),
+  /** The active workspace. */
+  workspace: z.string(),
+  /** A person's logins, by workspace. A server has none. */
+  logins: z.record(z.string(), z.object({ user: z.string(), key: z.string() })),
+  /** Absent: this machine is not enrolled. */
+  machine: Enrolled.extend({ hostname: z.string() }).optional(),
+});
+export type Credentials = z.infer<typeof Credentials>;
+
+export function readCredentials(paths: Paths): Credentials | undefined {
+  return readJson(paths.credentials, Credentials);
+}
+
+export function writeCredentials(paths: Paths, credentials: Credentials): void {
+  writeJson(paths.credentials, credentials);
+}
+
+const Identity = z.object({ id: MachineId, proof: z.string() });
+
+/** The machine makes its own id, so that its sessions have an address before it meets any hub. */
+export function machineIdentity(paths: Paths): z.infer<typeof Identity> {
+  return readOrCreateJson(paths.identity, Identity, () => ({
+    id: randomUUID(),
+    proof: randomBytes(32).toString("hex"),
+  }));
+}

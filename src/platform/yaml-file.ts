@@ -1,0 +1,98 @@
+import { writeFileSync } from "node:fs";
+import leven from "leven";
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
+import * as z from "zod";
+import { FarhandError } from "../protocol/errors.ts";
+import { makeParentFolder, readText } from "./files.ts";
+
+/** Every scalar stays text until a schema says what it is, so `~` is a home and `off` is a word. */
+const YAML_OPTIONS = { schema: "failsafe", prettyErrors: false, merge: true } as const;
+
+export const yesOrNo = z.stringbool({ error: "expected true or false" });
+
+export const wholeNumber = z
+  .string()
+  .regex(/^[1-9]\d{0,8}$/, "expected a whole number above 0, with no unit")
+  .transform(Number);
+
+export function oneOf<const Words extends readonly [string, ...string[]]>(words: Words) {
+  return z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(words, `expected one of ${words.join(", ")}`));
+}
+
+/** A list, or a single entry without the brackets. */
+export function listOf<T>(entry: z.ZodType<T>) {
+  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(entry)).default([]);
+}
+
+/** Parses a file that a person edits. A mistake is reported with its file, line and key. */
+export function parseYaml<T>(path: string, text: string, schema: z.ZodType<T>): T {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { ...YAML_OPTIONS, lineCounter });
+  const mistake = (offset: number, message: string) =>
+    new FarhandError("config", `${path}:${Math.max(1, lineCounter.linePos(offset).line)}: ${message}`);
+
+  const [syntaxError] = document.errors;
+  if (syntaxError) throw mistake(syntaxError.pos[0], syntaxError.message);
+
+  const result = schema.safeParse(toValue(document, mistake), { error: wordIssue });
+  if (result.success) return result.data;
+  // A misspelt key also makes the right one missing, and the misspelling is the better news.
+  const { issues } = result.error;
+  const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+  const keys = [
+    ...(issue?.path ?? []),
+    ...(issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : []),
+  ];
+  throw mistake(offsetOf(document, keys), `${keys.length > 0 ? `${keys.join(".")}: ` : ""}${issue?.message}`);
+}
+
+/** Changes a file and keeps its comments. It is written only if it is valid both before and after. */
+export function editYaml(path: string, schema: z.ZodType, edit: (document: Document) => void): void {
+  const text = readText(path) ?? "";
+  parseYaml(path, text, schema);
+  const document = parseDocument(text, YAML_OPTIONS);
+  if (!isMap(document.contents)) document.contents = null;
+  edit(document);
+  const edited = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  parseYaml(path, edited, schema);
+  makeParentFolder(path);
+  writeFileSync(path, edited, { mode: 0o600 });
+}
+
+function toValue(document: Document, mistake: (offset: number, message: string) => Error): unknown {
+  try {
+    // A key with nothing after it is as good as absent.
+    return (
+      document.toJS({ reviver: (_key, value) => (value === "" || value === null ? undefined : value) }) ?? {}
+    );
+  } catch (error) {
+    throw error instanceof ReferenceError ? mistake(0, error.message) : error;
+  }
+}
+
+function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type") {
+    if (issue.input === undefined) return "this is required";
+    return issue.expected === "string" ? "expected a single value" : 'expected "key: value" lines';
+  }
+  if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
+  const known = Object.keys(issue.inst.shape);
+  const typed = issue.keys[0]?.toLowerCase() ?? "";
+  const [nearest = ""] = known.toSorted((a, b) => leven(typed, a) - leven(typed, b));
+  return leven(typed, nearest) <= 2
+    ? `unknown key. Did you mean "${nearest}"?`
+    : `unknown key. The keys here are ${known.join(", ")}.`;
+}
+
+/** Where a key is written, or else the nearest key above it that is. */
+function offsetOf(document: Document, keys: PropertyKey[]): number {
+  if (keys.length === 0) return 0;
+  const parent = document.getIn(keys.slice(0, -1), true);
+  const node = isMap(parent)
+    ? parent.items.find(({ key }) => isScalar(key) && key.value === keys.at(-1))?.key
+    : document.getIn(keys, true);
+  return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, keys.slice(0, -1));
+}

@@ -1,0 +1,55 @@
+import type { Role } from "../protocol/events.ts";
+import { MODES, type Mode } from "../protocol/modes.ts";
+import { isUnderAny } from "./paths.ts";
+import type { PathAccess, Policy } from "./types.ts";
+
+/** The machine's ceiling wins over a remote caller's higher request. */
+export function effectiveMode(requested: Mode, role: Role, { remote }: Policy): Mode {
+  return role === "local" || MODES.indexOf(requested) <= MODES.indexOf(remote.maxMode)
+    ? requested
+    : remote.maxMode;
+}
+
+/** A turn that several people wrote into has the authority of the least of them. */
+export function lowestRole(roles: readonly Role[]): Role {
+  return (["other", "owner"] as const).find((role) => roles.includes(role)) ?? "local";
+}
+
+/** Why the machine takes no work from this caller, if it doesn't. */
+export function callerRefusal(role: Role, { hostname, remote }: Policy): string | undefined {
+  if (role === "local") return undefined;
+  if (!remote.enabled) {
+    return `${hostname} takes no remote work. Run "farhand remote enable --root DIR" on that machine.`;
+  }
+  return role === "other" ? `${hostname} takes work only from the account that enrolled it.` : undefined;
+}
+
+/** Why the caller may not work in this directory, if they may not. */
+export function directoryRefusal(directory: string, role: Role, policy: Policy): string | undefined {
+  if (role === "local") return undefined;
+  const { hostname, remote } = policy;
+  if (!isUnderAny(directory, remote.roots)) {
+    return outside(hostname, `work in ${directory}`, "remote.roots", remote.roots);
+  }
+  if (remote.trusted && !isUnderAny(directory, remote.trusted)) {
+    return `${hostname} refused to work in ${directory}: it is not trusted. Run "farhand trust" in that directory there.`;
+  }
+  return undefined;
+}
+
+export function pathRefusal({ kind, path }: PathAccess, role: Role, policy: Policy): string | undefined {
+  const { roots, readRoots } = policy.remote;
+  const [keys, allowed] =
+    kind === "read"
+      ? ["remote.roots or remote.read_roots", [...roots, ...readRoots]]
+      : ["remote.roots", roots];
+  if (role === "local" || isUnderAny(path, allowed)) return undefined;
+  return outside(policy.hostname, `${kind} ${path}`, keys, allowed);
+}
+
+function outside(hostname: string, action: string, keys: string, allowed: readonly string[]): string {
+  return (
+    `${hostname} refused to ${action}: it is outside ${keys} (${allowed.join(", ") || "none set"}). ` +
+    `Add the directory to ${keys} in that machine's config.yaml.`
+  );
+}

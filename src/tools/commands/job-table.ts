@@ -1,0 +1,60 @@
+import { join } from "node:path";
+import type { ToolContext } from "../../agent/tool.ts";
+import type { Reaper } from "../../platform/processes/reaper.ts";
+import { startShell } from "../../platform/processes/shell.ts";
+import { realDirectory } from "../../platform/real-path.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { randomId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Job } from "./job.ts";
+
+/** Finished background jobs whose output can still be read, over all sessions. */
+const REMEMBERED_JOBS = 128;
+
+/** Every command that this daemon has started and not yet forgotten. A session sees only its own. */
+export class Jobs {
+  private readonly owners = new Map<Job, string>();
+
+  constructor(
+    private readonly environment: () => NodeJS.ProcessEnv,
+    private readonly reaper: Reaper,
+  ) {}
+
+  async start(command: string, { session, directory, outputDirectory }: ToolContext): Promise<Job> {
+    if (this.of(session).filter((job) => job.running).length >= LIMITS.jobsPerSession) {
+      const message = `${LIMITS.jobsPerSession} commands are running in this session. End one with the jobs tool.`;
+      throw new FarhandError("too_large", message);
+    }
+    const shell = await startShell(command, {
+      directory: realDirectory(directory),
+      environment: this.environment(),
+      scratch: outputDirectory,
+    });
+    this.reaper.watch(shell.pid);
+    const id = randomId().slice(0, 8);
+    const job = new Job(id, command, shell, join(outputDirectory, `${id}.log`));
+    void job.finished.then(() => this.reaper.forget(shell.pid));
+
+    const finished = [...this.owners.keys()].filter((known) => !known.running);
+    for (const old of finished.slice(0, -REMEMBERED_JOBS)) this.forget(old);
+    this.owners.set(job, session);
+    return job;
+  }
+
+  of(session: string): Job[] {
+    return [...this.owners].filter(([, owner]) => owner === session).map(([job]) => job);
+  }
+
+  forget(job: Job): void {
+    this.owners.delete(job);
+  }
+
+  async endSession(session: string): Promise<void> {
+    await Promise.all(this.of(session).map((job) => job.end().then(() => this.forget(job))));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.owners.keys()].map((job) => job.end()));
+    this.reaper.close();
+  }
+}

@@ -1,0 +1,49 @@
+import * as z from "zod";
+import { defineTool } from "../agent/tool.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { attend } from "./commands/attend.ts";
+import type { Jobs } from "./commands/job-table.ts";
+import { withRemark } from "./text.ts";
+
+/** Linux takes 128 KiB in one argument. */
+const MAX_COMMAND_BYTES = 120_000;
+
+export function executeCommand(jobs: Jobs) {
+  return defineTool({
+    name: "execute_command",
+    description:
+      "Run a shell command in the working directory. It has no input and no terminal, and each call is a new shell. " +
+      "A command that is still running at its timeout goes on as a background job; see the jobs tool.",
+    input: z.object({
+      command: z
+        .string()
+        .min(1)
+        .refine((text) => !text.includes("\0"), "a command can't hold a NUL")
+        .refine(
+          (text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES,
+          "over 120 kB; write a script and run that",
+        ),
+      timeout: z
+        .number()
+        .nonnegative()
+        .nullish()
+        .describe(`Seconds to wait. Default ${LIMITS.commandSeconds}, at most ${LIMITS.maxCommandSeconds}.`),
+    }),
+    effects: ({ command }) => [{ kind: "command", command }],
+    async run({ command, timeout }, context) {
+      const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);
+      const job = await jobs.start(command, context);
+      await attend(job, seconds, context);
+      const stopped = context.signal.aborted && !job.exit;
+      if (context.signal.aborted) await job.end();
+      if (!job.running) jobs.forget(job);
+
+      const output = job.takeOutput();
+      if (stopped) return { status: "error", output };
+      if (!job.exit) return withRemark(output, `Still running after ${seconds} s, now as job ${job.id}`);
+      const status = job.exit.code === 0 ? "ok" : "error";
+      if (job.running) return { status, output: withRemark(output, `${job.state}, as job ${job.id}`) };
+      return { status, output: status === "ok" && output !== "" ? output : withRemark(output, job.state) };
+    },
+  });
+}
