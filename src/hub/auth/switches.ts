@@ -1,0 +1,24 @@
+import { FarhandError } from "../../protocol/errors.ts";
+import { readSetting } from "../store/settings.ts";
+import type { Db } from "../store/tables.ts";
+import type { Member } from "./users.ts";
+
+export async function agentsAreOn(db: Db): Promise<boolean> {
+  return (await readSetting(db, "agents")) === "on";
+}
+
+export async function requireAgents(db: Db): Promise<void> {
+  if (await agentsAreOn(db)) return;
+  throw new FarhandError(
+    "denied",
+    'Agents are switched off on this hub. An admin can run "farhand hub set agents on" on the hub\'s machine.',
+  );
+}
+
+export function requireRun({ user }: Member): void {
+  if (user.permissions.includes("run")) return;
+  throw new FarhandError(
+    "denied",
+    `${user.name} lacks the "Run commands" permission. An admin can grant it with "farhand hub user add ${user.name} --allow run".`,
+  );
+}

@@ -1,0 +1,116 @@
+import { isKind } from "../../protocol/errors.ts";
+import { type Span, withoutDeltas } from "../../protocol/events.ts";
+import { machineOf } from "../../protocol/ids.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import type { HubContext } from "../context.ts";
+import { Copies, type Source } from "./copies.ts";
+
+/** Spans that may wait on the database. Past this, the machine is asked for them again instead. */
+const MAX_WAITING_SPANS = 64;
+const MAX_REMEMBERED_SESSIONS = 10_000;
+
+/** Keeps the hub's copies level with a machine's logs, for the life of one link. */
+export class Mirror {
+  private readonly copies: Copies;
+  /** Runs of deltas since each session's last stored span. They leave no rows, but they must not look like gaps. */
+  private readonly streaming = new Map<string, Pick<Span, "after" | "through">>();
+  /** Sessions whose copy has been shown, on this link, to be a part of the machine's log. */
+  private readonly verified = new Set<string>();
+  private readonly toFetch = new Set<string>();
+  private work = Promise.resolve();
+  private waiting = 0;
+
+  constructor(
+    private readonly hub: HubContext,
+    private readonly peer: Peer,
+    private readonly source: Source,
+  ) {
+    this.copies = new Copies(hub, source);
+  }
+
+  take(live: Span): void {
+    const { session, through } = live;
+    const run = this.streaming.get(session);
+    const span = { ...withoutDeltas(live), after: run?.through === live.after ? run.after : live.after };
+    this.streaming.delete(session);
+    // Forgetting costs only a read.
+    if (this.streaming.size > MAX_REMEMBERED_SESSIONS) this.streaming.clear();
+    if (this.verified.size > MAX_REMEMBERED_SESSIONS) this.verified.clear();
+
+    if (span.events.length === 0) this.streaming.set(session, { after: span.after, through });
+    else if (this.waiting >= MAX_WAITING_SPANS) this.fetchLater(session);
+    else this.enqueue(() => this.store(span));
+  }
+
+  delete(session: string): void {
+    this.streaming.delete(session);
+    this.enqueue(() => this.copies.delete(session));
+  }
+
+  /** Finds what happened while there was no link. */
+  catchUp(): void {
+    this.enqueue(async () => {
+      const copied = await this.copies.heads();
+      for (let after: string | undefined; ; ) {
+        const heads = await this.peer.call("mirror.heads", { after });
+        if (heads.length === 0) break;
+        for (const { session, seq, deleted } of heads) {
+          if (deleted && copied.has(session)) await this.copies.delete(session);
+          if (!deleted && seq !== copied.get(session)) this.fetchLater(session);
+          copied.delete(session);
+          after = session;
+        }
+      }
+      for (const unknownToMachine of copied.keys()) await this.copies.markDiverged(unknownToMachine);
+    });
+  }
+
+  settled(): Promise<void> {
+    return this.work;
+  }
+
+  private async store(span: Span): Promise<void> {
+    const trusted = this.verified.has(span.session) || !(await this.copies.find(span.session));
+    if (trusted && (await this.copies.extend(span))) this.verified.add(span.session);
+    else await this.fetch(span.session);
+  }
+
+  private fetchLater(session: string): void {
+    if (this.toFetch.has(session) || machineOf(session) !== this.source.machine) return;
+    this.toFetch.add(session);
+    this.enqueue(() => {
+      this.toFetch.delete(session);
+      return this.fetch(session);
+    });
+  }
+
+  private async fetch(session: string): Promise<void> {
+    const chat = await this.copies.find(session);
+    if (chat?.deleted || chat?.diverged) return;
+    const anchor = await this.copies.lastEvent(session);
+    try {
+      for (let after = chat?.head ?? 0, more = true; more; ) {
+        const page = await this.peer.call("mirror.read", { session, after, anchor });
+        const stored = await this.copies.extend({ ...withoutDeltas(page), session });
+        more = stored && page.more && page.through > after;
+        after = page.through;
+      }
+      this.verified.add(session);
+    } catch (error) {
+      if (!isKind(error, "conflict")) throw error;
+      await this.copies.markDiverged(session);
+    }
+  }
+
+  private enqueue(step: () => Promise<void>): void {
+    this.waiting++;
+    this.work = this.work
+      .then(step)
+      .catch((error) => {
+        // The next link catches up, and a deletion has a notice of its own.
+        if (!isKind(error, "offline", "lost", "not_found"))
+          this.hub.log.error("Could not mirror a session", error);
+      })
+      .finally(() => this.waiting--);
+  }
+}

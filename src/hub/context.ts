@@ -1,0 +1,15 @@
+import type { Log } from "../platform/log.ts";
+import type { Catalogue } from "./gateway/catalogue.ts";
+import type { Bus } from "./relay/bus.ts";
+import type { Site } from "./site.ts";
+import type { Db } from "./store/tables.ts";
+
+/** What every part of a hub works with. */
+export interface HubContext {
+  db: Db;
+  bus: Bus;
+  log: Log;
+  site: Site;
+  models: Catalogue;
+  heartbeatMs: number;
+}

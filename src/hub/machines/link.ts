@@ -1,0 +1,105 @@
+import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/api.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { machineOf } from "../../protocol/ids.ts";
+import type { Peer, Socket } from "../../protocol/peer.ts";
+import type { MachineFacts } from "../../protocol/records.ts";
+import { acceptPeer } from "../auth/accept-peer.ts";
+import type { Credential } from "../auth/credentials.ts";
+import { Mirror } from "../chats/mirror.ts";
+import type { HubContext } from "../context.ts";
+import type { Address } from "../relay/bus.ts";
+import { openEpoch, recordPresence } from "./presence.ts";
+import { announceMachine } from "./registry.ts";
+
+/** The hub's end of one machine's connection. */
+export class MachineLink {
+  private readonly peer: Peer;
+  private readonly mirror: Mirror;
+  private readonly machine: string;
+  private readonly workspace: string;
+  private opening?: Promise<Address>;
+
+  /** Resolves once the link has closed and the hub has recorded that. */
+  readonly finished: Promise<void>;
+
+  constructor(
+    private readonly hub: HubContext,
+    socket: Socket,
+    credential: Credential,
+  ) {
+    this.machine = credential.machine_id ?? "";
+    this.workspace = credential.workspace_id;
+    const methods: Handlers<typeof LINK_METHODS> = {
+      "link.open": async (facts) => {
+        this.opening ??= this.open(facts);
+        return { epoch: (await this.opening).epoch };
+      },
+    };
+    this.peer = acceptPeer(hub, socket, credential, {
+      onCall: (call) => dispatch(methods, call, undefined),
+      onNotice: (name, params) => this.receive(name, params),
+      onHeartbeat: () => this.stayPresent(),
+    });
+    this.mirror = new Mirror(hub, this.peer, { machine: this.machine, workspace: this.workspace });
+    this.finished = this.peer.closed
+      .then(() => this.leave())
+      .catch((error) => hub.log.error(`Could not record that ${this.machine} left`, error));
+  }
+
+  private async open(facts: MachineFacts): Promise<Address> {
+    const { peer, machine, hub } = this;
+    const address = await openEpoch(hub.db, machine, facts);
+    hub.bus.publish("linked", machine, address.epoch);
+    const stops = [
+      hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && peer.close(superseded())),
+      hub.bus.serve(address, ({ method, params, caller }) => peer.forward(method, params, caller)),
+    ];
+    void peer.closed.then(() => {
+      for (const stop of stops) stop();
+    });
+    announceMachine(hub, this.workspace, machine);
+    this.mirror.catchUp();
+    return address;
+  }
+
+  private receive(name: string, params: unknown): void {
+    if (name === "session.events") {
+      const span = this.own(parseNotice(name, params));
+      this.hub.bus.publish("session", span.session, { name, params: span });
+      this.mirror.take(span);
+    } else if (name === "session.deleted") {
+      const notice = this.own(parseNotice(name, params));
+      this.hub.bus.publish("session", notice.session, { name, params: notice });
+      this.mirror.delete(notice.session);
+    }
+  }
+
+  private own<T extends { session: string }>(notice: T): T {
+    if (this.opening && machineOf(notice.session) === this.machine) return notice;
+    throw new FarhandError(
+      "denied",
+      "A machine may speak only of its own sessions, and only after link.open.",
+    );
+  }
+
+  private async stayPresent(): Promise<void> {
+    if (this.opening && !(await recordPresence(this.hub.db, await this.opening, this.peer.isOpen))) {
+      throw superseded();
+    }
+  }
+
+  private async leave(): Promise<void> {
+    await this.mirror.settled();
+    if (this.opening && (await recordPresence(this.hub.db, await this.opening, false))) {
+      announceMachine(this.hub, this.workspace, this.machine);
+    }
+  }
+}
+
+function superseded(): FarhandError {
+  return new FarhandError(
+    "conflict",
+    "Another daemon has linked with this machine's identity. If this disk was cloned, give the copy a new " +
+      "identity: remove its machine.json and log in again.",
+  );
+}

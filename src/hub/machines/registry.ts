@@ -1,0 +1,78 @@
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Enrolled, Enrolment } from "../../protocol/http.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
+import { requireMember } from "../auth/users.ts";
+import type { HubContext } from "../context.ts";
+import type { Db, Tables } from "../store/tables.ts";
+
+export async function listMachines(db: Db, workspace: string): Promise<Machine[]> {
+  const rows = await db
+    .selectFrom("machines")
+    .leftJoin("users", "users.id", "machines.owner_id")
+    .selectAll("machines")
+    .select("users.name as owner_name")
+    .where("workspace_id", "=", workspace)
+    .orderBy("hostname")
+    .orderBy("machines.id")
+    .execute();
+  return rows.map(({ id, hostname, name, os, arch, version, ...row }) => ({
+    id,
+    hostname,
+    name,
+    online: row.online === 1,
+    labels: JSON.parse(row.labels),
+    owner: row.owner_id === null ? null : { id: row.owner_id, name: row.owner_name ?? "" },
+    os,
+    arch,
+    version,
+    last_seen: row.last_seen === null ? null : new Date(row.last_seen).toISOString(),
+  }));
+}
+
+/** A machine of another workspace is not found, like one that doesn't exist. */
+export async function requireMachine(db: Db, workspace: string, id: string): Promise<Tables["machines"]> {
+  const query = db
+    .selectFrom("machines")
+    .selectAll()
+    .where("id", "=", id)
+    .where("workspace_id", "=", workspace);
+  const machine = await query.executeTakeFirst();
+  if (machine) return machine;
+  throw new FarhandError("not_found", `There is no machine ${id} in this workspace.`);
+}
+
+export function announceMachine({ bus }: HubContext, workspace: string, machine: string): void {
+  bus.publish("workspace", workspace, { name: "machines.changed", params: { machine } });
+}
+
+/** Adds a machine, or takes it in again under the same id. Its earlier credential ends. */
+export async function enrol(hub: HubContext, key: Credential, { id, proof, hostname }: Enrolment) {
+  const { enrolled, ended } = await hub.db.transaction().execute(async (db) => {
+    const { user, workspace } = await requireMember(db, key);
+    const known = await db
+      .selectFrom("machines")
+      .select("proof_hash")
+      .where("id", "=", id)
+      .executeTakeFirst();
+    if (known && known.proof_hash !== hashSecret(proof)) {
+      throw new FarhandError("conflict", `Another machine is already enrolled with the id ${id}.`);
+    }
+    await spendCredential(db, key);
+
+    const owner = key.shared ? null : { id: user.id, name: user.name };
+    const place = { workspace_id: workspace.id, owner_id: owner?.id ?? null, hostname };
+    const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0, online: 0 as const };
+    await db
+      .insertInto("machines")
+      .values({ ...place, ...fresh, created: Date.now() })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet(place))
+      .execute();
+    const ended = await db.deleteFrom("credentials").where("machine_id", "=", id).returning("id").execute();
+    const credential = await issueCredential(db, { kind: "machine", workspace: workspace.id, machine: id });
+    return { enrolled: { credential, owner, workspace } satisfies Enrolled, ended };
+  });
+  for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
+  announceMachine(hub, key.workspace_id, id);
+  return enrolled;
+}

@@ -1,0 +1,39 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import serveFiles from "@fastify/static";
+import type { FastifyInstance } from "fastify";
+import { openTo } from "./auth/guard.ts";
+import type { HubContext } from "./context.ts";
+
+/** Nothing but the hub's own files may load, so even markup that slipped through could call nobody. */
+const CONTENT_POLICY = [
+  "default-src 'self'",
+  "img-src 'self' data:",
+  "object-src 'none'",
+  "base-uri 'self'",
+  "form-action 'self'",
+  "frame-ancestors 'none'",
+].join("; ");
+
+/** Serves the web app. Its files hold nothing private; all that it shows comes through signed-in routes. */
+export async function pageRoutes(app: FastifyInstance, { site }: HubContext, folder: string): Promise<void> {
+  await app.register(serveFiles, {
+    root: join(folder, "assets"),
+    serve: false,
+    maxAge: "1y",
+    immutable: true,
+  });
+  const page = readFileSync(join(folder, "index.html"), "utf8").replace(
+    '<base href="/"',
+    () => `<base href="${site.basePath}"`,
+  );
+
+  app.get<{ Params: { "*": string } }>("/assets/*", openTo("anyone"), (request, reply) =>
+    reply.sendFile(request.params["*"]),
+  );
+  for (const path of ["/", "/machines/*", "/chats/*"]) {
+    app.get(path, openTo("anyone"), (_request, reply) =>
+      reply.type("text/html; charset=utf-8").header("content-security-policy", CONTENT_POLICY).send(page),
+    );
+  }
+}

@@ -1,0 +1,61 @@
+import { EventEmitter } from "node:events";
+import type { Notice, NoticeName } from "../../protocol/api.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Stamp } from "../../protocol/records.ts";
+
+export type Broadcast = { [N in NoticeName]: { name: N; params: Notice<N> } }[NoticeName];
+
+/** What travels on each family of subjects. The second half of a subject is an id. */
+interface Topics {
+  session: Broadcast;
+  workspace: Broadcast;
+  user: Broadcast;
+  /** A machine has linked, with this epoch. */
+  linked: number;
+  /** A credential has ended. */
+  revoked: null;
+}
+
+export interface RelayedCall {
+  method: string;
+  params: unknown;
+  caller: Stamp;
+}
+
+/** One link of one machine. */
+export interface Address {
+  machine: string;
+  epoch: number;
+}
+
+/** Carries everything between sockets. A published message can be lost, and nothing above depends on it not being. */
+export interface Bus {
+  publish<T extends keyof Topics>(topic: T, id: string, message: Topics[T]): void;
+  /** Gives a function that ends the subscription. */
+  subscribe<T extends keyof Topics>(topic: T, id: string, listener: (message: Topics[T]) => void): () => void;
+  /** Fails with `offline` if nothing serves the address. */
+  request(address: Address, call: RelayedCall): Promise<unknown>;
+  serve(address: Address, handler: (call: RelayedCall) => Promise<unknown>): () => void;
+}
+
+export function inProcessBus(): Bus {
+  const emitter = new EventEmitter().setMaxListeners(0);
+  const handlers = new Map<string, (call: RelayedCall) => Promise<unknown>>();
+  const keyOf = ({ machine, epoch }: Address) => `${machine}.${epoch}`;
+  return {
+    publish: (topic, id, message) => emitter.emit(`${topic}.${id}`, message),
+    subscribe(topic, id, listener) {
+      emitter.on(`${topic}.${id}`, listener);
+      return () => emitter.off(`${topic}.${id}`, listener);
+    },
+    async request(address, call) {
+      const handler = handlers.get(keyOf(address));
+      if (!handler) throw new FarhandError("offline", "The machine has no link.");
+      return handler(call);
+    },
+    serve(address, handler) {
+      handlers.set(keyOf(address), handler);
+      return () => handlers.delete(keyOf(address));
+    },
+  };
+}

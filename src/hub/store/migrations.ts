@@ -1,0 +1,117 @@
+import { sql } from "kysely";
+import { FarhandError } from "../../protocol/errors.ts";
+import { randomId } from "../../protocol/ids.ts";
+import { readSetting, writeSetting } from "./settings.ts";
+import type { Db } from "./tables.ts";
+
+/** Entry N takes the database from version N to N + 1, in SQL that PostgreSQL takes too. A released entry never changes. */
+const MIGRATIONS = [
+  `
+  CREATE TABLE users (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    admin INTEGER NOT NULL,
+    permissions TEXT NOT NULL,
+    created BIGINT NOT NULL
+  );
+  CREATE UNIQUE INDEX users_by_name ON users (lower(name));
+
+  CREATE TABLE workspaces (id TEXT PRIMARY KEY, name TEXT NOT NULL, created BIGINT NOT NULL);
+  CREATE UNIQUE INDEX workspaces_by_name ON workspaces (lower(name));
+
+  CREATE TABLE members (
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    admin INTEGER NOT NULL,
+    PRIMARY KEY (workspace_id, user_id)
+  );
+
+  CREATE TABLE machines (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces,
+    owner_id TEXT REFERENCES users,
+    proof_hash TEXT NOT NULL,
+    hostname TEXT NOT NULL,
+    name TEXT,
+    labels TEXT NOT NULL,
+    os TEXT,
+    arch TEXT,
+    version TEXT,
+    epoch BIGINT NOT NULL,
+    online INTEGER NOT NULL,
+    last_seen BIGINT,
+    created BIGINT NOT NULL
+  );
+  CREATE INDEX machines_by_workspace ON machines (workspace_id);
+
+  CREATE TABLE credentials (
+    id TEXT PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    user_id TEXT REFERENCES users ON DELETE CASCADE,
+    machine_id TEXT REFERENCES machines ON DELETE CASCADE,
+    parent_id TEXT REFERENCES credentials ON DELETE CASCADE,
+    shared INTEGER NOT NULL,
+    single_use INTEGER NOT NULL,
+    expires BIGINT,
+    created BIGINT NOT NULL
+  );
+
+  CREATE TABLE chats (
+    id TEXT PRIMARY KEY,
+    machine_id TEXT NOT NULL REFERENCES machines ON DELETE CASCADE,
+    workspace_id TEXT NOT NULL REFERENCES workspaces,
+    author_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    directory TEXT NOT NULL,
+    head BIGINT NOT NULL,
+    running INTEGER NOT NULL,
+    diverged INTEGER NOT NULL,
+    deleted INTEGER NOT NULL,
+    created BIGINT NOT NULL,
+    updated BIGINT NOT NULL
+  );
+  CREATE INDEX chats_by_author ON chats (author_id, created);
+  CREATE INDEX chats_by_machine ON chats (machine_id);
+
+  CREATE TABLE chat_events (
+    chat_id TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    bytes INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (chat_id, seq)
+  );
+
+  CREATE TABLE models (
+    name TEXT PRIMARY KEY,
+    type TEXT NOT NULL,
+    base_url TEXT NOT NULL,
+    model TEXT NOT NULL,
+    api_key TEXT,
+    api_key_env TEXT,
+    agent INTEGER NOT NULL,
+    created BIGINT NOT NULL
+  )`,
+];
+
+/** One transaction, so that a crash or a second process finds the old version or the new, never a part. */
+export function migrate(database: Db, where: string): Promise<void> {
+  return database.transaction().execute(async (db) => {
+    await sql`CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)`.execute(db);
+    const version = Number((await readSetting(db, "version")) ?? 0);
+    if (version > MIGRATIONS.length) {
+      throw new FarhandError(
+        "unsupported",
+        `${where} was written by a newer Farhand. Upgrade this one to open it.`,
+      );
+    }
+    if (version === MIGRATIONS.length) return;
+    for (const migration of MIGRATIONS.slice(version)) {
+      for (const statement of migration.split(";")) await sql.raw(statement).execute(db);
+    }
+    if (version === 0) await writeSetting(db, "id", randomId());
+    await writeSetting(db, "version", String(MIGRATIONS.length));
+  });
+}

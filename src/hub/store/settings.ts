@@ -1,0 +1,16 @@
+import type { Db } from "./tables.ts";
+
+/** `version` is the schema's, `id` tells this hub from others, and `first_admin` is the user that `up` made. */
+type Setting = "version" | "id" | "agents" | "first_admin";
+
+export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
+  return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;
+}
+
+export async function writeSetting(db: Db, name: Setting, value: string): Promise<void> {
+  await db
+    .insertInto("settings")
+    .values({ name, value })
+    .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
+    .execute();
+}

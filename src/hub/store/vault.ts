@@ -1,0 +1,54 @@
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import * as z from "zod";
+import { readOrCreateJson } from "../../platform/files.ts";
+import type { Paths } from "../../platform/paths.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+
+const CIPHER = "aes-256-gcm";
+const NONCE_BYTES = 12;
+const TAG_BYTES = 16;
+const Secret = z.string().regex(/^[0-9a-f]{64}$/i);
+
+/** Encrypts what the database must not hold in the clear. */
+export interface Vault {
+  seal(text: string): string;
+  open(sealed: string): string;
+}
+
+export function openVault(paths: Paths): Vault {
+  const key = Buffer.from(hubSecret(paths), "hex");
+  return {
+    seal(text) {
+      const nonce = randomBytes(NONCE_BYTES);
+      const cipher = createCipheriv(CIPHER, key, nonce);
+      return Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString(
+        "base64",
+      );
+    },
+    open(sealed) {
+      const bytes = Buffer.from(sealed, "base64");
+      try {
+        const decipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES));
+        decipher.setAuthTag(bytes.subarray(-TAG_BYTES));
+        return Buffer.concat([
+          decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)),
+          decipher.final(),
+        ]).toString();
+      } catch (cause) {
+        const message =
+          "The hub's secret is not the one that this model's key was stored with. Add the model again.";
+        throw new FarhandError("config", message, { cause });
+      }
+    },
+  };
+}
+
+function hubSecret(paths: Paths): string {
+  const given = process.env.FARHAND_SECRET?.trim();
+  if (!given) {
+    const create = () => ({ secret: randomBytes(32).toString("hex") });
+    return readOrCreateJson(paths.hubSecret, z.object({ secret: Secret }), create).secret;
+  }
+  if (Secret.safeParse(given).success) return given;
+  throw new FarhandError("config", 'FARHAND_SECRET must be 64 hex digits. "openssl rand -hex 32" makes one.');
+}
