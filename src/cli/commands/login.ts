@@ -1,0 +1,99 @@
+import { rmSync } from "node:fs";
+import { hostname as systemHostname } from "node:os";
+import * as z from "zod";
+import { type HubRequest, requestHub } from "../../client/hub-http.ts";
+import {
+  type Credentials,
+  machineIdentity,
+  readCredentials,
+  writeCredentials,
+} from "../../platform/credentials.ts";
+import { isLoopback } from "../../platform/network.ts";
+import { farhandPaths, type Paths } from "../../platform/paths.ts";
+import { FarhandError, isKind, messageOf, parse } from "../../protocol/errors.ts";
+import { Account, ENROLMENT_KEY_PREFIX, Enrolled, ROUTES } from "../../protocol/http.ts";
+import { Hostname } from "../../protocol/records.ts";
+import { checkKey } from "../hub-access.ts";
+import { oneLine, print, remark } from "../output/terminal.ts";
+
+const PATIENCE_MS = 15_000;
+
+interface LoginOptions {
+  key: string;
+  name?: string;
+  machineOnly?: boolean;
+  enrol: boolean;
+}
+
+export async function login(url: URL, options: LoginOptions): Promise<void> {
+  if (url.protocol === "http:" && !isLoopback(url.hostname)) {
+    remark(`${url.origin} is plain HTTP: anyone on the way can read this key and your chats.`, "yellow");
+  }
+  const { account, machine } = await signIn(farhandPaths(), url.href, options);
+  if (account)
+    print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
+  if (!machine) return;
+  const whose = machine.owner ? `for ${machine.owner.name}` : "shared";
+  print(oneLine(`Enrolled this machine as ${machine.hostname}, ${whose}, in ${machine.workspace.name}.`));
+}
+
+/** Signs in, enrols, or both, and saves what the hub gave. Nothing is saved unless all of it worked. */
+export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
+  const key = checkKey(options.key.trim());
+  const saved = readCredentials(paths);
+  const kept = saved?.hub === hub ? saved : undefined;
+  const machineOnly = options.machineOnly || key.startsWith(ENROLMENT_KEY_PREFIX);
+  if (machineOnly && !options.enrol) {
+    throw new FarhandError(
+      "auth",
+      "An enrolment key can only enrol machines. Use an API key with --no-enrol.",
+    );
+  }
+  if (saved?.machine && !kept && !options.enrol) {
+    throw new FarhandError(
+      "conflict",
+      `This machine is enrolled at ${saved.hub}. Run "farhand logout" first.`,
+    );
+  }
+
+  const account = machineOnly ? undefined : await call(hub, ROUTES.session, key, { answer: Account });
+  const name = options.name ?? saved?.machine?.hostname ?? systemHostname();
+  const machine = options.enrol ? await enrolMachine(paths, hub, key, name) : undefined;
+  const logins = { ...kept?.logins };
+  if (account) logins[account.workspace.id] = { user: account.user.name, key };
+  const active = kept && Object.keys(kept.logins).length > 0 ? kept.workspace : machine?.workspace.id;
+  const workspace = account?.workspace.id ?? active ?? "";
+  writeCredentials(paths, { hub, workspace, logins, machine: machine ?? kept?.machine });
+  return { account, machine };
+}
+
+export async function logout(): Promise<void> {
+  const paths = farhandPaths();
+  const saved = readCredentials(paths);
+  if (!saved) return print("Nobody was signed in here.");
+  await endMachineCredential(saved);
+  rmSync(paths.credentials);
+  print(`Signed out of ${saved.hub}`);
+}
+
+async function enrolMachine(paths: Paths, hub: string, key: string, name: string) {
+  const hostname = parse(Hostname, name.trim(), `The hostname "${name}"`);
+  const body = { ...machineIdentity(paths), hostname };
+  return { ...(await call(hub, ROUTES.machines, key, { method: "POST", body, answer: Enrolled })), hostname };
+}
+
+/** An API key is left in force, because it may be in use elsewhere. */
+async function endMachineCredential({ hub, machine }: Credentials): Promise<void> {
+  if (!machine) return;
+  await call(hub, ROUTES.session, machine.credential, { method: "DELETE", answer: z.object({}) }).catch(
+    (error) => {
+      if (!isKind(error, "auth"))
+        remark(`${messageOf(error)} It still honours this machine's credential.`, "yellow");
+    },
+  );
+}
+
+function call<T>(hub: string, route: string, key: string, request: HubRequest<T>): Promise<T> {
+  const headers = { authorization: `Bearer ${key}` };
+  return requestHub(new URL(route, hub), { ...request, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+}

@@ -1,0 +1,66 @@
+import { existsSync } from "node:fs";
+import { editRemote, readConfig } from "../../platform/config.ts";
+import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
+import { realDirectory, realPath } from "../../platform/real-path.ts";
+import { setTrust, trustedDirectories } from "../../platform/trust.ts";
+import { isUnderAny } from "../../policy/paths.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import { paint, print, printJson, remark } from "../output/terminal.ts";
+
+interface EnableOptions {
+  root?: string[];
+  read?: string[];
+  maxMode?: Mode;
+}
+
+export function enable(options: EnableOptions): void {
+  const paths = farhandPaths();
+  const before = readConfig(paths.config).remote;
+  enableRemote(paths, options);
+  status({});
+  const { roots, read_roots } = readConfig(paths.config).remote;
+  const dropped = [...before.roots, ...before.read_roots].filter(
+    (old) => ![...roots, ...read_roots].includes(old),
+  );
+  if (dropped.length > 0) remark(`No longer listed: ${dropped.join(", ")}`, "yellow");
+  for (const missing of read_roots.filter((path) => !existsSync(path)))
+    remark(`${missing} does not exist.`, "yellow");
+}
+
+/** A list that is given replaces the one in the file; one that is not given stays. */
+export function enableRemote(paths: Paths, { root, read, maxMode }: EnableOptions): void {
+  const absolute = (list: string[]) => [...new Set(list.map((path) => absolutePath(path)))];
+  const roots = root ? absolute(root) : readConfig(paths.config).remote.roots;
+  if (roots.length === 0) throw new FarhandError("invalid", "Name a directory to work in, with --root DIR.");
+  const real = roots.map(realDirectory);
+  editRemote(paths.config, {
+    enabled: "true",
+    ...(root && { roots }),
+    ...(read && { read_roots: absolute(read) }),
+    ...(maxMode && { max_mode: maxMode }),
+  });
+  for (const directory of real) setTrust(paths, directory, true);
+}
+
+export function disable(): void {
+  editRemote(farhandPaths().config, { enabled: "false" });
+  status({});
+}
+
+export function status({ json }: { json?: boolean }): void {
+  const paths = farhandPaths();
+  const { remote } = readConfig(paths.config);
+  const trusted = trustedDirectories(paths);
+  if (json) {
+    printJson({ ...remote, trusted });
+    return;
+  }
+  const mark = (root: string) =>
+    !remote.require_trust || isUnderAny(realPath(root), trusted) ? root : `${root} (not trusted)`;
+  print(`Remote work is ${remote.enabled ? paint("green", "enabled") : paint("yellow", "disabled")}.`);
+  print(`  Roots         ${remote.roots.map(mark).join(", ") || "none"}`);
+  print(`  Also readable ${remote.read_roots.join(", ") || "none"}`);
+  print(`  Highest mode  ${remote.max_mode}`);
+  print(`  Set in        ${paths.config}`);
+}

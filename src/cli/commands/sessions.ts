@@ -1,0 +1,105 @@
+import { timeAgo } from "../../client/describe.ts";
+import { readCredentials } from "../../platform/credentials.ts";
+import { farhandPaths } from "../../platform/paths.ts";
+import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { SessionId } from "../../protocol/ids.ts";
+import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
+import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
+import { failingAsJson } from "../output/failure.ts";
+import { print, printJson, printTable, remark } from "../output/terminal.ts";
+import { printTranscript } from "../output/transcript.ts";
+import { noSuchSession, shortSessionId } from "../session-ids.ts";
+import { hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
+
+export function list(options: WindowOptions): Promise<void> {
+  return failingAsJson(options.json, async () => {
+    const paths = farhandPaths();
+    const local = await localSessions(paths)?.list();
+    const { chats, machines } = await hubListing(options, local !== undefined);
+    const sessions = [...new Map([...chats, ...(local ?? [])].map((found) => [found.id, found])).values()];
+    sessions.sort((a, b) => b.updated.localeCompare(a.updated));
+    if (options.json) return printJson(sessions);
+    if (sessions.length === 0) return remark('No sessions yet. "farhand ask MACHINE PROMPT" starts one.');
+
+    const here = readCredentials(paths)?.machine?.hostname ?? "here";
+    const { isTTY } = process.stdout;
+    printTable(
+      ["id", "machine", "updated", "state", "title"],
+      sessions.map(({ id, machine, updated, running, diverged, title }) => [
+        isTTY ? shortSessionId(id) : id,
+        machines.find((known) => known.id === machine)?.hostname ?? here,
+        isTTY ? timeAgo(updated) : updated,
+        diverged
+          ? { text: "diverged", style: "yellow" }
+          : running
+            ? { text: "running", style: "green" }
+            : "idle",
+        title,
+      ]),
+    );
+  });
+}
+
+export function show(given: string, options: WindowOptions): Promise<void> {
+  return withSession(given, options, async (source, session) => {
+    let transcript = EMPTY_TRANSCRIPT;
+    for (let more = true; more; ) {
+      const page = await source.page(session, transcript.seq);
+      if (options.json) for (const event of page.events) printJson({ session, ...event });
+      transcript = advance(transcript, page) ?? transcript;
+      more = page.more;
+    }
+    if (!options.json) printTranscript(transcript);
+  });
+}
+
+export function remove(given: string, options: WindowOptions): Promise<void> {
+  return withSession(given, options, async (source, session) => {
+    await source.delete(session);
+    if (options.json) printJson({ id: session, deleted: true });
+    else print(`Deleted ${session}.`);
+  });
+}
+
+/** A hub that is out of reach doesn't hide this machine's own sessions. */
+async function hubListing(options: WindowOptions, optional: boolean) {
+  const nothing: { chats: SessionSummary[]; machines: Machine[] } = { chats: [], machines: [] };
+  if (!hubAccess(options)) return nothing;
+  return withHub(options, async (hub) => ({
+    chats: await hub.call("chats.list", {}),
+    machines: await hub.call("machines.list", {}),
+  })).catch((error) => {
+    if (!optional || !isKind(error, "offline")) throw error;
+    remark(`${error.message} Only this machine's sessions are listed.`, "yellow");
+    return nothing;
+  });
+}
+
+/** Looks on this machine first, and then on the hub. */
+function withSession(
+  given: string,
+  options: WindowOptions,
+  work: (source: SessionSource, id: string) => Promise<void>,
+) {
+  return failingAsJson(options.json, async () => {
+    const local = localSessions(farhandPaths());
+    const here = local && (await findIn(local, given));
+    if (here) return work(local, here);
+    if (!hubAccess(options)) throw noSuchSession(given);
+    return withHub(options, async (hub) => {
+      const source = hubSessions(hub);
+      const id = SessionId.safeParse(given).data ?? (await findIn(source, given));
+      if (!id) throw noSuchSession(given);
+      return work(source, id);
+    });
+  });
+}
+
+async function findIn(source: SessionSource, given: string): Promise<string | undefined> {
+  const ids = (await source.list())
+    .map(({ id }) => id)
+    .filter((id) => [id, shortSessionId(id)].includes(given));
+  if (ids.length > 1) throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}.`);
+  return ids[0];
+}

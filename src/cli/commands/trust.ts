@@ -1,0 +1,15 @@
+import { absolutePath, farhandPaths } from "../../platform/paths.ts";
+import { realDirectory, realPath } from "../../platform/real-path.ts";
+import { setTrust, trustedDirectories } from "../../platform/trust.ts";
+import { isUnder } from "../../policy/paths.ts";
+import { print, remark } from "../output/terminal.ts";
+
+export function trust(given: string, { remove }: { remove?: boolean }): void {
+  const paths = farhandPaths();
+  const directory = (remove ? realPath : realDirectory)(absolutePath(given));
+  setTrust(paths, directory, !remove);
+  const above = trustedDirectories(paths).find((other) => isUnder(directory, other));
+  if (!remove) print(`Trusted ${directory} and its subfolders.`);
+  else if (above) remark(`${directory} is still trusted, because ${above} is.`, "yellow");
+  else print(`${directory} is not trusted.`);
+}

@@ -1,0 +1,21 @@
+import { plainText } from "../../client/describe.ts";
+import { type Failure, toFailure } from "../../protocol/errors.ts";
+import { paint, printJson } from "./terminal.ts";
+
+export function printFailure(error: unknown): void {
+  showFailure(toFailure(error));
+}
+
+export function showFailure({ kind, message }: Failure): void {
+  process.stderr.write(`${paint("red", `error (${kind}):`, process.stderr)} ${plainText(message)}\n`);
+}
+
+/** With `--json`, a failure is a line of JSON on stdout as well. */
+export async function failingAsJson(json: boolean | undefined, work: () => Promise<void>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    if (json) printJson({ type: "error", ...toFailure(error) });
+    throw error;
+  }
+}

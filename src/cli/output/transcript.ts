@@ -1,0 +1,43 @@
+import { plainText, revealText, subjectOf } from "../../client/describe.ts";
+import type { Item, Transcript } from "../../protocol/transcript.ts";
+import { paint, print } from "./terminal.ts";
+
+export function printTranscript({ items, drafts, queue, turn }: Transcript): void {
+  const blocks = [
+    ...items.map(describeItem),
+    ...drafts.map(({ text }) => plainText(text)),
+    turn && paint("dim", "Still running."),
+    ...queue.map(({ text }) => paint("dim", `Queued: ${plainText(text)}`)),
+  ];
+  print(blocks.flatMap((block) => (block ? block.trimEnd() : [])).join("\n\n"));
+}
+
+function describeItem(item: Item): string | undefined {
+  switch (item.type) {
+    case "message": {
+      const fate = item.withdrawn ? paint("yellow", `\nNot run: ${plainText(item.withdrawn.message)}`) : "";
+      return `${paint("bold", `${plainText(item.author.name)}:`)} ${plainText(item.text)}${fate}`;
+    }
+    case "text":
+      return plainText(item.text);
+    case "tool": {
+      const heading = revealText(`→ ${item.tool} ${subjectOf(item.input)}`.trimEnd());
+      const output = plainText(item.output).trimEnd().replace(/^/gm, "  ");
+      return `${paint("cyan", heading)} (${item.status})\n${paint("dim", output)}`;
+    }
+    case "card": {
+      const by = item.end?.by ? ` by ${plainText(item.end.by.name)}` : "";
+      return paint("yellow", `Approval for ${plainText(item.tool)}: ${item.end?.outcome ?? "waiting"}${by}.`);
+    }
+    case "retry":
+      return paint("yellow", `Retried: ${plainText(item.message)}`);
+    case "error":
+      return paint("red", `error (${item.kind}): ${plainText(item.message)}`);
+    case "done":
+      return item.status === "ok" || item.status === "error"
+        ? undefined
+        : paint("yellow", `The turn was ${item.status}.`);
+    case "thinking":
+      return undefined;
+  }
+}

@@ -1,0 +1,23 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+
+export interface ListenOptions {
+  host: string;
+  port: number;
+  publicUrl?: URL;
+}
+
+/** The build puts the web app beside the bundle. */
+export const WEB_FOLDER = join(import.meta.dirname, "web");
+
+export function reapCommand(): string[] {
+  return [process.execPath, realpathSync(process.argv[1] ?? ""), "reap"];
+}
+
+/** Resolves when the process is asked to stop. Call it first, so that a signal during the start is not lost. */
+export function stopSignal(): Promise<void> {
+  // The handlers stay: under npm, one Ctrl-C arrives twice, and the second must not cut the shutdown short.
+  return new Promise((resolve) => {
+    for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(name, () => resolve());
+  });
+}

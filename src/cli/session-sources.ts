@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { Connection } from "../client/connection.ts";
+import { deliver } from "../client/deliver.ts";
+import { eraseSession } from "../daemon/sessions/files.ts";
+import { SessionStore } from "../daemon/sessions/store.ts";
+import { summarise } from "../daemon/sessions/summary.ts";
+import { dialDaemon } from "../platform/dial.ts";
+import type { Paths } from "../platform/paths.ts";
+import { tryLock } from "../platform/sqlite.ts";
+import { isKind } from "../protocol/errors.ts";
+import type { Page } from "../protocol/events.ts";
+import type { SessionSummary } from "../protocol/records.ts";
+import { remark } from "./output/terminal.ts";
+import { noSuchSession } from "./session-ids.ts";
+
+/** A place where sessions can be read: this machine's own log, or a hub. */
+export interface SessionSource {
+  list(): Promise<SessionSummary[]>;
+  page(session: string, after: number): Promise<Page>;
+  delete(session: string): Promise<void>;
+}
+
+/** Reads the log itself, so it needs no daemon. Undefined: no daemon has ever run here. */
+export function localSessions(paths: Paths): SessionSource | undefined {
+  if (!existsSync(paths.sessions)) return undefined;
+  const store = new SessionStore(paths.sessions);
+  return {
+    list: async () => store.list().map(summarise),
+    async page(session, after) {
+      const row = store.find(session);
+      if (!row || row.deleted) throw noSuchSession(session);
+      return store.page(row, after);
+    },
+    async delete(session) {
+      const lock = tryLock(paths.lock);
+      if (lock) {
+        eraseSession(session, store, paths);
+        return lock.release();
+      }
+      const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) });
+      await deliver(daemon, "session.delete", { session }).finally(() => daemon.close());
+    },
+  };
+}
+
+/** Reads from a session's machine, or from the hub's copy if the machine is out of reach. */
+export function hubSessions(hub: Connection): SessionSource {
+  let mirrored = false;
+  return {
+    list: () => hub.call("chats.list", {}),
+    async page(session, after) {
+      if (mirrored) return hub.call("chats.read", { session, after });
+      return hub.call("session.subscribe", { session, after }).catch(async (error) => {
+        if (!isKind(error, "offline", "lost", "not_found")) throw error;
+        const page = await hub.call("chats.read", { session, after });
+        mirrored = true;
+        remark(`${error.message} This is the hub's copy.`);
+        return page;
+      });
+    },
+    delete: async (session) => void (await deliver(hub, "session.delete", { session })),
+  };
+}

@@ -1,0 +1,86 @@
+import { memo } from "react";
+import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
+import { Spinner } from "../ui/marks.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { ApprovalCard } from "./approval-card.tsx";
+import { Prose } from "./prose.tsx";
+import { ToolCard } from "./tool-card.tsx";
+import { UserMessage } from "./user-message.tsx";
+
+/** `live` is false while the transcript may be behind the machine's. */
+export function Conversation({
+  session,
+  transcript,
+  live,
+}: {
+  session: string;
+  transcript: Transcript;
+  live: boolean;
+}) {
+  const { items, drafts, turn } = transcript;
+  const cards = openCards(transcript);
+  const waiting = new Set(cards.map(({ call }) => call));
+  const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
+
+  // One list, so that a draft and the item that replaces it are the same element.
+  const rows = items.map((item) => {
+    if (item.type === "text" || item.type === "thinking") {
+      return <Prose key={item.item} kind={item.type} text={item.text} finished />;
+    }
+    if (item.type === "card") return <ApprovalCard key={item.seq} session={session} card={item} />;
+    if (item.type !== "tool") return <Remark key={item.seq} item={item} />;
+    const streamed = drafts.find((draft) => draft.item === item.id)?.text;
+    return <ToolCard key={item.seq} call={item} streamed={streamed} waiting={waiting.has(item.id)} />;
+  });
+  for (const { item, kind, text } of drafts) {
+    if (kind !== "output") rows.push(<Prose key={item} kind={kind} text={text} finished={false} />);
+  }
+
+  return (
+    <div
+      role="log"
+      aria-label="Conversation"
+      aria-busy={turn && cards.length === 0}
+      className="flex flex-col gap-2.5 empty:hidden"
+    >
+      {rows}
+      {turn?.lowered && (
+        <Notice tone="info">
+          This turn runs in {turn.mode} mode, not {turn.lowered.from}: {turn.lowered.reason}
+        </Notice>
+      )}
+      {turn && live && !busy && (
+        <p className="flex items-center gap-2 text-[13px] text-muted">
+          <Spinner label="Running" /> Working…
+        </p>
+      )}
+    </div>
+  );
+}
+
+const Remark = memo(function Remark({
+  item,
+}: {
+  item: Extract<Item, { type: "message" | "retry" | "error" | "done" }>;
+}) {
+  switch (item.type) {
+    case "message":
+      return (
+        <UserMessage text={item.text} pending={item.withdrawn !== undefined}>
+          {item.withdrawn && `Not run. ${item.withdrawn.message}`}
+        </UserMessage>
+      );
+    case "retry":
+      return (
+        <p className="wrap-anywhere text-muted text-xs">
+          {item.message} Trying again in {Math.ceil(item.delay_ms / 1000)} s.
+        </p>
+      );
+    case "error":
+      return <Notice tone="error">{item.message}</Notice>;
+    case "done":
+      if (item.status === "cancelled") return <p className="text-muted text-xs">Stopped.</p>;
+      if (item.status !== "interrupted") return null;
+      return <Notice tone="warning">Interrupted: Farhand stopped on the machine during this turn.</Notice>;
+  }
+});

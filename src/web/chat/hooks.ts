@@ -1,0 +1,55 @@
+import { useEffect, useState, useSyncExternalStore } from "react";
+import { Follower, type SessionView } from "../../client/follower.ts";
+import type { Result } from "../../protocol/api.ts";
+import { isKind, messageOf } from "../../protocol/errors.ts";
+import { machineOf } from "../../protocol/ids.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
+import { useHubView, useServices } from "../live/context.tsx";
+import type { Letter } from "./outbox.ts";
+
+export function useSession(session: string | undefined): SessionView {
+  const { connection } = useServices().hub;
+  const [followed, setFollowed] = useState<{ session: string; view: SessionView }>();
+  useEffect(() => {
+    if (!session) return;
+    const onView = (view: SessionView) => setFollowed({ session, view });
+    const follower = new Follower(connection, session, { useMirror: true, onView });
+    return () => follower.stop();
+  }, [connection, session]);
+  if (followed && followed.session === session) return followed.view;
+  return { transcript: EMPTY_TRANSCRIPT, state: session ? "loading" : "live" };
+}
+
+/** A machine's unsent messages. Each leaves the outbox when the transcript shows it. */
+export function useLetters(machine: string, { items, queue }: Transcript): Letter[] {
+  const { outbox } = useServices();
+  const all = useSyncExternalStore(outbox.letters.subscribe, outbox.letters.get);
+  const shown = ({ id }: Letter) =>
+    [...queue, ...items].some((item) => item.type === "message" && item.id === id);
+  useEffect(() => {
+    for (const { id } of all.filter(shown)) outbox.remove(id);
+  });
+  return all.filter((letter) => machineOf(letter.session) === machine && !shown(letter));
+}
+
+export interface Terms {
+  /** Where and how a new chat would run. Absent: not known, or refused. */
+  offer?: Result<"machine.describe">;
+  refusal?: string;
+}
+
+/** Asked again whenever the hub's lists are, so that a change to the machine's config shows without a reload. */
+export function useTerms({ id, online }: Machine): Terms {
+  const { connection } = useServices().hub;
+  const { lists } = useHubView();
+  const [terms, setTerms] = useState<Terms>({});
+  useEffect(() => {
+    if (!online || !lists) return;
+    connection.call("machine.describe", { machine: id }).then(
+      (offer) => setTerms({ offer }),
+      (error) => isKind(error, "offline", "lost") || setTerms({ refusal: messageOf(error) }),
+    );
+  }, [connection, id, online, lists]);
+  return terms;
+}

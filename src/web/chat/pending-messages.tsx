@@ -1,0 +1,52 @@
+import type { Transcript } from "../../protocol/transcript.ts";
+import { useServices } from "../live/context.tsx";
+import { Button } from "../ui/button.tsx";
+import { Notice } from "../ui/notice.tsx";
+import type { Letter } from "./outbox.ts";
+import { UserMessage } from "./user-message.tsx";
+
+interface Props {
+  /** Accepted by the machine, and waiting for the running turn. */
+  queue: Transcript["queue"];
+  letters: Letter[];
+  onWithdraw(id: string): void;
+}
+
+export function PendingMessages({ queue, letters, onWithdraw }: Props) {
+  const { outbox } = useServices();
+  return (
+    <>
+      {queue.map(({ id, text }) => (
+        <UserMessage key={id} text={text} pending>
+          <span>
+            Queued ·{" "}
+            <button type="button" className="underline underline-offset-2" onClick={() => onWithdraw(id)}>
+              Withdraw
+            </button>
+          </span>
+        </UserMessage>
+      ))}
+      {letters.map((letter) => (
+        <UserMessage key={letter.id} text={letter.text} pending>
+          {letter.problem === undefined ? (
+            "Sending…"
+          ) : (
+            <Notice
+              tone="error"
+              action={
+                <span className="flex gap-1.5">
+                  <Button onClick={() => outbox.retry(letter)}>Retry</Button>
+                  <Button look="quiet" onClick={() => outbox.remove(letter.id)}>
+                    Discard
+                  </Button>
+                </span>
+              }
+            >
+              {letter.problem}
+            </Notice>
+          )}
+        </UserMessage>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,41 @@
+import { type ReactNode, useEffect, useRef } from "react";
+
+const NEAR_END_PX = 32;
+
+/** Follows its content as it grows, until the person scrolls up. A new `jumpOn` goes back to the end. */
+export function Scroller({ jumpOn, children }: { jumpOn?: string; children: ReactNode }) {
+  const frame = useRef<HTMLDivElement>(null);
+  const position = useRef({ following: true, top: 0 });
+
+  useEffect(() => {
+    const box = frame.current;
+    if (!box?.firstElementChild) return;
+    const observer = new ResizeObserver(
+      () => position.current.following && box.scrollTo({ top: box.scrollHeight }),
+    );
+    observer.observe(box);
+    observer.observe(box.firstElementChild);
+    return () => observer.disconnect();
+  }, []);
+
+  useEffect(() => {
+    if (jumpOn) frame.current?.scrollTo({ top: frame.current.scrollHeight });
+  }, [jumpOn]);
+
+  return (
+    <div
+      ref={frame}
+      className="min-h-0 flex-1 overflow-y-auto"
+      onScroll={({ currentTarget: { scrollTop: top, scrollHeight, clientHeight } }) => {
+        const nearEnd = scrollHeight - top - clientHeight < NEAR_END_PX;
+        // Content can grow between a scroll and its event, so only a move upward counts as leaving.
+        position.current = {
+          top,
+          following: nearEnd || (position.current.following && top >= position.current.top),
+        };
+      }}
+    >
+      <div className="mx-auto flex min-h-full max-w-3xl flex-col gap-3 px-3 py-5 md:px-6">{children}</div>
+    </div>
+  );
+}

@@ -1,0 +1,105 @@
+import {
+  ChevronRight,
+  Clock,
+  FilePen,
+  FileText,
+  Folder,
+  ListChecks,
+  type LucideIcon,
+  Search,
+  SquareTerminal,
+  Wrench,
+} from "lucide-react";
+import { memo, useId, useState } from "react";
+import { plainText, revealText, subjectOf } from "../../client/describe.ts";
+import type { ToolItem } from "../../protocol/transcript.ts";
+import { Spinner } from "../ui/marks.tsx";
+
+const LIVE_TAIL_LENGTH = 8_000;
+
+const ICONS = new Map<string, LucideIcon>([
+  ["read_file", FileText],
+  ["file_write", FilePen],
+  ["file_edit", FilePen],
+  ["list_dir", Folder],
+  ["glob", Search],
+  ["grep", Search],
+  ["execute_command", SquareTerminal],
+  ["jobs", ListChecks],
+  ["time", Clock],
+]);
+
+const ENDINGS = {
+  error: { text: "Failed", colour: "text-bad" },
+  denied: { text: "Denied", colour: "text-warn" },
+  cancelled: { text: "Stopped", colour: "text-muted" },
+  unknown: { text: "Outcome unknown", colour: "text-warn" },
+};
+
+interface Props {
+  call: ToolItem;
+  /** The output so far of a call that is running. */
+  streamed?: string;
+  /** A card for it is open. */
+  waiting: boolean;
+}
+
+export const ToolCard = memo(function ToolCard({ call, streamed, waiting }: Props) {
+  const [chosen, setChosen] = useState<boolean>();
+  const open = chosen ?? (call.typed === true || streamed !== undefined);
+  const bodyId = useId();
+  const Icon = ICONS.get(call.tool) ?? Wrench;
+  const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
+
+  return (
+    <section aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
+      <button
+        type="button"
+        aria-expanded={open}
+        aria-controls={bodyId}
+        className="flex h-9 w-full items-center gap-2 rounded-lg px-2.5 text-left hover:bg-panel"
+        onClick={() => setChosen(!open)}
+      >
+        <Icon className="size-4 shrink-0 text-muted" />
+        <span className="max-w-1/2 shrink-0 truncate font-medium">{call.tool}</span>
+        <span className="flex-1 truncate font-mono text-muted text-xs">
+          {revealText(subjectOf(call.input).slice(0, 300))}
+        </span>
+        <Status status={call.status} waiting={waiting} />
+        <ChevronRight
+          className={`size-3.5 shrink-0 text-muted transition-transform ${open ? "rotate-90" : ""}`}
+        />
+      </button>
+      <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
+        {open && !call.typed && <Block label="Input" text={describeInput(call.input)} />}
+        {open && output !== "" && <Block label="Result" text={output} fromEnd={streamed !== undefined} />}
+      </div>
+    </section>
+  );
+});
+
+function Status({ status, waiting }: { status: ToolItem["status"]; waiting: boolean }) {
+  if (status === "ok") return null;
+  if (status === "running")
+    return waiting ? <span className="text-muted text-xs">Waiting</span> : <Spinner label="Running" />;
+  return <span className={`shrink-0 text-xs ${ENDINGS[status].colour}`}>{ENDINGS[status].text}</span>;
+}
+
+function Block({ label, text, fromEnd }: { label: string; text: string; fromEnd?: boolean }) {
+  return (
+    <figure aria-label={label} className="px-3 py-2">
+      <figcaption className="mb-1 font-medium text-[11px] text-muted">{label}</figcaption>
+      <div className={`flex max-h-72 overflow-auto ${fromEnd ? "flex-col-reverse" : "flex-col"}`}>
+        <pre className="text-xs leading-5">{text}</pre>
+      </div>
+    </figure>
+  );
+}
+
+function describeInput(input: unknown): string {
+  if (typeof input === "string") return revealText(input);
+  const lines = Object.entries(Object(input)).map(
+    ([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
+  );
+  return revealText(lines.join("\n")) || "None";
+}

@@ -1,0 +1,111 @@
+import { LogOut, MessageSquare, Plus, SquareTerminal } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link, useRoute } from "wouter";
+import { signOut } from "../live/api.ts";
+import { useHubView } from "../live/context.tsx";
+import { Button } from "../ui/button.tsx";
+import { Logo, PresenceDot, Spinner } from "../ui/marks.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { useAction } from "../ui/use-action.ts";
+
+const RECENT_CHATS = 30;
+
+export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAddMachine(): void }) {
+  const { account, lists: { machines = [], chats = [] } = {} } = useHubView();
+  const leaving = useAction();
+  // A machine's newest direct chat is the machine's own row.
+  const current = new Map(
+    chats.toReversed().flatMap((chat) => (chat.kind === "direct" ? [[chat.machine, chat]] : [])),
+  );
+  const others = chats
+    .filter((chat) => chat.title && current.get(chat.machine) !== chat)
+    .slice(0, RECENT_CHATS);
+
+  return (
+    <div className="flex h-full flex-col bg-panel">
+      <div className="flex h-13 shrink-0 items-center gap-2 px-4">
+        <Logo className="size-5" />
+        <span className="font-semibold">Farhand</span>
+        <span className="truncate text-muted text-xs">{account.workspace.name}</span>
+      </div>
+      <div className="min-h-0 flex-1 space-y-4 overflow-y-auto px-2 pt-1">
+        <Section
+          title="Machines"
+          action={<Button look="quiet" icon={Plus} label="Add a machine" onClick={onAddMachine} />}
+        >
+          {machines.map(({ id, hostname, name, online }) => (
+            <Row
+              key={id}
+              href={`/machines/${id}`}
+              running={online && current.get(id)?.running}
+              onClick={onNavigate}
+            >
+              <span className="flex w-3.5 justify-center">
+                <PresenceDot online={online} />
+              </span>
+              <span className={`flex-1 truncate ${online ? "" : "text-muted"}`}>{name ?? hostname}</span>
+            </Row>
+          ))}
+        </Section>
+        {others.length > 0 && (
+          <Section title="Other chats">
+            {others.map(({ id, kind, title, machine, running }) => {
+              const Icon = kind === "ask" ? SquareTerminal : MessageSquare;
+              const host = machines.find((known) => known.id === machine);
+              return (
+                <Row key={id} href={`/chats/${id}`} running={running && host?.online} onClick={onNavigate}>
+                  <Icon className="size-3.5 shrink-0 text-muted" />
+                  <span className="flex-1 truncate">{title}</span>
+                  <span className="max-w-16 truncate text-muted text-xs">{host?.hostname}</span>
+                </Row>
+              );
+            })}
+          </Section>
+        )}
+      </div>
+      {leaving.problem && <Notice tone="error">{leaving.problem}</Notice>}
+      <div className="flex shrink-0 items-center justify-between border-t py-2 pr-2 pl-4 text-[13px]">
+        <span className="truncate">{account.user.name}</span>
+        <Button
+          look="quiet"
+          icon={LogOut}
+          label="Sign out"
+          onClick={() => leaving.run(() => signOut(account).then(restart))}
+        />
+      </div>
+    </div>
+  );
+}
+
+/** Leaves nothing of this person in the tab. */
+function restart(): void {
+  sessionStorage.clear();
+  location.assign(document.baseURI);
+}
+
+function Section({ title, action, children }: { title: string; action?: ReactNode; children: ReactNode }) {
+  return (
+    <nav aria-label={title}>
+      <div className="flex h-8 items-center justify-between pl-2 font-medium text-muted text-xs">
+        {title}
+        {action}
+      </div>
+      {children}
+    </nav>
+  );
+}
+
+function Row(props: { href: string; running?: boolean; onClick(): void; children: ReactNode }) {
+  const [here] = useRoute(props.href);
+  return (
+    <Link
+      href={props.href}
+      onClick={props.onClick}
+      aria-current={here ? "page" : undefined}
+      className="flex h-9 items-center gap-2 rounded-md px-2 text-[13px] hover:bg-wash aria-[current]:bg-wash aria-[current]:font-medium md:h-8"
+    >
+      {props.children}
+      {props.running && <Spinner label="running" />}
+    </Link>
+  );
+}
