@@ -1,0 +1,43 @@
+import { chromium } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+import { needProgram } from "./programs.ts";
+
+/** Real Chromium. An error that any of its pages throws fails the test. */
+export async function startBrowser(testContext, options = {}) {
+  const executablePath = needProgram(testContext, "chromium", "chromium-browser", "google-chrome");
+  const browser = await chromium.launch({ executablePath });
+  const context = await browser.newContext({
+    permissions: ["clipboard-read", "clipboard-write"],
+    ...options,
+  });
+  context.setDefaultTimeout(20_000);
+  const errors = [];
+  context.on("weberror", (thrown) => errors.push(thrown.error().message));
+  context.on("console", (line) => /Content Security Policy/.test(line.text()) && errors.push(line.text()));
+  onTestFinished(async () => {
+    await browser.close();
+    expect(errors).toEqual([]);
+  });
+  return {
+    async open(url) {
+      const page = await context.newPage();
+      await page.goto(url);
+      return page;
+    },
+  };
+}
+
+export async function signIn(page, key) {
+  await page.getByLabel("API key").fill(key);
+  await page.getByRole("button", { name: "Sign in" }).click();
+}
+
+export async function say(page, text) {
+  const box = page.getByRole("textbox", { name: "Message" });
+  await box.fill(text);
+  await box.press("Enter");
+}
+
+export function replies(page) {
+  return page.getByRole("article", { name: "Reply" }).allTextContents();
+}

@@ -1,0 +1,186 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { Connection } from "../../src/client/connection.ts";
+import { Follower } from "../../src/client/follower.ts";
+import { dialHub } from "../../src/platform/dial.ts";
+import { ROUTES } from "../../src/protocol/http.ts";
+import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
+import { jsonLines, newHost } from "./host.ts";
+import { startScriptedModel } from "./scripted-model.ts";
+
+/** A hub as a process of its own, with agents on and one admin, `ops`. */
+export async function startHub({ env = {}, args = [] } = {}) {
+  const host = newHost(env);
+  const listen = async (port) => {
+    const running = host.start(["hub", "--port", port, ...args]);
+    return { running, url: (await running.prints(/Listening on (\S+)\n/))[1] };
+  };
+  const addUser = async (name, ...options) => {
+    await host.succeed("hub", "user", "add", name, ...options);
+    const workspace = options.indexOf("--workspace");
+    return host.succeed("hub", "key", "create", name, ...(workspace < 0 ? [] : options.slice(workspace)));
+  };
+  const [first, key] = await Promise.all([
+    listen("0"),
+    addUser("ops", "--admin", "--allow", "run"),
+    host.succeed("hub", "set", "agents", "on"),
+  ]);
+  const hub = {
+    ...host,
+    ...first,
+    key,
+    addUser,
+    crash: () => hub.running.kill("SIGKILL"),
+    restart: async () => Object.assign(hub, await listen(new URL(first.url).port)),
+
+    /** A window's connection, as the CLI and the web app have. */
+    async connect(as = key, url = first.url) {
+      const connection = await Connection.open({
+        dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), as, signal),
+      });
+      onTestFinished(() => connection.close());
+      return connection;
+    },
+
+    request(route, { as = key, method = "GET", body = undefined, headers = {} } = {}) {
+      return fetch(new URL(route, first.url), {
+        method,
+        body: JSON.stringify(body),
+        headers: {
+          ...(as && { authorization: `Bearer ${as}` }),
+          ...(body && { "content-type": "application/json" }),
+          ...headers,
+        },
+      });
+    },
+  };
+  return hub;
+}
+
+/** An enrolled machine whose daemon has linked. With no `model` it uses the hub's. */
+export async function startMachine(
+  hub,
+  hostname,
+  { model = undefined, config = {}, env = {}, url = hub.url } = {},
+) {
+  const host = newHost(env);
+  const own = model && {
+    model: "local/scripted",
+    providers: { local: { type: "openai-compatible", base_url: model.url } },
+  };
+  const configure = ({ remote = {}, ...rest }) =>
+    host.configure({
+      ...own,
+      mode: "auto",
+      ...rest,
+      remote: { enabled: true, roots: [host.work], max_mode: "auto", require_trust: false, ...remote },
+    });
+  configure(config);
+  await host.succeed("login", url, "--key", hub.key, "--name", hostname);
+  const machine = {
+    ...host,
+    hostname,
+    configure,
+    id: JSON.parse(readFileSync(join(host.farhandHome, "state/machine.json"), "utf8")).id,
+    daemon: undefined,
+    crash: () => machine.daemon.kill("SIGKILL"),
+    async restart() {
+      machine.daemon = host.start(["daemon"]);
+      await machine.daemon.prints("Linked to");
+    },
+  };
+  await machine.restart();
+  return machine;
+}
+
+/** A hub, a scripted model, and the machine `alpha`, which reaches that model by itself. */
+export async function startFleet(options = {}) {
+  const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
+  return { hub, model, machine: await startMachine(hub, "alpha", { model, ...options }) };
+}
+
+export function lendModel(
+  hub,
+  model,
+  { type = "openai-compatible", name = "lent", env = {}, args = ["--agent"] } = {},
+) {
+  const command = [
+    "hub",
+    "model",
+    "add",
+    name,
+    "--type",
+    type,
+    "--base-url",
+    model.url,
+    "--model",
+    "scripted",
+  ];
+  return hub.start([...command, ...args], { env }).exited;
+}
+
+/** `farhand ask --json`, watched from outside. */
+export function startAsk(from, ...args) {
+  const running = from.start(["ask", ...args, "--json"]);
+  const events = () => jsonLines(running.seen.stdout);
+  const tokens = () =>
+    events()
+      .map(({ type, text }) => (type === "token" ? text : ""))
+      .join("");
+  return {
+    ...running,
+    events,
+    tokens,
+    sees: (text) => expect.poll(tokens).toContain(text),
+    async event(type) {
+      await expect.poll(() => events().map((event) => event.type)).toContain(type);
+      return events().find((event) => event.type === type);
+    },
+    done: () => running.exited.then(() => events().at(-1)),
+  };
+}
+
+/** A window on one session, which is made first unless its id is given. */
+export async function openChat(connection, machine, existing = undefined) {
+  const session = existing ?? mintSessionId(machine.id);
+  if (!existing) await connection.call("session.create", { session, kind: "direct" });
+  const follower = new Follower(connection, session, { useMirror: true });
+  onTestFinished(() => follower.stop());
+  const items = (type) => follower.view.transcript.items.filter((item) => item.type === type);
+  const chat = {
+    session,
+    items,
+    view: () => follower.view,
+    transcript: () => follower.view.transcript,
+    call: (method, params = {}) => connection.call(method, { session, ...params }),
+    async send(text, terms = {}) {
+      const id = terms.id ?? randomId();
+      await chat.call("session.send", { id, text, ...terms });
+      return id;
+    },
+    sees: (text) =>
+      expect
+        .poll(() =>
+          chat
+            .transcript()
+            .drafts.map((draft) => draft.text)
+            .join(""),
+        )
+        .toContain(text),
+    /** Waits until there are this many items of a type, and gives them. */
+    async has(count, type) {
+      await expect.poll(() => items(type).length, { interval: 10 }).toBe(count);
+      return items(type);
+    },
+    answer: (card, answer, note = undefined) =>
+      chat.call("card.answer", { id: randomId(), card: card.id, answer, note }),
+  };
+  return chat;
+}
+
+export function becomes(connection, machine, online) {
+  const isOnline = async () =>
+    (await connection.call("machines.list", {})).find(({ id }) => id === machine.id).online;
+  return expect.poll(isOnline).toBe(online);
+}

@@ -1,0 +1,106 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { expect, onTestFinished } from "vitest";
+import { deferred } from "../../src/protocol/async.ts";
+import { formatOf } from "./wire-formats.ts";
+
+/**
+ * A model server on loopback that answers in whichever provider's format it is asked in.
+ * Each method scripts the answer to one request. A request with no script fails the test.
+ */
+export async function startScriptedModel() {
+  const script = [];
+  const requests = [];
+  const unscripted = [];
+  let calls = 0;
+
+  const server = createServer(async (request, response) => {
+    if (request.method === "GET" && request.url.endsWith("/models")) {
+      return response.end(JSON.stringify({ data: [{ id: "scripted" }] }));
+    }
+    requests.push({ path: request.url, headers: request.headers, body: await json(request) });
+    const answer = formatOf(request.url) && script.shift();
+    if (answer) return answer(response, () => formatOf(request.url)(eventStream(response)));
+    unscripted.push(`${request.method} ${request.url}`);
+    response.writeHead(400).end(JSON.stringify({ error: { message: "unscripted request" } }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.closeAllConnections();
+    server.close();
+    expect(unscripted, "requests that the model had no script for").toEqual([]);
+  });
+
+  /** `calls` are pairs of a tool and its input. */
+  function step({ thinking = "", signature = "signed", text = "", calls: wanted = [] }) {
+    script.push((response, open) => {
+      const writer = open();
+      if (thinking) writer.think(thinking, signature);
+      // Cut by UTF-16 unit, so that some pieces end inside a character.
+      for (const piece of text.match(/[\s\S]{1,7}/g) ?? []) writer.text(piece);
+      for (const [tool, input] of wanted) writer.call({ id: `call_${++calls}`, tool, input });
+      writer.end();
+      response.end();
+    });
+  }
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}/v1`,
+    requests,
+    step,
+    reply: (text) => step({ text }),
+    call: (tool, input) => step({ calls: [[tool, input]] }),
+
+    /** The tool results in the latest request, if that was in the chat-completions format. */
+    results: () =>
+      requests.at(-1).body.messages.flatMap(({ role, content }) => (role === "tool" ? [content] : [])),
+
+    fail(status, message, headers = {}) {
+      script.push((response) =>
+        response.writeHead(status, headers).end(JSON.stringify({ error: { message } })),
+      );
+    },
+
+    /** Sends these events exactly as they are. */
+    stream(events) {
+      script.push((response) => {
+        const send = eventStream(response);
+        for (const event of events) send(event, event.type);
+        response.end();
+      });
+    },
+
+    respond: (handler) => script.push(handler),
+
+    /** Streams some text, and then waits to be told how to go on. */
+    holdAfter(text) {
+      const held = deferred();
+      script.push((response, open) => {
+        const writer = open();
+        writer.text(text);
+        held.resolve({ response, writer, closed: once(response, "close") });
+      });
+      return {
+        say: async (more) => (await held.promise).writer.text(more),
+        async finish(rest) {
+          const { response, writer } = await held.promise;
+          writer.text(rest);
+          writer.end();
+          response.end();
+        },
+        /** Ends the answer with no word that the reply is over. */
+        breakOff: async () => (await held.promise).response.end(),
+        hungUp: async () => (await held.promise).closed,
+      };
+    },
+  };
+}
+
+function eventStream(response) {
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  return (data, event) =>
+    response.write(
+      `${event ? `event: ${event}\n` : ""}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`,
+    );
+}
