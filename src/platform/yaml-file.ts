@@ -81,8 +81,11 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
   const known = Object.keys(issue.inst.shape);
   const typed = issue.keys[0]?.toLowerCase() ?? "";
-  const [nearest = ""] = known.toSorted((a, b) => leven(typed, a) - leven(typed, b));
-  return leven(typed, nearest) <= 2
+  // Two swapped letters are a likelier slip than their distance says.
+  const letters = (word: string) => [...word].sort().join("");
+  const distance = (key: string) => (letters(key) === letters(typed) ? 0 : leven(typed, key));
+  const [nearest = ""] = known.toSorted((a, b) => distance(a) - distance(b));
+  return distance(nearest) <= 2
     ? `unknown key. Did you mean "${nearest}"?`
     : `unknown key. The keys here are ${known.join(", ")}.`;
 }

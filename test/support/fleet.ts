@@ -103,21 +103,10 @@ export async function startFleet(options = {}) {
 export function lendModel(
   hub,
   model,
-  { type = "openai-compatible", name = "lent", env = {}, args = ["--agent"] } = {},
+  { type = "openai-compatible", id = "scripted", env = {}, args = ["--agent"] } = {},
 ) {
-  const command = [
-    "hub",
-    "model",
-    "add",
-    name,
-    "--type",
-    type,
-    "--base-url",
-    model.url,
-    "--model",
-    "scripted",
-  ];
-  return hub.start([...command, ...args], { env }).exited;
+  const where = ["--type", type, "--base-url", model.url, "--model", id];
+  return hub.start(["hub", "model", "add", "lent", ...where, ...args], { env }).exited;
 }
 
 /** `farhand ask --json`, watched from outside. */

@@ -27,20 +27,23 @@ export function replaceText(file: Buffer, replacement: Replacement): { bytes: Bu
   }));
   const text = lines.map((line) => line.text).join("");
   const count = countMatches(text, oldText, replacement.everywhere);
-  const wanted = splitLines(text.replaceAll(oldText, () => newText));
 
   const utf8 = isUtf8(file);
   const written: string[] = [];
-  for (const { at, removed, added, kept } of hunks(lines, wanted)) {
-    const replaced = lines.slice(at, at + removed);
-    const encoded = splitLines(utf8 ? encode(added.join("")) : keepLegacyBytes(added.join(""), replaced));
-    for (const [index, line] of encoded.entries()) {
-      const peer = replaced[index] ?? replaced.at(-1) ?? lines[at];
-      const model = [peer, lines[at - 1], lines.at(-2)].find((near) => near?.bytes.endsWith("\n"));
-      written.push(model?.bytes.endsWith("\r\n") ? line.replace(/\n$/, "\r\n") : line);
+  let copied = 0;
+  for (const { at, removed, added } of hunks(text, oldText, newText)) {
+    for (const line of lines.slice(copied, at)) written.push(line.bytes);
+    copied = at + removed;
+    const replaced = lines.slice(at, copied);
+    for (const [index, line] of splitLines(
+      utf8 ? encode(added) : keepLegacyBytes(added, replaced),
+    ).entries()) {
+      const neighbours = [replaced[index] ?? replaced.at(-1) ?? lines[at], lines[at - 1], lines.at(-2)];
+      const crlf = neighbours.find((near) => near?.bytes.endsWith("\n"))?.bytes.endsWith("\r\n");
+      written.push(crlf ? line.replace(/\n$/, "\r\n") : line);
     }
-    for (const line of lines.slice(at + removed, at + removed + kept)) written.push(line.bytes);
   }
+  for (const line of lines.slice(copied)) written.push(line.bytes);
   return { bytes: Buffer.from(written.join(""), "latin1"), count };
 }
 
@@ -56,32 +59,50 @@ function countMatches(text: string, oldText: string, everywhere: boolean): numbe
   throw new FarhandError("ambiguous", message);
 }
 
-/** From line `at`, `removed` lines give way to `added`, and the next `kept` stay. */
+/** From line `at`, `removed` lines give way to the text `added`. */
 interface Hunk {
   at: number;
   removed: number;
-  added: string[];
-  kept: number;
+  added: string;
 }
 
-function hunks(lines: Line[], wanted: string[]): Hunk[] {
-  const texts = lines.map(({ text }) => text);
-  const parts = diffArrays(texts, wanted, { maxEditLength: MAX_DIFF_EDITS });
-  if (!parts) {
-    throw new FarhandError("too_large", "That changes too many lines at once. Use file_write or a command.");
-  }
-  let hunk: Hunk = { at: 0, removed: 0, added: [], kept: 0 };
-  const all = [hunk];
-  for (const { added, removed, value } of parts) {
-    if (hunk.kept > 0) {
-      hunk = { at: hunk.at + hunk.removed + hunk.kept, removed: 0, added: [], kept: 0 };
-      all.push(hunk);
+/** Only the lines that really change: old_text often quotes unchanged lines around them. */
+function hunks(text: string, oldText: string, newText: string): Hunk[] {
+  const all: Hunk[] = [];
+  let at = 0;
+  let passed = 0;
+  for (const [from, to] of stretchesWith(oldText, text)) {
+    at += splitLines(text.slice(passed, from)).length;
+    passed = to;
+    const before = splitLines(text.slice(from, to));
+    const after = splitLines(text.slice(from, to).replaceAll(oldText, () => newText));
+    const parts = diffArrays(before, after, { maxEditLength: MAX_DIFF_EDITS }) ?? [
+      { removed: true, added: false, value: before },
+      { removed: false, added: true, value: after },
+    ];
+    for (const { added, removed, value } of parts) {
+      const last = all.at(-1);
+      if (removed) all.push({ at, removed: value.length, added: "" });
+      else if (added && last && last.at + last.removed === at) last.added += value.join("");
+      else if (added) all.push({ at, removed: 0, added: value.join("") });
+      if (!added) at += value.length;
     }
-    if (added) hunk.added = hunk.added.concat(value);
-    else if (removed) hunk.removed += value.length;
-    else hunk.kept = value.length;
   }
   return all;
+}
+
+/** The offsets of each run of whole lines that holds the text. */
+function* stretchesWith(sought: string, text: string): Generator<[number, number]> {
+  for (let match = text.indexOf(sought); match !== -1; ) {
+    const from = match === 0 ? 0 : text.lastIndexOf("\n", match - 1) + 1;
+    let to = from;
+    do {
+      const end = match + sought.length;
+      if (end >= to) to = text.indexOf("\n", end) + 1 || text.length;
+      match = text.indexOf(sought, end);
+    } while (match !== -1 && match < to);
+    yield [from, to];
+  }
 }
 
 /** In an unknown encoding, the only non-ASCII text that can be written is what the old lines held, in its order. */

@@ -1,0 +1,26 @@
+import { expect, test } from "vitest";
+import { resolveMachine } from "./resolve.ts";
+
+const machines = [
+  { id: "aa11", hostname: "web", name: null },
+  { id: "bb22", hostname: "web-2", name: "Shop" },
+  { id: "cc33", hostname: "shop", name: "web-2" },
+  { id: "dd44", hostname: "db", name: "Ledger" },
+];
+
+test.for([
+  ["BB22", "bb22"],
+  ["WEB", "aa11"],
+  ["web-2", "bb22"],
+  ["Shop", "cc33"],
+  ["ledger", "dd44"],
+  ["led", "dd44"],
+  ["cc", "cc33"],
+])("%s is %s", ([name, id]) => {
+  expect(resolveMachine(machines, name).id).toBe(id);
+});
+
+test("a name that fits several lists them, and an empty one fits none", () => {
+  expect(() => resolveMachine(machines, "sh")).toThrow("web-2 (bb22), shop (cc33)");
+  expect(() => resolveMachine(machines.slice(0, 1), "")).toThrow("No machine");
+});

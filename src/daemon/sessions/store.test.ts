@@ -1,0 +1,57 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { scratch } from "../../../test/support/scratch.ts";
+import { openDatabase } from "../../platform/sqlite.ts";
+import { SessionStore } from "./store.ts";
+
+const author = { id: "u", name: "ops" };
+const receipt = { caller: "u", id: "1", subject: "message" };
+
+function newStore() {
+  const store = new SessionStore(join(scratch(), "sessions.db"));
+  onTestFinished(() => store.close());
+  store.create("s", null, { type: "session", kind: "ask", directory: "/", mode: "edit", author });
+  return { store, sent: () => store.page(store.find("s"), 1).events };
+}
+
+test("a finished item replaces its deltas, and its machine-only part is never in a page", () => {
+  const { store, sent } = newStore();
+  const machineOnly = { provider: { anthropic: { signature: "private" } } };
+  store.append(
+    "s",
+    ["a", "b"].map((item) => ({ type: "delta", item, kind: "thinking", text: "x" })),
+  );
+  store.append("s", [{ type: "thinking", item: "a", text: "x\0y", machineOnly }]);
+  expect(sent()).toMatchObject([
+    { seq: 3, item: "b" },
+    { seq: 4, text: "x\0y" },
+  ]);
+  expect(JSON.stringify(sent())).not.toContain("private");
+  expect(store.read("s", 4)).toMatchObject([{ machineOnly }]);
+});
+
+test("a command's id is stored with its effect, for its caller alone", () => {
+  const { store, sent } = newStore();
+  const send = () => store.append("s", [{ type: "message", id: "1", text: "hi", author }], { receipt });
+  send();
+  expect(send).toThrow();
+  expect(sent()).toHaveLength(1);
+  expect(store.recall(receipt)).toBe(2);
+  expect(store.recall({ ...receipt, caller: "other" })).toBeUndefined();
+  expect(() => store.recall({ ...receipt, subject: "answer" })).toThrow("already used");
+});
+
+test("a deleted session takes no more events", () => {
+  const { store } = newStore();
+  store.delete("s");
+  expect(() => store.append("s", [{ type: "step" }])).toThrow("was deleted");
+  expect(store.list()).toEqual([]);
+});
+
+test("a file from a newer version is refused", () => {
+  const path = join(scratch(), "sessions.db");
+  const database = openDatabase(path);
+  database.exec("PRAGMA user_version = 999");
+  database.close();
+  expect(() => new SessionStore(path)).toThrow("written by a newer Farhand");
+});

@@ -1,0 +1,183 @@
+import { expect, test } from "vitest";
+import { startScriptedModel } from "../../../test/support/scripted-model.ts";
+import { providerModel } from "../provider.ts";
+
+const delta = (fields, finish_reason = undefined) => ({ choices: [{ delta: fields, finish_reason }] });
+const piece = (place, name, args) =>
+  delta({ tool_calls: [{ ...place, function: { name, arguments: args } }] });
+
+async function server() {
+  const scripted = await startScriptedModel();
+  const model = providerModel({ type: "openai-compatible", baseUrl: scripted.url, model: "m" });
+  const call = (messages = []) =>
+    model({ system: "", messages, tools: [] }, { signal: new AbortController().signal, onDelta() {} });
+  return { ...scripted, call };
+}
+
+async function replyTo(events) {
+  const { stream, call } = await server();
+  stream(events);
+  return call();
+}
+
+const [A, B] = ['{"n":1}', '{"n":2}'];
+const BOTH = [
+  ["f", { n: 1 }],
+  ["f", { n: 2 }],
+];
+
+test.for([
+  ["no index", [piece({ id: "a" }, "f", A), piece({ id: "b" }, "f", B)], BOTH],
+  ["no id", [piece({ index: 0 }, "f", A), piece({ index: 1 }, "f", B)], BOTH],
+  [
+    "neither index nor id",
+    [piece({}, "f", '{"n"'), piece({}, null, ":1}"), piece({}, "f", ""), piece({}, null, B)],
+    BOTH,
+  ],
+  ["every index 0", [piece({ index: 0, id: "a" }, "f", A), piece({ index: 0, id: "b" }, "f", B)], BOTH],
+  ["every id the same", [piece({ index: 0, id: "a" }, "f", A), piece({ index: 1, id: "a" }, "f", B)], BOTH],
+  [
+    "every index and id the same",
+    [piece({ index: 0, id: "a" }, "f", A), piece({ index: 0, id: "a" }, "f", B)],
+    BOTH,
+  ],
+  [
+    "arguments as an object",
+    [piece({ index: 5, id: 1 }, "f", { n: 1 }), piece({ index: 9, id: 2 }, "f", { n: 2 })],
+    BOTH,
+  ],
+  [
+    "interleaved pieces",
+    [
+      piece({ index: 0, id: "a" }, "f", '{"n"'),
+      piece({ index: 1, id: "b" }, "f", '{"n"'),
+      piece({ index: 0 }, "", ":1}"),
+      piece({ index: 1, id: "" }, "", ":2}"),
+    ],
+    BOTH,
+  ],
+  [
+    "a new id on each piece",
+    [piece({ index: 0, id: "a" }, "f", '{"n"'), piece({ index: 0, id: "b" }, "f", ":1}")],
+    [BOTH[0]],
+  ],
+  [
+    "a new index on each piece",
+    [piece({ index: 0, id: "a" }, "f", '{"n"'), piece({ index: 1 }, null, ":1}")],
+    [BOTH[0]],
+  ],
+  [
+    "the name after the arguments",
+    [piece({ index: 0, id: "a" }, null, A), piece({ index: 0 }, "f", "")],
+    [BOTH[0]],
+  ],
+  [
+    "a whole call sent twice",
+    [piece({ index: 0, id: "a" }, "f", A), piece({ index: 0, id: "a" }, "f", A)],
+    [BOTH[0]],
+  ],
+  [
+    "a placeholder before the arguments",
+    [piece({ index: 0, id: "a" }, "f", "{}"), piece({ index: 0 }, null, A)],
+    [BOTH[0]],
+  ],
+  [
+    "a nested object in a piece of its own",
+    [piece({}, "f", '{"a":{},"b":'), piece({}, null, "{}}")],
+    [["f", { a: {}, b: {} }]],
+  ],
+  [
+    "no arguments",
+    [piece({ id: "a" }, "f", ""), piece({ id: "b" }, "f", null)],
+    [
+      ["f", {}],
+      ["f", {}],
+    ],
+  ],
+])("with %s, every whole call is there once", async ([, pieces, expected]) => {
+  for (const ending of [[delta({}, "stop")], ["[DONE]"]]) {
+    const { content } = await replyTo([...pieces, ...ending]);
+    expect(content.map(({ tool, input }) => [tool, input])).toEqual(expected);
+  }
+});
+
+test.for(['{"command":"rm -r /srv/app', ""])(
+  "a call cut off after %j stays text, which no tool takes",
+  async (args) => {
+    const reply = await replyTo([
+      piece({ index: 0 }, "f", A),
+      piece({ index: 1 }, "f", args),
+      delta({}, "length"),
+    ]);
+    expect(reply).toMatchObject({ finish: "length", content: [{ input: { n: 1 } }, { input: args }] });
+  },
+);
+
+test("content is read as a string, a list of parts or one part, and usage may be missing", async () => {
+  const thought = { type: "thinking", thinking: [{ type: "text", text: "hm" }] };
+  const reply = await replyTo([
+    { id: "no choices" },
+    delta({ content: [thought, { type: "text", text: "a" }] }, ""),
+    delta({ content: { type: "text", text: "b" }, tool_calls: null }),
+    delta({ content: "c" }),
+    { choices: [{ message: { content: "abc" }, finish_reason: "eos" }], usage: null },
+  ]);
+  expect(reply).toEqual({
+    finish: "stop",
+    content: [
+      { type: "thinking", text: "hm" },
+      { type: "text", text: "abc" },
+    ],
+  });
+});
+
+test.for([
+  ["alone", { error: { message: "Out of memory", code: 500 } }, true],
+  ["as a string", { error: "Out of memory" }, true],
+  ["beside choices", { ...delta({}, "stop"), error: { message: "Out of memory", code: 400 } }, false],
+  [
+    "inside a choice",
+    { choices: [{ error: { message: "Out of memory", type: "invalid_request_error" } }] },
+    false,
+  ],
+  ["as the whole object", { object: "error", message: "Out of memory", code: 503 }, true],
+])("an error sent %s inside a 200 is a failure", async ([, event, retryable]) => {
+  await expect(replyTo([delta({ content: "so far" }), event, "[DONE]"])).rejects.toMatchObject({
+    message: "The provider reported an error: Out of memory.",
+    advice: { retryable },
+  });
+});
+
+test.for([
+  ["application/json", '{"error":{"message":"No such model"}}', "No such model"],
+  ["application/json", "{}", "empty reply"],
+  ["text/html", "<h1>Welcome to nginx</h1>", "not a chat completion"],
+  ["text/event-stream", "", "broke off"],
+  [
+    "text/event-stream",
+    'data: {"choices":[{"delta":{"content":"a"}}]}\n\ndata: {"choi',
+    "not a chat completion",
+  ],
+])("a 200 of %s that holds %j is a failure", async ([type, body, message]) => {
+  const { respond, call } = await server();
+  respond((response) => response.setHeader("content-type", type).end(body));
+  await expect(call()).rejects.toThrow(message);
+});
+
+test("signed reasoning goes back as it came", async () => {
+  const { stream, reply, call, requests } = await server();
+  const detail = { type: "reasoning.text", index: 0 };
+  const extra_content = { google: { thought_signature: "g" } };
+  stream([
+    delta({ reasoning: "h", reasoning_details: [{ ...detail, text: "h" }] }),
+    delta({ reasoning: "m", reasoning_details: [{ ...detail, text: "m", signature: "s" }] }),
+    piece({ id: "a", extra_content }, "f", A),
+    "[DONE]",
+  ]);
+  reply("ok");
+  await call([{ role: "assistant", content: (await call()).content }]);
+  expect(requests[1].body.messages[1]).toMatchObject({
+    reasoning_details: [{ ...detail, text: "hm", signature: "s" }],
+    tool_calls: [{ id: "a", extra_content }],
+  });
+});

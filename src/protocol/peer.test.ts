@@ -1,0 +1,85 @@
+import { once } from "node:events";
+import { expect, onTestFinished, test } from "vitest";
+import { WebSocket, WebSocketServer } from "ws";
+import { FarhandError } from "./errors.ts";
+import { LIMITS } from "./limits.ts";
+import { Peer } from "./peer.ts";
+
+const HELLO = { type: "hello", protocol: 1, capabilities: [] };
+
+/** An accepting peer, and the bare socket at its other end. */
+async function accept(options = {}) {
+  const server = new WebSocketServer({ host: "127.0.0.1", port: 0, maxPayload: LIMITS.frameBytes });
+  await once(server, "listening");
+  const socket = new WebSocket(`ws://127.0.0.1:${server.address().port}`, { maxPayload: LIMITS.frameBytes });
+  const [[accepted]] = await Promise.all([once(server, "connection"), once(socket, "open")]);
+  onTestFinished(() => {
+    socket.terminate();
+    server.close();
+  });
+  const frames = [];
+  socket.on("message", (data) => frames.push(JSON.parse(data)));
+  const peer = new Peer(accepted, { role: "acceptor", onCall: ({ params }) => params, ...options });
+  return { peer, socket, frames, send: (frame) => socket.send(JSON.stringify(frame)) };
+}
+
+test("a value larger than a frame arrives whole", async () => {
+  const { socket } = await accept();
+  const value = '"\\\u0001€🌍'.repeat(150_000);
+  expect(await new Peer(socket, { role: "dialler" }).forward("echo", value)).toBe(value);
+});
+
+test("a failure keeps its kind, and a call that is cut off is lost rather than offline", async () => {
+  const { socket } = await accept({
+    onCall({ method }, peer) {
+      if (method === "refuse") throw new FarhandError("denied", "No.");
+      peer.close();
+    },
+  });
+  const dialler = new Peer(socket, { role: "dialler" });
+  await expect(dialler.forward("refuse", {})).rejects.toMatchObject({ kind: "denied", message: "No." });
+  await expect(dialler.forward("hang up", {})).rejects.toMatchObject({ kind: "lost" });
+  await expect(dialler.forward("too late", {})).rejects.toMatchObject({ kind: "offline" });
+});
+
+test("a newer peer's fields, frames and capabilities are ignored", async () => {
+  const { send, frames } = await accept();
+  send({ ...HELLO, protocol: 7, oldest: 1, capabilities: ["telepathy"], mood: "new" });
+  send({ type: "hologram" });
+  send({ type: "call", id: 1, method: "echo", params: "hi", priority: 9 });
+  await expect
+    .poll(() => frames)
+    .toMatchObject([
+      { type: "hello", capabilities: ["deltas"] },
+      { id: 1, value: "hi" },
+    ]);
+});
+
+test("a peer that has not asked for deltas gets each item in one piece", async () => {
+  const { peer, send } = await accept();
+  send(HELLO);
+  await peer.greeted;
+  expect(peer.tailor({ events: [{ type: "delta" }, { type: "text" }] }).events).toEqual([{ type: "text" }]);
+});
+
+test.for([
+  ["no protocol in common", JSON.stringify({ ...HELLO, protocol: 7, oldest: 6 }), "unsupported"],
+  ["a call before the hello", JSON.stringify({ type: "call", id: 1, method: "echo", params: 1 }), "invalid"],
+  ["text that is not JSON", "{", "invalid"],
+])("%s ends the connection with the reason", async ([, text, kind]) => {
+  const { socket, frames } = await accept();
+  socket.send(text);
+  await once(socket, "close");
+  expect(frames).toMatchObject([{ type: "bye", error: { kind } }]);
+});
+
+test("a reader that has frozen is dropped", async () => {
+  const { peer, socket, send } = await accept();
+  send(HELLO);
+  await peer.greeted;
+  socket.pause();
+  for (let sent = 0; sent < 1_000 && peer.isOpen; sent++)
+    peer.notify("chats.changed", { session: "x".repeat(80_000) });
+  expect(peer.isOpen).toBe(false);
+  expect((await peer.closed).message).toMatch(/stopped reading/);
+});

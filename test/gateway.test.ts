@@ -1,0 +1,86 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { PROVIDER_TYPES } from "../src/protocol/model.ts";
+import { lendModel, startAsk, startHub, startMachine } from "./support/fleet.ts";
+import { startScriptedModel } from "./support/scripted-model.ts";
+
+const KEY = "provider-key-0123456789";
+
+async function fleetOnHubModel(options = {}) {
+  const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
+  await lendModel(hub, model, { env: { KEY }, args: ["--agent", "--api-key-env", "KEY"], ...options });
+  return { hub, model, machine: await startMachine(hub, "alpha") };
+}
+
+function everyFileIn(folder) {
+  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
+    entry.isFile(),
+  );
+  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1")).join();
+}
+
+test.for(PROVIDER_TYPES)(
+  "%s: reasoning goes back to the provider after a restart, and to no window",
+  async (type) => {
+    const { hub, model, machine } = await fleetOnHubModel({
+      type,
+      id: type === "openai" ? "gpt-5" : "scripted",
+    });
+    model.step({ thinking: "my-reasoning", signature: "my-signature", calls: [["time", {}]] });
+    model.reply("noon");
+    model.reply("still noon");
+    const turn = startAsk(machine, "alpha", "what time is it?");
+    const { session, text } = await turn.done();
+    expect(text).toBe("noon");
+    await machine.crash();
+    await machine.restart();
+    await machine.succeed("ask", "alpha", "and now?", "--session", session);
+
+    const { headers, body } = model.requests.at(-1);
+    expect(JSON.stringify(body)).toContain(type === "openai-compatible" ? "my-reasoning" : "my-signature");
+    expect(JSON.stringify(headers)).toContain(KEY);
+    expect(everyFileIn(hub.farhandHome) + turn.seen.stdout).not.toContain("my-signature");
+    for (const secret of [KEY, hub.key]) expect(everyFileIn(hub.farhandHome)).not.toContain(secret);
+    expect(everyFileIn(machine.farhandHome)).not.toContain(KEY);
+  },
+);
+
+test("a busy provider and a broken stream are retried in view, with no text doubled", async () => {
+  const { model, machine } = await fleetOnHubModel();
+  model.fail(429, "Slow down", { "retry-after": "0.05" });
+  const broken = model.holdAfter("The answer");
+  model.reply("The answer is 42.");
+  const turn = startAsk(machine, "alpha", "go");
+  await turn.sees("The answer");
+  await broken.breakOff();
+
+  expect(await turn.done()).toMatchObject({ status: "ok", text: "The answer is 42." });
+  expect(turn.events().filter(({ type }) => type !== "token")).toMatchObject([
+    { type: "retry", delay_ms: 50, message: expect.stringContaining("429: Slow down") },
+    { type: "reset" },
+    { type: "retry", message: expect.stringContaining("broke off") },
+    { type: "done" },
+  ]);
+});
+
+test("stopping a turn hangs up on the hub's provider", async () => {
+  const { model, machine } = await fleetOnHubModel();
+  const reply = model.holdAfter("on and on");
+  const turn = startAsk(machine, "alpha", "go");
+  await turn.sees("on and on");
+  await turn.kill("SIGINT");
+  await reply.hungUp();
+  expect(await turn.done()).toMatchObject({ status: "cancelled", text: "on and on" });
+});
+
+test("a machine gets only models that are marked for agents", async () => {
+  const { machine } = await fleetOnHubModel({ args: [] });
+  const complaint = async (model) => {
+    machine.configure({ model });
+    return (await machine.run("ask", "alpha", "hi")).stderr;
+  };
+  expect(await complaint(undefined)).toContain("There is no model yet");
+  expect(await complaint("hub/lent")).toContain("not marked for agent execution");
+  expect(await complaint("hub/other")).toContain('no model "other"');
+});

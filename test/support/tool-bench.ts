@@ -1,0 +1,39 @@
+import { join, resolve } from "node:path";
+import { onTestFinished } from "vitest";
+import { commandEnvironment } from "../../src/platform/processes/environment.ts";
+import { Reaper } from "../../src/platform/processes/reaper.ts";
+import { realPath } from "../../src/platform/real-path.ts";
+import { Jobs } from "../../src/tools/commands/job-table.ts";
+import { localTools } from "../../src/tools/local-tools.ts";
+import { scratch } from "./scratch.ts";
+
+/** The real tools on a real folder, with no gate before them. */
+export function toolBench(files = {}) {
+  const directory = scratch(files);
+  const outputDirectory = join(scratch(), "output");
+  const jobs = new Jobs(() => commandEnvironment([], { PATH: process.env.PATH }), new Reaper(["true"]));
+  onTestFinished(() => jobs.close());
+  const stop = new AbortController();
+  const live = [];
+  const context = {
+    signal: stop.signal,
+    session: "one",
+    directory,
+    outputDirectory,
+    resolve: (path) => realPath(resolve(directory, path)),
+    mayRead: () => true,
+    emit: (text) => live.push(text),
+  };
+  async function run(name, input, overrides = {}) {
+    const tool = localTools(jobs).find((known) => known.name === name);
+    const result = await tool.run(tool.input.parse(input), { ...context, ...overrides });
+    return typeof result === "string" ? { status: "ok", output: result } : result;
+  }
+  return {
+    directory,
+    stop,
+    run,
+    live: () => live.join(""),
+    output: async (...call) => (await run(...call)).output,
+  };
+}
