@@ -15,7 +15,7 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
   const response = await fetch(url, {
     method,
     signal,
-    redirect: "error",
+    redirect: "manual",
     headers: { ...headers, ...(body !== undefined && { "content-type": "application/json" }) },
     body: JSON.stringify(body),
   }).catch((error) => {
@@ -29,8 +29,7 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
   if (response.ok && json !== undefined) return parse(answer, json, "The hub's answer");
   const failure = FailureBody.safeParse(json).data?.error;
   if (failure) throw FarhandError.from(failure);
-  throw new FarhandError(
-    "offline",
-    `${url.origin} answered ${response.status}, and not as a Farhand hub does.`,
-  );
+  const moved = response.headers.get("location");
+  const how = moved ? `with a redirect to ${moved}` : "and not as a Farhand hub does";
+  throw new FarhandError("offline", `${url.origin} answered ${response.status}, ${how}.`);
 }

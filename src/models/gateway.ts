@@ -39,7 +39,8 @@ export function gatewayModel(hub: { hubUrl: string; credential: string; name?: s
         const response = await fetch(url, {
           method: "POST",
           signal,
-          redirect: "error",
+          // With "error", Node 20 stops heeding the signal once the request has been garbage-collected.
+          redirect: "manual",
           headers: { authorization: `Bearer ${hub.credential}`, "content-type": "application/json" },
           body: JSON.stringify({ model: hub.name, request } satisfies GatewayCall),
         });

@@ -8,7 +8,6 @@ export const PROTOCOL = { current: 1, oldest: 1 } as const;
 
 /** `deltas`: the peer wants items as they stream. Without it, each item arrives in one piece. */
 export const CAPABILITIES = ["deltas"] as const;
-export type Capability = (typeof CAPABILITIES)[number];
 
 const Hello = z.object({
   type: z.literal("hello"),

@@ -41,7 +41,7 @@ export async function up(options: ListenOptions): Promise<void> {
   await Promise.race([daemon.linked, stopped]);
 
   print(
-    `\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}${firstRun ? "  This first run switched on:" : ""}\n`,
+    `\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}${firstRun ? "\nThis is its first run, so it made an admin and switched agents on for this directory." : ""}\n`,
   );
   for (const [label, text] of await summary(hub, paths, admin, ambientModel)) {
     print(`  ${paint("dim", label.padEnd(8))} ${text}`);

@@ -36,9 +36,9 @@ export function ChatHeader({ machine, directory, mode, model, onStartAfresh }: P
       {mode && (
         <span
           title={MODE_MEANINGS[mode]}
-          className="rounded-full border px-2 py-0.5 text-muted text-xs capitalize"
+          className="rounded-full border px-2 py-0.5 text-muted text-xs first-letter:uppercase"
         >
-          {mode}
+          {mode} mode
         </span>
       )}
       {onStartAfresh && <Button look="quiet" icon={SquarePen} label="New chat" onClick={onStartAfresh} />}

@@ -1,4 +1,4 @@
-import { ArrowUp, Square } from "lucide-react";
+import { ArrowUp, CircleStop } from "lucide-react";
 import { type KeyboardEvent, useState } from "react";
 import { messageOf } from "../../protocol/errors.ts";
 import { checkMessage, typedCommand } from "../../protocol/messages.ts";
@@ -61,7 +61,7 @@ export function Composer({ hostname, onSend, onStop }: Props) {
           onKeyDown={onKeyDown}
         />
         {onStop && (
-          <Button icon={Square} onClick={onStop}>
+          <Button icon={CircleStop} onClick={onStop}>
             Stop
           </Button>
         )}

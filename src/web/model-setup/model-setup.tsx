@@ -16,7 +16,10 @@ export function ModelSetup() {
     <section aria-label="Choose a model" className="space-y-4 rounded-xl border bg-raised p-5">
       <div className="space-y-1">
         <h2 className="font-semibold text-base">Choose a model</h2>
-        <p className="text-muted">The hub keeps the key and lends the model to your machines.</p>
+        <p className="text-muted">
+          The hub keeps the key and lends the model to your machines. A message that starts with ! runs as a
+          command, and needs no model.
+        </p>
       </div>
       <fieldset aria-label="Provider" className="flex flex-wrap gap-1.5">
         {CHOICES.map((choice) => (
