@@ -1,41 +1,61 @@
-import { isClosed } from "./floor.ts";
-import { callerRefusal, directoryRefusal, effectiveMode, pathRefusal } from "./limits.ts";
-import { decideByMode } from "./mode-table.ts";
-import { isUnder } from "./paths.ts";
-import type { Access, Decision, Policy, Situation } from "./types.ts";
+import { decideCommand } from "./decide-command.ts";
+import { decidePath } from "./decide-path.ts";
+import { callerRefusal, directoryRefusal, effectiveMode } from "./limits.ts";
+import { byMode } from "./mode-table.ts";
+import type { RuleList } from "./rule-grammar.ts";
+import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
+import type { Access, Call, Decision, Policy, Situation, Verdict } from "./types.ts";
 
-const STEPS: Decision["source"][] = ["floor", "limits", "mode"];
-const STRICTEST_FIRST: Decision["decision"][] = ["deny", "ask", "allow"];
+const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
 
-/** Judges a call by all that it would touch. The strictest answer wins, and among equals the earliest step. */
-export function decide(accesses: readonly Access[], situation: Situation, policy: Policy): Decision {
+/** Judges a call by all that it would touch. The strictest answer wins. */
+export function decide(call: Call, situation: Situation, policy: Policy): Decision {
   const { role, directory } = situation;
-  const refusal = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
-  const whole: Decision = refusal
-    ? { decision: "deny", source: "limits", reason: refusal }
-    : { decision: "allow", source: "mode", reason: "It needs no permission." };
-  const decisions = [...accesses.map((access) => decideAccess(access, situation, policy)), whole];
-  return decisions.reduce((winner, next) => (rank(next) < rank(winner) ? next : winner));
+  const reason = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
+  const refusal: Verdict | undefined = reason ? { decision: "deny", source: "limits", reason } : undefined;
+  const decisions = call.accesses.map((access) => decideAccess(call, access, situation, policy));
+  const [first = FREE, ...others] = decisions;
+  const { decision, source, forApprover, ...rest } = strictest(first, ...others, refusal);
+  const run = decision === "deny" ? undefined : decisions.find((found) => found.run)?.run;
+  return { decision, source, reason: rest.reason, ...(forApprover && { forApprover }), ...(run && { run }) };
 }
 
-function rank({ decision, source }: Decision): number {
-  return STRICTEST_FIRST.indexOf(decision) * STEPS.length + STEPS.indexOf(source);
-}
-
-function decideAccess(access: Access, situation: Situation, policy: Policy): Decision {
-  const { role, directory, ownFiles } = situation;
-  if (access.kind === "command") {
-    if (policy.sandboxRequired) {
-      const reason = `${policy.hostname} has "sandbox: require" in its config.yaml, and no sandbox is available.`;
-      return { decision: "deny", source: "limits", reason };
-    }
-  } else if (!(access.kind === "read" && isUnder(access.path, ownFiles))) {
-    if (isClosed(access, policy)) {
-      const reason = `${policy.hostname} refused to ${access.kind} ${access.named}: keys, passwords and Farhand's own files are closed in every mode.`;
-      return { decision: "deny", source: "floor", reason };
-    }
-    const reason = pathRefusal(access, role, policy);
-    if (reason) return { decision: "deny", source: "limits", reason };
+function decideAccess({ tool, typed }: Call, access: Access, situation: Situation, policy: Policy): Decision {
+  switch (access.kind) {
+    case "read":
+    case "write":
+      return decidePath(tool, access, situation, policy);
+    case "command":
+      return decideCommand(access, typed === true, situation, policy);
+    case "dispatch":
+      return decideDispatch(tool, access, situation, policy);
+    case "web":
+      return decideWeb(tool, access.target, situation, policy);
   }
-  return decideByMode(access, effectiveMode(situation.mode, role, policy), directory);
+}
+
+/** The mode travels with the call, for the target to apply. The rules here bind even the local user. */
+function decideDispatch(
+  tool: string,
+  { host, operation }: Extract<Access, { kind: "dispatch" }>,
+  situation: Situation,
+  policy: Policy,
+): Verdict {
+  const match = (list: RuleList) =>
+    operation === undefined
+      ? policy.rules.onText(list, tool, "host", host)
+      : policy.rules.onText(list, tool, "operation", `${operation}:${host}`);
+  const allowing = match("allow");
+  const caller = policy.rules.mode === "strict" ? ({ role: "other", approver: false } as const) : situation;
+  const onward: Verdict = { decision: "allow", source: "mode", reason: `${host} decides for itself.` };
+  return restriction(match, policy) ?? (allowing ? allowedBy(allowing) : (gate(caller, policy) ?? onward));
+}
+
+function decideWeb(tool: string, target: string, situation: Situation, policy: Policy): Verdict {
+  const mode = byMode("web", effectiveMode(situation.mode, situation.role, policy));
+  if (mode.decision === "deny") return mode;
+  const match = (list: RuleList) => policy.rules.onText(list, tool, "web", target);
+  const restricted = isBound(situation, policy) ? restriction(match, policy) : undefined;
+  const allowing = match("allow");
+  return restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, gate(situation, policy)));
 }

@@ -1,17 +1,41 @@
 import { isUnderAny } from "./paths.ts";
-import type { PathAccess, Policy } from "./types.ts";
+import type { PathAccess, Policy, Verdict } from "./types.ts";
 
 // Case is ignored because macOS's file system ignores it.
 const CLOSED = [
   /\/\.(ssh|gnupg)(\/|$)/i,
   /^(\/private)?\/etc\/g?shadow-?$/i,
   // The daemon's own environment and memory hold its keys.
-  /^\/proc\/\d+\/(task\/\d+\/)?(environ|mem)$/,
+  /^\/proc\/[^/]+\/(task\/\d+\/)?(environ|mem)$/,
 ];
 
+const BLOCK_DEVICE =
+  /^\/dev\/((s|h|v|xv)d[a-z]|nvme\d|mmcblk\d|md\d|dm-\d|loop\d|nbd\d|zd\d|r?disk[\d/]|mapper\/|md\/|block\/|root$)/;
+
 /** Whether no caller may touch a path, in any mode. A link out of a closed folder is closed too. */
-export function isClosed({ path, named }: PathAccess, { closedFolders }: Policy): boolean {
+export function isClosed({ path, named }: Omit<PathAccess, "kind">, { closedFolders }: Policy): boolean {
   return [path, named].some(
     (form) => CLOSED.some((pattern) => pattern.test(form)) || isUnderAny(form, closedFolders),
   );
+}
+
+export function pathFloor(access: PathAccess, policy: Policy): Verdict | undefined {
+  const { kind, path, named } = access;
+  if (isClosed(access, policy))
+    return onFloor(policy, `${kind} ${named}`, "Keys, passwords and Farhand's own files are closed");
+  if (kind === "write" && isUnderAny(path, policy.program)) {
+    return onFloor(policy, `write ${named}`, "Farhand's own program is closed");
+  }
+  if (kind === "write" && (BLOCK_DEVICE.test(path) || BLOCK_DEVICE.test(named))) {
+    return onFloor(policy, `write to the block device ${named}`);
+  }
+  return undefined;
+}
+
+export function onFloor({ hostname }: Policy, action: string, why = "That is closed"): Verdict {
+  return {
+    decision: "deny",
+    source: "floor",
+    reason: `${hostname} refused to ${action}. ${why} to every caller, in every mode.`,
+  };
 }

@@ -1,7 +1,7 @@
 import type { Role } from "../protocol/events.ts";
 import { MODES, type Mode } from "../protocol/modes.ts";
 import { isUnderAny } from "./paths.ts";
-import type { PathAccess, Policy } from "./types.ts";
+import type { Authority, PathAccess, Policy } from "./types.ts";
 
 /** The machine's ceiling wins over a remote caller's higher request. */
 export function effectiveMode(requested: Mode, role: Role, { remote }: Policy): Mode {
@@ -11,17 +11,19 @@ export function effectiveMode(requested: Mode, role: Role, { remote }: Policy): 
 }
 
 /** A turn that several people wrote into has the authority of the least of them. */
-export function lowestRole(roles: readonly Role[]): Role {
-  return (["other", "owner"] as const).find((role) => roles.includes(role)) ?? "local";
+export function leastOf<Writer extends Authority>(first: Writer, ...others: Writer[]): Writer {
+  const standing = ({ role, approver }: Authority) =>
+    ["other", "owner", "local"].indexOf(role) + Number(approver);
+  return others.reduce((least, next) => (standing(next) < standing(least) ? next : least), first);
 }
 
 /** Why the machine takes no work from this caller, if it doesn't. */
-export function callerRefusal(role: Role, { hostname, remote }: Policy): string | undefined {
+export function callerRefusal(role: Role, { hostname, remote, mistake }: Policy): string | undefined {
   if (role === "local") return undefined;
   if (!remote.enabled) {
     return `${hostname} takes no remote work. Run "farhand remote enable --root DIR" on that machine.`;
   }
-  return role === "other" ? `${hostname} takes work only from the account that enrolled it.` : undefined;
+  return mistake && `${hostname} takes no remote work until its rules are fixed. ${mistake}`;
 }
 
 /** Why the caller may not work in this directory, if they may not. */

@@ -1,16 +1,15 @@
 import type { Mode } from "../protocol/modes.ts";
 import { isUnder } from "./paths.ts";
-import type { Access, Decision, PathAccess } from "./types.ts";
+import type { PathAccess, Verdict } from "./types.ts";
 
-type Column = "read" | "readSecret" | "writeInside" | "writeSensitive" | "writeElsewhere" | "command";
-type Verdict = Decision["decision"];
+type Column = "read" | "readSecret" | "writeInside" | "writeSensitive" | "writeElsewhere" | "command" | "web";
 
 // biome-ignore format: it reads as a table
-const TABLE: Record<Mode, Record<Column, Verdict>> = {
-  plan:   { read: "allow", readSecret: "ask",   writeInside: "deny",  writeSensitive: "deny",  writeElsewhere: "deny",  command: "deny" },
-  manual: { read: "allow", readSecret: "ask",   writeInside: "ask",   writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask" },
-  edit:   { read: "allow", readSecret: "ask",   writeInside: "allow", writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask" },
-  auto:   { read: "allow", readSecret: "allow", writeInside: "allow", writeSensitive: "allow", writeElsewhere: "allow", command: "allow" },
+const TABLE: Record<Mode, Record<Column, Verdict["decision"]>> = {
+  plan:   { read: "allow", readSecret: "ask",   writeInside: "deny",  writeSensitive: "deny",  writeElsewhere: "deny",  command: "deny",  web: "deny" },
+  manual: { read: "allow", readSecret: "ask",   writeInside: "ask",   writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask" },
+  edit:   { read: "allow", readSecret: "ask",   writeInside: "allow", writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask" },
+  auto:   { read: "allow", readSecret: "allow", writeInside: "allow", writeSensitive: "allow", writeElsewhere: "allow", command: "allow", web: "allow" },
 };
 
 const ACTIONS: Record<Column, string> = {
@@ -19,28 +18,33 @@ const ACTIONS: Record<Column, string> = {
   writeInside: "changing a file",
   writeSensitive: "changing .env, .git or .farhand",
   writeElsewhere: "changing a file outside the session's directory",
-  command: "running a command",
+  command: "a command that may change things",
+  web: "using the web",
 };
 
-const ENV_FILE = /\/\.env(?!\.example$)[^/]*$/i;
+const ENV_FILE = /\/(\.env)(?!\.example$)[^/]*$/i;
 /** What is written here can run later, as a hook or a command. */
-const CONTROL_FOLDER = /\/\.(git|farhand)(\/|$)/i;
+const CONTROL_FOLDER = /\/(\.git|\.farhand)(?:\/|$)/i;
 
-export function decideByMode(access: Access, mode: Mode, directory: string): Decision {
-  const column = access.kind === "command" ? "command" : pathColumn(access, directory);
+export function byMode(column: Column, mode: Mode): Verdict {
   const decision = TABLE[mode][column];
-  const action = ACTIONS[column];
-  const reasons = {
-    allow: `In ${mode} mode, ${action} is allowed.`,
-    ask: `In ${mode} mode, ${action} needs approval.`,
-    deny: `In ${mode} mode, ${action} is not allowed. Switch to another mode to do it.`,
+  const endings = {
+    allow: "is allowed.",
+    ask: "needs approval.",
+    deny: "is not allowed. Switch to another mode to do it.",
   };
-  return { decision, source: "mode", reason: reasons[decision] };
+  return { decision, source: "mode", reason: `In ${mode} mode, ${ACTIONS[column]} ${endings[decision]}` };
 }
 
-function pathColumn({ kind, path, named }: PathAccess, directory: string): Column {
-  const matches = (pattern: RegExp) => pattern.test(path) || pattern.test(named);
-  if (kind === "read") return matches(ENV_FILE) ? "readSecret" : "read";
-  if (matches(ENV_FILE) || matches(CONTROL_FOLDER)) return "writeSensitive";
-  return isUnder(path, directory) ? "writeInside" : "writeElsewhere";
+export function pathColumn(access: PathAccess, directory: string): Column {
+  const sensitive = sensitiveName(access) !== undefined;
+  if (access.kind === "read") return sensitive ? "readSecret" : "read";
+  if (sensitive) return "writeSensitive";
+  return isUnder(access.path, directory) ? "writeInside" : "writeElsewhere";
+}
+
+/** The part of a path that makes it sensitive, which an allow rule must name to cover it. */
+export function sensitiveName({ kind, path, named }: PathAccess): string | undefined {
+  const find = (pattern: RegExp) => (pattern.exec(path) ?? pattern.exec(named))?.[1];
+  return find(ENV_FILE) ?? (kind === "write" ? find(CONTROL_FOLDER) : undefined);
 }

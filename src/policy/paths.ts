@@ -1,8 +1,32 @@
 /** Whether a path is a directory or lies under it. Both are absolute and normalised. */
 export function isUnder(path: string, directory: string): boolean {
-  return path === directory || path.startsWith(directory.endsWith("/") ? directory : `${directory}/`);
+  const next = path[directory.length];
+  return (next === undefined || next === "/" || directory === "/") && path.startsWith(directory);
 }
 
 export function isUnderAny(path: string, directories: readonly string[]): boolean {
   return directories.some((directory) => isUnder(path, directory));
+}
+
+/** Removes `.`, `..` and doubled slashes from an absolute path, by its text alone. */
+export function normalise(path: string): string {
+  const kept: string[] = [];
+  for (const segment of path.split("/")) {
+    if (segment === "..") kept.pop();
+    else if (segment !== "" && segment !== ".") kept.push(segment);
+  }
+  return `/${kept.join("/")}`;
+}
+
+/** Leaves `..` in place, because after a symlink it doesn't mean what its text says. */
+export function against(directory: string, path: string): string {
+  return path.startsWith("/") ? path : `${directory}/${path}`;
+}
+
+export function lastSegment(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+export function expandHome(path: string, home: string): string {
+  return path.replace(/^~(?=\/|$)/, () => home);
 }

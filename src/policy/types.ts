@@ -1,5 +1,7 @@
+import type { Confinement, Effect } from "../protocol/effects.ts";
 import type { Role } from "../protocol/events.ts";
 import type { Mode } from "../protocol/modes.ts";
+import type { RuleBook } from "./rule-book.ts";
 
 /** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
 export interface PathAccess {
@@ -8,14 +10,40 @@ export interface PathAccess {
   named: string;
 }
 
-export type Access = PathAccess | { kind: "command"; command: string };
+export type CommandAccess = Extract<Effect, { kind: "command" }>;
+export type Access = PathAccess | Exclude<Effect, { path: string }>;
+
+export interface Call {
+  tool: string;
+  accesses: readonly Access[];
+  /** A person typed it. */
+  typed?: boolean;
+}
+
+/** What judging a command line needs to know of the file system. */
+export interface Disk {
+  realPath(path: string): string;
+  /** The names in a directory. Undefined: there are too many to judge. */
+  list(directory: string): string[] | undefined;
+  /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
+  tameRepository(directory: string): string | undefined;
+}
 
 /** The machine's side of a decision. Every path in it is real. */
 export interface Policy {
   hostname: string;
+  home: string;
   /** Farhand's own folders, and wherever the account's `.ssh` and `.gnupg` really are. */
   closedFolders: readonly string[];
-  sandboxRequired: boolean;
+  /** The installed Farhand, which the daemon loads as it goes. Whoever can write there can be the daemon. */
+  program: readonly string[];
+  /** The environment variables that lead to those folders. */
+  variables: Readonly<Record<string, string | undefined>>;
+  /** `missing`: it is required, and none works. */
+  sandbox: "working" | "none" | "missing";
+  rules: RuleBook;
+  /** Why permissions.yaml could not be read. Absent: it could. */
+  mistake?: string;
   remote: {
     enabled: boolean;
     roots: readonly string[];
@@ -24,22 +52,48 @@ export interface Policy {
     /** Absent: trust is not required. */
     trusted?: readonly string[];
   };
+  disk: Disk;
+}
+
+export interface Authority {
+  role: Role;
+  /** The owner, the local user, or a workspace admin on a shared machine. */
+  approver: boolean;
 }
 
 /** Who is working where. */
-export interface Situation {
-  role: Role;
+export interface Situation extends Authority {
   /** As asked for; `decide` applies the machine's ceiling. */
   mode: Mode;
   directory: string;
   /** The session's own saved output, which it may read although it is in a closed folder. */
   ownFiles: string;
+  /** What a walk of the disk has shown about an earlier decision on the same call. */
+  found?: { secretsInTrees?: boolean; unmaskable?: boolean };
 }
 
-export interface Decision {
+export interface Verdict {
   decision: "allow" | "ask" | "deny";
   /** The step that settled it. */
-  source: "floor" | "limits" | "mode";
+  source: "floor" | "limits" | "mode" | "rule" | "gate";
   /** What happened, and what would change it. */
   reason: string;
+  /** On `ask`: only an approver may answer. Absent: so may whoever drives the session. */
+  forApprover?: boolean;
+}
+
+export interface Decision extends Verdict {
+  /** Present for a command that may run. */
+  run?: Run;
+}
+
+export interface Run {
+  /** How it runs if it needs no card, or if someone other than an approver answers. */
+  confinement: Confinement;
+  /** How it runs once an approver has allowed it. */
+  approved: Confinement;
+  /** The files that its text names, each of which was judged. */
+  files: readonly PathAccess[];
+  /** It reads all of these directories unconfined, so the decision stands only if nothing in them is hidden. */
+  trees: readonly string[];
 }

@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { Answer, Card } from "./cards.ts";
 import { FarhandError, parse } from "./errors.ts";
 import { Page, SessionKind, Span } from "./events.ts";
 import { CommandId, MachineId, SessionId } from "./ids.ts";
 import { Mode } from "./modes.ts";
-import { Machine, MachineFacts, SessionSummary } from "./records.ts";
+import { AuditHead, Machine, MachineFacts, SessionSummary } from "./records.ts";
 
 const Nothing = z.object({});
 const OfSession = z.object({ session: SessionId });
@@ -22,6 +23,11 @@ export const MACHINE_METHODS = {
       mode: Mode,
       /** PROVIDER/MODEL. Null: the machine uses the hub's default. */
       model: z.string().nullable(),
+      max_mode: Mode,
+      /** Whether the caller is one of the machine's approvers. */
+      approver: z.boolean(),
+      /** Why commands are not confined. Null: they are. */
+      unconfined_because: z.string().nullable(),
     }),
   },
   "session.create": {
@@ -54,14 +60,25 @@ export const MACHINE_METHODS = {
   "session.subscribe": { params: Position, result: Page },
   "session.unsubscribe": { params: OfSession, result: Nothing },
   "session.delete": { params: OfSession, result: Nothing },
-  "card.answer": {
+  /** Switches the session's mode or model, from the next step on. */
+  "session.configure": {
     params: OfSession.extend({
       id: CommandId,
-      card: z.string(),
-      answer: z.enum(["allow", "deny"]),
-      /** Passed to the agent with a denial. Absent: nothing is. */
-      note: z.string().max(10_000).optional(),
+      /** Absent: unchanged. */
+      mode: Mode.optional(),
+      /** PROVIDER/MODEL. Absent: unchanged. Null: the machine's own choice. */
+      model: z.string().max(200).nullish(),
     }),
+    /** The `seq` of the `settings` event, which says what the mode became. */
+    result: z.object({ seq: z.number() }),
+  },
+  /** The open cards of the caller's sessions and, for an approver, those that anyone's session has for them. */
+  "cards.list": {
+    params: z.object({ machine: MachineId }),
+    result: z.array(OfSession.extend({ card: Card, answerable: z.boolean() })),
+  },
+  "card.answer": {
+    params: OfSession.extend({ id: CommandId, card: z.string(), ...Answer.shape }),
     result: Nothing,
   },
 } as const;
@@ -86,6 +103,11 @@ export const HUB_METHODS = {
 /** What a machine asks of the hub. */
 export const LINK_METHODS = {
   "link.open": { params: MachineFacts, result: z.object({ epoch: z.number() }) },
+  /** Moves the hub's head of the audit chain on, if it stands at `after`, and says where it stands. */
+  "audit.extend": {
+    params: z.object({ after: AuditHead, digests: z.array(z.hash("sha256")).max(2_000) }),
+    result: AuditHead,
+  },
 } as const;
 
 /** What the hub asks of a machine to keep its mirror whole. */

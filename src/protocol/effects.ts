@@ -1,2 +1,12 @@
 /** What a tool call would touch. The gate judges effects, so it needs no list of tools. */
-export type Effect = { kind: "read" | "write"; path: string } | { kind: "command"; command: string };
+export type Effect =
+  | { kind: "read" | "write"; path: string }
+  /** `unconfined`: the agent asks to go beyond the sandbox. */
+  | { kind: "command"; command: string; unconfined?: boolean }
+  /** A call to another machine, which that machine judges again. */
+  | { kind: "dispatch"; host: string; operation?: string }
+  | { kind: "web"; target: string };
+
+/** `read-only`: no writes and no network. `roots`: the network, and writes under the roots. `none`: full rights. */
+export const CONFINEMENTS = ["read-only", "roots", "none"] as const;
+export type Confinement = (typeof CONFINEMENTS)[number];

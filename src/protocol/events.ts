@@ -1,11 +1,10 @@
 import * as z from "zod";
+import { ApprovalCard, CardEnd, PlanCard, QuestionCard } from "./cards.ts";
+import { CONFINEMENTS } from "./effects.ts";
 import { Failure } from "./errors.ts";
-import { SessionId } from "./ids.ts";
+import { Person, SessionId } from "./ids.ts";
 import { type ProviderData, Usage } from "./model.ts";
 import { Mode } from "./modes.ts";
-
-export const Person = z.object({ id: z.string(), name: z.string() });
-export type Person = z.infer<typeof Person>;
 
 /** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project. */
 export const SessionKind = z.enum(["direct", "ask", "agent"]);
@@ -16,6 +15,10 @@ export type ToolStatus = z.infer<typeof ToolStatus>;
 
 const TurnStatus = z.enum(["ok", "error", "cancelled", "interrupted"]).catch("error");
 export type TurnStatus = z.infer<typeof TurnStatus>;
+
+/** Says that a mode is not the one that was asked for. */
+const Lowered = z.object({ from: Mode, reason: z.string() });
+export type Lowered = z.infer<typeof Lowered>;
 
 function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
   // `at` is the machine's clock, for display. Order comes from `seq` alone.
@@ -32,8 +35,7 @@ const SessionEvent = z.discriminatedUnion("type", [
   event("turn", {
     id: z.string(),
     mode: Mode,
-    /** Absent: the turn runs in the mode that was asked for. */
-    lowered: z.object({ from: Mode, reason: z.string() }).optional(),
+    lowered: Lowered.optional(),
   }),
   /** A queued message becomes part of the running turn. */
   event("joined", { id: z.string() }),
@@ -57,29 +59,29 @@ const SessionEvent = z.discriminatedUnion("type", [
     /** Absent: the model made the call. True: a person typed it as `!command`. */
     typed: z.boolean().optional(),
   }),
-  event("tool_end", { id: z.string(), status: ToolStatus, output: z.string() }),
-
-  event("card", {
+  event("tool_end", {
     id: z.string(),
-    kind: z.literal("approval"),
-    /** The id of the tool call that waits. */
-    call: z.string(),
-    tool: z.string(),
-    reason: z.string(),
-    /** Exactly one of `command` and `path` is present. `diff` is present for a change to a file. */
-    command: z.string().optional(),
-    path: z.string().optional(),
-    diff: z.string().optional(),
-    /** Seconds until the lack of an answer counts as a denial. */
-    timeout: z.number(),
+    status: ToolStatus,
+    output: z.string(),
+    /** How a command ran. Absent: no command did. */
+    confinement: z.enum(CONFINEMENTS).optional().catch(undefined),
   }),
-  event("card_end", {
-    id: z.string(),
-    outcome: z.enum(["allowed", "denied", "expired", "cancelled"]).catch("cancelled"),
-    /** Absent: nobody answered. */
-    by: Person.optional(),
-    /** What the person told the agent with a denial. Absent: nothing. */
-    note: z.string().optional(),
+
+  z.discriminatedUnion("kind", [
+    event("card", ApprovalCard.shape),
+    event("card", QuestionCard.shape),
+    event("card", PlanCard.shape),
+  ]),
+  event("card_end", { id: z.string(), ...CardEnd.shape }),
+
+  /** The session's mode or model was switched. A running turn follows from its next step. */
+  event("settings", {
+    by: Person,
+    /** Absent: unchanged. */
+    mode: Mode.optional(),
+    lowered: Lowered.optional(),
+    /** Absent: unchanged. Null: the machine's own choice. */
+    model: z.string().nullish(),
   }),
 
   event("error", Failure.shape),
@@ -100,6 +102,7 @@ export type Role = "local" | "owner" | "other";
 
 export interface MessageTerms {
   role: Role;
+  approver: boolean;
   join?: boolean;
   mode?: Mode;
   timeout?: number;

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { Person } from "./events.ts";
-import { MachineId } from "./ids.ts";
+import { MachineId, Person } from "./ids.ts";
 import { ProviderType } from "./model.ts";
 import { Hostname } from "./records.ts";
 
@@ -18,6 +17,8 @@ export const ROUTES = {
   modelChoices: "api/v1/models/choices",
   /** For machines: one model call. */
   gateway: "api/v1/gateway",
+  /** For machines. GET: the `AuditHead` that the hub holds for it. */
+  auditHead: "api/v1/audit-head",
   windowSocket: "api/v1/socket",
   machineLink: "api/v1/link",
 } as const;
@@ -50,6 +51,8 @@ export const Account = z.object({
     agents: z.boolean(),
     /** The name of the model that a machine with none of its own uses. Null: there is none. */
     default_model: z.string().nullable(),
+    /** The names of the models that agents may use. */
+    models: z.array(z.string()),
     /** Where another machine can reach the hub. Null: nowhere, because it listens on loopback only. */
     url: z.string().nullable(),
   }),

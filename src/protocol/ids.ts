@@ -3,6 +3,9 @@ import * as z from "zod";
 const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 const SESSION_PREFIX = "machine_";
 
+export const Person = z.object({ id: z.string(), name: z.string() });
+export type Person = z.infer<typeof Person>;
+
 export const MachineId = z.string().regex(new RegExp(`^${UUID}$`), "expected a lower-case UUID");
 
 export const SessionId = z

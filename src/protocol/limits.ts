@@ -19,6 +19,8 @@ export const LIMITS = {
   savedOutputBytes: 16_000_000,
   editedFileBytes: 10_000_000,
   jobsPerSession: 32,
+  /** Linux takes 128 KiB in one argument. */
+  commandBytes: 120_000,
   commandSeconds: 120,
   maxCommandSeconds: 600,
   stepsPerTurn: 200,

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Person, SessionKind } from "./events.ts";
-import { MachineId, SessionId } from "./ids.ts";
+import { SessionKind } from "./events.ts";
+import { MachineId, Person, SessionId } from "./ids.ts";
 
 /** Who made a remote call, as the hub authenticated them. Only a stamp on a machine's own link counts. */
 export const Stamp = Person.extend({
@@ -22,6 +22,10 @@ export const MachineFacts = z.object({
 });
 export type MachineFacts = z.infer<typeof MachineFacts>;
 
+/** How many entries a machine's audit log has had, and the hash of the last; empty if there is none. */
+export const AuditHead = z.object({ entries: z.int().nonnegative(), hash: z.string().max(64) });
+export type AuditHead = z.infer<typeof AuditHead>;
+
 export const Machine = z.object({
   id: MachineId,
   hostname: z.string(),
@@ -36,6 +40,7 @@ export const Machine = z.object({
   arch: z.string().nullable(),
   version: z.string().nullable(),
   last_seen: z.string().nullable(),
+  audit: AuditHead,
 });
 export type Machine = z.infer<typeof Machine>;
 

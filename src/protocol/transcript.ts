@@ -1,5 +1,13 @@
+import type { Confinement } from "./effects.ts";
 import type { Failure } from "./errors.ts";
-import { type EventOf, knownEvents, type SessionEvent, type Span, type ToolStatus } from "./events.ts";
+import {
+  type EventOf,
+  knownEvents,
+  type Lowered,
+  type SessionEvent,
+  type Span,
+  type ToolStatus,
+} from "./events.ts";
 import { addUsage, NO_USAGE, type Usage } from "./model.ts";
 import type { Mode } from "./modes.ts";
 
@@ -11,6 +19,7 @@ export type ToolItem = Omit<EventOf<"tool_start">, "type"> & {
   type: "tool";
   status: ToolStatus | "running";
   output: string;
+  confinement?: Confinement;
 };
 export type CardItem = EventOf<"card"> & {
   /** Absent: the card is open. */
@@ -19,7 +28,7 @@ export type CardItem = EventOf<"card"> & {
 
 /** Something with a lasting place in the transcript. Its `seq` is unique and never changes. */
 export type Item =
-  MessageItem | ToolItem | CardItem | EventOf<"text" | "thinking" | "retry" | "error" | "done">;
+  MessageItem | ToolItem | CardItem | EventOf<"text" | "thinking" | "retry" | "settings" | "error" | "done">;
 
 /** The pieces so far of an unfinished item. For `output`, `item` is the id of the tool call. */
 export type Draft = Pick<EventOf<"delta">, "item" | "kind" | "text">;
@@ -34,8 +43,11 @@ export interface Transcript {
   readonly queue: readonly EventOf<"message">[];
   /** Absent: the session is idle. */
   readonly turn?: EventOf<"turn">;
-  /** The mode of the latest turn. Absent: there has been none. */
+  /** As of the latest turn or switch. Absent: there has been neither. */
   readonly mode?: Mode;
+  readonly lowered?: Lowered;
+  /** Absent: the machine's own choice. */
+  readonly model?: string;
   readonly usage: Usage;
 }
 
@@ -78,6 +90,7 @@ function apply(state: Working, event: SessionEvent): void {
     case "turn":
       state.turn = event;
       state.mode = event.mode;
+      state.lowered = event.lowered;
       dequeue(state, event.id);
       break;
     case "joined":
@@ -104,9 +117,16 @@ function apply(state: Working, event: SessionEvent): void {
     case "tool_start":
       state.items.push({ ...event, type: "tool", status: "running", output: "" });
       break;
-    case "tool_end":
-      dropDraft(state, event.id);
-      amend<ToolItem>(state, "tool", event.id, { status: event.status, output: event.output });
+    case "tool_end": {
+      const { id, status, output, confinement } = event;
+      dropDraft(state, id);
+      amend<ToolItem>(state, "tool", id, { status, output, confinement });
+      break;
+    }
+    case "settings":
+      if (event.mode) Object.assign(state, { mode: event.mode, lowered: event.lowered });
+      if (event.model !== undefined) state.model = event.model ?? undefined;
+      state.items.push(event);
       break;
     case "card_end":
       amend<CardItem>(state, "card", event.id, { end: event });

@@ -1,0 +1,22 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+const root = join(import.meta.dirname, "..");
+const outdir = join(root, "node_modules/.cache/farhand-bench");
+const asked = process.argv.slice(2);
+const names =
+  asked.length > 0 ? asked : readdirSync(join(root, "bench")).map((file) => file.replace(/\.ts$/, ""));
+
+await build({
+  entryPoints: names.map((name) => join(root, "bench", `${name}.ts`)),
+  outdir,
+  outExtension: { ".js": ".mjs" },
+  bundle: true,
+  packages: "external",
+  format: "esm",
+  platform: "node",
+  logLevel: "warning",
+});
+for (const name of names) execFileSync(process.execPath, [join(outdir, `${name}.mjs`)], { stdio: "inherit" });

@@ -1,0 +1,103 @@
+import leven from "leven";
+import { FarhandError } from "../protocol/errors.ts";
+
+export const GATE_MODES = ["default", "strict", "bypass"] as const;
+export type GateMode = (typeof GATE_MODES)[number];
+
+export const RULE_LISTS = ["allow", "ask", "deny"] as const;
+export type RuleList = (typeof RULE_LISTS)[number];
+
+/** What each tool's pattern is matched against. */
+const SUBJECTS = {
+  read_file: "read",
+  list_dir: "read",
+  glob: "read",
+  grep: "read",
+  file_write: "write",
+  file_edit: "write",
+  execute_command: "command",
+  ask_agent: "host",
+  ask_agent_stream: "host",
+  ask_agents: "host",
+  connect: "operation",
+  ssh_session: "operation",
+  web_fetch: "web",
+  web_search: "web",
+  reads: "nothing",
+  time: "free",
+  jobs: "free",
+  skill: "free",
+  ask_user: "free",
+  propose_plan: "free",
+} as const;
+
+export type Subject = (typeof SUBJECTS)[keyof typeof SUBJECTS];
+
+/** A rule on one of these covers every tool with the same subject. */
+const FAMILY_HEADS = ["read_file", "file_write", "ask_agent"];
+
+export interface Rule {
+  /** As it is written in the file. */
+  text: string;
+  subject: Subject;
+  /** Absent: every tool with that subject. */
+  tool?: string;
+  /** Absent: every call. */
+  pattern?: string;
+}
+
+export interface Permissions extends Record<RuleList, readonly Rule[]> {
+  mode: GateMode;
+  self: "bypass" | "enforce";
+}
+
+export function subjectOfTool(tool: string): Subject {
+  const names = Object.keys(SUBJECTS) as (keyof typeof SUBJECTS)[];
+  const [nearest = "reads"] = names.toSorted((a, b) => leven(tool, a) - leven(tool, b));
+  if (nearest === tool) return SUBJECTS[nearest];
+  const advice =
+    leven(tool, nearest) <= 3 ? `Did you mean "${nearest}"?` : `The tools are ${names.join(", ")}.`;
+  throw mistake(`there is no tool "${tool}". ${advice}`);
+}
+
+/** Refuses a rule that could never match, since a deny that does nothing is worse than an error. */
+export function parseRule(written: string, list: RuleList): Rule {
+  const text = written.trim();
+  const [, name, given] = /^(\w+)\s*(?:\((.*)\))?$/s.exec(text) ?? [];
+  if (name === undefined) {
+    throw mistake(
+      `expected tool or tool(pattern), not "${text}". Quote a rule that holds ": ", " #" or a comma.`,
+    );
+  }
+  const tool = name.toLowerCase();
+  const subject = Object.hasOwn(SUBJECTS, tool)
+    ? SUBJECTS[tool as keyof typeof SUBJECTS]
+    : subjectOfTool(tool);
+  const pattern = given?.trim();
+  if (pattern === "") throw mistake(`${text} has an empty pattern. Write ${tool} alone to match every call.`);
+  if (subject === "free" && list !== "allow")
+    throw mistake(`${tool} needs no permission, so no rule binds it.`);
+  if (subject === "nothing" && pattern) throw mistake("reads takes no pattern. Use read_file(PATH).");
+  if (subject === "operation" && pattern && !/^(\w+|\*):./.test(pattern)) {
+    throw mistake(`expected ${tool}(operation:host-pattern), such as ${tool}(*:prod-*).`);
+  }
+  return {
+    text,
+    subject,
+    tool: FAMILY_HEADS.includes(tool) ? undefined : tool,
+    pattern: subject === "command" && pattern ? commandPattern(pattern) : pattern,
+  };
+}
+
+/** Commands are matched by their unquoted words, so a pattern's quotes go too. */
+function commandPattern(pattern: string): string {
+  const quoted = /"([^"]*)"|'([^']*)'/g;
+  if (/\s(\|\|?|&&|>>?)\s|[^\\];\s/.test(pattern.replace(quoted, "_"))) {
+    throw mistake(`"${pattern}" is more than one simple command. Write a rule for each command in it.`);
+  }
+  return pattern.replace(/\s+/g, " ").replace(quoted, "$1$2");
+}
+
+function mistake(message: string): FarhandError {
+  return new FarhandError("invalid", message);
+}

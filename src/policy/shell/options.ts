@@ -1,0 +1,53 @@
+export interface Arguments {
+  /** Each option that was given, with its values. */
+  options: Map<string, string[]>;
+  operands: string[];
+}
+
+/**
+ * Gives a reader of arguments that takes only these options, written as `-abc -n: --all --lines:`.
+ * A colon marks one that takes a value, and `-#` allows a bare number, as in `tail -20`.
+ */
+export function takingOptions(allowed: string): (args: readonly string[]) => Arguments | undefined {
+  const takesValue = new Map<string, boolean>();
+  for (const entry of allowed.split(/\s+/)) {
+    const names = entry.startsWith("--")
+      ? [entry]
+      : (entry.slice(1).match(/.:?/g) ?? []).map((letter) => `-${letter}`);
+    for (const name of names) takesValue.set(name.replace(/:$/, ""), name.endsWith(":"));
+  }
+
+  return (args) => {
+    const options = new Map<string, string[]>();
+    const operands: string[] = [];
+    for (let at = 0; at < args.length; at++) {
+      const arg = args[at] ?? "";
+      if (arg === "--") return { options, operands: operands.concat(args.slice(at + 1)) };
+      if (arg === "-" || !arg.startsWith("-")) operands.push(arg);
+      else if (!(takesValue.has("-#") && /^-\d+$/.test(arg))) {
+        for (const [name, attached] of split(arg, takesValue)) {
+          if (!takesValue.has(name)) return undefined;
+          const value = attached ?? (takesValue.get(name) ? args[++at] : "");
+          if (value === undefined) return undefined;
+          options.set(name, (options.get(name) ?? []).concat(value));
+        }
+      }
+    }
+    return { options, operands };
+  };
+}
+
+/** The options in one word, each with the value that is attached to it. */
+function split(arg: string, takesValue: Map<string, boolean>): [string, string?][] {
+  if (arg.startsWith("--")) {
+    const equals = arg.indexOf("=");
+    return [equals === -1 ? [arg] : [arg.slice(0, equals), arg.slice(equals + 1)]];
+  }
+  const found: [string, string?][] = [];
+  for (let at = 1; at < arg.length; at++) {
+    const name = `-${arg[at]}`;
+    if (takesValue.get(name) !== false) return [...found, [name, arg.slice(at + 1) || undefined]];
+    found.push([name]);
+  }
+  return found;
+}

@@ -1,0 +1,82 @@
+import * as z from "zod";
+import { CONFINEMENTS } from "./effects.ts";
+import { Person } from "./ids.ts";
+import { Mode } from "./modes.ts";
+
+const Confinement = z.enum(CONFINEMENTS).catch("none");
+
+/** `call` is the id of the tool call that waits. */
+const place = { id: z.string(), call: z.string() };
+
+export const ApprovalCard = z.object({
+  ...place,
+  kind: z.literal("approval"),
+  tool: z.string(),
+  reason: z.string(),
+  /** Whose turn made the call. */
+  caller: Person,
+  /** Absent: whoever drives the session may answer. */
+  for_approver: z.boolean().optional(),
+  /** Exactly one of `command` and `path` is present. */
+  command: z.string().optional(),
+  /** With a command: how it would run if an approver allows it, and if anyone else does. */
+  runs: z.object({ approved: Confinement, otherwise: Confinement }).optional(),
+  path: z.string().optional(),
+  access: z.enum(["read", "write"]).optional(),
+  /** With a write: the change, or only the call's own input if the caller may not read the file. */
+  diff: z.string().optional(),
+  input: z.unknown().optional(),
+  /** Seconds until the lack of an answer counts as a denial. */
+  timeout: z.number(),
+});
+export type ApprovalCard = z.infer<typeof ApprovalCard>;
+
+export const QuestionCard = z.object({
+  ...place,
+  kind: z.literal("question"),
+  question: z.string(),
+  /** The person may also write an answer of their own. */
+  options: z.array(
+    z.object({ label: z.string(), description: z.string().optional(), recommended: z.boolean().optional() }),
+  ),
+});
+export type QuestionCard = z.infer<typeof QuestionCard>;
+
+export const PlanCard = z.object({
+  ...place,
+  kind: z.literal("plan"),
+  /** Markdown. */
+  plan: z.string(),
+  /** The modes that the machine would carry it out in. */
+  modes: z.array(Mode),
+});
+export type PlanCard = z.infer<typeof PlanCard>;
+
+export const Card = z.discriminatedUnion("kind", [ApprovalCard, QuestionCard, PlanCard]);
+export type Card = z.infer<typeof Card>;
+
+export const Answer = z.object({
+  /** An approval takes `allow`, `always` or `deny`; a question `reply` or `dismiss`; a plan those or `accept`. */
+  answer: z.enum(["allow", "always", "deny", "reply", "accept", "dismiss"]),
+  /** What the agent is told: the reply itself, or why it was denied. Absent: nothing. */
+  note: z.string().max(10_000).optional(),
+  /** With `allow`: the command to judge and run in place of the card's. */
+  command: z.string().optional(),
+  /** With `accept`: one of the card's modes. */
+  mode: Mode.optional(),
+});
+export type Answer = z.infer<typeof Answer>;
+
+export const CardEnd = z.object({
+  outcome: z
+    .enum(["allowed", "denied", "expired", "cancelled", "replied", "accepted", "dismissed"])
+    .catch("cancelled"),
+  /** Absent: nobody answered. */
+  by: Person.optional(),
+  /** Absent: `by` is not one of the machine's approvers. */
+  approver: z.boolean().optional(),
+  /** The same call by the same caller needs no further card in this session. Absent: this once. */
+  always: z.boolean().optional(),
+  ...Answer.omit({ answer: true }).shape,
+});
+export type CardEnd = z.infer<typeof CardEnd>;
