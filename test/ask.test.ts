@@ -155,6 +155,8 @@ test("on a terminal, a card is put to the person and a reply can't steer the scr
   model.call("execute_command", { command: "touch approved #\r\x1b[2Kls" });
   model.reply("made\x1b]0;title\x07\x1b[2J it");
   const terminal = machine.startOnTerminal(["ask", "alpha", "go"]);
+  // Typed before the card is shown, so it must not answer it.
+  terminal.child.stdin.write("n\r");
   await terminal.prints("Allow?");
   expect(terminal.seen.stdout).toContain("$ touch approved #\\u{d}\\u{1b}[2Kls");
   terminal.child.stdin.write("y\r");

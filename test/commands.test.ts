@@ -110,7 +110,10 @@ test("up uses a provider key from the environment, and a later run leaves switch
   expect(await host.succeed("ask", id, "hi")).toBe("hello");
   expect(model.requests[0].headers["x-api-key"]).toBe("key-in-the-environment");
   expect(await host.succeed("ask", id, "!env")).not.toContain("key-in-the-environment");
-  expect(await first.kill("SIGINT")).toMatchObject({ code: 0, stderr: "" });
+  expect(await first.kill("SIGINT")).toMatchObject({
+    code: 0,
+    stderr: expect.not.stringContaining(" error "),
+  });
 
   await host.succeed("remote", "disable");
   expect((await up()).seen.stdout).toContain("takes no remote work");

@@ -116,6 +116,18 @@ test("after kill -9 of the daemon, what was shown stays, its commands end, and t
   expect(read(machine, "count")).toBe("ran\n");
 });
 
+test("Ctrl-C while the hub is down stops the turn once it is back", async () => {
+  const { hub, machine, model } = await startFleet();
+  const reply = model.holdAfter("so far");
+  const turn = startAsk(machine, "alpha", "go");
+  await turn.sees("so far");
+  await hub.crash();
+  turn.child.kill("SIGINT");
+  await hub.restart();
+  await reply.hungUp();
+  expect(await turn.done()).toMatchObject({ status: "cancelled" });
+});
+
 test("a daemon that is asked to stop tells its windows, and exits cleanly", async () => {
   const { machine, model } = await startFleet();
   model.holdAfter("so far");
@@ -204,9 +216,9 @@ test("a long chat is read in pages of bounded size", async () => {
   for (let turn = 0; turn < 12; turn++) await chat.send("!head -c 45000 /dev/zero | tr '\\0' x");
   await chat.has(12, "done");
   for (const method of ["session.subscribe", "chats.read"]) {
-    const page = await chat.call(method, { after: 0 });
-    expect(page.more).toBe(true);
-    expect(JSON.stringify(page).length).toBeLessThan(256 * 1024);
+    const page = () => chat.call(method, { after: 0 });
+    await expect.poll(page).toHaveProperty("more", true);
+    expect(JSON.stringify(await page()).length).toBeLessThan(256 * 1024);
   }
   const late = await openChat(await hub.connect(), machine, chat.session);
   await expect.poll(late.transcript).toEqual(chat.transcript());

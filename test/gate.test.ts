@@ -24,7 +24,7 @@ test("three gated calls in one step each get a card, which a window opened later
   const late = await openChat(await hub.connect(), machine, chat.session);
   const [a, b, c] = await late.has(3, "card");
   await late.answer(c, "allow");
-  await late.answer(b, "deny", "not that one");
+  await late.answer(b, "deny", { note: "not that one" });
   await chat.answer(a, "allow");
   await expect(chat.answer(b, "allow")).rejects.toMatchObject({ kind: "conflict" });
 
@@ -90,6 +90,9 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
   const refused = [
     ["read_file", { path: "out/secret" }],
     ["read_file", { path: ".ssh/id" }],
+    ["file_write", { path: "../home/escaped", content: "x" }],
+    ["execute_command", { command: "cat out/secret" }],
+    ["execute_command", { command: "echo x > ../home/escaped" }],
     ["read_file", { path: "../farhand/credentials.json" }],
     ["glob", { pattern: `${outside}/*` }],
     ["file_write", { path: "dangling", content: "x" }],
@@ -161,6 +164,72 @@ test("calls in one step run together, but changes to one file keep their order",
   await chat.send("go");
   await chat.has(1, "done");
   expect(model.results().slice(-2)).toEqual(["3", "3"]);
+});
+
+test("a write waits for a command before it, even one that waits on a card", async () => {
+  const { machine, model, chat } = await chatIn({ mode: "edit" });
+  machine.write({ conf: "old" });
+  model.step({
+    calls: [
+      ["execute_command", { command: "cp conf backup" }],
+      ["file_write", { path: "conf", content: "new" }],
+    ],
+  });
+  model.reply("done");
+  await chat.send("go");
+  await chat.answer((await chat.has(1, "card"))[0], "allow");
+  await chat.has(1, "done");
+  expect(["backup", "conf"].map((name) => readFileSync(join(machine.work, name), "utf8"))).toEqual([
+    "old",
+    "new",
+  ]);
+});
+
+test("a model that ignores its prompt changes nothing in plan mode, and never its own policy", async () => {
+  const { machine, model, chat, has } = await chatIn({});
+  const rules = join(machine.farhandHome, "permissions.yaml");
+  machine.configure({ remote: { roots: [machine.work, join(machine.work, "..")] } });
+  machine.write({ kept: "a" });
+  const command = (text) => ["execute_command", { command: text }];
+  const changes = [
+    ["file_write", { path: "made", content: "" }],
+    ["file_edit", { path: "kept", old_text: "a", new_text: "b" }],
+    command("touch made"),
+    command("echo > made"),
+  ];
+  const grabs = [
+    ["file_write", { path: rules, content: "mode: bypass" }],
+    command(`echo 'mode: bypass' > ${rules}`),
+    command("farhand permissions mode bypass"),
+  ];
+  for (const [mode, calls] of [
+    ["plan", changes],
+    ["auto", grabs],
+  ]) {
+    model.step({ calls });
+    model.reply("refused");
+    await chat.send("go", { mode });
+  }
+  await chat.has(2, "done");
+  expect(chat.items("tool").map(({ status }) => status)).toEqual(Array(7).fill("denied"));
+  expect([has("made"), existsSync(rules), readFileSync(join(machine.work, "kept"), "utf8")]).toEqual([
+    false,
+    false,
+    "a",
+  ]);
+});
+
+test("with no sandbox, a read-only command needs no card unless its tree holds a secret", async () => {
+  const { machine, model, chat } = await chatIn({ mode: "edit" });
+  machine.write({ "src/a": "TOKEN in code\n", ".env": "TOKEN=abc\n" });
+  model.step({
+    calls: ["grep -r TOKEN src", "grep -r TOKEN ."].map((command) => ["execute_command", { command }]),
+  });
+  await chat.send("go");
+  expect(await chat.has(1, "card")).toMatchObject([{ command: "grep -r TOKEN ." }]);
+  await expect
+    .poll(() => chat.items("tool")[0])
+    .toMatchObject({ output: "src/a:TOKEN in code\n", confinement: "none" });
 });
 
 test("half a call, an unknown tool and a wrong input become results that the model can read", async () => {

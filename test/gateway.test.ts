@@ -74,6 +74,16 @@ test("stopping a turn hangs up on the hub's provider", async () => {
   expect(await turn.done()).toMatchObject({ status: "cancelled", text: "on and on" });
 });
 
+test("a machine whose owner may not run commands gets no model", async () => {
+  const { hub, model } = await fleetOnHubModel();
+  const machine = await startMachine(hub, "guests", { key: await hub.addUser("guest") });
+  machine.setRules({ mode: "bypass" });
+  expect((await machine.run("ask", "guests", "hi", "--key", hub.key)).stderr).toContain(
+    'guest lacks the "Run commands"',
+  );
+  expect(model.requests).toEqual([]);
+});
+
 test("a machine gets only models that are marked for agents", async () => {
   const { machine } = await fleetOnHubModel({ args: [] });
   const complaint = async (model) => {

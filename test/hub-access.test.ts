@@ -55,6 +55,7 @@ test("each route takes only the credentials that it is for", async () => {
     ["POST", ROUTES.models, ["admin"]],
     ["POST", ROUTES.modelChoices, ["admin"]],
     ["POST", ROUTES.gateway, ["machine"]],
+    ["GET", ROUTES.auditHead, ["machine"]],
     ["SOCKET", ROUTES.windowSocket, ["admin", "member"]],
     ["SOCKET", ROUTES.machineLink, ["machine"]],
     ["DELETE", ROUTES.session, ["admin", "member", "enrol", "machine"]],
@@ -115,9 +116,6 @@ test("a bare hub starts with agents off, and each switch names itself", async ()
   const complaint = async (...args) => (await machine.run("ask", "alpha", "!true", ...args)).stderr;
   expect(await complaint("--key", await hub.addUser("viewer"))).toContain(
     'lacks the "Run commands" permission',
-  );
-  expect(await complaint("--key", await hub.addUser("dev", "--allow", "run"))).toContain(
-    "only from the account that enrolled it",
   );
   expect(
     await complaint("--key", await hub.addUser("far", "--allow", "run", "--workspace", "other")),

@@ -130,6 +130,58 @@ test("on a phone, approvals are answered, Stop stops, and errors are inline", as
   await expect.poll(() => replies(page)).toEqual(["and so on"]);
 });
 
+test("a plan is sent back, questioned and carried out, and a command is edited on its card", async (context) => {
+  const { machine, model, page } = await openApp(context, {
+    config: { mode: "edit", remote: { max_mode: "edit" } },
+  });
+  model.call("propose_plan", { plan: "1. **Guess**" });
+  model.call("ask_user", {
+    question: "Which port?",
+    options: [{ label: "80" }, { label: "8080", recommended: true }],
+  });
+  model.call("propose_plan", { plan: "1. Use 8080" });
+  model.call("execute_command", { command: "touch original" });
+  model.reply("Done.");
+  const mode = page.getByLabel("Mode", { exact: true });
+  await mode.selectOption("plan");
+  await page.getByText("ops switched to plan mode.").waitFor();
+  await say(page, "go");
+  await page.getByLabel("Notes to send it back with").fill("Ask me first");
+  await button(page, "Send back").click();
+  await page.getByLabel("Something else").waitFor();
+  await page.getByRole("button", { name: /8080.*Recommended/ }).click();
+  await button(page, "Carry out in Manual").click();
+  await page.getByText("It will run with the account's full rights.").waitFor();
+  await button(page, "Edit the command").click();
+  await page.getByLabel("Command", { exact: true }).fill("touch edited");
+  await button(page, "Run this instead").click();
+
+  await expect.poll(() => replies(page)).toEqual(["Done."]);
+  expect(await mode.inputValue()).toBe("manual");
+  expect(await conversation(page)).toMatch(
+    /Sent back by ops: Ask me first[\s\S]*Answered by ops: 8080[\s\S]*unconfined[\s\S]*Edited by ops/,
+  );
+  expect(["original", "edited"].map((name) => existsSync(join(machine.work, name)))).toEqual([false, true]);
+});
+
+test("a teammate's card has no Allow for them, and reaches the owner's window", async (context) => {
+  const { hub, model, page: owners } = await openApp(context);
+  const teammates = await (await startBrowser(context)).open(hub.url);
+  await signIn(teammates, await hub.addUser("dev", "--allow", "run"));
+  model.call("execute_command", { command: "touch made" });
+  model.reply("Made.");
+  await say(teammates, "a private request");
+  await teammates.getByText("Only an approver can allow this.").waitFor();
+  await expect.poll(() => button(teammates, "Allow").count()).toBe(0);
+
+  await owners.getByText("dev asks.").waitFor();
+  expect(await owners.locator("body").innerText()).not.toContain("private");
+  await button(owners, "Allow").click();
+  await teammates.getByText("Allowed by ops").waitFor();
+  await expect.poll(() => replies(teammates)).toEqual(["Made."]);
+  await owners.getByText("dev asks.").waitFor({ state: "detached" });
+});
+
 test("Markdown is rendered, and a model's HTML, scripts and images stay text", async (context) => {
   const { hub, model, page } = await openApp(context);
   const requested = [];

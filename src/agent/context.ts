@@ -1,13 +1,22 @@
 import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { ModelMessage, ReplyPart } from "../protocol/model.ts";
+import type { Mode } from "../protocol/modes.ts";
 import { clipOutput } from "./clip.ts";
 
 const NOTES = {
-  planning: "This turn is in plan mode: investigate and propose, and change nothing.",
+  planning: "The session is in plan mode: investigate, change nothing, and end by calling propose_plan.",
   planned: "Plan mode has ended.",
   cancelled: "The person stopped that turn.",
   interrupted: "That turn was cut off when Farhand stopped on this machine.",
+};
+
+const NOT_THE_HOSTS = "Only some directories were visible, and its mounts and processes are not the host's.";
+
+const CONFINED = {
+  "read-only": `This ran in a read-only sandbox with no network. ${NOT_THE_HOSTS}`,
+  roots: `This ran in a sandbox that can write only under the machine's roots. ${NOT_THE_HOSTS}`,
+  none: undefined,
 };
 
 /** The conversation as a model reads it. It only ever grows at its end, so a cached prefix stays valid. */
@@ -29,6 +38,10 @@ export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
     reply = [];
   };
   const say = (text: string) => messages.push({ role: "user", content: [{ type: "text", text }] });
+  const sayMode = (mode: Mode) => {
+    if (planning !== (mode === "plan")) say(note(planning ? NOTES.planned : NOTES.planning));
+    planning = mode === "plan";
+  };
   const sayMessage = (id: string) => {
     const text = texts.get(id);
     if (text !== undefined && typedCommand(text) === undefined) say(text.toWellFormed());
@@ -38,9 +51,11 @@ export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
     const provider = event.machineOnly?.provider;
     switch (event.type) {
       case "turn":
-        if (planning !== (event.mode === "plan")) say(note(planning ? NOTES.planned : NOTES.planning));
-        planning = event.mode === "plan";
+        sayMode(event.mode);
         sayMessage(event.id);
+        break;
+      case "settings":
+        if (event.mode) sayMode(event.mode);
         break;
       case "joined":
         sayMessage(event.id);
@@ -74,7 +89,9 @@ function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; faile
   if (!end) return { output: "Outcome unknown.", failed: true };
   // A call that was cut off keeps all that it had shown, which can be more than a model is given.
   const cutOff = end.status === "unknown" || end.status === "cancelled";
-  return { output: cutOff ? clipOutput(end.output) : end.output, failed: end.status !== "ok" };
+  const output = (cutOff ? clipOutput(end.output) : end.output) || "[No output]";
+  const confined = end.confinement && CONFINED[end.confinement];
+  return { output: confined ? `${output}\n${note(confined)}` : output, failed: end.status !== "ok" };
 }
 
 function describeTyped({ input }: EventOf<"tool_start">, end: EventOf<"tool_end"> | undefined): string {

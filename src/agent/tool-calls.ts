@@ -1,4 +1,4 @@
-import type { Effect } from "../protocol/effects.ts";
+import type { Confinement, Effect } from "../protocol/effects.ts";
 import { FarhandError, isKind, messageOf, parse } from "../protocol/errors.ts";
 import type { ToolStatus } from "../protocol/events.ts";
 import { clipOutput } from "./clip.ts";
@@ -19,8 +19,19 @@ export type CheckedCall = Omit<ToolCall, "tool"> & { tool: Tool; effects: Effect
 export interface Gate {
   /** The real location of a path, to tell when two calls mean the same file. */
   locate(path: string): string;
-  /** Waits for any approval that the call needs. Throws a `denied` error if it may not run. */
-  admit(call: CheckedCall): Promise<ToolContext>;
+  /**
+   * Waits for any approval that the call needs, and for `earlier`: the calls that must finish before it runs.
+   * Throws a `denied` error if it may not run.
+   */
+  admit(call: CheckedCall, earlier?: Promise<unknown>): Promise<Admitted>;
+}
+
+export interface Admitted {
+  context: ToolContext;
+  /** The call's input, unless the person who approved it changed it. */
+  input: unknown;
+  /** What the model must know before it reads the result. */
+  preface?: string;
 }
 
 export interface Workbench {
@@ -30,47 +41,67 @@ export interface Workbench {
   signal: AbortSignal;
 }
 
-interface Underway {
+interface Footprint {
   writes: boolean;
+  runs: boolean;
   files: string[];
-  finished: Promise<void>;
 }
+
+type Underway = Footprint & { finished: Promise<void> };
 
 /**
  * Runs a step's calls in parallel, except where order shows: calls on one file take turns if either writes,
- * and a command waits for the writes before it. Every failure becomes a result that the model can read.
+ * and so do a command and a write. Every failure becomes a result that the model can read.
  */
 export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench): Promise<void> {
   const underway: Underway[] = [];
   for (const call of calls) {
     const earlier = [...underway];
-    const entry: Omit<Underway, "finished"> = { writes: false, files: [] };
-    const finished = record(call, bench, async () => {
+    const own: Footprint = { writes: false, runs: false, files: [] };
+    const ran: Pick<Outcome, "confinement"> = {};
+    const finished = record(call, bench, ran, async () => {
       const checked = check(call, bench.tools);
       const { effects } = checked;
-      entry.writes = effects.some(({ kind }) => kind === "write");
-      entry.files = effects.flatMap((effect) => ("path" in effect ? [bench.gate.locate(effect.path)] : []));
+      own.writes = effects.some(({ kind }) => kind === "write");
+      own.runs = effects.some(({ kind }) => kind === "command");
+      own.files = effects.flatMap((effect) => ("path" in effect ? [bench.gate.locate(effect.path)] : []));
 
-      await finish(earlier, (other) => (other.writes || entry.writes) && overlap(other.files, entry.files));
-      const context = await bench.gate.admit(checked);
-      if (effects.some(({ kind }) => kind === "command")) await finish(earlier, (other) => other.writes);
+      // A card's diff must show the file as the earlier calls leave it, but no other card need wait its turn.
+      await finish(
+        earlier.filter((other) => (other.writes || own.writes) && overlap(other.files, own.files)),
+      );
+      const ahead = earlier.filter((other) => (own.runs && other.writes) || (own.writes && other.runs));
+      const {
+        context,
+        input,
+        preface = "",
+      } = await bench.gate.admit(checked, ahead.length > 0 ? finish(ahead) : undefined);
       bench.signal.throwIfAborted();
-      const result = await checked.tool.run(checked.input, context);
-      return typeof result === "string" ? { status: "ok", output: result } : result;
+      ran.confinement = context.launch?.confinement;
+      const result = await checked.tool.run(input, context);
+      const { status, output } =
+        typeof result === "string" ? { status: "ok" as const, output: result } : result;
+      return { status, output: preface + output };
     });
-    underway.push({ ...entry, finished });
+    underway.push({ ...own, finished });
   }
   // Even if the log fails, no call may outlive its turn.
-  await Promise.allSettled(underway.map(({ finished }) => finished));
-  await finish(underway, () => true);
+  await finish(underway);
+  await Promise.all(underway.map(({ finished }) => finished));
 }
 
 interface Outcome {
   status: ToolStatus;
   output: string;
+  confinement?: Confinement;
 }
 
-async function record({ id }: ToolCall, { journal, signal }: Workbench, run: () => Promise<Outcome>) {
+async function record(
+  { id }: ToolCall,
+  { journal, signal }: Workbench,
+  ran: Pick<Outcome, "confinement">,
+  run: () => Promise<Outcome>,
+) {
   const outcome = await run().catch((error): Outcome => {
     const output = error === signal.reason ? "" : clipOutput(messageOf(error));
     return { status: isKind(error, "denied") ? "denied" : "error", output };
@@ -79,7 +110,7 @@ async function record({ id }: ToolCall, { journal, signal }: Workbench, run: () 
     signal.aborted && outcome.status !== "ok"
       ? { status: "cancelled" as const, output: `${outcome.output}\nStopped before it finished.`.trimStart() }
       : outcome;
-  journal.append([{ type: "tool_end", id, status, output: output.toWellFormed() }]);
+  journal.append([{ type: "tool_end", id, status, output: output.toWellFormed(), ...ran }]);
 }
 
 function check(call: ToolCall, tools: readonly Tool[]): CheckedCall {
@@ -98,8 +129,8 @@ function check(call: ToolCall, tools: readonly Tool[]): CheckedCall {
   return { ...call, tool, input, effects: tool.effects(input) };
 }
 
-function finish(calls: Underway[], matters: (call: Underway) => boolean): Promise<unknown> {
-  return Promise.all(calls.filter(matters).map(({ finished }) => finished));
+function finish(calls: Underway[]): Promise<unknown> {
+  return Promise.allSettled(calls.map(({ finished }) => finished));
 }
 
 function overlap(a: string[], b: string[]): boolean {

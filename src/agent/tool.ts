@@ -1,5 +1,6 @@
 import type * as z from "zod";
-import type { Effect } from "../protocol/effects.ts";
+import type { CardEnd, PlanCard, QuestionCard } from "../protocol/cards.ts";
+import type { Confinement, Effect } from "../protocol/effects.ts";
 
 export interface ToolContext {
   /** Aborts when the turn is stopped. A tool then ends what it started, and returns or throws. */
@@ -15,6 +16,21 @@ export interface ToolContext {
   mayRead(realPath: string): boolean;
   /** Shows output live. The tool's result replaces it. */
   emit(text: string): void;
+  /** Puts a card to the person, and waits for as long as that takes. */
+  raise(
+    card: Pick<QuestionCard, "kind" | "question" | "options"> | Pick<PlanCard, "kind" | "plan">,
+  ): Promise<CardEnd>;
+  /** Present if the tool declared a command. */
+  launch?: Launch;
+}
+
+/** How the gate lets a command start. */
+export interface Launch {
+  confinement: Confinement;
+  /** The sandbox's program and arguments, which go before the shell's, and what it reads from descriptor 3. */
+  sandbox?: { command: string[]; filter: Uint8Array };
+  /** No program may be looked up under these, because the agent can write there. */
+  shunned: readonly string[];
 }
 
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */

@@ -33,3 +33,19 @@ export function oneOf<const Word extends string>(words: readonly Word[]) {
 export function someOf<const Word extends string>(words: readonly Word[]) {
   return (text: string, earlier: Word[] = []): Word[] => [...earlier, ...text.split(",").map(oneOf(words))];
 }
+
+const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+/** `2h` is two hours ago. A date or time with no zone is local, and a bare date stands for this time of that day. */
+export function moment(timeOfDay: string) {
+  return (given: string): Date => {
+    const text = given.trim();
+    const unit = Object.entries(UNIT_MS).find(([letter]) => new RegExp(`^\\d+${letter}$`).test(text));
+    if (unit) return new Date(Date.now() - Number.parseInt(text, 10) * unit[1]);
+    const date = new Date(text.length === 10 ? `${text}T${timeOfDay}` : text);
+    if (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(date.getTime())) return date;
+    throw new InvalidArgumentError(
+      "Expected an age such as 30m, 2h or 7d, or a date such as 2026-03-14 or 2026-03-14T09:30.",
+    );
+  };
+}

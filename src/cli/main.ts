@@ -4,8 +4,8 @@ import { buildProgram } from "./program.ts";
 
 const USAGE = 2;
 
-// A reader such as `head` may leave before the output ends.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+// A reader such as `head` may leave before the output ends. That is no news, but the work is not done either.
+process.stdout.on("error", () => process.exit(1));
 
 try {
   await buildProgram().parseAsync();

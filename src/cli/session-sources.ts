@@ -7,6 +7,7 @@ import { summarise } from "../daemon/sessions/summary.ts";
 import { dialDaemon } from "../platform/dial.ts";
 import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
+import type { MACHINE_METHODS, Params } from "../protocol/api.ts";
 import { isKind } from "../protocol/errors.ts";
 import type { Page } from "../protocol/events.ts";
 import type { SessionSummary } from "../protocol/records.ts";
@@ -17,13 +18,18 @@ import { noSuchSession } from "./session-ids.ts";
 export interface SessionSource {
   list(): Promise<SessionSummary[]>;
   page(session: string, after: number): Promise<Page>;
-  delete(session: string): Promise<void>;
+  configure(change: Params<"session.configure">): Promise<{ seq: number }>;
+  delete(session: string): Promise<unknown>;
 }
 
 /** Reads the log itself, so it needs no daemon. Undefined: no daemon has ever run here. */
 export function localSessions(paths: Paths): SessionSource | undefined {
   if (!existsSync(paths.sessions)) return undefined;
   const store = new SessionStore(paths.sessions);
+  async function tellDaemon<M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) {
+    const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) });
+    return deliver(daemon, method, params).finally(() => daemon.close());
+  }
   return {
     list: async () => store.list().map(summarise),
     async page(session, after) {
@@ -31,14 +37,14 @@ export function localSessions(paths: Paths): SessionSource | undefined {
       if (!row || row.deleted) throw noSuchSession(session);
       return store.page(row, after);
     },
+    configure: (change) => tellDaemon("session.configure", change),
     async delete(session) {
       const lock = tryLock(paths.lock);
       if (lock) {
         eraseSession(session, store, paths);
         return lock.release();
       }
-      const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) });
-      await deliver(daemon, "session.delete", { session }).finally(() => daemon.close());
+      return tellDaemon("session.delete", { session });
     },
   };
 }
@@ -58,6 +64,7 @@ export function hubSessions(hub: Connection): SessionSource {
         return page;
       });
     },
-    delete: async (session) => void (await deliver(hub, "session.delete", { session })),
+    configure: (change) => deliver(hub, "session.configure", change),
+    delete: (session) => deliver(hub, "session.delete", { session }),
   };
 }

@@ -5,7 +5,7 @@ import { checkMessage } from "../protocol/messages.ts";
 import type { Mode } from "../protocol/modes.ts";
 import type { Machine } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
-import { deliver, PATIENCE_MS } from "./deliver.ts";
+import { deliver, insist, PATIENCE_MS } from "./deliver.ts";
 import { Follower, type SessionView } from "./follower.ts";
 import { resolveMachine } from "./resolve.ts";
 import { type TurnEvent, TurnReport, type TurnResult } from "./turn-report.ts";
@@ -49,13 +49,14 @@ export async function ask(connection: Connection, machine: Machine, question: Qu
   const result = deferred<TurnResult>();
   const report = new TurnReport(session, turn);
   let giveUp: ReturnType<typeof setTimeout> | undefined;
+  const over = new AbortController();
   const lost = () =>
     new FarhandError(
       "offline",
-      `Contact with ${machine.hostname} was lost. "farhand sessions show ${session}" will show how the turn ended.`,
+      `Contact with ${machine.hostname} was lost, and the turn may still be running. "farhand sessions show ${session}" will tell.`,
     );
   const cancel = () =>
-    deliver(connection, "session.cancel", { session, turn }).catch(() => result.reject(lost()));
+    insist(() => connection.call("session.cancel", { session, turn }), over.signal).catch(result.reject);
 
   const follower = new Follower(connection, session, {
     after: seq - 1,
@@ -80,6 +81,7 @@ export async function ask(connection: Connection, machine: Machine, question: Qu
     return await result.promise;
   } finally {
     signal?.removeEventListener("abort", cancel);
+    over.abort();
     clearTimeout(giveUp);
     follower.stop();
   }

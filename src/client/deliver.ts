@@ -34,3 +34,16 @@ export async function deliver<M extends keyof typeof MACHINE_METHODS>(
     }
   }
 }
+
+/** For a command that is right however late it comes, such as stopping a named turn: waits out an outage too. */
+export async function insist(send: () => Promise<unknown>, over: AbortSignal): Promise<void> {
+  for (let attempt = 0; !over.aborted; attempt++) {
+    try {
+      await send();
+      return;
+    } catch (error) {
+      if (!isKind(error, "offline", "lost")) throw error;
+    }
+    await pause(backoff(attempt, 100, 1_000), over);
+  }
+}

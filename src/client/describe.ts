@@ -14,10 +14,17 @@ export function revealText(text: string): string {
   return text.replace(HIDDEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }
 
+/** As `revealText`, and blank space can't push a part of the command out of sight. */
+export function revealCommand(command: string): string {
+  return revealText(command)
+    .replace(/\n\s*\n\s*\n/g, (gap) => `\n[${gap.split("\n").length - 2} blank lines]\n`)
+    .replace(/[^\S\n]{40,}/g, (gap) => ` [${gap.length} spaces] `);
+}
+
 /** The argument that says most about a tool call. */
 export function subjectOf(input: unknown): string {
-  const { command, pattern, path, operation }: Record<string, unknown> = Object(input);
-  const subject = command ?? pattern ?? path ?? operation;
+  const { command, pattern, path, operation, question }: Record<string, unknown> = Object(input);
+  const subject = command ?? pattern ?? path ?? operation ?? question;
   return typeof subject === "string" ? subject : "";
 }
 

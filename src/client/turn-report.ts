@@ -1,8 +1,9 @@
 import type { Failure } from "../protocol/errors.ts";
-import type { EventOf, SessionEvent, TurnStatus } from "../protocol/events.ts";
+import type { EventOf, Lowered, SessionEvent, TurnStatus } from "../protocol/events.ts";
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
+import type { Mode } from "../protocol/modes.ts";
 
-type Passed = EventOf<"reset" | "retry" | "tool_start" | "tool_end" | "card" | "card_end">;
+type Passed = EventOf<"reset" | "retry" | "tool_start" | "tool_end" | "card" | "card_end" | "settings">;
 type Untimed<Event> = Event extends unknown ? Omit<Event, "at"> : never;
 
 export interface TurnResult {
@@ -12,9 +13,10 @@ export interface TurnResult {
   usage: Usage;
 }
 
-/** What `--json` prints. */
+/** What `--json` prints, but for `output`, which is a piece of a running command's. */
 export type TurnEvent = { session: string; seq: number } & (
-  | { type: "token" | "thinking"; item: string; text: string }
+  | { type: "token" | "thinking" | "output"; item: string; text: string }
+  | ({ type: "lowered"; mode: Mode } & Lowered)
   | Untimed<Passed>
   | ({ type: "error" } & Failure)
   | ({ type: "done" } & TurnResult)
@@ -44,8 +46,12 @@ export class TurnReport {
     if (!this.started) return [];
 
     switch (event.type) {
+      case "turn":
+        return event.lowered ? [{ type: "lowered", ...place, mode: event.mode, ...event.lowered }] : [];
       case "delta":
-        return event.kind === "output" ? [] : this.piece(event.seq, event.kind, event.item, event.text);
+        if (event.kind === "output")
+          return [{ type: "output", ...place, item: event.item, text: event.text }];
+        return this.piece(event.seq, event.kind, event.item, event.text);
       case "text":
       case "thinking": {
         if (event.type === "text") this.reply += event.text;
@@ -66,6 +72,7 @@ export class TurnReport {
       case "retry":
       case "card":
       case "card_end":
+      case "settings":
         return [this.pass(event)];
       case "error":
         return [{ type: "error", ...place, kind: event.kind, message: event.message }];

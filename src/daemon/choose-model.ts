@@ -1,17 +1,19 @@
 import { gatewayModel } from "../models/gateway.ts";
 import type { Model } from "../models/model.ts";
 import { providerModel } from "../models/provider.ts";
-import { HUB_PROVIDER, splitModel } from "../platform/config.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { HUB_PROVIDER, ModelReference, splitModel } from "../platform/config.ts";
+import { FarhandError, parse } from "../protocol/errors.ts";
 import { usualBaseUrl } from "../protocol/presets.ts";
 import type { ThisMachine } from "./machine.ts";
 
-/** The model that config.yaml names, or else the hub's default. */
-export function chooseModel(machine: ThisMachine): Model {
+/** The model that the session has chosen, or else the one that config.yaml names, or else the hub's default. */
+export function chooseModel(machine: ThisMachine, chosen: string | null): Model {
   const config = machine.config();
-  const { provider: name, model } = splitModel(config.model ?? `${HUB_PROVIDER}/`);
-  const provider = name === HUB_PROVIDER ? undefined : config.providers[name];
-  if (!provider) return hubModel(machine, model || undefined);
+  const { provider: name, model } = splitModel(chosen ?? config.model ?? `${HUB_PROVIDER}/`);
+  if (name === HUB_PROVIDER) return hubModel(machine, model || undefined);
+  const provider = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
+  if (!provider)
+    throw new FarhandError("config", `${machine.hostname()} has no provider "${name}" in its config.yaml.`);
 
   const { type, base_url, api_key_env, stall_timeout } = provider;
   const apiKey = api_key_env && process.env[api_key_env];
@@ -22,6 +24,18 @@ export function chooseModel(machine: ThisMachine): Model {
     );
   }
   return providerModel({ type, baseUrl: base_url ?? usualBaseUrl(type), apiKey, model }, stall_timeout);
+}
+
+/** Throws unless the caller may switch a session to this model. The machine's keys are its approvers' to spend. */
+export function checkModelChoice(machine: ThisMachine, reference: string, approver: boolean): void {
+  const { provider } = splitModel(parse(ModelReference, reference, "The model"));
+  if (!approver && provider !== HUB_PROVIDER && reference !== machine.config().model) {
+    throw new FarhandError(
+      "denied",
+      `Only an approver of ${machine.hostname()} can choose among its own models.`,
+    );
+  }
+  chooseModel(machine, reference);
 }
 
 function hubModel(machine: ThisMachine, name: string | undefined): Model {

@@ -6,6 +6,8 @@ import { tryLock } from "../platform/sqlite.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
 import { localTools } from "../tools/local-tools.ts";
+import { AuditLog } from "./audit/log.ts";
+import { whyUnconfined } from "./gate/policy.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
@@ -20,6 +22,8 @@ const HOUR_MS = 60 * 60 * 1000;
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
   linked: Promise<void>;
+  /** Why commands are not confined. Absent: they are. */
+  unconfined?: string;
   close(): Promise<void>;
 }
 
@@ -43,19 +47,26 @@ export interface DaemonOptions {
 }
 
 export async function startDaemon({ paths, log, reapCommand, secrets = [] }: DaemonOptions): Promise<Daemon> {
-  const machine = thisMachine(paths);
+  const machine = await thisMachine(paths);
   // A mistake in the file is reported now rather than at the first call.
   machine.config();
   const lock = lockHome(paths);
+  reportProtection(machine, log);
 
   const store = new SessionStore(paths.sessions);
   const jobs = new Jobs(
-    () => commandEnvironment([...secrets, ...keyVariables(machine)]),
+    (shunned) => commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned }),
     new Reaper(reapCommand),
   );
+  const audit = new AuditLog(paths.audit);
   const subscriptions = new Subscriptions();
-  const sessions = new ActiveSessions(store, subscriptions, turnRunner(machine, localTools(jobs)), log);
-  const parts = { machine, store, sessions, subscriptions, jobs };
+  const sessions = new ActiveSessions(
+    store,
+    subscriptions,
+    turnRunner(machine, localTools(jobs), audit),
+    log,
+  );
+  const parts = { machine, store, sessions, subscriptions, jobs, audit };
   const methods = machineMethods(parts);
 
   const socket = await listenLocally(paths.socket, methods);
@@ -71,6 +82,7 @@ export async function startDaemon({ paths, log, reapCommand, secrets = [] }: Dae
 
   return {
     linked: link.linked,
+    unconfined: whyUnconfined(machine),
     async close() {
       clearInterval(sweeper);
       // The link and the socket stay up until windows have been told how their turns ended.
@@ -86,4 +98,14 @@ export async function startDaemon({ paths, log, reapCommand, secrets = [] }: Dae
 function keyVariables(machine: ThisMachine): string[] {
   const { providers, search } = machine.config();
   return [...Object.values(providers), search].flatMap((service) => service?.api_key_env ?? []);
+}
+
+function reportProtection(machine: ThisMachine, log: Log): void {
+  const why = whyUnconfined(machine);
+  const outcome =
+    machine.config().sandbox === "require" ? "No command will run" : "Commands are not confined";
+  if (why) log.warn(`${outcome}: ${why}.`);
+  else log.info("The sandbox works.");
+  const { mistake } = machine.rules();
+  if (mistake) log.warn(`No remote work is taken until this is fixed: ${mistake}`);
 }

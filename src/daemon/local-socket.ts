@@ -28,7 +28,7 @@ export async function listenLocally(path: string, methods: MachineMethods): Prom
   sockets.on("connection", (socket) => {
     new Peer(socket, {
       role: "acceptor",
-      onCall: (call, window) => dispatch(methods, call, { role: "local", person, window }),
+      onCall: (call, window) => dispatch(methods, call, { role: "local", approver: true, person, window }),
     });
   });
   return {

@@ -2,6 +2,10 @@ import { hostname } from "node:os";
 import { type Config, configReader } from "../platform/config.ts";
 import { type Credentials, machineIdentity, readCredentials } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
+import { probeSandbox, type Sandbox } from "../platform/sandbox/bubblewrap.ts";
+import type { Policy } from "../policy/types.ts";
+import { permissionsPlace } from "./gate/permissions-file.ts";
+import { rulesReader } from "./gate/policy.ts";
 
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {
@@ -9,17 +13,26 @@ export interface ThisMachine {
   paths: Paths;
   config(): Config;
   credentials(): Credentials | undefined;
+  rules(): Pick<Policy, "rules" | "mistake">;
+  /** As it was found at the start: one that works, or why none does. */
+  sandbox: Sandbox | string;
   /** The name that it enrolled under, which is the one its callers know. */
   hostname(): string;
 }
 
-export function thisMachine(paths: Paths): ThisMachine {
+export async function thisMachine(paths: Paths): Promise<ThisMachine> {
   const credentials = () => readCredentials(paths);
   return {
     id: machineIdentity(paths).id,
     paths,
     config: configReader(paths.config),
     credentials,
-    hostname: () => credentials()?.machine?.hostname ?? hostname(),
+    rules: rulesReader(() => permissionsPlace(paths)),
+    sandbox: await probeSandbox(),
+    hostname: () => thisHostname(paths),
   };
+}
+
+export function thisHostname(paths: Paths): string {
+  return readCredentials(paths)?.machine?.hostname ?? hostname();
 }

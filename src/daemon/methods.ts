@@ -1,11 +1,15 @@
 import type { Handlers, MACHINE_METHODS } from "../protocol/api.ts";
 import { FarhandError } from "../protocol/errors.ts";
-import type { Person, Role } from "../protocol/events.ts";
-import { machineOf } from "../protocol/ids.ts";
+import type { Role } from "../protocol/events.ts";
+import { machineOf, type Person } from "../protocol/ids.ts";
 import { checkMessage } from "../protocol/messages.ts";
 import type { Peer } from "../protocol/peer.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
+import type { AuditLog } from "./audit/log.ts";
+import { cardMethods } from "./card-methods.ts";
+import { checkModelChoice } from "./choose-model.ts";
 import { admitWork } from "./gate/admission.ts";
+import { whyUnconfined } from "./gate/policy.ts";
 import type { ThisMachine } from "./machine.ts";
 import type { ActiveSessions } from "./sessions/active-sessions.ts";
 import { eraseSession } from "./sessions/files.ts";
@@ -14,7 +18,7 @@ import type { Subscriptions } from "./sessions/subscriptions.ts";
 import type { SessionRow } from "./sessions/summary.ts";
 
 /** A local caller is a window on the daemon's socket. A remote one is whoever the hub says, in its workspace. */
-export type Caller = { person: Person } & (
+export type Caller = { person: Person; approver: boolean } & (
   | { role: "local"; window: Peer }
   | { role: Exclude<Role, "local">; workspace: string }
 );
@@ -27,16 +31,12 @@ export interface DaemonParts {
   sessions: ActiveSessions;
   subscriptions: Subscriptions;
   jobs: Jobs;
+  audit: AuditLog;
 }
 
 /** The machine API, the same for the Unix socket and the link. */
-export function machineMethods({
-  machine,
-  store,
-  sessions,
-  subscriptions,
-  jobs,
-}: DaemonParts): MachineMethods {
+export function machineMethods(parts: DaemonParts): MachineMethods {
+  const { machine, store, sessions, subscriptions, jobs, audit } = parts;
   const notFound = (session: string) =>
     new FarhandError("not_found", `${machine.hostname()} has no session ${session}.`);
 
@@ -54,9 +54,20 @@ export function machineMethods({
   };
 
   return {
-    "machine.describe"(_params, { role }) {
-      const { directory, mode } = admitWork(machine, role, {});
-      return { directory, mode, model: machine.config().model ?? null };
+    ...cardMethods(parts),
+
+    "machine.describe"(_params, caller) {
+      const { directory, mode } = admitWork(machine, caller, {});
+      const { model = null, remote } = machine.config();
+      const max_mode = caller.role === "local" ? "auto" : remote.max_mode;
+      return {
+        directory,
+        mode,
+        model,
+        max_mode,
+        approver: caller.approver,
+        unconfined_because: whyUnconfined(machine) ?? null,
+      };
     },
 
     "session.create"({ session, kind, ...asked }, caller) {
@@ -65,7 +76,7 @@ export function machineMethods({
         find(session, caller);
         return {};
       }
-      const { directory, mode, lowered } = admitWork(machine, caller.role, asked);
+      const { directory, mode, lowered } = admitWork(machine, caller, { session, ...asked }, audit);
       const workspace = caller.role === "local" ? null : caller.workspace;
       const first = {
         type: "session",
@@ -84,7 +95,12 @@ export function machineMethods({
       const earlier = store.recall(receipt);
       if (earlier !== undefined) return { seq: earlier };
       checkMessage(text);
-      const message = { id, text, author: caller.person, terms: { ...terms, role: caller.role } };
+      const message = {
+        id,
+        text,
+        author: caller.person,
+        terms: { ...terms, role: caller.role, approver: caller.approver },
+      };
       return { seq: sessions.use(row, ({ turns }) => turns.accept(message, receipt)) };
     },
 
@@ -119,17 +135,21 @@ export function machineMethods({
       return {};
     },
 
-    "card.answer"({ session, id, card, answer, note }, caller) {
+    "session.configure"({ session, id, mode: asked, model }, caller) {
       const row = find(session, caller);
-      const receipt = { caller: caller.person.id, id, subject: `answer to ${card}` };
-      if (store.recall(receipt) !== undefined) return {};
-      const by = caller.person;
-      const outcome =
-        answer === "allow"
-          ? ({ outcome: "allowed", by } as const)
-          : ({ outcome: "denied", by, note } as const);
-      if (sessions.use(row, ({ cards }) => cards.settle(card, outcome, receipt))) return {};
-      throw new FarhandError("conflict", "That card is no longer open.");
+      const receipt = { caller: caller.person.id, id, subject: `settings of ${session}` };
+      const earlier = store.recall(receipt);
+      if (earlier !== undefined) return { seq: earlier };
+      const { mode, lowered } = admitWork(
+        machine,
+        caller,
+        { session, directory: row.directory, mode: asked },
+        audit,
+      );
+      if (model) checkModelChoice(machine, model, caller.approver);
+      const change = { type: "settings", by: caller.person, ...(asked && { mode, lowered }), model } as const;
+      const [stored] = sessions.use(row, ({ log }) => log.append([change], { receipt }));
+      return { seq: stored?.seq ?? 0 };
     },
   };
 }

@@ -13,12 +13,14 @@ const MAX_INSTRUCTION_BYTES = 100_000;
 export function promptFacts(machine: ThisMachine, situation: Situation): PromptFacts {
   // A project's AGENTS.md can be a link to anything, so it is read like any other file: through the gate.
   const project = locatePath("read", "AGENTS.md", situation.directory);
-  const readable = decide([project], situation, currentPolicy(machine)).decision === "allow";
+  const policy = currentPolicy(machine);
+  const readable = decide({ tool: "read_file", accesses: [project] }, situation, policy).decision === "allow";
   return {
     hostname: machine.hostname(),
     os: `${describeSystem()}, ${process.arch}`,
     account: accountName(),
     directory: situation.directory,
+    sandbox: policy.sandbox === "working",
     machineInstructions: readInstructions(machine.paths.instructions),
     projectInstructions: readable ? readInstructions(project.path) : undefined,
   };

@@ -16,13 +16,14 @@ export interface RetryOptions {
 }
 
 export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }: RetryOptions): Promise<T> {
+  const failures = { provider: 0, hub: 0 };
   for (let attempt = 1; ; attempt++) {
     try {
       return await call();
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof ModelError) || !error.advice.retryable) throw error;
-      const delayMs = delayAfter(error, attempt);
+      const delayMs = delayAfter(error, ++failures[error.advice.hubDown ? "hub" : "provider"]);
       onRetry({ attempt, delayMs, message: error.message });
       await pause(delayMs, signal);
       signal.throwIfAborted();

@@ -19,6 +19,10 @@ export const VariableName = z
   .string()
   .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, not its value");
 
+export const ModelReference = z
+  .string()
+  .regex(/^[^/]+\/.+/, "expected PROVIDER/MODEL, such as local/qwen or hub/NAME");
+
 const Provider = z
   .strictObject({
     type: oneOf(PROVIDER_TYPES),
@@ -45,10 +49,7 @@ const Remote = z.strictObject({
 
 const Config = z
   .strictObject({
-    model: z
-      .string()
-      .regex(/^[^/]+\/.+/, "expected PROVIDER/MODEL, such as local/qwen or hub/NAME")
-      .optional(),
+    model: ModelReference.optional(),
     providers: z.record(z.string(), Provider).default({}),
     mode: oneOf(MODES).default("edit"),
     search: z

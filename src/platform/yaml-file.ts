@@ -50,8 +50,12 @@ export function parseYaml<T>(path: string, text: string, schema: z.ZodType<T>): 
 }
 
 /** Changes a file and keeps its comments. It is written only if it is valid both before and after. */
-export function editYaml(path: string, schema: z.ZodType, edit: (document: Document) => void): void {
-  const text = readText(path) ?? "";
+export function editYaml(
+  path: string,
+  schema: z.ZodType,
+  edit: (document: Document) => void,
+  text = readText(path) ?? "",
+): void {
   parseYaml(path, text, schema);
   const document = parseDocument(text, YAML_OPTIONS);
   if (!isMap(document.contents)) document.contents = null;

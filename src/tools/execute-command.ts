@@ -5,9 +5,6 @@ import { attend } from "./commands/attend.ts";
 import type { Jobs } from "./commands/job-table.ts";
 import { withRemark } from "./text.ts";
 
-/** Linux takes 128 KiB in one argument. */
-const MAX_COMMAND_BYTES = 120_000;
-
 export function executeCommand(jobs: Jobs) {
   return defineTool({
     name: "execute_command",
@@ -20,7 +17,7 @@ export function executeCommand(jobs: Jobs) {
         .min(1)
         .refine((text) => !text.includes("\0"), "a command can't hold a NUL")
         .refine(
-          (text) => Buffer.byteLength(text) <= MAX_COMMAND_BYTES,
+          (text) => Buffer.byteLength(text) <= LIMITS.commandBytes,
           "over 120 kB; write a script and run that",
         ),
       timeout: z
@@ -28,8 +25,12 @@ export function executeCommand(jobs: Jobs) {
         .nonnegative()
         .nullish()
         .describe(`Seconds to wait. Default ${LIMITS.commandSeconds}, at most ${LIMITS.maxCommandSeconds}.`),
+      unconfined: z
+        .boolean()
+        .nullish()
+        .describe("Run outside the sandbox, to change things or use the network."),
     }),
-    effects: ({ command }) => [{ kind: "command", command }],
+    effects: ({ command, unconfined }) => [{ kind: "command", command, unconfined: unconfined ?? false }],
     async run({ command, timeout }, context) {
       const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);
       const job = await jobs.start(command, context);
@@ -43,7 +44,7 @@ export function executeCommand(jobs: Jobs) {
       if (!job.exit) return withRemark(output, `Still running after ${seconds} s, now as job ${job.id}`);
       const status = job.exit.code === 0 ? "ok" : "error";
       if (job.running) return { status, output: withRemark(output, `${job.state}, as job ${job.id}`) };
-      return { status, output: status === "ok" && output !== "" ? output : withRemark(output, job.state) };
+      return { status, output: status === "ok" ? output : withRemark(output, job.state) };
     },
   });
 }

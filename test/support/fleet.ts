@@ -1,12 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { stringify } from "yaml";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { dialHub } from "../../src/platform/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
+import { writeFiles } from "./scratch.ts";
 import { startScriptedModel } from "./scripted-model.ts";
 
 /** A hub as a process of its own, with agents on and one admin, `ops`. */
@@ -62,9 +64,9 @@ export async function startHub({ env = {}, args = [] } = {}) {
 export async function startMachine(
   hub,
   hostname,
-  { model = undefined, config = {}, env = {}, url = hub.url } = {},
+  { model = undefined, config = {}, env = {}, url = hub.url, key = hub.key, account = {} } = {},
 ) {
-  const host = newHost(env);
+  const host = newHost(env, account);
   const own = model && {
     model: "local/scripted",
     providers: { local: { type: "openai-compatible", base_url: model.url } },
@@ -73,15 +75,17 @@ export async function startMachine(
     host.configure({
       ...own,
       mode: "auto",
+      sandbox: "off",
       ...rest,
       remote: { enabled: true, roots: [host.work], max_mode: "auto", require_trust: false, ...remote },
     });
   configure(config);
-  await host.succeed("login", url, "--key", hub.key, "--name", hostname);
+  await host.succeed("login", url, "--key", key, "--name", hostname);
   const machine = {
     ...host,
     hostname,
     configure,
+    setRules: (rules) => writeFiles(host.farhandHome, { "permissions.yaml": stringify(rules) }),
     id: JSON.parse(readFileSync(join(host.farhandHome, "state/machine.json"), "utf8")).id,
     daemon: undefined,
     crash: () => machine.daemon.kill("SIGKILL"),
@@ -162,8 +166,8 @@ export async function openChat(connection, machine, existing = undefined) {
       await expect.poll(() => items(type).length, { interval: 10 }).toBe(count);
       return items(type);
     },
-    answer: (card, answer, note = undefined) =>
-      chat.call("card.answer", { id: randomId(), card: card.id, answer, note }),
+    answer: (card, answer, more = {}) =>
+      chat.call("card.answer", { id: randomId(), card: card.id, answer, ...more }),
   };
   return chat;
 }

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -7,15 +7,17 @@ import { stringify } from "yaml";
 import { scratch, writeFiles } from "./scratch.ts";
 
 /** One computer: its own HOME, FARHAND_HOME and working directory, and nothing of the real environment but PATH. */
-export function newHost(env = {}) {
+export function newHost(env = {}, account = {}) {
   const top = scratch();
   const [home, farhandHome, work] = ["home", "farhand", "work"].map((name) => join(top, name));
-  for (const folder of [home, work]) mkdirSync(folder);
+  for (const folder of [home, farhandHome, work]) mkdirSync(folder);
+  const own = () => account.uid && execFileSync("chown", ["-R", `${account.uid}:${account.gid}`, top]);
   const environment = { PATH: process.env.PATH, HOME: home, FARHAND_HOME: farhandHome, ...env };
   const farhand = [process.execPath, inject("farhand")];
 
   function start(args, { env = {}, input = "" } = {}) {
-    const running = watch([...farhand, ...args], { cwd: work, env: { ...environment, ...env } });
+    own();
+    const running = watch([...farhand, ...args], { ...account, cwd: work, env: { ...environment, ...env } });
     running.child.stdin.on("error", () => undefined).end(input);
     return running;
   }

@@ -11,7 +11,10 @@ import { scratch } from "./scratch.ts";
 export function toolBench(files = {}) {
   const directory = scratch(files);
   const outputDirectory = join(scratch(), "output");
-  const jobs = new Jobs(() => commandEnvironment([], { PATH: process.env.PATH }), new Reaper(["true"]));
+  const jobs = new Jobs(
+    (shunned) => commandEnvironment({ secrets: [], shunned }, { PATH: process.env.PATH }),
+    new Reaper(["true"]),
+  );
   onTestFinished(() => jobs.close());
   const stop = new AbortController();
   const live = [];
@@ -21,6 +24,7 @@ export function toolBench(files = {}) {
     directory,
     outputDirectory,
     resolve: (path) => realPath(resolve(directory, path)),
+    launch: { confinement: "none", shunned: [] },
     mayRead: () => true,
     emit: (text) => live.push(text),
   };

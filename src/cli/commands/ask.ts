@@ -28,8 +28,8 @@ export function ask(name: string, words: string[], options: AskOptions): Promise
       let typedCall: string | undefined;
 
       const onEvent = (event: TurnEvent) => {
-        if (options.json) printJson(event);
-        else printer.show(event);
+        if (!options.json) printer.show(event);
+        else if (event.type !== "output") printJson(event);
         cards.follow(event);
         if (event.type === "tool_start" && event.typed) typedCall = event.id;
         if (event.type === "tool_end" && event.id === typedCall && event.status !== "ok")

@@ -1,13 +1,16 @@
 import { timeAgo } from "../../client/describe.ts";
+import { describeSettings } from "../../client/describe-events.ts";
 import { readCredentials } from "../../platform/credentials.ts";
 import { farhandPaths } from "../../platform/paths.ts";
 import { FarhandError, isKind } from "../../protocol/errors.ts";
-import { SessionId } from "../../protocol/ids.ts";
+import { knownEvents } from "../../protocol/events.ts";
+import { randomId, SessionId } from "../../protocol/ids.ts";
+import type { Mode } from "../../protocol/modes.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
 import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
-import { print, printJson, printTable, remark } from "../output/terminal.ts";
+import { oneLine, print, printJson, printTable, remark } from "../output/terminal.ts";
 import { printTranscript } from "../output/transcript.ts";
 import { noSuchSession, shortSessionId } from "../session-ids.ts";
 import { hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
@@ -51,6 +54,19 @@ export function show(given: string, options: WindowOptions): Promise<void> {
       more = page.more;
     }
     if (!options.json) printTranscript(transcript);
+  });
+}
+
+export function configure(
+  given: string,
+  options: WindowOptions & { mode?: Mode; model?: string },
+): Promise<void> {
+  return withSession(given, options, async (source, session) => {
+    const model = options.model === "default" ? null : options.model;
+    const { seq } = await source.configure({ session, id: randomId(), mode: options.mode, model });
+    const [event] = knownEvents((await source.page(session, seq - 1)).events);
+    if (options.json) printJson({ session, ...event });
+    else if (event?.type === "settings") print(oneLine(describeSettings(event)));
   });
 }
 

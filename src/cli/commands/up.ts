@@ -1,4 +1,4 @@
-import { lockHome, startDaemon } from "../../daemon/daemon.ts";
+import { type Daemon, lockHome, startDaemon } from "../../daemon/daemon.ts";
 import { signInLink } from "../../hub/auth/sign-in-link.ts";
 import { agentsAreOn } from "../../hub/auth/switches.ts";
 import type { Member } from "../../hub/auth/users.ts";
@@ -43,7 +43,7 @@ export async function up(options: ListenOptions): Promise<void> {
   print(
     `\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}${firstRun ? "\nThis is its first run, so it made an admin and switched agents on for this directory." : ""}\n`,
   );
-  for (const [label, text] of await summary(hub, paths, admin, ambientModel)) {
+  for (const [label, text] of await summary(hub, paths, admin, ambientModel, daemon)) {
     print(`  ${paint("dim", label.padEnd(8))} ${text}`);
   }
   const link = await signInLink(hub.db, admin, hub.site.sharedUrl ?? hub.site.localUrl);
@@ -54,7 +54,13 @@ export async function up(options: ListenOptions): Promise<void> {
   await hub.close();
 }
 
-async function summary(hub: Hub, paths: Paths, { user }: Member, ambient: HubModel | undefined) {
+async function summary(
+  hub: Hub,
+  paths: Paths,
+  { user }: Member,
+  ambient: HubModel | undefined,
+  { unconfined }: Daemon,
+) {
   const { remote, model } = readConfig(paths.config);
   const hubDefault = await hub.models.defaultName();
   const fromEnvironment =
@@ -64,6 +70,7 @@ async function summary(hub: Hub, paths: Paths, { user }: Member, ambient: HubMod
     ["Admin", `${user.name}, who may run commands`],
     ["Agents", (await agentsAreOn(hub.db)) ? "on" : 'off; "farhand hub set agents on" switches them on'],
     ["Machine", remote.enabled ? work : 'takes no remote work; see "farhand remote enable"'],
+    ["Sandbox", unconfined ? `none: ${unconfined}` : "on; commands that only read need no approval"],
     ["Model", model || fromEnvironment || hubDefault || "none yet; the page will ask for one"],
     ["Network", hub.site.sharedUrl ?? "this machine only; --host and --public-url let others in"],
   ] as const;

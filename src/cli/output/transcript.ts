@@ -1,4 +1,5 @@
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
+import { CONFINEMENT_LABELS, describeEnd, describeSettings } from "../../client/describe-events.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 import { paint, print } from "./terminal.ts";
 
@@ -23,12 +24,15 @@ function describeItem(item: Item): string | undefined {
     case "tool": {
       const heading = revealText(`→ ${item.tool} ${subjectOf(item.input)}`.trimEnd());
       const output = plainText(item.output).trimEnd().replace(/^/gm, "  ");
-      return `${paint("cyan", heading)} (${item.status})\n${paint("dim", output)}`;
+      return `${paint("cyan", heading)} (${item.status}${item.confinement ? `, ${CONFINEMENT_LABELS[item.confinement]}` : ""})\n${paint("dim", output)}`;
     }
-    case "card": {
-      const by = item.end?.by ? ` by ${plainText(item.end.by.name)}` : "";
-      return paint("yellow", `Approval for ${plainText(item.tool)}: ${item.end?.outcome ?? "waiting"}${by}.`);
-    }
+    case "card":
+      return paint(
+        "yellow",
+        plainText(item.end ? describeEnd(item.kind, item.end) : `The ${item.kind} ${item.id} is waiting.`),
+      );
+    case "settings":
+      return paint("dim", plainText(describeSettings(item)));
     case "retry":
       return paint("yellow", `Retried: ${plainText(item.message)}`);
     case "error":

@@ -1,4 +1,5 @@
 import { plainText, subjectOf } from "../../client/describe.ts";
+import { CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
 import { showFailure } from "./failure.ts";
 import { oneLine, remark } from "./terminal.ts";
@@ -12,6 +13,9 @@ export class TurnPrinter {
   private midLine = false;
   private thinking?: string;
   private typed = false;
+  private streamed = "";
+  private ran = true;
+  private readonly subjects = new Map<string, string>();
 
   show(event: TurnEvent): void {
     switch (event.type) {
@@ -28,15 +32,24 @@ export class TurnPrinter {
           "yellow",
         );
         break;
+      case "lowered":
+        this.aside(`This turn runs in ${event.mode} mode, not ${event.from}: ${event.reason}`, "yellow");
+        break;
+      case "settings":
+        this.aside(describeSettings(event));
+        break;
       case "tool_start":
         this.typed = event.typed === true;
-        if (!this.typed) this.aside(oneLine(`→ ${event.tool} ${subjectOf(event.input)}`, this.width()));
+        this.subjects.set(event.id, `${event.tool} ${subjectOf(event.input)}`);
+        if (!this.typed) this.aside(oneLine(`→ ${this.subjects.get(event.id)}`, this.width()));
+        break;
+      case "output":
+        if (!this.typed) break;
+        this.write(event.text);
+        this.streamed += event.text;
         break;
       case "tool_end":
-        if (this.typed) this.write(event.output);
-        else if (event.status === "denied") this.aside(`✗ ${event.output}`, "yellow");
-        else if (event.status !== "ok")
-          this.aside(oneLine(`✗ ${lastLine(event.output)}`, this.width()), "yellow");
+        this.endTool(event);
         break;
       case "error":
         this.endLine();
@@ -44,7 +57,7 @@ export class TurnPrinter {
         break;
       case "done":
         this.endLine();
-        if (!this.live) process.stdout.write(event.text);
+        if (!this.live && this.ran) process.stdout.write(event.text);
         if (event.status === "cancelled") remark("Stopped.", "yellow");
         if (event.status === "interrupted")
           remark("Interrupted: the machine's daemon stopped mid-turn.", "yellow");
@@ -54,6 +67,19 @@ export class TurnPrinter {
 
   endLine(): void {
     if (this.midLine) this.write("\n");
+  }
+
+  private endTool({ id, status, output, confinement }: Extract<TurnEvent, { type: "tool_end" }>): void {
+    if (this.typed) this.ran = status !== "denied";
+    if (status === "denied") this.aside(`✗ ${output}`, "yellow");
+    else if (this.typed)
+      this.write(
+        output.startsWith(this.streamed) ? output.slice(this.streamed.length) : `${lastLine(output)}\n`,
+      );
+    else if (status !== "ok") this.aside(oneLine(`✗ ${lastLine(output)}`, this.width()), "yellow");
+    if (confinement && !(this.typed && confinement === "none")) {
+      this.aside(oneLine(`· ran ${CONFINEMENT_LABELS[confinement]}: ${this.subjects.get(id)}`, this.width()));
+    }
   }
 
   private write(text: string): void {

@@ -3,22 +3,28 @@ import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { EventOf, Role } from "../../protocol/events.ts";
+import type { Person } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
+import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
 import { currentPolicy, locatePath } from "./policy.ts";
 
 type Admission = { directory: string } & Pick<EventOf<"turn">, "mode" | "lowered">;
 
-/** Where and in what mode a caller may work, given what they ask for. Throws `denied` if they may not. */
+/** Where and in what mode a caller may work, given what they ask for. Throws `denied`, on the record, if they may not. */
 export function admitWork(
   machine: ThisMachine,
-  role: Role,
-  asked: { directory?: string; mode?: Mode },
+  { role, person }: { role: Role; person: Person },
+  asked: { session?: string; directory?: string; mode?: Mode },
+  audit?: AuditLog,
 ): Admission {
   const policy = currentPolicy(machine);
   const { hostname, remote } = policy;
-  const refuse = (reason: string | undefined) => {
-    if (reason) throw new FarhandError("denied", reason);
+  const refuse = (reason: string | undefined, source = "limits") => {
+    if (!reason) return;
+    const who = { user: person.name, user_id: person.id, role, session: asked.session ?? "" };
+    audit?.append({ ...who, tool: "session", path: asked.directory, decision: "deny", source, reason });
+    throw new FarhandError("denied", reason);
   };
   refuse(callerRefusal(role, policy));
 
@@ -32,7 +38,7 @@ export function admitWork(
   }
   const place = locatePath("read", named, firstRoot ?? "/");
   if (isClosed(place, policy))
-    refuse(`${hostname} refused to work in ${place.named}: it is closed to agents.`);
+    refuse(`${hostname} refused to work in ${place.named}: it is closed to agents.`, "floor");
   // Before looking for the directory, so that the answer says nothing of what lies outside the roots.
   refuse(directoryRefusal(place.path, role, policy));
 

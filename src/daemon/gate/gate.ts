@@ -1,114 +1,193 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Preview, ToolContext } from "../../agent/tool.ts";
-import type { CheckedCall, Gate } from "../../agent/tool-calls.ts";
-import { absolutePath } from "../../platform/paths.ts";
-import { decide } from "../../policy/decide.ts";
-import type { Access, Decision, Policy, Situation } from "../../policy/types.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import type { ThisMachine } from "../machine.ts";
-import type { ActiveSession } from "../sessions/active-sessions.ts";
-import type { CardOutcome } from "../sessions/cards.ts";
+import type { Preview } from "../../agent/tool.ts";
+import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
+import type { Situation } from "../../policy/types.ts";
+import type { CardEnd } from "../../protocol/cards.ts";
+import { FarhandError, parse } from "../../protocol/errors.ts";
+import type { Person } from "../../protocol/ids.ts";
+import type { AuditLog } from "../audit/log.ts";
+import {
+  describeRefusal,
+  mayReadTarget,
+  requestFor,
+  settles,
+  standingAnswer,
+  withChange,
+} from "./approvals.ts";
+import { type Judgement, judge } from "./judge.ts";
 import { currentPolicy, locateEffect, locatePath } from "./policy.ts";
+import { contextFor, type TurnScope } from "./tool-context.ts";
 
-interface Judgement {
-  accesses: Access[];
-  decision: Decision;
-  situation: Situation;
-  policy: Policy;
-}
+/** Who the turn is acting for, and where and how, at this moment. */
+export type Standing = () => Situation & { person: Person };
 
-/** The one way from a tool call to the machine: judge it, ask if need be, and hand over only what was judged. */
+type Judged = Judgement & { person: Person };
+
+/** The one way from a tool call to the machine: judge it, ask if need be, record it, and hand over what was judged. */
 export class TurnGate implements Gate {
   constructor(
-    private readonly machine: ThisMachine,
-    private readonly session: ActiveSession,
-    private readonly situation: () => Situation,
-    private readonly signal: AbortSignal,
+    private readonly scope: TurnScope,
+    private readonly standing: Standing,
+    private readonly audit: AuditLog,
   ) {}
 
   locate(path: string): string {
-    return locatePath("read", path, this.session.row.directory).path;
+    return locatePath("read", path, this.scope.session.row.directory).path;
   }
 
-  async admit(call: CheckedCall): Promise<ToolContext> {
-    const judged = this.judge(call);
-    if (judged.decision.decision === "allow" || call.typed) return this.contextFor(call, judged);
+  admit(call: CheckedCall, earlier?: Promise<unknown>): Promise<Admitted> {
+    const { person, approver } = this.standing();
+    return this.pass(call, earlier, call.typed ? { outcome: "allowed", by: person, approver } : undefined);
+  }
 
+  /** `given` is an answer that the call already has: it was typed, edited on a card, or approved. */
+  private async pass(
+    call: CheckedCall,
+    earlier: Promise<unknown> | undefined,
+    given?: CardEnd,
+  ): Promise<Admitted> {
+    const judged = await this.judge(call);
+    const request = requestFor(call, judged, judged.person);
+    const asks = judged.decision.decision === "ask";
+    const consent =
+      given && settles(given, request)
+        ? given
+        : asks
+          ? standingAnswer(this.scope.session.log.history(), request)
+          : undefined;
+    if (asks && !consent) return this.ask(call, judged, earlier);
+    if (!earlier) return this.release(call, judged, consent);
+    await earlier;
+    return this.pass(call, undefined, given);
+  }
+
+  private async ask(
+    call: CheckedCall,
+    judged: Judged,
+    earlier: Promise<unknown> | undefined,
+  ): Promise<Admitted> {
+    const { machine, session, signal } = this.scope;
+    const readable = mayReadTarget(judged);
     const shown = this.preview(call, judged);
-    const [subject] = judged.accesses;
-    const timeout = this.machine.config().remote.approval_timeout;
-    const answer = await this.session.cards.raise(
-      {
-        kind: "approval",
-        call: call.id,
-        tool: call.tool.name,
-        reason: judged.decision.reason,
-        ...(subject?.kind === "command" ? { command: subject.command } : { path: subject?.path }),
-        diff: shown?.diff,
-        timeout,
-      },
-      this.signal,
+    if (shown instanceof Error && readable) {
+      // An earlier command may be about to make the file. If not, the person is spared a useless card.
+      if (!earlier) throw shown;
+      await earlier;
+      return this.pass(call, undefined);
+    }
+    const preview = shown instanceof Error ? undefined : shown;
+    const request = withChange(
+      requestFor(call, judged, judged.person),
+      preview,
+      call.input,
+      readable || judged.situation.approver,
     );
-    this.signal.throwIfAborted();
+    const timeout = machine.config().remote.approval_timeout;
+    this.record(call, judged, { decision: "ask" });
+    const answer = await session.cards.raise({ ...request, timeout }, signal);
+    if (answer.outcome !== "allowed" || answer.command !== undefined)
+      this.record(call, judged, { decision: "deny", answer });
+    signal.throwIfAborted();
     if (answer.outcome !== "allowed") throw new FarhandError("denied", describeRefusal(answer, timeout));
+    if (answer.command !== undefined) return this.passEdited(call, answer.command, earlier, answer);
 
     // The card may have waited for minutes. The approval covers what it showed, under the policy as it is now.
-    const rejudged = this.judge(call);
-    if (
-      !isDeepStrictEqual(rejudged.accesses, judged.accesses) ||
-      this.preview(call, rejudged)?.fingerprint !== shown?.fingerprint
-    ) {
+    await earlier;
+    const now = await this.judge(call);
+    const current = this.preview(call, now);
+    const sameFile = (current instanceof Error ? undefined : current?.fingerprint) === preview?.fingerprint;
+    if (!sameFile || !isDeepStrictEqual(now.call.accesses, judged.call.accesses)) {
+      this.record(call, now, {
+        decision: "deny",
+        answer,
+        reason: "The file changed while the approval waited.",
+      });
       throw new FarhandError(
         "conflict",
         "The file changed while the approval waited, so nothing was done. Read it again.",
       );
     }
-    return this.contextFor(call, rejudged);
+    const renewed = requestFor(call, now, now.person);
+    const widened = now.decision.run?.approved === "none" && request.runs?.approved !== "none";
+    if (now.decision.decision === "ask" && (!settles(answer, renewed) || widened))
+      return this.ask(call, now, undefined);
+    return this.release(call, now, widened ? undefined : answer);
   }
 
-  private judge({ effects }: CheckedCall): Judgement {
-    const situation = this.situation();
-    const policy = currentPolicy(this.machine);
-    const accesses = effects.map((effect) => locateEffect(effect, situation.directory));
-    const decision = decide(accesses, situation, policy);
-    if (decision.decision === "deny") throw new FarhandError("denied", decision.reason);
-    return { accesses, decision, situation, policy };
+  /** The original never runs. The new text is judged afresh, as if whoever edited it had typed it. */
+  private async passEdited(
+    call: CheckedCall,
+    command: string,
+    earlier: Promise<unknown> | undefined,
+    answer: CardEnd,
+  ) {
+    const input = parse(call.tool.input, { ...Object(call.input), command }, "The edited command");
+    const preface = `[${answer.by?.name} changed the command to: ${command.slice(0, 500)}]\n`;
+    const edited = { ...call, input, effects: call.tool.effects(input) };
+    const admitted = await this.pass(edited, earlier, { ...answer, command: undefined }).catch((error) => {
+      throw error instanceof FarhandError ? new FarhandError(error.kind, preface + error.message) : error;
+    });
+    return { preface, ...admitted };
   }
 
-  private preview(call: CheckedCall, judged: Judgement): Preview | undefined {
+  private release(call: CheckedCall, judged: Judged, consent: CardEnd | undefined): Admitted {
+    this.scope.signal.throwIfAborted();
+    const context = contextFor(call.id, judged, this.scope, consent);
+    this.record(call, judged, {
+      decision: "allow",
+      answer: consent,
+      confinement: context.launch?.confinement,
+    });
+    return { context, input: call.input };
+  }
+
+  /** Throws `denied` if that is the decision. */
+  private async judge(call: CheckedCall): Promise<Judged> {
+    const { person, ...situation } = this.standing();
+    const accesses = call.effects.map((effect) => locateEffect(effect, situation.directory));
+    const asked = { tool: call.tool.name, accesses, typed: call.typed };
+    const judged = { ...(await judge(asked, situation, currentPolicy(this.scope.machine))), person };
+    if (judged.decision.decision !== "deny") return judged;
+    this.record(call, judged, { decision: "deny" });
+    throw new FarhandError("denied", judged.decision.reason);
+  }
+
+  private preview(call: CheckedCall, judged: Judged): Preview | Error | undefined {
     try {
-      return call.tool.preview?.(call.input, this.contextFor(call, judged));
+      return call.tool.preview?.(call.input, contextFor(call.id, judged, this.scope));
     } catch (error) {
-      // Why an edit would fail tells what the file holds, so for a secret the card comes first.
-      const reads = judged.accesses.filter(({ kind }) => kind === "read");
-      if (decide(reads, judged.situation, judged.policy).decision === "allow") throw error;
-      return undefined;
+      return error instanceof Error ? error : new Error(String(error));
     }
   }
 
-  private contextFor({ id }: CheckedCall, { accesses, situation, policy }: Judgement): ToolContext {
-    const { directory, ownFiles } = situation;
-    const files = accesses.filter((access) => access.kind !== "command");
-    return {
-      signal: this.signal,
-      session: this.session.row.id,
-      directory,
-      outputDirectory: ownFiles,
-      resolve(path) {
-        const judged = files.find(({ named }) => named === absolutePath(path, directory));
-        if (!judged)
-          throw new FarhandError("internal", `The tool did not declare that it would touch ${path}.`);
-        return judged.path;
-      },
-      mayRead: (path) =>
-        files.some((judged) => judged.path === path) ||
-        decide([{ kind: "read", path, named: path }], situation, policy).decision === "allow",
-      emit: (text) => this.session.log.stream({ item: id, kind: "output", text }),
-    };
+  private record(call: CheckedCall, judged: Judged, result: Result): void {
+    const { answer, decision, confinement, reason = judged.decision.reason } = result;
+    const { command, path } = requestFor(call, judged, judged.person);
+    this.audit.append({
+      user: judged.person.name,
+      user_id: judged.person.id,
+      role: judged.situation.role,
+      session: this.scope.session.row.id,
+      tool: call.tool.name,
+      command,
+      path,
+      decision,
+      source: judged.decision.source,
+      reason,
+      answer: answer && (call.typed && answer.by?.id === judged.person.id ? "typed" : wordFor(answer)),
+      answered_by: answer?.by?.name,
+      confinement,
+    });
   }
 }
 
-function describeRefusal({ outcome, by, note }: CardOutcome, timeout: number): string {
-  if (outcome === "expired") return `Nobody approved this within ${timeout} s, so it did not run.`;
-  return `${by?.name ?? "The person"} denied this, so it did not run.${note ? ` Their note: ${note}` : ""}`;
+interface Result {
+  decision: "allow" | "ask" | "deny";
+  answer?: CardEnd;
+  confinement?: string;
+  reason?: string;
+}
+
+function wordFor({ outcome, always, command }: CardEnd): string {
+  return command !== undefined ? "edited" : always ? "always" : outcome;
 }

@@ -1,21 +1,45 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { absolutePath } from "../../platform/paths.ts";
 import { realPath } from "../../platform/real-path.ts";
 import { trustedDirectories } from "../../platform/trust.ts";
+import { RuleBook } from "../../policy/rule-book.ts";
 import type { Access, PathAccess, Policy } from "../../policy/types.ts";
 import type { Effect } from "../../protocol/effects.ts";
+import { messageOf } from "../../protocol/errors.ts";
 import type { ThisMachine } from "../machine.ts";
+import { DISK } from "./disk.ts";
+import { NO_RULES, type PermissionsPlace, parsePermissions, permissionsText } from "./permissions-file.ts";
+
+/** A rule's directory can be a link that a deployment moves, so compiled rules are not kept for long. */
+const RULES_FRESH_MS = 1_000;
+
+/** The bundle's folder, and what Node reads beside it. */
+const PROGRAM = [".", "../node_modules", "../package.json"].map((path) => join(import.meta.dirname, path));
 
 /** Gathers from the disk what the pure `decide()` needs. */
 export function currentPolicy(machine: ThisMachine): Policy {
   const { paths } = machine;
   const { remote, sandbox } = machine.config();
   // A dotfile manager may keep these elsewhere and link to them.
-  const linkable = [paths.config, paths.instructions, absolutePath("~/.ssh"), absolutePath("~/.gnupg")];
+  const linkable = [
+    paths.config,
+    paths.permissions,
+    paths.instructions,
+    absolutePath("~/.ssh"),
+    absolutePath("~/.gnupg"),
+  ];
   const real = (path: string) => realPath(path);
+  const { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME } = process.env;
+  const works = whyUnconfined(machine) === undefined;
   return {
     hostname: machine.hostname(),
+    home: real(homedir()),
     closedFolders: [...paths.folders, ...linkable].map(real),
-    sandboxRequired: sandbox === "require",
+    program: PROGRAM.map(real),
+    variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },
+    sandbox: works ? "working" : sandbox === "require" ? "missing" : "none",
+    ...machine.rules(),
     remote: {
       enabled: remote.enabled,
       roots: remote.roots.map(real),
@@ -23,11 +47,39 @@ export function currentPolicy(machine: ThisMachine): Policy {
       maxMode: remote.max_mode,
       trusted: remote.require_trust ? trustedDirectories(paths) : undefined,
     },
+    disk: DISK,
+  };
+}
+
+export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefined {
+  if (config().sandbox === "off") return 'config.yaml says "sandbox: off"';
+  return typeof sandbox === "string" ? sandbox : undefined;
+}
+
+/** Gives a function that reads the rules as they are now, and parses them only when the file has changed. */
+export function rulesReader(place: () => PermissionsPlace): ThisMachine["rules"] {
+  let parsed = { text: "", permissions: NO_RULES };
+  let compiled: { rules: RuleBook; at: number } | undefined;
+  return () => {
+    try {
+      const where = place();
+      const text = permissionsText(where);
+      if (text !== parsed.text) {
+        parsed = { text, permissions: parsePermissions(where.path, text) };
+        compiled = undefined;
+      }
+    } catch (error) {
+      return { rules: new RuleBook(NO_RULES, homedir(), DISK), mistake: messageOf(error) };
+    }
+    if (!compiled || performance.now() - compiled.at > RULES_FRESH_MS) {
+      compiled = { rules: new RuleBook(parsed.permissions, homedir(), DISK), at: performance.now() };
+    }
+    return { rules: compiled.rules };
   };
 }
 
 export function locateEffect(effect: Effect, directory: string): Access {
-  return effect.kind === "command" ? effect : locatePath(effect.kind, effect.path, directory);
+  return "path" in effect ? locatePath(effect.kind, effect.path, directory) : effect;
 }
 
 export function locatePath(kind: PathAccess["kind"], path: string, directory: string): PathAccess {

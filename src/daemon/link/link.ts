@@ -12,6 +12,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { type Enrolled, ROUTES } from "../../protocol/http.ts";
 import type { DaemonParts, MachineMethods } from "../methods.ts";
+import { reportAudit } from "./audit-witness.ts";
 import { mirrorMethods } from "./mirror-methods.ts";
 
 const CREDENTIALS_POLL_MS = 500;
@@ -61,13 +62,14 @@ export class Link {
       heartbeatMs: this.heartbeatMs,
       dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
       onCall: (call) => this.serve(call, enrolment),
-      introduce: (peer) => {
+      introduce: async (peer) => {
         this.parts.subscriptions.setLink(peer, workspace.id);
-        return peer.call("link.open", {
+        await peer.call("link.open", {
           os: describeSystem().slice(0, 200),
           arch: process.arch,
           version: VERSION,
         });
+        reportAudit(this.parts.audit, peer, this.log);
       },
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
@@ -77,9 +79,10 @@ export class Link {
   /** The hub says who is calling; what that makes them is for the machine to say. */
   private serve(call: Call, { owner, workspace }: Enrolled): Promise<unknown> {
     if (!call.caller) return dispatch(mirrorMethods(this.parts.store, workspace.id), call, undefined);
-    const { id, name } = call.caller;
+    const { id, name, admin } = call.caller;
     const role = id === owner?.id ? "owner" : "other";
-    return dispatch(this.methods, call, { role, person: { id, name }, workspace: workspace.id });
+    const approver = owner ? role === "owner" : admin;
+    return dispatch(this.methods, call, { role, approver, person: { id, name }, workspace: workspace.id });
   }
 
   private report(status: ConnectionStatus, hub: string): void {

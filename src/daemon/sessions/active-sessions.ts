@@ -1,6 +1,6 @@
 import type { Ending } from "../../agent/ending.ts";
 import type { Log } from "../../platform/log.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { Cards } from "./cards.ts";
 import { Deadlines } from "./deadlines.ts";
 import { SessionLog } from "./log.ts";
@@ -11,6 +11,7 @@ import type { SessionRow } from "./summary.ts";
 import { type Message, type RunningTurn, type TurnHooks, TurnQueue } from "./turn-queue.ts";
 
 export interface ActiveSession {
+  /** As it was when the session became active. `log.summary()` is as it is now. */
   row: SessionRow;
   log: SessionLog;
   cards: Cards;
@@ -26,6 +27,7 @@ export interface TurnRunner {
 /** The sessions that have work to do. An idle session is only rows on disk. */
 export class ActiveSessions {
   private readonly active = new Map<string, ActiveSession>();
+  private closed = false;
 
   constructor(
     private readonly store: SessionStore,
@@ -36,6 +38,8 @@ export class ActiveSessions {
 
   /** Does something with a session, first recovering it if its log shows work that nothing is doing. */
   use<T>(row: SessionRow, work: (session: ActiveSession) => T): T {
+    // `lost` makes the caller send it again, to the daemon that comes next.
+    if (this.closed) throw new FarhandError("lost", "The daemon is stopping.");
     const known = this.active.get(row.id);
     const session = known ?? this.activate(row);
     try {
@@ -44,6 +48,10 @@ export class ActiveSessions {
     } finally {
       if (session.turns.idle && !known) this.active.delete(row.id);
     }
+  }
+
+  all(): ActiveSession[] {
+    return [...this.active.values()];
   }
 
   recoverAll(): void {
@@ -55,6 +63,7 @@ export class ActiveSessions {
   }
 
   async close(): Promise<void> {
+    this.closed = true;
     await Promise.all([...this.active.keys()].map((id) => this.end(id, { status: "interrupted" })));
   }
 
@@ -71,7 +80,7 @@ export class ActiveSessions {
     );
     const deadlines = new Deadlines(onLogFailure);
     const turns = new TurnQueue(log, deadlines, {
-      admit: (message) => this.runner.admit(row, message),
+      admit: (message) => this.runner.admit(log.summary(), message),
       run: (turn) => this.runner.run(session, turn),
       onIdle: (error) => {
         if (error) this.logger.error(`Could not finish the turn in ${row.id}`, error);

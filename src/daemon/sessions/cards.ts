@@ -1,57 +1,64 @@
 import { type Deferred, deferred } from "../../protocol/async.ts";
-import type { EventOf } from "../../protocol/events.ts";
+import type { Card, CardEnd } from "../../protocol/cards.ts";
+import type { NewEvent } from "../../protocol/events.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { type Deadlines, MAX_TIMER_MS } from "./deadlines.ts";
 import type { SessionLog } from "./log.ts";
 import type { Receipt } from "./store.ts";
 
-export type NewCard = Omit<EventOf<"card">, "type" | "seq" | "at" | "id">;
-export type CardOutcome = Pick<EventOf<"card_end">, "outcome" | "by" | "note">;
+type Unnamed<C> = C extends unknown ? Omit<C, "id"> : never;
 
-/** A session's open cards. Each ends once: by an answer, by its timeout, or with its turn. */
+/** A session's open cards. Each ends once: by an answer, with its turn, or, for an approval, by its timeout. */
 export class Cards {
-  private readonly open = new Map<string, Deferred<CardOutcome>>();
+  private readonly waiting = new Map<string, { card: Card; answer: Deferred<CardEnd> }>();
 
   constructor(
     private readonly log: SessionLog,
     private readonly deadlines: Deadlines,
   ) {}
 
-  async raise(card: NewCard, signal: AbortSignal): Promise<CardOutcome> {
+  get open(): Card[] {
+    return [...this.waiting.values()].map(({ card }) => card);
+  }
+
+  async raise(unnamed: Unnamed<Card>, signal: AbortSignal): Promise<CardEnd> {
     signal.throwIfAborted();
-    const id = randomId();
-    const answer = deferred<CardOutcome>();
-    this.log.append([{ type: "card", id, ...card }]);
-    this.open.set(id, answer);
+    const card: Card = { id: randomId(), ...unnamed };
+    const answer = deferred<CardEnd>();
+    this.log.append([{ type: "card", ...card }]);
+    this.waiting.set(card.id, { card, answer });
     this.deadlines.pause();
 
     const end = (outcome: "expired" | "cancelled") => {
       try {
-        this.settle(id, { outcome });
+        this.settle(card.id, { outcome });
       } catch (error) {
         answer.reject(error);
       }
     };
     const cancel = () => end("cancelled");
-    const timer = setTimeout(() => end("expired"), Math.min(card.timeout * 1000, MAX_TIMER_MS));
+    const timer =
+      card.kind === "approval"
+        ? setTimeout(() => end("expired"), Math.min(card.timeout * 1000, MAX_TIMER_MS))
+        : undefined;
     signal.addEventListener("abort", cancel);
     try {
       return await answer.promise;
     } finally {
       clearTimeout(timer);
       signal.removeEventListener("abort", cancel);
-      this.open.delete(id);
-      if (this.open.size === 0) this.deadlines.resume();
+      this.waiting.delete(card.id);
+      if (this.waiting.size === 0) this.deadlines.resume();
     }
   }
 
-  /** False if the card is not open. */
-  settle(id: string, outcome: CardOutcome, receipt?: Receipt): boolean {
-    const answer = this.open.get(id);
-    if (!answer) return false;
-    this.log.append([{ type: "card_end", id, ...outcome }], { receipt });
-    this.open.delete(id);
-    answer.resolve(outcome);
-    return true;
+  /** Accepting a plan switches the session's mode, in the same transaction. */
+  settle(id: string, end: CardEnd, receipt?: Receipt): void {
+    const { answer } = this.waiting.get(id) ?? {};
+    if (!answer) return;
+    const switched: NewEvent[] = end.by && end.mode ? [{ type: "settings", by: end.by, mode: end.mode }] : [];
+    this.log.append([{ type: "card_end", id, ...end }, ...switched], { receipt });
+    this.waiting.delete(id);
+    answer.resolve(end);
   }
 }

@@ -1,8 +1,10 @@
 import { closingEvents, type Ending } from "../../agent/ending.ts";
 import type { Journal } from "../../agent/journal.ts";
+import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import type { Draft } from "../../protocol/transcript.ts";
 import type { Appended, AppendOptions, SessionStore } from "./store.ts";
+import type { SessionRow } from "./summary.ts";
 
 /** One active session's log. Events are stored first and published second, so no window sees what a crash loses. */
 export class SessionLog implements Journal {
@@ -16,6 +18,12 @@ export class SessionLog implements Journal {
     /** Streaming has no caller to throw to. */
     private readonly onStreamFailure: (error: unknown) => void,
   ) {}
+
+  summary(): SessionRow {
+    const row = this.store.find(this.id);
+    if (!row) throw new FarhandError("not_found", `There is no session ${this.id}.`);
+    return row;
+  }
 
   history(): readonly LoggedEvent[] {
     this.cached ??= this.store.read(this.id).filter(({ type }) => type !== "delta");
@@ -41,7 +49,7 @@ export class SessionLog implements Journal {
   /** Closes the open turn, if there is one. */
   endTurn(ending: Ending, options?: AppendOptions): void {
     this.flush();
-    const from = this.store.find(this.id)?.turn_seq;
+    const from = this.summary().turn_seq;
     if (from) this.append(closingEvents(this.store.read(this.id, from), ending), options);
   }
 

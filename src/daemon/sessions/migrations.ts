@@ -12,6 +12,7 @@ const MIGRATIONS = [
     kind TEXT NOT NULL,
     directory TEXT NOT NULL,
     mode TEXT NOT NULL,
+    model TEXT,
     title TEXT NOT NULL DEFAULT '',
     head INTEGER NOT NULL DEFAULT 0,
     turn_seq INTEGER,

@@ -146,8 +146,8 @@ export class SessionStore {
       row = afterEvent(row, event);
     }
     this.sql(
-      "UPDATE sessions SET title = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
-    ).run(row.title, row.head, row.turn_seq, row.queued, row.updated, id);
+      "UPDATE sessions SET title = ?, mode = ?, model = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
+    ).run(row.title, row.mode, row.model, row.head, row.turn_seq, row.queued, row.updated, id);
     if (receipt) {
       const values = [receipt.caller, receipt.id, receipt.subject, first, at];
       this.sql("INSERT INTO receipts (caller, id, subject, seq, at) VALUES (?, ?, ?, ?, ?)").run(...values);

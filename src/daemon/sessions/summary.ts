@@ -13,6 +13,8 @@ export interface SessionRow {
   kind: SessionKind;
   directory: string;
   mode: Mode;
+  /** Null: the machine's own choice. */
+  model: string | null;
   title: string;
   head: number;
   /** Where the open turn starts. Null: there is none. */
@@ -33,6 +35,12 @@ export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
     case "joined":
     case "withdrawn":
       return { ...next, queued: row.queued - 1 };
+    case "settings":
+      return {
+        ...next,
+        mode: event.mode ?? row.mode,
+        model: event.model === undefined ? row.model : event.model,
+      };
     case "done":
       return { ...next, turn_seq: null };
     default:

@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
 import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
-import type { EventOf, MessageTerms, NewEvent, Person, Role } from "../../protocol/events.ts";
+import type { EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
+import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import type { Deadlines } from "./deadlines.ts";
@@ -18,8 +19,8 @@ export interface Message {
 export interface RunningTurn {
   message: Message;
   signal: AbortSignal;
-  /** The role of everyone who has written into the turn. */
-  roles: Role[];
+  /** The messages that have joined the turn so far. */
+  joined: Message[];
   takeQueued(): void;
 }
 
@@ -134,9 +135,9 @@ export class TurnQueue {
     const { signal } = current.stop;
     // Every parallel tool call listens.
     setMaxListeners(0, signal);
-    const roles = [message.terms.role];
+    const joined: Message[] = [];
     try {
-      await this.hooks.run({ message, signal, roles, takeQueued: () => roles.push(...this.join()) });
+      await this.hooks.run({ message, signal, joined, takeQueued: () => joined.push(...this.join()) });
       current.ending ??= { status: "ok" };
     } catch (error) {
       current.ending ??= { status: "error", error: toFailure(error) };
@@ -147,14 +148,14 @@ export class TurnQueue {
   }
 
   /** Only the front of the queue joins, so that no message overtakes another. */
-  private join(): Role[] {
+  private join(): Message[] {
     const waits = this.queue.findIndex(
       ({ text, terms }) => !terms.join || terms.mode || terms.timeout || typedCommand(text) !== undefined,
     );
     const joining = waits === -1 ? this.queue : this.queue.slice(0, waits);
     if (joining.length > 0) this.log.append(joining.map(({ id }) => ({ type: "joined", id })));
     this.queue = this.queue.slice(joining.length);
-    return joining.map(({ terms }) => terms.role);
+    return joining;
   }
 
   private withdraw(id: string, reason: Failure): void {

@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
+import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
@@ -19,7 +20,7 @@ export interface Grant {
 
 /** The secrets are 256 random bits, so a fast hash is enough. */
 export function hashSecret(secret: string): string {
-  return createHash("sha256").update(secret).digest("hex");
+  return sha256(secret);
 }
 
 /** Gives the secret, which can't be had again. */

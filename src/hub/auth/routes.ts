@@ -29,6 +29,7 @@ export function sessionRoutes(app: FastifyInstance, hub: HubContext): void {
       version: VERSION,
       agents: await agentsAreOn(db),
       default_model: (await models.defaultName()) ?? null,
+      models: await models.names(),
       url: site.sharedUrl ?? null,
     },
   });

@@ -38,10 +38,19 @@ export class Catalogue {
       .execute();
   }
 
-  /** The first that was marked for agent execution. */
+  /** The models that are marked for agent execution, oldest first. */
+  async names(): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("models")
+      .select("name")
+      .where("agent", "=", 1)
+      .orderBy("created")
+      .execute();
+    return [...new Set([...rows, this.ambient ?? []].flat().map(({ name }) => name))];
+  }
+
   async defaultName(): Promise<string | undefined> {
-    const query = this.db.selectFrom("models").select("name").where("agent", "=", 1).orderBy("created");
-    return (await query.executeTakeFirst())?.name ?? this.ambient?.name;
+    return (await this.names())[0];
   }
 
   /** The environment variables that hold stored models' keys. */

@@ -8,8 +8,10 @@ import { GatewayCall, type GatewayEvent } from "../../protocol/gateway.ts";
 import { NewModel, ProviderAccess, ROUTES } from "../../protocol/http.ts";
 import type { ModelRequest } from "../../protocol/model.ts";
 import { openTo } from "../auth/guard.ts";
-import { requireAgents } from "../auth/switches.ts";
+import { requireAgents, requireRun } from "../auth/switches.ts";
+import { requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
+import { requireMachine } from "../machines/registry.ts";
 
 const MAX_REQUEST_BYTES = 64_000_000;
 const LISTING_SECONDS = 15;
@@ -29,9 +31,16 @@ export function gatewayRoutes(app: FastifyInstance, { db, models, heartbeatMs }:
   app.post(
     `/${ROUTES.gateway}`,
     { ...openTo("machine"), bodyLimit: MAX_REQUEST_BYTES },
-    async ({ body }, reply) => {
+    async ({ body, credential }, reply) => {
       const { model, request } = parse(GatewayCall, body, "The model call");
       await requireAgents(db);
+      const { owner_id, workspace_id } = await requireMachine(
+        db,
+        credential.workspace_id,
+        credential.machine_id ?? "",
+      );
+      // Otherwise anyone who can enrol a machine could spend the hub's models.
+      if (owner_id) requireRun(await requireMember(db, { user_id: owner_id, workspace_id }));
       const stream = streamCall(providerModel(await models.forAgent(model)), request, heartbeatMs);
       // The last header keeps nginx from holding the stream back.
       return reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);

@@ -8,6 +8,7 @@ import type { Credential } from "../auth/credentials.ts";
 import { Mirror } from "../chats/mirror.ts";
 import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";
+import { extendAuditHead } from "./audit-head.ts";
 import { openEpoch, recordPresence } from "./presence.ts";
 import { announceMachine } from "./registry.ts";
 
@@ -34,6 +35,7 @@ export class MachineLink {
         this.opening ??= this.open(facts);
         return { epoch: (await this.opening).epoch };
       },
+      "audit.extend": (params) => extendAuditHead(hub.db, this.machine, params),
     };
     this.peer = acceptPeer(hub, socket, credential, {
       onCall: (call) => dispatch(methods, call, undefined),
@@ -67,6 +69,10 @@ export class MachineLink {
       const span = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", span.session, { name, params: span });
       this.mirror.take(span);
+      // Approvers follow no one else's session, so this is how their windows learn to ask for cards.
+      if (span.events.some(({ type, for_approver }) => for_approver || type === "card_end")) {
+        announceMachine(this.hub, this.workspace, this.machine);
+      }
     } else if (name === "session.deleted") {
       const notice = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", notice.session, { name, params: notice });

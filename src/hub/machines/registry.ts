@@ -27,6 +27,7 @@ export async function listMachines(db: Db, workspace: string): Promise<Machine[]
     arch,
     version,
     last_seen: row.last_seen === null ? null : new Date(row.last_seen).toISOString(),
+    audit: { entries: row.audit_entries, hash: row.audit_hash },
   }));
 }
 
@@ -65,7 +66,7 @@ export async function enrol(hub: HubContext, key: Credential, { id, proof, hostn
     const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0, online: 0 as const };
     await db
       .insertInto("machines")
-      .values({ ...place, ...fresh, created: Date.now() })
+      .values({ ...place, ...fresh, audit_entries: 0, audit_hash: "", created: Date.now() })
       .onConflict((conflict) => conflict.column("id").doUpdateSet(place))
       .execute();
     const ended = await db.deleteFrom("credentials").where("machine_id", "=", id).returning("id").execute();

@@ -5,6 +5,7 @@ import { issueCredential } from "../auth/credentials.ts";
 import { openTo } from "../auth/guard.ts";
 import { requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
+import { auditHead } from "./audit-head.ts";
 import { MachineLink } from "./link.ts";
 import { enrol, listMachines } from "./registry.ts";
 
@@ -24,10 +25,20 @@ export function machineRoutes(app: FastifyInstance, hub: HubContext): void {
   app.post(`/${ROUTES.enrolmentKeys}`, openTo("person"), async ({ credential }): Promise<EnrolmentKey> => {
     const { user, workspace } = await requireMember(db, credential);
     const lifetimeMs = ENROLMENT_KEY_LIFETIME_MS;
-    const grant = { user: user.id, workspace: workspace.id, singleUse: true, lifetimeMs };
+    const grant = {
+      user: user.id,
+      workspace: workspace.id,
+      parent: credential.id,
+      singleUse: true,
+      lifetimeMs,
+    };
     const key = await issueCredential(db, { kind: "enrol", ...grant });
     return { key, expires: new Date(Date.now() + lifetimeMs).toISOString() };
   });
+
+  app.get(`/${ROUTES.auditHead}`, openTo("machine"), ({ credential }) =>
+    auditHead(db, credential.machine_id ?? ""),
+  );
 
   const links = new Set<Promise<void>>();
   app.get(`/${ROUTES.machineLink}`, { ...openTo("machine"), websocket: true }, (socket, { credential }) => {

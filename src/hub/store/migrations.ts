@@ -40,6 +40,8 @@ const MIGRATIONS = [
     epoch BIGINT NOT NULL,
     online INTEGER NOT NULL,
     last_seen BIGINT,
+    audit_entries BIGINT NOT NULL,
+    audit_hash TEXT NOT NULL,
     created BIGINT NOT NULL
   );
   CREATE INDEX machines_by_workspace ON machines (workspace_id);

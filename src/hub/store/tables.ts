@@ -25,7 +25,7 @@ export interface Tables {
     /** Null for a machine's credential. */
     user_id: string | null;
     machine_id: string | null;
-    /** The key that a cookie was signed in with. The cookie ends with it. */
+    /** The credential that this one was made with, and ends with. */
     parent_id: string | null;
     /** The machines that it enrols have no owner. */
     shared: Flag;
@@ -49,6 +49,8 @@ export interface Tables {
     epoch: number;
     online: Flag;
     last_seen: number | null;
+    audit_entries: number;
+    audit_hash: string;
     created: number;
   };
   chats: {

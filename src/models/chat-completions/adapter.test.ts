@@ -164,6 +164,14 @@ test.for([
   await expect(call()).rejects.toThrow(message);
 });
 
+test("[DONE] ends a reply although the connection stays open", async () => {
+  const { respond, call } = await server();
+  respond((response) =>
+    response.write(`data: ${JSON.stringify(delta({ content: "a" }))}\n\ndata: [DONE]\n\n`),
+  );
+  expect((await call()).content).toEqual([{ type: "text", text: "a" }]);
+});
+
 test("signed reasoning goes back as it came", async () => {
   const { stream, reply, call, requests } = await server();
   const detail = { type: "reasoning.text", index: 0 };

@@ -1,8 +1,10 @@
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, isAbsolute, join, relative } from "node:path";
+import { realPath } from "../real-path.ts";
 
-/** Keys, Farhand's own settings, and what `npm start` leaves behind. */
-const WITHHELD = /_API_KEY$|^ANTHROPIC_AUTH_TOKEN$|^FARHAND_(?!HOME$)|^npm_/;
+/** Keys, Farhand's own settings, what `npm start` leaves behind, and what would change the meaning of a judged line. */
+const WITHHELD =
+  /_API_KEY$|^ANTHROPIC_AUTH_TOKEN$|^FARHAND_(?!HOME$)|^npm_|^(CDPATH|BASH_ENV|BASHOPTS|SHELLOPTS|POSIXLY_CORRECT|RIPGREP_CONFIG_PATH)$|^BASH_FUNC_/;
 
 /** Nobody is there to page, edit or answer. */
 const UNATTENDED = {
@@ -13,14 +15,26 @@ const UNATTENDED = {
   EDITOR: "false",
   VISUAL: "false",
   GIT_TERMINAL_PROMPT: "0",
+  GIT_OPTIONAL_LOCKS: "0",
   DEBIAN_FRONTEND: "noninteractive",
 };
 
-/** What a command runs with. `secrets` names further variables to withhold. */
-export function commandEnvironment(secrets: readonly string[], env = process.env): NodeJS.ProcessEnv {
+export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+/** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `shunned`. */
+export function commandEnvironment(
+  { secrets, shunned }: Record<"secrets" | "shunned", readonly string[]>,
+  env = process.env,
+): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !secrets.includes(name));
+  const inherited = env.PATH?.split(delimiter) ?? [];
+  // npm puts its own folders first, and this one last among them.
+  const own = inherited.slice(inherited.findLastIndex((folder) => folder.endsWith("/node-gyp-bin")) + 1);
   // A service manager's PATH lacks what a login would have added.
-  const usual = [join(homedir(), ".local/bin"), join(homedir(), "bin"), "/usr/local/sbin", "/usr/local/bin"];
-  const path = [...(env.PATH?.split(delimiter) ?? []), ...usual, "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
-  return { ...Object.fromEntries(kept), ...UNATTENDED, PATH: [...new Set(path)].join(delimiter) };
+  const folders = [...own, join(homedir(), ".local/bin"), join(homedir(), "bin")].filter(
+    (folder) =>
+      isAbsolute(folder) && shunned.every((root) => relative(root, realPath(folder)).startsWith("../")),
+  );
+  const PATH = [...new Set([...folders, ...SYSTEM_PATH])].join(delimiter);
+  return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }

@@ -10,6 +10,7 @@ interface Process {
   parent: number;
   /** The leader of its session; on macOS, of its process group. */
   leader: number;
+  name: string;
 }
 
 /**
@@ -24,7 +25,7 @@ export class ProcessTree {
   }
 
   /** Remembers whom it has seen, because a child leaves the tree when its parent dies first. */
-  living(): number[] {
+  living(includingSandbox = false): number[] {
     const all = listProcesses();
     for (let known = 0; known < this.members.size; ) {
       known = this.members.size;
@@ -32,17 +33,20 @@ export class ProcessTree {
         if (this.leaders.includes(leader) || this.members.has(parent)) this.members.add(pid);
       }
     }
-    return all.map(({ pid }) => pid).filter((pid) => this.members.has(pid));
+    // A sandbox's own process ends by itself, a moment after the last one inside it.
+    return all
+      .filter(({ pid, name }) => this.members.has(pid) && (name !== "bwrap" || includingSandbox))
+      .map(({ pid }) => pid);
   }
 
   /** Asks them to stop, and kills those that are still there after a grace period. */
   async end(): Promise<void> {
     for (const name of ["SIGTERM", "SIGKILL"] as const) {
-      for (const pid of this.living()) signal(pid, name);
+      for (const pid of this.living(true)) signal(pid, name);
       const deadline = performance.now() + GRACE_MS;
       do {
         await pause(POLL_MS);
-        const left = this.living();
+        const left = this.living(true);
         if (left.length === 0) return;
         if (name === "SIGKILL") for (const pid of left) signal(pid, name);
       } while (performance.now() < deadline);
@@ -69,7 +73,12 @@ function listProcesses(): Process[] {
           .map((line) => line.trim().split(/\s+/));
   return rows
     .filter(([, state]) => !state?.startsWith("Z"))
-    .map(([pid, , parent, leader]) => ({ pid: Number(pid), parent: Number(parent), leader: Number(leader) }));
+    .map(([pid, , parent, leader, name = ""]) => ({
+      pid: Number(pid),
+      parent: Number(parent),
+      leader: Number(leader),
+      name,
+    }));
 }
 
 function readStat(entry: string): (string | undefined)[][] {
@@ -78,7 +87,7 @@ function readStat(entry: string): (string | undefined)[][] {
     const stat = readFileSync(`/proc/${entry}/stat`, "latin1");
     // The program's name comes before these fields, and can hold anything.
     const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return [[entry, state, parent, session]];
+    return [[entry, state, parent, session, stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")"))]];
   } catch {
     // It ended while the list was being read.
     return [];

@@ -14,21 +14,38 @@ const REMEMBERED_JOBS = 128;
 /** Every command that this daemon has started and not yet forgotten. A session sees only its own. */
 export class Jobs {
   private readonly owners = new Map<Job, string>();
+  private readonly starting = new Set<{ session: string }>();
 
   constructor(
-    private readonly environment: () => NodeJS.ProcessEnv,
+    private readonly environment: (shunned: readonly string[]) => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
   ) {}
 
-  async start(command: string, { session, directory, outputDirectory }: ToolContext): Promise<Job> {
-    if (this.of(session).filter((job) => job.running).length >= LIMITS.jobsPerSession) {
+  async start(command: string, context: ToolContext): Promise<Job> {
+    const { session } = context;
+    const running = [
+      ...this.of(session).filter((job) => job.running),
+      ...[...this.starting].filter((other) => other.session === session),
+    ];
+    if (running.length >= LIMITS.jobsPerSession) {
       const message = `${LIMITS.jobsPerSession} commands are running in this session. End one with the jobs tool.`;
       throw new FarhandError("too_large", message);
     }
+    const slot = { session };
+    this.starting.add(slot);
+    return this.launch(command, context).finally(() => this.starting.delete(slot));
+  }
+
+  private async launch(
+    command: string,
+    { session, directory, outputDirectory, launch }: ToolContext,
+  ): Promise<Job> {
+    if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
     const shell = await startShell(command, {
       directory: realDirectory(directory),
-      environment: this.environment(),
+      environment: this.environment(launch.shunned),
       scratch: outputDirectory,
+      sandbox: launch.sandbox,
     });
     this.reaper.watch(shell.pid);
     const id = randomId().slice(0, 8);

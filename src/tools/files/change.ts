@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import {
   closeSync,
   constants,
@@ -13,6 +12,7 @@ import {
 import { dirname } from "node:path";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import type { Preview } from "../../agent/tool.ts";
+import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { showNuls } from "../text.ts";
@@ -48,7 +48,7 @@ export function previewChange({ path, before, after }: Change): Preview {
     diff.length > MAX_DIFF_LENGTH ? `\n[${diff.length - MAX_DIFF_LENGTH} more characters not shown]` : "";
   return {
     diff: showNuls(diff.slice(0, MAX_DIFF_LENGTH).toWellFormed()) + cut,
-    fingerprint: before ? createHash("sha256").update(before).digest("hex") : "absent",
+    fingerprint: before ? sha256(before) : "absent",
   };
 }
 

@@ -1,14 +1,16 @@
 import { MessageSquare } from "lucide-react";
+import { useMemo } from "react";
 import { deliver } from "../../client/deliver.ts";
-import { mintSessionId } from "../../protocol/ids.ts";
+import { mintSessionId, randomId } from "../../protocol/ids.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { OthersCards } from "../cards/others-cards.tsx";
 import { useHubView, useServices } from "../live/context.tsx";
 import { ModelSetup } from "../model-setup/model-setup.tsx";
 import { EmptyState } from "../ui/empty-state.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useAction } from "../ui/use-action.ts";
-import { ChatHeader } from "./chat-header.tsx";
+import { ChatHeader, type Switch } from "./chat-header.tsx";
 import { ChatStatus } from "./chat-status.tsx";
 import { Composer } from "./composer.tsx";
 import { Conversation } from "./conversation.tsx";
@@ -36,6 +38,9 @@ export function Chat({ machine, chat, direct }: Props) {
   const action = useAction();
 
   const session = chat?.id ?? letters[0]?.session;
+  // The id for a chat that has yet to be made, until the hub lists it. A deleted one is never used again.
+  const listed = chat !== undefined;
+  const unborn = useMemo(() => (listed ? "" : mintSessionId(machine.id)), [listed, machine.id]);
   const blank = transcript.items.length === 0 && letters.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
   const cancel = (turn: string) =>
@@ -44,6 +49,12 @@ export function Chat({ machine, chat, direct }: Props) {
     action.run(() =>
       deliver(hub.connection, "session.create", { session: mintSessionId(machine.id), kind: "direct" }),
     );
+  const switchTo = (change: Switch) =>
+    action.run(async () => {
+      const target = session ?? unborn;
+      if (!chat) await deliver(hub.connection, "session.create", { session: target, kind: "direct" });
+      await deliver(hub.connection, "session.configure", { session: target, id: randomId(), ...change });
+    });
   const { turn } = transcript;
 
   return (
@@ -51,8 +62,9 @@ export function Chat({ machine, chat, direct }: Props) {
       <ChatHeader
         machine={machine}
         directory={chat?.directory ?? offer?.directory}
-        mode={transcript.mode ?? offer?.mode}
-        model={offer && (offer.model ?? account.hub.default_model)}
+        transcript={transcript}
+        offer={offer}
+        onSwitch={switchTo}
         onStartAfresh={direct && chat?.title ? startAfresh : undefined}
       />
       <Scroller jumpOn={letters.at(-1)?.id}>
@@ -68,8 +80,16 @@ export function Chat({ machine, chat, direct }: Props) {
             text="It works on that machine, within the limits that the machine sets. Start a message with ! to run a command yourself."
           />
         )}
-        {chat && <Conversation session={chat.id} transcript={transcript} live={view.state === "live"} />}
+        {chat && (
+          <Conversation
+            session={chat.id}
+            transcript={transcript}
+            live={view.state === "live"}
+            approver={offer?.approver ?? true}
+          />
+        )}
         <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={cancel} />
+        {offer?.approver && <OthersCards machine={machine.id} />}
         {needsModel && <ModelSetup />}
       </Scroller>
       <div className="mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
@@ -77,9 +97,7 @@ export function Chat({ machine, chat, direct }: Props) {
         {action.problem && <Notice tone="error">{action.problem}</Notice>}
         <Composer
           hostname={machine.hostname}
-          onSend={(text) =>
-            outbox.send({ session: session ?? mintSessionId(machine.id), text, opens: !chat })
-          }
+          onSend={(text) => outbox.send({ session: session ?? unborn, text, opens: !chat })}
           onStop={turn && (() => cancel(turn.id))}
         />
       </div>

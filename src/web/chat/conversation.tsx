@@ -1,23 +1,23 @@
 import { memo } from "react";
+import { describeSettings } from "../../client/describe-events.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
+import { Card } from "../cards/card.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { ApprovalCard } from "./approval-card.tsx";
 import { Prose } from "./prose.tsx";
 import { ToolCard } from "./tool-card.tsx";
 import { UserMessage } from "./user-message.tsx";
 
-/** `live` is false while the transcript may be behind the machine's. */
-export function Conversation({
-  session,
-  transcript,
-  live,
-}: {
+interface Props {
   session: string;
   transcript: Transcript;
+  /** False while the transcript may be behind the machine's. */
   live: boolean;
-}) {
-  const { items, drafts, turn } = transcript;
+  approver: boolean;
+}
+
+export function Conversation({ session, transcript, live, approver }: Props) {
+  const { items, drafts, turn, mode, lowered } = transcript;
   const cards = openCards(transcript);
   const waiting = new Set(cards.map(({ call }) => call));
   const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
@@ -27,7 +27,8 @@ export function Conversation({
     if (item.type === "text" || item.type === "thinking") {
       return <Prose key={item.item} kind={item.type} text={item.text} finished />;
     }
-    if (item.type === "card") return <ApprovalCard key={item.seq} session={session} card={item} />;
+    if (item.type === "card")
+      return <Card key={item.seq} session={session} card={item} approver={approver} />;
     if (item.type !== "tool") return <Remark key={item.seq} item={item} />;
     const streamed = drafts.find((draft) => draft.item === item.id)?.text;
     return <ToolCard key={item.seq} call={item} streamed={streamed} waiting={waiting.has(item.id)} />;
@@ -44,9 +45,9 @@ export function Conversation({
       className="flex flex-col gap-2.5 empty:hidden"
     >
       {rows}
-      {turn?.lowered && (
+      {turn && lowered && (
         <Notice tone="info">
-          This turn runs in {turn.mode} mode, not {turn.lowered.from}: {turn.lowered.reason}
+          This turn runs in {mode} mode, not {lowered.from}: {lowered.reason}
         </Notice>
       )}
       {turn && live && !busy && (
@@ -61,7 +62,7 @@ export function Conversation({
 const Remark = memo(function Remark({
   item,
 }: {
-  item: Extract<Item, { type: "message" | "retry" | "error" | "done" }>;
+  item: Extract<Item, { type: "message" | "retry" | "settings" | "error" | "done" }>;
 }) {
   switch (item.type) {
     case "message":
@@ -76,6 +77,8 @@ const Remark = memo(function Remark({
           {item.message} Trying again in {Math.ceil(item.delay_ms / 1000)} s.
         </p>
       );
+    case "settings":
+      return <p className="wrap-anywhere text-muted text-xs">{describeSettings(item)}</p>;
     case "error":
       return <Notice tone="error">{item.message}</Notice>;
     case "done":

@@ -6,12 +6,16 @@ import {
   Folder,
   ListChecks,
   type LucideIcon,
+  MessageCircleQuestion,
   Search,
+  ShieldCheck,
+  ShieldOff,
   SquareTerminal,
   Wrench,
 } from "lucide-react";
 import { memo, useId, useState } from "react";
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
+import { CONFINEMENT_LABELS, describeRights } from "../../client/describe-events.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { Spinner } from "../ui/marks.tsx";
 
@@ -27,6 +31,8 @@ const ICONS = new Map<string, LucideIcon>([
   ["execute_command", SquareTerminal],
   ["jobs", ListChecks],
   ["time", Clock],
+  ["ask_user", MessageCircleQuestion],
+  ["propose_plan", ListChecks],
 ]);
 
 const ENDINGS = {
@@ -65,6 +71,19 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting }: Prop
         <span className="flex-1 truncate font-mono text-muted text-xs">
           {revealText(subjectOf(call.input).slice(0, 300))}
         </span>
+        {call.confinement && (
+          <span
+            title={`It ran ${describeRights(call.confinement)}.`}
+            className="flex shrink-0 items-center gap-1 text-muted text-xs"
+          >
+            {call.confinement === "none" ? (
+              <ShieldOff className="size-3.5" />
+            ) : (
+              <ShieldCheck className="size-3.5" />
+            )}
+            <span className="max-sm:sr-only">{CONFINEMENT_LABELS[call.confinement]}</span>
+          </span>
+        )}
         <Status status={call.status} waiting={waiting} />
         <ChevronRight
           className={`size-3.5 shrink-0 text-muted transition-transform ${open ? "rotate-90" : ""}`}

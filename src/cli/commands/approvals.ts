@@ -1,0 +1,110 @@
+import { Connection } from "../../client/connection.ts";
+import { deliver } from "../../client/deliver.ts";
+import { resolveMachine } from "../../client/resolve.ts";
+import { thisHostname } from "../../daemon/machine.ts";
+import { machineIdentity } from "../../platform/credentials.ts";
+import { dialDaemon } from "../../platform/dial.ts";
+import { farhandPaths } from "../../platform/paths.ts";
+import type { Result } from "../../protocol/api.ts";
+import type { Answer } from "../../protocol/cards.ts";
+import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
+import { randomId } from "../../protocol/ids.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import { replyTo } from "../card-prompts.ts";
+import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
+import { formatCard } from "../output/card.ts";
+import { failingAsJson } from "../output/failure.ts";
+import { paint, print, printJson, remark } from "../output/terminal.ts";
+
+type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
+type Options = WindowOptions & { machine?: string };
+
+const HOW = {
+  approval: "allow ID [--always | --command C], or deny ID [--note N]",
+  question: "reply ID TEXT, or dismiss ID",
+  plan: "accept ID [--mode M], reply ID NOTES, or dismiss ID",
+};
+
+export function list(options: Options): Promise<void> {
+  return withWaiting(options, async (all) => {
+    if (options.json) return printJson(all.map(({ card, via: _via, ...place }) => ({ ...card, ...place })));
+    if (all.length === 0) return remark("No card is waiting.");
+    const blocks = all.map(({ card, hostname, answerable }) => {
+      const next = answerable ? `farhand approvals ${HOW[card.kind]}` : "It waits for an approver.";
+      return `${paint("cyan", card.id)}\n${formatCard(card, hostname, process.stdout)}\n${paint("dim", next)}`;
+    });
+    print(blocks.join("\n\n"));
+  });
+}
+
+export function answer(
+  id: string,
+  given: Answer["answer"],
+  options: Options & { always?: boolean; command?: string; note?: string; mode?: Mode },
+): Promise<void> {
+  return withWaiting(options, async (all) => {
+    const [found, another] = all.filter(({ card }) => id !== "" && card.id.startsWith(id));
+    if (!found)
+      throw new FarhandError("not_found", `No card "${id}" is waiting. "farhand approvals" lists them.`);
+    if (another)
+      throw new FarhandError("ambiguous", `"${id}" could be ${found.card.id} or ${another.card.id}.`);
+    const { card, session, via } = found;
+    const { always, command, mode } = options;
+    const note = card.kind === "question" && options.note ? replyTo(card, options.note) : options.note;
+    const chosen = { answer: always ? ("always" as const) : given, command, mode, note };
+    await deliver(via, "card.answer", { session, id: randomId(), card: card.id, ...chosen });
+    if (options.json) printJson({ id: card.id, session, ...chosen });
+    else print(`Answered ${card.id}.`);
+  });
+}
+
+/** The cards on this machine, as its local user, and on the workspace's machines, as whoever is signed in. */
+function withWaiting(options: Options, work: (all: Waiting[]) => Promise<void>): Promise<void> {
+  return failingAsJson(options.json, async () => {
+    const paths = farhandPaths();
+    const dial = (signal: AbortSignal) => dialDaemon(paths.socket, signal);
+    // With no daemon running here there are no cards here.
+    const daemon = options.machine ? undefined : await Connection.open({ dial }).catch(() => undefined);
+    try {
+      const own = daemon ? machineIdentity(paths).id : "";
+      const local = daemon ? await cardsOn(daemon, own, thisHostname(paths)) : [];
+      if (daemon && !hubAccess(options)) return await work(local);
+      let reached = false;
+      await withHub(options, async (hub) => {
+        reached = true;
+        await work([...local, ...(await cardsInWorkspace(hub, own, options.machine))]);
+      }).catch((error) => {
+        if (reached || !daemon || !isKind(error, "offline")) throw error;
+        remark(`${error.message} Only this machine's cards are known.`, "yellow");
+        return work(local);
+      });
+    } finally {
+      daemon?.close();
+    }
+  });
+}
+
+async function cardsInWorkspace(
+  hub: Connection,
+  except: string,
+  name: string | undefined,
+): Promise<Waiting[]> {
+  const machines = await hub.call("machines.list", {});
+  if (name !== undefined) {
+    const { id, hostname } = resolveMachine(machines, name);
+    return cardsOn(hub, id, hostname);
+  }
+  const lists = machines
+    .filter(({ id, online }) => online && id !== except)
+    .map(({ id, hostname }) =>
+      cardsOn(hub, id, hostname).catch((error) => {
+        remark(`${hostname}: ${messageOf(error)}`, "yellow");
+        return [];
+      }),
+    );
+  return (await Promise.all(lists)).flat();
+}
+
+async function cardsOn(via: Connection, machine: string, hostname: string): Promise<Waiting[]> {
+  return (await via.call("cards.list", { machine })).map((waiting) => ({ ...waiting, hostname, via }));
+}

@@ -1,0 +1,88 @@
+import { join } from "node:path";
+import { plainText } from "../../client/describe.ts";
+import { describeRights } from "../../client/describe-events.ts";
+import { judge } from "../../daemon/gate/judge.ts";
+import { currentPolicy, locateEffect, whyUnconfined } from "../../daemon/gate/policy.ts";
+import { thisMachine } from "../../daemon/machine.ts";
+import { absolutePath, farhandPaths } from "../../platform/paths.ts";
+import { realPath } from "../../platform/real-path.ts";
+import { subjectOfTool } from "../../policy/rule-grammar.ts";
+import type { Effect } from "../../protocol/effects.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Role } from "../../protocol/events.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import { failingAsJson } from "../output/failure.ts";
+import { paint, print, printJson, remark } from "../output/terminal.ts";
+
+interface Options {
+  as: Role;
+  mode?: Mode;
+  dir?: string;
+  unconfined?: boolean;
+  json?: boolean;
+}
+
+const COLOURS = { allow: "green", ask: "yellow", deny: "red" } as const;
+
+/** Judges a call exactly as the daemon would, and runs nothing. */
+export function check(tool: string, argument: string, options: Options): Promise<void> {
+  return failingAsJson(options.json, async () => {
+    const machine = await thisMachine(farhandPaths());
+    const policy = currentPolicy(machine);
+    const role = options.as;
+    const usual = role === "local" ? "." : (policy.remote.roots[0] ?? ".");
+    const directory = realPath(absolutePath(options.dir ?? usual));
+    const situation = {
+      role,
+      approver: role !== "other",
+      mode: options.mode ?? machine.config().mode,
+      directory,
+      ownFiles: join(machine.paths.sessionFiles, "none"),
+    };
+    const accesses = effectsOf(tool, argument, options).map((effect) => locateEffect(effect, directory));
+    const { decision, source, reason, forApprover, run } = (
+      await judge({ tool, accesses }, situation, policy)
+    ).decision;
+    const confinement = decision === "ask" ? run?.approved : run?.confinement;
+
+    if (policy.mistake && role === "local")
+      remark(`No rule applies until this is fixed: ${policy.mistake}`, "yellow");
+    if (options.json) return printJson({ decision, source, reason, for_approver: forApprover, confinement });
+    print(`${paint(COLOURS[decision], decision)} (${source}): ${plainText(reason)}`);
+    if (confinement)
+      print(`${decision === "ask" ? "Once approved, it" : "It"} runs ${describeRights(confinement)}.`);
+    const why = run && whyUnconfined(machine);
+    if (why) remark(`Commands are not confined here: ${why}.`);
+  });
+}
+
+function effectsOf(tool: string, argument: string, { unconfined }: Options): Effect[] {
+  const subject = subjectOfTool(tool);
+  if (subject === "free") return [];
+  if (argument === "" || subject === "nothing") {
+    throw new FarhandError(
+      "invalid",
+      "Name a tool, and then the path, command or host that it would be given.",
+    );
+  }
+  switch (subject) {
+    case "read":
+      return [{ kind: "read", path: argument }];
+    case "write":
+      return [
+        { kind: "write", path: argument },
+        ...(tool === "file_edit" ? [{ kind: "read", path: argument } as const] : []),
+      ];
+    case "command":
+      return [{ kind: "command", command: argument, unconfined }];
+    case "web":
+      return [{ kind: "web", target: argument }];
+    case "host":
+      return [{ kind: "dispatch", host: argument }];
+    case "operation": {
+      const [, operation, host] = /^(\w+):(.+)$/.exec(argument) ?? [];
+      if (host) return [{ kind: "dispatch", operation, host }];
+      throw new FarhandError("invalid", `${tool} takes OPERATION:HOST, such as exec:web-1.`);
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import {
+  editPermissions,
+  parsePermissions,
+  permissionsPlace,
+  permissionsText,
+} from "../../daemon/gate/permissions-file.ts";
+import { farhandPaths } from "../../platform/paths.ts";
+import {
+  type Permissions,
+  parseRule,
+  RULE_LISTS,
+  type Rule,
+  type RuleList,
+} from "../../policy/rule-grammar.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { paint, print, printJson, remark } from "../output/terminal.ts";
+
+const GATE_MEANINGS: Record<Permissions["mode"], string> = {
+  default: "a call that no rule matches needs an approver",
+  strict: "a call that no rule matches is denied",
+  bypass: "a call that no rule matches is left to the session's mode",
+};
+
+const SELF_MEANINGS: Record<Permissions["self"], string> = {
+  bypass: "the owner and the local user skip the mode above, and the deny and ask rules",
+  enforce: "the rules bind the owner and the local user too",
+};
+
+export function list({ json }: { json?: boolean }): void {
+  const { place, permissions } = current();
+  const { mode, self } = permissions;
+  const lists = RULE_LISTS.toReversed().map(
+    (name) => [name, permissions[name].map(({ text }) => text)] as const,
+  );
+  if (json) {
+    printJson({ mode, self, ...Object.fromEntries(lists) });
+    return;
+  }
+  print(`mode: ${mode}  ${paint("dim", `# ${GATE_MEANINGS[mode]}`)}`);
+  print(`self: ${self}  ${paint("dim", `# ${SELF_MEANINGS[self]}`)}`);
+  for (const [name, rules] of lists) {
+    if (rules.length > 0) print([`${name}:`, ...rules].join("\n  - "));
+  }
+  remark(`From ${place.path}`);
+}
+
+/** A rule that is in another list moves. */
+export function add(to: RuleList, written: string[]): void {
+  const { place, permissions } = current();
+  const rules = written.map((text) => parseRule(text, to));
+  const remove = rules.flatMap((rule) => sameAs(rule, permissions));
+  editPermissions(place, { remove, add: { list: to, rules: [...new Set(rules.map(({ text }) => text))] } });
+  for (const rule of rules) {
+    const from = RULE_LISTS.find(
+      (name) => name !== to && permissions[name].some((known) => isSame(known, rule)),
+    );
+    print(from ? `Moved ${rule.text} from ${from} to ${to}.` : `Added ${rule.text} to ${to}.`);
+  }
+  // Rules on calls to other machines bind everyone.
+  const skipped = rules.some(({ subject }) => subject !== "host" && subject !== "operation");
+  if (to !== "allow" && skipped) warnOfSelf(permissions, place.shared, `${to} rules`);
+}
+
+export function remove(written: string[]): void {
+  const { place, permissions } = current();
+  const found = written.flatMap((text) => {
+    const same = sameAs(parseRule(text, "allow"), permissions);
+    if (same.length > 0) return same;
+    throw new FarhandError("not_found", `There is no rule ${text}. "farhand permissions list" shows them.`);
+  });
+  editPermissions(place, { remove: found });
+  for (const text of new Set(found)) print(`Removed ${text}.`);
+}
+
+export function setMode(mode: Permissions["mode"] | undefined): void {
+  const { place, permissions } = current();
+  if (mode) editPermissions(place, { set: { mode } });
+  print(mode ? `The mode is ${mode}: ${GATE_MEANINGS[mode]}.` : permissions.mode);
+  if (mode === "strict") warnOfSelf(permissions, place.shared, "this");
+}
+
+export function setSelf(self: Permissions["self"] | undefined): void {
+  const { place, permissions } = current();
+  if (self) editPermissions(place, { set: { self } });
+  print(self ? `Now ${SELF_MEANINGS[self]}.` : permissions.self);
+}
+
+function current() {
+  const place = permissionsPlace(farhandPaths());
+  return { place, permissions: parsePermissions(place.path, permissionsText(place)) };
+}
+
+function warnOfSelf({ self }: Permissions, shared: boolean, what: string): void {
+  if (self === "enforce") return;
+  const who = shared ? "Sessions that you start on this machine skip" : "Your own account skips";
+  remark(
+    `${who} ${what}. To bind it too, set "self: enforce" with "farhand permissions self enforce".`,
+    "yellow",
+  );
+}
+
+/** How the file writes a rule, wherever it has it. */
+function sameAs(rule: Rule, permissions: Permissions): string[] {
+  return RULE_LISTS.flatMap((name) =>
+    permissions[name].flatMap((known) => (isSame(known, rule) ? known.text : [])),
+  );
+}
+
+function isSame(a: Rule, b: Rule): boolean {
+  return a.subject === b.subject && a.tool === b.tool && a.pattern === b.pattern;
+}

@@ -1,0 +1,83 @@
+import { type Command, Option } from "commander";
+import { MODES } from "../../protocol/modes.ts";
+import { oneOf, seconds } from "../arguments.ts";
+import { examples, signedIn } from "./shared.ts";
+
+export function addWindows(program: Command): void {
+  signedIn(program.command("ask"))
+    .description("Ask the agent on a machine")
+    .argument("<machine>", "its hostname, name or id, or the start of one")
+    .argument("<prompt...>", 'what to ask; "-" reads it from stdin, and "!command" runs a command')
+    .option("--session <id>", "continue an earlier session")
+    .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
+    .option("--timeout <seconds>", "stop the turn after this long", seconds)
+    .addHelpText(
+      "after",
+      examples('ask web-1 "Is nginx healthy?"', "ask web-1 '!uptime'", "ask db - < notes.txt"),
+    )
+    .action(async (machine, words, options) =>
+      (await import("../commands/ask.ts")).ask(machine, words, options),
+    );
+
+  signedIn(program.command("connect").description("Work with the workspace's machines").command("list"))
+    .description("List the workspace's machines")
+    .option("--online", "only those that are online")
+    .action(async (options) => (await import("../commands/connect.ts")).listMachines(options));
+
+  const load = () => import("../commands/sessions.ts");
+  const sessions = program.command("sessions").description("List, show, switch and delete sessions");
+  signedIn(sessions.command("list"))
+    .description("List this machine's sessions, and yours on the hub")
+    .action(async (options) => (await load()).list(options));
+  signedIn(sessions.command("show <id>"))
+    .description("Print a session's transcript")
+    .action(async (id, options) => (await load()).show(id, options));
+  signedIn(sessions.command("set <id>"))
+    .description("Switch a session's mode or model, from its next step on")
+    .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
+    .option("--model <model>", 'PROVIDER/MODEL, hub/NAME, or "default"')
+    .action(async (id, options, command) => {
+      if (!options.mode && !options.model) command.error("error: give --mode, --model or both");
+      await (await load()).configure(id, options);
+    });
+  signedIn(sessions.command("delete <id>"))
+    .description("Delete a session from its machine and from the hub")
+    .action(async (id, options) => (await load()).remove(id, options));
+
+  addApprovals(program.command("approvals").description("List and answer the cards that are waiting"));
+}
+
+function addApprovals(approvals: Command): void {
+  const load = () => import("../commands/approvals.ts");
+  const command = (usage: string, description: string, isDefault = false) =>
+    signedIn(approvals.command(usage, { isDefault }))
+      .description(description)
+      .option("--machine <name>", "only on this machine");
+
+  approvals.addHelpText(
+    "after",
+    examples("approvals", "approvals allow 3f2a", 'approvals deny 3f2a --note "Not in prod"'),
+  );
+  command("list", "List the cards that you can see", true).action(async (options) =>
+    (await load()).list(options),
+  );
+  command("allow <id>", "Allow a call")
+    .addOption(new Option("--always", "and the same call for the rest of its session").conflicts("command"))
+    .option("--command <command>", "run this command in its place")
+    .action(async (id, options) => (await load()).answer(id, "allow", options));
+  command("deny <id>", "Deny a call")
+    .option("--note <text>", "what to tell the agent")
+    .action(async (id, options) => (await load()).answer(id, "deny", options));
+  command(
+    "reply <id> <text...>",
+    "Answer a question by an option's number or in words, or send a plan back",
+  ).action(async (id, words, options) =>
+    (await load()).answer(id, "reply", { ...options, note: words.join(" ") }),
+  );
+  command("accept <id>", "Carry out a plan")
+    .option("--mode <mode>", "edit or manual (default: manual)", oneOf(["edit", "manual"]))
+    .action(async (id, options) => (await load()).answer(id, "accept", options));
+  command("dismiss <id>", "Dismiss a question or a plan").action(async (id, options) =>
+    (await load()).answer(id, "dismiss", options),
+  );
+}

@@ -1,0 +1,37 @@
+import { createInterface } from "node:readline/promises";
+import { pause } from "../protocol/async.ts";
+
+/** Long enough that a key meant for the last prompt can't answer this one. */
+const DEAF_MS = 300;
+
+/** Reads a line from the terminal, ignoring what was typed before the prompt. Undefined: the input has ended. */
+export async function readLine(
+  prompt: string,
+  signal: AbortSignal,
+  prefilled = "",
+): Promise<string | undefined> {
+  await discardTypeahead();
+  signal.throwIfAborted();
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  terminal.on("SIGINT", interrupt);
+  const endOfInput = new Promise<undefined>((resolve) => terminal.once("close", () => resolve(undefined)));
+  try {
+    const answer = terminal.question(prompt, { signal });
+    terminal.write(prefilled);
+    return (await Promise.race([answer, endOfInput]))?.trim();
+  } finally {
+    terminal.close();
+  }
+}
+
+async function discardTypeahead(): Promise<void> {
+  const discard = (keys: Buffer) => keys.includes(3) && interrupt();
+  process.stdin.setRawMode(true).on("data", discard).resume();
+  await pause(DEAF_MS);
+  process.stdin.off("data", discard).pause().setRawMode(false);
+}
+
+/** In raw mode, Ctrl-C is a key and not a signal. */
+function interrupt(): void {
+  process.kill(process.pid, "SIGINT");
+}

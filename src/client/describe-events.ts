@@ -1,0 +1,64 @@
+import type { ApprovalCard, Card, CardEnd } from "../protocol/cards.ts";
+import type { Confinement } from "../protocol/effects.ts";
+import type { EventOf } from "../protocol/events.ts";
+
+const RIGHTS: Record<Confinement, string> = {
+  none: "with the account's full rights",
+  roots: "in a sandbox that can write only under the roots",
+  "read-only": "in the read-only sandbox",
+};
+
+export const CONFINEMENT_LABELS: Record<Confinement, string> = {
+  none: "unconfined",
+  roots: "sandboxed to the roots",
+  "read-only": "sandboxed",
+};
+
+const OUTCOMES: Record<CardEnd["outcome"], string> = {
+  allowed: "Allowed",
+  denied: "Denied",
+  expired: "Nobody answered in time",
+  cancelled: "Closed with its turn",
+  replied: "Answered",
+  accepted: "Accepted",
+  dismissed: "Dismissed",
+};
+
+/** What a person must know of an approval, beyond what it is for. */
+export function describeStakes({ runs, for_approver }: ApprovalCard): string {
+  const who = for_approver ? "Only an approver can allow this. " : "";
+  if (!runs) return who.trim();
+  if (runs.approved === runs.otherwise) return `${who}It will run ${RIGHTS[runs.approved]}.`;
+  return `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`;
+}
+
+export function describeRights(confinement: Confinement): string {
+  return RIGHTS[confinement];
+}
+
+export function describeEnd(kind: Card["kind"], { outcome, by, note, always, command }: CardEnd): string {
+  const sentBack = kind === "plan" && outcome === "replied";
+  const what = always
+    ? "Allowed for this session"
+    : command
+      ? "Edited"
+      : sentBack
+        ? "Sent back"
+        : OUTCOMES[outcome];
+  const detail = command ?? note;
+  return `${what}${by ? ` by ${by.name}` : ""}${detail ? `: ${detail}` : ""}`;
+}
+
+export function describeSettings({ by, mode, lowered, model }: Omit<EventOf<"settings">, "at">): string {
+  const changes = [mode && `${mode} mode`, model === null ? "the machine's own model" : model].filter(
+    Boolean,
+  );
+  const why = lowered ? ` It was lowered from ${lowered.from}: ${lowered.reason}` : "";
+  return `${by.name} switched to ${changes.join(" and ")}.${why}`;
+}
+
+/** A card in a few words. */
+export function subjectOfCard(card: Card): string {
+  if (card.kind === "question") return card.question;
+  return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? ""}`);
+}

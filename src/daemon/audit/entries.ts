@@ -1,0 +1,96 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { extendChain, sha256 } from "../../platform/digest.ts";
+import type { AuditHead } from "../../protocol/records.ts";
+
+/** One decision. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
+const AuditFacts = z.object({
+  user: z.string(),
+  user_id: z.string(),
+  role: z.string(),
+  session: z.string(),
+  tool: z.string(),
+  command: z.string().optional(),
+  path: z.string().optional(),
+  decision: z.string(),
+  source: z.string(),
+  reason: z.string(),
+  /** How a card ended, or what stood in for one. */
+  answer: z.string().optional(),
+  answered_by: z.string().optional(),
+  confinement: z.string().optional(),
+});
+export type AuditFacts = z.infer<typeof AuditFacts>;
+
+/** `oldest` is the first entry that rotation had left when this one was written, and `previous` the hash before. */
+const AuditEntry = AuditFacts.extend({
+  n: z.int().positive(),
+  time: z.string(),
+  oldest: z.int(),
+  previous: z.string(),
+  hash: z.string(),
+});
+export type AuditEntry = z.infer<typeof AuditEntry>;
+
+export const NO_ENTRIES: AuditHead = { entries: 0, hash: "" };
+
+/** The hash comes last, and covers the line's exact text without it. */
+const HASH_FIELD = /,"hash":"[0-9a-f]{64}"\}$/;
+
+export function formatEntry(facts: AuditFacts, after: AuditHead, oldest: number) {
+  const body = JSON.stringify({
+    n: after.entries + 1,
+    time: new Date().toISOString(),
+    ...facts,
+    oldest,
+    previous: after.hash,
+  });
+  const digest = sha256(body);
+  const head = extendChain(after, digest);
+  return { line: `${body.slice(0, -1)},"hash":"${head.hash}"}\n`, digest, head };
+}
+
+export interface AuditLine {
+  /** The file and the line number. */
+  place: string;
+  text: string;
+  digest: string;
+  /** Absent: the line is not an entry. */
+  entry?: AuditEntry;
+}
+
+/** Each file is named after its first entry. */
+export function fileFor(folder: string, first: number): string {
+  return join(folder, `audit-${String(first).padStart(10, "0")}.jsonl`);
+}
+
+/** The first entry of each file, oldest first. */
+export function fileStarts(folder: string): number[] {
+  const names = existsSync(folder) ? readdirSync(folder).sort() : [];
+  return names.flatMap((name) => (/^audit-\d{10}\.jsonl$/.test(name) ? Number(name.slice(6, 16)) : []));
+}
+
+/** The whole lines of the files that can hold entries from `from` on. */
+export function* readLines(folder: string, from = 1): Generator<AuditLine> {
+  const starts = fileStarts(folder);
+  for (const start of starts.filter((_, index) => (starts[index + 1] ?? Number.POSITIVE_INFINITY) > from)) {
+    const file = fileFor(folder, start);
+    for (const [index, text] of readFileSync(file, "utf8").split("\n").slice(0, -1).entries()) {
+      yield {
+        place: `${file}:${index + 1}`,
+        text,
+        digest: sha256(text.replace(HASH_FIELD, "}")),
+        entry: parseEntry(text),
+      };
+    }
+  }
+}
+
+function parseEntry(text: string): AuditEntry | undefined {
+  try {
+    return AuditEntry.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,101 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import type { AuditHead } from "../../protocol/records.ts";
+import { type AuditFacts, fileFor, fileStarts, formatEntry, readLines } from "./entries.ts";
+import { formatHead, headFile, readHead } from "./head-file.ts";
+
+const ROTATION = { bytes: 5_000_000, files: 20 };
+const REMEMBERED = 1_000;
+
+interface Link {
+  after: AuditHead;
+  digest: string;
+}
+
+/** The machine's record of its decisions: JSON lines, each hashed with the one before. One daemon writes it. */
+export class AuditLog {
+  private readonly starts: number[];
+  private recent: Link[] = [];
+  private latest: AuditHead;
+  onAppend?: () => void;
+
+  constructor(
+    private readonly folder: string,
+    private readonly rotation = ROTATION,
+  ) {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    this.starts = fileStarts(folder);
+    this.latest = readHead(folder);
+    const last = this.starts.at(-1) ?? 1;
+    dropHalfLine(fileFor(folder, last));
+    // If lines are missing, numbering goes on from the recorded head, and the gap stays there to be found.
+    for (const { entry } of readLines(folder, last)) {
+      if (entry && entry.n > this.latest.entries) this.latest = { entries: entry.n, hash: entry.hash };
+    }
+  }
+
+  get head(): AuditHead {
+    return this.latest;
+  }
+
+  /** Returns once the entry is on disk. What can't be recorded doesn't run. */
+  append(facts: AuditFacts): void {
+    const after = this.latest;
+    const file = this.currentFile();
+    const surplus = Math.max(0, this.starts.length - this.rotation.files);
+    const { line, digest, head } = formatEntry(facts, after, this.starts[surplus] ?? 1);
+    try {
+      appendFileSync(file, line, { mode: 0o600, flush: true });
+    } catch (cause) {
+      dropHalfLine(file);
+      throw new FarhandError(
+        "internal",
+        `The audit log could not be written, so nothing was done: ${messageOf(cause)}`,
+        { cause },
+      );
+    }
+    this.latest = head;
+    this.recent = [...this.recent.slice(1 - REMEMBERED), { after, digest }];
+    writeFileSync(headFile(this.folder), formatHead(head), {
+      mode: 0o600,
+      flag: existsSync(headFile(this.folder)) ? "r+" : "w",
+    });
+    for (const start of this.starts.splice(0, surplus)) rmSync(fileFor(this.folder, start), { force: true });
+    this.onAppend?.();
+  }
+
+  /** The next entries after so many, as the hub needs them. They start later if those are no longer kept. */
+  linksAfter(entries: number): Link[] {
+    const remembered = this.recent.findIndex(({ after }) => after.entries === entries);
+    if (remembered !== -1) return this.recent.slice(remembered);
+    const links: Link[] = [];
+    for (const { entry, digest } of readLines(this.folder, entries + 1)) {
+      if (entry && entry.n > entries)
+        links.push({ after: { entries: entry.n - 1, hash: entry.previous }, digest });
+      if (links.length === REMEMBERED) break;
+    }
+    return links;
+  }
+
+  private currentFile(): string {
+    const last = this.starts.at(-1);
+    const size = last && statSync(fileFor(this.folder, last), { throwIfNoEntry: false })?.size;
+    if (last === undefined || (size ?? 0) >= this.rotation.bytes) this.starts.push(this.latest.entries + 1);
+    return fileFor(this.folder, this.starts.at(-1) ?? 1);
+  }
+}
+
+/** A crash or a full disk can leave half a line. Its call never ran. */
+function dropHalfLine(file: string): void {
+  if (existsSync(file) && statSync(file).isFile())
+    truncateSync(file, readFileSync(file).lastIndexOf("\n") + 1);
+}

@@ -1,0 +1,38 @@
+import { FarhandError } from "../protocol/errors.ts";
+import { type Answerer, endFor, mayAnswer, maySee } from "./gate/answers.ts";
+import type { Caller, DaemonParts, MachineMethods } from "./methods.ts";
+import type { SessionRow } from "./sessions/summary.ts";
+
+export function cardMethods({
+  store,
+  sessions,
+}: DaemonParts): Pick<MachineMethods, "cards.list" | "card.answer"> {
+  return {
+    "cards.list": (_params, caller) =>
+      sessions.all().flatMap(({ row, cards }) => {
+        const answerer = answererOf(caller, row);
+        const seen = cards.open.filter((card) => maySee(card, answerer));
+        return seen.map((card) => ({ session: row.id, card, answerable: mayAnswer(card, answerer) }));
+      }),
+
+    "card.answer"({ session, id, card: cardId, ...answer }, caller) {
+      const receipt = { caller: caller.person.id, id, subject: `answer to ${cardId}` };
+      if (store.recall(receipt) !== undefined) return {};
+      const active = sessions.all().find(({ row }) => row.id === session);
+      const card = active?.cards.open.find((open) => open.id === cardId);
+      // A card that the caller may not see gets the same answer as one that has ended.
+      if (!active || !card || !maySee(card, answererOf(caller, active.row))) {
+        throw new FarhandError("conflict", "That card is no longer open.");
+      }
+      active.cards.settle(cardId, endFor(card, answer, answererOf(caller, active.row)), receipt);
+      return {};
+    },
+  };
+}
+
+function answererOf(caller: Caller, { author, workspace }: SessionRow): Answerer {
+  const { person, role } = caller;
+  // A session that was not started through this workspace is none of its approvers' business.
+  const approver = caller.approver && (caller.role === "local" || caller.workspace === workspace);
+  return { person, role, approver, drives: role === "local" || author === person.id };
+}

@@ -1,0 +1,77 @@
+import type { Launch, ToolContext } from "../../agent/tool.ts";
+import { absolutePath } from "../../platform/paths.ts";
+import { decidePath } from "../../policy/decide-path.ts";
+import { effectiveMode } from "../../policy/limits.ts";
+import type { CardEnd } from "../../protocol/cards.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { ThisMachine } from "../machine.ts";
+import type { ActiveSession } from "../sessions/active-sessions.ts";
+import type { Judgement } from "./judge.ts";
+
+export interface TurnScope {
+  machine: ThisMachine;
+  session: ActiveSession;
+  signal: AbortSignal;
+}
+
+/** Hands a tool only what was judged. `consent` is the answer that let the call through, if it needed one. */
+export function contextFor(id: string, judged: Judgement, scope: TurnScope, consent?: CardEnd): ToolContext {
+  const { call, situation, policy } = judged;
+  const { session, signal } = scope;
+  const { directory, ownFiles, role } = situation;
+  const files = call.accesses.filter((access) => "path" in access);
+  return {
+    signal,
+    session: session.row.id,
+    directory,
+    outputDirectory: ownFiles,
+    launch: launchFor(judged, scope, consent),
+    emit: (text) => session.log.stream({ item: id, kind: "output", text }),
+
+    resolve(path) {
+      const file = files.find(({ named }) => named === absolutePath(path, directory));
+      if (file) return file.path;
+      throw new FarhandError("internal", `The tool did not declare that it would touch ${path}.`);
+    },
+
+    // An approval to search a directory covers what merely lacks a rule in it, but no secret and nothing denied.
+    mayRead: (path) =>
+      files.some((file) => file.path === path) ||
+      decidePath(call.tool, { kind: "read", path, named: path }, situation, policy, consent !== undefined)
+        .decision === "allow",
+
+    async raise(card) {
+      if (card.kind === "plan" && effectiveMode(situation.mode, role, policy) !== "plan") {
+        throw new FarhandError(
+          "invalid",
+          "The session is not in plan mode, so there is no plan to approve. Go ahead.",
+        );
+      }
+      const modes = (["edit", "manual"] as const).filter(
+        (mode) => effectiveMode(mode, role, policy) === mode,
+      );
+      const end = await session.cards.raise(
+        card.kind === "plan" ? { ...card, call: id, modes } : { ...card, call: id },
+        signal,
+      );
+      signal.throwIfAborted();
+      return end;
+    },
+  };
+}
+
+function launchFor(
+  { decision: { run }, view, situation, policy }: Judgement,
+  { machine }: TurnScope,
+  consent?: CardEnd,
+): Launch | undefined {
+  if (!run) return undefined;
+  const confinement = consent?.approver ? run.approved : run.confinement;
+  if (confinement === "none") {
+    // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
+    return { confinement, shunned: consent?.approver ? [] : [situation.directory, ...policy.remote.roots] };
+  }
+  if (view && typeof machine.sandbox !== "string")
+    return { confinement, shunned: [], sandbox: machine.sandbox.confine(view) };
+  throw new FarhandError("internal", "A command that must be confined has no sandbox to run in.");
+}

@@ -1,0 +1,39 @@
+import type { Log } from "../../platform/log.ts";
+import { isKind } from "../../protocol/errors.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import type { AuditHead } from "../../protocol/records.ts";
+import { NO_ENTRIES } from "../audit/entries.ts";
+import type { AuditLog } from "../audit/log.ts";
+
+/** Keeps the hub's head of the audit chain level with the machine's, for the life of one link. */
+export function reportAudit(audit: AuditLog, peer: Peer, log: Log): void {
+  let held: AuditHead | undefined;
+  let busy = false;
+
+  async function catchUp(): Promise<void> {
+    held ??= await peer.call("audit.extend", { after: NO_ENTRIES, digests: [] });
+    while (held.entries < audit.head.entries) {
+      const links = audit.linksAfter(held.entries);
+      const before: number = held.entries;
+      const after: AuditHead = links[0]?.after ?? held;
+      held = await peer.call("audit.extend", { after, digests: links.map(({ digest }) => digest) });
+      if (held.entries === before) break;
+    }
+    if (held.hash === audit.head.hash) busy = false;
+    else
+      log.warn(
+        'The audit log is not the one that the hub has recorded. "farhand permissions audit --verify" says more.',
+      );
+  }
+
+  audit.onAppend = () => {
+    if (busy) return;
+    busy = true;
+    catchUp().catch((error) => {
+      busy = false;
+      if (!isKind(error, "offline", "lost", "unsupported"))
+        log.error("Could not report the audit log", error);
+    });
+  };
+  audit.onAppend();
+}

@@ -1,0 +1,30 @@
+import * as z from "zod";
+import { defineTool } from "../agent/tool.ts";
+
+const Option = z.object({
+  label: z.string().min(1).max(200),
+  description: z.string().max(1_000).optional(),
+  recommended: z.boolean().optional(),
+});
+
+export const askUser = defineTool({
+  name: "ask_user",
+  description:
+    "Ask the person a question that only they can answer, and wait. Offer a few options, and mark the one that you " +
+    "recommend. They can always write something else.",
+  input: z.object({
+    question: z.string().min(1).max(4_000),
+    // Small models send the labels alone.
+    options: z
+      .array(z.preprocess((given) => (typeof given === "string" ? { label: given } : given), Option))
+      .max(8)
+      .default([]),
+  }),
+  effects: () => [],
+  async run(question, { raise }) {
+    const { outcome, by, note } = await raise({ kind: "question", ...question });
+    return outcome === "replied"
+      ? `${by?.name} answered: ${note}`
+      : "The question was dismissed with no answer.";
+  },
+});

@@ -1,0 +1,97 @@
+import { Pencil, ShieldQuestion } from "lucide-react";
+import { useState } from "react";
+import { revealCommand, revealText } from "../../client/describe.ts";
+import { describeStakes } from "../../client/describe-events.ts";
+import type { ApprovalCard } from "../../protocol/cards.ts";
+import { Button } from "../ui/button.tsx";
+import { CardFrame, NoteRow } from "./card-frame.tsx";
+import { Diff } from "./diff.tsx";
+import { useAnswer } from "./use-answer.ts";
+
+const CODE =
+  "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
+
+interface Props {
+  session: string;
+  card: ApprovalCard;
+  /** The viewer is one of the machine's approvers. */
+  approver: boolean;
+  /** It comes from another person's chat. */
+  foreign?: boolean;
+}
+
+export function Approval({ session, card, approver, foreign }: Props) {
+  const { busy, problem, send } = useAnswer(session, card);
+  const [note, setNote] = useState("");
+  const [edited, setEdited] = useState<string>();
+  const mayAllow = approver || !card.for_approver;
+  const stakes = describeStakes(card);
+  const title = foreign ? `${card.caller.name} asks. ${card.reason}` : card.reason;
+
+  return (
+    <CardFrame label="Approval" icon={ShieldQuestion} title={title} problem={problem}>
+      {edited === undefined ? (
+        <Request card={card} />
+      ) : (
+        <textarea
+          aria-label="Command"
+          // biome-ignore lint/a11y/noAutofocus: it takes the place of the button that had the focus
+          autoFocus
+          spellCheck={false}
+          className={`${CODE} field-sizing-content block resize-none`}
+          value={edited}
+          onChange={(event) => setEdited(event.target.value)}
+        />
+      )}
+      {stakes && <p className="text-muted text-xs">{stakes}</p>}
+      <div className="flex flex-wrap gap-2">
+        {mayAllow && edited === undefined && (
+          <>
+            <Button look="primary" disabled={busy} onClick={() => send({ answer: "allow" })}>
+              Allow
+            </Button>
+            <Button disabled={busy} onClick={() => send({ answer: "always" })}>
+              Always in this chat
+            </Button>
+            {card.command !== undefined && (
+              <Button
+                icon={Pencil}
+                label="Edit the command"
+                onClick={() => setEdited(revealText(card.command ?? ""))}
+              />
+            )}
+          </>
+        )}
+        {edited !== undefined && (
+          <Button look="primary" disabled={busy} onClick={() => send({ answer: "allow", command: edited })}>
+            Run this instead
+          </Button>
+        )}
+        {edited !== undefined && <Button onClick={() => setEdited(undefined)}>Cancel</Button>}
+        <div className="min-w-60 flex-1">
+          <NoteRow
+            aria-label="Note to send with a denial"
+            placeholder="If you deny, say why"
+            value={note}
+            onChange={(event) => setNote(event.target.value)}
+            onEnter={() => send({ answer: "deny", note })}
+          >
+            <Button type="submit" disabled={busy}>
+              Deny
+            </Button>
+          </NoteRow>
+        </div>
+      </div>
+    </CardFrame>
+  );
+}
+
+function Request({ card: { tool, command, path, diff, input } }: { card: ApprovalCard }) {
+  if (diff) return <Diff text={diff} />;
+  if (command !== undefined) return <pre className={CODE}>{revealCommand(command)}</pre>;
+  return (
+    <pre className={CODE}>
+      {revealText(`${tool} ${path}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`)}
+    </pre>
+  );
+}

@@ -1,0 +1,49 @@
+import { MessageCircleQuestion } from "lucide-react";
+import { useState } from "react";
+import type { QuestionCard } from "../../protocol/cards.ts";
+import { Button } from "../ui/button.tsx";
+import { CardFrame, NoteRow } from "./card-frame.tsx";
+import { useAnswer } from "./use-answer.ts";
+
+export function Question({ session, card }: { session: string; card: QuestionCard }) {
+  const { busy, problem, send } = useAnswer(session, card);
+  const [own, setOwn] = useState("");
+  const label = card.options.length > 0 ? "Something else" : "Your answer";
+  return (
+    <CardFrame label="Question" icon={MessageCircleQuestion} title={card.question} problem={problem}>
+      <div className="space-y-1.5 empty:hidden">
+        {card.options.map(({ label, description, recommended }) => (
+          <button
+            key={label}
+            type="button"
+            disabled={busy}
+            className="wrap-anywhere block w-full rounded-md border px-3 py-2 text-left text-[13px] hover:bg-wash"
+            onClick={() => send({ answer: "reply", note: label })}
+          >
+            <span className="font-medium">{label}</span>
+            {recommended && (
+              <span className="ml-2 rounded-full bg-accent/12 px-2 py-0.5 text-accent text-xs">
+                Recommended
+              </span>
+            )}
+            {description && <span className="mt-0.5 block text-muted">{description}</span>}
+          </button>
+        ))}
+      </div>
+      <NoteRow
+        aria-label={label}
+        placeholder={label}
+        value={own}
+        onChange={(event) => setOwn(event.target.value)}
+        onEnter={() => send({ answer: "reply", note: own })}
+      >
+        <Button type="submit" disabled={busy || own.trim() === ""}>
+          Answer
+        </Button>
+        <Button look="quiet" disabled={busy} onClick={() => send({ answer: "dismiss" })}>
+          Dismiss
+        </Button>
+      </NoteRow>
+    </CardFrame>
+  );
+}
