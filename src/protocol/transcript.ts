@@ -130,6 +130,7 @@ function apply(state: Working, event: SessionEvent): void {
       break;
     case "card_end":
       amend<CardItem>(state, "card", event.id, { end: event });
+      if (event.command !== undefined) showEdited(state, event.id, event.command);
       break;
     case "card":
     case "retry":
@@ -150,6 +151,12 @@ function dequeue(state: Working, id: string, change?: Partial<MessageItem>): voi
   if (!message) return;
   state.queue = state.queue.filter((queued) => queued !== message);
   state.items.push({ ...message, ...change });
+}
+
+/** The call shows the command that was put in its place, since the original never runs. */
+function showEdited(state: Working, id: string, command: string): void {
+  const card = state.items.findLast((item): item is CardItem => item.type === "card" && item.id === id);
+  if (card) amend<ToolItem>(state, "tool", card.call, { input: { command } });
 }
 
 function extendDraft(state: Working, { item, kind, text }: Draft): void {

@@ -15,6 +15,9 @@ export class TurnPrinter {
   private typed = false;
   private streamed = "";
   private ran = true;
+  private readonly callsOfCards = new Map<string, string>();
+  /** Remarks that would break into a prompt wait until its card has ended. */
+  private readonly held: [text: string, style?: "yellow"][] = [];
   private readonly subjects = new Map<string, string>();
 
   show(event: TurnEvent): void {
@@ -42,6 +45,15 @@ export class TurnPrinter {
         this.typed = event.typed === true;
         this.subjects.set(event.id, `${event.tool} ${subjectOf(event.input)}`);
         if (!this.typed) this.aside(oneLine(`→ ${this.subjects.get(event.id)}`, this.width()));
+        break;
+      case "card":
+        this.callsOfCards.set(event.id, event.call);
+        break;
+      case "card_end":
+        if (event.command) this.subjects.set(this.callsOfCards.get(event.id) ?? "", event.command);
+        this.callsOfCards.delete(event.id);
+        if (this.callsOfCards.size === 0)
+          for (const [text, style] of this.held.splice(0)) this.aside(text, style);
         break;
       case "output":
         if (!this.typed) break;
@@ -91,7 +103,8 @@ export class TurnPrinter {
 
   private aside(text: string, style?: "yellow"): void {
     this.endLine();
-    remark(text, style);
+    if (this.callsOfCards.size > 0 && process.stdin.isTTY) this.held.push([text, style]);
+    else remark(text, style);
   }
 
   private width(): number {
