@@ -247,7 +247,7 @@ test("a mirror that is ahead of a restored machine is reported and never merged"
   expect(mirrored).not.toContain("after it");
 });
 
-test("a second daemon in one home is refused, and a clone takes the link without flapping", async () => {
+test("a second daemon in one home is refused, and so is a clone, while the first stays linked", async () => {
   const { hub, machine } = await startFleet();
   expect(await machine.run("daemon")).toMatchObject({
     code: 1,
@@ -257,8 +257,10 @@ test("a second daemon in one home is refused, and a clone takes the link without
   const clone = join(machine.home, "clone");
   for (const name of ["credentials.json", "state/machine.json"])
     cpSync(join(machine.farhandHome, name), join(clone, name));
-  await machine.start(["daemon"], { env: { FARHAND_HOME: clone } }).prints("Linked to");
-  await machine.daemon.prints(/Another daemon has linked.*No longer dialling/);
-  await machine.crash();
-  expect(await (await hub.connect()).call("machines.list", {})).toMatchObject([{ online: true }]);
+  await machine
+    .start(["daemon"], { env: { FARHAND_HOME: clone } })
+    .prints(/Another daemon has linked.*No longer dialling/);
+  await hub.running.prints("A second daemon claims to be alpha");
+  expect(await machine.succeed("ask", "alpha", "!echo $FARHAND_HOME")).toBe(machine.farhandHome);
+  expect(machine.daemon.seen.stderr.match(/Linked to/g)).toHaveLength(1);
 });

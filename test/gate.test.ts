@@ -86,6 +86,7 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
   const link = (target, name) => symlinkSync(target, join(machine.work, name));
   link(outside, "out");
   link(join(outside, "new"), "dangling");
+  link("out/../climbed", "climbing");
   link(join(outside, "secret"), "AGENTS.md");
   const refused = [
     ["read_file", { path: "out/secret" }],
@@ -96,6 +97,7 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
     ["read_file", { path: "../farhand/credentials.json" }],
     ["glob", { pattern: `${outside}/*` }],
     ["file_write", { path: "dangling", content: "x" }],
+    ["execute_command", { command: "echo x > climbing" }],
     ["file_write", { path: join(logs, "app.log"), content: "x" }],
   ];
   model.step({

@@ -57,6 +57,7 @@ test("each route takes only the credentials that it is for", async () => {
     ["POST", ROUTES.gateway, ["machine"]],
     ["GET", ROUTES.auditHead, ["machine"]],
     ["SOCKET", ROUTES.windowSocket, ["admin", "member"]],
+    ["SOCKET", ROUTES.onwardSocket, []],
     ["SOCKET", ROUTES.machineLink, ["machine"]],
     ["DELETE", ROUTES.session, ["admin", "member", "enrol", "machine"]],
   ];

@@ -121,6 +121,17 @@ describe.for([
     expect(linked.output).toContain("No such file");
   });
 
+  test("a redirect in edit mode takes effect inside it, where the daemon's variables are not", async (context) => {
+    const { machine, run } = await confined(context, "edit", { list: "b\na\n" });
+    const [sorted, variables] = await run("sort list > sorted", "env");
+    expect([sorted.confinement, readFileSync(join(machine.work, "sorted"), "utf8")]).toEqual([
+      "roots",
+      "a\nb\n",
+    ]);
+    expect(variables.output).toMatch(/^HOME=/m);
+    expect(variables.output).not.toContain("FARHAND_HOME");
+  });
+
   test("df, ps and ss tell of the host", async (context) => {
     for (const name of ["ps", "ss"]) needProgram(context, name);
     const { machine, run } = await confined(context, "plan");

@@ -182,6 +182,39 @@ test("a teammate's card has no Allow for them, and reaches the owner's window", 
   await owners.getByText("dev asks.").waitFor({ state: "detached" });
 });
 
+test("a locked machine asks for its password inline, and the same card from two machines is answered as one", async (context) => {
+  const { hub, machine, model, page } = await openApp(context);
+  const others = await Promise.all(["web-1", "web-2"].map((name) => startMachine(hub, name, { model })));
+  await machine.start(["connect", "password", "set"], { env: { FARHAND_MACHINE_PASSWORD: "open sesame" } })
+    .exited;
+  await page.reload();
+  await page.getByLabel("Password for alpha").fill("open sesame");
+  await button(page, "Unlock").click();
+  await page.getByLabel("Password for alpha").waitFor({ state: "detached" });
+
+  model.call("connect", { operation: "exec", hostname: "web-*", command: "touch made; echo done" });
+  model.call("ask_agent_stream", { hostname: "web-1", prompt: "what time is it?" });
+  model.call("time", {});
+  const remote = model.holdAfter("Nearly noon");
+  model.reply("One of two.");
+  await say(page, "go");
+  await expect.poll(() => page.getByRole("checkbox").count()).toBe(2);
+  expect(await page.getByRole("region", { name: "Approval" }).count()).toBe(1);
+  await page.getByRole("checkbox", { name: "web-2" }).uncheck();
+  await button(page, "Allow").click();
+  await expect.poll(() => page.getByRole("checkbox").count()).toBe(1);
+  await page.getByRole("checkbox", { name: "web-2" }).check();
+  await button(page, "Deny").click();
+  await page.getByText("1 answered, 1 denied").waitFor();
+  expect(others.map(({ work }) => existsSync(join(work, "made")))).toEqual([true, false]);
+
+  const call = page.getByRole("region", { name: "Tool ask_agent_stream" });
+  await call.getByRole("region", { name: "Tool time" }).waitFor();
+  await call.getByText("Nearly noon").waitFor();
+  await remote.finish(".");
+  await page.getByText("One of two.").waitFor();
+});
+
 test("Markdown is rendered, and a model's HTML, scripts and images stay text", async (context) => {
   const { hub, model, page } = await openApp(context);
   const requested = [];

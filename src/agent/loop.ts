@@ -5,15 +5,17 @@ import { randomId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply, ModelRequest } from "../protocol/model.ts";
 import { conversation, note } from "./context.ts";
+import { fitContext } from "./fit-context.ts";
 import { callModel } from "./model-step.ts";
 import type { Tool } from "./tool.ts";
-import { runToolCalls, type Workbench } from "./tool-calls.ts";
+import { runToolCalls, type ToolCall, type Workbench } from "./tool-calls.ts";
 
 export interface Turn extends Workbench {
   session: string;
   system: string;
   /** Asked at each step, so that a change of model applies from the next one. */
   model(): Model;
+  contextTokens(): number;
   /** Moves any messages that arrived mid-turn into the log's conversation. */
   takeQueued(): void;
 }
@@ -37,9 +39,9 @@ export async function runTurn(turn: Turn): Promise<void> {
   throw new FarhandError("model", `The model was still calling tools after ${LIMITS.stepsPerTurn} steps.`);
 }
 
-/** Runs a person's `!command`, with no model involved. */
-export async function runTyped(command: string, bench: Workbench): Promise<void> {
-  const call = { id: randomId(), tool: "execute_command", input: { command }, typed: true };
+/** Makes one call with no model involved: a person's `!command`, or a `connect exec`. */
+export async function runSingle(single: Omit<ToolCall, "id">, bench: Workbench): Promise<void> {
+  const call = { id: randomId(), ...single };
   bench.journal.append([{ type: "tool_start", ...call }]);
   await runToolCalls([call], bench);
   bench.signal.throwIfAborted();
@@ -51,7 +53,8 @@ function takeStep(turn: Turn, { tools, lastWord }: Pick<ModelRequest, "tools"> &
   turn.takeQueued();
   const messages = conversation(journal.history());
   if (lastWord) messages.push({ role: "user", content: [{ type: "text", text: lastWord }] });
-  return callModel(turn.model(), { system, messages, tools, cache_key: session }, journal, signal);
+  const request = fitContext({ system, messages, tools, cache_key: session }, turn.contextTokens());
+  return callModel(turn.model(), request, journal, signal);
 }
 
 function checkWhole({ finish }: ModelReply): void {

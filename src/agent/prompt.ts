@@ -5,6 +5,8 @@ export interface PromptFacts {
   directory: string;
   /** Whether commands can be confined here. */
   sandbox: boolean;
+  /** Present for a coordinator: the hostnames of its machines. */
+  targets?: string[];
   /** The text of the AGENTS.md beside the machine's config.yaml. */
   machineInstructions?: string;
   /** The text of the AGENTS.md in the session's directory. */
@@ -36,7 +38,8 @@ export function systemPrompt(facts: PromptFacts): string {
   const sections = {
     conduct: CONDUCT,
     machine: `Hostname: ${facts.hostname}\nSystem: ${facts.os}\nAccount: ${facts.account}`,
-    sandbox: facts.sandbox ? SANDBOX : undefined,
+    coordinator: facts.targets && coordinating(facts.hostname, facts.targets),
+    sandbox: facts.sandbox && !facts.targets ? SANDBOX : undefined,
     machine_instructions: facts.machineInstructions,
     project: `Working directory: ${facts.directory}`,
     project_instructions: facts.projectInstructions,
@@ -44,4 +47,11 @@ export function systemPrompt(facts: PromptFacts): string {
   return Object.entries(sections)
     .flatMap(([name, text]) => (text?.trim() ? [`<${name}>\n${text.trim()}\n</${name}>`] : []))
     .join("\n\n");
+}
+
+function coordinating(hostname: string, targets: string[]): string {
+  return `You are coordinating these machines: ${targets.join(", ")}.
+You run on the local host, ${hostname}, and have no file or shell tools there. The work belongs on the targets.
+For several machines, make one ask_agents call rather than one call each. Use connect to run an exact command.
+Say which machine each finding came from, point out the odd ones, and name any that did not answer.`;
 }

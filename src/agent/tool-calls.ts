@@ -1,6 +1,6 @@
-import type { Confinement, Effect } from "../protocol/effects.ts";
+import type { Effect } from "../protocol/effects.ts";
 import { FarhandError, isKind, messageOf, parse } from "../protocol/errors.ts";
-import type { ToolStatus } from "../protocol/events.ts";
+import type { EventOf } from "../protocol/events.ts";
 import { clipOutput } from "./clip.ts";
 import type { Journal } from "./journal.ts";
 import type { Tool, ToolContext } from "./tool.ts";
@@ -79,9 +79,8 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
       bench.signal.throwIfAborted();
       ran.confinement = context.launch?.confinement;
       const result = await checked.tool.run(input, context);
-      const { status, output } =
-        typeof result === "string" ? { status: "ok" as const, output: result } : result;
-      return { status, output: preface + output };
+      const outcome = typeof result === "string" ? { status: "ok" as const, output: result } : result;
+      return { ...outcome, output: preface + outcome.output };
     });
     underway.push({ ...own, finished });
   }
@@ -90,11 +89,7 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
   await Promise.all(underway.map(({ finished }) => finished));
 }
 
-interface Outcome {
-  status: ToolStatus;
-  output: string;
-  confinement?: Confinement;
-}
+type Outcome = Pick<EventOf<"tool_end">, "status" | "output" | "confinement" | "exit_code" | "results">;
 
 async function record(
   { id }: ToolCall,
@@ -110,7 +105,7 @@ async function record(
     signal.aborted && outcome.status !== "ok"
       ? { status: "cancelled" as const, output: `${outcome.output}\nStopped before it finished.`.trimStart() }
       : outcome;
-  journal.append([{ type: "tool_end", id, status, output: output.toWellFormed(), ...ran }]);
+  journal.append([{ type: "tool_end", id, ...outcome, status, output: output.toWellFormed(), ...ran }]);
 }
 
 function check(call: ToolCall, tools: readonly Tool[]): CheckedCall {

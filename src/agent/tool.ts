@@ -1,6 +1,8 @@
 import type * as z from "zod";
-import type { CardEnd, PlanCard, QuestionCard } from "../protocol/cards.ts";
+import type { CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "../protocol/cards.ts";
 import type { Confinement, Effect } from "../protocol/effects.ts";
+import type { EventOf } from "../protocol/events.ts";
+import type { Mode } from "../protocol/modes.ts";
 
 export interface ToolContext {
   /** Aborts when the turn is stopped. A tool then ends what it started, and returns or throws. */
@@ -18,8 +20,19 @@ export interface ToolContext {
   emit(text: string): void;
   /** Puts a card to the person, and waits for as long as that takes. */
   raise(
-    card: Pick<QuestionCard, "kind" | "question" | "options"> | Pick<PlanCard, "kind" | "plan">,
+    card:
+      | Pick<QuestionCard, "kind" | "question" | "options">
+      | Pick<PlanCard, "kind" | "plan">
+      | Pick<PasswordCard, "kind" | "machine">,
   ): Promise<CardEnd>;
+  /** Shows another machine's card in this chat. Gives a function to call when it has ended there. */
+  relay(card: Pick<RelayedCard, "machine" | "from" | "card">): (end: CardEnd) => void;
+  /** Says that the call is carried out in a session on another machine. */
+  nest(remote: string): void;
+  /** Passes the gate for something that was not known when the call began. Throws `denied` if it may not. */
+  permit(effect: Extract<Effect, { kind: "dispatch" | "web" }>): Promise<void>;
+  /** What a call to another machine carries, as its ceiling. */
+  mode: Mode;
   /** Present if the tool declared a command. */
   launch?: Launch;
 }
@@ -34,7 +47,9 @@ export interface Launch {
 }
 
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */
-export type ToolResult = string | { status: "ok" | "error"; output: string };
+export type ToolResult =
+  | string
+  | ({ status: "ok" | "error" | "denied" } & Pick<EventOf<"tool_end">, "output" | "exit_code" | "results">);
 
 /** A change to a file, as an approval card shows it. */
 export interface Preview {

@@ -5,6 +5,11 @@ export function portNumber(text: string): number {
   throw new InvalidArgumentError("Expected a number from 0 to 65535.");
 }
 
+export function count(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number above 0.");
+}
+
 export function seconds(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
   throw new InvalidArgumentError("Expected a number of seconds above 0.");

@@ -1,75 +1,28 @@
-import type { Connection } from "../client/connection.ts";
-import { deliver } from "../client/deliver.ts";
 import { revealText } from "../client/describe.ts";
-import { describeEnd, subjectOfCard } from "../client/describe-events.ts";
-import type { TurnEvent } from "../client/turn-report.ts";
-import type { Answer, ApprovalCard, Card, PlanCard, QuestionCard } from "../protocol/cards.ts";
-import { isKind, messageOf } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
-import { formatCard } from "./output/card.ts";
-import { oneLine, remark } from "./output/terminal.ts";
-import { readLine } from "./read-line.ts";
+import type { Answer, ApprovalCard, OwnCard, PlanCard, QuestionCard } from "../protocol/cards.ts";
+import { remark } from "./output/terminal.ts";
 
 type Read = (prompt: string, prefilled?: string) => Promise<string | undefined>;
 
-/** Puts a turn's cards to the person at the terminal, one at a time. */
-export class CardPrompts {
-  private readonly open = new Map<string, { kind: Card["kind"]; settled: AbortController }>();
-  private queue = Promise.resolve();
-
-  constructor(
-    private readonly connection: Connection,
-    private readonly hostname: string,
-  ) {}
-
-  follow(event: TurnEvent): void {
-    if (event.type === "card_end") {
-      const card = this.open.get(event.id);
-      card?.settled.abort();
-      if (card) remark(describeEnd(card.kind, event));
-    }
-    if (event.type !== "card") return;
-    const settled = new AbortController();
-    this.open.set(event.id, { kind: event.kind, settled });
-    if (!process.stdin.isTTY || !process.stderr.isTTY) {
-      const where = 'Answer in the web app, or with "farhand approvals".';
-      remark(
-        `The ${event.kind} ${event.id} waits: ${oneLine(subjectOfCard(event), 200)}\n${where}`,
-        "yellow",
-      );
-      return;
-    }
-    this.queue = this.queue.then(() =>
-      this.put(event, settled.signal).catch((error) => {
-        if (!settled.signal.aborted) remark(messageOf(error), "yellow");
-      }),
-    );
-  }
-
-  close(): void {
-    for (const { settled } of this.open.values()) settled.abort();
-  }
-
-  private async put(card: Card & { session: string }, signal: AbortSignal): Promise<void> {
-    if (signal.aborted) return;
-    process.stderr.write(`\n${formatCard(card, this.hostname, process.stderr)}\n`);
-    const { session } = card;
-    while (!signal.aborted) {
-      const answer = await askPerson(card, (prompt, prefilled) => readLine(prompt, signal, prefilled));
-      try {
-        await deliver(this.connection, "card.answer", { session, id: randomId(), card: card.id, ...answer });
-        return;
-      } catch (error) {
-        if (!isKind(error, "invalid", "offline")) throw error;
-        remark(error.message, "yellow");
-      }
-    }
-  }
+export async function askPerson(card: OwnCard, read: Read): Promise<Answer> {
+  if (card.kind === "approval") return askApproval(card, read);
+  if (card.kind === "question") return askQuestion(card, read);
+  return card.kind === "plan" ? askPlan(card, read) : { answer: "dismiss" };
 }
 
-function askPerson(card: Card, read: Read): Promise<Answer> {
-  if (card.kind === "approval") return askApproval(card, read);
-  return card.kind === "question" ? askQuestion(card, read) : askPlan(card, read);
+/** Which of the machines that ask the same thing the next answer is for. */
+export async function chooseAmong(hostnames: string[], read: Read): Promise<string[]> {
+  for (;;) {
+    const typed = (await read(`Enter to answer for all ${hostnames.length}, or name some: `)) ?? "";
+    const names = typed
+      .toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean);
+    const unknown = names.find((name) => !hostnames.some((known) => known.toLowerCase() === name));
+    if (!unknown)
+      return hostnames.filter((known) => names.length === 0 || names.includes(known.toLowerCase()));
+    remark(`${unknown} is not one of them.`, "yellow");
+  }
 }
 
 async function askApproval({ command }: ApprovalCard, read: Read): Promise<Answer> {

@@ -25,10 +25,7 @@ export function checkKey(key: string): string {
   throw new FarhandError("auth", "That is not a Farhand key. A key is one word that starts with fh_.");
 }
 
-export async function withHub<T>(
-  options: WindowOptions,
-  work: (connection: Connection) => Promise<T>,
-): Promise<T> {
+export async function openHub(options: WindowOptions): Promise<Connection> {
   const access = hubAccess(options);
   if (!access) {
     throw new FarhandError(
@@ -36,10 +33,17 @@ export async function withHub<T>(
       'Nobody is signed in here. Run "farhand login URL --key KEY" with an API key.',
     );
   }
-  const connection = await Connection.open({
+  return Connection.open({
     heartbeatMs: heartbeatMs(),
     dial: (signal) => dialHub(new URL(ROUTES.windowSocket, access.hub), access.key, signal),
   });
+}
+
+export async function withHub<T>(
+  options: WindowOptions,
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  const connection = await openHub(options);
   try {
     return await work(connection);
   } finally {

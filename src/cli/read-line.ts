@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline/promises";
+import { Writable } from "node:stream";
 import { pause } from "../protocol/async.ts";
 
 /** Long enough that a key meant for the last prompt can't answer this one. */
@@ -22,6 +23,20 @@ export async function readLine(
   } finally {
     terminal.close();
   }
+}
+
+/** Reads a line that is not shown. */
+export async function readSecret(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
+  const nowhere = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output: nowhere, terminal: true, signal });
+  process.stderr.write(prompt);
+  return new Promise<string | undefined>((resolve) => {
+    terminal.on("SIGINT", () => [terminal.close(), interrupt()]);
+    terminal.once("line", resolve).once("close", () => resolve(undefined));
+  }).finally(() => {
+    terminal.close();
+    process.stderr.write("\n");
+  });
 }
 
 async function discardTypeahead(): Promise<void> {

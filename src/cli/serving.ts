@@ -10,8 +10,8 @@ export interface ListenOptions {
 /** The build puts the web app beside the bundle. */
 export const WEB_FOLDER = join(import.meta.dirname, "web");
 
-export function reapCommand(): string[] {
-  return [process.execPath, realpathSync(process.argv[1] ?? ""), "reap"];
+export function ownCommand(...args: string[]): string[] {
+  return [process.execPath, realpathSync(process.argv[1] ?? ""), ...args];
 }
 
 /** Resolves when the process is asked to stop. Call it first, so that a signal during the start is not lost. */

@@ -1,19 +1,26 @@
-import { deferred } from "../protocol/async.ts";
+import { deferred, untilAborted } from "../protocol/async.ts";
 import { FarhandError } from "../protocol/errors.ts";
+import type { Target } from "../protocol/fleet.ts";
 import { machineOf, mintSessionId, randomId } from "../protocol/ids.ts";
 import { checkMessage } from "../protocol/messages.ts";
+import { NO_USAGE } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
-import type { Machine } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
 import { deliver, insist, PATIENCE_MS } from "./deliver.ts";
 import { Follower, type SessionView } from "./follower.ts";
-import { resolveMachine } from "./resolve.ts";
+
 import { type TurnEvent, TurnReport, type TurnResult } from "./turn-report.ts";
 
 export interface Question {
   prompt: string;
   /** Absent: a new session. */
   session?: string;
+  /** The session is made if need be, and asking under its id again only fetches the same turn. */
+  fresh?: boolean;
+  /** The caller has stopped waiting. */
+  abandon?: AbortSignal;
+  /** For a local turn: the key that it reaches other machines with. */
+  login?: string;
   mode?: Mode;
   /** Seconds. The machine enforces it. */
   timeout?: number;
@@ -22,29 +29,20 @@ export interface Question {
   onEvent?(event: TurnEvent): void;
 }
 
-/** The way in for every call to another machine: resolves its name, and fails at once if it is offline. */
-export async function reachMachine(connection: Connection, name: string): Promise<Machine> {
-  const machine = resolveMachine(await connection.call("machines.list", {}), name);
-  if (machine.online) return machine;
-  const since = machine.last_seen ? `was last seen at ${machine.last_seen}` : "has never linked";
-  throw new FarhandError(
-    "offline",
-    `${machine.hostname} is offline; it ${since}. Check that "farhand daemon" is running there.`,
-  );
-}
-
 /** Runs one turn on a machine and follows it to its end, through any loss of the link or the hub. */
-export async function ask(connection: Connection, machine: Machine, question: Question): Promise<TurnResult> {
-  const { prompt, mode, timeout, signal } = question;
+export async function ask(connection: Connection, machine: Target, question: Question): Promise<TurnResult> {
+  const { prompt, mode, timeout, signal, fresh, abandon, login } = question;
   checkMessage(prompt);
   const session = question.session ?? mintSessionId(machine.id);
   if (machineOf(session) !== machine.id) {
     throw new FarhandError("not_found", `${session} is not a session of ${machine.hostname}.`);
   }
-  if (!question.session) await deliver(connection, "session.create", { session, kind: "ask", mode }, signal);
-  const turn = randomId();
-  const message = { session, id: turn, text: prompt, mode, timeout };
-  const { seq } = await deliver(connection, "session.send", message, signal);
+  if (!question.session || fresh)
+    await deliver(connection, "session.create", { session, kind: "ask", mode }, { signal });
+  if (signal?.aborted) return { status: "cancelled", text: "", usage: NO_USAGE };
+  const turn = fresh ? session : randomId();
+  const message = { session, id: turn, text: prompt, mode, timeout, login };
+  const { seq } = await deliver(connection, "session.send", message, { signal });
 
   const result = deferred<TurnResult>();
   const report = new TurnReport(session, turn);
@@ -52,7 +50,7 @@ export async function ask(connection: Connection, machine: Machine, question: Qu
   const over = new AbortController();
   const lost = () =>
     new FarhandError(
-      "offline",
+      "lost",
       `Contact with ${machine.hostname} was lost, and the turn may still be running. "farhand sessions show ${session}" will tell.`,
     );
   const cancel = () =>
@@ -78,7 +76,7 @@ export async function ask(connection: Connection, machine: Machine, question: Qu
   if (signal?.aborted) void cancel();
   signal?.addEventListener("abort", cancel);
   try {
-    return await result.promise;
+    return await (abandon ? untilAborted(result.promise, abandon) : result.promise);
   } finally {
     signal?.removeEventListener("abort", cancel);
     over.abort();

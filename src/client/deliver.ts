@@ -10,19 +10,20 @@ export const PATIENCE_MS = LIMITS.heartbeatMs * LIMITS.missedHeartbeats;
 /**
  * Sends a command to a machine until it is acknowledged. The machine carries it out once, however often it arrives.
  * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
+ * `sent`: it goes on from an earlier call that did arrive.
  */
 export async function deliver<M extends keyof typeof MACHINE_METHODS>(
   connection: Connection,
   method: M,
   params: Params<M>,
-  signal?: AbortSignal,
+  { signal, sent }: { signal?: AbortSignal; sent?: boolean } = {},
 ): Promise<Result<M>> {
   let lostAt: number | undefined;
   for (let attempt = 0; ; attempt++) {
     try {
       return await connection.call(method, params);
     } catch (error) {
-      if (isKind(error, "lost")) lostAt ??= performance.now();
+      if (isKind(error, "lost") || sent) lostAt ??= performance.now();
       if (lostAt === undefined || !isKind(error, "lost", "offline")) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), signal);

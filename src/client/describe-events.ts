@@ -59,6 +59,8 @@ export function describeSettings({ by, mode, lowered, model }: Omit<EventOf<"set
 
 /** A card in a few words. */
 export function subjectOfCard(card: Card): string {
+  if (card.kind === "relayed") return `${card.machine.hostname}: ${subjectOfCard(card.card)}`;
+  if (card.kind === "password") return `the password of ${card.machine.hostname}`;
   if (card.kind === "question") return card.question;
-  return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? ""}`);
+  return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? card.target}`);
 }

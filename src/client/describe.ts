@@ -23,9 +23,11 @@ export function revealCommand(command: string): string {
 
 /** The argument that says most about a tool call. */
 export function subjectOf(input: unknown): string {
-  const { command, pattern, path, operation, question }: Record<string, unknown> = Object(input);
-  const subject = command ?? pattern ?? path ?? operation ?? question;
-  return typeof subject === "string" ? subject : "";
+  const given: Record<string, unknown> = Object(input);
+  const names = ["command", "pattern", "path", "prompt", "input", "url", "query", "question", "operation"];
+  const subject = names.map((name) => given[name]).find((value) => typeof value === "string") ?? "";
+  const where = given.hostname ?? given.hostnames;
+  return where ? `${[where].flat().join(",")}: ${subject}` : subject;
 }
 
 /** Such as "5 minutes ago". */

@@ -29,3 +29,45 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
   }
   return match;
 }
+
+/** A list, a glob or a label, as against one plain name. It counts as several however many it matches. */
+export function namesSeveral(list: string): boolean {
+  return /[,*?=]/.test(list);
+}
+
+/** Names, globs and labels with commas between, in the order given and each machine once. Every part must match. */
+export function resolveMachines(machines: readonly Machine[], list: string): Machine[] {
+  const parts = list.split(",").flatMap((part) => part.trim() || []);
+  if (parts.length === 0) return [resolveMachine(machines, "")];
+  const found = parts.flatMap((part) => {
+    if (!namesSeveral(part)) return resolveMachine(machines, part);
+    const [key = "", value] = part.toLowerCase().split(/\s*=\s*(.*)/s);
+    const matches = machines.filter(({ hostname, name, labels }) =>
+      value === undefined
+        ? [hostname, name].some((known) => known && fitsGlob(known, key))
+        : Object.entries(labels).some(
+            ([label, given]) => label.toLowerCase() === key && fitsGlob(given, value),
+          ),
+    );
+    if (matches.length > 0) return matches;
+    throw new FarhandError("not_found", `No machine in this workspace matches "${part}".`);
+  });
+  return [...new Set(found)];
+}
+
+/** Follows every way of matching at once, so that no pattern is slow. */
+function fitsGlob(text: string, pattern: string): boolean {
+  const letters = [...text.toLowerCase()];
+  let ends = [0];
+  for (const mark of pattern) {
+    const [first] = ends;
+    if (first === undefined) return false;
+    ends =
+      mark === "*"
+        ? Array.from({ length: letters.length - first + 1 }, (_, skipped) => first + skipped)
+        : ends
+            .filter((at) => at < letters.length && (mark === "?" || letters[at] === mark))
+            .map((at) => at + 1);
+  }
+  return ends.includes(letters.length);
+}

@@ -6,6 +6,7 @@ import type { SessionRow } from "./sessions/summary.ts";
 export function cardMethods({
   store,
   sessions,
+  audit,
 }: DaemonParts): Pick<MachineMethods, "cards.list" | "card.answer"> {
   return {
     "cards.list": (_params, caller) =>
@@ -18,11 +19,30 @@ export function cardMethods({
     "card.answer"({ session, id, card: cardId, ...answer }, caller) {
       const receipt = { caller: caller.person.id, id, subject: `answer to ${cardId}` };
       if (store.recall(receipt) !== undefined) return {};
-      const active = sessions.all().find(({ row }) => row.id === session);
+      const active = sessions.find(session);
       const card = active?.cards.open.find((open) => open.id === cardId);
       // A card that the caller may not see gets the same answer as one that has ended.
       if (!active || !card || !maySee(card, answererOf(caller, active.row))) {
         throw new FarhandError("conflict", "That card is no longer open.");
+      }
+      if (
+        card.kind === "approval" &&
+        answer.answer !== "deny" &&
+        !mayAnswer(card, answererOf(caller, active.row))
+      ) {
+        const { person, role } = caller;
+        const reason = "They are no approver, and tried to allow this.";
+        const what = { tool: card.tool, command: card.command, path: card.path };
+        audit.append({
+          user: person.name,
+          user_id: person.id,
+          role,
+          session,
+          ...what,
+          decision: "deny",
+          source: "gate",
+          reason,
+        });
       }
       active.cards.settle(cardId, endFor(card, answer, answererOf(caller, active.row)), receipt);
       return {};
@@ -34,5 +54,5 @@ function answererOf(caller: Caller, { author, workspace }: SessionRow): Answerer
   const { person, role } = caller;
   // A session that was not started through this workspace is none of its approvers' business.
   const approver = caller.approver && (caller.role === "local" || caller.workspace === workspace);
-  return { person, role, approver, drives: role === "local" || author === person.id };
+  return { person, role, approver, drives: role === "local" || (author === person.id && !caller.via) };
 }

@@ -48,3 +48,11 @@ function hubModel(machine: ThisMachine, name: string | undefined): Model {
     `${machine.hostname()} has no model. Set one in ${machine.paths.config}, or use a hub's with "farhand login".`,
   );
 }
+
+/** Most hosted models take at least this. A smaller one needs `context` in its provider's config. */
+const USUAL_CONTEXT = 128_000;
+
+export function contextTokens(machine: ThisMachine, chosen: string | null): number {
+  const { model, providers } = machine.config();
+  return providers[splitModel(chosen ?? model ?? "/").provider]?.context ?? USUAL_CONTEXT;
+}

@@ -5,14 +5,16 @@ import { Reaper } from "../platform/processes/reaper.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
-import { localTools } from "../tools/local-tools.ts";
 import { AuditLog } from "./audit/log.ts";
+import { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
 import { machineMethods } from "./methods.ts";
+import { PasswordLock } from "./password.ts";
 import { ActiveSessions } from "./sessions/active-sessions.ts";
+import { eraseSession } from "./sessions/files.ts";
 import { SessionStore } from "./sessions/store.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
 import { turnRunner } from "./turn-runner.ts";
@@ -21,7 +23,9 @@ const HOUR_MS = 60 * 60 * 1000;
 
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
-  linked: Promise<void>;
+  linked?: Promise<void>;
+  /** It has no window, run, job or shell. */
+  isIdle(): boolean;
   /** Why commands are not confined. Absent: they are. */
   unconfined?: string;
   close(): Promise<void>;
@@ -44,9 +48,17 @@ export interface DaemonOptions {
   reapCommand: string[];
   /** Names further environment variables that no command may see. */
   secrets?: string[];
+  /** It serves this machine's own windows, and doesn't link to the hub. */
+  onDemand?: boolean;
 }
 
-export async function startDaemon({ paths, log, reapCommand, secrets = [] }: DaemonOptions): Promise<Daemon> {
+export async function startDaemon({
+  paths,
+  log,
+  reapCommand,
+  secrets = [],
+  onDemand,
+}: DaemonOptions): Promise<Daemon> {
   const machine = await thisMachine(paths);
   // A mistake in the file is reported now rather than at the first call.
   machine.config();
@@ -54,40 +66,45 @@ export async function startDaemon({ paths, log, reapCommand, secrets = [] }: Dae
   reportProtection(machine, log);
 
   const store = new SessionStore(paths.sessions);
-  const jobs = new Jobs(
-    (shunned) => commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned }),
-    new Reaper(reapCommand),
-  );
-  const audit = new AuditLog(paths.audit);
+  const reaper = new Reaper(reapCommand);
+  const environment = (shunned: readonly string[] = []) =>
+    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned });
+  const [jobs, shells] = [new Jobs(environment, reaper), new Shells(environment, reaper)];
   const subscriptions = new Subscriptions();
-  const sessions = new ActiveSessions(
+  const services = {
+    machine,
     store,
     subscriptions,
-    turnRunner(machine, localTools(jobs), audit),
-    log,
-  );
-  const parts = { machine, store, sessions, subscriptions, jobs, audit };
+    jobs,
+    shells,
+    audit: new AuditLog(paths.audit),
+    password: new PasswordLock(machine),
+  };
+  const sessions = new ActiveSessions(store, subscriptions, turnRunner(services), log);
+  const parts = { ...services, sessions };
   const methods = machineMethods(parts);
 
   const socket = await listenLocally(paths.socket, methods);
   sessions.recoverAll();
-  const link = new Link(parts, methods, log);
+  const link = onDemand ? undefined : new Link(parts, methods, log);
   const sweeper = setInterval(() => {
     try {
       store.forgetOldReceipts();
+      for (const { id } of store.staleCommands()) eraseSession(id, store, paths);
     } catch (error) {
-      log.error("Could not forget old command ids", error);
+      log.error("Could not forget old commands", error);
     }
   }, HOUR_MS);
 
   return {
-    linked: link.linked,
+    linked: link?.linked,
     unconfined: whyUnconfined(machine),
+    isIdle: () => socket.windows() + sessions.all().length + shells.count === 0 && !jobs.busy,
     async close() {
       clearInterval(sweeper);
       // The link and the socket stay up until windows have been told how their turns ended.
-      await Promise.all([sessions.close(), jobs.close()]);
-      link.close();
+      await Promise.all([sessions.close(), shells.close().then(() => jobs.close())]);
+      link?.close();
       socket.close();
       store.close();
       lock.release();

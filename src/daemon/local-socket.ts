@@ -13,7 +13,10 @@ import type { MachineMethods } from "./methods.ts";
 const MAX_SOCKET_PATH_BYTES = 103;
 
 /** Serves the machine API to this account's own windows. The caller holds the home's lock. */
-export async function listenLocally(path: string, methods: MachineMethods): Promise<{ close(): void }> {
+export async function listenLocally(
+  path: string,
+  methods: MachineMethods,
+): Promise<{ windows(): number; close(): void }> {
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
     throw new FarhandError("config", message);
@@ -32,6 +35,7 @@ export async function listenLocally(path: string, methods: MachineMethods): Prom
     });
   });
   return {
+    windows: () => sockets.clients.size,
     close() {
       for (const socket of sockets.clients) socket.terminate();
       server.close();

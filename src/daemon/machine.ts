@@ -1,6 +1,5 @@
-import { hostname } from "node:os";
 import { type Config, configReader } from "../platform/config.ts";
-import { type Credentials, machineIdentity, readCredentials } from "../platform/credentials.ts";
+import { type Credentials, machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
 import { probeSandbox, type Sandbox } from "../platform/sandbox/bubblewrap.ts";
 import type { Policy } from "../policy/types.ts";
@@ -31,8 +30,4 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
     sandbox: await probeSandbox(),
     hostname: () => thisHostname(paths),
   };
-}
-
-export function thisHostname(paths: Paths): string {
-  return readCredentials(paths)?.machine?.hostname ?? hostname();
 }

@@ -1,27 +1,34 @@
 import type { Handlers, MACHINE_METHODS } from "../protocol/api.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import type { Role } from "../protocol/events.ts";
-import { machineOf, type Person } from "../protocol/ids.ts";
-import { checkMessage } from "../protocol/messages.ts";
+import type { Person } from "../protocol/ids.ts";
+import { checkMessage, typedCommand } from "../protocol/messages.ts";
 import type { Peer } from "../protocol/peer.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
 import type { AuditLog } from "./audit/log.ts";
 import { cardMethods } from "./card-methods.ts";
 import { checkModelChoice } from "./choose-model.ts";
+import { execMethods } from "./exec/methods.ts";
+import { shellMethods } from "./exec/shell-methods.ts";
+import type { Shells } from "./exec/shells.ts";
 import { admitWork } from "./gate/admission.ts";
 import { whyUnconfined } from "./gate/policy.ts";
 import type { ThisMachine } from "./machine.ts";
+import type { PasswordLock } from "./password.ts";
 import type { ActiveSessions } from "./sessions/active-sessions.ts";
 import { eraseSession } from "./sessions/files.ts";
+import { findSession, findVisible, openSession, writerTerms } from "./sessions/lookup.ts";
 import type { SessionStore } from "./sessions/store.ts";
 import type { Subscriptions } from "./sessions/subscriptions.ts";
-import type { SessionRow } from "./sessions/summary.ts";
 
 /** A local caller is a window on the daemon's socket. A remote one is whoever the hub says, in its workspace. */
-export type Caller = { person: Person; approver: boolean } & (
-  | { role: "local"; window: Peer }
-  | { role: Exclude<Role, "local">; workspace: string }
-);
+export type Caller = {
+  person: Person;
+  approver: boolean;
+  /** The machine that is calling on their behalf. */
+  via?: string;
+  grant?: string;
+} & ({ role: "local"; window: Peer } | { role: Exclude<Role, "local">; workspace: string });
 
 export type MachineMethods = Handlers<typeof MACHINE_METHODS, Caller>;
 
@@ -32,29 +39,22 @@ export interface DaemonParts {
   subscriptions: Subscriptions;
   jobs: Jobs;
   audit: AuditLog;
+  shells: Shells;
+  password: PasswordLock;
 }
 
 /** The machine API, the same for the Unix socket and the link. */
 export function machineMethods(parts: DaemonParts): MachineMethods {
   const { machine, store, sessions, subscriptions, jobs, audit } = parts;
-  const notFound = (session: string) =>
-    new FarhandError("not_found", `${machine.hostname()} has no session ${session}.`);
-
-  /** A chat is private: to anyone remote but its author, it does not exist. */
-  const findVisible = (session: string, caller: Caller): SessionRow => {
-    const row = store.find(session);
-    if (row && (caller.role === "local" || row.author === caller.person.id)) return row;
-    throw notFound(session);
-  };
-
-  const find = (session: string, caller: Caller): SessionRow => {
-    const row = findVisible(session, caller);
-    if (row.deleted) throw new FarhandError("not_found", `The session ${session} was deleted.`);
-    return row;
-  };
+  const find = (session: string, caller: Caller) => findSession(parts, session, caller);
 
   return {
     ...cardMethods(parts),
+    ...execMethods(parts),
+    ...shellMethods(parts),
+
+    "machine.unlock": ({ password }, { person }) =>
+      parts.password.unlock(person.id, password).then(() => ({})),
 
     "machine.describe"(_params, caller) {
       const { directory, mode } = admitWork(machine, caller, {});
@@ -70,36 +70,28 @@ export function machineMethods(parts: DaemonParts): MachineMethods {
       };
     },
 
-    "session.create"({ session, kind, ...asked }, caller) {
-      if (machineOf(session) !== machine.id) throw notFound(session);
-      if (store.find(session)) {
-        find(session, caller);
-        return {};
-      }
-      const { directory, mode, lowered } = admitWork(machine, caller, { session, ...asked }, audit);
-      const workspace = caller.role === "local" ? null : caller.workspace;
-      const first = {
-        type: "session",
-        kind,
-        directory,
-        mode: lowered?.from ?? mode,
-        author: caller.person,
-      } as const;
-      subscriptions.publish(store.create(session, workspace, first));
+    "session.create"(params, caller) {
+      openSession(parts, params, caller);
       return {};
     },
 
-    "session.send"({ session, id, text, ...terms }, caller) {
+    "session.send"({ session, id, text, login, ...terms }, caller) {
       const row = find(session, caller);
       const receipt = { caller: caller.person.id, id, subject: `message to ${session}` };
       const earlier = store.recall(receipt);
       if (earlier !== undefined) return { seq: earlier };
       checkMessage(text);
+      if (caller.via && typedCommand(text) !== undefined) {
+        throw new FarhandError("denied", "An onward call can't claim that a command was typed.");
+      }
+      const { role, grant } = caller;
+      const reach = role === "local" ? login && { key: login } : grant && { grant };
       const message = {
         id,
         text,
         author: caller.person,
-        terms: { ...terms, role: caller.role, approver: caller.approver },
+        terms: { ...terms, ...writerTerms(caller) },
+        reach: reach || undefined,
       };
       return { seq: sessions.use(row, ({ turns }) => turns.accept(message, receipt)) };
     },
@@ -127,7 +119,7 @@ export function machineMethods(parts: DaemonParts): MachineMethods {
     },
 
     async "session.delete"({ session }, caller) {
-      const row = findVisible(session, caller);
+      const row = findVisible(parts, session, caller);
       await sessions.end(session, { status: "cancelled" });
       await jobs.endSession(session);
       eraseSession(session, store, machine.paths);

@@ -3,6 +3,7 @@ import type { Catalogue } from "./gateway/catalogue.ts";
 import type { Bus } from "./relay/bus.ts";
 import type { Site } from "./site.ts";
 import type { Db } from "./store/tables.ts";
+import type { Vault } from "./store/vault.ts";
 
 /** What every part of a hub works with. */
 export interface HubContext {
@@ -11,5 +12,6 @@ export interface HubContext {
   log: Log;
   site: Site;
   models: Catalogue;
+  vault: Vault;
   heartbeatMs: number;
 }

@@ -40,8 +40,9 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   await forgetPresence(db);
   // Browsers share cookies between ports, so two hubs on one host need two names.
   const site = new Site(host, publicUrl, `farhand_${await readSetting(db, "id")}`);
-  const models = new Catalogue(db, openVault(paths), options.ambientModel);
-  const hub: HubContext = { db, bus: inProcessBus(), log, site, models, heartbeatMs: heartbeatMs() };
+  const vault = openVault(paths);
+  const models = new Catalogue(db, vault, options.ambientModel);
+  const hub: HubContext = { db, bus: inProcessBus(), log, site, models, vault, heartbeatMs: heartbeatMs() };
 
   const server = await buildServer(hub, options.webFolder);
   await server.listen({ host, port }).catch((cause) => {

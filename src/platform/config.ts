@@ -58,6 +58,14 @@ const Config = z
         base_url: HttpUrl.optional(),
         api_key_env: VariableName.optional(),
       })
+      .refine(({ type, base_url }) => type !== "searxng" || base_url, {
+        path: ["base_url"],
+        error: "this is required for searxng",
+      })
+      .refine(({ type, api_key_env }) => type !== "brave" || api_key_env, {
+        path: ["api_key_env"],
+        error: "this is required for brave",
+      })
       .optional(),
     sandbox: oneOf(["auto", "require", "off"]).default("auto"),
     remote: Remote.prefault({}),

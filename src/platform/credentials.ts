@@ -1,4 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
+import { hostname } from "node:os";
 import * as z from "zod";
 import { Enrolled } from "../protocol/http.ts";
 import { MachineId } from "../protocol/ids.ts";
@@ -33,4 +34,8 @@ export function machineIdentity(paths: Paths): z.infer<typeof Identity> {
     id: randomUUID(),
     proof: randomBytes(32).toString("hex"),
   }));
+}
+
+export function thisHostname(paths: Paths): string {
+  return readCredentials(paths)?.machine?.hostname ?? hostname();
 }

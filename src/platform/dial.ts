@@ -8,8 +8,13 @@ import type { Socket } from "../protocol/peer.ts";
 
 const HANDSHAKE_MS = 10_000;
 
-export function dialHub(url: URL, key: string, signal: AbortSignal): Promise<Socket> {
-  return dial(url, { headers: { authorization: `Bearer ${key}` } }, `the hub at ${url.origin}`, signal);
+export function dialHub(url: URL, key: string, signal: AbortSignal, headers = {}): Promise<Socket> {
+  return dial(
+    url,
+    { headers: { ...headers, authorization: `Bearer ${key}` } },
+    `the hub at ${url.origin}`,
+    signal,
+  );
 }
 
 export function dialDaemon(socketPath: string, signal: AbortSignal): Promise<Socket> {

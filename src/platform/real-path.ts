@@ -1,5 +1,5 @@
-import { readlinkSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
+
 import { FarhandError } from "../protocol/errors.ts";
 import { errorCode } from "./files.ts";
 
@@ -9,24 +9,40 @@ const MAX_LINKS = 40;
  * Where an absolute path leads once every symlink is followed, whether or not anything is there yet.
  * A dangling link counts as its target, because writing to it would create that.
  */
-export function realPath(path: string, linksLeft = MAX_LINKS): string {
+export function realPath(path: string): string {
   try {
     return realpathSync.native(path);
   } catch (error) {
     if (!["ENOENT", "ENOTDIR", "EACCES", "ELOOP"].includes(errorCode(error) ?? "")) throw error;
   }
-  if (linksLeft === 0) throw new FarhandError("invalid", `${path} is a loop of symbolic links.`);
-  const parent = realPath(dirname(path), linksLeft);
-  const place = join(parent, basename(path));
-  const target = linkTarget(place);
-  return target === undefined ? place : realPath(resolve(parent, target), linksLeft - 1);
+  // One segment at a time, as the kernel goes: `..` after a link is the parent of where the link leads.
+  const ahead = path.split("/").reverse();
+  const behind: string[] = [];
+  let existing = 0;
+  let links = 0;
+  for (let segment = ahead.pop(); segment !== undefined; segment = ahead.pop()) {
+    if (segment === "..") behind.pop();
+    existing = Math.min(existing, behind.length);
+    if (["", ".", ".."].includes(segment)) continue;
+    const found = existing === behind.length ? lookAt(`/${[...behind, segment].join("/")}`) : undefined;
+    if (found?.target === undefined) {
+      behind.push(segment);
+      if (found) existing++;
+      continue;
+    }
+    if (++links > MAX_LINKS) throw new FarhandError("invalid", `${path} is a loop of symbolic links.`);
+    if (found.target.startsWith("/")) behind.length = 0;
+    ahead.push(...found.target.split("/").reverse());
+  }
+  return `/${behind.join("/")}`;
 }
 
-function linkTarget(path: string): string | undefined {
+function lookAt(path: string): { target?: string } | undefined {
   try {
-    return readlinkSync(path);
+    const found = lstatSync(path, { throwIfNoEntry: false });
+    return found && { target: found.isSymbolicLink() ? readlinkSync(path) : undefined };
   } catch {
-    // Not a link, not there, or in a folder that this account can't enter and so no tool can.
+    // Under a file, or in a folder that this account can't enter and so no tool can.
     return undefined;
   }
 }

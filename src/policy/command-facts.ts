@@ -1,6 +1,6 @@
 import { against, normalise } from "./paths.ts";
 import { analyse, type Invocation, type ShellLine } from "./shell/analyse.ts";
-import { readingOf } from "./shell/read-only.ts";
+import { likelyFiles, readingOf } from "./shell/read-only.ts";
 import type { Reading } from "./shell/reading.ts";
 import type { PathAccess, Policy } from "./types.ts";
 
@@ -34,7 +34,9 @@ export function commandFacts(command: string, directory: string, { home, disk }:
 
   const steps = invocations.map((invocation): Step => {
     const reading = readingOf(invocation.words);
-    const paths = (reading?.files ?? []).flatMap((file) => everyPlace(file, invocation.places));
+    const paths = (reading?.files ?? likelyFiles(invocation.words)).flatMap((file) =>
+      everyPlace(file, invocation.places),
+    );
     return { ...invocation, reading, reads: paths.map((path) => locate("read", path)) };
   });
   const redirects = line.redirects.map(({ kind, path }) => locate(kind, path));

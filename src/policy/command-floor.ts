@@ -8,7 +8,7 @@ const SYSTEM_DIRECTORY =
 const FORMATS = /^(mkfs(\..+)?|mke2fs|mkdosfs|mkntfs|newfs(_.+)?)$/;
 const OVERWRITES_OPERANDS = ["tee", "shred", "wipefs", "blkdiscard", "mkswap", "truncate"];
 const POLICY_COMMAND =
-  /^(permissions (allow|ask|deny|remove|mode|self)|remote (enable|disable)|approvals (allow|deny|reply|accept|dismiss)|sessions set|trust|login|logout|up|hub)( |$)/;
+  /^(permissions (allow|ask|deny|remove|mode|self)|remote (enable|disable)|approvals (allow|deny|reply|accept|dismiss)|sessions set|connect password|trust|login|logout|up|hub)( |$)/;
 
 /** What no command may do. Against an unconfined command this prevents accidents, not attacks. */
 export function commandFloor(facts: CommandFacts, situation: Situation, policy: Policy): Verdict | undefined {
@@ -45,7 +45,7 @@ export function commandFloor(facts: CommandFacts, situation: Situation, policy: 
 function changesPolicy({ words }: Step): boolean {
   const texts = words.map(({ text }) => text);
   const launcher = /^(node|npx|farhand)/.test(lastSegment(texts[0] ?? ""));
-  const at = texts.findIndex((text) => /^farhand(\.js)?$/.test(lastSegment(text)));
+  const at = texts.findIndex((text) => /^farhand(\.js|@.*)?$/.test(lastSegment(text)));
   return (
     launcher &&
     at !== -1 &&
@@ -67,17 +67,24 @@ function treesRemoved(name: string, { words, written }: Step): string[] {
       /^-(i?name|i?path|i?regex|[acm](time|min)|newer|size|empty|user|xtype)/.test(arg),
     );
     const removes = args.includes("-delete") || args.some((arg) => lastSegment(arg) === "rm");
-    return removes && !filtered
-      ? args.slice(
-          0,
-          args.findIndex((arg) => arg.startsWith("-")),
-        )
-      : [];
+    const named = args.filter((arg) => !/^-[HLP]$/.test(arg));
+    const starts = named.slice(
+      0,
+      named.findIndex((arg) => arg.startsWith("-")),
+    );
+    return removes && !filtered ? (starts.length > 0 ? starts : ["."]) : [];
   }
   if (name !== "rm" || !args.some((arg) => /^-([a-zA-Z]*[rR]|-r)/.test(arg))) return [];
   // Everything in a directory is as good as the directory.
   const emptied = written.flatMap(({ text }) => (/(^|\/)\*$/.test(text) ? `${text.slice(0, -1)}.` : []));
-  return [...operands, ...emptied];
+  return [...operands, ...emptied].flatMap(withBraces);
+}
+
+function withBraces(text: string): string[] {
+  const [, before, choices, after] = /^([^{]*)\{([^{}]*)\}([^{]*)$/.exec(text) ?? [];
+  return choices?.includes(",")
+    ? choices.split(",", 64).map((choice) => `${before}${choice}${after}`)
+    : [text];
 }
 
 function isVital(access: PathAccess, policy: Policy): boolean {

@@ -20,7 +20,7 @@ test.for(
   docker logs --tail 50 web 2>&1 | grep -i error
   du -sh /var/log/* | sort -h | tail
   tail -10000 /var/log/access.log | awk '{print $9}' | sort | uniq -c
-  awk '$9 >= 500 {n++} END {print n}' *.log
+  awk '$9 >= 500 {n++} END {print n}' ./*.log
   sed -n '10,20p;s/[a-z]*/x/g' a.log
   grep -rn TODO . 2>/dev/null
   find . -name '*.log' -mtime +7
@@ -58,6 +58,15 @@ test.for(
   /srv/app/cat a.log
   git -c core.pager=x log
   git log --output=x
+  git log -1 -U --output=x
+  journalctl -n --vacuum-time=1s
+  uname < a.log > /dev/stdin
+  echo a 1< a.log > /dev/stdout
+  grep -r key /dev/stdin < .
+  awk 1 -F /opt/secret
+  awk a.*
+  echo /opt/*
+  jq -n env
   git branch new
   git -C sub status
   git push
@@ -101,6 +110,9 @@ test.for(
   rm -rf ../..
   bash -c 'rm -rf /var'
   find / -delete
+  find -L / -delete
+  cd / && find -delete
+  rm -rf /{etc,usr}
   rm -r ~/.config
   mkfs.ext4 /dev/sda1
   dd if=/dev/zero of=/dev/sda
@@ -151,6 +163,7 @@ test.for([
   ["cd *", "cd sub && touch x", "ask/gate"],
   ["cat *", "cat a.log", "allow/rule"],
   ["cat *", "cat .env", "ask/mode"],
+  ["cat *", "cat --show-all .env", "ask/mode"],
   ["cat *", "cat out/secret", "deny/limits"],
   ["cat *", "cat out/../x", "deny/limits"],
   ["cat *", "cat */secret", "deny/limits"],
@@ -181,6 +194,7 @@ test.for([
   ["x='a[$(rm y)]'; echo $((x))", "ask"],
   ["git $what", "ask"],
   ["if then", "ask"],
+  ["find . $action", "ask"],
   ["git commit -m $message", "allow"],
   ["echo rm x; rmdir y; command -v rm", "allow"],
 ])("with deny rules on rm and git push, %j in auto is %s", ([command, decision]) => {
@@ -195,6 +209,9 @@ test.for([
   ["any command", run(script), { mode: "plan" }, "allow read-only"],
   ["a file reader", run("cat a.log"), {}, "allow read-only"],
   ["a status command with filters", run("ps aux | sort | head"), {}, "allow none"],
+  ["a status command beside a file reader", run("uname; cat a.log"), {}, "allow read-only"],
+  ["a file reader that asks to leave", run("cat a.log", { unconfined: true }), {}, "ask none"],
+  ["a read-only command that is redirected", run("sort a.log > b.log"), {}, "allow roots"],
   ["a status command in a loop", run("for n in 1 2; do df; done"), {}, "allow read-only"],
   ["leaving", run(script, { unconfined: true }), {}, "ask none"],
   ["leaving in plan mode", run(script, { unconfined: true }), { mode: "plan" }, "deny undefined"],

@@ -4,6 +4,7 @@ import type { Mode } from "../protocol/modes.ts";
 import { type CommandFacts, commandFacts, everyPlace, type Step } from "./command-facts.ts";
 import { commandFloor } from "./command-floor.ts";
 import { commandRestriction, ruleAllowing } from "./command-rules.ts";
+import { decideKeystrokes } from "./decide-keystrokes.ts";
 import { decidePath } from "./decide-path.ts";
 import { effectiveMode } from "./limits.ts";
 import { byMode } from "./mode-table.ts";
@@ -17,6 +18,8 @@ const MAX_REPOSITORIES = 8;
 interface Way {
   verdict: Verdict;
   confinement: Confinement;
+  /** It may write only beside the files that it redirects to, and has no network. */
+  narrow?: boolean;
   /** The steps that run unconfined on the strength of being read-only. */
   trusted?: Step[];
   /** The steps that an allow rule names. */
@@ -39,6 +42,8 @@ export function decideCommand(
   const facts = commandFacts(access.command, situation.directory, policy);
   const closed = commandFloor(facts, situation, policy);
   if (closed) return closed;
+
+  if (access.keystrokes) return decideKeystrokes(situation, policy);
 
   const judge = new CommandJudge(facts, situation, policy);
   const way = judge.choose(access.unconfined === true, typed);
@@ -63,6 +68,7 @@ export function decideCommand(
       // No approval lets a command change things in plan mode.
       approved: judge.mode === "plan" ? confinement : "none",
       files: files.map(({ file }) => file),
+      narrow: way.narrow,
       trees: trusted.flatMap(({ reading, reads }) => (reading?.deep ? reads.map(({ path }) => path) : [])),
     },
   };
@@ -95,20 +101,25 @@ class CommandJudge {
     const confinable = this.policy.sandbox === "working" && !unconfined && !meant && !found?.unmaskable;
     const free = mode === "auto" && role === "local";
 
-    const trusted = () => (known ? this.trustedWay() : undefined);
+    // Where there is a sandbox, the read-only list is trusted only with what a sandbox would get wrong.
+    const statusOnly =
+      facts.redirects.length === 0 &&
+      own.some(({ reading }) => reading?.status) &&
+      own.every(({ reading, reads }) => reads.length === 0 && !reading?.repository);
+    const trusted = () =>
+      known && (statusOnly || this.policy.sandbox !== "working") ? this.trustedWay() : undefined;
+    const writing = (): Way | undefined =>
+      confinable && known && writes
+        ? { verdict: this.readOnlyVerdict(true), confinement: "roots", narrow: true }
+        : undefined;
     const readOnly = (): Way | undefined =>
       confinable && !writes ? { verdict: this.readOnlyVerdict(), confinement: "read-only" } : undefined;
     const inAuto = (): Way | undefined =>
       confinable && mode === "auto"
         ? { verdict: this.otherVerdict(), confinement: free ? "none" : "roots" }
         : undefined;
-    const needsHost = writes || own.some(({ reading }) => reading?.status);
     const order =
-      !known || free
-        ? [inAuto, trusted, readOnly]
-        : needsHost
-          ? [trusted, readOnly, inAuto]
-          : [readOnly, trusted, inAuto];
+      !known || free ? [inAuto, trusted, readOnly, writing] : [trusted, readOnly, writing, inAuto];
 
     const ways: Way[] = [];
     for (const attempt of [() => this.namedWay(), ...order]) {

@@ -131,6 +131,7 @@ test.for([
   ["/var/log/*", "/var/log/a", true],
   ["/var/log/*", "/var/log/nginx/a", false],
   ["/var/log/**", "/var/log", true],
+  ["/var/log", "/var/log/a", true],
   ["/var/log/", "/var/log/.hidden/new\nline", true],
   ["/var/log/**", "/var/logs/a", false],
   ["**/*.{pem,key}", "/srv/a/b.key", true],

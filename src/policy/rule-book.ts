@@ -136,6 +136,8 @@ function pathRule(rule: Rule, list: RuleList, home: string, realPath: Disk["real
     bases,
     telltale: telltales.reduce((longest, next) => (next.length > longest.length ? next : longest)),
     fits(tail) {
+      // To deny a directory is to deny what is in it.
+      if (rest === "" && list !== "allow") return true;
       if (rest === "" || tail === "") return rest === "**" || rest === tail;
       glob ??= picomatch.makeRe(rest, { dot: true, nonegate: true, noextglob: true, flags: "s" });
       return glob.test(tail);

@@ -94,6 +94,8 @@ export interface Run {
   approved: Confinement;
   /** The files that its text names, each of which was judged. */
   files: readonly PathAccess[];
+  /** With `roots`: only the directories of the files that it writes are writable, and there is no network. */
+  narrow?: boolean;
   /** It reads all of these directories unconfined, so the decision stands only if nothing in them is hidden. */
   trees: readonly string[];
 }

@@ -1,13 +1,16 @@
 import * as z from "zod";
-import { Answer, Card } from "./cards.ts";
+import { Answer, Card, CardEnd } from "./cards.ts";
 import { FarhandError, parse } from "./errors.ts";
 import { Page, SessionKind, Span } from "./events.ts";
+import { FleetResult, Target } from "./fleet.ts";
 import { CommandId, MachineId, SessionId } from "./ids.ts";
 import { Mode } from "./modes.ts";
-import { AuditHead, Machine, MachineFacts, SessionSummary } from "./records.ts";
+import { AuditHead, FriendlyName, LabelPart, Machine, MachineFacts, SessionSummary } from "./records.ts";
 
 const Nothing = z.object({});
 const OfSession = z.object({ session: SessionId });
+const OfMachine = z.object({ machine: MachineId });
+const OfShell = OfMachine.extend({ shell: CommandId });
 const Position = OfSession.extend({ after: z.int().nonnegative() });
 
 /**
@@ -37,6 +40,8 @@ export const MACHINE_METHODS = {
       directory: z.string().optional(),
       /** Absent: the machine's `mode`. */
       mode: Mode.optional(),
+      /** Present: a coordinator for these machines. */
+      targets: z.array(Target).min(1).optional(),
     }),
     result: Nothing,
   },
@@ -50,9 +55,65 @@ export const MACHINE_METHODS = {
       mode: Mode.optional(),
       /** Seconds until the machine stops the turn, not counting waits on cards. Absent: no limit. */
       timeout: z.number().positive().optional(),
+      /** From a local window: the API key that the turn reaches other machines with. It is never stored. */
+      login: z.string().optional(),
     }),
     /** The `seq` of the message's event. */
     result: z.object({ seq: z.number() }),
+  },
+  /** Remembered for the caller for 24 hours. It is never stored or logged. */
+  "machine.unlock": { params: OfMachine.extend({ password: z.string().max(1_000) }), result: Nothing },
+  /**
+   * Runs a command once under this session's id, and answers when there is news or a heartbeat has passed.
+   * Call again until `end` comes. To stop it, cancel the turn "exec".
+   */
+  "exec.run": {
+    params: OfSession.extend({
+      command: z.string(),
+      /** True: a person typed it. Absent: a model wrote it. */
+      typed: z.boolean().optional(),
+      unconfined: z.boolean().optional(),
+      /** Present: the text is typed into this open shell. */
+      shell: CommandId.optional(),
+      mode: Mode.optional(),
+      timeout: z.number().positive().optional(),
+      /** How many bytes the caller has, and the open cards that it knows of. */
+      read: z.object({ stdout: z.int().nonnegative(), stderr: z.int().nonnegative() }),
+      cards: z.array(z.string()),
+      /** The most bytes wanted of each stream. Absent: all, as they come. */
+      limit: z.int().nonnegative().optional(),
+    }),
+    result: z.object({
+      /** Base64. */
+      stdout: z.string(),
+      stderr: z.string(),
+      cards: z.array(Card),
+      ended: z.array(CardEnd.extend({ id: z.string() })),
+      end: FleetResult.pick({
+        exit_code: true,
+        truncated: true,
+        confinement: true,
+        error: true,
+        refused: true,
+      }).optional(),
+    }),
+  },
+  "shell.open": { params: OfShell.extend({ mode: Mode.optional() }), result: Nothing },
+  "shell.read": {
+    params: OfShell.extend({ offset: z.int().nonnegative(), wait: z.number().max(30).optional() }),
+    /** `from` is past `offset` if that output is no longer kept. `exit_code` is null while the shell runs. */
+    result: z.object({
+      text: z.string(),
+      from: z.int(),
+      next: z.int(),
+      length: z.int(),
+      exit_code: z.int().nullable(),
+    }),
+  },
+  "shell.close": { params: OfShell, result: Nothing },
+  "shell.list": {
+    params: OfMachine,
+    result: z.array(z.object({ shell: z.string(), length: z.int(), exit_code: z.int().nullable() })),
   },
   /** Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn. */
   "session.cancel": { params: OfSession.extend({ turn: z.string() }), result: Nothing },
@@ -86,6 +147,19 @@ export const MACHINE_METHODS = {
 /** What the hub itself does for a window, within the window's workspace. */
 export const HUB_METHODS = {
   "machines.list": { params: Nothing, result: z.array(Machine) },
+  "machines.update": {
+    params: OfMachine.extend({
+      /** Absent: unchanged. Null: none. */
+      name: FriendlyName.nullish(),
+      /** Null removes a label, and one that isn't named stays. */
+      labels: z.record(LabelPart, LabelPart.nullable()).optional(),
+    }),
+    result: Nothing,
+  },
+  "machines.remove": { params: OfMachine, result: Nothing },
+  /** The names of the caller's other workspaces in which this list of machines resolves. */
+  "machines.locate": { params: z.object({ list: z.string().max(2_000) }), result: z.array(z.string()) },
+  "workspaces.list": { params: Nothing, result: z.array(z.object({ id: z.string(), name: z.string() })) },
   /** The caller's chats, newest first. */
   "chats.list": {
     params: z.object({
@@ -112,6 +186,8 @@ export const LINK_METHODS = {
 
 /** What the hub asks of a machine to keep its mirror whole. */
 export const MIRROR_METHODS = {
+  /** Tells a live link from one whose machine has gone, when a second daemon claims its identity. */
+  "link.ping": { params: Nothing, result: Nothing },
   "mirror.heads": {
     /** Sessions come in order of id. Absent `after`: from the first. An empty result is the end. */
     params: z.object({ after: SessionId.optional() }),

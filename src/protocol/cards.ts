@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { CONFINEMENTS } from "./effects.ts";
+import { Target } from "./fleet.ts";
 import { Person } from "./ids.ts";
 import { Mode } from "./modes.ts";
 
@@ -17,10 +18,12 @@ export const ApprovalCard = z.object({
   caller: Person,
   /** Absent: whoever drives the session may answer. */
   for_approver: z.boolean().optional(),
-  /** Exactly one of `command` and `path` is present. */
+  /** Exactly one of `command`, `path` and `target` is present. */
   command: z.string().optional(),
   /** With a command: how it would run if an approver allows it, and if anyone else does. */
   runs: z.object({ approved: Confinement, otherwise: Confinement }).optional(),
+  /** Another machine, or something on the web. `input` says what is asked of it. */
+  target: z.string().optional(),
   path: z.string().optional(),
   access: z.enum(["read", "write"]).optional(),
   /** With a write: the change, or only the call's own input if the caller may not read the file. */
@@ -52,7 +55,29 @@ export const PlanCard = z.object({
 });
 export type PlanCard = z.infer<typeof PlanCard>;
 
-export const Card = z.discriminatedUnion("kind", [ApprovalCard, QuestionCard, PlanCard]);
+/** A dispatch needs a machine's password. A window gives it to that machine itself, and then answers `allow`. */
+export const PasswordCard = z.object({
+  ...place,
+  kind: z.literal("password"),
+  machine: Target,
+  timeout: z.number(),
+});
+export type PasswordCard = z.infer<typeof PasswordCard>;
+
+const OwnCard = z.discriminatedUnion("kind", [ApprovalCard, QuestionCard, PlanCard, PasswordCard]);
+export type OwnCard = z.infer<typeof OwnCard>;
+
+/** Shows a card that another machine has raised. It is answered in the session `from`, and not here. */
+export const RelayedCard = z.object({
+  ...place,
+  kind: z.literal("relayed"),
+  machine: Target,
+  from: z.string(),
+  card: OwnCard,
+});
+export type RelayedCard = z.infer<typeof RelayedCard>;
+
+export const Card = z.discriminatedUnion("kind", [...OwnCard.options, RelayedCard]);
 export type Card = z.infer<typeof Card>;
 
 export const Answer = z.object({

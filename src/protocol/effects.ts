@@ -1,8 +1,8 @@
 /** What a tool call would touch. The gate judges effects, so it needs no list of tools. */
 export type Effect =
   | { kind: "read" | "write"; path: string }
-  /** `unconfined`: the agent asks to go beyond the sandbox. */
-  | { kind: "command"; command: string; unconfined?: boolean }
+  /** `unconfined`: the agent asks to go beyond the sandbox. `keystrokes`: it is typed into an open shell. */
+  | { kind: "command"; command: string; unconfined?: boolean; keystrokes?: boolean }
   /** A call to another machine, which that machine judges again. */
   | { kind: "dispatch"; host: string; operation?: string }
   | { kind: "web"; target: string };

@@ -1,13 +1,14 @@
 import * as z from "zod";
-import { ApprovalCard, CardEnd, PlanCard, QuestionCard } from "./cards.ts";
+import { ApprovalCard, CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "./cards.ts";
 import { CONFINEMENTS } from "./effects.ts";
 import { Failure } from "./errors.ts";
+import { FleetResult, Target } from "./fleet.ts";
 import { Person, SessionId } from "./ids.ts";
 import { type ProviderData, Usage } from "./model.ts";
 import { Mode } from "./modes.ts";
 
-/** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project. */
-export const SessionKind = z.enum(["direct", "ask", "agent"]);
+/** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project, `exec` one command. */
+export const SessionKind = z.enum(["direct", "ask", "agent", "exec"]);
 export type SessionKind = z.infer<typeof SessionKind>;
 
 const ToolStatus = z.enum(["ok", "error", "denied", "cancelled", "unknown"]).catch("unknown");
@@ -27,7 +28,14 @@ function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, sha
 
 const SessionEvent = z.discriminatedUnion("type", [
   /** Always the first event. */
-  event("session", { kind: SessionKind.catch("agent"), directory: z.string(), mode: Mode, author: Person }),
+  event("session", {
+    kind: SessionKind.catch("agent"),
+    directory: z.string(),
+    mode: Mode,
+    author: Person,
+    /** Present in a coordinator, which has no local tools and reaches only these. */
+    targets: z.array(Target).optional(),
+  }),
 
   /** A message was accepted. It is queued until a `turn`, `joined` or `withdrawn` event names it. */
   event("message", { id: z.string(), text: z.string(), author: Person }),
@@ -65,12 +73,20 @@ const SessionEvent = z.discriminatedUnion("type", [
     output: z.string(),
     /** How a command ran. Absent: no command did. */
     confinement: z.enum(CONFINEMENTS).optional().catch(undefined),
+    /** Present for the command of an `exec` session that ran to its end. */
+    exit_code: z.number().optional(),
+    /** Present for a fan-out: each machine's own words. */
+    results: z.array(FleetResult).optional(),
   }),
+  /** A call is carried out in a session on another machine, which a window can follow too. */
+  event("nested", { call: z.string(), remote: SessionId }),
 
   z.discriminatedUnion("kind", [
     event("card", ApprovalCard.shape),
     event("card", QuestionCard.shape),
     event("card", PlanCard.shape),
+    event("card", PasswordCard.shape),
+    event("card", RelayedCard.shape),
   ]),
   event("card_end", { id: z.string(), ...CardEnd.shape }),
 
@@ -103,6 +119,9 @@ export type Role = "local" | "owner" | "other";
 export interface MessageTerms {
   role: Role;
   approver: boolean;
+  /** The machine that made this onward call. */
+  via?: string;
+  exec?: { typed: boolean; unconfined?: boolean; shell?: string };
   join?: boolean;
   mode?: Mode;
   timeout?: number;

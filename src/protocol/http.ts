@@ -20,11 +20,18 @@ export const ROUTES = {
   /** For machines. GET: the `AuditHead` that the hub holds for it. */
   auditHead: "api/v1/audit-head",
   windowSocket: "api/v1/socket",
+  /** For machines, with a grant: as the window socket, on the grant's person's behalf. */
+  onwardSocket: "api/v1/onward",
   machineLink: "api/v1/link",
 } as const;
 
 /** A request that changes something and is signed in by cookie carries `Account.csrf` in this header. */
 export const CSRF_HEADER = "x-farhand-csrf";
+
+export const GRANT_HEADER = "x-farhand-grant";
+
+/** On a window socket that a local turn dispatches through: its machine's id, so that a call back to it is a cycle. */
+export const ORIGIN_HEADER = "x-farhand-origin";
 
 /** A sign-in link ends in `#sign-in=TOKEN`. A fragment stays out of proxy logs and referrers. */
 export const SIGN_IN_FRAGMENT = "#sign-in=";

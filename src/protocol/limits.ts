@@ -24,6 +24,16 @@ export const LIMITS = {
   commandSeconds: 120,
   maxCommandSeconds: 600,
   stepsPerTurn: 200,
+  /** Each stream of a `connect exec`, and as much of it as one machine adds to a fan-out's results. */
+  execOutputBytes: 256_000_000,
+  fleetOutputBytes: 1_000_000,
+  dispatchSeconds: 120,
+  fanOutSeconds: 240,
+  maxDispatchSeconds: 600,
+  parallelMachines: 64,
+  shells: 64,
+  shellOutputLength: MiB,
+  shellIdleMs: 30 * 60 * 1000,
   heartbeatMs: 15_000,
   /** A peer is offline after this many heartbeats of silence. */
   missedHeartbeats: 3,

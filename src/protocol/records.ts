@@ -6,6 +6,10 @@ import { MachineId, Person, SessionId } from "./ids.ts";
 export const Stamp = Person.extend({
   /** An admin of the machine's workspace. */
   admin: z.boolean(),
+  /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
+  via: z.object({ id: MachineId, hostname: z.string() }).optional(),
+  /** With a message: what its turn shows the hub to ask other machines. */
+  grant: z.string().optional(),
 });
 export type Stamp = z.infer<typeof Stamp>;
 
@@ -13,6 +17,15 @@ export type Stamp = z.infer<typeof Stamp>;
 export const Hostname = z
   .string()
   .regex(/^[\p{L}\p{N}_][\p{L}\p{N}._-]{0,252}$/u, "use letters, digits, dots, dashes and underscores");
+
+export const FriendlyName = z
+  .string()
+  .trim()
+  .regex(/^[^\p{C},*?=]{1,64}$/u, "use up to 64 characters, and none of , * ? =");
+
+export const LabelPart = z
+  .string()
+  .regex(/^[\p{L}\p{N}][\p{L}\p{N}._:/-]{0,62}$/u, "use letters, digits and . _ : / -");
 
 /** What a machine says of itself when it links. For display only. */
 export const MachineFacts = z.object({

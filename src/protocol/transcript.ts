@@ -8,6 +8,7 @@ import {
   type Span,
   type ToolStatus,
 } from "./events.ts";
+import type { FleetResult } from "./fleet.ts";
 import { addUsage, NO_USAGE, type Usage } from "./model.ts";
 import type { Mode } from "./modes.ts";
 
@@ -20,6 +21,9 @@ export type ToolItem = Omit<EventOf<"tool_start">, "type"> & {
   status: ToolStatus | "running";
   output: string;
   confinement?: Confinement;
+  results?: FleetResult[];
+  /** The session on another machine that carries it out. */
+  remote?: string;
 };
 export type CardItem = EventOf<"card"> & {
   /** Absent: the card is open. */
@@ -118,11 +122,14 @@ function apply(state: Working, event: SessionEvent): void {
       state.items.push({ ...event, type: "tool", status: "running", output: "" });
       break;
     case "tool_end": {
-      const { id, status, output, confinement } = event;
+      const { id, status, output, confinement, results } = event;
       dropDraft(state, id);
-      amend<ToolItem>(state, "tool", id, { status, output, confinement });
+      amend<ToolItem>(state, "tool", id, { status, output, confinement, results });
       break;
     }
+    case "nested":
+      amend<ToolItem>(state, "tool", event.call, { remote: event.remote });
+      break;
     case "settings":
       if (event.mode) Object.assign(state, { mode: event.mode, lowered: event.lowered });
       if (event.model !== undefined) state.model = event.model ?? undefined;

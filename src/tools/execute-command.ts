@@ -5,6 +5,15 @@ import { attend } from "./commands/attend.ts";
 import type { Jobs } from "./commands/job-table.ts";
 import { withRemark } from "./text.ts";
 
+export const CommandText = z
+  .string()
+  .min(1)
+  .refine((text) => !text.includes("\0"), "a command can't hold a NUL")
+  .refine(
+    (text) => Buffer.byteLength(text) <= LIMITS.commandBytes,
+    "over 120 kB; write a script and run that",
+  );
+
 export function executeCommand(jobs: Jobs) {
   return defineTool({
     name: "execute_command",
@@ -12,14 +21,7 @@ export function executeCommand(jobs: Jobs) {
       "Run a shell command in the working directory. It has no input and no terminal, and each call is a new shell. " +
       "A command that is still running at its timeout goes on as a background job; see the jobs tool.",
     input: z.object({
-      command: z
-        .string()
-        .min(1)
-        .refine((text) => !text.includes("\0"), "a command can't hold a NUL")
-        .refine(
-          (text) => Buffer.byteLength(text) <= LIMITS.commandBytes,
-          "over 120 kB; write a script and run that",
-        ),
+      command: CommandText,
       timeout: z
         .number()
         .nonnegative()

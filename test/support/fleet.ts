@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { stringify } from "yaml";
@@ -104,6 +104,28 @@ export async function startFleet(options = {}) {
   return { hub, model, machine: await startMachine(hub, "alpha", { model, ...options }) };
 }
 
+/** A hub, these machines with a scripted model each, and a laptop that is signed in and has a model too. */
+export async function startMachines(hostnames, options = {}) {
+  const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
+  const machines = await Promise.all(
+    hostnames.map(async (hostname) => {
+      const own = await startScriptedModel();
+      return Object.assign(await startMachine(hub, hostname, { model: own, ...options }), { model: own });
+    }),
+  );
+  const laptop = newHost();
+  laptop.configure({
+    model: "local/scripted",
+    providers: { local: { type: "openai-compatible", base_url: model.url } },
+  });
+  await laptop.succeed("login", hub.url, "--key", hub.key, "--no-enrol");
+  // A daemon that `chat` started leaves by itself, and its home must outlast it.
+  onTestFinished(() =>
+    expect.poll(() => existsSync(join(laptop.farhandHome, "state/daemon.sock"))).toBe(false),
+  );
+  return { hub, model, machines, laptop };
+}
+
 export function lendModel(
   hub,
   model,
@@ -115,7 +137,10 @@ export function lendModel(
 
 /** `farhand ask --json`, watched from outside. */
 export function startAsk(from, ...args) {
-  const running = from.start(["ask", ...args, "--json"]);
+  return watchTurn(from.start(["ask", ...args, "--json"]));
+}
+
+export function watchTurn(running) {
   const events = () => jsonLines(running.seen.stdout);
   const tokens = () =>
     events()

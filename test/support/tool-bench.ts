@@ -4,11 +4,11 @@ import { commandEnvironment } from "../../src/platform/processes/environment.ts"
 import { Reaper } from "../../src/platform/processes/reaper.ts";
 import { realPath } from "../../src/platform/real-path.ts";
 import { Jobs } from "../../src/tools/commands/job-table.ts";
-import { localTools } from "../../src/tools/local-tools.ts";
+import { toolbox } from "../../src/tools/toolbox.ts";
 import { scratch } from "./scratch.ts";
 
 /** The real tools on a real folder, with no gate before them. */
-export function toolBench(files = {}) {
+export function toolBench(files = {}, search = undefined) {
   const directory = scratch(files);
   const outputDirectory = join(scratch(), "output");
   const jobs = new Jobs(
@@ -29,7 +29,7 @@ export function toolBench(files = {}) {
     emit: (text) => live.push(text),
   };
   async function run(name, input, overrides = {}) {
-    const tool = localTools(jobs).find((known) => known.name === name);
+    const tool = toolbox(jobs, {}, search).find((known) => known.name === name);
     const result = await tool.run(tool.input.parse(input), { ...context, ...overrides });
     return typeof result === "string" ? { status: "ok", output: result } : result;
   }

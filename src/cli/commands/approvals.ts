@@ -1,8 +1,8 @@
 import { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
 import { resolveMachine } from "../../client/resolve.ts";
-import { thisHostname } from "../../daemon/machine.ts";
-import { machineIdentity } from "../../platform/credentials.ts";
+
+import { machineIdentity, thisHostname } from "../../platform/credentials.ts";
 import { dialDaemon } from "../../platform/dial.ts";
 import { farhandPaths } from "../../platform/paths.ts";
 import type { Result } from "../../protocol/api.ts";
@@ -23,6 +23,8 @@ const HOW = {
   approval: "allow ID [--always | --command C], or deny ID [--note N]",
   question: "reply ID TEXT, or dismiss ID",
   plan: "accept ID [--mode M], reply ID NOTES, or dismiss ID",
+  password: "allow ID once it is unlocked, or dismiss ID",
+  relayed: "list",
 };
 
 export function list(options: Options): Promise<void> {

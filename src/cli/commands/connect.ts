@@ -12,12 +12,16 @@ export function listMachines(options: WindowOptions & { online?: boolean }): Pro
     if (machines.length === 0) return remark("No machine is online.");
     const { isTTY } = process.stdout;
     printTable(
-      ["hostname", "status", "seen", "id", "system"],
-      machines.map(({ hostname, online, last_seen, id, os }) => [
+      ["hostname", "status", "seen", "id", "name", "labels", "system"],
+      machines.map(({ hostname, online, last_seen, id, name, labels, os }) => [
         hostname,
         online ? { text: "online", style: "green" } : { text: "offline", style: "dim" },
         last_seen === null ? "never" : isTTY ? timeAgo(last_seen) : last_seen,
         isTTY ? id.slice(0, 8) : id,
+        name ?? "-",
+        Object.entries(labels)
+          .map((label) => label.join("="))
+          .join(",") || "-",
         os ?? "",
       ]),
     );

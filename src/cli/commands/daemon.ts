@@ -1,15 +1,39 @@
 import { startDaemon } from "../../daemon/daemon.ts";
 import { createLog } from "../../platform/log.ts";
 import { farhandPaths } from "../../platform/paths.ts";
-import { reapCommand, stopSignal } from "../serving.ts";
+import { tryLock } from "../../platform/sqlite.ts";
+import { pause } from "../../protocol/async.ts";
+import { isKind } from "../../protocol/errors.ts";
+import { awaitOnDemand } from "../await-on-demand.ts";
+import { ownCommand, stopSignal } from "../serving.ts";
 
-export async function daemon(): Promise<void> {
+const IDLE_POLL_MS = 250;
+/** The window that started it needs a moment to connect. */
+const FIRST_WINDOW_MS = 2_000;
+
+export async function daemon({ onDemand }: { onDemand?: boolean }): Promise<void> {
+  const paths = farhandPaths();
+  const log = createLog("daemon");
+  if (!onDemand) await awaitOnDemand(paths, log);
   const stopped = stopSignal();
-  const running = await startDaemon({
-    paths: farhandPaths(),
-    log: createLog("daemon"),
-    reapCommand: reapCommand(),
-  });
-  await stopped;
-  await running.close();
+  const options = { paths, log, onDemand, reapCommand: ownCommand("reap") };
+  if (!onDemand) {
+    const running = await startDaemon(options);
+    await stopped;
+    return running.close();
+  }
+
+  const mark = tryLock(paths.onDemandLock);
+  // If another daemon is there, the window will use that one.
+  const running =
+    mark &&
+    (await startDaemon(options).catch((error) =>
+      isKind(error, "conflict") ? undefined : Promise.reject(error),
+    ));
+  const leaving = new AbortController();
+  void stopped.then(() => leaving.abort());
+  if (running) await pause(FIRST_WINDOW_MS, leaving.signal);
+  while (running && !running.isIdle() && !leaving.signal.aborted) await pause(IDLE_POLL_MS, leaving.signal);
+  await running?.close();
+  mark?.release();
 }

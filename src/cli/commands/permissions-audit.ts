@@ -59,6 +59,7 @@ function rowFor({
   tool,
   command,
   path,
+  target,
 }: AuditEntry): Cell[] {
   return [
     time.replace(/\.\d+Z$/, "Z"),
@@ -67,7 +68,7 @@ function rowFor({
     source,
     answered_by ? `${answer} by ${answered_by}` : (answer ?? "-"),
     tool,
-    revealText(command ?? path ?? "").replaceAll("\n", "\\n"),
+    revealText(command ?? path ?? target ?? "").replaceAll("\n", "\\n"),
   ];
 }
 

@@ -10,13 +10,15 @@ import { farhandPaths, type Paths } from "../../platform/paths.ts";
 import { parse } from "../../protocol/errors.ts";
 import { HttpUrl } from "../../protocol/http.ts";
 import { PROVIDER_PRESETS } from "../../protocol/presets.ts";
+import { awaitOnDemand } from "../await-on-demand.ts";
 import { pairWithOwnHub } from "../first-run.ts";
 import { paint, print } from "../output/terminal.ts";
-import { type ListenOptions, reapCommand, stopSignal, WEB_FOLDER } from "../serving.ts";
+import { type ListenOptions, ownCommand, stopSignal, WEB_FOLDER } from "../serving.ts";
 
 export async function up(options: ListenOptions): Promise<void> {
-  const stopped = stopSignal();
   const paths = farhandPaths();
+  await awaitOnDemand(paths, createLog("daemon"));
+  const stopped = stopSignal();
   // What would stop the daemon is found before anything is switched on.
   readConfig(paths.config);
   lockHome(paths).release();
@@ -35,7 +37,7 @@ export async function up(options: ListenOptions): Promise<void> {
   const daemon = await startDaemon({
     paths,
     log: { ...log, info: () => undefined },
-    reapCommand: reapCommand(),
+    reapCommand: ownCommand("reap"),
     secrets: await hub.models.keyVariables(),
   });
   await Promise.race([daemon.linked, stopped]);

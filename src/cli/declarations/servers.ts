@@ -21,7 +21,8 @@ export function addServers(program: Command): void {
   program
     .command("daemon")
     .description("Run this machine's daemon in the foreground")
-    .action(async () => (await import("../commands/daemon.ts")).daemon());
+    .addOption(new Option("--on-demand").hideHelp())
+    .action(async (options) => (await import("../commands/daemon.ts")).daemon(options));
 
   program
     .command("reap <leaders...>", { hidden: true })

@@ -1,16 +1,21 @@
 import { type Command, Option } from "commander";
 import { MODES } from "../../protocol/modes.ts";
-import { oneOf, seconds } from "../arguments.ts";
+import { count, oneOf, seconds } from "../arguments.ts";
+import { addFleet } from "./fleet.ts";
 import { examples, signedIn } from "./shared.ts";
 
 export function addWindows(program: Command): void {
   signedIn(program.command("ask"))
-    .description("Ask the agent on a machine")
-    .argument("<machine>", "its hostname, name or id, or the start of one")
+    .description("Ask the agent on one machine, or on many")
+    .argument(
+      "<machines>",
+      "a hostname, name or id, or the start of one; or several: a,b or prod-* or env=prod",
+    )
     .argument("<prompt...>", 'what to ask; "-" reads it from stdin, and "!command" runs a command')
     .option("--session <id>", "continue an earlier session")
     .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
-    .option("--timeout <seconds>", "stop the turn after this long", seconds)
+    .option("--timeout <seconds>", "stop the turn after this long (default on several: 120)", seconds)
+    .option("--max-parallel <n>", "how many machines at once (default: 64)", count)
     .addHelpText(
       "after",
       examples('ask web-1 "Is nginx healthy?"', "ask web-1 '!uptime'", "ask db - < notes.txt"),
@@ -19,10 +24,7 @@ export function addWindows(program: Command): void {
       (await import("../commands/ask.ts")).ask(machine, words, options),
     );
 
-  signedIn(program.command("connect").description("Work with the workspace's machines").command("list"))
-    .description("List the workspace's machines")
-    .option("--online", "only those that are online")
-    .action(async (options) => (await import("../commands/connect.ts")).listMachines(options));
+  addFleet(program);
 
   const load = () => import("../commands/sessions.ts");
   const sessions = program.command("sessions").description("List, show, switch and delete sessions");

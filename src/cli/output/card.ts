@@ -6,6 +6,8 @@ import { paint } from "./terminal.ts";
 /** A whole card, as text for this stream. */
 export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStream): string {
   const heading = (text: string) => paint("bold", plainText(text), stream);
+  if (card.kind === "relayed") return formatCard(card.card, card.machine.hostname, stream);
+  if (card.kind === "password") return heading(`${card.machine.hostname} needs its password.`);
   if (card.kind === "plan")
     return `${heading(`${hostname} proposes a plan.`)}\n${plainText(card.plan).trimEnd()}`;
   if (card.kind === "question") {
@@ -22,7 +24,7 @@ export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStr
   const length = lines > 10 ? `That was ${lines} lines. ` : "";
   const stakes = paint("yellow", length + describeStakes(card), stream);
   return [
-    heading(`${hostname} asks, for ${card.caller.name}. ${card.reason}`),
+    heading(`On ${hostname}, for ${card.caller.name}. ${card.reason}`),
     body,
     plainText(stakes) && stakes,
   ]
@@ -31,12 +33,12 @@ export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStr
 }
 
 function formatRequest(
-  { tool, command, path, diff, input }: ApprovalCard,
+  { tool, command, path, target, diff, input }: ApprovalCard,
   stream: NodeJS.WriteStream,
 ): string {
   if (command !== undefined) return `$ ${revealCommand(command)}`;
   if (diff === undefined)
-    return revealText(`${tool} ${path}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`);
+    return revealText(`${tool} ${path ?? target}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`);
   return revealText(diff.replaceAll("\r\n", "\n").trimEnd()).replace(/^[+-].*/gm, (line) =>
     paint(line.startsWith("+") ? "green" : "red", line, stream),
   );

@@ -1,6 +1,8 @@
 import { plainText, subjectOf } from "../../client/describe.ts";
 import { CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
+import { groupResults } from "../../client/grouping.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
+import { formatGroups } from "../fleet/report.ts";
 import { showFailure } from "./failure.ts";
 import { oneLine, remark } from "./terminal.ts";
 
@@ -15,6 +17,9 @@ export class TurnPrinter {
   private typed = false;
   private streamed = "";
   private ran = true;
+  private nestedLine = "";
+  /** The calls whose live output is another machine's work. */
+  private readonly watched = new Set<string>();
   private readonly callsOfCards = new Map<string, string>();
   /** Remarks that would break into a prompt wait until its card has ended. */
   private readonly held: [text: string, style?: "yellow"][] = [];
@@ -43,6 +48,7 @@ export class TurnPrinter {
         break;
       case "tool_start":
         this.typed = event.typed === true;
+        if (["ask_agent_stream", "ask_agents", "connect"].includes(event.tool)) this.watched.add(event.id);
         this.subjects.set(event.id, `${event.tool} ${subjectOf(event.input)}`);
         if (!this.typed) this.aside(oneLine(`→ ${this.subjects.get(event.id)}`, this.width()));
         break;
@@ -56,6 +62,7 @@ export class TurnPrinter {
           for (const [text, style] of this.held.splice(0)) this.aside(text, style);
         break;
       case "output":
+        if (this.watched.has(event.item)) this.showNested(event.text);
         if (!this.typed) break;
         this.write(event.text);
         this.streamed += event.text;
@@ -81,7 +88,15 @@ export class TurnPrinter {
     if (this.midLine) this.write("\n");
   }
 
-  private endTool({ id, status, output, confinement }: Extract<TurnEvent, { type: "tool_end" }>): void {
+  private endTool({
+    id,
+    status,
+    output,
+    confinement,
+    results,
+  }: Extract<TurnEvent, { type: "tool_end" }>): void {
+    if (this.nestedLine) this.showNested("\n");
+    if (results) this.showNested(`${plainText(formatGroups(groupResults(results), process.stderr))}\n`);
     if (this.typed) this.ran = status !== "denied";
     if (status === "denied") this.aside(`✗ ${output}`, "yellow");
     else if (this.typed)
@@ -92,6 +107,12 @@ export class TurnPrinter {
     if (confinement && !(this.typed && confinement === "none")) {
       this.aside(oneLine(`· ran ${CONFINEMENT_LABELS[confinement]}: ${this.subjects.get(id)}`, this.width()));
     }
+  }
+
+  private showNested(text: string): void {
+    const lines = (this.nestedLine + text).split("\n");
+    this.nestedLine = lines.pop() ?? "";
+    for (const line of lines) this.aside(`│ ${line}`);
   }
 
   private write(text: string): void {

@@ -13,6 +13,10 @@ const AuditFacts = z.object({
   tool: z.string(),
   command: z.string().optional(),
   path: z.string().optional(),
+  /** Another machine, or something on the web. */
+  target: z.string().optional(),
+  /** The machine that made this onward call. */
+  via: z.string().optional(),
   decision: z.string(),
   source: z.string(),
   reason: z.string(),

@@ -58,7 +58,7 @@ test("a log that was rewritten whole is found by the hub's head alone", () => {
 });
 
 test("rotation keeps the chain, and can be told from a removed file", () => {
-  const { folder, log, faults } = logOf(20, { bytes: 700, files: 3 });
+  const { folder, log, faults } = logOf(20, { bytes: 700, files: 2, days: 1, most: 3 });
   const starts = fileStarts(folder);
   expect(starts).toHaveLength(3);
   expect(faults(log.head)).toBe("");

@@ -8,12 +8,15 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
+import { sha256 } from "../../platform/digest.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import { type AuditFacts, fileFor, fileStarts, formatEntry, readLines } from "./entries.ts";
 import { formatHead, headFile, readHead } from "./head-file.ts";
 
-const ROTATION = { bytes: 5_000_000, files: 20 };
+/** Past `files`, one goes when it is `days` old, so that a flood of calls can't push recent history out; past `most`, anyway. */
+const ROTATION = { bytes: 5_000_000, files: 20, days: 30, most: 200 };
+const DENIED_TEXT_LENGTH = 1_000;
 const REMEMBERED = 1_000;
 
 interface Link {
@@ -51,8 +54,12 @@ export class AuditLog {
   append(facts: AuditFacts): void {
     const after = this.latest;
     const file = this.currentFile();
-    const surplus = Math.max(0, this.starts.length - this.rotation.files);
-    const { line, digest, head } = formatEntry(facts, after, this.starts[surplus] ?? 1);
+    const surplus = this.surplus();
+    const { line, digest, head } = formatEntry(
+      facts.decision === "deny" ? shortened(facts) : facts,
+      after,
+      this.starts[surplus] ?? 1,
+    );
     try {
       appendFileSync(file, line, { mode: 0o600, flush: true });
     } catch (cause) {
@@ -86,6 +93,14 @@ export class AuditLog {
     return links;
   }
 
+  private surplus(): number {
+    const { files, days, most } = this.rotation;
+    const isOld = (start: number) =>
+      Date.now() - (statSync(fileFor(this.folder, start), { throwIfNoEntry: false })?.mtimeMs ?? 0) >=
+      days * 86_400_000;
+    return Math.max(this.starts.length - most, this.starts.slice(0, -files).filter(isOld).length);
+  }
+
   private currentFile(): string {
     const last = this.starts.at(-1);
     const size = last && statSync(fileFor(this.folder, last), { throwIfNoEntry: false })?.size;
@@ -98,4 +113,20 @@ export class AuditLog {
 function dropHalfLine(file: string): void {
   if (existsSync(file) && statSync(file).isFile())
     truncateSync(file, readFileSync(file).lastIndexOf("\n") + 1);
+}
+
+/** Anyone can be denied, so what never ran takes little room. */
+function shortened(facts: AuditFacts): AuditFacts {
+  const cut = (text: string) =>
+    text.length > DENIED_TEXT_LENGTH
+      ? `${text.slice(0, DENIED_TEXT_LENGTH).toWellFormed()}… (sha256 ${sha256(text)})`
+      : text;
+  const { command, path, target, reason } = facts;
+  return {
+    ...facts,
+    command: command && cut(command),
+    path: path && cut(path),
+    target: target && cut(target),
+    reason: cut(reason),
+  };
 }

@@ -7,6 +7,7 @@ import type { Person } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
+import type { Caller } from "../methods.ts";
 import { currentPolicy, locatePath } from "./policy.ts";
 
 type Admission = { directory: string } & Pick<EventOf<"turn">, "mode" | "lowered">;
@@ -50,4 +51,22 @@ export function admitWork(
     mode,
     lowered: mode === from ? undefined : { from, reason },
   };
+}
+
+/** Throws `denied` unless the caller may have a shell here, which nothing confines. */
+export function admitTerminal(
+  machine: ThisMachine,
+  { role, person, approver, via }: Caller,
+  audit?: AuditLog,
+): void {
+  if (role === "local") return;
+  const { enabled, terminal, terminal_users } = machine.config().remote;
+  const listed = terminal_users.some((name) => name.toLowerCase() === person.name.toLowerCase());
+  if (enabled && terminal && !via && (approver || listed)) return;
+  const reason = !terminal
+    ? `${machine.hostname()} opens no shells. Set remote.terminal to true in its config.yaml.`
+    : `${machine.hostname()} opens shells only for its approvers and remote.terminal_users.`;
+  const who = { user: person.name, user_id: person.id, role, session: "" };
+  audit?.append({ ...who, tool: "ssh_session", decision: "deny", source: "limits", reason });
+  throw new FarhandError("denied", reason);
 }

@@ -8,6 +8,8 @@ const OUTCOMES: Record<Card["kind"], Partial<Record<Answer["answer"], CardEnd["o
   approval: { allow: "allowed", always: "allowed", deny: "denied" },
   question: { reply: "replied", dismiss: "dismissed" },
   plan: { accept: "accepted", reply: "replied", dismiss: "dismissed" },
+  password: { allow: "allowed", dismiss: "dismissed" },
+  relayed: {},
 };
 
 export interface Answerer extends Authority {
@@ -22,6 +24,7 @@ function isForApprover(card: Card): boolean {
 
 /** An approver sees the cards that are for them, and nothing else of another person's chat. */
 export function maySee(card: Card, { drives, approver }: Answerer): boolean {
+  if (card.kind === "relayed") return false;
   return drives || (approver && isForApprover(card));
 }
 

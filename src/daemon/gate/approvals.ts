@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Preview } from "../../agent/tool.ts";
 import type { CheckedCall } from "../../agent/tool-calls.ts";
 import { decide } from "../../policy/decide.ts";
@@ -11,7 +12,7 @@ export type Request = Omit<ApprovalCard, "id" | "timeout">;
 
 /** What a card would ask, short of the diff. */
 export function requestFor(
-  { id, tool }: CheckedCall,
+  { id, tool, input }: CheckedCall,
   { call, decision }: Judgement,
   caller: Person,
 ): Request {
@@ -25,6 +26,8 @@ export function requestFor(
     caller,
     for_approver: forApprover,
     ...(subject && "path" in subject && { path: subject.path, access: subject.kind }),
+    ...(subject?.kind === "dispatch" && { target: subject.host, input }),
+    ...(subject?.kind === "web" && { target: subject.target }),
     ...(subject?.kind === "command" && { command: subject.command }),
     ...(run && { runs: { approved: run.approved, otherwise: forApprover ? run.approved : run.confinement } }),
   };
@@ -55,7 +58,9 @@ export function standingAnswer(history: readonly LoggedEvent[], request: Request
       event.type === "card" &&
       event.kind === "approval" &&
       event.caller.id === request.caller.id &&
-      (["command", "path", "access"] as const).every((field) => event[field] === request[field]) &&
+      (["command", "path", "access", "target"] as const).every((field) => event[field] === request[field]) &&
+      (request.access === "write" ||
+        (event.tool === request.tool && isDeepStrictEqual(event.input, request.input))) &&
       (event.runs?.approved === "none" || event.runs?.approved === request.runs?.approved)
         ? event.id
         : [],

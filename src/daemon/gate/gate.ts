@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Preview } from "../../agent/tool.ts";
+import type { Preview, ToolContext } from "../../agent/tool.ts";
 import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
 import type { Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
@@ -19,7 +19,7 @@ import { currentPolicy, locateEffect, locatePath } from "./policy.ts";
 import { contextFor, type TurnScope } from "./tool-context.ts";
 
 /** Who the turn is acting for, and where and how, at this moment. */
-export type Standing = () => Situation & { person: Person };
+export type Standing = () => Situation & { person: Person; via?: string };
 
 type Judged = Judgement & { person: Person };
 
@@ -71,7 +71,10 @@ export class TurnGate implements Gate {
     const shown = this.preview(call, judged);
     if (shown instanceof Error && readable) {
       // An earlier command may be about to make the file. If not, the person is spared a useless card.
-      if (!earlier) throw shown;
+      if (!earlier) {
+        this.record(call, judged, { decision: "deny", reason: shown.message });
+        throw shown;
+      }
       await earlier;
       return this.pass(call, undefined);
     }
@@ -132,7 +135,7 @@ export class TurnGate implements Gate {
 
   private release(call: CheckedCall, judged: Judged, consent: CardEnd | undefined): Admitted {
     this.scope.signal.throwIfAborted();
-    const context = contextFor(call.id, judged, this.scope, consent);
+    const context = this.contextFor(call, judged, consent);
     this.record(call, judged, {
       decision: "allow",
       answer: consent,
@@ -152,9 +155,16 @@ export class TurnGate implements Gate {
     throw new FarhandError("denied", judged.decision.reason);
   }
 
+  private contextFor(call: CheckedCall, judged: Judged, consent?: CardEnd): ToolContext {
+    const permit: ToolContext["permit"] = async (effect) => {
+      await this.pass({ ...call, effects: [effect] }, undefined);
+    };
+    return { ...contextFor(call.id, judged, this.scope, consent), permit };
+  }
+
   private preview(call: CheckedCall, judged: Judged): Preview | Error | undefined {
     try {
-      return call.tool.preview?.(call.input, contextFor(call.id, judged, this.scope));
+      return call.tool.preview?.(call.input, this.contextFor(call, judged));
     } catch (error) {
       return error instanceof Error ? error : new Error(String(error));
     }
@@ -162,7 +172,7 @@ export class TurnGate implements Gate {
 
   private record(call: CheckedCall, judged: Judged, result: Result): void {
     const { answer, decision, confinement, reason = judged.decision.reason } = result;
-    const { command, path } = requestFor(call, judged, judged.person);
+    const { command, path, target } = requestFor(call, judged, judged.person);
     this.audit.append({
       user: judged.person.name,
       user_id: judged.person.id,
@@ -171,6 +181,8 @@ export class TurnGate implements Gate {
       tool: call.tool.name,
       command,
       path,
+      target,
+      via: this.standing().via,
       decision,
       source: judged.decision.source,
       reason,

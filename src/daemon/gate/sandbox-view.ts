@@ -16,7 +16,7 @@ type Mount = View["mounts"][number];
 /** What a command's sandbox shows and hides. Undefined: all that must be hidden could not be found. */
 export async function surveyView(
   command: string,
-  { files }: Run,
+  { files, narrow }: Run,
   writable: boolean,
   situation: Situation,
   policy: Policy,
@@ -28,10 +28,11 @@ export async function surveyView(
   const visible = [...shown, ...SYSTEM_FOLDERS];
   if (!files.every(({ path }) => isUnderAny(path, [...visible, ownFiles]))) return undefined;
 
-  const open = writable ? outermost(roots) : [];
+  const written = files.flatMap(({ kind, path }) => (kind === "write" ? dirname(path) : []));
+  const open = writable ? outermost(narrow ? written : roots) : [];
   if (writable) makeClosedFolders(open, policy);
   const guarded = isBound(situation, policy) ? policy.rules.guardedDirectories() : [];
-  const survey = new Survey({ shown, open, guarded, files }, situation, policy);
+  const survey = new Survey({ shown, open, guarded, files, narrow }, situation, policy);
   const singled = [...guarded, ...policy.closedFolders, ...policy.program].filter((path) =>
     isUnderAny(path, visible),
   );
@@ -56,7 +57,11 @@ export async function surveyView(
   ].filter(({ path }) => !hidden.some((folder) => folder !== path && isUnder(path, folder)));
   const distinct = [...new Map(mounts.map((mount) => [mount.path, mount])).values()];
   distinct.sort((a, b) => a.path.length - b.path.length);
-  return { directory, network: writable, mounts: [...distinct, { path: ownFiles, as: "readable" }] };
+  return {
+    directory,
+    network: writable && !narrow,
+    mounts: [...distinct, { path: ownFiles, as: "readable" }],
+  };
 }
 
 /** Whether anything under these directories is more than the caller may read without asking. */
@@ -92,6 +97,7 @@ class Survey {
       open: string[];
       guarded: string[];
       files: readonly PathAccess[];
+      narrow?: boolean;
     },
     private readonly situation: Situation,
     policy: Policy,
@@ -138,8 +144,14 @@ class Survey {
 
   private allows(kind: PathAccess["kind"], path: string, orOutside = false): boolean {
     if (orOutside && !isUnderAny(path, this.scope.open)) return true;
-    // Whoever may write in this sandbox may write all that auto mode would.
-    const situation: Situation = kind === "write" ? { ...this.situation, mode: "auto" } : this.situation;
+    // The roots are writable as in auto mode. Beside a redirect's file, .git and its like stay as they are.
+    const asIf: Partial<Situation> = this.scope.narrow ? { mode: "edit", directory: "/" } : { mode: "auto" };
+    if (
+      kind === "write" &&
+      this.scope.files.some((file) => file.kind === "write" && isUnder(file.path, path))
+    )
+      return true;
+    const situation: Situation = kind === "write" ? { ...this.situation, ...asIf } : this.situation;
     const policy: Policy =
       kind === "write" ? { ...this.policy, remote: { ...this.policy.remote, maxMode: "auto" } } : this.policy;
     return (

@@ -2,8 +2,9 @@ import type { Launch, ToolContext } from "../../agent/tool.ts";
 import { absolutePath } from "../../platform/paths.ts";
 import { decidePath } from "../../policy/decide-path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
-import type { CardEnd } from "../../protocol/cards.ts";
+import { CardEnd } from "../../protocol/cards.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import { randomId } from "../../protocol/ids.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { ActiveSession } from "../sessions/active-sessions.ts";
 import type { Judgement } from "./judge.ts";
@@ -15,9 +16,15 @@ export interface TurnScope {
 }
 
 /** Hands a tool only what was judged. `consent` is the answer that let the call through, if it needed one. */
-export function contextFor(id: string, judged: Judgement, scope: TurnScope, consent?: CardEnd): ToolContext {
+export function contextFor(
+  id: string,
+  judged: Judgement,
+  scope: TurnScope,
+  consent?: CardEnd,
+): Omit<ToolContext, "permit"> {
   const { call, situation, policy } = judged;
-  const { session, signal } = scope;
+  const { machine, session, signal } = scope;
+  const mode = effectiveMode(situation.mode, situation.role, policy);
   const { directory, ownFiles, role } = situation;
   const files = call.accesses.filter((access) => "path" in access);
   return {
@@ -40,22 +47,32 @@ export function contextFor(id: string, judged: Judgement, scope: TurnScope, cons
       decidePath(call.tool, { kind: "read", path, named: path }, situation, policy, consent !== undefined)
         .decision === "allow",
 
+    mode,
+    nest: (remote) => void session.log.append([{ type: "nested", call: id, remote }]),
+
     async raise(card) {
-      if (card.kind === "plan" && effectiveMode(situation.mode, role, policy) !== "plan") {
+      if (card.kind === "plan" && mode !== "plan") {
         throw new FarhandError(
           "invalid",
           "The session is not in plan mode, so there is no plan to approve. Go ahead.",
         );
       }
       const modes = (["edit", "manual"] as const).filter(
-        (mode) => effectiveMode(mode, role, policy) === mode,
+        (choice) => effectiveMode(choice, role, policy) === choice,
       );
-      const end = await session.cards.raise(
-        card.kind === "plan" ? { ...card, call: id, modes } : { ...card, call: id },
-        signal,
-      );
+      const timeout = machine.config().remote.approval_timeout;
+      const whole =
+        card.kind === "plan" ? { ...card, modes } : card.kind === "password" ? { ...card, timeout } : card;
+      const end = await session.cards.raise({ ...whole, call: id }, signal);
       signal.throwIfAborted();
       return end;
+    },
+
+    relay(card) {
+      const shown = randomId();
+      // It fails only with its turn, and the machine that raised it holds the truth.
+      session.cards.raise({ kind: "relayed", ...card, call: id }, signal, shown).catch(() => undefined);
+      return (end) => session.cards.settle(shown, CardEnd.parse(end));
     },
   };
 }

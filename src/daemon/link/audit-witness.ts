@@ -1,3 +1,4 @@
+import { setTimeout } from "node:timers/promises";
 import type { Log } from "../../platform/log.ts";
 import { isKind } from "../../protocol/errors.ts";
 import type { Peer } from "../../protocol/peer.ts";
@@ -5,12 +6,16 @@ import type { AuditHead } from "../../protocol/records.ts";
 import { NO_ENTRIES } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 
+/** The entries of one step go in one report. */
+const GATHER_MS = 500;
+
 /** Keeps the hub's head of the audit chain level with the machine's, for the life of one link. */
 export function reportAudit(audit: AuditLog, peer: Peer, log: Log): void {
   let held: AuditHead | undefined;
   let busy = false;
 
   async function catchUp(): Promise<void> {
+    await setTimeout(GATHER_MS, undefined, { ref: false });
     held ??= await peer.call("audit.extend", { after: NO_ENTRIES, digests: [] });
     while (held.entries < audit.head.entries) {
       const links = audit.linksAfter(held.entries);

@@ -79,10 +79,20 @@ export class Link {
   /** The hub says who is calling; what that makes them is for the machine to say. */
   private serve(call: Call, { owner, workspace }: Enrolled): Promise<unknown> {
     if (!call.caller) return dispatch(mirrorMethods(this.parts.store, workspace.id), call, undefined);
-    const { id, name, admin } = call.caller;
-    const role = id === owner?.id ? "owner" : "other";
-    const approver = owner ? role === "owner" : admin;
-    return dispatch(this.methods, call, { role, approver, person: { id, name }, workspace: workspace.id });
+    const { id, name, admin, via, grant } = call.caller;
+    if (call.method !== "machine.unlock") this.parts.password.require(id);
+    // An onward call is never the owner's own, whoever it is for.
+    const role = id === owner?.id && !via ? "owner" : "other";
+    const approver = !via && (owner ? role === "owner" : admin);
+    const origin = via && `${via.hostname} (${via.id})`;
+    return dispatch(this.methods, call, {
+      role,
+      approver,
+      person: { id, name },
+      workspace: workspace.id,
+      via: origin,
+      grant,
+    });
   }
 
   private report(status: ConnectionStatus, hub: string): void {

@@ -6,6 +6,8 @@ import type { SessionStore } from "../sessions/store.ts";
 /** Lets the hub copy the sessions that were started through it, and no others. */
 export function mirrorMethods(store: SessionStore, workspace: string): Handlers<typeof MIRROR_METHODS> {
   return {
+    "link.ping": () => ({}),
+
     "mirror.heads": ({ after = "" }) =>
       store
         .mirroredTo(workspace, after)

@@ -1,8 +1,8 @@
 import type { Ending } from "../../agent/ending.ts";
 import type { Log } from "../../platform/log.ts";
+import { Deadlines } from "../../protocol/deadlines.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { Cards } from "./cards.ts";
-import { Deadlines } from "./deadlines.ts";
 import { SessionLog } from "./log.ts";
 import { recover } from "./recovery.ts";
 import type { SessionStore } from "./store.ts";
@@ -48,6 +48,10 @@ export class ActiveSessions {
     } finally {
       if (session.turns.idle && !known) this.active.delete(row.id);
     }
+  }
+
+  find(id: string): ActiveSession | undefined {
+    return this.active.get(id);
   }
 
   all(): ActiveSession[] {

@@ -1,8 +1,8 @@
 import { type Deferred, deferred } from "../../protocol/async.ts";
 import type { Card, CardEnd } from "../../protocol/cards.ts";
+import { type Deadlines, MAX_TIMER_MS } from "../../protocol/deadlines.ts";
 import type { NewEvent } from "../../protocol/events.ts";
 import { randomId } from "../../protocol/ids.ts";
-import { type Deadlines, MAX_TIMER_MS } from "./deadlines.ts";
 import type { SessionLog } from "./log.ts";
 import type { Receipt } from "./store.ts";
 
@@ -21,9 +21,9 @@ export class Cards {
     return [...this.waiting.values()].map(({ card }) => card);
   }
 
-  async raise(unnamed: Unnamed<Card>, signal: AbortSignal): Promise<CardEnd> {
+  async raise(unnamed: Unnamed<Card>, signal: AbortSignal, id = randomId()): Promise<CardEnd> {
     signal.throwIfAborted();
-    const card: Card = { id: randomId(), ...unnamed };
+    const card: Card = { id, ...unnamed };
     const answer = deferred<CardEnd>();
     this.log.append([{ type: "card", ...card }]);
     this.waiting.set(card.id, { card, answer });
@@ -38,7 +38,7 @@ export class Cards {
     };
     const cancel = () => end("cancelled");
     const timer =
-      card.kind === "approval"
+      "timeout" in card
         ? setTimeout(() => end("expired"), Math.min(card.timeout * 1000, MAX_TIMER_MS))
         : undefined;
     signal.addEventListener("abort", cancel);
@@ -54,9 +54,10 @@ export class Cards {
 
   /** Accepting a plan switches the session's mode, in the same transaction. */
   settle(id: string, end: CardEnd, receipt?: Receipt): void {
-    const { answer } = this.waiting.get(id) ?? {};
+    const { card, answer } = this.waiting.get(id) ?? {};
     if (!answer) return;
-    const switched: NewEvent[] = end.by && end.mode ? [{ type: "settings", by: end.by, mode: end.mode }] : [];
+    const switched: NewEvent[] =
+      card?.kind === "plan" && end.by && end.mode ? [{ type: "settings", by: end.by, mode: end.mode }] : [];
     this.log.append([{ type: "card_end", id, ...end }, ...switched], { receipt });
     this.waiting.delete(id);
     answer.resolve(end);

@@ -8,6 +8,7 @@ const MIGRATIONS = [
   CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     workspace TEXT,
+    via TEXT,
     author TEXT NOT NULL,
     kind TEXT NOT NULL,
     directory TEXT NOT NULL,

@@ -10,7 +10,11 @@ const receipt = { caller: "u", id: "1", subject: "message" };
 function newStore() {
   const store = new SessionStore(join(scratch(), "sessions.db"));
   onTestFinished(() => store.close());
-  store.create("s", null, { type: "session", kind: "ask", directory: "/", mode: "edit", author });
+  store.create(
+    "s",
+    { workspace: null, via: null },
+    { type: "session", kind: "ask", directory: "/", mode: "edit", author },
+  );
   return { store, sent: () => store.page(store.find("s"), 1).events };
 }
 

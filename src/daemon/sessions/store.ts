@@ -47,7 +47,14 @@ export class SessionStore {
   }
 
   list(): SessionRow[] {
-    return this.sql("SELECT * FROM sessions WHERE NOT deleted ORDER BY rowid DESC").all();
+    return this.sql("SELECT * FROM sessions WHERE NOT deleted AND kind != 'exec' ORDER BY rowid DESC").all();
+  }
+
+  /** Commands that are too old to be asked for again. */
+  staleCommands(): SessionRow[] {
+    const query =
+      "SELECT * FROM sessions WHERE kind = 'exec' AND NOT deleted AND turn_seq IS NULL AND updated < ?";
+    return this.sql(query).all(Date.now() - LIMITS.commandMemoryMs);
   }
 
   /** The sessions that have an open turn or a queued message. */
@@ -58,16 +65,32 @@ export class SessionStore {
   }
 
   mirroredTo(workspace: string, afterId: string): SessionRow[] {
-    const query = "SELECT * FROM sessions WHERE id > ? AND workspace = ? ORDER BY id LIMIT 1000";
+    const query =
+      "SELECT * FROM sessions WHERE id > ? AND workspace = ? AND kind != 'exec' ORDER BY id LIMIT 1000";
     return this.sql(query).all(afterId, workspace);
   }
 
-  create(id: string, workspace: string | null, first: Omit<EventOf<"session">, "seq" | "at">): Appended {
-    return this.write({ sync: true }, () => {
+  create(
+    id: string,
+    { workspace, via }: Pick<SessionRow, "workspace" | "via">,
+    first: Omit<EventOf<"session">, "seq" | "at">,
+  ): Appended {
+    // Nobody is told of a command's session until its message has been synced too.
+    return this.write({ sync: first.kind !== "exec" }, () => {
       this.sql(
-        `INSERT INTO sessions (id, workspace, author, kind, directory, mode, created, updated)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-      ).run(id, workspace, first.author.id, first.kind, first.directory, first.mode, Date.now(), Date.now());
+        `INSERT INTO sessions (id, workspace, via, author, kind, directory, mode, created, updated)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+      ).run(
+        id,
+        workspace,
+        via,
+        first.author.id,
+        first.kind,
+        first.directory,
+        first.mode,
+        Date.now(),
+        Date.now(),
+      );
       return this.insert(id, [first], {});
     });
   }

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -8,6 +9,7 @@ import type { SessionRow } from "./summary.ts";
 /** Who hears of new events: the local windows that asked, and the hub, which fans out to its own windows. */
 export class Subscriptions {
   private readonly windows = new Map<Peer, Set<string>>();
+  private readonly changes = new EventEmitter().setMaxListeners(0);
   private link?: { peer: Peer; workspace: string };
 
   add(window: Peer, session: string): void {
@@ -27,7 +29,25 @@ export class Subscriptions {
     this.link = { peer, workspace };
   }
 
+  /** Resolves when the session's log or output next grows, or after this long. */
+  change(session: string, ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = () => {
+        clearTimeout(timer);
+        this.changes.off(session, finish);
+        resolve();
+      };
+      const timer = setTimeout(finish, ms).unref();
+      this.changes.on(session, finish);
+    });
+  }
+
+  wake(session: string): void {
+    this.changes.emit(session);
+  }
+
   publish({ row, after, events }: Appended): void {
+    this.wake(row.id);
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
     for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
   }
@@ -36,8 +56,8 @@ export class Subscriptions {
     for (const peer of this.audience(row)) peer.notify("session.deleted", { session: row.id });
   }
 
-  private *audience({ id, workspace }: SessionRow): Iterable<Peer> {
-    if (this.link && this.link.workspace === workspace) yield this.link.peer;
+  private *audience({ id, workspace, kind }: SessionRow): Iterable<Peer> {
+    if (this.link && this.link.workspace === workspace && kind !== "exec") yield this.link.peer;
     for (const [window, sessions] of this.windows) if (sessions.has(id)) yield window;
   }
 }

@@ -9,6 +9,8 @@ export interface SessionRow {
   id: string;
   /** The id of the workspace whose hub mirrors it. Null: it stays off the hub. */
   workspace: string | null;
+  /** The machine that began it with an onward call. */
+  via: string | null;
   author: string;
   kind: SessionKind;
   directory: string;

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
+import type { Deadlines } from "../../protocol/deadlines.ts";
 import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
 import type { EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
 import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
-import type { Deadlines } from "./deadlines.ts";
 import type { SessionLog } from "./log.ts";
 import type { Receipt } from "./store.ts";
 
@@ -14,6 +14,8 @@ export interface Message {
   text: string;
   author: Person;
   terms: MessageTerms;
+  /** What its turn reaches other machines with. Held in memory only. */
+  reach?: { key: string } | { grant: string };
 }
 
 export interface RunningTurn {
@@ -57,7 +59,7 @@ export class TurnQueue {
         `${this.queue.length} messages are already waiting in this session.`,
       );
     }
-    const { terms, ...shown } = message;
+    const { terms, reach: _secret, ...shown } = message;
     const start: NewEvent = { type: "turn", id: message.id, ...this.hooks.admit(message) };
     const startsNow = this.idle && !this.closed;
     const accepted: NewEvent = { type: "message", ...shown, machineOnly: { terms } };

@@ -1,4 +1,5 @@
 import { FarhandError } from "../../protocol/errors.ts";
+import type { Permission } from "../../protocol/http.ts";
 import { readSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 import type { Member } from "./users.ts";
@@ -15,10 +16,12 @@ export async function requireAgents(db: Db): Promise<void> {
   );
 }
 
-export function requireRun({ user }: Member): void {
-  if (user.permissions.includes("run")) return;
+const TITLES: Record<Permission, string> = { run: "Run commands", terminal: "Open a terminal" };
+
+export function requirePermission({ user }: Member, permission: Permission): void {
+  if (user.permissions.includes(permission)) return;
   throw new FarhandError(
     "denied",
-    `${user.name} lacks the "Run commands" permission. An admin can grant it with "farhand hub user add ${user.name} --allow run".`,
+    `${user.name} lacks the "${TITLES[permission]}" permission. An admin can grant it with "farhand hub user add ${user.name} --allow ${permission}".`,
   );
 }

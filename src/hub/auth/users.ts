@@ -55,6 +55,11 @@ export async function memberNamed(db: Db, name: string, workspace: string): Prom
   throw new FarhandError("not_found", `${problem}. "farhand hub user add" adds them.`);
 }
 
+export function workspacesOf(db: Db, user: string): Promise<Member["workspace"][]> {
+  const joined = db.selectFrom("workspaces").innerJoin("members", "members.workspace_id", "workspaces.id");
+  return joined.select(["id", "name"]).where("user_id", "=", user).orderBy("name").execute();
+}
+
 export async function hasWorkspace(db: Db, id: string): Promise<boolean> {
   return (await db.selectFrom("workspaces").select("id").where("id", "=", id).execute()).length > 0;
 }

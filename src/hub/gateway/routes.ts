@@ -8,7 +8,7 @@ import { GatewayCall, type GatewayEvent } from "../../protocol/gateway.ts";
 import { NewModel, ProviderAccess, ROUTES } from "../../protocol/http.ts";
 import type { ModelRequest } from "../../protocol/model.ts";
 import { openTo } from "../auth/guard.ts";
-import { requireAgents, requireRun } from "../auth/switches.ts";
+import { requireAgents, requirePermission } from "../auth/switches.ts";
 import { requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { requireMachine } from "../machines/registry.ts";
@@ -40,7 +40,7 @@ export function gatewayRoutes(app: FastifyInstance, { db, models, heartbeatMs }:
         credential.machine_id ?? "",
       );
       // Otherwise anyone who can enrol a machine could spend the hub's models.
-      if (owner_id) requireRun(await requireMember(db, { user_id: owner_id, workspace_id }));
+      if (owner_id) requirePermission(await requireMember(db, { user_id: owner_id, workspace_id }), "run");
       const stream = streamCall(providerModel(await models.forAgent(model)), request, heartbeatMs);
       // The last header keeps nginx from holding the stream back.
       return reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);

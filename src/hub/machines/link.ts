@@ -1,4 +1,5 @@
 import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/api.ts";
+import { untilAborted } from "../../protocol/async.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
@@ -10,7 +11,9 @@ import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";
 import { extendAuditHead } from "./audit-head.ts";
 import { openEpoch, recordPresence } from "./presence.ts";
-import { announceMachine } from "./registry.ts";
+import { announceMachine, requireMachine } from "./registry.ts";
+
+const PING_MS = 3_000;
 
 /** The hub's end of one machine's connection. */
 export class MachineLink {
@@ -50,6 +53,7 @@ export class MachineLink {
 
   private async open(facts: MachineFacts): Promise<Address> {
     const { peer, machine, hub } = this;
+    await this.refuseClone();
     const address = await openEpoch(hub.db, machine, facts);
     hub.bus.publish("linked", machine, address.epoch);
     const stops = [
@@ -62,6 +66,22 @@ export class MachineLink {
     announceMachine(hub, this.workspace, machine);
     this.mirror.catchUp();
     return address;
+  }
+
+  /** The daemon that is there stays, so that a command which is sent again can't reach a second copy and run twice. */
+  private async refuseClone(): Promise<void> {
+    const { hub, machine } = this;
+    const { epoch, hostname } = await requireMachine(hub.db, this.workspace, machine);
+    const ping = hub.bus.request({ machine, epoch }, { method: "link.ping", params: {} });
+    const alive = await untilAborted(ping, AbortSignal.timeout(PING_MS)).then(
+      () => true,
+      () => false,
+    );
+    if (!alive) return;
+    hub.log.warn(
+      `A second daemon claims to be ${hostname} (${machine}), and was refused. Was its disk cloned?`,
+    );
+    throw superseded();
   }
 
   private receive(name: string, params: unknown): void {
@@ -96,7 +116,9 @@ export class MachineLink {
 
   private async leave(): Promise<void> {
     await this.mirror.settled();
-    if (this.opening && (await recordPresence(this.hub.db, await this.opening, false))) {
+    // A link that was refused has no presence to end.
+    const address = await this.opening?.catch(() => undefined);
+    if (address && (await recordPresence(this.hub.db, address, false))) {
       announceMachine(this.hub, this.workspace, this.machine);
     }
   }

@@ -19,7 +19,8 @@ interface Topics {
 export interface RelayedCall {
   method: string;
   params: unknown;
-  caller: Stamp;
+  /** Absent: the call is the hub's own. */
+  caller?: Stamp;
 }
 
 /** One link of one machine. */

@@ -1,27 +1,21 @@
-import type { FastifyInstance } from "fastify";
-import {
-  dispatch,
-  type Handlers,
-  type HUB_METHODS,
-  isMethodOf,
-  MACHINE_METHODS,
-  parseParams,
-  parseResult,
-} from "../../protocol/api.ts";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { dispatch, isMethodOf, MACHINE_METHODS, parseParams, parseResult } from "../../protocol/api.ts";
 import { FarhandError, isKind } from "../../protocol/errors.ts";
+import type { Target } from "../../protocol/fleet.ts";
 import type { Call } from "../../protocol/frames.ts";
-import { ROUTES } from "../../protocol/http.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
+import { MachineId, machineOf } from "../../protocol/ids.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
 import { openTo } from "../auth/guard.ts";
-import { requireAgents, requireRun } from "../auth/switches.ts";
+import { requireAgents, requirePermission } from "../auth/switches.ts";
 import { type Member, requireMember } from "../auth/users.ts";
-import { listChats, readChat } from "../chats/chats.ts";
 import type { HubContext } from "../context.ts";
-import { listMachines, requireMachine } from "../machines/registry.ts";
+import { announceMachine, requireMachine } from "../machines/registry.ts";
 import type { Broadcast } from "./bus.ts";
+import { checkHop, type Grant, issueGrant, openGrant } from "./grants.ts";
+import { type HubMethods, hubMethods } from "./hub-methods.ts";
 import { Watches } from "./watches.ts";
 
 type MachineMethod = keyof typeof MACHINE_METHODS;
@@ -29,16 +23,59 @@ type MachineMethod = keyof typeof MACHINE_METHODS;
 /** Someone who may no longer start work can still watch, stop and delete what they started. */
 const ALWAYS_ALLOWED: MachineMethod[] = ["session.subscribe", "session.cancel", "session.delete"];
 
+/** A grant can ask and run. It can't answer a card, unlock a machine, open a shell or read the person's chats. */
+const ON_A_GRANT: string[] = [
+  ...[
+    "machines.list",
+    "session.create",
+    "session.send",
+    "session.cancel",
+    "session.subscribe",
+    "session.unsubscribe",
+  ],
+  "exec.run",
+];
+
+/** Who is at a socket, beyond its credential. */
+interface Standing {
+  /** The hash of the person's credential. */
+  person: string;
+  /** The machines that the calls have come through. */
+  path: string[];
+  /** Present if a machine is calling for the person. */
+  onward?: { grant: Grant; via: Target };
+}
+
 export function windowRoutes(app: FastifyInstance, hub: HubContext): void {
-  const { db } = hub;
-  const methods: Handlers<typeof HUB_METHODS, Member> = {
-    "machines.list": (_params, { workspace }) => listMachines(db, workspace.id),
-    "chats.list": (params, member) => listChats(db, member, params),
-    "chats.read": (params, member) => readChat(db, member, params),
+  const methods = hubMethods(hub);
+  app.get(
+    `/${ROUTES.windowSocket}`,
+    { ...openTo("person"), websocket: true },
+    (socket, { credential, headers }) => {
+      const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
+      new Window(hub, methods, socket, credential, { person: credential.hash, path });
+    },
+  );
+
+  const standings = new WeakMap<FastifyRequest, Standing>();
+  const readGrant = async (request: FastifyRequest) => {
+    const { machine_id, workspace_id } = request.credential;
+    const grant = openGrant(hub.vault, String(request.headers[GRANT_HEADER]), machine_id);
+    const { id, hostname } = await requireMachine(hub.db, workspace_id, machine_id ?? "");
+    standings.set(request, {
+      person: grant.credential,
+      path: grant.path,
+      onward: { grant, via: { id, hostname } },
+    });
   };
-  app.get(`/${ROUTES.windowSocket}`, { ...openTo("person"), websocket: true }, (socket, { credential }) => {
-    new Window(hub, methods, socket, credential);
-  });
+  app.get(
+    `/${ROUTES.onwardSocket}`,
+    { ...openTo("machine"), websocket: true, preHandler: readGrant },
+    (socket, request) => {
+      const standing = standings.get(request);
+      if (standing) new Window(hub, methods, socket, request.credential, standing);
+    },
+  );
 }
 
 /** A browser's or a CLI's connection. The hub answers some calls itself, and forwards the rest to their machine. */
@@ -49,13 +86,14 @@ class Window {
 
   constructor(
     private readonly hub: HubContext,
-    private readonly methods: Handlers<typeof HUB_METHODS, Member>,
+    private readonly methods: HubMethods,
     socket: Socket,
-    private readonly credential: Credential,
+    credential: Credential,
+    private readonly standing: Standing,
   ) {
     this.peer = acceptPeer(hub, socket, credential, {
       onCall: (call) => this.answer(call),
-      onHeartbeat: () => requireMember(hub.db, credential),
+      onHeartbeat: () => this.member(),
     });
     const deliver = ({ name, params }: Broadcast) =>
       this.peer.notify(name, name === "session.events" ? this.peer.tailor(params) : params);
@@ -77,10 +115,21 @@ class Window {
     return (await started).answer;
   }
 
+  private async member(): Promise<Member> {
+    return requireMember(this.hub.db, await requireCredential(this.hub.db, this.standing.person));
+  }
+
   private async start(call: Call): Promise<{ answer: unknown }> {
-    const { db } = this.hub;
-    const member = await requireMember(db, await requireCredential(db, this.credential.hash));
+    const { db, vault } = this.hub;
+    const { person, path, onward } = this.standing;
+    const member = await this.member();
     const { method } = call;
+    if (onward && !ON_A_GRANT.includes(method)) {
+      throw new FarhandError(
+        "denied",
+        `An onward call can't use ${method}. That needs the person's own login.`,
+      );
+    }
     if (!isMethodOf(MACHINE_METHODS, method)) return { answer: await dispatch(this.methods, call, member) };
 
     const params = parseParams(method, call.params);
@@ -90,15 +139,35 @@ class Window {
     }
     if (!ALWAYS_ALLOWED.includes(method)) {
       await requireAgents(db);
-      requireRun(member);
+      requirePermission(member, "run");
     }
+    if ("shell" in params && params.shell !== undefined) requirePermission(member, "terminal");
     const id = "session" in params ? machineOf(params.session) : params.machine;
     const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
-    const caller = { id: member.user.id, name: member.user.name, admin: member.workspaceAdmin };
+    if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
+    const message = method === "session.send" ? parseParams(method, params) : undefined;
+    const grant =
+      message &&
+      issueGrant(vault, {
+        credential: person,
+        session: message.session,
+        turn: message.id,
+        path: [...path, id],
+      });
+    const caller = {
+      id: member.user.id,
+      name: member.user.name,
+      admin: member.workspaceAdmin,
+      via: onward?.via,
+      grant,
+    };
     const forward = () =>
       this.hub.bus.request({ machine: id, epoch }, { method, params: call.params, caller }).catch((error) => {
         throw isKind(error, "offline") ? new FarhandError("offline", `${hostname} is offline.`) : error;
       });
+    // Windows that were refused then subscribe again.
+    if (method === "machine.unlock")
+      return { answer: forward().finally(() => announceMachine(this.hub, member.workspace.id, id)) };
     if (method !== "session.subscribe") return { answer: forward() };
     const page = this.watches.start(parseParams(method, params).session, forward);
     return { answer: page.then((raw) => this.peer.tailor({ ...Object(raw), ...parseResult(method, raw) })) };

@@ -38,3 +38,13 @@ export function commandEnvironment(
   const PATH = [...new Set([...folders, ...SYSTEM_PATH])].join(delimiter);
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }
+
+const NEEDED = /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+)$/;
+
+/** Any variable may hold a secret, and nobody has seen a sandboxed command before it runs. */
+export function confinedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return {
+    ...Object.fromEntries(Object.entries(environment).filter(([name]) => NEEDED.test(name))),
+    ...UNATTENDED,
+  };
+}

@@ -1,12 +1,10 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, constants, existsSync, mkdirSync, openSync, rmSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync } from "node:fs";
 import { Socket } from "node:net";
-import { delimiter, join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
-import { promisify } from "node:util";
-import { randomId } from "../../protocol/ids.ts";
-import { SYSTEM_PATH } from "./environment.ts";
+import { confinedEnvironment } from "./environment.ts";
+import { openPipe } from "./pipes.ts";
 
 export interface Exit {
   code: number | null;
@@ -18,6 +16,8 @@ export interface Shell {
   pid: number;
   /** stdout and stderr, in the order written. It stays open while anything that the shell started holds it. */
   output: Socket;
+  /** Present if stderr is kept apart. */
+  errors?: Socket;
   /** Resolves once the shell has exited and all that it wrote has been read. */
   exited: Promise<Exit>;
 }
@@ -27,22 +27,26 @@ export interface ShellOptions {
   environment: NodeJS.ProcessEnv;
   /** A private folder, where a pipe is made and removed again. */
   scratch: string;
+  apart?: boolean;
   /** The command that confines the shell, and what it reads from descriptor 3. Absent: nothing does. */
   sandbox?: { command: string[]; filter: Uint8Array };
 }
 
 export async function startShell(command: string, options: ShellOptions): Promise<Shell> {
-  const { reading, writing } = await openPipe(options);
-  const output = new Socket({ fd: reading, readable: true, writable: false });
+  mkdirSync(options.scratch, { recursive: true, mode: 0o700 });
+  const first = await openPipe(options.scratch);
+  const second = options.apart ? await openPipe(options.scratch) : undefined;
+  const reader = (fd: number) => new Socket({ fd, readable: true, writable: false });
+  const [output, errors] = [reader(first.reading), second && reader(second.reading)];
   try {
     const { directory, environment, sandbox } = options;
     const shell = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
     const [program = shell, ...args] = [...(sandbox?.command ?? []), shell, "-c", command];
     const child = spawn(program, args, {
       cwd: directory,
-      env: { ...environment, PWD: directory },
+      env: { ...(sandbox ? confinedEnvironment(environment) : environment), PWD: directory },
       detached: true,
-      stdio: ["ignore", writing, writing, sandbox ? "pipe" : "ignore"],
+      stdio: ["ignore", first.writing, (second ?? first).writing, sandbox ? "pipe" : "ignore"],
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     const filter = child.stdio[3];
@@ -58,24 +62,13 @@ export async function startShell(command: string, options: ShellOptions): Promis
       await nextPass();
       return { code, signal };
     });
-    return { pid: child.pid, output, exited };
+    return { pid: child.pid, output, errors, exited };
   } catch (error) {
     output.destroy();
+    errors?.destroy();
     throw error;
   } finally {
-    closeSync(writing);
-  }
-}
-
-/** Node's own pipes are sockets, on which a script's `> /dev/stderr` fails. */
-async function openPipe({ scratch }: ShellOptions) {
-  mkdirSync(scratch, { recursive: true, mode: 0o700 });
-  const path = join(scratch, `${randomId()}.pipe`);
-  await promisify(execFile)("mkfifo", [path], { env: { PATH: SYSTEM_PATH.join(delimiter) } });
-  try {
-    const reading = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    return { reading, writing: openSync(path, constants.O_WRONLY) };
-  } finally {
-    rmSync(path);
+    closeSync(first.writing);
+    if (second) closeSync(second.writing);
   }
 }

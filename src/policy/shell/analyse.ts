@@ -5,7 +5,14 @@ import { expandWord, readWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 
 /** Past any of these a line counts as unreadable, which keeps the analysis of any input quick. */
-const BOUNDS = { depth: 200, characters: 300_000, words: 20_000, globs: 64, places: 16 };
+const BOUNDS = {
+  depth: 200,
+  characters: 300_000,
+  words: 20_000,
+  substitutions: 1_000,
+  globs: 64,
+  places: 16,
+};
 
 /** Structure that can't change what a word means. */
 const PLAIN = new Set<SyntaxNode["type"]>([
@@ -56,7 +63,13 @@ export interface ShellLine {
 export function analyse(text: string, directory: string, home: string, disk: Disk): ShellLine {
   const reader = new LineReader(directory, home, disk);
   reader.readScript(text, 0);
-  return { ...reader.line, plain: reader.line.plain && !reader.line.opaque };
+  const { line, reopensStream } = reader;
+  const globs = line.invocations.some(({ words }) => words.some(({ matched }) => matched));
+  // A line that writes can change what its own globs match.
+  const shifting =
+    (reopensStream && line.redirects.length > 0) ||
+    (globs && line.redirects.some(({ kind }) => kind === "write"));
+  return { ...line, plain: line.plain && !line.opaque && !shifting };
 }
 
 class LineReader {
@@ -71,6 +84,8 @@ class LineReader {
   private readonly left = { ...BOUNDS };
   private readonly functions: string[] = [];
   private places: readonly string[];
+  /** It writes to /dev/stdout or the like, which is whatever file an earlier redirect put there. */
+  reopensStream = false;
   private forking = 0;
   private wrapping = 0;
 
@@ -84,7 +99,10 @@ class LineReader {
 
   readScript(text: string, depth: number): void {
     if (SMUGGLED.test(text)) this.line.opaque = true;
-    if (this.affords("characters", text.length)) this.visit(parse(text), depth);
+    // The parser is slow on thousands of substitutions that are never closed.
+    if (text.split(/\$[({]|[<>]\(/, BOUNDS.substitutions + 1).length > BOUNDS.substitutions)
+      this.line.opaque = true;
+    else if (this.affords("characters", text.length)) this.visit(parse(text), depth);
   }
 
   private visit(node: SyntaxNode, depth: number): void {
@@ -173,7 +191,11 @@ class LineReader {
     if (!target) return;
     const { value, open, glob } = readWord(target, this.home);
     if (operator.endsWith("&") && /^(\d+-?|-)$/.test(value)) return;
-    if (/^\/dev\/(null|zero|urandom|stdin|stdout|stderr|fd\/[012])$/.test(value)) return;
+    if (/^\/dev\/(null|zero|urandom)$/.test(value)) return;
+    if (/^\/dev\/(stdout|stderr|fd\/[12])$/.test(value) && !operator.startsWith("<")) {
+      this.reopensStream = true;
+      return;
+    }
     // Bash opens a network connection for these.
     if (open || glob !== undefined || /^\/dev\/(tcp|udp)\//.test(value)) {
       this.line.plain = false;

@@ -59,7 +59,9 @@ function isHarmlessSed(script: string): boolean {
 /** Nothing that runs a program, opens a file or redirects what is printed. */
 function isHarmlessAwk(script: string): boolean {
   const afterPrint = script.slice(script.includes("print") ? script.indexOf("print") : script.length);
-  return !/system|getline|ARG[VC]|SYMTAB|extension|@|\\\r?\n/.test(script) && !/[>|]/.test(afterPrint);
+  return (
+    !/system|getline|ARG[VC]|ENVIRON|SYMTAB|extension|@|\\\r?\n/.test(script) && !/[>|]/.test(afterPrint)
+  );
 }
 
 const FIND_TESTS =
@@ -77,7 +79,7 @@ const find: Program = (args) => {
   return { files: starts.length > 0 ? starts : ["."] };
 };
 
-const DIFF_OPTIONS = `-#pwbs -U: --stat --shortstat --numstat --name-only --name-status --patch --no-patch --no-color --color --word-diff`;
+const DIFF_OPTIONS = `-#pwbs -U= --stat --shortstat --numstat --name-only --name-status --patch --no-patch --no-color --color --word-diff`;
 const LOG_OPTIONS = `${DIFF_OPTIONS} -n:S:G: --oneline --graph --decorate --all --reverse --merges --no-merges --first-parent --follow
   --abbrev-commit --max-count: --since: --until: --author: --grep: --date: --format --pretty`;
 
@@ -95,7 +97,10 @@ const gitCommand = subcommands({
   status: program("-sbu --short --branch --porcelain --untracked-files --ignored", inRepository),
   log: program(LOG_OPTIONS, inRepository),
   show: program(LOG_OPTIONS, inRepository),
-  diff: program(`${DIFF_OPTIONS} --cached --staged`, inRepository),
+  diff: program(`${DIFF_OPTIONS} --cached --staged`, (given) => {
+    const reading = inRepository(given);
+    return reading && { ...reading, deep: given.operands.length > 1 };
+  }),
   blame: program("-wse -L:", inRepository),
   "ls-files": program("-comd --others --cached --modified --exclude-standard", inRepository),
   "rev-parse": program("--short --abbrev-ref --show-toplevel --verify --is-inside-work-tree", inRepository),
@@ -115,7 +120,16 @@ const git: Program = (given) => {
 };
 
 const sum = program("-bt --tag", files);
-const awk = withScript("-F:v:", isHarmlessAwk);
+const awkProgram = withScript("-F:v:", isHarmlessAwk);
+
+/** After its script, awk takes every word for a file. */
+const awk: Program = (args) => {
+  const reading = awkProgram(args);
+  const tail = args.slice(
+    args.findIndex((arg, at) => !arg.startsWith("-") && !/^-[Fv]$/.test(args[at - 1] ?? "")),
+  );
+  return tail.some((arg) => arg.startsWith("-")) ? undefined : reading;
+};
 
 /** Programs that read the files that they are given, or only their input. */
 export const FILE_PROGRAMS: Record<string, Program> = {
@@ -144,7 +158,7 @@ export const FILE_PROGRAMS: Record<string, Program> = {
   mawk: awk,
   jq: withScript(
     "-rcsSMRnj --raw-output --compact-output",
-    (script) => !/import|include|modulemeta/.test(script),
+    (script) => !/import|include|modulemeta|env|ENV/.test(script),
   ),
   // Given directories, it reads what is in them and follows links.
   diff: program("-uqwbBiy -U: --brief", (given) => ({ ...files(given), deep: true })),
@@ -174,7 +188,6 @@ export const FILE_PROGRAMS: Record<string, Program> = {
     /^-|%/.test(format.replace(/%(%|[-\d.]*[sdfxq])/g, "_")) ? undefined : noFiles(),
   pwd: program("-LP", noFiles),
   cd: program("", noFiles),
-  sleep: program("", noFiles),
   seq: program("-w -s:", noFiles),
   basename: program("", noFiles),
   dirname: program("", noFiles),

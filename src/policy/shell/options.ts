@@ -6,15 +6,16 @@ export interface Arguments {
 
 /**
  * Gives a reader of arguments that takes only these options, written as `-abc -n: --all --lines:`.
- * A colon marks one that takes a value, and `-#` allows a bare number, as in `tail -20`.
+ * A colon marks one that takes a value, `=` one whose value must be attached, and `-#` allows a bare number, as in `tail -20`.
  */
 export function takingOptions(allowed: string): (args: readonly string[]) => Arguments | undefined {
   const takesValue = new Map<string, boolean>();
+  const attachedOnly = new Set(allowed.match(/\w(?==)/g)?.map((letter) => `-${letter}`));
   for (const entry of allowed.split(/\s+/)) {
     const names = entry.startsWith("--")
       ? [entry]
-      : (entry.slice(1).match(/.:?/g) ?? []).map((letter) => `-${letter}`);
-    for (const name of names) takesValue.set(name.replace(/:$/, ""), name.endsWith(":"));
+      : (entry.slice(1).match(/.[:=]?/g) ?? []).map((letter) => `-${letter}`);
+    for (const name of names) takesValue.set(name.replace(/[:=]$/, ""), /[:=]$/.test(name));
   }
 
   return (args) => {
@@ -27,7 +28,9 @@ export function takingOptions(allowed: string): (args: readonly string[]) => Arg
       else if (!(takesValue.has("-#") && /^-\d+$/.test(arg))) {
         for (const [name, attached] of split(arg, takesValue)) {
           if (!takesValue.has(name)) return undefined;
-          const value = attached ?? (takesValue.get(name) ? args[++at] : "");
+          const value =
+            attached ??
+            (takesValue.get(name) && !attachedOnly.has(name) ? nextValue(args[++at], operands) : "");
           if (value === undefined) return undefined;
           options.set(name, (options.get(name) ?? []).concat(value));
         }
@@ -35,6 +38,15 @@ export function takingOptions(allowed: string): (args: readonly string[]) => Arg
     }
     return { options, operands };
   };
+}
+
+/**
+ * Some programs take a value as optional, and some stop reading options at their first operand.
+ * So the next word counts as a value only if it could be neither an option nor, late in the line, a path.
+ */
+function nextValue(word: string | undefined, operands: string[]): string | undefined {
+  if (word === undefined || /^-[^\d%]/.test(word)) return undefined;
+  return operands.length > 0 && /^\.|\//.test(word) ? undefined : word;
 }
 
 /** The options in one word, each with the value that is attached to it. */

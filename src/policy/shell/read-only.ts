@@ -1,3 +1,4 @@
+import { lastSegment } from "../paths.ts";
 import { FILE_PROGRAMS } from "./file-programs.ts";
 import type { Reading } from "./reading.ts";
 import { STATUS_PROGRAMS } from "./status-programs.ts";
@@ -5,11 +6,22 @@ import type { Word } from "./words.ts";
 
 const PROGRAMS = new Map(Object.entries({ ...FILE_PROGRAMS, ...STATUS_PROGRAMS }));
 
-const NO_FILE = /^(-|\/dev\/(null|zero|u?random|stdin))$/;
+const NO_FILE = /^(-|\/dev\/(null|zero|u?random))$/;
 
 /** These say what a status command would, so they count as one. */
 const STATUS_FILE =
-  /^\/(etc\/os-release|proc\/(cpuinfo|meminfo|loadavg|uptime|version|mounts|mdstat|swaps|pressure\/\w+))$/;
+  /^\/(etc\/os-release|proc\/(cpuinfo|meminfo|loadavg|uptime|version|mounts|mdstat|swaps|pressure\/\w+|net\/\w+|\d+\/(status|limits|io))|sys\/fs\/cgroup\/\w+\.[\w.]+)$/;
+
+/** No option makes these write or run anything. */
+const HARMLESS = /^(cat|tac|nl|head|tail|wc|cut|ls|du|stat|cmp|[ef]?grep|\w+sum)$/;
+
+/** The files that such a program would read, when it has options that are not known. */
+export function likelyFiles([program, ...args]: readonly Word[]): string[] {
+  const name = lastSegment(program?.text ?? "");
+  const operands = args.filter(({ text }) => !text.startsWith("-")).slice(name.endsWith("grep") ? 1 : 0);
+  const known = HARMLESS.test(name) && name !== "cut" ? operands.filter(({ open }) => !open) : [];
+  return known.map(({ text }) => text).filter((file) => !NO_FILE.test(file) && !STATUS_FILE.test(file));
+}
 
 /** What a known program reads, if its arguments can't make it write or run anything. `./cat` is not known. */
 export function readingOf(words: readonly Word[]): Reading | undefined {
@@ -17,6 +29,10 @@ export function readingOf(words: readonly Word[]): Reading | undefined {
   const [name = "", ...args] = words.map(({ text }) => text);
   const reading = PROGRAMS.get(name.replace(/^(\/usr)?\/s?bin\//, ""))?.(args);
   if (!reading) return undefined;
+  // What a glob matches can change before it runs, so it may stand only where any name would be just a file.
+  const risky = (word: Word) =>
+    !reading.files.includes(word.text) || (word.matched === "from the start" && !HARMLESS.test(name));
+  if (words.some((word) => word.matched && risky(word))) return undefined;
   const named = reading.files.filter((file) => !NO_FILE.test(file));
   const files = named.filter((file) => !STATUS_FILE.test(file));
   return { ...reading, files, status: reading.status || files.length < named.length };

@@ -14,7 +14,9 @@ function verbs(allowed: string) {
 const psOptions = program(
   "-AadefFHjlLmMNTwxy -o:p:u:U:g:G:C:t: --sort: --pid: --ppid: --user: --format: --forest --no-headers --no-heading --cols:",
   ({ operands }) =>
-    operands.every((operand) => /^([acfhjlmnruvwx]+o?|[\d,]+)$/.test(operand)) ? status() : undefined,
+    operands.every((operand) => /^([acfhjlmnruvwx]+o?|[\d,]+|[%\w]+(,[%\w]+)+)$/.test(operand))
+      ? status()
+      : undefined,
 );
 
 /**
@@ -26,7 +28,9 @@ const ps: Program = (args) => {
   if (/env/.test(line)) return undefined;
   if (!args.some((arg) => /^-[a-zA-Z]*e/.test(arg))) return psOptions(args);
   const extras = line.replace(/ --(sort[= ][-+%\w,]+|no-headers|forest)/g, "");
-  return /^-(e[fF]?w*|eLf|elf|ew*(o| -o) [%\w,:=]+( -o [%\w,:=]+)*)$/.test(extras) ? status() : undefined;
+  return /^-(e[fF]?w*|e -f|efH|eLf|elf|ew*(o| -o) [%\w,:=]+( -o [%\w,:=]+)*)$/.test(extras)
+    ? status()
+    : undefined;
 };
 
 const journalctl = program(
@@ -60,6 +64,7 @@ const docker = subcommands({
   port: program("", status),
   info: program("", status),
   version: program("", status),
+  compose: subcommands({ ps: containerList, logs: containerLogs }),
   system: subcommands({ df: program("-v", status) }),
   container: subcommands({ ls: containerList, logs: containerLogs }),
   image: subcommands({ ls: containerList }),
@@ -68,7 +73,7 @@ const docker = subcommands({
 });
 
 const ip: Program = (args) => {
-  const [object = "", verb = "show"] = args.filter((arg) => !/^-([46sdojc]|br|brief|json)$/.test(arg));
+  const [object = "", verb = "show"] = args.filter((arg) => !/^-([46sdojch]|br|brief|json)$/.test(arg));
   return /^(a|addr|address|r|route|l|link|n|neigh|rule)$/.test(object) && /^(show|list|get)$/.test(verb)
     ? status()
     : undefined;
@@ -84,7 +89,7 @@ export const STATUS_PROGRAMS: Record<string, Program> = {
   findmnt: program("-DJlnr -o:t:T: --real --df", status),
   mount: program("-l", bare),
   swapon: program("-s --show", bare),
-  free: program("-bkmghltw --human --si", status),
+  free: program("-bkmghltw -s:c: --human --si", status),
   vmstat: program("-adswt -S:", status),
   iostat: program("-cdhkmtxyz", status),
   uptime: program("-ps", bare),
@@ -107,12 +112,14 @@ export const STATUS_PROGRAMS: Record<string, Program> = {
   pgrep: program("-acflnoxi -u:P:", status),
   pidof: program("-sx", status),
   pstree: program("-alpnsu", status),
-  top: program("-1bcHi -n:d:o:p:u:", (given) =>
+  top: program("-1bcHi -n:d:o:p:u:w:", (given) =>
     given.options.has("-b") && given.options.has("-n") ? bare(given) : undefined,
   ),
   // Its `-i` may stand alone, so a value is never taken on trust from the next word.
   lsof: (args) =>
-    args.every((arg) => /^(-[anPt]*(i[\w:@.]*|[puc]\w*|s[\w:]+)?|[\w:,]+)$/.test(arg)) ? status() : undefined,
+    args.every((arg) => /^(\+L1|-[anPt]*(i[\w:@.]*|[puc]\w*|s[\w:]+)?|[\w:,]+)$/.test(arg))
+      ? status()
+      : undefined,
   ss: program("-046aeHilmnoprstuwx --listening --numeric --processes --tcp --udp --summary", status),
   netstat: program("-46aeilnoprstuwx", status),
   ip,

@@ -12,6 +12,8 @@ export interface Word {
   text: string;
   /** Its value is not known until it runs. */
   open: boolean;
+  /** It comes from a glob. One that starts with a wildcard can match a name that looks like an option. */
+  matched?: "from the start" | "later";
 }
 
 export interface ShellWord extends Word {
@@ -46,7 +48,11 @@ export function expandWord({ value, open, glob }: ShellWord, places: readonly st
   if (from.length === 0 || matches.includes(undefined)) return [{ text: value, open: true }];
   // Bash keeps the word itself if nothing fits it, and these matches may be more than bash's.
   const exact = known.length > 0 && !/[?[]/.test(value);
-  return [...new Set(exact ? known : [value, ...known])].map((text) => ({ text, open: false }));
+  return [...new Set(exact ? known : [value, ...known])].map((text) => ({
+    text,
+    open: false,
+    matched: glob.startsWith(WILDCARD) ? "from the start" : "later",
+  }));
 }
 
 function matchGlob(glob: string, place: string, disk: Disk): string[] | undefined {

@@ -35,6 +35,10 @@ const WRAPPERS = new Map<string, Wrapper>([
     "setpriv",
     "prlimit",
     "valgrind",
+    "toybox",
+    "numactl",
+    "systemd-inhibit",
+    "ssh-agent",
   ].map((name): [string, Wrapper] => [name, {}]),
   ["sudo", { values: "aCcDghpRrTtUu", orShell: true, assigns: true }],
   ["doas", { values: "aCu", orShell: true }],
@@ -50,6 +54,7 @@ const WRAPPERS = new Map<string, Wrapper>([
   ["caffeinate", { values: "tw" }],
   ["timeout", { values: "ks", operands: 1 }],
   ["chrt", { values: "TPD", operands: 1 }],
+  ["setarch", { operands: 1, orShell: true }],
   ["taskset", { operands: 1 }],
   ["flock", { values: "wE", operands: 1, script: true }],
   ["chroot", { operands: 1, orShell: true }],
@@ -76,6 +81,7 @@ const BLIND = [
   "parallel",
   "at",
   "batch",
+  "compgen",
   "mapfile",
   "readarray",
 ];
@@ -84,10 +90,11 @@ const FROM_INPUT: Word = { text: "", open: true };
 export function unwrap([program, ...args]: readonly Word[]): Wrapped | undefined {
   const name = lastSegment(program?.text ?? "");
   if (SHELLS.test(name)) return unwrapShell(args);
-  if (name === "find") return { commands: findActions(args), scripts: [] };
+  if (name === "find")
+    return { commands: findActions(args), scripts: [], blind: args.some(({ open }) => open) };
   if (name === "eval") return { commands: [], scripts: [asScript(args)], blind: true };
   if (name === "trap") return { commands: [], scripts: args.filter(({ text }) => text !== "--").slice(0, 1) };
-  if (BLIND.includes(name)) return { commands: [], scripts: [], blind: true };
+  if (BLIND.includes(name) || name.startsWith("ld-linux")) return { commands: [], scripts: [], blind: true };
   if (TAKES_SCRIPT.includes(name))
     return { commands: [], scripts: optionValues(args, "c", "command"), blind: true };
   const wrapper = WRAPPERS.get(name);
@@ -130,7 +137,7 @@ function commandStarts(args: readonly Word[], { values = "", operands = 0, assig
 function unwrapShell(args: readonly Word[]): Wrapped {
   const flag = args.findIndex(({ text }) => /^-[a-zA-Z]*c/.test(text));
   const isOperand = ({ text }: Word, at: number) =>
-    !/^[-+]/.test(text) && !/^[-+][a-zA-Z]*[oO][a-zA-Z]*$/.test(args[at - 1]?.text ?? "");
+    !/^[-+]/.test(text) && !/^[-+][a-np-zA-NP-Z]*[oO]/.test(args[at - 1]?.text ?? "");
   const first = args.findIndex(isOperand);
   const script = flag === -1 ? undefined : args.find((word, at) => at > flag && isOperand(word, at));
   // An operand before the -c is a script file, and the -c is then only its argument.
@@ -152,7 +159,12 @@ function findActions(args: readonly Word[]): Word[][] {
 }
 
 function fedByXargs(words: Word[], args: readonly Word[]): Word[] {
-  const marks = ["{}", ...[...optionValues(args, "[IJi]", "replace")].map(({ text }) => text)];
+  const marks = [
+    "{}",
+    ...optionValues(args.slice(0, -words.length), "[IJi]", "replace")
+      .slice(-2)
+      .map(({ text }) => text),
+  ];
   return [
     ...words.map(({ text, open }) => ({ text, open: open || marks.some((mark) => text.includes(mark)) })),
     FROM_INPUT,

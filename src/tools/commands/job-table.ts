@@ -6,7 +6,7 @@ import { realDirectory } from "../../platform/real-path.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { Job } from "./job.ts";
+import { type Diversion, Job } from "./job.ts";
 
 /** Finished background jobs whose output can still be read, over all sessions. */
 const REMEMBERED_JOBS = 128;
@@ -21,7 +21,7 @@ export class Jobs {
     private readonly reaper: Reaper,
   ) {}
 
-  async start(command: string, context: ToolContext): Promise<Job> {
+  async start(command: string, context: ToolContext, divert?: Diversion): Promise<Job> {
     const { session } = context;
     const running = [
       ...this.of(session).filter((job) => job.running),
@@ -33,12 +33,13 @@ export class Jobs {
     }
     const slot = { session };
     this.starting.add(slot);
-    return this.launch(command, context).finally(() => this.starting.delete(slot));
+    return this.launch(command, context, divert).finally(() => this.starting.delete(slot));
   }
 
   private async launch(
     command: string,
     { session, directory, outputDirectory, launch }: ToolContext,
+    divert?: Diversion,
   ): Promise<Job> {
     if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
     const shell = await startShell(command, {
@@ -46,10 +47,11 @@ export class Jobs {
       environment: this.environment(launch.shunned),
       scratch: outputDirectory,
       sandbox: launch.sandbox,
+      apart: divert !== undefined,
     });
     this.reaper.watch(shell.pid);
     const id = randomId().slice(0, 8);
-    const job = new Job(id, command, shell, join(outputDirectory, `${id}.log`));
+    const job = new Job(id, command, shell, join(outputDirectory, `${id}.log`), divert);
     void job.finished.then(() => this.reaper.forget(shell.pid));
 
     const finished = [...this.owners.keys()].filter((known) => !known.running);
@@ -60,6 +62,10 @@ export class Jobs {
 
   of(session: string): Job[] {
     return [...this.owners].filter(([, owner]) => owner === session).map(([job]) => job);
+  }
+
+  get busy(): boolean {
+    return [...this.owners.keys()].some((job) => job.running);
   }
 
   forget(job: Job): void {

@@ -5,6 +5,9 @@ import { Capture } from "./capture.ts";
 
 const LINGER_POLL_MS = 2_000;
 
+/** Takes the output, with its two streams apart, in place of the job itself. */
+export type Diversion = (stream: "stdout" | "stderr", bytes: Buffer) => void;
+
 /** A command from its start until its last process is gone. */
 export class Job {
   private readonly capture: Capture;
@@ -25,14 +28,21 @@ export class Job {
     readonly command: string,
     shell: Shell,
     outputFile: string,
+    divert?: Diversion,
   ) {
     this.capture = new Capture(outputFile);
     this.tree = new ProcessTree([shell.pid]);
-    shell.output.on("data", (bytes: Buffer) => {
-      this.capture.add(bytes);
-      this.onOutput?.(bytes);
-    });
-    shell.output.on("error", (error) => this.capture.add(Buffer.from(`\n[${error.message}]\n`)));
+    for (const [stream, pipe] of [
+      ["stdout", shell.output],
+      ["stderr", shell.errors],
+    ] as const) {
+      pipe?.on("data", (bytes: Buffer) => {
+        if (divert) divert(stream, bytes);
+        else this.capture.add(bytes);
+        this.onOutput?.(bytes);
+      });
+      pipe?.on("error", (error) => this.capture.add(Buffer.from(`\n[${error.message}]\n`)));
+    }
     this.exited = shell.exited.then((exit) => {
       this.exit = exit;
       // A closed pipe and an empty group are the usual case, and need no look at every process.
@@ -40,6 +50,7 @@ export class Job {
     });
     // A service that has detached itself may hold the pipe for good. It is drained, but keeps no process alive.
     shell.output.unref();
+    shell.errors?.unref();
     this.finished = this.exited.then(() => this.outlastLeftovers());
   }
 

@@ -6,13 +6,13 @@ import type { ApprovalCard } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";
 import { Diff } from "./diff.tsx";
-import { useAnswer } from "./use-answer.ts";
+import type { Answering } from "./use-answer.ts";
 
 const CODE =
   "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
 
 interface Props {
-  session: string;
+  answering: Answering;
   card: ApprovalCard;
   /** The viewer is one of the machine's approvers. */
   approver: boolean;
@@ -20,8 +20,8 @@ interface Props {
   foreign?: boolean;
 }
 
-export function Approval({ session, card, approver, foreign }: Props) {
-  const { busy, problem, send } = useAnswer(session, card);
+export function Approval({ card, answering, approver, foreign }: Props) {
+  const { busy, problem, send } = answering;
   const [note, setNote] = useState("");
   const [edited, setEdited] = useState<string>();
   const mayAllow = approver || !card.for_approver;
@@ -86,12 +86,12 @@ export function Approval({ session, card, approver, foreign }: Props) {
   );
 }
 
-function Request({ card: { tool, command, path, diff, input } }: { card: ApprovalCard }) {
+function Request({ card: { tool, command, path, target, diff, input } }: { card: ApprovalCard }) {
   if (diff) return <Diff text={diff} />;
   if (command !== undefined) return <pre className={CODE}>{revealCommand(command)}</pre>;
   return (
     <pre className={CODE}>
-      {revealText(`${tool} ${path}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`)}
+      {revealText(`${tool} ${path ?? target}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`)}
     </pre>
   );
 }

@@ -1,27 +1,79 @@
 import { Check, X } from "lucide-react";
-import { memo } from "react";
+import { memo, useState } from "react";
 import { describeEnd } from "../../client/describe-events.ts";
+import type { Placed } from "../../client/merge-cards.ts";
+import type { OwnCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { Approval } from "./approval.tsx";
+import { PasswordForm } from "./password.tsx";
 import { Plan } from "./plan.tsx";
 import { Question } from "./question.tsx";
+import { type Answering, useAnswer } from "./use-answer.ts";
 
 /** A card stays open until the machine's log says that it has ended, so an answer that was lost can't look given. */
 export const Card = memo(function Card(props: { session: string; card: CardItem; approver: boolean }) {
   const { session, card, approver } = props;
-  if (card.end) {
-    const Icon = ["allowed", "replied", "accepted"].includes(card.end.outcome) ? Check : X;
-    return (
-      <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
-        <Icon className="size-4 shrink-0" />
-        {describeEnd(card.kind, card.end)}
-      </p>
-    );
-  }
-  if (card.kind === "approval") return <Approval session={session} card={card} approver={approver} />;
-  return card.kind === "question" ? (
-    <Question session={session} card={card} />
-  ) : (
-    <Plan session={session} card={card} />
+  const answering = useAnswer(card.kind === "relayed" ? [] : [{ session, card }]);
+  if (!card.end)
+    return card.kind !== "relayed" && <OpenCard card={card} answering={answering} approver={approver} />;
+  const Icon = ["allowed", "replied", "accepted"].includes(card.end.outcome) ? Check : X;
+  return (
+    <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
+      <Icon className="size-4 shrink-0" />
+      {card.kind === "relayed"
+        ? `${card.machine.hostname}: ${describeEnd(card.card.kind, card.end)}`
+        : describeEnd(card.kind, card.end)}
+    </p>
   );
 });
+
+/** The same card from one or more other machines. Once the person has chosen among them, a latecomer is not ticked. */
+export function RelayedCards({ alike }: { alike: [Placed, ...Placed[]] }) {
+  const [ticked, setTicked] = useState<Record<string, boolean>>({});
+  const touched = Object.keys(ticked).length > 0;
+  const chosen = alike.filter(({ card }) => !touched || ticked[card.id]);
+  const answering = useAnswer(chosen);
+  const tick = (id: string, on: boolean) =>
+    setTicked({ ...Object.fromEntries(chosen.map(({ card }) => [card.id, true])), [id]: on });
+  return (
+    <div className="space-y-1.5">
+      <fieldset
+        aria-label="Machines that ask"
+        className="flex flex-wrap items-center gap-x-3 gap-y-1 px-1 text-[13px]"
+      >
+        <span className="text-muted">On</span>
+        {alike.map((placed) => (
+          <label key={placed.card.id} className="flex items-center gap-1.5 font-medium">
+            <input
+              type="checkbox"
+              className="accent-accent"
+              checked={chosen.includes(placed)}
+              onChange={(event) => tick(placed.card.id, event.target.checked)}
+            />
+            {placed.machine.hostname}
+          </label>
+        ))}
+      </fieldset>
+      <OpenCard card={alike[0].card} answering={answering} approver />
+    </div>
+  );
+}
+
+function OpenCard({ card, answering, approver }: { card: OwnCard; answering: Answering; approver: boolean }) {
+  switch (card.kind) {
+    case "approval":
+      return <Approval card={card} answering={answering} approver={approver} />;
+    case "question":
+      return <Question card={card} answering={answering} />;
+    case "plan":
+      return <Plan card={card} answering={answering} />;
+    case "password":
+      return (
+        <PasswordForm
+          machine={card.machine}
+          onUnlocked={() => answering.send({ answer: "allow" })}
+          onDismiss={() => answering.send({ answer: "dismiss" })}
+        />
+      );
+  }
+}

@@ -1,9 +1,11 @@
 import { useEffect, useState } from "react";
 import type { Result } from "../../protocol/api.ts";
+import type { ApprovalCard } from "../../protocol/cards.ts";
 import { useHubView, useServices } from "../live/context.tsx";
 import { Approval } from "./approval.tsx";
+import { useAnswer } from "./use-answer.ts";
 
-/** For an approver: the cards that other people's chats on this machine have for them. */
+/** For an approver: the cards on this machine that are in no chat of theirs. */
 export function OthersCards({ machine }: { machine: string }) {
   const { connection } = useServices().hub;
   const { account, lists } = useHubView();
@@ -15,8 +17,12 @@ export function OthersCards({ machine }: { machine: string }) {
   return waiting.map(
     ({ session, card }) =>
       card.kind === "approval" &&
-      card.caller.id !== account.user.id && (
-        <Approval key={card.id} session={session} card={card} approver foreign />
+      (card.caller.id !== account.user.id || !lists?.chats.some(({ id }) => id === session)) && (
+        <ForeignCard key={card.id} session={session} card={card} />
       ),
   );
+}
+
+function ForeignCard({ session, card }: { session: string; card: ApprovalCard }) {
+  return <Approval card={card} answering={useAnswer([{ session, card }])} approver foreign />;
 }

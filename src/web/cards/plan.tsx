@@ -4,10 +4,10 @@ import type { PlanCard } from "../../protocol/cards.ts";
 import { Markdown } from "../chat/markdown.tsx";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";
-import { useAnswer } from "./use-answer.ts";
+import type { Answering } from "./use-answer.ts";
 
-export function Plan({ session, card }: { session: string; card: PlanCard }) {
-  const { busy, problem, send } = useAnswer(session, card);
+export function Plan({ card, answering }: { card: PlanCard; answering: Answering }) {
+  const { busy, problem, send } = answering;
   const [notes, setNotes] = useState("");
   return (
     <CardFrame label="Plan" icon={ListChecks} title="The agent proposes this plan." problem={problem}>

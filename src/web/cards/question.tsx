@@ -3,10 +3,10 @@ import { useState } from "react";
 import type { QuestionCard } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";
-import { useAnswer } from "./use-answer.ts";
+import type { Answering } from "./use-answer.ts";
 
-export function Question({ session, card }: { session: string; card: QuestionCard }) {
-  const { busy, problem, send } = useAnswer(session, card);
+export function Question({ card, answering }: { card: QuestionCard; answering: Answering }) {
+  const { busy, problem, send } = answering;
   const [own, setOwn] = useState("");
   const label = card.options.length > 0 ? "Something else" : "Your answer";
   return (

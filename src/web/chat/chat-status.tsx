@@ -1,19 +1,22 @@
 import { timeAgo } from "../../client/describe.ts";
 import type { SessionView } from "../../client/follower.ts";
+import type { Failure } from "../../protocol/errors.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { useHubView } from "../live/context.tsx";
+import { PasswordForm } from "../cards/password.tsx";
+import { useHubView, useServices } from "../live/context.tsx";
 import { Notice } from "../ui/notice.tsx";
 
 interface Props {
   machine: Machine;
   view: SessionView;
-  refusal?: string;
+  refusal?: Failure;
   diverged?: boolean;
 }
 
 /** The first thing that stands between this window and the agent, if anything does. */
 export function ChatStatus({ machine, view, refusal, diverged }: Props) {
   const { status } = useHubView();
+  const { hub } = useServices();
   const { hostname, online, last_seen } = machine;
   if (status.state === "closed")
     return <Notice tone="error">{status.problem.message} Reload the page.</Notice>;
@@ -28,7 +31,9 @@ export function ChatStatus({ machine, view, refusal, diverged }: Props) {
       </Notice>
     );
   }
-  const problem = view.state === "failed" ? view.problem?.message : refusal;
+  if (refusal?.kind === "password_required")
+    return <PasswordForm machine={machine} onUnlocked={() => hub.refresh()} />;
+  const problem = view.state === "failed" ? view.problem?.message : refusal?.message;
   if (problem) return <Notice tone="warning">{problem}</Notice>;
   if (!diverged) return null;
   return (

@@ -1,9 +1,11 @@
 import { memo } from "react";
 import { describeSettings } from "../../client/describe-events.ts";
+import { mergeCards } from "../../client/merge-cards.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
-import { Card } from "../cards/card.tsx";
+import { Card, RelayedCards } from "../cards/card.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
+import { useSession } from "./hooks.ts";
 import { Prose } from "./prose.tsx";
 import { ToolCard } from "./tool-card.tsx";
 import { UserMessage } from "./user-message.tsx";
@@ -14,16 +16,22 @@ interface Props {
   /** False while the transcript may be behind the machine's. */
   live: boolean;
   approver: boolean;
+  /** It is shown inside a call of another chat, which also shows its open cards. */
+  nested?: boolean;
 }
 
-export function Conversation({ session, transcript, live, approver }: Props) {
+export function Conversation({ session, transcript, live, approver, nested }: Props) {
   const { items, drafts, turn, mode, lowered } = transcript;
   const cards = openCards(transcript);
+  const relayed = cards.flatMap((card) =>
+    card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
+  );
   const waiting = new Set(cards.map(({ call }) => call));
   const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
 
   // One list, so that a draft and the item that replaces it are the same element.
   const rows = items.map((item) => {
+    if (nested && (item.type === "message" || (item.type === "card" && !item.end))) return null;
     if (item.type === "text" || item.type === "thinking") {
       return <Prose key={item.item} kind={item.type} text={item.text} finished />;
     }
@@ -31,7 +39,15 @@ export function Conversation({ session, transcript, live, approver }: Props) {
       return <Card key={item.seq} session={session} card={item} approver={approver} />;
     if (item.type !== "tool") return <Remark key={item.seq} item={item} />;
     const streamed = drafts.find((draft) => draft.item === item.id)?.text;
-    return <ToolCard key={item.seq} call={item} streamed={streamed} waiting={waiting.has(item.id)} />;
+    return (
+      <ToolCard
+        key={item.seq}
+        call={item}
+        streamed={streamed}
+        waiting={waiting.has(item.id)}
+        Nested={NestedConversation}
+      />
+    );
   });
   for (const { item, kind, text } of drafts) {
     if (kind !== "output") rows.push(<Prose key={item} kind={kind} text={text} finished={false} />);
@@ -45,6 +61,7 @@ export function Conversation({ session, transcript, live, approver }: Props) {
       className="flex flex-col gap-2.5 empty:hidden"
     >
       {rows}
+      {!nested && mergeCards(relayed).map((alike) => <RelayedCards key={alike[0].card.id} alike={alike} />)}
       {turn && lowered && (
         <Notice tone="info">
           This turn runs in {mode} mode, not {lowered.from}: {lowered.reason}
@@ -57,6 +74,12 @@ export function Conversation({ session, transcript, live, approver }: Props) {
       )}
     </div>
   );
+}
+
+function NestedConversation({ session }: { session: string }) {
+  const { transcript, state, problem } = useSession(session);
+  if (transcript.items.length === 0) return <p className="text-muted">{problem?.message}</p>;
+  return <Conversation session={session} transcript={transcript} live={state === "live"} approver nested />;
 }
 
 const Remark = memo(function Remark({

@@ -1,7 +1,7 @@
 import { useEffect, useState, useSyncExternalStore } from "react";
 import { Follower, type SessionView } from "../../client/follower.ts";
 import type { Result } from "../../protocol/api.ts";
-import { isKind, messageOf } from "../../protocol/errors.ts";
+import { type Failure, isKind, toFailure } from "../../protocol/errors.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
@@ -36,7 +36,7 @@ export function useLetters(machine: string, { items, queue }: Transcript): Lette
 export interface Terms {
   /** Where and how a new chat would run. Absent: not known, or refused. */
   offer?: Result<"machine.describe">;
-  refusal?: string;
+  refusal?: Failure;
 }
 
 /** Asked again whenever the hub's lists are, so that a change to the machine's config shows without a reload. */
@@ -48,7 +48,7 @@ export function useTerms({ id, online }: Machine): Terms {
     if (!online || !lists) return;
     connection.call("machine.describe", { machine: id }).then(
       (offer) => setTerms({ offer }),
-      (error) => isKind(error, "offline", "lost") || setTerms({ refusal: messageOf(error) }),
+      (error) => isKind(error, "offline", "lost") || setTerms({ refusal: toFailure(error) }),
     );
   }, [connection, id, online, lists]);
   return terms;

@@ -4,20 +4,23 @@ import {
   FilePen,
   FileText,
   Folder,
+  Globe,
   ListChecks,
   type LucideIcon,
   MessageCircleQuestion,
   Search,
+  Server,
   ShieldCheck,
   ShieldOff,
   SquareTerminal,
   Wrench,
 } from "lucide-react";
-import { memo, useId, useState } from "react";
+import { type ComponentType, memo, useId, useState } from "react";
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
 import { CONFINEMENT_LABELS, describeRights } from "../../client/describe-events.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { Spinner } from "../ui/marks.tsx";
+import { FleetResults } from "./fleet-results.tsx";
 
 const LIVE_TAIL_LENGTH = 8_000;
 
@@ -31,6 +34,11 @@ const ICONS = new Map<string, LucideIcon>([
   ["execute_command", SquareTerminal],
   ["jobs", ListChecks],
   ["time", Clock],
+  ...["ask_agent", "ask_agent_stream", "ask_agents", "connect", "ssh_session"].map(
+    (tool): [string, LucideIcon] => [tool, Server],
+  ),
+  ["web_fetch", Globe],
+  ["web_search", Globe],
   ["ask_user", MessageCircleQuestion],
   ["propose_plan", ListChecks],
 ]);
@@ -48,11 +56,13 @@ interface Props {
   streamed?: string;
   /** A card for it is open. */
   waiting: boolean;
+  /** Shows the session on another machine that carries a call out. */
+  Nested: ComponentType<{ session: string }>;
 }
 
-export const ToolCard = memo(function ToolCard({ call, streamed, waiting }: Props) {
+export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested }: Props) {
   const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? (call.typed === true || streamed !== undefined);
+  const open = chosen ?? (call.typed === true || (streamed ?? call.results) !== undefined);
   const bodyId = useId();
   const Icon = ICONS.get(call.tool) ?? Wrench;
   const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
@@ -91,7 +101,16 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting }: Prop
       </button>
       <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
         {open && !call.typed && <Block label="Input" text={describeInput(call.input)} />}
-        {open && output !== "" && <Block label="Result" text={output} fromEnd={streamed !== undefined} />}
+        {open && call.remote && (
+          <div className="bg-page p-3">
+            <Nested session={call.remote} />
+          </div>
+        )}
+        {open && call.results && <FleetResults results={call.results} />}
+        {open &&
+          !call.results &&
+          !(call.remote && ["running", "ok"].includes(call.status)) &&
+          output !== "" && <Block label="Result" text={output} fromEnd={streamed !== undefined} />}
       </div>
     </section>
   );

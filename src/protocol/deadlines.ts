@@ -4,10 +4,10 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 interface Countdown {
   leftMs: number;
   onExpiry(): void;
-  running?: { timer: NodeJS.Timeout; since: number };
+  running?: { timer: ReturnType<typeof setTimeout>; since: number };
 }
 
-/** A session's deadlines. They stand still while a card waits for a person, and no setting of the clock moves them. */
+/** Deadlines that stand still while a card waits for a person, and no setting of the clock moves them. */
 export class Deadlines {
   private readonly countdowns = new Map<string, Countdown>();
   private paused = false;

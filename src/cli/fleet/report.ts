@@ -1,0 +1,91 @@
+import { plainText } from "../../client/describe.ts";
+import { type Group, groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
+import type { Desk } from "../desk.ts";
+import { oneLine, paint, print, printJson, remark } from "../output/terminal.ts";
+
+const CLEAR_LINE = "\r\x1b[K";
+
+/** A line on stderr for each result as it arrives and, on a terminal, a count that keeps up. */
+export class Progress {
+  private done = 0;
+  private readonly held: string[] = [];
+
+  constructor(
+    private readonly total: number,
+    private readonly desk: Desk,
+  ) {
+    this.flush();
+  }
+
+  add(result: FleetResult): void {
+    const ok = result.status === "ok";
+    const line = oneLine(
+      `${result.hostname}  ${outcomeOf(result)}  ${wordsOf(result).slice(0, 300)}`,
+      (process.stderr.columns || 120) - 3,
+    );
+    this.done++;
+    this.held.push(
+      `${paint(ok ? "green" : "red", ok ? "✓" : "✗", process.stderr)} ${paint("dim", line, process.stderr)}\n`,
+    );
+    if (!this.desk.isPrompting) this.flush();
+  }
+
+  end(): void {
+    process.stderr.write(process.stderr.isTTY ? `${CLEAR_LINE}${this.held.join("")}\n` : this.held.join(""));
+  }
+
+  private flush(): void {
+    const lines = this.held.splice(0).join("");
+    process.stderr.write(
+      process.stderr.isTTY ? `${CLEAR_LINE}${lines}${this.done} of ${this.total} done` : lines,
+    );
+  }
+}
+
+export function printResults(
+  results: FleetResult[],
+  { run, staged, json }: { run?: string; staged?: boolean; json?: boolean },
+): void {
+  const groups = groupResults(results);
+  const stages = staged ? stagesOf(results) : undefined;
+  if (json) printJson({ results, groups, run, ...stages });
+  else print(formatGroups(groups, process.stdout));
+  for (const [word, hostnames] of json ? [] : Object.entries(stages ?? {}))
+    print(`${word}: ${hostnames.join(", ") || "none"}`);
+  if (run && !json && results.some(({ status }) => status !== "ok")) {
+    const again = results.some(({ status }) => status === "failed" || status === "timeout")
+      ? " Add --again to repeat it where it failed."
+      : "";
+    remark(`\n"farhand connect retry ${run}" takes up the rest, and runs nothing twice.${again}`);
+  }
+}
+
+export function formatGroups(groups: Group[], stream: NodeJS.WriteStream): string {
+  const indent = (text: string) => plainText(text).replace(/^/gm, "  ");
+  const blocks = groups.map((group) => {
+    const { hostnames, status, difference } = group;
+    const heading = `${paint("bold", hostnames.join(", "), stream)}  ${paint(status === "ok" ? "green" : "red", outcomeOf(group), stream)}`;
+    const marked = indent(difference ?? "").replace(/^ {2}[+-].*/gm, (line) =>
+      paint(line[2] === "+" ? "green" : "red", line, stream),
+    );
+    const words = wordsOf(group);
+    return [
+      heading,
+      words && indent(words),
+      difference && `${paint("dim", "  against the largest group:", stream)}\n${marked}`,
+    ]
+      .filter(Boolean)
+      .join("\n");
+  });
+  return [paint("bold", summarise(groups), stream), ...blocks].join("\n\n");
+}
+
+/** A machine counts as untouched only if it is certain that the command never ran there. */
+function stagesOf(results: FleetResult[]) {
+  const stageOf = ({ status }: FleetResult) =>
+    status === "ok" ? "changed" : ["skipped", "offline", "denied"].includes(status) ? "untouched" : "failed";
+  const named = (stage: string) =>
+    results.filter((result) => stageOf(result) === stage).map(({ hostname }) => hostname);
+  return { changed: named("changed"), failed: named("failed"), untouched: named("untouched") };
+}

@@ -1,0 +1,119 @@
+import { setMaxListeners } from "node:events";
+import type { Connection } from "../../client/connection.ts";
+import { fanOut } from "../../client/fan-out.ts";
+import { failed, send } from "../../client/funnel.ts";
+import { findMachines } from "../../client/reach.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
+import { mintSessionId } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { Desk } from "../desk.ts";
+import { type WindowOptions, withHub } from "../hub-access.ts";
+import { remark } from "../output/terminal.ts";
+import { interruption } from "../turn-window.ts";
+import { loadRun, newRunId, type Run, saveRun } from "./record.ts";
+import { Progress, printResults } from "./report.ts";
+
+export interface RunOptions extends WindowOptions {
+  mode?: Mode;
+  timeout?: number;
+  maxParallel?: number;
+  canary?: number;
+  batch?: number;
+  check?: string;
+}
+
+type Entry = Run["machines"][number];
+
+export function startRun(list: string, errand: Run["errand"], options: RunOptions): Promise<void> {
+  return withHub(options, async (hub) => {
+    const machines = await findMachines(hub, list);
+    const {
+      mode,
+      timeout = LIMITS.dispatchSeconds,
+      maxParallel: parallel = LIMITS.parallelMachines,
+      canary,
+      batch,
+      check,
+    } = options;
+    const entries = machines.map(
+      ({ id, hostname }): Entry => ({ id, hostname, status: "unknown", session: mintSessionId(id) }),
+    );
+    const run = { id: newRunId(), errand, mode, timeout, parallel, canary, batch, check, machines: entries };
+    await carryOut(hub, run, entries, machines, options);
+  });
+}
+
+/** Where the work may have been done, it is asked for under its old session, which only fetches the result. */
+export function retryRun(
+  id: string | undefined,
+  options: WindowOptions & { again?: boolean },
+): Promise<void> {
+  const run = loadRun(id);
+  const unfinished = run.machines.filter(({ status }) => status !== "ok");
+  for (const entry of unfinished) {
+    const ranAndFailed = ["failed", "timeout"].includes(entry.status) && entry.exit_code !== 0;
+    if (entry.refused || (options.again && ranAndFailed)) entry.session = mintSessionId(entry.id);
+    entry.refused = undefined;
+  }
+  if (unfinished.length === 0) remark(`Every machine of run ${run.id} has succeeded.`);
+  return withHub(options, async (hub) =>
+    carryOut(hub, run, unfinished, await hub.call("machines.list", {}), options),
+  );
+}
+
+async function carryOut(
+  hub: Connection,
+  run: Run,
+  entries: Entry[],
+  machines: Machine[],
+  { json }: WindowOptions,
+) {
+  const { errand, mode, timeout, parallel, canary, batch, check } = run;
+  saveRun(run);
+  const attendant = new Desk({ hub: async () => hub });
+  const progress = new Progress(entries.length, attendant);
+  const signal = interruption();
+  setMaxListeners(0, signal);
+
+  async function runOn(entry: Entry): Promise<FleetResult> {
+    const machine = machines.find(({ id }) => id === entry.id);
+    if (!machine)
+      return failed(entry, { kind: "not_found", message: `${entry.hostname} is not in this workspace.` });
+    const terms = { attendant, mode, timeout, signal };
+    const result = await send(hub, machine, errand, { ...terms, session: entry.session });
+    if (result.status !== "ok" || check === undefined) return result;
+    const checked = await send(
+      hub,
+      machine,
+      { command: check, typed: true },
+      { ...terms, session: mintSessionId(machine.id) },
+    );
+    const { status, exit_code, stdout, stderr = "", error } = checked;
+    return {
+      ...result,
+      status: status === "ok" ? "ok" : "failed",
+      check: { status, exit_code, stdout, stderr: stderr + (error?.message ?? "") },
+    };
+  }
+
+  const staged = canary !== undefined || batch !== undefined || check !== undefined;
+  const results = await fanOut(entries, {
+    parallel,
+    stages: { canary, batch },
+    signal,
+    run: runOn,
+    onResult: (result) => progress.add(result),
+  });
+  attendant.close();
+  progress.end();
+  for (const [index, { status, exit_code, refused }] of results.entries()) {
+    const entry = entries[index];
+
+    if (entry) Object.assign(entry, { status, exit_code, refused });
+  }
+  saveRun(run);
+  printResults(results, { run: run.id, staged, json });
+  if (results.some(({ status }) => status !== "ok")) process.exitCode = 1;
+}

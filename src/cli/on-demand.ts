@@ -1,0 +1,52 @@
+import { spawn } from "node:child_process";
+import { closeSync, openSync } from "node:fs";
+import { Connection } from "../client/connection.ts";
+import { readConfig } from "../platform/config.ts";
+import { dialDaemon } from "../platform/dial.ts";
+import { makeParentFolder, readText } from "../platform/files.ts";
+import type { Paths } from "../platform/paths.ts";
+import { pause } from "../protocol/async.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import { ownCommand } from "./serving.ts";
+
+const START_MS = 20_000;
+const POLL_MS = 25;
+/** One that exits at once may only have found another on its way in or out. */
+const RESTART_MS = 1_000;
+
+/** Connects to this machine's daemon, and starts one that will leave by itself if none is running. */
+export async function reachDaemon(paths: Paths): Promise<Connection> {
+  const deadline = performance.now() + START_MS;
+  let nextStart = 0;
+  while (performance.now() < deadline) {
+    const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) }).catch(
+      () => undefined,
+    );
+    if (daemon) return daemon;
+    if (performance.now() >= nextStart) {
+      nextStart = Number.POSITIVE_INFINITY;
+      start(paths).once("exit", (code) => {
+        nextStart = code === 0 ? performance.now() + RESTART_MS : -1;
+      });
+    }
+    await pause(POLL_MS);
+    if (nextStart === -1) break;
+  }
+  throw new FarhandError(
+    "offline",
+    `This machine's daemon did not start. ${readText(paths.onDemand)?.trim() ?? ""}`,
+  );
+}
+
+function start(paths: Paths) {
+  // A mistake in the file is best reported here, and not from a log.
+  readConfig(paths.config);
+  makeParentFolder(paths.onDemand);
+  const log = openSync(paths.onDemand, "w", 0o600);
+  const [program = "", ...args] = ownCommand("daemon", "--on-demand");
+  const { FARHAND_API_KEY: _login, ...env } = process.env;
+  const child = spawn(program, args, { env, detached: true, stdio: ["ignore", log, log] });
+  closeSync(log);
+  child.unref();
+  return child;
+}

@@ -1,0 +1,164 @@
+import { deferred } from "../protocol/async.ts";
+import type { Card, CardEnd } from "../protocol/cards.ts";
+import { Deadlines } from "../protocol/deadlines.ts";
+import { type ErrorKind, type Failure, FarhandError, isKind, toFailure } from "../protocol/errors.ts";
+import type { FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
+import type { Mode } from "../protocol/modes.ts";
+import type { Machine } from "../protocol/records.ts";
+import { ask } from "./ask.ts";
+import type { Connection } from "./connection.ts";
+import { type Command, exec, type Stream } from "./exec.ts";
+import { offlineError } from "./reach.ts";
+import type { TurnEvent } from "./turn-report.ts";
+
+/** The machine enforces the deadline. This is how much longer it gets to say so, or to say that it has stopped. */
+const GRACE_MS = 4_000;
+
+export type Errand = { prompt: string } | Command;
+
+/** Whoever can get a person to deal with what a machine asks. */
+export interface Attendant {
+  /** Gives a function to call when the card has ended. */
+  show(machine: Target, session: string, card: Card): (end: CardEnd) => void;
+  /** True once the machine's password has been given. */
+  unlock(machine: Target): Promise<boolean>;
+}
+
+export interface Terms {
+  /** Sending the same errand under the same session again never repeats it; it fetches the result. */
+  session: string;
+  attendant: Attendant;
+  mode?: Mode;
+  /** Seconds, not counting waits on a person. Absent: no limit. */
+  timeout?: number;
+  /** Aborting stops the work on the machine. */
+  signal?: AbortSignal;
+  onEvent?(event: TurnEvent): void;
+  /** With this, a command's output comes here as it is written, and not in the result. */
+  onOutput?(stream: Stream, bytes: Uint8Array): void;
+}
+
+const STATUSES: Partial<Record<ErrorKind, FleetStatus>> = {
+  offline: "offline",
+  lost: "unknown",
+  timeout: "timeout",
+  denied: "denied",
+  password_required: "denied",
+  auth: "denied",
+};
+
+/** Every call to another machine goes through here. Whatever goes wrong becomes that machine's result. */
+export async function send(
+  connection: Connection,
+  machine: Machine,
+  errand: Errand,
+  terms: Terms,
+): Promise<FleetResult> {
+  const { id, hostname } = machine;
+  const nothing = "command" in errand ? { exit_code: null, stdout: "", stderr: "" } : { text: "" };
+  if (!machine.online) return { ...nothing, ...failed(machine, toFailure(offlineError(machine))) };
+  try {
+    const outcome = await unlocking(machine, terms.attendant, () =>
+      attempt(connection, machine, errand, terms),
+    );
+    const status = outcome.error
+      ? (STATUSES[outcome.error.kind] ?? "failed")
+      : outcome.exit_code
+        ? "failed"
+        : "ok";
+    return { id, hostname, status, ...outcome, session: terms.session };
+  } catch (error) {
+    return { ...nothing, ...failed(machine, toFailure(error)), session: terms.session };
+  }
+}
+
+export function failed({ id, hostname }: Target, error: Failure): FleetResult {
+  return { id, hostname, status: STATUSES[error.kind] ?? "failed", error };
+}
+
+/** A machine asks for its password before it does anything, so the work can safely be tried again. */
+export async function unlocking<T>(
+  machine: Target,
+  attendant: Pick<Attendant, "unlock">,
+  work: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (isKind(error, "password_required") && (await attendant.unlock(machine))) return work();
+    throw error;
+  }
+}
+
+type Outcome = Omit<FleetResult, keyof Target | "status">;
+
+async function attempt(
+  connection: Connection,
+  machine: Machine,
+  errand: Errand,
+  terms: Terms,
+): Promise<Outcome> {
+  const { session, attendant, mode, timeout, signal, onOutput } = terms;
+  const [stop, abandon] = [new AbortController(), new AbortController()];
+  const silence = deferred<never>();
+  const deadlines = new Deadlines(silence.reject);
+  const open = new Map<string, (end: CardEnd) => void>();
+  let graceTimer: ReturnType<typeof setTimeout> | undefined;
+
+  const giveUp = (kind: ErrorKind, what: string) => {
+    stop.abort();
+    silence.reject(new FarhandError(kind, `${machine.hostname} ${what}`));
+  };
+  const onStop = () => {
+    stop.abort();
+    graceTimer = setTimeout(() => giveUp("lost", "did not confirm that it has stopped."), GRACE_MS);
+  };
+  const onCard = (card: Card) => {
+    open.set(card.id, attendant.show(machine, session, card));
+    deadlines.pause();
+  };
+  const onCardEnd = (id: string, end: CardEnd) => {
+    open.get(id)?.(end);
+    open.delete(id);
+    if (open.size === 0) deadlines.resume();
+  };
+  if (timeout) deadlines.set("", timeout * 1000 + GRACE_MS, () => void overdue());
+  async function overdue() {
+    const listed = await connection.call("machines.list", {}).catch(() => []);
+    if (listed.some(({ id, online }) => id === machine.id && online))
+      giveUp("timeout", `did not answer within ${timeout} s.`);
+    else giveUp("lost", "went out of reach after this was sent, so it may have taken effect.");
+  }
+
+  const shared = { session, mode, timeout, signal: stop.signal, abandon: abandon.signal };
+  async function converse(prompt: string): Promise<Outcome> {
+    let error: Failure | undefined;
+    const onEvent = (event: TurnEvent) => {
+      if (event.type === "card") onCard(event);
+      if (event.type === "card_end") onCardEnd(event.id, event);
+      if (event.type === "error") error = { kind: event.kind, message: event.message };
+      terms.onEvent?.(event);
+    };
+    const { status, text } = await ask(connection, machine, { ...shared, prompt, fresh: true, onEvent });
+    if (status === "interrupted")
+      error = { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
+    if (status === "cancelled") error ??= { kind: "conflict", message: "It was stopped." };
+    return { text, error };
+  }
+
+  if (signal?.aborted) onStop();
+  signal?.addEventListener("abort", onStop);
+  try {
+    const work =
+      "prompt" in errand
+        ? converse(errand.prompt)
+        : exec(connection, errand, { ...shared, onCard, onCardEnd, onOutput });
+    return await Promise.race([work, silence.promise]);
+  } finally {
+    signal?.removeEventListener("abort", onStop);
+    abandon.abort();
+    clearTimeout(graceTimer);
+    for (const id of open.keys()) onCardEnd(id, { outcome: "cancelled" });
+    deadlines.clear();
+  }
+}

@@ -1,0 +1,51 @@
+import { decide } from "../../policy/decide.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { admitTerminal, admitWork } from "../gate/admission.ts";
+import { currentPolicy } from "../gate/policy.ts";
+import type { DaemonParts, MachineMethods } from "../methods.ts";
+
+type ShellMethods = Pick<MachineMethods, "shell.open" | "shell.read" | "shell.close" | "shell.list">;
+
+/** Typing into a shell is an `exec.run`, so that each send passes the gate. */
+export function shellMethods({ machine, shells, audit }: DaemonParts): ShellMethods {
+  return {
+    async "shell.open"({ shell, mode: asked }, caller) {
+      const { person, role, approver } = caller;
+      const { directory, mode } = admitWork(machine, caller, { mode: asked }, audit);
+      admitTerminal(machine, caller, audit);
+      // Opening needs no card, but there is no use in a shell that no send could reach.
+      const call = {
+        tool: "ssh_session",
+        accesses: [{ kind: "command", command: "", keystrokes: true } as const],
+      };
+      const judged = decide(
+        call,
+        { role, approver, mode, directory, ownFiles: "/dev/null" },
+        currentPolicy(machine),
+      );
+      const denied = judged.decision === "deny";
+      const reason = denied ? judged.reason : "A shell was opened.";
+      const who = { user: person.name, user_id: person.id, role, session: shell };
+      audit.append({
+        ...who,
+        tool: "ssh_session",
+        decision: denied ? "deny" : "allow",
+        source: judged.source,
+        reason,
+      });
+      if (denied) throw new FarhandError("denied", reason);
+      await shells.start(shell, person.id, directory);
+      return {};
+    },
+
+    "shell.read"({ shell, offset, wait = 0 }, caller) {
+      admitTerminal(machine, caller);
+      return shells.find(shell, caller.person.id).read(offset, wait);
+    },
+
+    "shell.close": ({ shell }, { person }) => shells.end(shell, person.id).then(() => ({})),
+
+    "shell.list": (_params, { person }) =>
+      shells.of(person.id).map(({ id, length, exitCode }) => ({ shell: id, length, exit_code: exitCode })),
+  };
+}

@@ -1,0 +1,139 @@
+import { closeSync, constants, existsSync, openSync } from "node:fs";
+import type { IPty } from "@lydell/node-pty";
+import type { Reaper } from "../../platform/processes/reaper.ts";
+import { ProcessTree } from "../../platform/processes/tree.ts";
+import type { Result } from "../../protocol/api.ts";
+import { pause } from "../../protocol/async.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+
+const READ_LENGTH = 40_000;
+/** Output that has paused for this long is taken to be all there is for now. */
+const QUIET_MS = 250;
+const POLL_MS = 50;
+
+/** A shell on a terminal, with the latest of its output. Offsets count characters from its start. */
+export class OpenShell {
+  private output = "";
+  private dropped = 0;
+  private lastOutput = 0;
+  private readonly idle: NodeJS.Timeout;
+  /** Null: it is running. */
+  exitCode: number | null = null;
+
+  constructor(
+    readonly id: string,
+    readonly person: string,
+    private readonly terminal: IPty,
+    onIdle: () => void,
+  ) {
+    this.idle = setTimeout(onIdle, LIMITS.shellIdleMs).unref();
+    // Unless the other end is held open, a quick shell's last output is lost.
+    const device = "ptsName" in terminal ? String(terminal.ptsName) : undefined;
+    const held = device && openSync(device, constants.O_RDWR | constants.O_NOCTTY);
+    terminal.onData((text) => {
+      this.output += text;
+      this.lastOutput = performance.now();
+      const surplus = this.output.length - LIMITS.shellOutputLength;
+      if (surplus <= 0) return;
+      this.output = this.output.slice(surplus);
+      this.dropped += surplus;
+    });
+    terminal.onExit(({ exitCode }) => {
+      this.exitCode = exitCode;
+      if (held) closeSync(held);
+    });
+  }
+
+  get length(): number {
+    return this.dropped + this.output.length;
+  }
+
+  write(text: string): void {
+    if (this.exitCode !== null)
+      throw new FarhandError("conflict", `That shell has exited, with code ${this.exitCode}.`);
+    this.idle.refresh();
+    this.terminal.write(text);
+  }
+
+  /** Waits up to `seconds` for output to come and to pause. */
+  async read(offset: number, seconds: number): Promise<Result<"shell.read">> {
+    this.idle.refresh();
+    const deadline = performance.now() + seconds * 1000;
+    const settled = () => this.length > offset && performance.now() - this.lastOutput > QUIET_MS;
+    while (this.exitCode === null && !settled() && performance.now() < deadline) await pause(POLL_MS);
+    const from = Math.min(Math.max(offset, this.dropped), this.length);
+    const text = this.output.slice(from - this.dropped, from - this.dropped + READ_LENGTH);
+    return {
+      from,
+      next: from + text.length,
+      length: this.length,
+      text: text.toWellFormed(),
+      exit_code: this.exitCode,
+    };
+  }
+
+  async end(): Promise<void> {
+    clearTimeout(this.idle);
+    if (this.exitCode !== null) return;
+    const tree = new ProcessTree([this.terminal.pid]);
+    tree.living();
+    this.terminal.kill("SIGHUP");
+    await tree.end();
+  }
+}
+
+/** The persistent shells on this machine. Each belongs to the person who opened it. */
+export class Shells {
+  private readonly open = new Map<string, OpenShell>();
+
+  constructor(
+    private readonly environment: () => NodeJS.ProcessEnv,
+    private readonly reaper: Reaper,
+  ) {}
+
+  get count(): number {
+    return this.open.size;
+  }
+
+  async start(id: string, person: string, directory: string): Promise<void> {
+    const { spawn } = await import("@lydell/node-pty");
+    if (this.open.has(id)) return void this.find(id, person);
+    if (this.open.size >= LIMITS.shells)
+      throw new FarhandError("too_large", `${LIMITS.shells} shells are open here. Close one.`);
+    const program = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
+    const terminal = spawn(program, [], {
+      name: "dumb",
+      cols: 200,
+      rows: 50,
+      cwd: directory,
+      env: this.environment(),
+    });
+    this.reaper.watch(terminal.pid);
+    terminal.onExit(() => this.reaper.forget(terminal.pid));
+    this.open.set(id, new OpenShell(id, person, terminal, () => void this.end(id, person)));
+  }
+
+  find(id: string, person: string): OpenShell {
+    const shell = this.open.get(id);
+    if (shell?.person === person) return shell;
+    throw new FarhandError(
+      "not_found",
+      `There is no shell ${id}. A shell ends after 30 idle minutes, and with its daemon.`,
+    );
+  }
+
+  of(person: string): OpenShell[] {
+    return [...this.open.values()].filter((shell) => shell.person === person);
+  }
+
+  async end(id: string, person: string): Promise<void> {
+    const shell = this.of(person).find((own) => own.id === id);
+    if (shell) this.open.delete(id);
+    await shell?.end();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.open.values()].map(({ id, person }) => this.end(id, person)));
+  }
+}

@@ -1,0 +1,60 @@
+import { Connection } from "../../client/connection.ts";
+import { dialHub } from "../../platform/dial.ts";
+import { heartbeatMs } from "../../platform/heartbeat.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Target } from "../../protocol/fleet.ts";
+import { GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
+import type { Fleet } from "../../tools/dispatch/fleet.ts";
+import type { ThisMachine } from "../machine.ts";
+import type { Message } from "../sessions/turn-queue.ts";
+
+/** A turn's way to other machines. It never uses a login that is saved on this one. */
+export class TurnFleet implements Fleet {
+  private readonly connections = new Map<Message, Promise<Connection>>();
+
+  constructor(
+    private readonly machine: ThisMachine,
+    /** The message whose writer the turn acts for at this moment. */
+    private readonly writer: () => Message,
+    readonly targets: readonly Target[] | undefined,
+  ) {}
+
+  describe(): string {
+    const { author, reach } = this.writer();
+    const how =
+      reach && "key" in reach ? "with their own login" : "on a grant from the hub, as an onward call";
+    return `This machine is ${this.machine.hostname()}. It calls other machines for ${author.name}, ${how}.`;
+  }
+
+  connect(): Promise<Connection> {
+    const writer = this.writer();
+    const connection = this.connections.get(writer) ?? this.dial(writer);
+    this.connections.set(writer, connection);
+    connection.catch(() => this.connections.delete(writer));
+    return connection;
+  }
+
+  async close(): Promise<void> {
+    for (const opened of await Promise.allSettled(this.connections.values())) {
+      if (opened.status === "fulfilled") opened.value.close();
+    }
+  }
+
+  private async dial({ reach }: Message): Promise<Connection> {
+    const credentials = this.machine.credentials();
+    const key = reach && ("key" in reach ? reach.key : credentials?.machine?.credential);
+    if (!credentials || !reach || !key) {
+      const advice = 'Sign in with "farhand login", and send the message again.';
+      throw new FarhandError("auth", `This turn has no login to reach other machines with. ${advice}`);
+    }
+    const [route, headers] =
+      "key" in reach
+        ? [ROUTES.windowSocket, { [ORIGIN_HEADER]: this.machine.id }]
+        : [ROUTES.onwardSocket, { [GRANT_HEADER]: reach.grant }];
+    const url = new URL(route, credentials.hub);
+    return Connection.open({
+      heartbeatMs: heartbeatMs(),
+      dial: (signal) => dialHub(url, key, signal, headers),
+    });
+  }
+}

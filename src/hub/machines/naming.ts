@@ -1,0 +1,59 @@
+import type { Params } from "../../protocol/api.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Member } from "../auth/users.ts";
+import type { HubContext } from "../context.ts";
+import type { Db } from "../store/tables.ts";
+import { announceMachine, listMachines, requireMachine } from "./registry.ts";
+
+const MAX_LABELS = 64;
+
+export async function updateMachine(
+  hub: HubContext,
+  member: Member,
+  { machine: id, name, labels }: Params<"machines.update">,
+) {
+  await hub.db.transaction().execute(async (db) => {
+    const machine = await requireOwn(db, member, id);
+    const wanted = name?.toLowerCase();
+    const rival = (await listMachines(db, member.workspace.id)).find(
+      (other) =>
+        other.id !== id &&
+        wanted &&
+        [other.hostname, other.name].some((known) => known?.toLowerCase() === wanted),
+    );
+    if (rival) throw new FarhandError("conflict", `"${name}" already names ${rival.hostname}.`);
+    const merged = Object.entries({ ...JSON.parse(machine.labels), ...labels }).filter(
+      ([, value]) => value !== null,
+    );
+    if (merged.length > MAX_LABELS)
+      throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
+    await db
+      .updateTable("machines")
+      .set({ name, labels: JSON.stringify(Object.fromEntries(merged)) })
+      .where("id", "=", id)
+      .execute();
+  });
+  announceMachine(hub, member.workspace.id, id);
+}
+
+/** Its credential and the hub's copies of its chats go with it. */
+export async function removeMachine(hub: HubContext, member: Member, id: string): Promise<void> {
+  const ended = await hub.db.transaction().execute(async (db) => {
+    await requireOwn(db, member, id);
+    const credentials = await db
+      .selectFrom("credentials")
+      .select("id")
+      .where("machine_id", "=", id)
+      .execute();
+    await db.deleteFrom("machines").where("id", "=", id).execute();
+    return credentials;
+  });
+  for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
+  announceMachine(hub, member.workspace.id, id);
+}
+
+async function requireOwn(db: Db, { user, workspace, workspaceAdmin }: Member, id: string) {
+  const machine = await requireMachine(db, workspace.id, id);
+  if (workspaceAdmin || machine.owner_id === user.id) return machine;
+  throw new FarhandError("denied", `Only its owner or a workspace admin can change ${machine.hostname}.`);
+}

@@ -1,0 +1,46 @@
+import * as z from "zod";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Vault } from "../store/vault.ts";
+
+const LIFETIME_MS = 2 * 60 * 60 * 1000;
+const MAX_HOPS = 3;
+
+/** Lets the machine at the end of `path` ask others on a person's behalf, for one of their turns. */
+const Grant = z.object({
+  /** The hash of the credential that the person called with. The grant ends with it. */
+  credential: z.string(),
+  session: z.string(),
+  turn: z.string(),
+  path: z.array(z.string()),
+  expires: z.number(),
+});
+export type Grant = z.infer<typeof Grant>;
+
+/** Sealed, so that the hub needs no record of it and a machine can neither read nor alter it. */
+export function issueGrant(vault: Vault, grant: Omit<Grant, "expires">): string {
+  return vault.seal(JSON.stringify({ ...grant, expires: Date.now() + LIFETIME_MS }));
+}
+
+export function openGrant(vault: Vault, token: string, machine: string | null): Grant {
+  let grant: Grant;
+  try {
+    grant = Grant.parse(JSON.parse(vault.open(token)));
+  } catch (cause) {
+    throw new FarhandError("auth", "That is not a grant of this hub's.", { cause });
+  }
+  if (grant.path.at(-1) !== machine) throw new FarhandError("auth", "That grant is another machine's.");
+  return grant;
+}
+
+/** Throws unless the grant can start work on this machine. */
+export function checkHop({ path, expires }: Grant, { id, hostname }: { id: string; hostname: string }): void {
+  if (expires < Date.now())
+    throw new FarhandError("denied", "This turn's grant has expired. Send the message again.");
+  if (path.includes(id))
+    throw new FarhandError(
+      "denied",
+      `This request has already passed through ${hostname}, so asking it would be a cycle.`,
+    );
+  if (path.length > MAX_HOPS)
+    throw new FarhandError("denied", `A request can be passed on ${MAX_HOPS} times at most.`);
+}

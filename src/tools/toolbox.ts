@@ -1,0 +1,28 @@
+import type { Tool } from "../agent/tool.ts";
+import type { Config } from "../platform/config.ts";
+import { askUser } from "./ask-user.ts";
+import type { Jobs } from "./commands/job-table.ts";
+import { askingTools } from "./dispatch/ask-agents.ts";
+import { connectTool } from "./dispatch/connect.ts";
+import type { Fleet } from "./dispatch/fleet.ts";
+import { sshSession } from "./dispatch/ssh-session.ts";
+import { executeCommand } from "./execute-command.ts";
+import { fileEdit } from "./file-edit.ts";
+import { fileWrite } from "./file-write.ts";
+import { glob } from "./glob.ts";
+import { grep } from "./grep.ts";
+import { jobsTool } from "./jobs.ts";
+import { listDir } from "./list-dir.ts";
+import { proposePlan } from "./propose-plan.ts";
+import { readFile } from "./read-file.ts";
+import { time } from "./time.ts";
+import { webFetch } from "./web-fetch.ts";
+import { webSearch } from "./web-search.ts";
+
+/** The order is part of the prompt's cached prefix. A coordinator has nothing that touches its own machine. */
+export function toolbox(jobs: Jobs, fleet: Fleet, search: Config["search"]): Tool[] {
+  const local = [readFile, fileWrite, fileEdit, listDir, glob, grep, executeCommand(jobs), jobsTool(jobs)];
+  const dispatch = [...askingTools(fleet), connectTool(fleet), sshSession(fleet)];
+  const neutral = [time, askUser, proposePlan, webFetch, ...(search ? [webSearch(search)] : [])];
+  return [...(fleet.targets ? [] : local), ...dispatch, ...neutral];
+}

@@ -1,0 +1,34 @@
+import { useMemo } from "react";
+import { plainText } from "../../client/describe.ts";
+import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
+
+const TEXT = "max-h-48 overflow-auto text-xs leading-5";
+
+/** Each machine's own words, whatever the agent goes on to make of them. */
+export function FleetResults({ results }: { results: FleetResult[] }) {
+  const groups = useMemo(() => groupResults(results), [results]);
+  return (
+    <>
+      <p className="px-3 py-2 font-medium">{summarise(groups)}</p>
+      {groups.map((group) => (
+        <figure
+          key={group.hostnames.join()}
+          aria-label={group.hostnames.join(", ")}
+          className="space-y-1 px-3 py-2"
+        >
+          <figcaption className="flex gap-3">
+            <span className="wrap-anywhere flex-1 font-medium">{group.hostnames.join(", ")}</span>
+            <span className={`text-xs ${group.status === "ok" ? "text-good" : "text-bad"}`}>
+              {outcomeOf(group)}
+            </span>
+          </figcaption>
+          <pre className={TEXT}>{plainText(wordsOf(group))}</pre>
+          {group.difference && (
+            <pre className={`${TEXT} border-l-2 pl-2 text-muted`}>{plainText(group.difference)}</pre>
+          )}
+        </figure>
+      ))}
+    </>
+  );
+}
