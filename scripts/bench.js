@@ -6,9 +6,10 @@ import { build } from "esbuild";
 const root = join(import.meta.dirname, "..");
 const outdir = join(root, "node_modules/.cache/farhand-bench");
 const asked = process.argv.slice(2);
-const names =
-  asked.length > 0 ? asked : readdirSync(join(root, "bench")).map((file) => file.replace(/\.ts$/, ""));
+const all = readdirSync(join(root, "bench")).flatMap((file) => /^(.+)\.ts$/.exec(file)?.[1] ?? []);
+const names = asked.length > 0 ? asked : all;
 
+execFileSync(process.execPath, [join(root, "scripts/build.js"), join(outdir, "dist")], { stdio: "inherit" });
 await build({
   entryPoints: names.map((name) => join(root, "bench", `${name}.ts`)),
   outdir,

@@ -1,4 +1,5 @@
-import { chmodSync, readFileSync, rmSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build as bundle } from "esbuild";
 import { build as buildSite } from "vite";
@@ -6,27 +7,55 @@ import { build as buildSite } from "vite";
 const root = join(import.meta.dirname, "..");
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const forNode = {
+  outdir,
+  bundle: true,
+  format: "cjs",
+  platform: "node",
+  target: "node20.19",
+  logLevel: "warning",
+};
 
-rmSync(outdir, { recursive: true, force: true });
+/** zod's messages in other languages are a third of it, and esbuild can't tell that they go unused. */
+const englishOnly = {
+  name: "english-only",
+  setup: (build) =>
+    build.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js";',
+    })),
+};
 
-await Promise.all([
-  bundle({
-    entryPoints: { farhand: join(root, "src/cli/main.ts") },
-    outdir,
-    chunkNames: "[name]-[hash]",
-    bundle: true,
-    // Each command and each provider is a chunk of its own, so a command loads only what it uses.
-    splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20.19",
+/** One script, in which a module is still evaluated only when it is first imported. `launch.ts` runs it. */
+async function buildProgram() {
+  await bundle({
+    ...forNode,
+    entryPoints: [join(root, "src/cli/main.ts")],
     // Only the packages with native parts are installed beside the bundle.
     external: Object.keys(dependencies),
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
-    logLevel: "warning",
-  }),
+    supported: { "dynamic-import": false },
+    define: { "import.meta.dirname": "__dirname" },
+    banner: { js: '(function (require, __dirname) { "use strict";' },
+    footer: { js: "})" },
+    // Names stay, so that a stack trace can be read.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+    legalComments: "external",
+    plugins: [englishOnly],
+  });
+  const digest = createHash("sha256").update(readFileSync(join(outdir, "main.js")));
+  await bundle({
+    ...forNode,
+    entryPoints: { farhand: join(root, "src/cli/launch.ts") },
+    define: { BUILD: JSON.stringify(digest.digest("hex")) },
+  });
+  writeFileSync(join(outdir, "package.json"), '{ "type": "commonjs" }\n');
+  chmodSync(join(outdir, "farhand.js"), 0o755);
+}
+
+rmSync(outdir, { recursive: true, force: true });
+await Promise.all([
+  buildProgram(),
   buildSite({
     configFile: join(root, "vite.config.ts"),
     mode: "production",
@@ -34,5 +63,3 @@ await Promise.all([
     logLevel: "warn",
   }),
 ]);
-
-chmodSync(join(outdir, "farhand.js"), 0o755);

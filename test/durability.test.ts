@@ -261,6 +261,6 @@ test("a second daemon in one home is refused, and so is a clone, while the first
     .start(["daemon"], { env: { FARHAND_HOME: clone } })
     .prints(/Another daemon has linked.*No longer dialling/);
   await hub.running.prints("A second daemon claims to be alpha");
-  expect(await machine.succeed("ask", "alpha", "!echo $FARHAND_HOME")).toBe(machine.farhandHome);
+  expect(await machine.succeed("ask", "alpha", "!pwd")).toBe(machine.work);
   expect(machine.daemon.seen.stderr.match(/Linked to/g)).toHaveLength(1);
 });

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from "commander";
 import { buildProgram } from "./program.ts";
 
@@ -7,15 +6,14 @@ const USAGE = 2;
 // A reader such as `head` may leave before the output ends. That is no news, but the work is not done either.
 process.stdout.on("error", () => process.exit(1));
 
-try {
-  await buildProgram().parseAsync();
-} catch (error) {
+buildProgram().parseAsync().catch(fail);
+
+async function fail(error: unknown): Promise<void> {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : USAGE;
-  } else {
-    const { printFailure } = await import("./output/failure.ts");
-    printFailure(error);
-    // A server that failed half-way through its start may still hold sockets.
-    process.stderr.write("", () => process.exit(1));
+    return;
   }
+  (await import("./output/failure.ts")).printFailure(error);
+  // A server that failed half-way through its start may still hold sockets.
+  process.stderr.write("", () => process.exit(1));
 }

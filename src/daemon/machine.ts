@@ -1,10 +1,11 @@
 import { type Config, configReader } from "../platform/config.ts";
 import { type Credentials, machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
+import { oncePerPass } from "../platform/per-pass.ts";
 import { probeSandbox, type Sandbox } from "../platform/sandbox/bubblewrap.ts";
 import type { Policy } from "../policy/types.ts";
 import { permissionsPlace } from "./gate/permissions-file.ts";
-import { rulesReader } from "./gate/policy.ts";
+import { gatherPolicy, rulesReader } from "./gate/policy.ts";
 
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {
@@ -13,6 +14,7 @@ export interface ThisMachine {
   config(): Config;
   credentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "mistake">;
+  policy(): Policy;
   /** As it was found at the start: one that works, or why none does. */
   sandbox: Sandbox | string;
   /** The name that it enrolled under, which is the one its callers know. */
@@ -20,14 +22,16 @@ export interface ThisMachine {
 }
 
 export async function thisMachine(paths: Paths): Promise<ThisMachine> {
-  const credentials = () => readCredentials(paths);
-  return {
+  const credentials = oncePerPass(() => readCredentials(paths));
+  const machine: ThisMachine = {
     id: machineIdentity(paths).id,
     paths,
-    config: configReader(paths.config),
+    config: oncePerPass(configReader(paths.config)),
     credentials,
-    rules: rulesReader(() => permissionsPlace(paths)),
+    rules: rulesReader(() => permissionsPlace(paths, credentials())),
+    policy: oncePerPass(() => gatherPolicy(machine)),
     sandbox: await probeSandbox(),
-    hostname: () => thisHostname(paths),
+    hostname: () => thisHostname(paths, credentials()),
   };
+  return machine;
 }

@@ -5,7 +5,7 @@ import { accountName, describeSystem } from "../platform/system.ts";
 import { decide } from "../policy/decide.ts";
 import type { Situation } from "../policy/types.ts";
 import { FarhandError } from "../protocol/errors.ts";
-import { currentPolicy, locatePath } from "./gate/policy.ts";
+import { locatePath } from "./gate/policy.ts";
 import type { ThisMachine } from "./machine.ts";
 
 const MAX_INSTRUCTION_BYTES = 100_000;
@@ -13,7 +13,7 @@ const MAX_INSTRUCTION_BYTES = 100_000;
 export function promptFacts(machine: ThisMachine, situation: Situation): PromptFacts {
   // A project's AGENTS.md can be a link to anything, so it is read like any other file: through the gate.
   const project = locatePath("read", "AGENTS.md", situation.directory);
-  const policy = currentPolicy(machine);
+  const policy = machine.policy();
   const readable = decide({ tool: "read_file", accesses: [project] }, situation, policy).decision === "allow";
   return {
     hostname: machine.hostname(),

@@ -36,6 +36,6 @@ export function machineIdentity(paths: Paths): z.infer<typeof Identity> {
   }));
 }
 
-export function thisHostname(paths: Paths): string {
-  return readCredentials(paths)?.machine?.hostname ?? hostname();
+export function thisHostname(paths: Paths, credentials = readCredentials(paths)): string {
+  return credentials?.machine?.hostname ?? hostname();
 }

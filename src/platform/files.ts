@@ -1,4 +1,4 @@
-import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../protocol/errors.ts";
@@ -14,7 +14,8 @@ export function makeParentFolder(path: string): void {
 /** Gives `undefined` if there is no such file. */
 export function readText(path: string): string | undefined {
   try {
-    return new TextDecoder().decode(readFileSync(path));
+    // Most settings files are missing, and a failed read costs far more than a look.
+    return statSync(path, { throwIfNoEntry: false }) && new TextDecoder().decode(readFileSync(path));
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw new FarhandError("config", `Could not read ${path}: ${messageOf(error)}`, { cause: error });

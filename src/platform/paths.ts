@@ -23,6 +23,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     audit: join(state, "audit"),
     password: join(config, "password.json"),
     unlocks: join(state, "unlocks.json"),
+    codeCache: join(state, "code-cache"),
     runs: join(state, "runs"),
     onDemandLock: join(state, "on-demand.lock"),
     onDemand: join(state, "on-demand.log"),

@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
 
 import { FarhandError } from "../protocol/errors.ts";
 import { errorCode } from "./files.ts";
@@ -11,7 +11,7 @@ const MAX_LINKS = 40;
  */
 export function realPath(path: string): string {
   try {
-    return realpathSync.native(path);
+    if (existsSync(path)) return realpathSync.native(path);
   } catch (error) {
     if (!["ENOENT", "ENOTDIR", "EACCES", "ELOOP"].includes(errorCode(error) ?? "")) throw error;
   }

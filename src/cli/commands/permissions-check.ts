@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { plainText } from "../../client/describe.ts";
 import { describeRights } from "../../client/describe-events.ts";
 import { judge } from "../../daemon/gate/judge.ts";
-import { currentPolicy, locateEffect, whyUnconfined } from "../../daemon/gate/policy.ts";
+import { locateEffect, whyUnconfined } from "../../daemon/gate/policy.ts";
 import { thisMachine } from "../../daemon/machine.ts";
 import { absolutePath, farhandPaths } from "../../platform/paths.ts";
 import { realPath } from "../../platform/real-path.ts";
@@ -28,7 +28,7 @@ const COLOURS = { allow: "green", ask: "yellow", deny: "red" } as const;
 export function check(tool: string, argument: string, options: Options): Promise<void> {
   return failingAsJson(options.json, async () => {
     const machine = await thisMachine(farhandPaths());
-    const policy = currentPolicy(machine);
+    const policy = machine.policy();
     const role = options.as;
     const usual = role === "local" ? "." : (policy.remote.roots[0] ?? ".");
     const directory = realPath(absolutePath(options.dir ?? usual));

@@ -1,7 +1,6 @@
 import { decide } from "../../policy/decide.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { admitTerminal, admitWork } from "../gate/admission.ts";
-import { currentPolicy } from "../gate/policy.ts";
 import type { DaemonParts, MachineMethods } from "../methods.ts";
 
 type ShellMethods = Pick<MachineMethods, "shell.open" | "shell.read" | "shell.close" | "shell.list">;
@@ -21,7 +20,7 @@ export function shellMethods({ machine, shells, audit }: DaemonParts): ShellMeth
       const judged = decide(
         call,
         { role, approver, mode, directory, ownFiles: "/dev/null" },
-        currentPolicy(machine),
+        machine.policy(),
       );
       const denied = judged.decision === "deny";
       const reason = denied ? judged.reason : "A shell was opened.";

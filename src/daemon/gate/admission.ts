@@ -8,7 +8,7 @@ import type { Mode } from "../../protocol/modes.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { Caller } from "../methods.ts";
-import { currentPolicy, locatePath } from "./policy.ts";
+import { locatePath } from "./policy.ts";
 
 type Admission = { directory: string } & Pick<EventOf<"turn">, "mode" | "lowered">;
 
@@ -19,7 +19,7 @@ export function admitWork(
   asked: { session?: string; directory?: string; mode?: Mode },
   audit?: AuditLog,
 ): Admission {
-  const policy = currentPolicy(machine);
+  const policy = machine.policy();
   const { hostname, remote } = policy;
   const refuse = (reason: string | undefined, source = "limits") => {
     if (!reason) return;

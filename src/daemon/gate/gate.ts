@@ -15,7 +15,7 @@ import {
   withChange,
 } from "./approvals.ts";
 import { type Judgement, judge } from "./judge.ts";
-import { currentPolicy, locateEffect, locatePath } from "./policy.ts";
+import { locateEffect, locatePath } from "./policy.ts";
 import { contextFor, type TurnScope } from "./tool-context.ts";
 
 /** Who the turn is acting for, and where and how, at this moment. */
@@ -149,7 +149,7 @@ export class TurnGate implements Gate {
     const { person, ...situation } = this.standing();
     const accesses = call.effects.map((effect) => locateEffect(effect, situation.directory));
     const asked = { tool: call.tool.name, accesses, typed: call.typed };
-    const judged = { ...(await judge(asked, situation, currentPolicy(this.scope.machine))), person };
+    const judged = { ...(await judge(asked, situation, this.scope.machine.policy())), person };
     if (judged.decision.decision !== "deny") return judged;
     this.record(call, judged, { decision: "deny" });
     throw new FarhandError("denied", judged.decision.reason);

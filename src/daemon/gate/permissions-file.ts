@@ -44,8 +44,8 @@ export interface PermissionsPlace {
   shared: boolean;
 }
 
-export function permissionsPlace(paths: Paths): PermissionsPlace {
-  return { path: paths.permissions, shared: readCredentials(paths)?.machine?.owner === null };
+export function permissionsPlace(paths: Paths, credentials = readCredentials(paths)): PermissionsPlace {
+  return { path: paths.permissions, shared: credentials?.machine?.owner === null };
 }
 
 export function permissionsText({ path, shared }: PermissionsPlace): string {

@@ -15,10 +15,12 @@ import { NO_RULES, type PermissionsPlace, parsePermissions, permissionsText } fr
 const RULES_FRESH_MS = 1_000;
 
 /** The bundle's folder, and what Node reads beside it. */
-const PROGRAM = [".", "../node_modules", "../package.json"].map((path) => join(import.meta.dirname, path));
+const PROGRAM = [".", "../node_modules", "../package.json"].map((path) =>
+  realPath(join(import.meta.dirname, path)),
+);
 
 /** Gathers from the disk what the pure `decide()` needs. */
-export function currentPolicy(machine: ThisMachine): Policy {
+export function gatherPolicy(machine: ThisMachine): Policy {
   const { paths } = machine;
   const { remote, sandbox } = machine.config();
   // A dotfile manager may keep these elsewhere and link to them.
@@ -36,7 +38,7 @@ export function currentPolicy(machine: ThisMachine): Policy {
     hostname: machine.hostname(),
     home: real(homedir()),
     closedFolders: [...paths.folders, ...linkable].map(real),
-    program: PROGRAM.map(real),
+    program: PROGRAM,
     variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },
     sandbox: works ? "working" : sandbox === "require" ? "missing" : "none",
     ...machine.rules(),

@@ -95,10 +95,14 @@ export class SessionStore {
     });
   }
 
-  /** Deltas survive the death of the process. Everything else survives a power cut too. */
+  /**
+   * Deltas survive the death of the process. Everything else survives a power cut too, since a mirror may hold it.
+   * A command's session has no mirror, and past its acknowledgements a power cut only makes its outcome unknown.
+   */
   append(id: string, events: NewEvent[], options: AppendOptions = {}): Appended {
-    const sync = events.some(({ type }) => type !== "delta");
-    return this.write({ sync }, () => this.insert(id, events, options));
+    const row = this.find(id);
+    const sync = row?.kind === "exec" ? !!options.receipt : events.some(({ type }) => type !== "delta");
+    return this.write({ sync }, () => this.insert(id, events, options, row));
   }
 
   delete(id: string): void {
@@ -147,8 +151,12 @@ export class SessionStore {
     return this.sql("SELECT body ->> 'at' AS at FROM events WHERE session = ? AND seq = ?").get(id, seq)?.at;
   }
 
-  private insert(id: string, newEvents: NewEvent[], { receipt, skip = 0 }: AppendOptions): Appended {
-    let row = this.find(id);
+  private insert(
+    id: string,
+    newEvents: NewEvent[],
+    { receipt, skip = 0 }: AppendOptions,
+    row = this.find(id),
+  ): Appended {
     if (!row || row.deleted) throw new FarhandError("not_found", `The session ${id} was deleted.`);
     const after = row.head;
     const first = after + skip + 1;
