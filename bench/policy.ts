@@ -1,11 +1,13 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { cpus, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { judge } from "../src/daemon/gate/judge.ts";
-import { currentPolicy, locateEffect } from "../src/daemon/gate/policy.ts";
+import { locateEffect } from "../src/daemon/gate/policy.ts";
 import { thisMachine } from "../src/daemon/machine.ts";
 import { farhandPaths } from "../src/platform/paths.ts";
 import { decide } from "../src/policy/decide.ts";
+import { describeHost, printHeading, report } from "./support/timing.ts";
 
 const RULES = 1_000;
 const FILES = 50_000;
@@ -37,23 +39,9 @@ const situation = { role: "other", approver: false, mode: "edit", directory, own
 const command = (text) => ({ kind: "command", command: text });
 const callOf = (effect) => ({ tool: "bench", accesses: [locateEffect(effect, directory)] });
 
-async function report(name, runs, work) {
-  const times = [];
-  for (let run = 0; run < runs; run++) {
-    const start = performance.now();
-    await work();
-    times.push(performance.now() - start);
-  }
-  times.sort((a, b) => a - b);
-  const at = (share) => times[Math.floor((runs - 1) * share)].toFixed(3).padStart(10);
-  console.log(`${name.padEnd(46)}${at(0.5)}${at(0.99)}`);
-}
-
-console.log(
-  `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, ${RULES} rules that bind the caller`,
-);
-console.log(`${"".padEnd(46)}    median       p99  (ms)`);
-const policy = currentPolicy(machine);
+console.log(`${describeHost()}, ${RULES} rules that bind the caller`);
+printHeading();
+const policy = machine.policy();
 for (const [name, runs, effect] of [
   ["a read", 5_000, { kind: "read", path: "src/a.ts" }],
   ["a simple command", 5_000, command("systemctl reload nginx")],
@@ -67,9 +55,10 @@ for (const [name, runs, effect] of [
   const call = callOf(effect);
   await report(`decide: ${name}`, runs, () => decide(call, situation, policy));
 }
-await report("a read, with the files read afresh", 2_000, () =>
-  decide(callOf({ kind: "read", path: "src/a.ts" }), situation, currentPolicy(machine)),
-);
+await report("a read, with the files read afresh", 2_000, async () => {
+  await setImmediate();
+  decide(callOf({ kind: "read", path: "src/a.ts" }), situation, machine.policy());
+});
 
 if (policy.sandbox === "working") {
   const survey = (role) => () => judge(callOf(command("make -n")), { ...situation, role }, policy);

@@ -1,0 +1,103 @@
+import { once } from "node:events";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { onStage, run } from "./support/stage.ts";
+import { describeHost, printHeading, printTimes, timeOf } from "./support/timing.ts";
+
+const MACHINES = 50;
+const WARM_UPS = 3;
+const ROUNDS = 21;
+/** Long enough for what one contestant does afterwards, such as reporting audit entries, not to slow the next. */
+const SETTLE_MS = 1_000;
+const COMMAND = "echo pong";
+const SSHD = "/usr/sbin/sshd";
+
+const names = Array.from({ length: MACHINES }, (_, n) => `m${n}`);
+
+async function farhand({ host }) {
+  const hub = host("hub");
+  await hub.run("hub", "user", "add", "ops", "--allow", "run");
+  await hub.run("hub", "set", "agents", "on");
+  const key = await hub.run("hub", "key", "create", "ops");
+  const [, url] = await hub.start(["hub", "--port", "0"], /Listening on (\S+)\n/);
+  for (const name of names) {
+    const machine = host(name, (work) => ({ remote: { enabled: true, roots: [work] } }));
+    await machine.run("trust");
+    await machine.run("login", url, "--key", key, "--name", name, "--machine-only");
+    await machine.start(["daemon"], /Linked to/);
+  }
+  const laptop = host("laptop");
+  await laptop.run("login", url, "--key", key, "--no-enrol");
+  return async () => {
+    const { results } = JSON.parse(await laptop.run("connect", "exec", "m*", "--json", "--", COMMAND));
+    return results.map(({ stdout }) => stdout).join("");
+  };
+}
+
+async function parallelSsh({ top, start }) {
+  const folder = join(top, "ssh");
+  const file = (name) => join(folder, name);
+  mkdirSync(folder);
+  const env = { PATH: process.env.PATH, HOME: folder };
+  for (const key of ["host", "user"]) await run("ssh-keygen", ["-qt", "ed25519", "-N", "", "-f", file(key)]);
+  const port = await freePort();
+  const server = [
+    `ListenAddress 127.0.0.1:${port}`,
+    `HostKey ${file("host")}`,
+    `AuthorizedKeysFile ${file("user.pub")}`,
+    // An empty home, so that no shell start-up file slows it.
+    `SetEnv HOME=${folder}`,
+    ...["StrictModes no", "UsePAM no", "PasswordAuthentication no", "PermitUserRC no", "PidFile none"],
+  ];
+  const client = [
+    ...["HostName 127.0.0.1", `Port ${port}`, `IdentityFile ${file("user")}`, "IdentitiesOnly yes"],
+    ...["StrictHostKeyChecking no", `UserKnownHostsFile ${file("known")}`, `ControlPath ${file("%n")}`],
+  ];
+  writeFileSync(file("sshd_config"), server.join("\n"));
+  writeFileSync(file("config"), client.join("\n"));
+  writeFileSync(file("hosts"), names.join("\n"));
+  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
+  await start([SSHD, "-De", "-f", file("sshd_config")], { env }, /listening/);
+  for (const name of names) {
+    const announce = ["-o", "PermitLocalCommand=yes", "-o", "LocalCommand=echo ready"];
+    await start(["ssh", "-F", file("config"), "-MN", ...announce, name], { env }, /ready/);
+  }
+  const args = ["-h", file("hosts"), "-p", "64", "-x", `-F ${file("config")}`, "-i", COMMAND];
+  return async () => (await run("parallel-ssh", args, { env })).stdout;
+}
+
+async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  server.close();
+  return port;
+}
+
+const bareShells = async () =>
+  (await run("sh", ["-c", `for n in ${names.join(" ")}; do bash -c '${COMMAND}' & done; wait`])).stdout;
+
+await onStage(async (stage) => {
+  const contestants = { "farhand connect exec": await farhand(stage), "bare shells": bareShells };
+  if ([SSHD, "/usr/bin/parallel-ssh"].every(existsSync))
+    contestants["parallel-ssh"] = await parallelSsh(stage);
+  else console.log("Install pssh and openssh-server to compare with parallel-ssh.");
+
+  const times = Object.fromEntries(Object.keys(contestants).map((name) => [name, []]));
+  // They take turns, so that a slow moment of the host falls on all of them.
+  for (let round = 0; round < WARM_UPS + ROUNDS; round++) {
+    for (const [name, contestant] of Object.entries(contestants)) {
+      await setTimeout(SETTLE_MS);
+      const ms = await timeOf(async () => {
+        const answers = (await contestant()).match(/^pong$/gm)?.length;
+        if (answers !== MACHINES) throw new Error(`${name} got ${answers} answers of ${MACHINES}.`);
+      });
+      if (round >= WARM_UPS) times[name].push(ms);
+    }
+  }
+  console.log(`${describeHost()}, "${COMMAND}" on ${MACHINES} machines, ${ROUNDS} rounds`);
+  printHeading();
+  for (const [name, all] of Object.entries(times)) printTimes(name, all);
+});
