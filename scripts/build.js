@@ -33,7 +33,7 @@ async function buildProgram() {
     // Only the packages with native parts are installed beside the bundle.
     external: Object.keys(dependencies),
     supported: { "dynamic-import": false },
-    define: { "import.meta.dirname": "__dirname" },
+    define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
     banner: { js: '(function (require, __dirname) { "use strict";' },
     footer: { js: "})" },
     // Names stay, so that a stack trace can be read.
@@ -53,9 +53,23 @@ async function buildProgram() {
   chmodSync(join(outdir, "farhand.js"), 0o755);
 }
 
+/** The document parsers are as large as all the rest, and run in a process of their own. */
+function buildExtractor() {
+  return bundle({
+    ...forNode,
+    entryPoints: [join(root, "src/daemon/attachments/extract.ts")],
+    format: "esm",
+    outExtension: { ".js": ".mjs" },
+    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+    minify: true,
+    legalComments: "external",
+  });
+}
+
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([
   buildProgram(),
+  buildExtractor(),
   buildSite({
     configFile: join(root, "vite.config.ts"),
     mode: "production",

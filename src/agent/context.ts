@@ -1,12 +1,14 @@
-import type { EventOf, LoggedEvent } from "../protocol/events.ts";
+import type { ContentPart, EventOf, LoggedEvent } from "../protocol/events.ts";
 import { typedCommand } from "../protocol/messages.ts";
-import type { ModelMessage, ReplyPart } from "../protocol/model.ts";
+import type { ModelMessage, ReplyPart, UserPart } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
 import { clipOutput } from "./clip.ts";
 
 const NOTES = {
   planning: "The session is in plan mode: investigate, change nothing, and end by calling propose_plan.",
   planned: "Plan mode has ended.",
+  summary: "The conversation so far was too long, and this summary stands in for it.",
+  image: "An image was attached here. It is no longer shown.",
   cancelled: "The person stopped that turn.",
   interrupted: "That turn was cut off when Farhand stopped on this machine.",
 };
@@ -19,11 +21,13 @@ const CONFINED = {
   none: undefined,
 };
 
-/** The conversation as a model reads it. It only ever grows at its end, so a cached prefix stays valid. */
-export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
-  const texts = new Map(
-    history.flatMap((event) => (event.type === "message" ? [[event.id, event.text]] : [])),
-  );
+/** Gives an image in base64, or `undefined` to leave it out. */
+export type ImageReader = (file: string) => string | undefined;
+
+/** The conversation as a model reads it. Between compactions it only grows at its end, so a cached prefix stays valid. */
+export function conversation(history: readonly LoggedEvent[], readImage?: ImageReader): ModelMessage[] {
+  const written = new Map(history.flatMap((event) => (event.type === "message" ? [[event.id, event]] : [])));
+  const refused = refusedMessages(history);
   const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
   const messages: ModelMessage[] = [];
   let reply: ReplyPart[] = [];
@@ -43,20 +47,27 @@ export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
     planning = mode === "plan";
   };
   const sayMessage = (id: string) => {
-    const text = texts.get(id);
-    if (text !== undefined && typedCommand(text) === undefined) say(text.toWellFormed());
+    const message = written.get(id);
+    if (!message || typedCommand(message.text) !== undefined) return;
+    const parts = message.machineOnly?.content ?? [{ type: "text", text: message.text }];
+    const content = parts.map((part) => partFor(part, refused.has(id) ? undefined : readImage));
+    if (content.length > 0) messages.push({ role: "user", content });
   };
 
-  for (const event of history) {
+  const compacted = history.findLast((event) => event.type === "compacted");
+  const through = compacted?.through ?? 0;
+  if (compacted) {
+    say(note(`${NOTES.summary}\n\n${compacted.summary}`));
+    sayMode(history.map((event) => event.seq <= through && lastingMode(event)).findLast(Boolean) || "edit");
+    for (const id of compacted.kept) sayMessage(id);
+  }
+
+  for (const event of history.filter(({ seq }) => seq > through)) {
     const provider = event.machineOnly?.provider;
+    const mode = lastingMode(event);
+    if (mode) sayMode(mode);
     switch (event.type) {
       case "turn":
-        sayMode(event.mode);
-        sayMessage(event.id);
-        break;
-      case "settings":
-        if (event.mode) sayMode(event.mode);
-        break;
       case "joined":
         sayMessage(event.id);
         break;
@@ -67,6 +78,9 @@ export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
       case "tool_start":
         if (event.typed) say(describeTyped(event, ends.get(event.id)));
         else reply.push({ type: "tool_call", id: event.id, tool: event.tool, input: event.input, provider });
+        break;
+      case "report":
+        say(note(event.text));
         break;
       case "step":
         endReply();
@@ -83,6 +97,30 @@ export function conversation(history: readonly LoggedEvent[]): ModelMessage[] {
 /** Sets Farhand's own words apart from the person's. */
 export function note(text: string): string {
   return `<farhand>${text}</farhand>`;
+}
+
+function lastingMode(event: LoggedEvent): Mode | undefined {
+  return (event.type === "turn" && !event.once) || event.type === "settings" ? event.mode : undefined;
+}
+
+function partFor(part: ContentPart, readImage: ImageReader | undefined): UserPart {
+  if (part.type === "text") return { type: "text", text: part.text.toWellFormed() };
+  const base64 = readImage?.(part.file);
+  return base64
+    ? { type: "image", media_type: part.media_type, base64 }
+    : { type: "text", text: note(NOTES.image) };
+}
+
+/** The messages whose first model call failed. If an image was the cause, it would fail every later call too. */
+function refusedMessages(history: readonly LoggedEvent[]): Set<string> {
+  const refused = new Set<string>();
+  let unanswered: string[] = [];
+  for (const event of history) {
+    if (event.type === "turn" || event.type === "joined") unanswered.push(event.id);
+    if (event.type === "done" && event.status === "error") for (const id of unanswered) refused.add(id);
+    if (event.type === "step" || event.type === "done") unanswered = [];
+  }
+  return refused;
 }
 
 function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; failed: boolean } {

@@ -1,11 +1,14 @@
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { isOverflow } from "../models/failures.ts";
 import type { Model } from "../models/model.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { randomId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { ModelReply, ModelRequest } from "../protocol/model.ts";
-import { conversation, note } from "./context.ts";
-import { fitContext } from "./fit-context.ts";
+import type { Effort, ModelReply, ModelRequest } from "../protocol/model.ts";
+import { compact, findCut, isNearlyFull } from "./compaction.ts";
+import { conversation, type ImageReader, note } from "./context.ts";
+import { estimateTokens, fitContext } from "./fit-context.ts";
 import { callModel } from "./model-step.ts";
 import type { Tool } from "./tool.ts";
 import { runToolCalls, type ToolCall, type Workbench } from "./tool-calls.ts";
@@ -14,11 +17,13 @@ export interface Turn extends Workbench {
   session: string;
   system: string;
   /** Asked at each step, so that a change of model applies from the next one. */
-  model(): Model;
-  contextTokens(): number;
+  choice(): { model: Model; contextTokens: number; effort?: Effort };
+  images(): ImageReader;
   /** Moves any messages that arrived mid-turn into the log's conversation. */
   takeQueued(): void;
 }
+
+const OVERFLOWS_PER_STEP = 3;
 
 const OUT_OF_STEPS = note(
   `This turn has used its ${LIMITS.stepsPerTurn} steps. Call no more tools: say what is done and what is left.`,
@@ -47,14 +52,39 @@ export async function runSingle(single: Omit<ToolCall, "id">, bench: Workbench):
   bench.signal.throwIfAborted();
 }
 
-function takeStep(turn: Turn, { tools, lastWord }: Pick<ModelRequest, "tools"> & { lastWord?: string }) {
+async function takeStep(
+  turn: Turn,
+  { tools, lastWord }: Pick<ModelRequest, "tools"> & { lastWord?: string },
+) {
   const { system, session, journal, signal } = turn;
   signal.throwIfAborted();
   turn.takeQueued();
-  const messages = conversation(journal.history());
-  if (lastWord) messages.push({ role: "user", content: [{ type: "text", text: lastWord }] });
-  const request = fitContext({ system, messages, tools, cache_key: session }, turn.contextTokens());
-  return callModel(turn.model(), request, journal, signal);
+  const { model, effort, contextTokens } = turn.choice();
+  const compose = (): ModelRequest => {
+    const messages = conversation(journal.history(), turn.images());
+    if (lastWord) messages.push({ role: "user", content: [{ type: "text", text: lastWord }] });
+    return { system, messages, tools, effort, cache_key: session };
+  };
+  const shorten = async (room: number) => {
+    const cut = findCut(journal.history());
+    if (cut) await compact(cut, { journal, model, contextTokens: room, signal });
+    return fitContext(compose(), room);
+  };
+
+  const whole = compose();
+  let request = isNearlyFull(journal.history(), whole, contextTokens)
+    ? await shorten(contextTokens)
+    : fitContext(whole, contextTokens);
+  for (let overflows = 0; ; overflows++) {
+    try {
+      return await callModel({ model, contextTokens }, request, journal, signal);
+    } catch (error) {
+      if (!isOverflow(error) || overflows === OVERFLOWS_PER_STEP) throw error;
+      const shorter = await shorten(estimateTokens(request) * 0.75);
+      if (isDeepStrictEqual(shorter, request)) throw error;
+      request = shorter;
+    }
+  }
 }
 
 function checkWhole({ finish }: ModelReply): void {

@@ -7,7 +7,7 @@ import type { Journal } from "./journal.ts";
 
 /** Makes one model call, streaming it as it comes, and stores the reply only once it is whole. */
 export async function callModel(
-  model: Model,
+  { model, contextTokens }: { model: Model; contextTokens: number },
   request: ModelRequest,
   journal: Journal,
   signal: AbortSignal,
@@ -42,7 +42,7 @@ export async function callModel(
       ? { type: "tool_start", id: part.id, tool: part.tool, input: part.input, machineOnly }
       : { type: part.type, item: itemFor(index), text: part.text, machineOnly };
   });
-  journal.append([...events, { type: "step", usage: reply.usage }]);
+  journal.append([...events, { type: "step", usage: reply.usage, context: contextTokens }]);
   return { ...reply, content };
 }
 

@@ -11,6 +11,7 @@ export interface PromptFacts {
   machineInstructions?: string;
   /** The text of the AGENTS.md in the session's directory. */
   projectInstructions?: string;
+  skills?: readonly { name: string; description: string }[];
 }
 
 const CONDUCT = `You are Farhand, an agent that works on one machine for a person who may be far from it.
@@ -43,6 +44,7 @@ export function systemPrompt(facts: PromptFacts): string {
     machine_instructions: facts.machineInstructions,
     project: `Working directory: ${facts.directory}`,
     project_instructions: facts.projectInstructions,
+    skills: facts.skills?.length ? offering(facts.skills) : undefined,
   };
   return Object.entries(sections)
     .flatMap(([name, text]) => (text?.trim() ? [`<${name}>\n${text.trim()}\n</${name}>`] : []))
@@ -54,4 +56,9 @@ function coordinating(hostname: string, targets: string[]): string {
 You run on the local host, ${hostname}, and have no file or shell tools there. The work belongs on the targets.
 For several machines, make one ask_agents call rather than one call each. Use connect to run an exact command.
 Say which machine each finding came from, point out the odd ones, and name any that did not answer.`;
+}
+
+function offering(skills: NonNullable<PromptFacts["skills"]>): string {
+  const lines = skills.map(({ name, description }) => `- ${name}: ${description}`);
+  return `When one of these fits the work, load it with the skill tool before you start.\n${lines.join("\n")}`;
 }

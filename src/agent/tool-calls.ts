@@ -32,6 +32,8 @@ export interface Admitted {
   input: unknown;
   /** What the model must know before it reads the result. */
   preface?: string;
+  /** The change that it will make to a file, if that may be shown. */
+  diff?: string;
 }
 
 export interface Workbench {
@@ -75,12 +77,13 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
         context,
         input,
         preface = "",
+        diff,
       } = await bench.gate.admit(checked, ahead.length > 0 ? finish(ahead) : undefined);
       bench.signal.throwIfAborted();
       ran.confinement = context.launch?.confinement;
       const result = await checked.tool.run(input, context);
       const outcome = typeof result === "string" ? { status: "ok" as const, output: result } : result;
-      return { ...outcome, output: preface + outcome.output };
+      return { ...outcome, output: preface + outcome.output, diff };
     });
     underway.push({ ...own, finished });
   }
@@ -89,7 +92,10 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
   await Promise.all(underway.map(({ finished }) => finished));
 }
 
-type Outcome = Pick<EventOf<"tool_end">, "status" | "output" | "confinement" | "exit_code" | "results">;
+type Outcome = Pick<
+  EventOf<"tool_end">,
+  "status" | "output" | "confinement" | "exit_code" | "results" | "diff"
+>;
 
 async function record(
   { id }: ToolCall,

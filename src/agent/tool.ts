@@ -44,6 +44,8 @@ export interface Launch {
   sandbox?: { command: string[]; filter: Uint8Array };
   /** No program may be looked up under these, because the agent can write there. */
   shunned: readonly string[];
+  /** It is known to change no file. */
+  readOnly?: boolean;
 }
 
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */

@@ -1,25 +1,28 @@
 import { existsSync } from "node:fs";
-import { Connection } from "../client/connection.ts";
+import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
+import { type Applied, deleteChat, renameChat } from "../client/tidy-chats.ts";
 import { eraseSession } from "../daemon/sessions/files.ts";
 import { SessionStore } from "../daemon/sessions/store.ts";
 import { summarise } from "../daemon/sessions/summary.ts";
-import { dialDaemon } from "../platform/dial.ts";
 import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import type { MACHINE_METHODS, Params } from "../protocol/api.ts";
-import { isKind } from "../protocol/errors.ts";
+import { FarhandError, isKind } from "../protocol/errors.ts";
 import type { Page } from "../protocol/events.ts";
+import { randomId } from "../protocol/ids.ts";
 import type { SessionSummary } from "../protocol/records.ts";
+import { reachDaemon } from "./on-demand.ts";
 import { remark } from "./output/terminal.ts";
-import { noSuchSession } from "./session-ids.ts";
+import { noSuchSession, shortSessionId } from "./session-ids.ts";
 
 /** A place where sessions can be read: this machine's own log, or a hub. */
 export interface SessionSource {
   list(): Promise<SessionSummary[]>;
   page(session: string, after: number): Promise<Page>;
   configure(change: Params<"session.configure">): Promise<{ seq: number }>;
-  delete(session: string): Promise<unknown>;
+  rename(session: string, title: string): Promise<Applied>;
+  delete(session: string): Promise<Applied>;
 }
 
 /** Reads the log itself, so it needs no daemon. Undefined: no daemon has ever run here. */
@@ -27,7 +30,7 @@ export function localSessions(paths: Paths): SessionSource | undefined {
   if (!existsSync(paths.sessions)) return undefined;
   const store = new SessionStore(paths.sessions);
   async function tellDaemon<M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) {
-    const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) });
+    const daemon = await reachDaemon(paths);
     return deliver(daemon, method, params).finally(() => daemon.close());
   }
   return {
@@ -38,13 +41,14 @@ export function localSessions(paths: Paths): SessionSource | undefined {
       return store.page(row, after);
     },
     configure: (change) => tellDaemon("session.configure", change),
+    rename: (session, title) =>
+      tellDaemon("session.rename", { session, id: randomId(), title }).then(() => "done"),
     async delete(session) {
       const lock = tryLock(paths.lock);
-      if (lock) {
-        eraseSession(session, store, paths);
-        return lock.release();
-      }
-      return tellDaemon("session.delete", { session });
+      if (lock) eraseSession(session, store, paths);
+      else await tellDaemon("session.delete", { session });
+      lock?.release();
+      return "done";
     },
   };
 }
@@ -65,6 +69,19 @@ export function hubSessions(hub: Connection): SessionSource {
       });
     },
     configure: (change) => deliver(hub, "session.configure", change),
-    delete: (session) => deliver(hub, "session.delete", { session }),
+    rename: (session, title) => renameChat(hub, session, title),
+    delete: (session) => deleteChat(hub, session),
   };
+}
+
+/** By its id, or by the digits at the end of it. */
+export async function findIn(
+  source: Pick<SessionSource, "list">,
+  given: string,
+): Promise<string | undefined> {
+  const ids = (await source.list())
+    .map(({ id }) => id)
+    .filter((id) => [id, shortSessionId(id)].includes(given));
+  if (ids.length > 1) throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}.`);
+  return ids[0];
 }

@@ -8,11 +8,14 @@ import type { Mode } from "../protocol/modes.ts";
 import type { Connection } from "./connection.ts";
 import { deliver, insist, PATIENCE_MS } from "./deliver.ts";
 import { Follower, type SessionView } from "./follower.ts";
-
 import { type TurnEvent, TurnReport, type TurnResult } from "./turn-report.ts";
+import { type Enclosure, uploadFiles } from "./upload.ts";
 
 export interface Question {
   prompt: string;
+  /** A person typed the prompt, so its @mentions and /command are expanded. */
+  typed?: boolean;
+  files?: Enclosure[];
   /** Absent: a new session. */
   session?: string;
   /** The session is made if need be, and asking under its id again only fetches the same turn. */
@@ -31,7 +34,7 @@ export interface Question {
 
 /** Runs one turn on a machine and follows it to its end, through any loss of the link or the hub. */
 export async function ask(connection: Connection, machine: Target, question: Question): Promise<TurnResult> {
-  const { prompt, mode, timeout, signal, fresh, abandon, login } = question;
+  const { prompt, mode, timeout, signal, fresh, abandon, login, typed, files = [] } = question;
   checkMessage(prompt);
   const session = question.session ?? mintSessionId(machine.id);
   if (machineOf(session) !== machine.id) {
@@ -39,9 +42,10 @@ export async function ask(connection: Connection, machine: Target, question: Que
   }
   if (!question.session || fresh)
     await deliver(connection, "session.create", { session, kind: "ask", mode }, { signal });
+  const attachments = await uploadFiles(connection, session, files);
   if (signal?.aborted) return { status: "cancelled", text: "", usage: NO_USAGE };
   const turn = fresh ? session : randomId();
-  const message = { session, id: turn, text: prompt, mode, timeout, login };
+  const message = { session, id: turn, text: prompt, typed, attachments, mode, timeout, login };
   const { seq } = await deliver(connection, "session.send", message, { signal });
 
   const result = deferred<TurnResult>();

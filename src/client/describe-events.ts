@@ -1,3 +1,4 @@
+import { formatBytes } from "../protocol/attachments.ts";
 import type { ApprovalCard, Card, CardEnd } from "../protocol/cards.ts";
 import type { Confinement } from "../protocol/effects.ts";
 import type { EventOf } from "../protocol/events.ts";
@@ -49,10 +50,13 @@ export function describeEnd(kind: Card["kind"], { outcome, by, note, always, com
   return `${what}${by ? ` by ${by.name}` : ""}${detail ? `: ${detail}` : ""}`;
 }
 
-export function describeSettings({ by, mode, lowered, model }: Omit<EventOf<"settings">, "at">): string {
-  const changes = [mode && `${mode} mode`, model === null ? "the machine's own model" : model].filter(
-    Boolean,
-  );
+export function describeSettings(event: Omit<EventOf<"settings">, "at">): string {
+  const { by, mode, lowered, model, effort } = event;
+  const changes = [
+    mode && `${mode} mode`,
+    model === null ? "the machine's own model" : model,
+    effort === null ? "the provider's own effort" : effort && `${effort} effort`,
+  ].filter(Boolean);
   const why = lowered ? ` It was lowered from ${lowered.from}: ${lowered.reason}` : "";
   return `${by.name} switched to ${changes.join(" and ")}.${why}`;
 }
@@ -63,4 +67,17 @@ export function subjectOfCard(card: Card): string {
   if (card.kind === "password") return `the password of ${card.machine.hostname}`;
   if (card.kind === "question") return card.question;
   return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? card.target}`);
+}
+
+export const COMPACTED = "The conversation so far was summarised, to free context.";
+
+/** What came with a message, one line each. `problem`: the model did not get it. */
+export function describeEnclosures({
+  attachments = [],
+  mentions = [],
+}: Pick<EventOf<"message">, "attachments" | "mentions">) {
+  return [
+    ...mentions.map(({ path, problem }) => ({ label: `@${path}`, problem })),
+    ...attachments.map(({ name, bytes, problem }) => ({ label: `${name} (${formatBytes(bytes)})`, problem })),
+  ];
 }

@@ -3,7 +3,9 @@ import type { EventOf, Lowered, SessionEvent, TurnStatus } from "../protocol/eve
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
 
-type Passed = EventOf<"reset" | "retry" | "tool_start" | "tool_end" | "card" | "card_end" | "settings">;
+type Passed = EventOf<
+  "reset" | "retry" | "tool_start" | "tool_end" | "card" | "card_end" | "settings" | "compacted" | "report"
+>;
 type Untimed<Event> = Event extends unknown ? Omit<Event, "at"> : never;
 
 export interface TurnResult {
@@ -65,6 +67,9 @@ export class TurnReport {
       case "tool_end":
         if (this.typed) this.reply = event.output;
         return [this.pass(event)];
+      case "report":
+        this.reply = event.text;
+        return [this.pass(event)];
       case "joined":
         this.reply = "";
         return [];
@@ -73,6 +78,7 @@ export class TurnReport {
       case "card":
       case "card_end":
       case "settings":
+      case "compacted":
         return [this.pass(event)];
       case "error":
         return [{ type: "error", ...place, kind: event.kind, message: event.message }];

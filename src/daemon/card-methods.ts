@@ -1,13 +1,20 @@
 import { FarhandError } from "../protocol/errors.ts";
 import { type Answerer, endFor, mayAnswer, maySee } from "./gate/answers.ts";
 import type { Caller, DaemonParts, MachineMethods } from "./methods.ts";
+import { mayDrive } from "./sessions/lookup.ts";
 import type { SessionRow } from "./sessions/summary.ts";
 
-export function cardMethods({
-  store,
-  sessions,
-  audit,
-}: DaemonParts): Pick<MachineMethods, "cards.list" | "card.answer"> {
+export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.list" | "card.answer"> {
+  const { store, sessions, audit } = parts;
+
+  function answererOf(caller: Caller, row: SessionRow): Answerer {
+    const { person, role } = caller;
+    const drives = !caller.via && mayDrive(parts, row, caller);
+    // A session that this workspace can't see is none of its approvers' business.
+    const known = caller.role === "local" || caller.workspace === row.workspace || drives;
+    return { person, role, approver: caller.approver && known, drives };
+  }
+
   return {
     "cards.list": (_params, caller) =>
       sessions.all().flatMap(({ row, cards }) => {
@@ -48,11 +55,4 @@ export function cardMethods({
       return {};
     },
   };
-}
-
-function answererOf(caller: Caller, { author, workspace }: SessionRow): Answerer {
-  const { person, role } = caller;
-  // A session that was not started through this workspace is none of its approvers' business.
-  const approver = caller.approver && (caller.role === "local" || caller.workspace === workspace);
-  return { person, role, approver, drives: role === "local" || (author === person.id && !caller.via) };
 }

@@ -38,6 +38,16 @@ export function checkModelChoice(machine: ThisMachine, reference: string, approv
   chooseModel(machine, reference);
 }
 
+/** The machine's models that a menu offers. */
+export function ownModels(machine: ThisMachine, approver: boolean): string[] {
+  const { model, providers } = machine.config();
+  const listed = Object.entries(providers).flatMap(([name, { models }]) =>
+    models.map((id) => `${name}/${id}`),
+  );
+  const usual = model && splitModel(model).provider !== HUB_PROVIDER ? [model] : [];
+  return [...new Set([...usual, ...(approver ? listed : [])])];
+}
+
 function hubModel(machine: ThisMachine, name: string | undefined): Model {
   const credentials = machine.credentials();
   if (credentials?.machine) {

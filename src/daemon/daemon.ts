@@ -13,8 +13,12 @@ import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
 import { machineMethods } from "./methods.ts";
 import { PasswordLock } from "./password.ts";
+import { FileSearch } from "./project/file-search.ts";
+import { forgetOldSnapshots } from "./project/undo/snapshot.ts";
+import { ChangeWatch } from "./project/undo/watch.ts";
 import { ActiveSessions } from "./sessions/active-sessions.ts";
 import { eraseSession } from "./sessions/files.ts";
+import { Listing } from "./sessions/listing.ts";
 import { SessionStore } from "./sessions/store.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
 import { turnRunner } from "./turn-runner.ts";
@@ -23,7 +27,7 @@ const HOUR_MS = 60 * 60 * 1000;
 
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
-  linked?: Promise<void>;
+  linked: Promise<void>;
   /** It has no window, run, job or shell. */
   isIdle(): boolean;
   /** Why commands are not confined. Absent: they are. */
@@ -48,7 +52,7 @@ export interface DaemonOptions {
   reapCommand: string[];
   /** Names further environment variables that no command may see. */
   secrets?: string[];
-  /** It serves this machine's own windows, and doesn't link to the hub. */
+  /** It serves this machine's own windows, and links to the hub only for a session that one of them shares. */
   onDemand?: boolean;
 }
 
@@ -70,41 +74,47 @@ export async function startDaemon({
   const environment = (shunned: readonly string[] = []) =>
     commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned });
   const [jobs, shells] = [new Jobs(environment, reaper), new Shells(environment, reaper)];
-  const subscriptions = new Subscriptions();
+  const listing = new Listing(machine, !onDemand);
+  const subscriptions = new Subscriptions(listing);
   const services = {
     machine,
     store,
     subscriptions,
     jobs,
     shells,
+    listing,
+    files: new FileSearch(paths.recentFiles),
+    changes: new ChangeWatch(machine, log),
     audit: new AuditLog(paths.audit),
     password: new PasswordLock(machine),
   };
   const sessions = new ActiveSessions(store, subscriptions, turnRunner(services), log);
   const parts = { ...services, sessions };
-  const methods = machineMethods(parts);
+  const methods = machineMethods(parts, () => link.status);
 
   const socket = await listenLocally(paths.socket, methods);
   sessions.recoverAll();
-  const link = onDemand ? undefined : new Link(parts, methods, log);
+  const link: Link = new Link(parts, methods, log, onDemand);
   const sweeper = setInterval(() => {
     try {
       store.forgetOldReceipts();
       for (const { id } of store.staleCommands()) eraseSession(id, store, paths);
+      forgetOldSnapshots(paths);
     } catch (error) {
       log.error("Could not forget old commands", error);
     }
   }, HOUR_MS);
 
   return {
-    linked: link?.linked,
+    linked: link.linked,
     unconfined: whyUnconfined(machine),
     isIdle: () => socket.windows() + sessions.all().length + shells.count === 0 && !jobs.busy,
     async close() {
       clearInterval(sweeper);
       // The link and the socket stay up until windows have been told how their turns ended.
       await Promise.all([sessions.close(), shells.close().then(() => jobs.close())]);
-      link?.close();
+      link.close();
+      listing.close();
       socket.close();
       store.close();
       lock.release();

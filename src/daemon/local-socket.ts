@@ -5,6 +5,7 @@ import { WebSocketServer } from "ws";
 import { accountName } from "../platform/system.ts";
 import { dispatch } from "../protocol/api.ts";
 import { FarhandError } from "../protocol/errors.ts";
+import { LOCAL_PERSON } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { Peer } from "../protocol/peer.ts";
 import type { MachineMethods } from "./methods.ts";
@@ -21,7 +22,7 @@ export async function listenLocally(
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
     throw new FarhandError("config", message);
   }
-  const person = { id: "local", name: accountName() };
+  const person = { id: LOCAL_PERSON, name: accountName() };
   const server = createServer();
   rmSync(path, { force: true });
   await once(server.listen(path), "listening");

@@ -1,3 +1,4 @@
+import { compact, findCut } from "../agent/compaction.ts";
 import { runSingle, runTurn } from "../agent/loop.ts";
 import { systemPrompt } from "../agent/prompt.ts";
 import { realPath } from "../platform/real-path.ts";
@@ -5,13 +6,16 @@ import { leastOf } from "../policy/limits.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { Mode } from "../protocol/modes.ts";
 import { toolbox } from "../tools/toolbox.ts";
+import { imageReader } from "./attachments/images.ts";
 import { chooseModel, contextTokens } from "./choose-model.ts";
 import { execTool, keystrokesTool } from "./exec/tools.ts";
 import { TurnFleet } from "./fleet/turn-fleet.ts";
 import { admitWork } from "./gate/admission.ts";
 import { type Standing, TurnGate } from "./gate/gate.ts";
+import { PathGate } from "./gate/path-gate.ts";
 import type { DaemonParts } from "./methods.ts";
-
+import { findSkills, loadSkill } from "./project/skills.ts";
+import { reverse } from "./project/undo/reverse.ts";
 import { promptFacts } from "./prompt-facts.ts";
 import type { TurnRunner } from "./sessions/active-sessions.ts";
 import { filesOf } from "./sessions/files.ts";
@@ -20,17 +24,24 @@ import type { Message } from "./sessions/turn-queue.ts";
 
 /** Gives the agent loop this machine's model, tools and gate. */
 export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
-  const { machine, jobs, audit } = parts;
+  const { jobs, audit, listing, changes } = parts;
   return {
-    admit({ id, directory, mode: sessionMode }, message) {
-      const asked = { session: id, directory, mode: message.terms.mode ?? sessionMode };
+    admit(row, message) {
+      const once = message.terms.builtIn?.name === "review" || undefined;
+      const asked = {
+        session: row.id,
+        directory: row.directory,
+        mode: once ? "plan" : (message.terms.mode ?? row.mode),
+      };
+      const machine = listing.machineFor(row, () => message.author.id);
       const { mode, lowered } = admitWork(machine, writerOf(message), asked, audit);
-      return { mode, lowered };
+      return { mode, lowered, once };
     },
 
     async run(session, { message, signal, joined, takeQueued }) {
       const { row, log } = session;
       const writer = () => leastOf(writerOf(message), ...joined.map(writerOf));
+      const machine = listing.machineFor(row, () => writer().person.id);
       const standing: Standing = () => {
         const { person, role, approver, via } = writer();
         const place = {
@@ -44,7 +55,27 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
         signal,
         gate: new TurnGate({ machine, session, signal }, standing, audit),
       };
-      const { exec } = message.terms;
+      const pathGate = () =>
+        new PathGate(machine, standing(), { person: writer().person, session: row.id }, audit);
+      const choice = () => {
+        const { model, effort } = log.summary();
+        return {
+          model: chooseModel(machine, model),
+          contextTokens: contextTokens(machine, model),
+          effort: effort ?? undefined,
+        };
+      };
+      const report = (text: string) => void log.append([{ type: "report", text }]);
+
+      const { exec, builtIn } = message.terms;
+      if (builtIn?.name === "undo" || builtIn?.name === "redo")
+        return report(reverse(builtIn.name, row.id, pathGate()));
+      if (builtIn?.name === "compact") {
+        const cut = findCut(log.history());
+        return cut
+          ? compact(cut, { ...bench, ...choice() }, builtIn.argument)
+          : report("There is nothing to compact.");
+      }
       if (exec) {
         const { shell, typed, unconfined = false } = exec;
         const tool =
@@ -57,22 +88,26 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
 
       const targets = log.history().find((event) => event.type === "session")?.targets;
       const fleet = new TurnFleet(machine, () => writer().message, targets);
-      const tools = toolbox(jobs, fleet, machine.config().search);
+      const tools = toolbox(jobs, fleet, machine.config().search, (name, file) =>
+        loadSkill(pathGate(), name, file),
+      ).map((tool) => changes.watching(tool, message));
       const command = typedCommand(message.text);
       if (command !== undefined)
         return runSingle({ tool: "execute_command", input: { command }, typed: true }, { ...bench, tools });
       const facts = {
         ...promptFacts(machine, standing()),
         targets: targets?.map(({ hostname }) => hostname),
+        skills: targets ? [] : findSkills(pathGate()).filter(({ problem }) => !problem),
       };
       return runTurn({
         ...bench,
         tools,
-        takeQueued,
+        // What arrives during a review is not part of it, and must not be held to its mode.
+        takeQueued: builtIn ? () => undefined : takeQueued,
         session: row.id,
         system: systemPrompt(facts),
-        model: () => chooseModel(machine, log.summary().model),
-        contextTokens: () => contextTokens(machine, log.summary().model),
+        choice,
+        images: () => imageReader(log.history()),
       }).finally(() => fleet.close());
     },
   };

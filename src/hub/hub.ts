@@ -5,6 +5,7 @@ import type { Log } from "../platform/log.ts";
 import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { FarhandError, messageOf } from "../protocol/errors.ts";
+import { forgetShares } from "./chats/copies.ts";
 import type { HubContext } from "./context.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
 import { forgetPresence } from "./machines/presence.ts";
@@ -38,6 +39,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   }
   const db = await openStore(paths.hubDatabase);
   await forgetPresence(db);
+  await forgetShares(db);
   // Browsers share cookies between ports, so two hubs on one host need two names.
   const site = new Site(host, publicUrl, `farhand_${await readSetting(db, "id")}`);
   const vault = openVault(paths);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { messageOf } from "../protocol/errors.ts";
+import { isKind, messageOf } from "../protocol/errors.ts";
 import { parseObject } from "./json-object.ts";
 import { ModelError } from "./model.ts";
 
@@ -67,4 +67,13 @@ function retryAfterMs(headers: Headers): number | undefined {
   const now = Date.parse(headers.get("date") ?? "") || Date.now();
   const ms = Number.isNaN(Number(given)) ? Date.parse(given) - now : Number(given) * 1000;
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}
+
+/** No status or code tells this apart on every provider, and through the gateway only the words arrive. */
+const OVERFLOW =
+  /context[ _](length|size|window|limit)|prompt is too long|input is too long|too many tokens|exceeds the maximum number of tokens|maximum (prompt|model) length|reduce the length/i;
+
+/** Whether the provider refused a request as too long for its model. */
+export function isOverflow(error: unknown): boolean {
+  return isKind(error, "model") && OVERFLOW.test(error.message);
 }

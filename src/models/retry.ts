@@ -1,5 +1,6 @@
 import { backoff, pause } from "../protocol/async.ts";
 import { FarhandError } from "../protocol/errors.ts";
+import { isOverflow } from "./failures.ts";
 import { ModelError } from "./model.ts";
 
 const RETRIES = 4;
@@ -22,7 +23,7 @@ export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }
       return await call();
     } catch (error) {
       signal.throwIfAborted();
-      if (!(error instanceof ModelError) || !error.advice.retryable) throw error;
+      if (!(error instanceof ModelError) || !error.advice.retryable || isOverflow(error)) throw error;
       const delayMs = delayAfter(error, ++failures[error.advice.hubDown ? "hub" : "provider"]);
       onRetry({ attempt, delayMs, message: error.message });
       await pause(delayMs, signal);

@@ -28,6 +28,7 @@ const Provider = z
     type: oneOf(PROVIDER_TYPES),
     base_url: HttpUrl.optional(),
     api_key_env: VariableName.optional(),
+    models: listOf(z.string()),
     context: wholeNumber.optional(),
     stall_timeout: wholeNumber.pipe(z.number().max(300, "expected 300 seconds at most")).optional(),
   })

@@ -69,6 +69,7 @@ export function decideCommand(
       approved: judge.mode === "plan" ? confinement : "none",
       files: files.map(({ file }) => file),
       narrow: way.narrow,
+      readOnly: judge.known && !facts.redirects.some(({ kind }) => kind === "write"),
       trees: trusted.flatMap(({ reading, reads }) => (reading?.deep ? reads.map(({ path }) => path) : [])),
     },
   };

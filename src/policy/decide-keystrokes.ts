@@ -25,6 +25,6 @@ export function decideKeystrokes(situation: Situation, policy: Policy): Decision
     : undefined;
   return {
     ...strictest(byMode("command", mode), unconfined, ruled, gate(situation, policy)),
-    run: { confinement: "none", approved: "none", files: [], trees: [] },
+    run: { readOnly: false, confinement: "none", approved: "none", files: [], trees: [] },
   };
 }

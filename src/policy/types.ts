@@ -96,6 +96,8 @@ export interface Run {
   files: readonly PathAccess[];
   /** With `roots`: only the directories of the files that it writes are writable, and there is no network. */
   narrow?: boolean;
+  /** Every command in it is on the read-only list, and it redirects to no file. */
+  readOnly: boolean;
   /** It reads all of these directories unconfined, so the decision stands only if nothing in them is hidden. */
   trees: readonly string[];
 }

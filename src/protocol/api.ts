@@ -1,15 +1,30 @@
 import * as z from "zod";
+import { Upload } from "./attachments.ts";
 import { Answer, Card, CardEnd } from "./cards.ts";
 import { FarhandError, parse } from "./errors.ts";
 import { Page, SessionKind, Span } from "./events.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { CommandId, MachineId, SessionId } from "./ids.ts";
+import { Effort } from "./model.ts";
 import { Mode } from "./modes.ts";
-import { AuditHead, FriendlyName, LabelPart, Machine, MachineFacts, SessionSummary } from "./records.ts";
+import {
+  Audience,
+  AuditHead,
+  CommandInfo,
+  FriendlyName,
+  LabelPart,
+  Machine,
+  MachineFacts,
+  SessionSummary,
+  Title,
+} from "./records.ts";
 
 const Nothing = z.object({});
 const OfSession = z.object({ session: SessionId });
 const OfMachine = z.object({ machine: MachineId });
+/** With no session, it means the directory where a new direct chat would start. */
+const OfPlace = OfMachine.extend({ session: SessionId.optional() });
+const Rename = OfSession.extend({ id: CommandId, title: Title });
 const OfShell = OfMachine.extend({ shell: CommandId });
 const Position = OfSession.extend({ after: z.int().nonnegative() });
 
@@ -18,20 +33,33 @@ const Position = OfSession.extend({ after: z.int().nonnegative() });
  * Each names its machine in `session` or `machine`, and each is safe to repeat.
  */
 export const MACHINE_METHODS = {
-  /** Where and how a new direct chat would run. Refused, with the reason, if none could. */
+  /** Where and how a chat would run. Refused, with the reason, if it could not. */
   "machine.describe": {
-    params: z.object({ machine: MachineId }),
+    params: OfPlace,
     result: z.object({
       directory: z.string(),
       mode: Mode,
       /** PROVIDER/MODEL. Null: the machine uses the hub's default. */
       model: z.string().nullable(),
+      /** The machine's own models that the caller may choose. */
+      models: z.array(z.string()),
       max_mode: Mode,
       /** Whether the caller is one of the machine's approvers. */
       approver: z.boolean(),
       /** Why commands are not confined. Null: they are. */
       unconfined_because: z.string().nullable(),
     }),
+  },
+  /** How the link to the hub stands, in a sentence. */
+  "machine.status": { params: OfMachine, result: z.object({ linked: z.boolean(), link: z.string() }) },
+  /** The best matches for what follows an `@`. A directory ends in a slash. */
+  "files.search": { params: OfPlace.extend({ query: z.string().max(1_000) }), result: z.array(z.string()) },
+  /** The machine's part of the `/` menu: built-ins, custom commands and skills. */
+  "commands.list": { params: OfPlace, result: z.array(CommandInfo) },
+  /** Stores a piece of a file, in base64, and says how much of the file is there: the next piece's offset. */
+  "upload.put": {
+    params: OfSession.extend({ upload: Upload, offset: z.int().nonnegative(), data: z.base64() }),
+    result: z.object({ received: z.int() }),
   },
   "session.create": {
     params: OfSession.extend({
@@ -49,6 +77,10 @@ export const MACHINE_METHODS = {
     params: OfSession.extend({
       id: CommandId,
       text: z.string(),
+      /** True: a person typed it, so its @mentions and /command are expanded. Absent: it is only text. */
+      typed: z.boolean().optional(),
+      /** Each is whole on the machine already. */
+      attachments: z.array(Upload).optional(),
       /** True: if a turn is running, join it at its next model call. Absent: wait for a turn of its own. */
       join: z.boolean().optional(),
       /** The mode for this message's turn. Absent: the session's. */
@@ -121,7 +153,10 @@ export const MACHINE_METHODS = {
   "session.subscribe": { params: Position, result: Page },
   "session.unsubscribe": { params: OfSession, result: Nothing },
   "session.delete": { params: OfSession, result: Nothing },
-  /** Switches the session's mode or model, from the next step on. */
+  "session.rename": { params: Rename, result: Nothing },
+  /** For a local window: opens the session to its person on the hub, for as long as that window stays connected. */
+  "session.share": { params: OfSession.extend({ shared: z.boolean() }), result: Nothing },
+  /** Switches the session's mode, model or effort, from the next step on. */
   "session.configure": {
     params: OfSession.extend({
       id: CommandId,
@@ -129,6 +164,8 @@ export const MACHINE_METHODS = {
       mode: Mode.optional(),
       /** PROVIDER/MODEL. Absent: unchanged. Null: the machine's own choice. */
       model: z.string().max(200).nullish(),
+      /** Absent: unchanged. Null: the provider's own. */
+      effort: Effort.nullish(),
     }),
     /** The `seq` of the `settings` event, which says what the mode became. */
     result: z.object({ seq: z.number() }),
@@ -172,6 +209,9 @@ export const HUB_METHODS = {
   },
   /** Reads the hub's mirror, which has no deltas and needs no machine. */
   "chats.read": { params: Position, result: Page },
+  /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
+  "chats.rename": { params: Rename, result: Nothing },
+  "chats.delete": { params: OfSession, result: Nothing },
 } as const;
 
 /** What a machine asks of the hub. */
@@ -191,7 +231,10 @@ export const MIRROR_METHODS = {
   "mirror.heads": {
     /** Sessions come in order of id. Absent `after`: from the first. An empty result is the end. */
     params: z.object({ after: SessionId.optional() }),
-    result: z.array(OfSession.extend({ seq: z.number(), deleted: z.boolean() })),
+    /** A terminal session has an `audience`, and its copy must go once it is no longer among these. */
+    result: z.array(
+      OfSession.extend({ seq: z.number(), deleted: z.boolean(), audience: Audience.optional() }),
+    ),
   },
   "mirror.read": {
     params: Position.extend({
@@ -208,6 +251,8 @@ export const NOTICES = {
   "session.deleted": OfSession,
   "machines.changed": z.object({ machine: MachineId }),
   "chats.changed": OfSession,
+  /** From a machine: `mirror.heads` would now name other terminal sessions, or other audiences. */
+  "mirror.changed": Nothing,
 } as const;
 
 const METHODS = { ...MACHINE_METHODS, ...HUB_METHODS, ...LINK_METHODS, ...MIRROR_METHODS };

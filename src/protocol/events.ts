@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { Attachment, Mention } from "./attachments.ts";
 import { ApprovalCard, CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "./cards.ts";
 import { CONFINEMENTS } from "./effects.ts";
 import { Failure } from "./errors.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { Person, SessionId } from "./ids.ts";
-import { type ProviderData, Usage } from "./model.ts";
+import { Effort, type ProviderData, Usage } from "./model.ts";
 import { Mode } from "./modes.ts";
 
 /** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project, `exec` one command. */
@@ -38,12 +39,20 @@ const SessionEvent = z.discriminatedUnion("type", [
   }),
 
   /** A message was accepted. It is queued until a `turn`, `joined` or `withdrawn` event names it. */
-  event("message", { id: z.string(), text: z.string(), author: Person }),
+  event("message", {
+    id: z.string(),
+    text: z.string(),
+    author: Person,
+    attachments: z.array(Attachment).optional(),
+    mentions: z.array(Mention).optional(),
+  }),
   /** A turn starts with the queued message of the same id. */
   event("turn", {
     id: z.string(),
     mode: Mode,
     lowered: Lowered.optional(),
+    /** The mode is a command's own, such as /review's, and the session's is back afterwards. */
+    once: z.boolean().optional(),
   }),
   /** A queued message becomes part of the running turn. */
   event("joined", { id: z.string() }),
@@ -58,7 +67,22 @@ const SessionEvent = z.discriminatedUnion("type", [
   event("text", { item: z.string(), text: z.string() }),
   event("thinking", { item: z.string(), text: z.string() }),
   /** Closes the events of one model call. `usage` is absent if the provider reported none. */
-  event("step", { usage: Usage.optional() }),
+  event("step", {
+    usage: Usage.optional(),
+    /** How many tokens the model takes. */
+    context: z.number().optional(),
+  }),
+  /** The conversation is being summarised, until `compacted` or `done`. */
+  event("compacting", {}),
+  /** For the model, this replaces the events up to `through`, but for the messages in `kept`. */
+  event("compacted", {
+    summary: z.string(),
+    through: z.number(),
+    kept: z.array(z.string()),
+    usage: Usage.optional(),
+  }),
+  /** What the machine itself has to say of a command such as /undo. */
+  event("report", { text: z.string() }),
 
   event("tool_start", {
     id: z.string(),
@@ -75,6 +99,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     confinement: z.enum(CONFINEMENTS).optional().catch(undefined),
     /** Present for the command of an `exec` session that ran to its end. */
     exit_code: z.number().optional(),
+    /** Present for a change to a file that the caller may read. */
+    diff: z.string().optional(),
     /** Present for a fan-out: each machine's own words. */
     results: z.array(FleetResult).optional(),
   }),
@@ -90,7 +116,7 @@ const SessionEvent = z.discriminatedUnion("type", [
   ]),
   event("card_end", { id: z.string(), ...CardEnd.shape }),
 
-  /** The session's mode or model was switched. A running turn follows from its next step. */
+  /** The session's mode, model or effort was switched. A running turn follows from its next step. */
   event("settings", {
     by: Person,
     /** Absent: unchanged. */
@@ -98,7 +124,11 @@ const SessionEvent = z.discriminatedUnion("type", [
     lowered: Lowered.optional(),
     /** Absent: unchanged. Null: the machine's own choice. */
     model: z.string().nullish(),
+    /** Absent: unchanged. Null: the provider's own. */
+    effort: Effort.nullish().catch(undefined),
   }),
+  /** A person named the session. Until then it goes by its first message. */
+  event("title", { title: z.string(), by: Person }),
 
   event("error", Failure.shape),
   event("done", { turn: z.string(), status: TurnStatus, usage: Usage }),
@@ -111,7 +141,13 @@ export interface MachineOnly {
   provider?: ProviderData;
   /** On a message: what it takes to run it, also after a restart. */
   terms?: MessageTerms;
+  /** On a message: what the model reads in place of its text. */
+  content?: ContentPart[];
 }
+
+/** An image is kept in a file, so that a log stays quick to read. */
+export type ContentPart =
+  { type: "text"; text: string } | { type: "image"; media_type: string; file: string };
 
 /** `local` is on the daemon's own socket, and `owner` is the account that enrolled the machine. */
 export type Role = "local" | "owner" | "other";
@@ -122,6 +158,8 @@ export interface MessageTerms {
   /** The machine that made this onward call. */
   via?: string;
   exec?: { typed: boolean; unconfined?: boolean; shell?: string };
+  /** The machine's own command that the message calls, which takes a turn to itself. */
+  builtIn?: { name: "compact" | "undo" | "redo" | "review"; argument: string };
   join?: boolean;
   mode?: Mode;
   timeout?: number;

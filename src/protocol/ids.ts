@@ -6,6 +6,9 @@ const SESSION_PREFIX = "machine_";
 export const Person = z.object({ id: z.string(), name: z.string() });
 export type Person = z.infer<typeof Person>;
 
+/** The id of whoever is on a machine's own socket, and so the author of every terminal session. */
+export const LOCAL_PERSON = "local";
+
 export const MachineId = z.string().regex(new RegExp(`^${UUID}$`), "expected a lower-case UUID");
 
 export const SessionId = z

@@ -12,6 +12,12 @@ export const LIMITS = {
   pageBytes: 192 * KiB,
   messageBytes: 1_000_000,
   queuedMessages: 32,
+  attachmentBytes: 10_000_000,
+  messageAttachmentBytes: 25_000_000,
+  attachmentsPerMessage: 50,
+  sessionUploadBytes: 1_000_000_000,
+  /** One piece of an upload. Only one is on the link at a time, so other streams never wait for more. */
+  uploadPieceBytes: 96 * KiB,
   subscriptionsPerWindow: 256,
   toolOutputLines: 2_000,
   toolOutputBytes: 50_000,

@@ -1,10 +1,13 @@
 import { FarhandError } from "./errors.ts";
+import type { SessionEvent } from "./events.ts";
 import { LIMITS } from "./limits.ts";
 
 const TITLE_LENGTH = 80;
 
-export function checkMessage(text: string): void {
-  if (text.trim() === "") throw new FarhandError("invalid", "The message is empty.");
+export function checkMessage(text: string, attachments = 0): void {
+  if (attachments > 0 && text.startsWith("!"))
+    throw new FarhandError("invalid", "A !command takes no attachments.");
+  if (text.trim() === "" && attachments === 0) throw new FarhandError("invalid", "The message is empty.");
   if (typedCommand(text) === "") throw new FarhandError("invalid", "Type a command after the !.");
   if (text.length > LIMITS.messageBytes || new TextEncoder().encode(text).length > LIMITS.messageBytes) {
     throw new FarhandError(
@@ -17,6 +20,24 @@ export function checkMessage(text: string): void {
 /** A message that starts with `!` is a command for the machine's shell, and no model is called. */
 export function typedCommand(text: string): string | undefined {
   return text.startsWith("!") ? text.slice(1).trim() : undefined;
+}
+
+/** Such as `/review main`. A path such as `/etc/hosts` is not one. */
+export function slashCommand(text: string): { name: string; argument: string } | undefined {
+  const [whole = "", name] = /^\/([\p{L}\p{N}_][\p{L}\p{N}_:.-]*)(?:\s|$)/u.exec(text) ?? [];
+  return name ? { name: name.toLowerCase(), argument: text.slice(whole.length).trim() } : undefined;
+}
+
+/** How a path is written into a message. */
+export function mentionOf(path: string): string {
+  return /[\s#]/.test(path) ? `@"${path}"` : `@${path}`;
+}
+
+/** A session's title once this event has happened. */
+export function titleAfter(title: string, event: SessionEvent): string {
+  if (event.type === "title") return event.title;
+  if (title || event.type !== "message") return title;
+  return titleOf(event.text.trim() || event.attachments?.[0]?.name || "");
 }
 
 /** A session is listed under the start of its first message. */

@@ -5,6 +5,12 @@ export const PROVIDER_TYPES = ["openai-compatible", "anthropic", "openai", "goog
 export const ProviderType = z.enum(PROVIDER_TYPES);
 export type ProviderType = z.infer<typeof ProviderType>;
 
+/** How hard a model reasons. */
+export const EFFORTS = ["low", "medium", "high"] as const;
+
+export const Effort = z.enum(EFFORTS);
+export type Effort = z.infer<typeof Effort>;
+
 export const Usage = z.object({
   /** Every input token, the cached ones included. */
   input: z.number(),
@@ -51,6 +57,8 @@ const UserPart = z.discriminatedUnion("type", [
   z.object({ type: z.literal("image"), media_type: z.string(), base64: z.string() }),
 ]);
 
+export type UserPart = z.infer<typeof UserPart>;
+
 const ToolResultPart = z.object({
   id: z.string(),
   tool: z.string(),
@@ -74,6 +82,8 @@ export const ModelRequest = z.object({
   ),
   /** Names the conversation, for providers that route their cache by it. Absent: no hint is sent. */
   cache_key: z.string().optional(),
+  /** Absent: the provider's own. */
+  effort: Effort.optional(),
 });
 export type ModelRequest = z.infer<typeof ModelRequest>;
 

@@ -68,7 +68,29 @@ export const SessionSummary = z.object({
   /** ISO times, for display. */
   created: z.string(),
   updated: z.string(),
+  /** It was started in a terminal on its machine. Absent: through the hub. */
+  terminal: z.boolean().optional(),
   /** The hub's copy holds events that the machine no longer has. Absent: the two agree. */
   diverged: z.boolean().optional(),
 });
 export type SessionSummary = z.infer<typeof SessionSummary>;
+
+export const Title = z.string().trim().min(1, "a title can't be empty").max(1_000);
+
+/** Who may see a terminal session through the hub. */
+export const Audience = z.object({
+  /** The machine's approvers. */
+  approvers: z.boolean(),
+  /** The id of the person who shared it with /remote. Absent: nobody has. */
+  sharer: z.string().optional(),
+});
+export type Audience = z.infer<typeof Audience>;
+
+/** An entry of the `/` menu. */
+export const CommandInfo = z.object({
+  name: z.string(),
+  description: z.string(),
+  /** What goes after it. Absent: nothing is suggested. */
+  hint: z.string().optional(),
+});
+export type CommandInfo = z.infer<typeof CommandInfo>;

@@ -9,7 +9,8 @@ import {
   type ToolStatus,
 } from "./events.ts";
 import type { FleetResult } from "./fleet.ts";
-import { addUsage, NO_USAGE, type Usage } from "./model.ts";
+import { titleAfter } from "./messages.ts";
+import { addUsage, type Effort, NO_USAGE, type Usage } from "./model.ts";
 import type { Mode } from "./modes.ts";
 
 export type MessageItem = EventOf<"message"> & {
@@ -22,6 +23,7 @@ export type ToolItem = Omit<EventOf<"tool_start">, "type"> & {
   output: string;
   confinement?: Confinement;
   results?: FleetResult[];
+  diff?: string;
   /** The session on another machine that carries it out. */
   remote?: string;
 };
@@ -32,7 +34,10 @@ export type CardItem = EventOf<"card"> & {
 
 /** Something with a lasting place in the transcript. Its `seq` is unique and never changes. */
 export type Item =
-  MessageItem | ToolItem | CardItem | EventOf<"text" | "thinking" | "retry" | "settings" | "error" | "done">;
+  | MessageItem
+  | ToolItem
+  | CardItem
+  | EventOf<"text" | "thinking" | "retry" | "settings" | "compacted" | "report" | "error" | "done">;
 
 /** The pieces so far of an unfinished item. For `output`, `item` is the id of the tool call. */
 export type Draft = Pick<EventOf<"delta">, "item" | "kind" | "text">;
@@ -52,10 +57,24 @@ export interface Transcript {
   readonly lowered?: Lowered;
   /** Absent: the machine's own choice. */
   readonly model?: string;
+  /** Absent: the provider's own. */
+  readonly effort?: Effort;
+  /** Empty until the first message. */
+  readonly title: string;
   readonly usage: Usage;
+  /** In tokens, as of the last model call. Absent: not known, as after a compaction. */
+  readonly context?: { used: number; size: number };
+  readonly compacting?: boolean;
 }
 
-export const EMPTY_TRANSCRIPT: Transcript = { seq: 0, items: [], drafts: [], queue: [], usage: NO_USAGE };
+export const EMPTY_TRANSCRIPT: Transcript = {
+  seq: 0,
+  items: [],
+  drafts: [],
+  queue: [],
+  title: "",
+  usage: NO_USAGE,
+};
 
 /** Folds events in. One that was folded before is skipped, so a repeat is harmless. */
 export function fold(transcript: Transcript, events: readonly SessionEvent[]): Transcript {
@@ -90,11 +109,14 @@ function apply(state: Working, event: SessionEvent): void {
       break;
     case "message":
       state.queue = [...state.queue, event];
+      state.title = titleAfter(state.title, event);
+      break;
+    case "title":
+      state.title = titleAfter(state.title, event);
       break;
     case "turn":
       state.turn = event;
-      state.mode = event.mode;
-      state.lowered = event.lowered;
+      if (!event.once) Object.assign(state, { mode: event.mode, lowered: event.lowered });
       dequeue(state, event.id);
       break;
     case "joined":
@@ -117,14 +139,24 @@ function apply(state: Working, event: SessionEvent): void {
       break;
     case "step":
       state.usage = addUsage(state.usage, event.usage ?? NO_USAGE);
+      if (event.usage && event.context)
+        state.context = { used: event.usage.input + event.usage.output, size: event.context };
+      break;
+    case "compacting":
+      state.compacting = true;
+      break;
+    case "compacted":
+      state.usage = addUsage(state.usage, event.usage ?? NO_USAGE);
+      Object.assign(state, { compacting: undefined, context: undefined });
+      state.items.push(event);
       break;
     case "tool_start":
       state.items.push({ ...event, type: "tool", status: "running", output: "" });
       break;
     case "tool_end": {
-      const { id, status, output, confinement, results } = event;
+      const { id, status, output, confinement, results, diff } = event;
       dropDraft(state, id);
-      amend<ToolItem>(state, "tool", id, { status, output, confinement, results });
+      amend<ToolItem>(state, "tool", id, { status, output, confinement, results, diff });
       break;
     }
     case "nested":
@@ -133,6 +165,7 @@ function apply(state: Working, event: SessionEvent): void {
     case "settings":
       if (event.mode) Object.assign(state, { mode: event.mode, lowered: event.lowered });
       if (event.model !== undefined) state.model = event.model ?? undefined;
+      if (event.effort !== undefined) state.effort = event.effort ?? undefined;
       state.items.push(event);
       break;
     case "card_end":
@@ -141,11 +174,12 @@ function apply(state: Working, event: SessionEvent): void {
       break;
     case "card":
     case "retry":
+    case "report":
     case "error":
       state.items.push(event);
       break;
     case "done":
-      state.turn = undefined;
+      Object.assign(state, { turn: undefined, compacting: undefined });
       state.items.push(event);
       break;
     default:

@@ -13,14 +13,15 @@ export const listDir = defineTool({
   description: "List the entries of a directory. A directory ends in / and a symbolic link in @.",
   input: z.object({ path: Path.default(".") }),
   effects: ({ path }) => [{ kind: "read", path }],
-  async run({ path }, { resolve }) {
-    const names: string[] = [];
-    const listing = () => clipOutput(names.sort().join("\n"));
-    for await (const entry of await opendir(realDirectory(resolve(path)))) {
-      if (names.length === MAX_ENTRIES)
-        return withRemark(listing(), "There are more. Use glob to narrow them");
-      names.push(entry.name + (entry.isDirectory() ? "/" : entry.isSymbolicLink() ? "@" : ""));
-    }
-    return listing() || "The directory is empty.";
-  },
+  run: ({ path }, { resolve }) => listDirectory(resolve(path)),
 });
+
+export async function listDirectory(path: string): Promise<string> {
+  const names: string[] = [];
+  const listing = () => clipOutput(names.sort().join("\n"));
+  for await (const entry of await opendir(realDirectory(path))) {
+    if (names.length === MAX_ENTRIES) return withRemark(listing(), "There are more. Use glob to narrow them");
+    names.push(entry.name + (entry.isDirectory() ? "/" : entry.isSymbolicLink() ? "@" : ""));
+  }
+  return listing() || "The directory is empty.";
+}

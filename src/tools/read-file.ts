@@ -20,27 +20,35 @@ export const readFile = defineTool({
     limit: z.int().positive().nullish().describe("How many lines to read."),
   }),
   effects: ({ path }) => [{ kind: "read", path }],
-  async run({ path, offset, limit }, { resolve, signal }) {
-    const first = offset || 1;
-    const last = first + Math.min(limit ?? MAX_LINES, MAX_LINES) - 1;
-    let page = "";
-    let bytes = 0;
-    let number = 0;
-    for await (const line of linesOf(resolve(path), signal)) {
-      if (++number < first) continue;
-      const shown = showNuls(line);
-      bytes += Buffer.byteLength(shown);
-      if (number > last || bytes > MAX_BYTES) {
-        return withRemark(page, `Lines ${first} to ${number - 1}. The file goes on at offset ${number}`);
-      }
-      page += shown;
-    }
-    return page || withRemark("", number === 0 ? "The file is empty" : `The file has only ${number} lines`);
-  },
+  run: ({ path, offset, limit }, { resolve, signal }) =>
+    readLines(resolve(path), offset || 1, limit ?? MAX_LINES, signal),
 });
 
+/** As many of these lines as a model is given at once. */
+export async function readLines(
+  path: string,
+  first: number,
+  count: number,
+  signal?: AbortSignal,
+): Promise<string> {
+  const last = first + Math.min(count, MAX_LINES) - 1;
+  let page = "";
+  let bytes = 0;
+  let number = 0;
+  for await (const line of linesOf(path, signal)) {
+    if (++number < first) continue;
+    const shown = showNuls(line);
+    bytes += Buffer.byteLength(shown);
+    if (number > last || bytes > MAX_BYTES) {
+      return withRemark(page, `Lines ${first} to ${number - 1}. The file goes on at offset ${number}`);
+    }
+    page += shown;
+  }
+  return page || withRemark("", number === 0 ? "The file is empty" : `The file has only ${number} lines`);
+}
+
 /** Each line with its ending, in bounded memory however long the file or its lines. */
-async function* linesOf(path: string, signal: AbortSignal): AsyncGenerator<string> {
+async function* linesOf(path: string, signal?: AbortSignal): AsyncGenerator<string> {
   if (regularFileSize(path) === undefined) throw noSuchFile(path);
   // Some files under /proc look regular and yet block.
   const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
@@ -49,7 +57,7 @@ async function* linesOf(path: string, signal: AbortSignal): AsyncGenerator<strin
     line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH)}[the rest of this line is cut]` : line;
   let partial = "";
   for await (const bytes of file.createReadStream()) {
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     const lines = (partial + decoder.decode(bytes, { stream: true })).split("\n");
     partial = (lines.pop() ?? "").slice(0, MAX_LINE_LENGTH + 1);
     for (const line of lines) yield `${cut(line)}\n`;

@@ -15,13 +15,24 @@ import { jobsTool } from "./jobs.ts";
 import { listDir } from "./list-dir.ts";
 import { proposePlan } from "./propose-plan.ts";
 import { readFile } from "./read-file.ts";
+import { type SkillLoader, skillTool } from "./skill.ts";
 import { time } from "./time.ts";
 import { webFetch } from "./web-fetch.ts";
 import { webSearch } from "./web-search.ts";
 
 /** The order is part of the prompt's cached prefix. A coordinator has nothing that touches its own machine. */
-export function toolbox(jobs: Jobs, fleet: Fleet, search: Config["search"]): Tool[] {
-  const local = [readFile, fileWrite, fileEdit, listDir, glob, grep, executeCommand(jobs), jobsTool(jobs)];
+export function toolbox(jobs: Jobs, fleet: Fleet, search: Config["search"], skills: SkillLoader): Tool[] {
+  const local = [
+    readFile,
+    fileWrite,
+    fileEdit,
+    listDir,
+    glob,
+    grep,
+    executeCommand(jobs),
+    jobsTool(jobs),
+    skillTool(skills),
+  ];
   const dispatch = [...askingTools(fleet), connectTool(fleet), sshSession(fleet)];
   const neutral = [time, askUser, proposePlan, webFetch, ...(search ? [webSearch(search)] : [])];
   return [...(fleet.targets ? [] : local), ...dispatch, ...neutral];

@@ -3,6 +3,7 @@ import { unlocking } from "../../client/funnel.ts";
 import { findMachine, offlineError } from "../../client/reach.ts";
 import { namesSeveral } from "../../client/resolve.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
+import { encloseFiles } from "../../platform/enclose.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { Desk } from "../desk.ts";
 import { type RunOptions, startRun } from "../fleet/run.ts";
@@ -16,11 +17,13 @@ import { interruption, turnWindow } from "../turn-window.ts";
 export function ask(
   name: string,
   words: string[],
-  options: RunOptions & { session?: string },
+  options: RunOptions & { session?: string; attach?: string[] },
 ): Promise<void> {
   return failingAsJson(options.json, async () => {
     const prompt = await promptText(words.join(" "));
+    const files = encloseFiles(options.attach ?? []);
     if (namesSeveral(name)) {
+      if (files.length > 0) throw new FarhandError("invalid", "--attach takes one machine.");
       if (options.session)
         throw new FarhandError("invalid", "A session is on one machine, so --session takes one name.");
       return startRun(
@@ -42,7 +45,16 @@ export function ask(
         }
       };
       const { mode, timeout } = options;
-      const question = { prompt, session, mode, timeout, signal: interruption(), onEvent };
+      const question = {
+        prompt,
+        typed: words.join() !== "-",
+        files,
+        session,
+        mode,
+        timeout,
+        signal: interruption(),
+        onEvent,
+      };
       const { status } = await unlocking(machine, desk, () => askMachine(hub, machine, question)).finally(
         window.close,
       );

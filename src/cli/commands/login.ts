@@ -60,7 +60,7 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   const name = options.name ?? saved?.machine?.hostname ?? systemHostname();
   const machine = options.enrol ? await enrolMachine(paths, hub, key, name) : undefined;
   const logins = { ...kept?.logins };
-  if (account) logins[account.workspace.id] = { user: account.user.name, key };
+  if (account) logins[account.workspace.id] = { user: account.user.name, user_id: account.user.id, key };
   const active = kept && Object.keys(kept.logins).length > 0 ? kept.workspace : machine?.workspace.id;
   const workspace = account?.workspace.id ?? active ?? "";
   writeCredentials(paths, { hub, workspace, logins, machine: machine ?? kept?.machine });

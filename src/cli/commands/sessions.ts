@@ -2,9 +2,11 @@ import { timeAgo } from "../../client/describe.ts";
 import { describeSettings } from "../../client/describe-events.ts";
 import { readCredentials } from "../../platform/credentials.ts";
 import { farhandPaths } from "../../platform/paths.ts";
-import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../protocol/errors.ts";
 import { knownEvents } from "../../protocol/events.ts";
 import { randomId, SessionId } from "../../protocol/ids.ts";
+import { titleOf } from "../../protocol/messages.ts";
+import type { Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
@@ -13,7 +15,9 @@ import { failingAsJson } from "../output/failure.ts";
 import { oneLine, print, printJson, printTable, remark } from "../output/terminal.ts";
 import { printTranscript } from "../output/transcript.ts";
 import { noSuchSession, shortSessionId } from "../session-ids.ts";
-import { hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
+import { findIn, hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
+
+const QUEUED = " Its machine follows when it is next in reach.";
 
 export function list(options: WindowOptions): Promise<void> {
   return failingAsJson(options.json, async () => {
@@ -59,22 +63,31 @@ export function show(given: string, options: WindowOptions): Promise<void> {
 
 export function configure(
   given: string,
-  options: WindowOptions & { mode?: Mode; model?: string },
+  options: WindowOptions & { mode?: Mode; model?: string; effort?: Effort | "default" },
 ): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const model = options.model === "default" ? null : options.model;
-    const { seq } = await source.configure({ session, id: randomId(), mode: options.mode, model });
+    const effort = options.effort === "default" ? null : options.effort;
+    const { seq } = await source.configure({ session, id: randomId(), mode: options.mode, model, effort });
     const [event] = knownEvents((await source.page(session, seq - 1)).events);
     if (options.json) printJson({ session, ...event });
     else if (event?.type === "settings") print(oneLine(describeSettings(event)));
   });
 }
 
+export function rename(given: string, title: string, options: WindowOptions): Promise<void> {
+  return withSession(given, options, async (source, session) => {
+    const queued = (await source.rename(session, title)) === "queued";
+    if (options.json) printJson({ id: session, title: titleOf(title), queued });
+    else print(`Renamed ${session}.${queued ? QUEUED : ""}`);
+  });
+}
+
 export function remove(given: string, options: WindowOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
-    await source.delete(session);
-    if (options.json) printJson({ id: session, deleted: true });
-    else print(`Deleted ${session}.`);
+    const queued = (await source.delete(session)) === "queued";
+    if (options.json) printJson({ id: session, deleted: true, queued });
+    else print(`Deleted ${session}.${queued ? QUEUED : ""}`);
   });
 }
 
@@ -110,12 +123,4 @@ function withSession(
       return work(source, id);
     });
   });
-}
-
-async function findIn(source: SessionSource, given: string): Promise<string | undefined> {
-  const ids = (await source.list())
-    .map(({ id }) => id)
-    .filter((id) => [id, shortSessionId(id)].includes(given));
-  if (ids.length > 1) throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}.`);
-  return ids[0];
 }

@@ -6,6 +6,12 @@ export function signedIn(command: Command): Command {
     .option("--json", "print JSON");
 }
 
+export function attachOption(): Option {
+  return new Option("--attach <file>", "send a file of this computer's with it; repeat for more").argParser(
+    (file, earlier: string[] = []) => [...earlier, file],
+  );
+}
+
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  farhand ${line}`).join("\n")}`;
 }

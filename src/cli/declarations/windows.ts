@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
+import { EFFORTS } from "../../protocol/model.ts";
 import { MODES } from "../../protocol/modes.ts";
 import { count, oneOf, seconds } from "../arguments.ts";
 import { addFleet } from "./fleet.ts";
-import { examples, signedIn } from "./shared.ts";
+import { attachOption, examples, signedIn } from "./shared.ts";
 
 export function addWindows(program: Command): void {
   signedIn(program.command("ask"))
@@ -13,6 +14,7 @@ export function addWindows(program: Command): void {
     )
     .argument("<prompt...>", 'what to ask; "-" reads it from stdin, and "!command" runs a command')
     .option("--session <id>", "continue an earlier session")
+    .addOption(attachOption())
     .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
     .option("--timeout <seconds>", "stop the turn after this long (default on several: 120)", seconds)
     .option("--max-parallel <n>", "how many machines at once (default: 64)", count)
@@ -27,7 +29,7 @@ export function addWindows(program: Command): void {
   addFleet(program);
 
   const load = () => import("../commands/sessions.ts");
-  const sessions = program.command("sessions").description("List, show, switch and delete sessions");
+  const sessions = program.command("sessions").description("List, show, switch, rename and delete sessions");
   signedIn(sessions.command("list"))
     .description("List this machine's sessions, and yours on the hub")
     .action(async (options) => (await load()).list(options));
@@ -35,13 +37,18 @@ export function addWindows(program: Command): void {
     .description("Print a session's transcript")
     .action(async (id, options) => (await load()).show(id, options));
   signedIn(sessions.command("set <id>"))
-    .description("Switch a session's mode or model, from its next step on")
+    .description("Switch a session's mode, model or effort, from its next step on")
     .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
     .option("--model <model>", 'PROVIDER/MODEL, hub/NAME, or "default"')
+    .option("--effort <effort>", `${EFFORTS.join(", ")} or default`, oneOf([...EFFORTS, "default"]))
     .action(async (id, options, command) => {
-      if (!options.mode && !options.model) command.error("error: give --mode, --model or both");
+      if (!options.mode && !options.model && !options.effort)
+        command.error("error: give --mode, --model or --effort");
       await (await load()).configure(id, options);
     });
+  signedIn(sessions.command("rename <id> <title...>"))
+    .description("Give a session a title")
+    .action(async (id, words, options) => (await load()).rename(id, words.join(" "), options));
   signedIn(sessions.command("delete <id>"))
     .description("Delete a session from its machine and from the hub")
     .action(async (id, options) => (await load()).remove(id, options));

@@ -1,5 +1,11 @@
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
-import { CONFINEMENT_LABELS, describeEnd, describeSettings } from "../../client/describe-events.ts";
+import {
+  COMPACTED,
+  CONFINEMENT_LABELS,
+  describeEnclosures,
+  describeEnd,
+  describeSettings,
+} from "../../client/describe-events.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 import { paint, print } from "./terminal.ts";
 
@@ -17,7 +23,10 @@ function describeItem(item: Item): string | undefined {
   switch (item.type) {
     case "message": {
       const fate = item.withdrawn ? paint("yellow", `\nNot run: ${plainText(item.withdrawn.message)}`) : "";
-      return `${paint("bold", `${plainText(item.author.name)}:`)} ${plainText(item.text)}${fate}`;
+      const enclosed = describeEnclosures(item).map(
+        ({ label, problem }) => `\n  + ${label}${problem ? `: ${problem}` : ""}`,
+      );
+      return `${paint("bold", `${plainText(item.author.name)}:`)} ${plainText(item.text + enclosed.join(""))}${fate}`;
     }
     case "text":
       return plainText(item.text);
@@ -33,6 +42,10 @@ function describeItem(item: Item): string | undefined {
       );
     case "settings":
       return paint("dim", plainText(describeSettings(item)));
+    case "report":
+      return plainText(item.text);
+    case "compacted":
+      return paint("dim", COMPACTED);
     case "retry":
       return paint("yellow", `Retried: ${plainText(item.message)}`);
     case "error":

@@ -1,5 +1,5 @@
 import { plainText, subjectOf } from "../../client/describe.ts";
-import { CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
+import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
 import { groupResults } from "../../client/grouping.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
 import { formatGroups } from "../fleet/report.ts";
@@ -29,6 +29,12 @@ export class TurnPrinter {
     switch (event.type) {
       case "token":
         this.write(event.text);
+        break;
+      case "report":
+        this.write(event.text);
+        break;
+      case "compacted":
+        this.aside(COMPACTED);
         break;
       case "thinking":
         if (this.live && this.thinking !== event.item) this.aside("Thinking…");

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { clipTo } from "../../agent/clip.ts";
 import type { Preview, ToolContext } from "../../agent/tool.ts";
 import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
 import type { Situation } from "../../policy/types.ts";
@@ -20,6 +21,8 @@ import { contextFor, type TurnScope } from "./tool-context.ts";
 
 /** Who the turn is acting for, and where and how, at this moment. */
 export type Standing = () => Situation & { person: Person; via?: string };
+
+const ROOM_FOR_DIFF = { bytes: 20_000, lines: 400 };
 
 type Judged = Judgement & { person: Person };
 
@@ -141,7 +144,9 @@ export class TurnGate implements Gate {
       answer: consent,
       confinement: context.launch?.confinement,
     });
-    return { context, input: call.input };
+    const shown = call.tool.preview && mayReadTarget(judged) ? this.preview(call, judged) : undefined;
+    const diff = shown && !(shown instanceof Error) ? clipTo(shown.diff, ROOM_FOR_DIFF) : undefined;
+    return { context, input: call.input, diff };
   }
 
   /** Throws `denied` if that is the decision. */

@@ -84,11 +84,16 @@ function launchFor(
 ): Launch | undefined {
   if (!run) return undefined;
   const confinement = consent?.approver ? run.approved : run.confinement;
+  const readOnly = run.readOnly || confinement === "read-only";
   if (confinement === "none") {
     // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
-    return { confinement, shunned: consent?.approver ? [] : [situation.directory, ...policy.remote.roots] };
+    return {
+      confinement,
+      readOnly,
+      shunned: consent?.approver ? [] : [situation.directory, ...policy.remote.roots],
+    };
   }
   if (view && typeof machine.sandbox !== "string")
-    return { confinement, shunned: [], sandbox: machine.sandbox.confine(view) };
+    return { confinement, readOnly, shunned: [], sandbox: machine.sandbox.confine(view) };
   throw new FarhandError("internal", "A command that must be confined has no sandbox to run in.");
 }

@@ -6,9 +6,9 @@ import { heartbeatMs } from "../../platform/heartbeat.ts";
 import type { Log } from "../../platform/log.ts";
 import { describeSystem } from "../../platform/system.ts";
 import { VERSION } from "../../platform/version.ts";
-import { dispatch } from "../../protocol/api.ts";
+import { dispatch, type Result } from "../../protocol/api.ts";
 import { deferred } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { type Enrolled, ROUTES } from "../../protocol/http.ts";
 import type { DaemonParts, MachineMethods } from "../methods.ts";
@@ -32,17 +32,33 @@ export class Link {
     private readonly parts: DaemonParts,
     private readonly methods: MachineMethods,
     private readonly log: Log,
+    /** It links only while a session is shared, and takes calls about no other. */
+    private readonly onDemand = false,
   ) {
+    if (onDemand) parts.listing.on("change", this.follow);
     watchFile(parts.machine.paths.credentials, { interval: CREDENTIALS_POLL_MS }, this.follow);
     this.followCredentials();
   }
 
+  get status(): Result<"machine.status"> {
+    return {
+      linked: this.current?.connection.status.state === "open",
+      link: this.lastSaid ?? "Dialling the hub.",
+    };
+  }
+
   close(): void {
+    this.parts.listing.off("change", this.follow);
     unwatchFile(this.parts.machine.paths.credentials, this.follow);
     this.hangUp();
   }
 
   private followCredentials(): void {
+    if (this.onDemand && !this.parts.listing.sharing) {
+      this.hangUp();
+      this.say("info", "Started for a terminal, so not linked to a hub.");
+      return;
+    }
     let credentials: Credentials | undefined;
     try {
       credentials = this.parts.machine.credentials();
@@ -58,6 +74,7 @@ export class Link {
 
   private dial(hub: string, enrolment: Enrolled): void {
     const { credential, workspace } = enrolment;
+    this.lastSaid = undefined;
     const connection = new Connection({
       heartbeatMs: this.heartbeatMs,
       dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
@@ -78,7 +95,10 @@ export class Link {
 
   /** The hub says who is calling; what that makes them is for the machine to say. */
   private serve(call: Call, { owner, workspace }: Enrolled): Promise<unknown> {
-    if (!call.caller) return dispatch(mirrorMethods(this.parts.store, workspace.id), call, undefined);
+    if (!call.caller) return dispatch(mirrorMethods(this.parts, workspace.id), call, undefined);
+    if (this.onDemand && !this.concernsShared(call)) {
+      throw new FarhandError("offline", "Its daemon is running only for a terminal.");
+    }
     const { id, name, admin, via, grant } = call.caller;
     if (call.method !== "machine.unlock") this.parts.password.require(id);
     // An onward call is never the owner's own, whoever it is for.
@@ -95,6 +115,10 @@ export class Link {
     });
   }
 
+  private concernsShared({ method, params }: Call): boolean {
+    return method === "machine.unlock" || this.parts.listing.sharerOf(Object(params).session) !== undefined;
+  }
+
   private report(status: ConnectionStatus, hub: string): void {
     if (status.state === "open") {
       this.say("info", `Linked to ${hub} as ${this.parts.machine.hostname()}.`);
@@ -102,7 +126,11 @@ export class Link {
     } else if (status.state === "connecting") {
       this.say("warn", `${status.problem?.message} Dialling again.`);
     } else {
-      this.say("warn", `${status.problem.message} No longer dialling.`);
+      const revoked = `The hub at ${hub} no longer accepts this machine: it was removed, or its credential was revoked. "farhand login URL" enrols it again.`;
+      this.say(
+        "warn",
+        `${status.problem.kind === "auth" ? revoked : status.problem.message} No longer dialling.`,
+      );
     }
   }
 

@@ -1,21 +1,34 @@
 import type { Handlers, MIRROR_METHODS } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { withoutDeltas } from "../../protocol/events.ts";
-import type { SessionStore } from "../sessions/store.ts";
+import type { DaemonParts } from "../methods.ts";
+import type { SessionRow } from "../sessions/summary.ts";
 
-/** Lets the hub copy the sessions that were started through it, and no others. */
-export function mirrorMethods(store: SessionStore, workspace: string): Handlers<typeof MIRROR_METHODS> {
+/** Lets the hub copy the sessions that were started through it and the listed terminal sessions, and no others. */
+export function mirrorMethods(
+  { store, listing }: DaemonParts,
+  workspace: string,
+): Handlers<typeof MIRROR_METHODS> {
+  const isMirrored = (row: SessionRow) =>
+    row.workspace === workspace || listing.audienceOf(row) !== undefined;
   return {
     "link.ping": () => ({}),
 
-    "mirror.heads": ({ after = "" }) =>
-      store
-        .mirroredTo(workspace, after)
-        .map(({ id, head, deleted }) => ({ session: id, seq: head, deleted: deleted === 1 })),
+    "mirror.heads"({ after = "" }) {
+      let rows = store.mirrorable(workspace, after);
+      while (rows.length > 0 && !rows.some(isMirrored))
+        rows = store.mirrorable(workspace, rows.at(-1)?.id ?? "");
+      return rows.filter(isMirrored).map((row) => ({
+        session: row.id,
+        seq: row.head,
+        deleted: row.deleted === 1,
+        audience: listing.audienceOf(row),
+      }));
+    },
 
     "mirror.read"({ session, after, anchor }) {
       const row = store.find(session);
-      if (row?.workspace !== workspace || row.deleted) {
+      if (!row || !isMirrored(row) || row.deleted) {
         throw new FarhandError("not_found", `There is no session ${session}.`);
       }
       // A restored disk can grow a different log of the same length, so the position alone proves nothing.

@@ -3,12 +3,13 @@ import { join } from "node:path";
 import type { Paths } from "../../platform/paths.ts";
 import type { SessionStore } from "./store.ts";
 
-/** Where a session's saved output is kept. */
+/** Where a session's saved output and attachments are kept. */
 export function filesOf(session: string, paths: Paths): string {
   return join(paths.sessionFiles, session);
 }
 
 export function eraseSession(session: string, store: SessionStore, paths: Paths): void {
-  rmSync(filesOf(session, paths), { recursive: true, force: true });
+  for (const folder of [filesOf(session, paths), join(paths.undo, session)])
+    rmSync(folder, { recursive: true, force: true });
   store.delete(session);
 }

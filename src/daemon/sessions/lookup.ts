@@ -1,20 +1,34 @@
+import { realPath } from "../../platform/real-path.ts";
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { machineOf } from "../../protocol/ids.ts";
+import type { Mode } from "../../protocol/modes.ts";
 import { admitWork } from "../gate/admission.ts";
+import { PathGate } from "../gate/path-gate.ts";
 import type { Caller, DaemonParts } from "../methods.ts";
+import { filesOf } from "./files.ts";
 import type { SessionRow } from "./summary.ts";
 
 /**
- * A chat is private: to anyone remote but its author, it does not exist.
+ * A chat is private to its author, and a terminal session to its audience.
  * A machine that calls on the author's behalf sees only the sessions that it began.
  */
-export function findVisible({ store, machine }: DaemonParts, session: string, caller: Caller): SessionRow {
-  const row = store.find(session);
-  const own = row?.author === caller.person.id && (!caller.via || caller.via === row.via);
-  if (row && (caller.role === "local" || own)) return row;
-  throw new FarhandError("not_found", `${machine.hostname()} has no session ${session}.`);
+export function mayDrive(
+  { listing }: DaemonParts,
+  row: SessionRow,
+  { role, person, approver, via }: Caller,
+): boolean {
+  if (role === "local" || (row.author === person.id && (!via || via === row.via))) return true;
+  const audience = via ? undefined : listing.audienceOf(row);
+  return !!audience && (audience.sharer === person.id || (audience.approvers && approver));
+}
+
+/** To anyone who may not drive it, a session does not exist. */
+export function findVisible(parts: DaemonParts, session: string, caller: Caller): SessionRow {
+  const row = parts.store.find(session);
+  if (row && mayDrive(parts, row, caller)) return row;
+  throw new FarhandError("not_found", `${parts.machine.hostname()} has no session ${session}.`);
 }
 
 export function findSession(parts: DaemonParts, session: string, caller: Caller): SessionRow {
@@ -48,4 +62,20 @@ export function openSession(
 
 export function writerTerms({ role, approver, via }: Caller): MessageTerms {
   return { role, approver, via };
+}
+
+/** Admits a caller to a session's directory or, with no session, to where a new direct chat would start. */
+export function enterPlace(parts: DaemonParts, session: string | undefined, caller: Caller, mode?: Mode) {
+  const row = session === undefined ? undefined : findSession(parts, session, caller);
+  const machine = row ? parts.listing.machineFor(row, () => caller.person.id) : parts.machine;
+  const asked = { session, directory: row?.directory, mode: mode ?? row?.mode };
+  // Only looking around isn't worth a line in the audit log for each key that is pressed.
+  const admitted = admitWork(machine, caller, asked, mode && parts.audit);
+  const { role, approver, person } = caller;
+  const ownFiles = realPath(filesOf(session ?? "none", machine.paths));
+  const situation = { role, approver, mode: admitted.mode, directory: admitted.directory, ownFiles };
+  return {
+    ...admitted,
+    gate: new PathGate(machine, situation, { person, session: session ?? "" }, parts.audit),
+  };
 }

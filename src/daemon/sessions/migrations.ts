@@ -14,6 +14,7 @@ const MIGRATIONS = [
     directory TEXT NOT NULL,
     mode TEXT NOT NULL,
     model TEXT,
+    effort TEXT,
     title TEXT NOT NULL DEFAULT '',
     head INTEGER NOT NULL DEFAULT 0,
     turn_seq INTEGER,

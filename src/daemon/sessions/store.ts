@@ -64,9 +64,10 @@ export class SessionStore {
     ).all();
   }
 
-  mirroredTo(workspace: string, afterId: string): SessionRow[] {
+  /** Those that a hub may have: its workspace's own, and terminal sessions. */
+  mirrorable(workspace: string, afterId: string): SessionRow[] {
     const query =
-      "SELECT * FROM sessions WHERE id > ? AND workspace = ? AND kind != 'exec' ORDER BY id LIMIT 1000";
+      "SELECT * FROM sessions WHERE id > ? AND (workspace = ? OR workspace IS NULL) AND kind != 'exec' ORDER BY id LIMIT 1000";
     return this.sql(query).all(afterId, workspace);
   }
 
@@ -177,8 +178,8 @@ export class SessionStore {
       row = afterEvent(row, event);
     }
     this.sql(
-      "UPDATE sessions SET title = ?, mode = ?, model = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
-    ).run(row.title, row.mode, row.model, row.head, row.turn_seq, row.queued, row.updated, id);
+      "UPDATE sessions SET title = ?, mode = ?, model = ?, effort = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
+    ).run(row.title, row.mode, row.model, row.effort, row.head, row.turn_seq, row.queued, row.updated, id);
     if (receipt) {
       const values = [receipt.caller, receipt.id, receipt.subject, first, at];
       this.sql("INSERT INTO receipts (caller, id, subject, seq, at) VALUES (?, ?, ?, ?, ?)").run(...values);

@@ -3,6 +3,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
+import type { Listing } from "./listing.ts";
 import type { Appended } from "./store.ts";
 import type { SessionRow } from "./summary.ts";
 
@@ -11,6 +12,10 @@ export class Subscriptions {
   private readonly windows = new Map<Peer, Set<string>>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private link?: { peer: Peer; workspace: string };
+
+  constructor(private readonly listing: Listing) {
+    listing.on("change", () => this.link?.peer.notify("mirror.changed", {}));
+  }
 
   add(window: Peer, session: string): void {
     const sessions = this.windows.get(window) ?? new Set();
@@ -50,14 +55,17 @@ export class Subscriptions {
     this.wake(row.id);
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
     for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
+    if (after === 0 && this.listing.audienceOf(row)) this.link?.peer.notify("mirror.changed", {});
   }
 
   publishDeletion(row: SessionRow): void {
     for (const peer of this.audience(row)) peer.notify("session.deleted", { session: row.id });
   }
 
-  private *audience({ id, workspace, kind }: SessionRow): Iterable<Peer> {
-    if (this.link && this.link.workspace === workspace && kind !== "exec") yield this.link.peer;
+  private *audience(row: SessionRow): Iterable<Peer> {
+    const { id, workspace, kind } = row;
+    const mirrored = (this.link?.workspace === workspace && kind !== "exec") || this.listing.audienceOf(row);
+    if (this.link && mirrored) yield this.link.peer;
     for (const [window, sessions] of this.windows) if (sessions.has(id)) yield window;
   }
 }

@@ -1,13 +1,14 @@
 import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
 import { machineOf } from "../../protocol/ids.ts";
-import { titleOf } from "../../protocol/messages.ts";
+import { titleAfter } from "../../protocol/messages.ts";
+import type { Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 
 /** What is known of a session without reading its log. It changes only in the transaction that appends. */
 export interface SessionRow {
   id: string;
-  /** The id of the workspace whose hub mirrors it. Null: it stays off the hub. */
+  /** The id of the workspace that it was started through. Null: it is a terminal session. */
   workspace: string | null;
   /** The machine that began it with an onward call. */
   via: string | null;
@@ -17,6 +18,8 @@ export interface SessionRow {
   mode: Mode;
   /** Null: the machine's own choice. */
   model: string | null;
+  /** Null: the provider's own. */
+  effort: Effort | null;
   title: string;
   head: number;
   /** Where the open turn starts. Null: there is none. */
@@ -28,10 +31,10 @@ export interface SessionRow {
 }
 
 export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
-  const next = { ...row, head: event.seq, updated: event.at };
+  const next = { ...row, head: event.seq, updated: event.at, title: titleAfter(row.title, event) };
   switch (event.type) {
     case "message":
-      return { ...next, queued: row.queued + 1, title: row.title || titleOf(event.text) };
+      return { ...next, queued: row.queued + 1 };
     case "turn":
       return { ...next, queued: row.queued - 1, turn_seq: event.seq };
     case "joined":
@@ -42,6 +45,7 @@ export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
         ...next,
         mode: event.mode ?? row.mode,
         model: event.model === undefined ? row.model : event.model,
+        effort: event.effort === undefined ? row.effort : event.effort,
       };
     case "done":
       return { ...next, turn_seq: null };
@@ -58,6 +62,7 @@ export function summarise({ id, kind, title, directory, ...row }: SessionRow): S
     title,
     directory,
     running: row.turn_seq !== null,
+    ...(row.workspace === null && { terminal: true }),
     created: new Date(row.created).toISOString(),
     updated: new Date(row.updated).toISOString(),
   };

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
 import type { Deadlines } from "../../protocol/deadlines.ts";
 import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
-import type { EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
+import type { ContentPart, EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
 import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
@@ -18,6 +18,9 @@ export interface Message {
   reach?: { key: string } | { grant: string };
 }
 
+/** What the machine made of a message when it arrived. */
+export type Expansion = Pick<EventOf<"message">, "attachments" | "mentions"> & { content?: ContentPart[] };
+
 export interface RunningTurn {
   message: Message;
   signal: AbortSignal;
@@ -28,7 +31,7 @@ export interface RunningTurn {
 
 export interface TurnHooks {
   /** The mode that a message's turn would run in. Throws if the machine won't run it. */
-  admit(message: Message): Pick<EventOf<"turn">, "mode" | "lowered">;
+  admit(message: Message): Pick<EventOf<"turn">, "mode" | "lowered" | "once">;
   run(turn: RunningTurn): Promise<void>;
   /** Nothing is running or queued any more. With an error, the log failed and work was left unfinished in it. */
   onIdle(error?: unknown): void;
@@ -52,7 +55,7 @@ export class TurnQueue {
   }
 
   /** Stores a message, and starts its turn in the same transaction if none is running. Gives its `seq`. */
-  accept(message: Message, receipt: Receipt): number {
+  accept(message: Message, receipt: Receipt, { content, ...listed }: Expansion = {}): number {
     if (this.queue.length >= LIMITS.queuedMessages) {
       throw new FarhandError(
         "too_large",
@@ -62,7 +65,7 @@ export class TurnQueue {
     const { terms, reach: _secret, ...shown } = message;
     const start: NewEvent = { type: "turn", id: message.id, ...this.hooks.admit(message) };
     const startsNow = this.idle && !this.closed;
-    const accepted: NewEvent = { type: "message", ...shown, machineOnly: { terms } };
+    const accepted: NewEvent = { type: "message", ...shown, ...listed, machineOnly: { terms, content } };
     const [stored] = this.log.append(startsNow ? [accepted, start] : [accepted], { receipt });
     this.startClock(message);
     if (startsNow) this.draining = this.drain(message);
@@ -152,7 +155,8 @@ export class TurnQueue {
   /** Only the front of the queue joins, so that no message overtakes another. */
   private join(): Message[] {
     const waits = this.queue.findIndex(
-      ({ text, terms }) => !terms.join || terms.mode || terms.timeout || typedCommand(text) !== undefined,
+      ({ text, terms }) =>
+        !terms.join || terms.mode || terms.timeout || terms.builtIn || typedCommand(text) !== undefined,
     );
     const joining = waits === -1 ? this.queue : this.queue.slice(0, waits);
     if (joining.length > 0) this.log.append(joining.map(({ id }) => ({ type: "joined", id })));

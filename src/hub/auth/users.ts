@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
 import { randomId } from "../../protocol/ids.ts";
+import type { Stamp } from "../../protocol/records.ts";
 import { type Db, flag } from "../store/tables.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
 
@@ -114,4 +115,8 @@ function newRow(name: string) {
 
 function tidy(name: string): string {
   return name.trim().normalize();
+}
+
+export function stampOf({ user, workspaceAdmin }: Member): Stamp {
+  return { id: user.id, name: user.name, admin: workspaceAdmin };
 }

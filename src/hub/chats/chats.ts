@@ -1,21 +1,57 @@
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Page } from "../../protocol/events.ts";
+import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
-import type { Db } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
 
 const MAX_LISTED = 1_000;
 
-/** A chat is private to its author. */
-function chatsOf(db: Db, { user, workspace }: Member) {
+/** A chat is private to its author, and a terminal session to its audience. */
+function chatsOf(db: Db, { user, workspace, workspaceAdmin }: Member) {
+  const approved = db
+    .selectFrom("machines")
+    .select("id")
+    .where((row) =>
+      row.or([row("owner_id", "=", user.id), ...(workspaceAdmin ? [row("owner_id", "is", null)] : [])]),
+    );
   return db
     .selectFrom("chats")
     .selectAll()
-    .where("author_id", "=", user.id)
     .where("workspace_id", "=", workspace.id)
-    .where("deleted", "=", 0);
+    .where((row) =>
+      row.or([
+        row("author_id", "=", user.id),
+        row("sharer_id", "=", user.id),
+        row.and([row("for_approvers", "=", 1), row("machine_id", "in", approved)]),
+      ]),
+    );
+}
+
+export async function requireChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
+  const chat = await chatsOf(db, member).where("id", "=", session).executeTakeFirst();
+  if (chat && (deleted || !chat.deleted)) return chat;
+  throw new FarhandError("not_found", `The hub has no session ${session} of yours.`);
+}
+
+/** The ids of the people who can see a chat. */
+export async function readersOf(db: Db, chat: Tables["chats"]): Promise<string[]> {
+  const own = [chat.author_id, chat.sharer_id ?? []].flat();
+  if (!chat.for_approvers) return own;
+  const machine = await db
+    .selectFrom("machines")
+    .select("owner_id")
+    .where("id", "=", chat.machine_id)
+    .executeTakeFirst();
+  if (machine?.owner_id) return [...own, machine.owner_id];
+  const admins = db
+    .selectFrom("members")
+    .select("user_id")
+    .where("workspace_id", "=", chat.workspace_id)
+    .where("admin", "=", 1);
+  return [...own, ...(await admins.execute()).map(({ user_id }) => user_id)];
 }
 
 export async function listChats(
@@ -23,7 +59,11 @@ export async function listChats(
   member: Member,
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
-  let query = chatsOf(db, member).orderBy("created", "desc").orderBy("id").limit(MAX_LISTED);
+  let query = chatsOf(db, member)
+    .where("deleted", "=", 0)
+    .orderBy("created", "desc")
+    .orderBy("id")
+    .limit(MAX_LISTED);
   if (filter.machine) query = query.where("machine_id", "=", filter.machine);
   if (filter.kind) query = query.where("kind", "=", filter.kind);
   return (await query.execute()).map(({ id, kind, title, directory, ...row }) => ({
@@ -35,6 +75,7 @@ export async function listChats(
     running: row.running === 1,
     created: new Date(row.created).toISOString(),
     updated: new Date(row.updated).toISOString(),
+    ...(row.author_id === LOCAL_PERSON && { terminal: true }),
     ...(row.diverged === 1 && { diverged: true }),
   }));
 }
@@ -44,8 +85,7 @@ export async function readChat(
   member: Member,
   { session, after }: Params<"chats.read">,
 ): Promise<Page> {
-  const chat = await chatsOf(db, member).where("id", "=", session).executeTakeFirst();
-  if (!chat) throw new FarhandError("not_found", `The hub has no session ${session} of yours.`);
+  const chat = await requireChat(db, member, session);
   const later = db
     .selectFrom("chat_events")
     .where("chat_id", "=", session)

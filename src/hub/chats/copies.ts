@@ -1,7 +1,11 @@
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
-import { titleOf } from "../../protocol/messages.ts";
+import { LOCAL_PERSON } from "../../protocol/ids.ts";
+import { titleAfter } from "../../protocol/messages.ts";
+import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
-import type { Db, Tables } from "../store/tables.ts";
+import { announceMachine } from "../machines/registry.ts";
+import { type Db, flag, type Tables } from "../store/tables.ts";
+import { readersOf } from "./chats.ts";
 
 type Chat = Tables["chats"];
 
@@ -24,17 +28,16 @@ export class Copies {
     return db.selectFrom("chats").selectAll().where("id", "=", session).executeTakeFirst();
   }
 
-  /** How far each copy goes, for those that are still followed. */
-  async heads(): Promise<Map<string, number>> {
+  /** The copies that are not deleted, by id. */
+  async all(): Promise<Map<string, Chat>> {
     const rows = await this.hub.db
       .selectFrom("chats")
-      .select(["id", "head"])
+      .selectAll()
       .where("machine_id", "=", this.source.machine)
       .where("workspace_id", "=", this.source.workspace)
       .where("deleted", "=", 0)
-      .where("diverged", "=", 0)
       .execute();
-    return new Map(rows.map(({ id, head }) => [id, head]));
+    return new Map(rows.map((chat) => [chat.id, chat]));
   }
 
   async lastEvent(session: string): Promise<{ seq: number; at: number } | undefined> {
@@ -66,7 +69,8 @@ export class Copies {
       return { before, after };
     });
     const { before, after } = outcome ?? {};
-    if (after && (after.title !== before?.title || after.running !== before.running)) this.announce(after);
+    if (after && (after.title !== before?.title || after.running !== before.running))
+      await this.announce(after);
     return outcome !== undefined;
   }
 
@@ -80,7 +84,31 @@ export class Copies {
         .where("id", "=", session)
         .execute();
     });
-    this.announce(await this.find(session));
+    await this.announce(await this.find(session));
+  }
+
+  async rename(session: string, title: string): Promise<void> {
+    await this.hub.db
+      .updateTable("chats")
+      .set({ title })
+      .where("id", "=", session)
+      .where("deleted", "=", 0)
+      .execute();
+    await this.announce(await this.find(session));
+  }
+
+  /** With no audience, the copy of a terminal session goes without a trace, and may be made again. */
+  async setAudience(before: Chat | undefined, audience: Audience | undefined): Promise<void> {
+    const change = { for_approvers: flag(audience?.approvers), sharer_id: audience?.sharer ?? null };
+    if (before?.author_id !== LOCAL_PERSON) return;
+    if (audience && before.for_approvers === change.for_approvers && before.sharer_id === change.sharer_id)
+      return;
+    const { db } = this.hub;
+    if (audience) await db.updateTable("chats").set(change).where("id", "=", before.id).execute();
+    else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
+    await this.announce(before, { ...before, ...change });
+    // Windows that follow it ask the machine again, and learn whether they still may.
+    announceMachine(this.hub, this.source.workspace, this.source.machine);
   }
 
   async markDiverged(session: string): Promise<void> {
@@ -92,7 +120,7 @@ export class Copies {
     this.hub.log.warn(
       `The machine lacks part of ${session}. Was its disk restored? The hub's copy is kept as it is.`,
     );
-    this.announce(await this.find(session));
+    await this.announce(await this.find(session));
   }
 
   private newChat(id: string, first: SessionEvent | undefined): Chat | undefined {
@@ -105,6 +133,8 @@ export class Copies {
       machine_id,
       workspace_id,
       author_id: author.id,
+      for_approvers: 0,
+      sharer_id: null,
       kind,
       directory,
       created: Date.now(),
@@ -112,16 +142,28 @@ export class Copies {
     };
   }
 
-  private announce(chat: Chat | undefined): void {
-    if (chat)
-      this.hub.bus.publish("user", chat.author_id, { name: "chats.changed", params: { session: chat.id } });
+  private async announce(...versions: (Chat | undefined)[]): Promise<void> {
+    for (const chat of versions.filter((version) => version !== undefined)) {
+      for (const reader of new Set(await readersOf(this.hub.db, chat)))
+        this.hub.bus.publish("user", reader, { name: "chats.changed", params: { session: chat.id } });
+    }
   }
 }
 
+/** A share ends with its terminal, which a hub that was killed had no way to see. */
+export async function forgetShares(db: Db): Promise<void> {
+  await db.updateTable("chats").set({ sharer_id: null }).where("sharer_id", "is not", null).execute();
+  await db
+    .deleteFrom("chats")
+    .where("author_id", "=", LOCAL_PERSON)
+    .where("for_approvers", "=", 0)
+    .where("deleted", "=", 0)
+    .execute();
+}
+
 function afterEvent(chat: Chat, event: SessionEvent): Chat {
-  if (event.type === "message") return { ...chat, title: chat.title || titleOf(event.text) };
-  if (event.type === "turn") return { ...chat, running: 1 };
-  return event.type === "done" ? { ...chat, running: 0 } : chat;
+  const running = event.type === "turn" ? 1 : event.type === "done" ? 0 : chat.running;
+  return { ...chat, running, title: titleAfter(chat.title, event) };
 }
 
 function changeable({ title, head, running, updated }: Chat) {

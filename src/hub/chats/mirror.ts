@@ -1,6 +1,6 @@
 import { isKind } from "../../protocol/errors.ts";
 import { type Span, withoutDeltas } from "../../protocol/events.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { HubContext } from "../context.ts";
 import { Copies, type Source } from "./copies.ts";
@@ -19,6 +19,7 @@ export class Mirror {
   private readonly toFetch = new Set<string>();
   private work = Promise.resolve();
   private waiting = 0;
+  private catchUpWaits = false;
 
   constructor(
     private readonly hub: HubContext,
@@ -47,26 +48,51 @@ export class Mirror {
     this.enqueue(() => this.copies.delete(session));
   }
 
-  /** Finds what happened while there was no link. */
+  /** Finds what happened while there was no link, and which terminal sessions are now listed. */
   catchUp(): void {
+    if (this.catchUpWaits) return;
+    this.catchUpWaits = true;
     this.enqueue(async () => {
-      const copied = await this.copies.heads();
+      this.catchUpWaits = false;
+      const copied = await this.copies.all();
       for (let after: string | undefined; ; ) {
         const heads = await this.peer.call("mirror.heads", { after });
         if (heads.length === 0) break;
-        for (const { session, seq, deleted } of heads) {
-          if (deleted && copied.has(session)) await this.copies.delete(session);
-          if (!deleted && seq !== copied.get(session)) this.fetchLater(session);
+        for (const { session, seq, deleted, audience } of heads) {
+          const copy = copied.get(session);
+          if (deleted && copy) await this.copies.delete(session);
+          if (!deleted && seq !== copy?.head) this.fetchLater(session);
+          if (audience && copy) await this.copies.setAudience(copy, audience);
+          else if (audience)
+            this.enqueue(async () => this.copies.setAudience(await this.ownCopy(session), audience));
           copied.delete(session);
           after = session;
         }
       }
-      for (const unknownToMachine of copied.keys()) await this.copies.markDiverged(unknownToMachine);
+      for (const unnamed of copied.values()) {
+        if (unnamed.author_id === LOCAL_PERSON) await this.copies.setAudience(unnamed, undefined);
+        else if (!unnamed.diverged) await this.copies.markDiverged(unnamed.id);
+      }
     });
+  }
+
+  /** Without a link, the hub can't see a terminal exit. The next link brings back what is still shared. */
+  endShares(): Promise<void> {
+    this.enqueue(async () => {
+      for (const chat of (await this.copies.all()).values()) {
+        if (chat.author_id === LOCAL_PERSON)
+          await this.copies.setAudience(chat, chat.for_approvers ? { approvers: true } : undefined);
+      }
+    });
+    return this.work;
   }
 
   settled(): Promise<void> {
     return this.work;
+  }
+
+  private async ownCopy(session: string) {
+    return machineOf(session) === this.source.machine ? this.copies.find(session) : undefined;
   }
 
   private async store(span: Span): Promise<void> {

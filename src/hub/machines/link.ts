@@ -7,6 +7,7 @@ import type { MachineFacts } from "../../protocol/records.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { Mirror } from "../chats/mirror.ts";
+import { deliverOrders } from "../chats/orders.ts";
 import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";
 import { extendAuditHead } from "./audit-head.ts";
@@ -22,6 +23,7 @@ export class MachineLink {
   private readonly machine: string;
   private readonly workspace: string;
   private opening?: Promise<Address>;
+  private delivering = Promise.resolve();
 
   /** Resolves once the link has closed and the hub has recorded that. */
   readonly finished: Promise<void>;
@@ -58,14 +60,22 @@ export class MachineLink {
     hub.bus.publish("linked", machine, address.epoch);
     const stops = [
       hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && peer.close(superseded())),
+      hub.bus.subscribe("orders", machine, () => this.deliverOrders()),
       hub.bus.serve(address, ({ method, params, caller }) => peer.forward(method, params, caller)),
     ];
     void peer.closed.then(() => {
       for (const stop of stops) stop();
     });
     announceMachine(hub, this.workspace, machine);
+    this.deliverOrders();
     this.mirror.catchUp();
     return address;
+  }
+
+  private deliverOrders(): void {
+    this.delivering = this.delivering
+      .then(() => deliverOrders(this.hub, this.machine, this.peer))
+      .catch((error) => this.hub.log.error("Could not pass on a rename or a deletion", error));
   }
 
   /** The daemon that is there stays, so that a command which is sent again can't reach a second copy and run twice. */
@@ -97,6 +107,8 @@ export class MachineLink {
       const notice = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", notice.session, { name, params: notice });
       this.mirror.delete(notice.session);
+    } else if (name === "mirror.changed" && this.opening) {
+      this.mirror.catchUp();
     }
   }
 
@@ -112,13 +124,16 @@ export class MachineLink {
     if (this.opening && !(await recordPresence(this.hub.db, await this.opening, this.peer.isOpen))) {
       throw superseded();
     }
+    // One may have been refused for want of the machine's password.
+    if (this.opening) this.deliverOrders();
   }
 
   private async leave(): Promise<void> {
-    await this.mirror.settled();
+    await Promise.all([this.mirror.settled(), this.delivering]);
     // A link that was refused has no presence to end.
     const address = await this.opening?.catch(() => undefined);
     if (address && (await recordPresence(this.hub.db, address, false))) {
+      await this.mirror.endShares();
       announceMachine(this.hub, this.workspace, this.machine);
     }
   }

@@ -12,6 +12,8 @@ interface Topics {
   user: Broadcast;
   /** A machine has linked, with this epoch. */
   linked: number;
+  /** A rename or a deletion waits for a machine. */
+  orders: null;
   /** A credential has ended. */
   revoked: null;
 }

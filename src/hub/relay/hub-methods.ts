@@ -4,6 +4,7 @@ import { isKind } from "../../protocol/errors.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { type Member, workspacesOf } from "../auth/users.ts";
 import { listChats, readChat } from "../chats/chats.ts";
+import { placeOrder } from "../chats/orders.ts";
 import type { HubContext } from "../context.ts";
 import { removeMachine, updateMachine } from "../machines/naming.ts";
 import { listMachines } from "../machines/registry.ts";
@@ -26,6 +27,9 @@ export function hubMethods(hub: HubContext): HubMethods {
     "workspaces.list": (_params, { user }) => workspacesOf(db, user.id),
     "chats.list": (params, member) => listChats(db, member, params),
     "chats.read": (params, member) => readChat(db, member, params),
+    "chats.rename": (params, member) => placeOrder(hub, member, params).then(() => ({})),
+    "chats.delete": ({ session }, member) =>
+      placeOrder(hub, member, { session, id: "delete" }).then(() => ({})),
   };
 }
 

@@ -10,7 +10,7 @@ import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
 import { openTo } from "../auth/guard.ts";
 import { requireAgents, requirePermission } from "../auth/switches.ts";
-import { type Member, requireMember } from "../auth/users.ts";
+import { type Member, requireMember, stampOf } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine, requireMachine } from "../machines/registry.ts";
 import type { Broadcast } from "./bus.ts";
@@ -20,8 +20,13 @@ import { Watches } from "./watches.ts";
 
 type MachineMethod = keyof typeof MACHINE_METHODS;
 
-/** Someone who may no longer start work can still watch, stop and delete what they started. */
-const ALWAYS_ALLOWED: MachineMethod[] = ["session.subscribe", "session.cancel", "session.delete"];
+/** Someone who may no longer start work can still watch, stop, rename and delete what they started. */
+const ALWAYS_ALLOWED: MachineMethod[] = [
+  "session.subscribe",
+  "session.cancel",
+  "session.rename",
+  "session.delete",
+];
 
 /** A grant can ask and run. It can't answer a card, unlock a machine, open a shell or read the person's chats. */
 const ON_A_GRANT: string[] = [
@@ -142,7 +147,7 @@ class Window {
       requirePermission(member, "run");
     }
     if ("shell" in params && params.shell !== undefined) requirePermission(member, "terminal");
-    const id = "session" in params ? machineOf(params.session) : params.machine;
+    const id = "machine" in params ? params.machine : machineOf(params.session);
     const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
     const message = method === "session.send" ? parseParams(method, params) : undefined;
@@ -154,13 +159,7 @@ class Window {
         turn: message.id,
         path: [...path, id],
       });
-    const caller = {
-      id: member.user.id,
-      name: member.user.name,
-      admin: member.workspaceAdmin,
-      via: onward?.via,
-      grant,
-    };
+    const caller = { ...stampOf(member), via: onward?.via, grant };
     const forward = () =>
       this.hub.bus.request({ machine: id, epoch }, { method, params: call.params, caller }).catch((error) => {
         throw isKind(error, "offline") ? new FarhandError("offline", `${hostname} is offline.`) : error;

@@ -65,6 +65,8 @@ const MIGRATIONS = [
     machine_id TEXT NOT NULL REFERENCES machines ON DELETE CASCADE,
     workspace_id TEXT NOT NULL REFERENCES workspaces,
     author_id TEXT NOT NULL,
+    for_approvers INTEGER NOT NULL,
+    sharer_id TEXT,
     kind TEXT NOT NULL,
     title TEXT NOT NULL,
     directory TEXT NOT NULL,
@@ -85,6 +87,15 @@ const MIGRATIONS = [
     body TEXT NOT NULL,
     PRIMARY KEY (chat_id, seq)
   );
+
+  CREATE TABLE chat_orders (
+    chat_id TEXT PRIMARY KEY,
+    machine_id TEXT NOT NULL REFERENCES machines ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    title TEXT,
+    caller TEXT NOT NULL
+  );
+  CREATE INDEX chat_orders_by_machine ON chat_orders (machine_id);
 
   CREATE TABLE models (
     name TEXT PRIMARY KEY,

@@ -58,6 +58,9 @@ export interface Tables {
     machine_id: string;
     workspace_id: string;
     author_id: string;
+    /** The audience of a terminal session, as its machine last gave it. */
+    for_approvers: Flag;
+    sharer_id: string | null;
     kind: SessionKind;
     title: string;
     directory: string;
@@ -70,6 +73,8 @@ export interface Tables {
     updated: number;
   };
   chat_events: { chat_id: string; seq: number; bytes: number; body: string };
+  /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `Stamp` in JSON. */
+  chat_orders: { chat_id: string; machine_id: string; id: string; title: string | null; caller: string };
   models: {
     name: string;
     type: ProviderType;

@@ -3,11 +3,12 @@ import type { ModelMessage, ModelRequest, ReplyPart } from "../../protocol/model
 /** The key under which this format's own extras are kept with a part. */
 export const EXTRAS = "openai-compatible";
 
-export function requestBody(model: string, { system, messages, tools }: ModelRequest) {
+export function requestBody(model: string, { system, messages, tools, effort }: ModelRequest) {
   return {
     model,
     stream: true,
     stream_options: { include_usage: true },
+    reasoning_effort: effort,
     messages: [{ role: "system", content: system }, ...messages.flatMap(toWire)],
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, input_schema }) => ({
@@ -21,9 +22,9 @@ export function requestBody(model: string, { system, messages, tools }: ModelReq
 function toWire(message: ModelMessage): object[] {
   switch (message.role) {
     case "user": {
-      const [first, ...rest] = message.content;
+      const texts = message.content.flatMap((part) => (part.type === "text" ? part.text : []));
       // Many local servers take only a string.
-      if (first?.type === "text" && rest.length === 0) return [{ role: "user", content: first.text }];
+      if (texts.length === message.content.length) return [{ role: "user", content: texts.join("\n\n") }];
       const content = message.content.map((part) =>
         part.type === "text"
           ? part

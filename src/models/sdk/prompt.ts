@@ -6,7 +6,7 @@ type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["con
 const CACHE_POINT = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 export function callOptions(type: ProviderType, request: ModelRequest): LanguageModelV3CallOptions {
-  const { system, messages, tools, cache_key } = request;
+  const { system, messages, tools, cache_key, effort } = request;
   const prompt: LanguageModelV3Message[] = [
     { role: "system", content: system },
     ...messages.map((message) => toSdk(message, type)).filter(({ content }) => content.length > 0),
@@ -20,8 +20,12 @@ export function callOptions(type: ProviderType, request: ModelRequest): Language
       inputSchema: input_schema,
       ...(type === "openai" && { strict: false }),
     })),
-    // The log is the only record, so OpenAI keeps nothing and sends its reasoning back encrypted.
-    providerOptions: { openai: { store: false, promptCacheKey: cache_key?.slice(-64) } },
+    providerOptions: {
+      // The log is the only record, so OpenAI keeps nothing and sends its reasoning back encrypted.
+      openai: { store: false, promptCacheKey: cache_key?.slice(-64), reasoningEffort: effort },
+      anthropic: { effort },
+      google: { thinkingConfig: effort && { thinkingLevel: effort } },
+    },
   };
 }
 

@@ -1,12 +1,12 @@
 import { memo } from "react";
-import { describeSettings } from "../../client/describe-events.ts";
+import { COMPACTED, describeSettings } from "../../client/describe-events.ts";
 import { mergeCards } from "../../client/merge-cards.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useSession } from "./hooks.ts";
-import { Prose } from "./prose.tsx";
+import { Folded, Prose } from "./prose.tsx";
 import { ToolCard } from "./tool-card.tsx";
 import { UserMessage } from "./user-message.tsx";
 
@@ -69,7 +69,7 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
       )}
       {turn && live && !busy && (
         <p className="flex items-center gap-2 text-[13px] text-muted">
-          <Spinner label="Running" /> Working…
+          <Spinner label="Running" /> {transcript.compacting ? "Summarising the conversation…" : "Working…"}
         </p>
       )}
     </div>
@@ -85,7 +85,7 @@ function NestedConversation({ session }: { session: string }) {
 const Remark = memo(function Remark({
   item,
 }: {
-  item: Extract<Item, { type: "message" | "retry" | "settings" | "error" | "done" }>;
+  item: Exclude<Item, { type: "text" | "thinking" | "tool" | "card" }>;
 }) {
   switch (item.type) {
     case "message":
@@ -100,6 +100,18 @@ const Remark = memo(function Remark({
           {item.message} Trying again in {Math.ceil(item.delay_ms / 1000)} s.
         </p>
       );
+    case "report":
+      return (
+        <pre
+          aria-label="Report"
+          role="note"
+          className="wrap-anywhere whitespace-pre-wrap rounded-lg border bg-panel p-3 text-xs leading-5"
+        >
+          {item.text}
+        </pre>
+      );
+    case "compacted":
+      return <Folded title={COMPACTED} text={item.summary} />;
     case "settings":
       return <p className="wrap-anywhere text-muted text-xs">{describeSettings(item)}</p>;
     case "error":

@@ -11,19 +11,8 @@ export const Prose = memo(function Prose(props: {
 }) {
   // When pieces come faster than they can be drawn, some states are skipped and typing stays quick.
   const text = useDeferredValue(props.text);
-  if (props.kind === "thinking") {
-    return (
-      <details className="group text-[13px] text-muted">
-        <summary className="flex w-fit list-none items-center gap-1 rounded">
-          <ChevronRight className="size-3.5 transition-transform group-open:rotate-90" />
-          {props.finished ? "Reasoning" : "Thinking…"}
-        </summary>
-        <p className="wrap-anywhere mt-1.5 ml-1.5 whitespace-pre-wrap border-l pl-3 leading-relaxed">
-          {text}
-        </p>
-      </details>
-    );
-  }
+  if (props.kind === "thinking")
+    return <Folded title={props.finished ? "Reasoning" : "Thinking…"} text={text} />;
   if (text.trim() === "") return null;
   return (
     <article aria-label="Reply" className="group relative py-1 pr-8">
@@ -36,3 +25,15 @@ export const Prose = memo(function Prose(props: {
     </article>
   );
 });
+
+export function Folded({ title, text }: { title: string; text: string }) {
+  return (
+    <details className="group text-[13px] text-muted">
+      <summary className="flex w-fit list-none items-center gap-1 rounded">
+        <ChevronRight className="size-3.5 shrink-0 transition-transform group-open:rotate-90" />
+        {title}
+      </summary>
+      <p className="wrap-anywhere mt-1.5 ml-1.5 whitespace-pre-wrap border-l pl-3 leading-relaxed">{text}</p>
+    </details>
+  );
+}

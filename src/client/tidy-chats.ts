@@ -1,0 +1,27 @@
+import { isKind } from "../protocol/errors.ts";
+import { randomId } from "../protocol/ids.ts";
+import type { Connection } from "./connection.ts";
+
+/** `queued`: the hub has it, and passes it on when the machine is next in reach. */
+export type Applied = "done" | "queued";
+
+export function renameChat(hub: Connection, session: string, title: string): Promise<Applied> {
+  const rename = { session, id: randomId(), title };
+  return orQueue(hub.call("session.rename", rename), () => hub.call("chats.rename", rename));
+}
+
+export function deleteChat(hub: Connection, session: string): Promise<Applied> {
+  return orQueue(hub.call("session.delete", { session }), () => hub.call("chats.delete", { session }));
+}
+
+/** A machine that has lost the session, as after a restored disk, leaves only the hub's copy to change. */
+async function orQueue(direct: Promise<unknown>, queue: () => Promise<unknown>): Promise<Applied> {
+  try {
+    await direct;
+    return "done";
+  } catch (error) {
+    if (!isKind(error, "offline", "lost", "not_found")) throw error;
+    await queue();
+    return "queued";
+  }
+}

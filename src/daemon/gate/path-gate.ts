@@ -1,0 +1,56 @@
+import { decide } from "../../policy/decide.ts";
+import type { PathAccess, Situation, Verdict } from "../../policy/types.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Person } from "../../protocol/ids.ts";
+import type { AuditLog } from "../audit/log.ts";
+import type { ThisMachine } from "../machine.ts";
+
+/** The gate for what Farhand itself does with files on a person's word: mentions, file lists, commands and undo. */
+export class PathGate {
+  constructor(
+    readonly machine: ThisMachine,
+    readonly situation: Situation,
+    private readonly asker: { person: Person; session: string },
+    private readonly audit: AuditLog,
+  ) {}
+
+  /** For a file that nobody has named, and so nobody has approved. */
+  allows(access: PathAccess): boolean {
+    return this.judge(access).decision === "allow";
+  }
+
+  /** Whether naming it would be enough. */
+  wouldPass(access: PathAccess): boolean {
+    return this.passes(this.judge(access));
+  }
+
+  /** For what the person has named, which answers any card that they could have. Throws `denied`. Both go on record. */
+  pass(purpose: string, access: PathAccess): void {
+    const verdict = this.judge(access);
+    const { source, reason } = verdict;
+    const { person, session } = this.asker;
+    const passed = this.passes(verdict);
+    this.audit.append({
+      user: person.name,
+      user_id: person.id,
+      role: this.situation.role,
+      session,
+      tool: purpose,
+      path: access.path,
+      decision: passed ? "allow" : "deny",
+      source,
+      reason,
+      ...(passed && verdict.decision === "ask" && { answer: "typed", answered_by: person.name }),
+    });
+    if (!passed) throw new FarhandError("denied", reason);
+  }
+
+  private judge(access: PathAccess): Verdict {
+    const tool = access.kind === "read" ? "read_file" : "file_write";
+    return decide({ tool, accesses: [access] }, this.situation, this.machine.policy());
+  }
+
+  private passes({ decision, forApprover }: Verdict): boolean {
+    return decision === "allow" || (decision === "ask" && (this.situation.approver || !forApprover));
+  }
+}

@@ -1,0 +1,102 @@
+import { existsSync, statSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { basename } from "node:path";
+import { note } from "../../agent/context.ts";
+import { makeParentFolder } from "../../platform/files.ts";
+import { absolutePath } from "../../platform/paths.ts";
+import { checkAttachments, type Mention } from "../../protocol/attachments.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import type { ContentPart } from "../../protocol/events.ts";
+import { randomId } from "../../protocol/ids.ts";
+import { regularFileSize } from "../../tools/files/path.ts";
+import { listDirectory } from "../../tools/list-dir.ts";
+import { readLines } from "../../tools/read-file.ts";
+import { contentOf, fileText, formatOf } from "../attachments/content.ts";
+import { uploadPath } from "../attachments/uploads.ts";
+import type { PathGate } from "../gate/path-gate.ts";
+import { locatePath } from "../gate/policy.ts";
+
+const MAX_MENTIONS = 20;
+const MAX_CANDIDATES = 200;
+
+/** Code is matched too, so as to be passed over: an `@` in it was pasted, and not meant. */
+const CODE_OR_MENTION =
+  /^```[\s\S]*?^```|`[^`\n]{1,1000}`|(?<![^\s(])@(?:"([^"\n]{1,1000})"(#\S{1,30})?|([^\s"]{1,1000}))/gm;
+const SENTENCE_END = /[.,;:!?)'\]]{1,5}$/;
+const RANGE = /^(.+)#L?(\d{1,9})(?:-L?(\d{1,9}))?$/;
+
+interface Named {
+  typed: string;
+  path: string;
+  lines?: [first: number, last: number];
+}
+
+export interface Expanded {
+  mention: Mention;
+  /** Without its range. */
+  path: string;
+  parts: ContentPart[];
+}
+
+/** Reads what a person's text mentions. A word such as `@Override`, which names no file, stays a word. */
+export async function expandMentions(text: string, gate: PathGate): Promise<Expanded[]> {
+  const words = [...text.matchAll(CODE_OR_MENTION)].flatMap(
+    ([, quoted, range = "", bare]) => bare ?? (quoted ? quoted + range : []),
+  );
+  const found = [...new Set(words)].slice(0, MAX_CANDIDATES).flatMap((word) => meaningOf(word, gate) ?? []);
+  const expanded: Expanded[] = [];
+  for (const named of new Map(found.map((one) => [one.typed, one])).values()) {
+    const { typed, path } = named;
+    try {
+      if (expanded.length >= MAX_MENTIONS) throw new Error(`A message can mention ${MAX_MENTIONS} files.`);
+      expanded.push({ mention: { path: typed }, path, parts: await read(named, gate) });
+    } catch (error) {
+      const problem = messageOf(error);
+      const parts: ContentPart[] = [{ type: "text", text: note(`@${typed} was left out. ${problem}`) }];
+      expanded.push({ mention: { path: typed, problem }, path, parts });
+    }
+  }
+  return expanded;
+}
+
+/** What the caller may not read is refused whether or not it is there, so that the answer tells nothing. */
+function meaningOf(word: string, gate: PathGate): Named | undefined {
+  const readings = [word, word.replace(SENTENCE_END, "")].flatMap((typed): Named[] => {
+    const [, path, first, last = first] = RANGE.exec(typed) ?? [];
+    return [
+      { typed, path: typed },
+      ...(path ? [{ typed, path, lines: [Number(first), Number(last)] } satisfies Named] : []),
+    ];
+  });
+  const { directory } = gate.situation;
+  const valid = readings.filter(({ path }) => path !== "" && !path.includes("\0"));
+  const passes = ({ path }: Named) => gate.wouldPass(locatePath("read", path, directory));
+  return (
+    valid.find((named) => passes(named) && existsSync(absolutePath(named.path, directory))) ??
+    valid.findLast((named) => /[./]/.test(named.path) && !passes(named))
+  );
+}
+
+async function read({ typed, path, lines }: Named, gate: PathGate): Promise<ContentPart[]> {
+  const { directory, ownFiles } = gate.situation;
+  const access = locatePath("read", path, directory);
+  gate.pass("mention", access);
+  if (statSync(access.path).isDirectory()) return [fileText(typed, await listDirectory(access.path))];
+  const bytes = regularFileSize(access.path) ?? 0;
+  const format = await formatOf(access.path);
+  if (format === "binary") throw new Error("It is not text, an image, a PDF or a DOCX.");
+  if (format === "text") {
+    const [first, last] = lines?.toSorted((a, b) => a - b) ?? [1, Number.POSITIVE_INFINITY];
+    const from = Math.max(1, first ?? 1);
+    return [fileText(typed, await readLines(access.path, from, (last ?? from) - from + 1))];
+  }
+  // The model must go on seeing what was meant, whatever becomes of the file.
+  const upload = { id: randomId(), name: basename(access.path), bytes };
+  checkAttachments([upload]);
+  const copy = uploadPath(ownFiles, upload);
+  makeParentFolder(copy);
+  await copyFile(access.path, copy);
+  const { parts, problem } = await contentOf(copy, typed, bytes);
+  if (problem) throw new Error(problem);
+  return parts;
+}

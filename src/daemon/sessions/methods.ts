@@ -1,0 +1,142 @@
+import type { Params } from "../../protocol/api.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { NewEvent } from "../../protocol/events.ts";
+import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
+import { checkModelChoice } from "../choose-model.ts";
+import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";
+import { expandMessage } from "../project/expand.ts";
+import { eraseSession } from "./files.ts";
+import { enterPlace, findSession, findVisible, openSession, writerTerms } from "./lookup.ts";
+
+export function sessionMethods(
+  parts: DaemonParts,
+): Pick<MachineMethods, keyof MachineMethods & `session.${string}`> {
+  const { machine, store, sessions, subscriptions, jobs, listing } = parts;
+  const find = (session: string, caller: Caller) => findSession(parts, session, caller);
+
+  /** Appends an event unless this command has done so already. Gives its `seq`. */
+  function appendOnce(
+    session: string,
+    id: string,
+    what: string,
+    caller: Caller,
+    event: () => NewEvent,
+  ): number {
+    const row = find(session, caller);
+    const receipt = { caller: caller.person.id, id, subject: `${what} of ${session}` };
+    return (
+      store.recall(receipt) ?? sessions.use(row, ({ log }) => log.append([event()], { receipt }))[0]?.seq ?? 0
+    );
+  }
+
+  async function send(params: Params<"session.send">, caller: Caller): Promise<number> {
+    const { session, id, text, login, typed, attachments = [], ...terms } = params;
+    const row = find(session, caller);
+    const receipt = { caller: caller.person.id, id, subject: `message to ${session}` };
+    const earlier = store.recall(receipt);
+    if (earlier !== undefined) return earlier;
+    checkMessage(text, attachments.length);
+    if (caller.via && typedCommand(text) !== undefined) {
+      throw new FarhandError("denied", "An onward call can't claim that a command was typed.");
+    }
+    const { gate } = enterPlace(parts, session, caller, terms.mode ?? row.mode);
+    const written = { text, attachments, typed: typed === true && !caller.via };
+    const { builtIn, ...expansion } = await expandMessage(written, gate, parts.files);
+    const { role, grant } = caller;
+    const reach = (role === "local" ? login && { key: login } : grant && { grant }) || undefined;
+    const message = {
+      id,
+      text,
+      author: caller.person,
+      terms: { ...terms, builtIn, ...writerTerms(caller) },
+      reach,
+    };
+    // It may have come again while its files were being read.
+    return (
+      store.recall(receipt) ??
+      sessions.use(find(session, caller), ({ turns }) => turns.accept(message, receipt, expansion))
+    );
+  }
+
+  return {
+    "session.create"(params, caller) {
+      openSession(parts, params, caller);
+      return {};
+    },
+
+    "session.send": async (params, caller) => ({ seq: await send(params, caller) }),
+
+    "session.cancel"({ session, turn }, caller) {
+      sessions.use(find(session, caller), ({ turns }) => turns.cancel(turn));
+      return {};
+    },
+
+    "session.subscribe"({ session, after }, caller) {
+      const row = find(session, caller);
+      if (after > row.head) {
+        const message = `${machine.hostname()} has less of this session than was shown. Was its disk restored?`;
+        throw new FarhandError("conflict", message);
+      }
+      const page = store.page(row, after);
+      if (caller.role !== "local") return page;
+      subscriptions.add(caller.window, session);
+      return caller.window.tailor(page);
+    },
+
+    "session.unsubscribe"({ session }, caller) {
+      if (caller.role === "local") subscriptions.remove(caller.window, session);
+      return {};
+    },
+
+    async "session.delete"({ session }, caller) {
+      const row = findVisible(parts, session, caller);
+      await sessions.end(session, { status: "cancelled" });
+      await jobs.endSession(session);
+      eraseSession(session, store, machine.paths);
+      subscriptions.publishDeletion(row);
+      listing.unshare(session);
+      return {};
+    },
+
+    "session.rename"({ session, id, title }, caller) {
+      appendOnce(session, id, "title", caller, () => ({
+        type: "title",
+        title: titleOf(title),
+        by: caller.person,
+      }));
+      return {};
+    },
+
+    "session.configure": ({ session, id, mode: asked, model, effort }, caller) => ({
+      seq: appendOnce(session, id, "settings", caller, () => {
+        const { mode, lowered } = enterPlace(parts, session, caller, asked ?? find(session, caller).mode);
+        if (model) checkModelChoice(machine, model, caller.approver);
+        return { type: "settings", by: caller.person, ...(asked && { mode, lowered }), model, effort };
+      }),
+    }),
+
+    "session.share"({ session, shared }, caller) {
+      if (caller.role !== "local")
+        throw new FarhandError("denied", "Only a terminal on the machine can share a session.");
+      if (find(session, caller).workspace !== null)
+        throw new FarhandError(
+          "invalid",
+          "This session was started through the hub, so it is there already.",
+        );
+      if (shared) listing.share(session, personAtTerminal(parts), caller.window);
+      else listing.unshare(session);
+      return {};
+    },
+  };
+}
+
+/** Whoever is signed in on this machine, or else its owner. */
+function personAtTerminal({ machine }: DaemonParts): string {
+  const { machine: enrolled, logins } = machine.credentials() ?? {};
+  const person = enrolled && (logins?.[enrolled.workspace.id]?.user_id ?? enrolled.owner?.id);
+  if (person) return person;
+  throw new FarhandError(
+    "auth",
+    'Sharing needs a hub, and your account on it. Run "farhand login URL" on this machine.',
+  );
+}
