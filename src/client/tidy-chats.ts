@@ -1,6 +1,7 @@
-import { isKind } from "../protocol/errors.ts";
+import { FarhandError, isKind } from "../protocol/errors.ts";
 import { randomId } from "../protocol/ids.ts";
 import type { Connection } from "./connection.ts";
+import { insist, PATIENCE_MS } from "./deliver.ts";
 
 /** `queued`: the hub has it, and passes it on when the machine is next in reach. */
 export type Applied = "done" | "queued";
@@ -21,7 +22,19 @@ async function orQueue(direct: Promise<unknown>, queue: () => Promise<unknown>):
     return "done";
   } catch (error) {
     if (!isKind(error, "offline", "lost", "not_found")) throw error;
-    await queue();
+    // If it was the window's own link that broke, the hub is out of reach until that is back.
+    if (isKind(error, "lost")) await throughOutage(queue);
+    else await queue();
     return "queued";
   }
+}
+
+async function throughOutage(queue: () => Promise<unknown>): Promise<void> {
+  const patience = AbortSignal.timeout(PATIENCE_MS);
+  await insist(queue, patience);
+  if (patience.aborted)
+    throw new FarhandError(
+      "lost",
+      "Contact was lost before the hub confirmed this. It may have taken effect.",
+    );
 }

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { unwatchFile, watchFile } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import { directoryRefusal } from "../../policy/limits.ts";
 import type { Policy } from "../../policy/types.ts";
 import { isKind } from "../../protocol/errors.ts";
@@ -13,7 +14,7 @@ const POLL_MS = 500;
 /** Which terminal sessions the hub may see, and for whom. It emits `change` when that may have changed. */
 export class Listing extends EventEmitter<{ change: [] }> {
   private readonly shares = new Map<string, { sharer: string; windows: Set<Peer> }>();
-  private readonly refresh = () => this.readLimits();
+  private readonly onEdit = () => this.refresh();
   /** Kept, because every streamed piece asks. Absent: no session is listed for approvers. */
   private limits?: Policy;
 
@@ -23,8 +24,8 @@ export class Listing extends EventEmitter<{ change: [] }> {
     private readonly serving: boolean,
   ) {
     super();
-    if (serving) for (const path of this.watched()) watchFile(path, { interval: POLL_MS }, this.refresh);
-    this.readLimits();
+    if (serving) for (const path of this.watched()) watchFile(path, { interval: POLL_MS }, this.onEdit);
+    this.refresh();
   }
 
   get sharing(): boolean {
@@ -37,6 +38,13 @@ export class Listing extends EventEmitter<{ change: [] }> {
     const approvers = !!this.limits && !directoryRefusal(directory, "owner", this.limits);
     const sharer = this.sharerOf(id);
     return approvers || sharer ? { approvers, sharer } : undefined;
+  }
+
+  /** Takes up an edit that the watch has not seen yet. */
+  refresh(): void {
+    const before = this.limits?.remote;
+    this.limits = this.serving ? this.readLimits() : undefined;
+    if (!isDeepStrictEqual(before, this.limits?.remote)) this.emit("change");
   }
 
   sharerOf(session: string): string | undefined {
@@ -72,22 +80,21 @@ export class Listing extends EventEmitter<{ change: [] }> {
   }
 
   close(): void {
-    for (const path of this.watched()) unwatchFile(path, this.refresh);
+    for (const path of this.watched()) unwatchFile(path, this.onEdit);
   }
 
   private watched(): string[] {
     return [this.machine.paths.config, this.machine.paths.trusted];
   }
 
-  private readLimits(): void {
-    this.limits = undefined;
+  private readLimits(): Policy | undefined {
     try {
       const policy = this.machine.policy();
-      if (this.serving && policy.remote.enabled) this.limits = policy;
+      return policy.remote.enabled ? policy : undefined;
     } catch (error) {
       // A broken file lists nothing, and the next call reports it.
-      if (!isKind(error, "config", "invalid")) throw error;
+      if (isKind(error, "config", "invalid")) return undefined;
+      throw error;
     }
-    this.emit("change");
   }
 }

@@ -20,6 +20,7 @@ export function mayDrive(
   { role, person, approver, via }: Caller,
 ): boolean {
   if (role === "local" || (row.author === person.id && (!via || via === row.via))) return true;
+  listing.refresh();
   const audience = via ? undefined : listing.audienceOf(row);
   return !!audience && (audience.sharer === person.id || (audience.approvers && approver));
 }

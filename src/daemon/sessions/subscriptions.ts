@@ -53,6 +53,8 @@ export class Subscriptions {
 
   publish({ row, after, events }: Appended): void {
     this.wake(row.id);
+    // What is said just after the config stops covering a session must not slip out.
+    if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.listing.refresh();
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
     for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
     if (after === 0 && this.listing.audienceOf(row)) this.link?.peer.notify("mirror.changed", {});

@@ -97,15 +97,34 @@ export class Copies {
     await this.announce(await this.find(session));
   }
 
-  /** With no audience, the copy of a terminal session goes without a trace, and may be made again. */
+  /** Puts back the log's own title, unless a rename still waits. One that the machine had applied before adds no event. */
+  async settleTitle(session: string): Promise<void> {
+    const { db } = this.hub;
+    if (await db.selectFrom("chat_orders").select("id").where("chat_id", "=", session).executeTakeFirst())
+      return;
+    const rows = await db
+      .selectFrom("chat_events")
+      .select("body")
+      .where("chat_id", "=", session)
+      .where("body", "like", '%"type":"title"%')
+      .orderBy("seq")
+      .execute();
+    const events = knownEvents(rows.map(({ body }) => WireEvent.parse(JSON.parse(body))));
+    const latest = events.findLast((event) => event.type === "title");
+    if (latest) await this.rename(session, latest.title);
+  }
+
+  /** With no audience, the copy of a terminal session leaves no row, and may be made again. */
   async setAudience(before: Chat | undefined, audience: Audience | undefined): Promise<void> {
     const change = { for_approvers: flag(audience?.approvers), sharer_id: audience?.sharer ?? null };
-    if (before?.author_id !== LOCAL_PERSON) return;
+    if (before?.author_id !== LOCAL_PERSON || before.deleted) return;
     if (audience && before.for_approvers === change.for_approvers && before.sharer_id === change.sharer_id)
       return;
-    const { db } = this.hub;
+    const { db, bus } = this.hub;
     if (audience) await db.updateTable("chats").set(change).where("id", "=", before.id).execute();
     else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
+    const unshared = before.sharer_id !== null && before.sharer_id !== change.sharer_id;
+    if (unshared || before.for_approvers > change.for_approvers) bus.publish("narrowed", before.id, null);
     await this.announce(before, { ...before, ...change });
     // Windows that follow it ask the machine again, and learn whether they still may.
     announceMachine(this.hub, this.source.workspace, this.source.machine);

@@ -2,6 +2,7 @@ import { isKind } from "../../protocol/errors.ts";
 import { type Span, withoutDeltas } from "../../protocol/events.ts";
 import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import type { Peer } from "../../protocol/peer.ts";
+import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import { Copies, type Source } from "./copies.ts";
 
@@ -17,6 +18,8 @@ export class Mirror {
   /** Sessions whose copy has been shown, on this link, to be a part of the machine's log. */
   private readonly verified = new Set<string>();
   private readonly toFetch = new Set<string>();
+  /** As the machine last gave them. A step that has waited its turn must not put back an older one. */
+  private readonly audiences = new Map<string, Audience>();
   private work = Promise.resolve();
   private waiting = 0;
   private catchUpWaits = false;
@@ -40,12 +43,21 @@ export class Mirror {
 
     if (span.events.length === 0) this.streaming.set(session, { after: span.after, through });
     else if (this.waiting >= MAX_WAITING_SPANS) this.fetchLater(session);
-    else this.enqueue(() => this.store(span));
+    else {
+      // A catch-up that comes before this span can't undo it, if its session then stops being listed.
+      this.catchUpWaits = false;
+      this.enqueue(() => this.store(span));
+    }
   }
 
   delete(session: string): void {
     this.streaming.delete(session);
     this.enqueue(() => this.copies.delete(session));
+  }
+
+  /** The machine has taken a queued rename. Its event, if it made one, is ahead of this in the queue. */
+  renamed(session: string): void {
+    this.enqueue(() => this.copies.settleTitle(session));
   }
 
   /** Finds what happened while there was no link, and which terminal sessions are now listed. */
@@ -55,6 +67,7 @@ export class Mirror {
     this.enqueue(async () => {
       this.catchUpWaits = false;
       const copied = await this.copies.all();
+      this.audiences.clear();
       for (let after: string | undefined; ; ) {
         const heads = await this.peer.call("mirror.heads", { after });
         if (heads.length === 0) break;
@@ -62,9 +75,9 @@ export class Mirror {
           const copy = copied.get(session);
           if (deleted && copy) await this.copies.delete(session);
           if (!deleted && seq !== copy?.head) this.fetchLater(session);
+          if (audience) this.audiences.set(session, audience);
           if (audience && copy) await this.copies.setAudience(copy, audience);
-          else if (audience)
-            this.enqueue(async () => this.copies.setAudience(await this.ownCopy(session), audience));
+          else if (audience) this.enqueue(() => this.openToAudience(session));
           copied.delete(session);
           after = session;
         }
@@ -91,8 +104,9 @@ export class Mirror {
     return this.work;
   }
 
-  private async ownCopy(session: string) {
-    return machineOf(session) === this.source.machine ? this.copies.find(session) : undefined;
+  private async openToAudience(session: string): Promise<void> {
+    if (machineOf(session) !== this.source.machine) return;
+    await this.copies.setAudience(await this.copies.find(session), this.audiences.get(session));
   }
 
   private async store(span: Span): Promise<void> {

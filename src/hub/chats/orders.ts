@@ -6,6 +6,7 @@ import { type Member, stampOf } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { requireChat } from "./chats.ts";
 import { Copies } from "./copies.ts";
+import type { Mirror } from "./mirror.ts";
 
 /** Renames a chat, or with no title deletes it: on the hub now, and on its machine when that is in reach. */
 export async function placeOrder(
@@ -32,16 +33,22 @@ export async function placeOrder(
 }
 
 /** An order is forgotten only once its machine has answered, and the machine applies a repeat once. */
-export async function deliverOrders({ db }: HubContext, machine: string, peer: Peer): Promise<void> {
+export async function deliverOrders(
+  { db }: HubContext,
+  machine: string,
+  peer: Peer,
+  mirror: Mirror,
+): Promise<void> {
   const orders = await db.selectFrom("chat_orders").selectAll().where("machine_id", "=", machine).execute();
   for (const { chat_id: session, id, title, caller } of orders) {
     const [method, params] =
       title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
-    const answered = await peer.forward(method, params, Stamp.parse(JSON.parse(caller))).then(
-      () => true,
-      (error) => isKind(error, "not_found", "invalid", "conflict"),
+    const outcome = await peer.forward(method, params, Stamp.parse(JSON.parse(caller))).then(
+      () => "taken",
+      (error) => (isKind(error, "not_found", "invalid", "conflict") ? "refused" : "waits"),
     );
-    if (answered)
-      await db.deleteFrom("chat_orders").where("chat_id", "=", session).where("id", "=", id).execute();
+    if (outcome === "waits") continue;
+    await db.deleteFrom("chat_orders").where("chat_id", "=", session).where("id", "=", id).execute();
+    if (outcome === "taken" && title !== null) mirror.renamed(session);
   }
 }

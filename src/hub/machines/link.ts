@@ -9,7 +9,7 @@ import type { Credential } from "../auth/credentials.ts";
 import { Mirror } from "../chats/mirror.ts";
 import { deliverOrders } from "../chats/orders.ts";
 import type { HubContext } from "../context.ts";
-import type { Address } from "../relay/bus.ts";
+import type { Address, RelayedCall } from "../relay/bus.ts";
 import { extendAuditHead } from "./audit-head.ts";
 import { openEpoch, recordPresence } from "./presence.ts";
 import { announceMachine, requireMachine } from "./registry.ts";
@@ -61,7 +61,7 @@ export class MachineLink {
     const stops = [
       hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && peer.close(superseded())),
       hub.bus.subscribe("orders", machine, () => this.deliverOrders()),
-      hub.bus.serve(address, ({ method, params, caller }) => peer.forward(method, params, caller)),
+      hub.bus.serve(address, (call) => this.forward(call)),
     ];
     void peer.closed.then(() => {
       for (const stop of stops) stop();
@@ -72,9 +72,18 @@ export class MachineLink {
     return address;
   }
 
+  private async forward({ method, params, caller }: RelayedCall): Promise<unknown> {
+    // A rename that still waits is older, and would otherwise land on top of this one.
+    if (method === "session.rename") {
+      this.deliverOrders();
+      await this.delivering;
+    }
+    return this.peer.forward(method, params, caller);
+  }
+
   private deliverOrders(): void {
     this.delivering = this.delivering
-      .then(() => deliverOrders(this.hub, this.machine, this.peer))
+      .then(() => deliverOrders(this.hub, this.machine, this.peer, this.mirror))
       .catch((error) => this.hub.log.error("Could not pass on a rename or a deletion", error));
   }
 

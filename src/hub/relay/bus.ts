@@ -14,6 +14,8 @@ interface Topics {
   linked: number;
   /** A rename or a deletion waits for a machine. */
   orders: null;
+  /** Fewer people may now see this session. */
+  narrowed: null;
   /** A credential has ended. */
   revoked: null;
 }

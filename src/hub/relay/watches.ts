@@ -50,12 +50,18 @@ export class Watches {
     if (this.watches.size >= LIMITS.subscriptionsPerWindow) {
       throw new FarhandError("too_large", `A window can follow ${this.watches.size} sessions at once.`);
     }
-    const watch: Watch = {
-      held: [],
-      stop: this.bus.subscribe("session", session, (notice) => {
+    const stops = [
+      this.bus.subscribe("session", session, (notice) => {
         if (watch.held) watch.held = [...watch.held.slice(1 - MAX_HELD), notice];
         else this.deliver(notice);
       }),
+      this.bus.subscribe("narrowed", session, () => this.stop(session)),
+    ];
+    const watch: Watch = {
+      held: [],
+      stop() {
+        for (const stop of stops) stop();
+      },
     };
     this.watches.set(session, watch);
     return watch;
