@@ -33,7 +33,18 @@ export async function formatOf(path: string): Promise<Format> {
   );
   if (known) return known;
   if (start.startsWith("PK") && /\.docx$/i.test(path)) return "docx";
-  return start.includes("\0") ? "binary" : "text";
+  return start.includes("\0") && encodingOf(buffer) === "utf-8" ? "binary" : "text";
+}
+
+/** Windows programs export text as UTF-16, with a mark at its start. */
+function encodingOf([first, second]: Buffer): string {
+  if (first === 0xff && second === 0xfe) return "utf-16le";
+  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
+}
+
+async function readText(path: string): Promise<string> {
+  const bytes = await readFile(path);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes);
 }
 
 export type Content = Pick<Attachment, "kind" | "problem"> & { parts: ContentPart[] };
@@ -47,10 +58,7 @@ export async function contentOf(path: string, name: string, bytes: number): Prom
   if (format !== "text" && format !== "pdf" && format !== "docx")
     return { kind: "image", parts: [announce(), { type: "image", media_type: format, file: path }] };
 
-  const extracted =
-    format === "text"
-      ? { text: new TextDecoder().decode(await readFile(path)) }
-      : await extract(format, path);
+  const extracted = format === "text" ? { text: await readText(path) } : await extract(format, path);
   if ("problem" in extracted)
     return { kind: "file", ...extracted, parts: [announce(` ${extracted.problem}`)] };
   const text = showNuls(extracted.text.replaceAll("\r\n", "\n"));

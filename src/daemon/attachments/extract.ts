@@ -1,3 +1,5 @@
+// PDF.js uses built-ins that Node 20 lacks.
+import "core-js/stable/index.js";
 import { readFile } from "node:fs/promises";
 import mammoth from "mammoth";
 import { extractText, getDocumentProxy } from "unpdf";
