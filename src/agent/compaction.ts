@@ -100,7 +100,7 @@ async function summarise(
 ): Promise<ModelReply> {
   const system = focus ? `${BRIEF}\nThe person asks you to keep this above all: ${focus}` : BRIEF;
   for (
-    let bytes = Math.min(contextTokens * CHARACTERS_PER_TOKEN * 0.7, 2 * Buffer.byteLength(text));
+    let bytes = Math.min(contextTokens * CHARACTERS_PER_TOKEN * 0.7, Buffer.byteLength(text) + 1);
     ;
     bytes /= 2
   ) {

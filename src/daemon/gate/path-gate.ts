@@ -1,12 +1,16 @@
 import { decide } from "../../policy/decide.ts";
-import type { PathAccess, Situation, Verdict } from "../../policy/types.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import type { PathAccess, Policy, Situation, Verdict } from "../../policy/types.ts";
+import { FarhandError, isKind } from "../../protocol/errors.ts";
 import type { Person } from "../../protocol/ids.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
+import { locatePath } from "./policy.ts";
 
 /** The gate for what Farhand itself does with files on a person's word: mentions, file lists, commands and undo. */
 export class PathGate {
+  /** A gate serves one request, which may judge many paths. */
+  private policy?: Policy;
+
   constructor(
     readonly machine: ThisMachine,
     readonly situation: Situation,
@@ -19,9 +23,15 @@ export class PathGate {
     return this.judge(access).decision === "allow";
   }
 
-  /** Whether naming it would be enough. */
-  wouldPass(access: PathAccess): boolean {
-    return this.passes(this.judge(access));
+  /** Whether naming a path would be enough to read it. Undefined: it leads nowhere, as a loop of links does. */
+  wouldRead(path: string): boolean | undefined {
+    if (path.includes("\0")) return undefined;
+    try {
+      return this.passes(this.judge(locatePath("read", path, this.situation.directory)));
+    } catch (error) {
+      if (isKind(error, "invalid")) return undefined;
+      throw error;
+    }
   }
 
   /** For what the person has named, which answers any card that they could have. Throws `denied`. Both go on record. */
@@ -47,7 +57,8 @@ export class PathGate {
 
   private judge(access: PathAccess): Verdict {
     const tool = access.kind === "read" ? "read_file" : "file_write";
-    return decide({ tool, accesses: [access] }, this.situation, this.machine.policy());
+    this.policy ??= this.machine.policy();
+    return decide({ tool, accesses: [access] }, this.situation, this.policy);
   }
 
   private passes({ decision, forApprover }: Verdict): boolean {

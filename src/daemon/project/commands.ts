@@ -33,7 +33,7 @@ export function invokeCommand(text: string, gate: PathGate): Invocation | undefi
 }
 
 function commandsOf(gate: PathGate): Command[] {
-  const custom = findDefinitions("commands", gate, (file) =>
+  const custom = findDefinitions("commands", gate, ({ name: file }) =>
     /\.md$/i.test(file) ? { name: file.slice(0, -3), file } : undefined,
   );
   const all = [
@@ -50,9 +50,9 @@ function commandFor(definition: Definition, promptFor: (argument: string) => str
   return {
     ...definition,
     invoke(argument) {
+      if (definition.problem) throw new FarhandError("config", definition.problem);
       const prompt = promptFor(argument);
-      if (definition.problem || !prompt)
-        throw new FarhandError("config", definition.problem ?? `${definition.file} is empty.`);
+      if (!prompt.trim()) throw new FarhandError("invalid", `/${definition.name} needs an argument.`);
       return { prompt };
     },
   };

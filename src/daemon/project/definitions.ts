@@ -1,3 +1,4 @@
+import type { Dirent } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { readText } from "../../platform/files.ts";
@@ -37,7 +38,7 @@ export interface Definition extends CommandInfo {
 export function findDefinitions(
   kind: "commands" | "skills",
   gate: PathGate,
-  locate: (entry: string) => { name: string; file: string } | undefined,
+  locate: (entry: Dirent) => { name: string; file: string } | undefined,
 ): Definition[] {
   const folders = [
     ...projectDirectories(gate).map((directory) => ({
@@ -50,7 +51,7 @@ export function findDefinitions(
     entriesOf(folder)
       .slice(0, MAX_PER_FOLDER)
       .flatMap((entry) => {
-        const located = locate(entry.name);
+        const located = locate(entry);
         const name = slashCommand(`/${located?.name.replaceAll(" ", "-")}`)?.name;
         return located && name ? (define(name, join(folder, located.file), gated, gate) ?? []) : [];
       }),
@@ -85,7 +86,11 @@ function define(name: string, file: string, gated: boolean, gate: PathGate): Def
     // The blank line stands for the `---`, so that a mistake is reported on its own line.
     const front = parseYaml(file, `\n${quoted}`, FrontMatter);
     const body = text.slice(head.length).trim();
-    const described = front.description?.replace(/\s+/g, " ").trim().slice(0, MAX_DESCRIPTION_LENGTH);
+    if (!body) throw new FarhandError("config", `${file} has no instructions in it.`);
+    const described = front.description
+      ?.replace(/[\s\p{Cc}]+/gu, " ")
+      .trim()
+      .slice(0, MAX_DESCRIPTION_LENGTH);
     const description =
       described ||
       titleOf(

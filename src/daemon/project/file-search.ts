@@ -1,8 +1,10 @@
+import { relative } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
 import fuzzysort, { type Snapshot } from "fuzzysort";
 import * as z from "zod";
 import { readJson, writeJson } from "../../platform/files.ts";
+import { absolutePath } from "../../platform/paths.ts";
 import { isClosed } from "../../policy/floor.ts";
-import { isKind } from "../../protocol/errors.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { locatePath } from "../gate/policy.ts";
 import { entriesOf, listFiles } from "./list-files.ts";
@@ -13,6 +15,8 @@ const IDLE_MS = 5 * 60 * 1000;
 /** An index that is this quick to make is made again before it answers. A slower one is renewed behind the answer. */
 const QUICK_MS = 25;
 const CANDIDATES = 60;
+/** Each takes its own path through the matcher, which is several times slower until it has been compiled. */
+const WARM_UPS = ["s", "se", "set", "sets", "s e"];
 const SHOWN = 20;
 const RECENT_FILES = 50;
 const RECENT_DIRECTORIES = 100;
@@ -24,6 +28,7 @@ const Recent = z.array(z.object({ directory: z.string(), paths: z.array(z.string
 
 interface Index {
   paths: string[];
+  known: Set<string>;
   snapshot: Snapshot;
   costMs: number;
   staleAt: number;
@@ -37,25 +42,20 @@ export class FileSearch {
 
   async search(query: string, gate: PathGate): Promise<string[]> {
     const { directory } = gate.situation;
-    const passes = (path: string) => {
-      try {
-        return gate.wouldPass(locatePath("read", path, directory));
-      } catch (error) {
-        // A loop of links leads nowhere, and must not spoil the list that it is in.
-        if (isKind(error, "invalid")) return false;
-        throw error;
-      }
-    };
     const elsewhere = /^(\/|~\/|\.\.\/)/.test(query);
     const folder = elsewhere ? query.slice(0, query.lastIndexOf("/") + 1) : ".";
-    if (!passes(folder)) return [];
+    if (!gate.wouldRead(folder)) return [];
     const found = elsewhere
       ? browse(folder, query.slice(folder.length), directory)
       : rank(query.replace(/^\.\//, ""), await this.indexOf(directory, gate), this.recentIn(directory));
-    return found.filter((path) => !path.includes('"') && passes(path)).slice(0, SHOWN);
+    const shown: string[] = [];
+    for (const path of found.slice(0, CANDIDATES))
+      if (shown.length < SHOWN && !path.includes('"') && gate.wouldRead(path)) shown.push(path);
+    return shown;
   }
 
-  remember(directory: string, used: string[]): void {
+  remember(directory: string, mentioned: string[]): void {
+    const used = mentioned.map((path) => relative(directory, absolutePath(path, directory)));
     const paths = [...new Set([...used, ...this.recentIn(directory)])].slice(0, RECENT_FILES);
     const others = (readJson(this.recentFile, Recent) ?? []).filter((entry) => entry.directory !== directory);
     writeJson(this.recentFile, [{ directory, paths }, ...others].slice(0, RECENT_DIRECTORIES));
@@ -69,8 +69,8 @@ export class FileSearch {
     const index = await this.keep(directory, this.indexes.get(directory)?.index ?? build(directory, gate));
     if (performance.now() < index.staleAt) return index;
     index.staleAt = Number.POSITIVE_INFINITY;
-    const renewed = build(directory, gate);
-    if (index.costMs < QUICK_MS) return this.keep(directory, renewed);
+    if (index.costMs < QUICK_MS) return this.keep(directory, build(directory, gate));
+    const renewed = build(directory, gate, index);
     const replace = () => void this.keep(directory, renewed);
     renewed.then(replace, replace);
     return index;
@@ -89,22 +89,29 @@ export class FileSearch {
   }
 }
 
-async function build(directory: string, { machine }: PathGate): Promise<Index> {
+/** `serving` is the index that answers meanwhile, so there is no hurry, and no keystroke must be held up. */
+async function build(directory: string, { machine }: PathGate, serving?: Index): Promise<Index> {
   const policy = machine.policy();
   const started = performance.now();
   const { paths } = await listFiles(directory, {
     limit: MAX_INDEXED,
     skip: (path) => isClosed({ path, named: path }, policy),
   });
-  const snapshot = fuzzysort.snapshot(paths);
   const costMs = performance.now() - started;
-  return { paths, snapshot, costMs, staleAt: performance.now() + (costMs < QUICK_MS ? 0 : costMs * 20) };
+  const age = { costMs, staleAt: performance.now() + (costMs < QUICK_MS ? 0 : costMs * 20) };
+  if (serving?.paths.length === paths.length && serving.paths.every((path, at) => path === paths[at]))
+    return { ...serving, ...age };
+  const snapshot = fuzzysort.snapshot(paths);
+  // A snapshot prepares itself in slices, in less time than the listing took. A search does the rest in one go.
+  if (serving) await pause(costMs);
+  else for (const query of WARM_UPS) fuzzysort.go(query, snapshot, { limit: CANDIDATES, threshold: 0 });
+  return { paths, known: new Set(paths), snapshot, ...age };
 }
 
-function rank(query: string, { paths, snapshot }: Index, remembered: string[]): string[] {
-  const recent = remembered.filter((path) => paths.includes(path));
+function rank(query: string, { paths, known, snapshot }: Index, remembered: string[]): string[] {
+  const recent = remembered.flatMap((path) => [path, `${path}/`]).filter((path) => known.has(path));
   // With no name typed, it is a look into a directory.
-  if (query === "" || (query.endsWith("/") && paths.includes(query))) {
+  if (query === "" || (query.endsWith("/") && known.has(query))) {
     const inside = (path: string) => path.startsWith(query) && path !== query;
     return [...new Set([...recent.filter(inside), ...paths.filter(inside).slice(0, CANDIDATES)])];
   }
@@ -112,9 +119,9 @@ function rank(query: string, { paths, snapshot }: Index, remembered: string[]): 
     ...fuzzysort.go(query, snapshot, { limit: CANDIDATES, threshold: 0 }),
     ...fuzzysort.go(query, recent, { limit: 0, threshold: 0 }),
   ];
-  const scoreOf = ({ target, score }: (typeof matches)[number]) =>
-    score + (recent.includes(target) ? RECENT_BONUS * (1 - recent.indexOf(target) / RECENT_FILES) : 0);
-  return [...new Set(matches.sort((a, b) => scoreOf(b) - scoreOf(a)).map(({ target }) => target))];
+  const bonus = new Map(recent.map((path, at) => [path, RECENT_BONUS * (1 - at / RECENT_FILES)]));
+  const scores = new Map(matches.map(({ target, score }) => [target, score + (bonus.get(target) ?? 0)]));
+  return [...scores].sort(([, a], [, b]) => b - a).map(([path]) => path);
 }
 
 /** Outside the session's directory there is no index, so a path is completed one folder at a time. */
@@ -125,5 +132,5 @@ function browse(folder: string, typed: string, directory: string): string[] {
   const ranked = typed
     ? fuzzysort.go(typed, names, { limit: CANDIDATES, threshold: 0 }).map(({ target }) => target)
     : names;
-  return ranked.slice(0, CANDIDATES).map((name) => folder + name);
+  return ranked.map((name) => folder + name);
 }

@@ -4,7 +4,7 @@ import { setImmediate as nextPass } from "node:timers/promises";
 import ignore, { type Ignore } from "ignore";
 import { errorCode } from "../../platform/files.ts";
 
-const ENTRIES_PER_PASS = 2_000;
+const ENTRIES_PER_PASS = 500;
 const MAX_RULES_BYTES = 1_000_000;
 const IGNORE_FILES = [".gitignore", ".ignore"];
 const NOT_FILES = ["/proc", "/sys", "/dev"];
@@ -39,7 +39,7 @@ export async function listFiles(top: string, { limit, skip, layers = new Map() }
     ];
     layers.set(directory, active);
     for (const entry of entries) {
-      const path = join(directory, entry.name);
+      const path = `${directory === "/" ? "" : directory}/${entry.name}`;
       const slash = entry.isDirectory() ? "/" : "";
       if (!isListable(entry) || NOT_FILES.includes(path) || isIgnored(path + slash, active) || skip(path))
         continue;

@@ -69,11 +69,10 @@ function meaningOf(word: string, gate: PathGate): Named | undefined {
     ];
   });
   const { directory } = gate.situation;
-  const valid = readings.filter(({ path }) => path !== "" && !path.includes("\0"));
-  const passes = ({ path }: Named) => gate.wouldPass(locatePath("read", path, directory));
+  const valid = readings.filter(({ path }) => path !== "");
   return (
-    valid.find((named) => passes(named) && existsSync(absolutePath(named.path, directory))) ??
-    valid.findLast((named) => /[./]/.test(named.path) && !passes(named))
+    valid.find(({ path }) => gate.wouldRead(path) && existsSync(absolutePath(path, directory))) ??
+    valid.findLast(({ path }) => /[./]/.test(path) && gate.wouldRead(path) === false)
   );
 }
 

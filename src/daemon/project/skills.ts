@@ -6,9 +6,8 @@ import type { PathGate } from "../gate/path-gate.ts";
 import { type Definition, findDefinitions, readDefinitionFile } from "./definitions.ts";
 
 export function findSkills(gate: PathGate): Definition[] {
-  return findDefinitions("skills", gate, (name) => ({ name, file: join(name, "SKILL.md") })).filter(
-    // A README beside the folders is no skill.
-    ({ problem }) => !problem?.includes("ENOTDIR"),
+  return findDefinitions("skills", gate, (entry) =>
+    entry.isFile() ? undefined : { name: entry.name, file: join(entry.name, "SKILL.md") },
   );
 }
 

@@ -10,7 +10,7 @@ import {
   type Stats,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import * as z from "zod";
 import { sha256 } from "../../../platform/digest.ts";
 import { errorCode, readJson, writeJson } from "../../../platform/files.ts";
@@ -23,12 +23,15 @@ const TURNS_KEPT = 20;
 const Version = z.object({ hash: z.string(), mode: z.int(), uid: z.int(), gid: z.int() }).nullable();
 export type Version = z.infer<typeof Version>;
 
+const Folder = z.object({ path: z.string(), mode: z.int(), uid: z.int(), gid: z.int() });
+export type Folder = z.infer<typeof Folder>;
+
 const Change = z.object({
   path: z.string(),
   before: Version,
   after: Version,
-  /** For a new file: the topmost directory that was made for it. */
-  folder: z.string().optional(),
+  /** The directories that came or went with the file, the innermost first. */
+  folders: z.array(Folder),
   /** Why it can't be taken back. */
   obstacle: z.string().optional(),
 });
@@ -74,6 +77,14 @@ export function look(path: string): Found | undefined {
     if (["ENOENT", "EACCES", "EPERM"].includes(errorCode(error) ?? "")) return { stats };
     throw error;
   }
+}
+
+/** The directories above a path, for as long as `only` gives one. */
+export function foldersAbove(path: string, only: (folder: string) => Stats | undefined): Folder[] {
+  const parent = dirname(path);
+  const stats = parent === path ? undefined : only(parent);
+  if (!stats) return [];
+  return [{ path: parent, mode: stats.mode, uid: stats.uid, gid: stats.gid }, ...foldersAbove(parent, only)];
 }
 
 export function versionOf(found: Found | undefined): Version {
@@ -137,7 +148,8 @@ export class UndoJournal {
           ? "something else changed it during the turn"
           : undefined;
       const obstacle = first?.obstacle ?? change.obstacle ?? meddled;
-      merged.set(change.path, { ...(first ?? change), after: change.after, obstacle });
+      const { folders } = first?.folders.length ? first : change;
+      merged.set(change.path, { ...(first ?? change), after: change.after, folders, obstacle });
     }
     const lasting = [...merged.values()].filter(
       ({ before, after, obstacle }) => obstacle || !isSame(before, after),

@@ -11,12 +11,20 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { realPath } from "../../../platform/real-path.ts";
-import { isUnder } from "../../../policy/paths.ts";
 import { FarhandError, messageOf } from "../../../protocol/errors.ts";
 import { applyChange } from "../../../tools/files/change.ts";
 import { shortName } from "../../../tools/files/path.ts";
 import type { PathGate } from "../../gate/path-gate.ts";
-import { type Change, type Found, isSame, look, UndoJournal, type Version, versionOf } from "./journal.ts";
+import {
+  type Change,
+  type Folder,
+  type Found,
+  isSame,
+  look,
+  UndoJournal,
+  type Version,
+  versionOf,
+} from "./journal.ts";
 
 const LISTED = 50;
 
@@ -65,12 +73,12 @@ export function reverse(direction: "undo" | "redo", session: string, gate: PathG
 
 function list(label: string, names: string[]): string[] {
   const more = names.length > LISTED ? [`and ${names.length - LISTED} more`] : [];
-  return [`${label}:`, ...[...names.slice(0, LISTED), ...more].map((name) => `  ${name}`)];
+  return [`${label}:`, ...[...names.toSorted().slice(0, LISTED), ...more].map((name) => `  ${name}`)];
 }
 
 /** Throws, with the reason, if the file is left as it is. */
 function restore(
-  { path, folder, obstacle }: Change,
+  { path, folders, obstacle }: Change,
   from: Version,
   to: Version,
   journal: UndoJournal,
@@ -79,16 +87,24 @@ function restore(
   if (obstacle) throw new Error(obstacle);
   if (realPath(dirname(path)) !== dirname(path)) throw new Error("its directory has become a link");
   const now = look(path);
-  if (isSame(versionOf(now), to)) return;
+  if (isSame(versionOf(now), to)) throw new Error("it is that way already");
   if (!isSame(versionOf(now), from)) throw new Error("it has changed since");
   permit();
   journal.keep(now);
-  if (to) write(path, now, to, journal.contentOf(to));
-  else remove(path, folder);
+  if (to) write(path, folders, now, to, journal.contentOf(to));
+  else remove(path, folders);
+}
+
+/** One that was private must not come back open to all. */
+function makeFolder({ path, mode, uid, gid }: Folder): void {
+  if (!mkdirSync(path, { recursive: true })) return;
+  if (process.getuid?.() === 0) lchownSync(path, uid, gid);
+  chmodSync(path, (mode & ~constants.S_IFMT) | constants.S_IRWXU);
 }
 
 function write(
   path: string,
+  folders: Folder[],
   now: Found | undefined,
   { mode, uid, gid }: NonNullable<Version>,
   content: Buffer,
@@ -98,6 +114,7 @@ function write(
     applyChange({ path, before: now.content, after: content });
   } else {
     rmSync(path, { force: true });
+    for (const folder of folders.toReversed()) makeFolder(folder);
     mkdirSync(dirname(path), { recursive: true });
     if (link) symlinkSync(content, path);
     else writeFileSync(path, content, { flag: "wx", mode: 0o600, flush: true });
@@ -107,12 +124,7 @@ function write(
 }
 
 /** The directories that were made for a file go with it, once they are empty. */
-function remove(path: string, folder: string | undefined): void {
+function remove(path: string, folders: Folder[]): void {
   rmSync(path);
-  for (
-    let at = dirname(path);
-    folder && isUnder(at, folder) && readdirSync(at).length === 0;
-    at = dirname(at)
-  )
-    rmdirSync(at);
+  for (const folder of folders) if (readdirSync(folder.path).length === 0) rmdirSync(folder.path);
 }

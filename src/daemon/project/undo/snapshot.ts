@@ -10,14 +10,14 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { sha256 } from "../../../platform/digest.ts";
 import type { Paths } from "../../../platform/paths.ts";
 import { FarhandError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
-import { type Found, isSame, look, statsOf, versionOf } from "./journal.ts";
+import { type Folder, type Found, foldersAbove, isSame, look, statsOf, versionOf } from "./journal.ts";
 
 const MAX_ENTRIES = 20_000;
 const MAX_BYTES = 200_000_000;
@@ -30,7 +30,7 @@ export interface Difference {
   path: string;
   before?: Found;
   after?: Found;
-  folder?: string;
+  folders: Folder[];
   obstacle?: string;
 }
 
@@ -39,9 +39,11 @@ export interface Difference {
  * so a later snapshot costs only a `stat` for a file that has not changed.
  */
 export class Snapshot {
-  private readonly taken = Date.now();
+  private taken = Date.now();
   private readonly files = new Map<string, { stats: Stats; content?: Buffer }>();
-  private readonly folders = new Set<string>();
+  private readonly folders = new Map<string, Stats>();
+  /** Nothing had changed within a tick, so any later change shows in a stamp. */
+  private settled = true;
   private readonly listing: ListOptions;
   private readonly copies: string;
 
@@ -67,34 +69,46 @@ export class Snapshot {
     return snapshot;
   }
 
-  /** What has changed since. The content of each is read only as it is reached. */
-  async differences(): Promise<Iterable<Difference>> {
-    const now = (await this.list()).filter((path) => !path.endsWith("/"));
-    const suspects: string[] = [];
-    for await (const path of paced(new Set([...this.files.keys(), ...now]))) {
-      const [known, stats] = [this.files.get(path), statsOf(path)];
-      if (!known || !stats || known.content || stampOf(known.stats) !== stampOf(stats)) suspects.push(path);
-    }
-    return this.compare(suspects);
+  /** Lets it stand for the directory as it is now. False: that has changed, and needs a snapshot of its own. */
+  async renew(): Promise<boolean> {
+    this.taken = Date.now();
+    return existsSync(this.copies) && this.isCurrent();
   }
 
-  private *compare(suspects: string[]): Iterable<Difference> {
+  /** What has changed since. The content of each is read only as it is reached. Undefined: all is as it was. */
+  async differences(): Promise<Iterable<Difference> | undefined> {
+    if (await this.isCurrent()) return undefined;
+    const now = new Set(await this.list());
+    const suspects = [...now].filter((path) => !path.endsWith("/") && !this.files.has(path));
+    await eachOf(this.files, ([path, known]) => {
+      if (known.content || !now.has(path) || !isUntouched(path, known.stats)) suspects.push(path);
+    });
+    return this.compare(suspects, now);
+  }
+
+  /** A new name changes its directory's stamp, so this takes no listing and no ignore rules. */
+  private async isCurrent(): Promise<boolean> {
+    return (
+      this.settled &&
+      (await eachOf(this.folders, ([path, stats]) => isUntouched(path, stats))) &&
+      (await eachOf(this.files, ([path, { stats }]) => isUntouched(path, stats)))
+    );
+  }
+
+  private *compare(suspects: string[], now: Set<string>): Iterable<Difference> {
     const inodes = new Set([...this.files.values()].map(({ stats }) => stats.ino));
+    const made = (folder: string) => (this.folders.has(folder) ? undefined : statsOf(folder));
+    const gone = (folder: string) =>
+      folder === this.directory || now.has(`${folder}/`) ? undefined : this.folders.get(folder);
     for (const path of suspects) {
-      const found = look(path);
-      const [before, after] = [this.before(path), found?.stats.isDirectory() ? undefined : found];
+      // A path that isn't listed can still lead to a file, through a link that took its directory's place.
+      const [before, after] = [this.before(path), now.has(path) ? look(path) : undefined];
       if (isSame(versionOf(before), versionOf(after)) && (!before || before.content)) continue;
       const born = after?.stats.birthtimeMs || this.taken;
       // Removing it would lose the only copy, since the place that it came from is not put back.
       const movedIn = !before && after && born < this.taken - TICK_MS && !inodes.has(after.stats.ino);
       const obstacle = movedIn ? "it was moved here from a place that is not tracked" : undefined;
-      yield {
-        path,
-        before,
-        after,
-        obstacle,
-        folder: before ? undefined : topmostNew(path, (folder) => this.folders.has(folder)),
-      };
+      yield { path, before, after, obstacle, folders: foldersAbove(path, before ? gone : made) };
     }
   }
 
@@ -107,20 +121,22 @@ export class Snapshot {
 
   private async list(): Promise<string[]> {
     const { paths, whole } = await listFiles(this.directory, this.listing);
-    if (whole) return paths.map((path) => join(this.directory, path));
+    if (whole) return paths.map((path) => `${this.directory === "/" ? "" : this.directory}/${path}`);
     throw new FarhandError("too_large", `${this.directory} has over 20,000 files that are not ignored`);
   }
 
   private async survey(): Promise<void> {
     let bytes = 0;
-    this.folders.add(this.directory);
-    for await (const path of paced(await this.list())) {
-      if (path.endsWith("/")) this.folders.add(path.slice(0, -1));
-      const stats = path.endsWith("/") ? undefined : statsOf(path);
-      if (!stats) continue;
-      this.files.set(path, { stats });
-      if (stats.size <= LIMITS.editedFileBytes) bytes += stats.size;
-    }
+    await eachOf([this.directory, ...(await this.list())], (listed) => {
+      const path = listed.replace(/(?<=.)\/$/, "");
+      const stats = statsOf(path);
+      if (!stats || stats.ctimeMs > this.taken - TICK_MS) this.settled = false;
+      if (stats?.isDirectory()) this.folders.set(path, stats);
+      else if (stats) {
+        this.files.set(path, { stats });
+        if (stats.size <= LIMITS.editedFileBytes) bytes += stats.size;
+      }
+    });
     if (bytes > MAX_BYTES)
       throw new FarhandError("too_large", `${this.directory} has over 200 MB of files that are not ignored`);
   }
@@ -130,7 +146,7 @@ export class Snapshot {
     utimesSync(this.copies, new Date(), new Date());
     const held = new Set(readdirSync(this.copies));
     const unused = new Set(held);
-    for await (const [path, known] of paced(this.files)) {
+    await eachOf(this.files, ([path, known]) => {
       const stamp = stampOf(known.stats);
       unused.delete(stamp);
       const content = held.has(stamp) ? undefined : look(path)?.content;
@@ -139,15 +155,9 @@ export class Snapshot {
         writeFileSync(join(this.copies, "staged"), content, { mode: 0o600 });
         renameSync(join(this.copies, "staged"), join(this.copies, stamp));
       }
-    }
+    });
     if (alone()) for (const stamp of unused) rmSync(join(this.copies, stamp), { force: true });
   }
-}
-
-/** The highest directory above a path that did not exist. */
-export function topmostNew(path: string, existed: (folder: string) => boolean): string | undefined {
-  const parent = dirname(path);
-  return parent === path || existed(parent) ? undefined : (topmostNew(parent, existed) ?? parent);
 }
 
 export function forgetOldSnapshots({ snapshots }: Paths): void {
@@ -161,11 +171,17 @@ function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino}-${size}-${mtimeMs}-${ctimeMs}`;
 }
 
-/** Lets the daemon's other work run meanwhile. */
-async function* paced<T>(items: Iterable<T>): AsyncGenerator<T> {
+function isUntouched(path: string, { ino, size, mtimeMs, ctimeMs }: Stats): boolean {
+  const now = statsOf(path);
+  return now?.ino === ino && now.size === size && now.mtimeMs === mtimeMs && now.ctimeMs === ctimeMs;
+}
+
+/** Lets the daemon's other work run meanwhile. Stops, and gives false, once `visit` does. */
+async function eachOf<T>(items: Iterable<T>, visit: (item: T) => unknown): Promise<boolean> {
   let count = 0;
   for (const item of items) {
     if (++count % FILES_PER_PASS === 0) await nextPass();
-    yield item;
+    if (visit(item) === false) return false;
   }
+  return true;
 }

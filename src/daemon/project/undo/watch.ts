@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Tool, ToolContext } from "../../../agent/tool.ts";
 import type { Log } from "../../../platform/log.ts";
 import { isClosed } from "../../../policy/floor.ts";
@@ -7,11 +7,12 @@ import { isKind, messageOf } from "../../../protocol/errors.ts";
 import { titleOf } from "../../../protocol/messages.ts";
 import type { ThisMachine } from "../../machine.ts";
 import type { Message } from "../../sessions/turn-queue.ts";
-import { type Change, isSame, look, UndoJournal, versionOf } from "./journal.ts";
-import { type Difference, Snapshot, topmostNew } from "./snapshot.ts";
+import { type Change, foldersAbove, isSame, look, statsOf, UndoJournal, versionOf } from "./journal.ts";
+import { type Difference, Snapshot } from "./snapshot.ts";
 
 /** Finding that a directory is too large takes as long as a snapshot, so it is not found again for each command. */
 const TOO_LARGE_MS = 10 * 60 * 1000;
+const SPARE_MS = 10 * 60 * 1000;
 
 /** The time in which one or more commands of a session are running. */
 interface Stretch {
@@ -29,6 +30,8 @@ interface Stretch {
 /** Records what each turn changes on the disk, for /undo. A call that can change nothing costs nothing. */
 export class ChangeWatch {
   private readonly stretches = new Map<string, Stretch>();
+  /** The latest snapshot that a command left as it was. Checking it costs less than taking another. */
+  private spare?: { directory: string; snapshot: Snapshot; expiry: NodeJS.Timeout };
   private readonly tooLarge = new Map<string, string>();
 
   constructor(
@@ -56,10 +59,15 @@ export class ChangeWatch {
     { session }: ToolContext,
     turn: Message,
   ): Promise<T> {
-    const earlier = paths.map((path) => ({ path, before: look(path), folder: topmostNew(path, existsSync) }));
+    const earlier = paths.map((path) => ({ path, before: look(path), missing: missingAbove(path) }));
     for (const { foreign } of this.stretches.values()) for (const path of paths) foreign.add(path);
     return run().finally(() => {
-      const all = earlier.map((known) => ({ ...known, after: look(known.path) }));
+      const all = earlier.map(({ path, before, missing }) => ({
+        path,
+        before,
+        after: look(path),
+        folders: foldersAbove(path, (folder) => (missing.includes(folder) ? statsOf(folder) : undefined)),
+      }));
       this.record(
         session,
         turn,
@@ -107,7 +115,9 @@ export class ChangeWatch {
   private async take(directory: string): Promise<Snapshot | string> {
     const policy = this.machine.policy();
     const skip = (path: string) => isClosed({ path, named: path }, policy);
+    const spare = this.spare?.directory === directory ? this.takeSpare() : undefined;
     try {
+      if (spare && (await spare.renew())) return spare;
       return (
         this.tooLarge.get(directory) ??
         (await Snapshot.take(directory, this.machine.paths, skip, () => this.stretches.size === 1))
@@ -123,9 +133,20 @@ export class ChangeWatch {
 
   private async close(session: string, stretch: Stretch, turn: Message): Promise<void> {
     const snapshot = await stretch.snapshot;
-    const found = typeof snapshot === "string" ? snapshot : await snapshot.differences().catch(messageOf);
-    if (typeof found === "string") this.record(session, turn, [], stretch, found);
-    else this.record(session, turn, found, stretch);
+    if (typeof snapshot === "string") return this.record(session, turn, [], stretch, snapshot);
+    const found = await snapshot.differences().catch(messageOf);
+    if (typeof found === "string") return this.record(session, turn, [], stretch, found);
+    if (found) return this.record(session, turn, found, stretch);
+    this.takeSpare();
+    const expiry = setTimeout(() => this.takeSpare(), SPARE_MS).unref();
+    this.spare = { directory: stretch.directory, snapshot, expiry };
+  }
+
+  private takeSpare(): Snapshot | undefined {
+    const { snapshot, expiry } = this.spare ?? {};
+    clearTimeout(expiry);
+    this.spare = undefined;
+    return snapshot;
   }
 
   private record(
@@ -138,7 +159,7 @@ export class ChangeWatch {
     const journal = new UndoJournal(this.machine.paths, session);
     const changes: Change[] = [];
     try {
-      for (const { path, before, after, folder, ...found } of differences) {
+      for (const { path, before, after, folders, ...found } of differences) {
         const unread = [before, after].some((side) => side && !side.content);
         const obstacle =
           found.obstacle ??
@@ -146,7 +167,7 @@ export class ChangeWatch {
           (stretch?.foreign.has(path) || stretch?.contested
             ? "another session was changing files here at the same time"
             : undefined);
-        changes.push({ path, before: journal.keep(before), after: versionOf(after), folder, obstacle });
+        changes.push({ path, before: journal.keep(before), after: versionOf(after), folders, obstacle });
       }
       if (changes.length > 0 || gap)
         journal.record({ turn: turn.id, title: titleOf(turn.text), changes, gap });
@@ -155,4 +176,9 @@ export class ChangeWatch {
       this.log.error("Could not record a turn's changes for /undo", error);
     }
   }
+}
+
+function missingAbove(path: string): string[] {
+  const parent = dirname(path);
+  return parent === path || statsOf(parent) ? [] : [parent, ...missingAbove(parent)];
 }
