@@ -8,8 +8,8 @@ import type { Answer, Card, CardEnd } from "../protocol/cards.ts";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import type { Target } from "../protocol/fleet.ts";
 import { randomId } from "../protocol/ids.ts";
+import { formatCard } from "../tui/text/card.ts";
 import { askPerson, chooseAmong } from "./card-prompts.ts";
-import { formatCard } from "./output/card.ts";
 import { oneLine, remark } from "./output/terminal.ts";
 import { readLine, readSecret } from "./read-line.ts";
 

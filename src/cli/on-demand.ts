@@ -7,22 +7,34 @@ import { makeParentFolder, readText } from "../platform/files.ts";
 import type { Paths } from "../platform/paths.ts";
 import { pause } from "../protocol/async.ts";
 import { FarhandError } from "../protocol/errors.ts";
+import type { Socket } from "../protocol/peer.ts";
 import { ownCommand } from "./serving.ts";
 
 const START_MS = 20_000;
 const POLL_MS = 25;
 /** One that exits at once may only have found another on its way in or out. */
 const RESTART_MS = 1_000;
+/** A service that is restarting gets this long to come back, since it would have to wait for a stand-in to leave. */
+const SERVICE_RESTART_MS = 5_000;
 
-/** Connects to this machine's daemon, and starts one that will leave by itself if none is running. */
-export async function reachDaemon(paths: Paths): Promise<Connection> {
+/** Connects to this machine's daemon, and starts one that will leave by itself whenever none is running. */
+export function reachDaemon(paths: Paths): Promise<Connection> {
+  let dialled = false;
+  return Connection.open({
+    dial(signal) {
+      const patience = dialled ? SERVICE_RESTART_MS : 0;
+      dialled = true;
+      return dialOrStart(paths, patience, signal);
+    },
+  });
+}
+
+async function dialOrStart(paths: Paths, patienceMs: number, signal: AbortSignal): Promise<Socket> {
   const deadline = performance.now() + START_MS;
-  let nextStart = 0;
-  while (performance.now() < deadline) {
-    const daemon = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) }).catch(
-      () => undefined,
-    );
-    if (daemon) return daemon;
+  let nextStart = performance.now() + patienceMs;
+  while (performance.now() < deadline && !signal.aborted) {
+    const socket = await dialDaemon(paths.socket, signal).catch(() => undefined);
+    if (socket) return socket;
     if (performance.now() >= nextStart) {
       nextStart = Number.POSITIVE_INFINITY;
       start(paths).once("exit", (code) => {

@@ -1,7 +1,7 @@
-import { formatBytes } from "../protocol/attachments.ts";
+import { formatBytes, type Mention, type Upload } from "../protocol/attachments.ts";
 import type { ApprovalCard, Card, CardEnd } from "../protocol/cards.ts";
 import type { Confinement } from "../protocol/effects.ts";
-import type { EventOf } from "../protocol/events.ts";
+import type { EventOf, ToolStatus } from "../protocol/events.ts";
 
 const RIGHTS: Record<Confinement, string> = {
   none: "with the account's full rights",
@@ -14,6 +14,15 @@ export const CONFINEMENT_LABELS: Record<Confinement, string> = {
   roots: "sandboxed to the roots",
   "read-only": "sandboxed",
 };
+
+export const TOOL_ENDINGS: Record<Exclude<ToolStatus, "ok">, string> = {
+  error: "Failed",
+  denied: "Denied",
+  cancelled: "Stopped",
+  unknown: "Outcome unknown",
+};
+
+export const INTERRUPTED = "Interrupted: Farhand stopped on the machine during this turn.";
 
 const OUTCOMES: Record<CardEnd["outcome"], string> = {
   allowed: "Allowed",
@@ -75,9 +84,23 @@ export const COMPACTED = "The conversation so far was summarised, to free contex
 export function describeEnclosures({
   attachments = [],
   mentions = [],
-}: Pick<EventOf<"message">, "attachments" | "mentions">) {
+}: {
+  attachments?: (Upload & { problem?: string })[];
+  mentions?: Mention[];
+}) {
   return [
     ...mentions.map(({ path, problem }) => ({ label: `@${path}`, problem })),
     ...attachments.map(({ name, bytes, problem }) => ({ label: `${name} (${formatBytes(bytes)})`, problem })),
   ];
+}
+
+/** For a card in a transcript, which may be another machine's. */
+export function describeFate(card: Card, end: CardEnd): string {
+  return card.kind === "relayed"
+    ? `${card.machine.hostname}: ${describeEnd(card.card.kind, end)}`
+    : describeEnd(card.kind, end);
+}
+
+export function describeRetry({ message, delay_ms }: EventOf<"retry">): string {
+  return `${message} Trying again in ${Math.ceil(delay_ms / 1000)} s.`;
 }

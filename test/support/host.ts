@@ -33,6 +33,8 @@ export function newHost(env = {}, account = {}) {
     home,
     farhandHome,
     work,
+    farhand,
+    environment,
     start,
     succeed,
     run: (...args) => start(args).exited,

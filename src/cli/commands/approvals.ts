@@ -10,9 +10,9 @@ import type { Answer } from "../../protocol/cards.ts";
 import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
+import { formatCard } from "../../tui/text/card.ts";
 import { replyTo } from "../card-prompts.ts";
 import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
-import { formatCard } from "../output/card.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { paint, print, printJson, remark } from "../output/terminal.ts";
 

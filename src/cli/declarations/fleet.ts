@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { MODES } from "../../protocol/modes.ts";
 import { count, oneOf, seconds } from "../arguments.ts";
 import { examples, signedIn } from "./shared.ts";
@@ -6,20 +6,6 @@ import { examples, signedIn } from "./shared.ts";
 const MACHINES = "a name, or several: a,b or prod-* or env=prod";
 
 export function addFleet(program: Command): void {
-  signedIn(program.command("chat"))
-    .description("Run a turn of this machine's agent, which can also direct others")
-    .requiredOption("-p, --prompt <prompt>", 'what to ask; "-" reads it from stdin')
-    .addOption(
-      new Option("--machine <machines>", `coordinate these, with no local tools: ${MACHINES}`).conflicts(
-        "resume",
-      ),
-    )
-    .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
-    .option("--model <model>", "PROVIDER/MODEL or hub/NAME")
-    .option("--resume <id>", "continue a session of this machine's")
-    .addHelpText("after", examples('chat --machine "web-*" -p "Which one is short of disk?"'))
-    .action(async (options) => (await import("../commands/chat.ts")).chat(options));
-
   const connect = program.command("connect").description("Work with the workspace's machines");
   signedIn(connect.command("list"))
     .description("List the workspace's machines")

@@ -26,6 +26,7 @@ export function addWindows(program: Command): void {
       (await import("../commands/ask.ts")).ask(machine, words, options),
     );
 
+  addChat(program);
   addFleet(program);
 
   const load = () => import("../commands/sessions.ts");
@@ -54,6 +55,37 @@ export function addWindows(program: Command): void {
     .action(async (id, options) => (await load()).remove(id, options));
 
   addApprovals(program.command("approvals").description("List and answer the cards that are waiting"));
+}
+
+function addChat(program: Command): void {
+  signedIn(program.command("chat"))
+    .description("Chat with this machine's agent, which can also direct others")
+    .option("-p, --prompt <prompt>", 'run one turn and exit; "-" reads it from stdin')
+    .addOption(
+      new Option(
+        "--machine <machines>",
+        "coordinate these, with no local tools: a,b or prod-* or env=prod",
+      ).conflicts(["resume", "continue"]),
+    )
+    .option("--mode <mode>", MODES.join(", "), oneOf(MODES))
+    .option("--model <model>", "PROVIDER/MODEL or hub/NAME")
+    .option("--effort <effort>", `how hard the model reasons: ${EFFORTS.join(", ")}`, oneOf(EFFORTS))
+    .addOption(attachOption())
+    .addOption(
+      new Option("-c, --continue", "go on with the latest chat in this directory").conflicts("resume"),
+    )
+    .option("--resume [id]", "open a session, here or on another machine; with no id, pick one")
+    .addHelpText(
+      "after",
+      examples("chat", "chat --continue", 'chat --machine "web-*" -p "Which one is short of disk?"'),
+    )
+    .action(async (options, command) => {
+      const oneTurn = options.prompt !== undefined;
+      if (!oneTurn && (options.json || !process.stdin.isTTY || !process.stdout.isTTY))
+        command.error("error: with --json or with no terminal, give the message as -p PROMPT");
+      if (oneTurn && options.resume === true) command.error("error: with -p, --resume needs an id");
+      await (await import("../commands/chat.ts")).chat(options);
+    });
 }
 
 function addApprovals(approvals: Command): void {

@@ -1,6 +1,6 @@
-import { plainText } from "../../client/describe.ts";
-import { type Group, groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
+import { groupResults, outcomeOf, wordsOf } from "../../client/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
+import { formatGroups } from "../../tui/text/groups.ts";
 import type { Desk } from "../desk.ts";
 import { oneLine, paint, print, printJson, remark } from "../output/terminal.ts";
 
@@ -59,26 +59,6 @@ export function printResults(
       : "";
     remark(`\n"farhand connect retry ${run}" takes up the rest, and runs nothing twice.${again}`);
   }
-}
-
-export function formatGroups(groups: Group[], stream: NodeJS.WriteStream): string {
-  const indent = (text: string) => plainText(text).replace(/^/gm, "  ");
-  const blocks = groups.map((group) => {
-    const { hostnames, status, difference } = group;
-    const heading = `${paint("bold", hostnames.join(", "), stream)}  ${paint(status === "ok" ? "green" : "red", outcomeOf(group), stream)}`;
-    const marked = indent(difference ?? "").replace(/^ {2}[+-].*/gm, (line) =>
-      paint(line[2] === "+" ? "green" : "red", line, stream),
-    );
-    const words = wordsOf(group);
-    return [
-      heading,
-      words && indent(words),
-      difference && `${paint("dim", "  against the largest group:", stream)}\n${marked}`,
-    ]
-      .filter(Boolean)
-      .join("\n");
-  });
-  return [paint("bold", summarise(groups), stream), ...blocks].join("\n\n");
 }
 
 /** A machine counts as untouched only if it is certain that the command never ran there. */

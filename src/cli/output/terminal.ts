@@ -1,12 +1,7 @@
-import { styleText } from "node:util";
 import { plainText } from "../../client/describe.ts";
+import { paint, type Style } from "../../platform/paint.ts";
 
-export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
-
-export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
-  const colourful = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  return colourful ? styleText(style, text, { validateStream: false }) : text;
-}
+export { paint };
 
 export function print(line = ""): void {
   process.stdout.write(`${line}\n`);

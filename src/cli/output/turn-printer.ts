@@ -2,7 +2,7 @@ import { plainText, subjectOf } from "../../client/describe.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
 import { groupResults } from "../../client/grouping.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
-import { formatGroups } from "../fleet/report.ts";
+import { formatGroups } from "../../tui/text/groups.ts";
 import { showFailure } from "./failure.ts";
 import { oneLine, remark } from "./terminal.ts";
 

@@ -1,6 +1,6 @@
 import { Check, X } from "lucide-react";
 import { memo, useState } from "react";
-import { describeEnd } from "../../client/describe-events.ts";
+import { describeFate } from "../../client/describe-events.ts";
 import type { Placed } from "../../client/merge-cards.ts";
 import type { OwnCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
@@ -20,9 +20,7 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
   return (
     <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
       <Icon className="size-4 shrink-0" />
-      {card.kind === "relayed"
-        ? `${card.machine.hostname}: ${describeEnd(card.card.kind, card.end)}`
-        : describeEnd(card.kind, card.end)}
+      {describeFate(card, card.end)}
     </p>
   );
 });

@@ -1,22 +1,27 @@
 import { MessageSquare } from "lucide-react";
-import { useMemo } from "react";
-import { deliver } from "../../client/deliver.ts";
-import { mintSessionId, randomId } from "../../protocol/ids.ts";
+import { useState } from "react";
+import { choicesFor, describeUse, type Setting, switchNamed } from "../../client/choices.ts";
+import type { WINDOW_COMMANDS } from "../../client/completion.ts";
+import { slashCommand } from "../../protocol/messages.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { OthersCards } from "../cards/others-cards.tsx";
-import { useHubView, useServices } from "../live/context.tsx";
+import { Composer } from "../composer/composer.tsx";
+import { SETTING_NAMES, SwitchSelect } from "../composer/switches.tsx";
+import { useHubView } from "../live/context.tsx";
 import { ModelSetup } from "../model-setup/model-setup.tsx";
 import { EmptyState } from "../ui/empty-state.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { useAction } from "../ui/use-action.ts";
-import { ChatHeader, type Switch } from "./chat-header.tsx";
+import { ChoiceDialog, DeleteDialog, HelpDialog, RenameDialog } from "./chat-dialogs.tsx";
+import { ChatHeader } from "./chat-header.tsx";
 import { ChatStatus } from "./chat-status.tsx";
-import { Composer } from "./composer.tsx";
 import { Conversation } from "./conversation.tsx";
 import { useLetters, useSession, useTerms } from "./hooks.ts";
 import { PendingMessages } from "./pending-messages.tsx";
 import { Scroller } from "./scroller.tsx";
+import { useChatActions } from "./use-chat-actions.ts";
+
+const SETTINGS = ["mode", "model", "effort"] as const;
 
 interface Props {
   machine: Machine;
@@ -27,45 +32,48 @@ interface Props {
 }
 
 export function Chat({ machine, chat, direct }: Props) {
-  const { hub, outbox } = useServices();
   const { account } = useHubView();
   const view = useSession(chat?.id);
   const { transcript } = view;
-  const { offer, refusal } = useTerms(machine);
+  const { offer, refusal } = useTerms(machine, chat?.id);
   const letters = useLetters(machine.id, transcript).filter(
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
-  const action = useAction();
+  const actions = useChatActions(machine.id, chat, letters[0]?.session);
+  const [dialog, setDialog] = useState<Setting | "help" | "rename" | "delete">();
+  const close = () => setDialog(undefined);
 
-  const session = chat?.id ?? letters[0]?.session;
-  // The id for a chat that has yet to be made, until the hub lists it. A deleted one is never used again.
-  const listed = chat !== undefined;
-  const unborn = useMemo(() => (listed ? "" : mintSessionId(machine.id)), [listed, machine.id]);
   const blank = transcript.items.length === 0 && letters.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
-  const cancel = (turn: string) =>
-    session && action.run(() => deliver(hub.connection, "session.cancel", { session, turn }));
-  const startAfresh = () =>
-    action.run(() =>
-      deliver(hub.connection, "session.create", { session: mintSessionId(machine.id), kind: "direct" }),
-    );
-  const switchTo = (change: Switch) =>
-    action.run(async () => {
-      const target = session ?? unborn;
-      if (!chat) await deliver(hub.connection, "session.create", { session: target, kind: "direct" });
-      await deliver(hub.connection, "session.configure", { session: target, id: randomId(), ...change });
-    });
+  const choices = offer ? choicesFor(transcript, offer, account.hub) : { mode: [], model: [], effort: [] };
+  const choosing = SETTINGS.find((setting) => setting === dialog);
   const { turn } = transcript;
+
+  const change = (setting: Setting) => (name: string) =>
+    name ? actions.switchTo(switchNamed(setting, name, choices[setting])) : setDialog(setting);
+  const commands: Record<keyof typeof WINDOW_COMMANDS, (argument: string) => unknown> = {
+    new: () => actions.startAfresh(transcript.session?.targets),
+    rename: (title) => (title ? actions.rename(title) : setDialog("rename")),
+    model: change("model"),
+    mode: change("mode"),
+    effort: change("effort"),
+    help: () => setDialog("help"),
+  };
+  function runCommand(text: string): boolean {
+    const { name, argument = "" } = slashCommand(text) ?? {};
+    const command = Object.entries(commands).find(([known]) => known === name)?.[1];
+    command?.(argument);
+    return command !== undefined;
+  }
 
   return (
     <>
       <ChatHeader
         machine={machine}
-        directory={chat?.directory ?? offer?.directory}
-        transcript={transcript}
+        chat={chat}
         offer={offer}
-        onSwitch={switchTo}
-        onStartAfresh={direct && chat?.title ? startAfresh : undefined}
+        onAsk={setDialog}
+        onStartAfresh={() => commands.new("")}
       />
       <Scroller jumpOn={letters.at(-1)?.id}>
         {view.state === "loading" && (
@@ -77,7 +85,7 @@ export function Chat({ machine, chat, direct }: Props) {
           <EmptyState
             icon={MessageSquare}
             title={`Talk to the agent on ${machine.hostname}`}
-            text="It works on that machine, within the limits that the machine sets. Start a message with ! to run a command yourself."
+            text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
           />
         )}
         {chat && (
@@ -88,19 +96,57 @@ export function Chat({ machine, chat, direct }: Props) {
             approver={offer?.approver ?? true}
           />
         )}
-        <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={cancel} />
+        <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />
         {offer?.approver && <OthersCards machine={machine.id} />}
         {needsModel && <ModelSetup />}
       </Scroller>
       <div className="mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
         <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
-        {action.problem && <Notice tone="error">{action.problem}</Notice>}
+        {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
         <Composer
           hostname={machine.hostname}
-          onSend={(text) => outbox.send({ session: session ?? unborn, text, opens: !chat })}
-          onStop={turn && (() => cancel(turn.id))}
-        />
+          place={{ machine: machine.id, session: chat?.id }}
+          onCommand={runCommand}
+          onSend={actions.send}
+          onStop={turn && (() => actions.cancel(turn.id))}
+        >
+          {SETTINGS.map((setting) => (
+            <SwitchSelect
+              key={setting}
+              setting={setting}
+              choices={choices[setting]}
+              disabled={!machine.online}
+              onSwitch={actions.switchTo}
+            />
+          ))}
+          <span className="ml-auto shrink-0 px-2 text-muted text-xs max-lg:hidden">
+            {describeUse(transcript)}
+          </span>
+        </Composer>
       </div>
+      {dialog === "help" && <HelpDialog onClose={close} />}
+      {dialog === "rename" && (
+        <RenameDialog
+          title={chat?.title ?? ""}
+          onClose={close}
+          onRename={(title) => void actions.rename(title).then(close)}
+        />
+      )}
+      {dialog === "delete" && (
+        <DeleteDialog
+          hostname={machine.hostname}
+          onClose={close}
+          onDelete={() => actions.delete().then(close)}
+        />
+      )}
+      {choosing && (
+        <ChoiceDialog
+          title={SETTING_NAMES[choosing]}
+          choices={choices[choosing]}
+          onClose={close}
+          onSwitch={(wanted) => actions.switchTo(wanted).then(close)}
+        />
+      )}
     </>
   );
 }

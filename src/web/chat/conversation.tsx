@@ -1,8 +1,10 @@
 import { memo } from "react";
-import { COMPACTED, describeSettings } from "../../client/describe-events.ts";
+import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../client/describe-events.ts";
 import { mergeCards } from "../../client/merge-cards.ts";
+import { LOCAL_PERSON, type Person } from "../../protocol/ids.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
+import { useHubView } from "../live/context.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useSession } from "./hooks.ts";
@@ -22,6 +24,7 @@ interface Props {
 
 export function Conversation({ session, transcript, live, approver, nested }: Props) {
   const { items, drafts, turn, mode, lowered } = transcript;
+  const reader = useHubView().account.user.id;
   const cards = openCards(transcript);
   const relayed = cards.flatMap((card) =>
     card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
@@ -37,7 +40,7 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
     }
     if (item.type === "card")
       return <Card key={item.seq} session={session} card={item} approver={approver} />;
-    if (item.type !== "tool") return <Remark key={item.seq} item={item} />;
+    if (item.type !== "tool") return <Remark key={item.seq} item={item} reader={reader} />;
     const streamed = drafts.find((draft) => draft.item === item.id)?.text;
     return (
       <ToolCard
@@ -84,22 +87,24 @@ function NestedConversation({ session }: { session: string }) {
 
 const Remark = memo(function Remark({
   item,
+  reader,
 }: {
+  reader: string;
   item: Exclude<Item, { type: "text" | "thinking" | "tool" | "card" }>;
 }) {
   switch (item.type) {
     case "message":
       return (
-        <UserMessage text={item.text} pending={item.withdrawn !== undefined}>
+        <UserMessage
+          message={item}
+          from={writerOf(item.author, reader)}
+          pending={item.withdrawn !== undefined}
+        >
           {item.withdrawn && `Not run. ${item.withdrawn.message}`}
         </UserMessage>
       );
     case "retry":
-      return (
-        <p className="wrap-anywhere text-muted text-xs">
-          {item.message} Trying again in {Math.ceil(item.delay_ms / 1000)} s.
-        </p>
-      );
+      return <p className="wrap-anywhere text-muted text-xs">{describeRetry(item)}</p>;
     case "report":
       return (
         <pre
@@ -119,6 +124,11 @@ const Remark = memo(function Remark({
     case "done":
       if (item.status === "cancelled") return <p className="text-muted text-xs">Stopped.</p>;
       if (item.status !== "interrupted") return null;
-      return <Notice tone="warning">Interrupted: Farhand stopped on the machine during this turn.</Notice>;
+      return <Notice tone="warning">{INTERRUPTED}</Notice>;
   }
 });
+
+function writerOf({ id, name }: Person, reader: string): string | undefined {
+  if (id === reader) return undefined;
+  return id === LOCAL_PERSON ? `${name}, in the terminal` : name;
+}

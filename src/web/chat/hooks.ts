@@ -34,22 +34,22 @@ export function useLetters(machine: string, { items, queue }: Transcript): Lette
 }
 
 export interface Terms {
-  /** Where and how a new chat would run. Absent: not known, or refused. */
+  /** Where and how the chat runs. Absent: not known, or refused. */
   offer?: Result<"machine.describe">;
   refusal?: Failure;
 }
 
 /** Asked again whenever the hub's lists are, so that a change to the machine's config shows without a reload. */
-export function useTerms({ id, online }: Machine): Terms {
+export function useTerms({ id, online }: Machine, session: string | undefined): Terms {
   const { connection } = useServices().hub;
   const { lists } = useHubView();
   const [terms, setTerms] = useState<Terms>({});
   useEffect(() => {
     if (!online || !lists) return;
-    connection.call("machine.describe", { machine: id }).then(
+    connection.call("machine.describe", { machine: id, session }).then(
       (offer) => setTerms({ offer }),
       (error) => isKind(error, "offline", "lost") || setTerms({ refusal: toFailure(error) }),
     );
-  }, [connection, id, online, lists]);
+  }, [connection, id, online, session, lists]);
   return terms;
 }

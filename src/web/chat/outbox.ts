@@ -1,6 +1,8 @@
 import * as z from "zod";
 import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
+import { type Enclosure, uploadFiles } from "../../client/upload.ts";
+import { Upload } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { Store } from "../live/store.ts";
@@ -9,6 +11,7 @@ const Letter = z.object({
   id: z.string(),
   session: z.string(),
   text: z.string(),
+  attachments: z.array(Upload).default([]),
   /** The session may not exist yet. */
   opens: z.boolean(),
   /** Absent: it is on its way. */
@@ -23,6 +26,8 @@ export type Letter = z.infer<typeof Letter>;
 export class Outbox {
   readonly letters: Store<Letter[]>;
   private readonly storageKey: string;
+  /** By letter. A reload loses them, and then the machine says which have not arrived whole. */
+  private readonly files = new Map<string, readonly Enclosure[]>();
   private readonly sending = new Map<string, Promise<void>>();
 
   constructor(
@@ -38,8 +43,13 @@ export class Outbox {
     this.letters = new Store<Letter[]>(saved.map((letter) => ({ problem, ...letter })));
   }
 
-  send(message: Pick<Letter, "session" | "text" | "opens">): void {
-    const letter = { ...message, id: randomId() };
+  send(message: Pick<Letter, "session" | "text" | "opens">, files: readonly Enclosure[]): void {
+    const letter = {
+      ...message,
+      id: randomId(),
+      attachments: files.map(({ content: _content, ...upload }) => upload),
+    };
+    this.files.set(letter.id, files);
     this.save([...this.letters.get(), letter]);
     this.post(letter);
   }
@@ -50,14 +60,23 @@ export class Outbox {
   }
 
   remove(id: string): void {
+    this.files.delete(id);
     this.save(this.letters.get().filter((letter) => letter.id !== id));
   }
 
   /** One at a time for each session, so that they arrive in the order written. */
-  private post({ id, session, text, opens }: Letter): void {
+  private post({ id, session, text, attachments, opens }: Letter): void {
     const attempt = async () => {
       if (opens) await deliver(this.connection, "session.create", { session, kind: "direct" });
-      await deliver(this.connection, "session.send", { session, id, text, join: true });
+      await uploadFiles(this.connection, session, this.files.get(id) ?? []);
+      await deliver(this.connection, "session.send", {
+        session,
+        id,
+        text,
+        attachments,
+        typed: true,
+        join: true,
+      });
     };
     const earlier = this.sending.get(session) ?? Promise.resolve();
     this.sending.set(

@@ -16,18 +16,22 @@ export function PendingMessages({ queue, letters, onWithdraw }: Props) {
   const { outbox } = useServices();
   return (
     <>
-      {queue.map(({ id, text }) => (
-        <UserMessage key={id} text={text} pending>
+      {queue.map((message) => (
+        <UserMessage key={message.id} message={message} pending>
           <span>
             Queued ·{" "}
-            <button type="button" className="underline underline-offset-2" onClick={() => onWithdraw(id)}>
+            <button
+              type="button"
+              className="underline underline-offset-2"
+              onClick={() => onWithdraw(message.id)}
+            >
               Withdraw
             </button>
           </span>
         </UserMessage>
       ))}
       {letters.map((letter) => (
-        <UserMessage key={letter.id} text={letter.text} pending>
+        <UserMessage key={letter.id} message={letter} pending>
           {letter.problem === undefined ? (
             "Sending…"
           ) : (

@@ -17,8 +17,9 @@ import {
 } from "lucide-react";
 import { type ComponentType, memo, useId, useState } from "react";
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
-import { CONFINEMENT_LABELS, describeRights } from "../../client/describe-events.ts";
+import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../client/describe-events.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
+import { DiffLines } from "../cards/diff.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { FleetResults } from "./fleet-results.tsx";
 
@@ -43,11 +44,11 @@ const ICONS = new Map<string, LucideIcon>([
   ["propose_plan", ListChecks],
 ]);
 
-const ENDINGS = {
-  error: { text: "Failed", colour: "text-bad" },
-  denied: { text: "Denied", colour: "text-warn" },
-  cancelled: { text: "Stopped", colour: "text-muted" },
-  unknown: { text: "Outcome unknown", colour: "text-warn" },
+const ENDING_COLOURS = {
+  error: "text-bad",
+  denied: "text-warn",
+  cancelled: "text-muted",
+  unknown: "text-warn",
 };
 
 interface Props {
@@ -62,7 +63,7 @@ interface Props {
 
 export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested }: Props) {
   const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? (call.typed === true || (streamed ?? call.results) !== undefined);
+  const open = chosen ?? (call.typed === true || (streamed ?? call.results ?? call.diff) !== undefined);
   const bodyId = useId();
   const Icon = ICONS.get(call.tool) ?? Wrench;
   const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
@@ -100,7 +101,8 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
         />
       </button>
       <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
-        {open && !call.typed && <Block label="Input" text={describeInput(call.input)} />}
+        {open && call.diff && <DiffLines text={call.diff} />}
+        {open && !call.typed && !call.diff && <Block label="Input" text={describeInput(call.input)} />}
         {open && call.remote && (
           <div className="bg-page p-3">
             <Nested session={call.remote} />
@@ -109,6 +111,7 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
         {open && call.results && <FleetResults results={call.results} />}
         {open &&
           !call.results &&
+          !call.diff &&
           !(call.remote && ["running", "ok"].includes(call.status)) &&
           output !== "" && <Block label="Result" text={output} fromEnd={streamed !== undefined} />}
       </div>
@@ -120,7 +123,7 @@ function Status({ status, waiting }: { status: ToolItem["status"]; waiting: bool
   if (status === "ok") return null;
   if (status === "running")
     return waiting ? <span className="text-muted text-xs">Waiting</span> : <Spinner label="Running" />;
-  return <span className={`shrink-0 text-xs ${ENDINGS[status].colour}`}>{ENDINGS[status].text}</span>;
+  return <span className={`shrink-0 text-xs ${ENDING_COLOURS[status]}`}>{TOOL_ENDINGS[status]}</span>;
 }
 
 function Block({ label, text, fromEnd }: { label: string; text: string; fromEnd?: boolean }) {

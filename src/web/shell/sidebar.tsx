@@ -1,6 +1,7 @@
-import { LogOut, MessageSquare, Plus, SquareTerminal } from "lucide-react";
-import type { ReactNode } from "react";
+import { LogOut, type LucideIcon, MessageSquare, Plus, SquareTerminal } from "lucide-react";
+import { type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
+import type { SessionSummary } from "../../protocol/records.ts";
 import { signOut } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { Button } from "../ui/button.tsx";
@@ -8,7 +9,7 @@ import { Logo, PresenceDot, Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useAction } from "../ui/use-action.ts";
 
-const RECENT_CHATS = 30;
+const RECENT_CHATS = 15;
 
 export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAddMachine(): void }) {
   const { account, lists: { machines = [], chats = [] } = {} } = useHubView();
@@ -17,9 +18,7 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
   const current = new Map(
     chats.toReversed().flatMap((chat) => (chat.kind === "direct" ? [[chat.machine, chat]] : [])),
   );
-  const others = chats
-    .filter((chat) => chat.title && current.get(chat.machine) !== chat)
-    .slice(0, RECENT_CHATS);
+  const others = chats.filter((chat) => chat.title && current.get(chat.machine) !== chat);
 
   return (
     <div className="flex h-full flex-col bg-panel">
@@ -47,21 +46,18 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
             </Row>
           ))}
         </Section>
-        {others.length > 0 && (
-          <Section title="Other chats">
-            {others.map(({ id, kind, title, machine, running }) => {
-              const Icon = kind === "ask" ? SquareTerminal : MessageSquare;
-              const host = machines.find((known) => known.id === machine);
-              return (
-                <Row key={id} href={`/chats/${id}`} running={running && host?.online} onClick={onNavigate}>
-                  <Icon className="size-3.5 shrink-0 text-muted" />
-                  <span className="flex-1 truncate">{title}</span>
-                  <span className="max-w-16 truncate text-muted text-xs">{host?.hostname}</span>
-                </Row>
-              );
-            })}
-          </Section>
-        )}
+        <Chats
+          title="Terminal sessions"
+          icon={SquareTerminal}
+          chats={others.filter(({ terminal }) => terminal)}
+          onNavigate={onNavigate}
+        />
+        <Chats
+          title="Other chats"
+          icon={MessageSquare}
+          chats={others.filter(({ terminal }) => !terminal)}
+          onNavigate={onNavigate}
+        />
       </div>
       {leaving.problem && <Notice tone="error">{leaving.problem}</Notice>}
       <div className="flex shrink-0 items-center justify-between border-t py-2 pr-2 pl-4 text-[13px]">
@@ -74,6 +70,32 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
         />
       </div>
     </div>
+  );
+}
+
+function Chats(props: { title: string; icon: LucideIcon; chats: SessionSummary[]; onNavigate(): void }) {
+  const { title, icon: Icon, chats, onNavigate } = props;
+  const machines = useHubView().lists?.machines;
+  const [shown, setShown] = useState(RECENT_CHATS);
+  if (chats.length === 0) return null;
+  return (
+    <Section title={title}>
+      {chats.slice(0, shown).map(({ id, title, machine, running }) => {
+        const host = machines?.find((known) => known.id === machine);
+        return (
+          <Row key={id} href={`/chats/${id}`} running={running && host?.online} onClick={onNavigate}>
+            <Icon className="size-3.5 shrink-0 text-muted" />
+            <span className="flex-1 truncate">{title}</span>
+            <span className="max-w-16 truncate text-muted text-xs">{host?.hostname}</span>
+          </Row>
+        );
+      })}
+      {chats.length > shown && (
+        <Button look="quiet" onClick={() => setShown(shown + RECENT_CHATS)}>
+          Show more
+        </Button>
+      )}
+    </Section>
   );
 }
 

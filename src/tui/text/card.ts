@@ -1,7 +1,7 @@
 import { plainText, revealCommand, revealText } from "../../client/describe.ts";
 import { describeStakes } from "../../client/describe-events.ts";
+import { paint } from "../../platform/paint.ts";
 import type { ApprovalCard, Card } from "../../protocol/cards.ts";
-import { paint } from "./terminal.ts";
 
 /** A whole card, as text for this stream. */
 export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStream): string {
@@ -39,7 +39,11 @@ function formatRequest(
   if (command !== undefined) return `$ ${revealCommand(command)}`;
   if (diff === undefined)
     return revealText(`${tool} ${path ?? target}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`);
-  return revealText(diff.replaceAll("\r\n", "\n").trimEnd()).replace(/^[+-].*/gm, (line) =>
-    paint(line.startsWith("+") ? "green" : "red", line, stream),
+  return formatDiff(diff, stream);
+}
+
+export function formatDiff(diff: string, stream: NodeJS.WriteStream): string {
+  return revealText(diff.replaceAll("\r\n", "\n").trimEnd()).replace(/^[+@-].*/gm, (line) =>
+    paint(line.startsWith("+") ? "green" : line.startsWith("-") ? "red" : "dim", line, stream),
   );
 }

@@ -1,0 +1,126 @@
+import type { Connection } from "../client/connection.ts";
+import { deliver } from "../client/deliver.ts";
+import { requestHub } from "../client/hub-http.ts";
+import { findMachine } from "../client/reach.ts";
+import { machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
+import type { Paths } from "../platform/paths.ts";
+import type { Target } from "../protocol/fleet.ts";
+import { Account, ROUTES } from "../protocol/http.ts";
+import { machineOf, mintSessionId } from "../protocol/ids.ts";
+import type { Mode } from "../protocol/modes.ts";
+import type { Opened, Reach } from "../tui/reach.ts";
+import { hubAccess, openHub, type WindowOptions } from "./hub-access.ts";
+import { reachDaemon } from "./on-demand.ts";
+import { localSessions } from "./session-sources.ts";
+
+/** This machine's daemon and the hub, each connected when it is first needed. */
+export class ChatReach implements Reach {
+  private readonly self: Target;
+  private readonly connections = new Map<"hub" | "daemon", Promise<Connection>>();
+  private readonly closing = new AbortController();
+
+  constructor(
+    private readonly paths: Paths,
+    private readonly options: WindowOptions & { mode?: Mode },
+  ) {
+    this.self = { id: machineIdentity(paths).id, hostname: thisHostname(paths) };
+  }
+
+  hub(): Promise<Connection> {
+    return this.connect("hub", () => openHub(this.options));
+  }
+
+  async create({
+    opened,
+    directory = process.cwd(),
+    targets,
+  }: Partial<Parameters<Reach["create"]>[0]> = {}): Promise<Opened> {
+    const fresh = { ...(await this.open(mintSessionId((opened?.machine ?? this.self).id))), fresh: true };
+    const { connection, session } = fresh;
+    await deliver(connection, "session.create", {
+      session,
+      kind: "agent",
+      directory,
+      targets,
+      mode: this.options.mode,
+    });
+    return fresh;
+  }
+
+  async open(session: string): Promise<Opened> {
+    if (machineOf(session) !== this.self.id) {
+      const connection = await this.hub();
+      return {
+        session,
+        connection,
+        machine: await findMachine(connection, machineOf(session)),
+        local: false,
+        fresh: false,
+      };
+    }
+    const connection = await this.connect("daemon", () => reachDaemon(this.paths));
+    return {
+      session,
+      connection,
+      machine: this.self,
+      local: true,
+      fresh: false,
+      login: hubAccess(this.options)?.key,
+    };
+  }
+
+  async list(): ReturnType<Reach["list"]> {
+    const here = ((await localSessions(this.paths)?.list()) ?? []).map((found) => ({
+      ...found,
+      hostname: this.self.hostname,
+    }));
+    // With no hub, this machine's own are all that there is to open.
+    const elsewhere = await this.listElsewhere().catch(() => []);
+    return [...here, ...elsewhere]
+      .filter(({ title }) => title)
+      .sort((a, b) => b.updated.localeCompare(a.updated));
+  }
+
+  async lentModels(): ReturnType<Reach["lentModels"]> {
+    const access = hubAccess(this.options);
+    if (!access) return undefined;
+    const request = {
+      answer: Account,
+      headers: { authorization: `Bearer ${access.key}` },
+      signal: this.closing.signal,
+    };
+    return (await requestHub(new URL(ROUTES.session, access.hub), request).catch(() => undefined))?.hub;
+  }
+
+  pageOf(session: string): string {
+    return `${readCredentials(this.paths)?.hub}chats/${session}`;
+  }
+
+  close(): void {
+    this.closing.abort();
+    // If one failed to open, whoever needed it has been told.
+    for (const opening of this.connections.values())
+      opening.then(
+        (connection) => connection.close(),
+        () => undefined,
+      );
+  }
+
+  private async listElsewhere(): ReturnType<Reach["list"]> {
+    const hub = await this.hub();
+    const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
+    const others = new Map(
+      machines.flatMap(({ id, hostname }) => (id === this.self.id ? [] : [[id, hostname]])),
+    );
+    return chats.flatMap((chat) =>
+      others.has(chat.machine) ? { ...chat, hostname: others.get(chat.machine) ?? "" } : [],
+    );
+  }
+
+  private connect(to: "hub" | "daemon", open: () => Promise<Connection>): Promise<Connection> {
+    const opening = this.connections.get(to) ?? open();
+    this.connections.set(to, opening);
+    opening.catch(() => this.connections.delete(to));
+    return opening;
+  }
+}

@@ -1,0 +1,91 @@
+import type { Params } from "../protocol/api.ts";
+import { mentionOf, typedCommand } from "../protocol/messages.ts";
+import type { CommandInfo } from "../protocol/records.ts";
+import type { Connection } from "./connection.ts";
+
+/** The commands that every window carries out itself. */
+export const WINDOW_COMMANDS = {
+  new: { description: "Start a new chat" },
+  rename: { description: "Give this chat a title", hint: "<title>" },
+  model: { description: "Switch the model" },
+  mode: { description: "Switch the mode" },
+  effort: { description: "Set how hard the model reasons" },
+  help: { description: "Show the keys and commands" },
+} satisfies Record<string, Omit<CommandInfo, "name">>;
+
+export interface Suggestion {
+  label: string;
+  description?: string;
+  /** The heading that it stands under. */
+  group?: string;
+  /** The whole draft once it is taken, and where the cursor goes. */
+  text: string;
+  cursor: number;
+  /** Enter sends the draft too: it is a command that takes nothing more, or it was typed out already. */
+  sends: boolean;
+}
+
+export interface Draft {
+  text: string;
+  cursor: number;
+}
+
+const OPEN_MENTION = /(?<![^\s(])@(?:"([^"\n]{0,1000})|([^\s"#]{0,1000}))$/;
+
+/** What could follow the `/` or `@` at the cursor. A machine that can't be asked suggests nothing; sending says why. */
+export async function suggest(
+  connection: Connection,
+  place: Params<"commands.list">,
+  own: Record<string, Omit<CommandInfo, "name">>,
+  { text, cursor }: Draft,
+): Promise<Suggestion[]> {
+  if (/^\/[^\s/]*$/.test(text)) {
+    const theirs = await connection.call("commands.list", place).catch(() => []);
+    const ours = Object.entries(own).map(([name, command]) => ({ ...command, name }));
+    return suggestCommands(
+      text.slice(1).toLowerCase(),
+      ours,
+      theirs.filter(({ name }) => !Object.hasOwn(own, name)),
+    );
+  }
+  const [typed, quoted, bare] = OPEN_MENTION.exec(text.slice(Math.max(0, cursor - 1_003), cursor)) ?? [];
+  if (typed === undefined || typedCommand(text) !== undefined) return [];
+  const paths = await connection
+    .call("files.search", { ...place, query: quoted ?? bare ?? "" })
+    .catch(() => []);
+  return paths.map((path) => {
+    // A directory stays open, so that the person can go on into it.
+    const mention = path.endsWith("/") ? mentionOf(path).replace(/"$/, "") : `${mentionOf(path)} `;
+    const head = text.slice(0, cursor - typed.length) + mention;
+    return {
+      label: path,
+      text: head + text.slice(cursor),
+      cursor: head.length,
+      sends: mentionOf(path) === typed,
+    };
+  });
+}
+
+/** A name that is typed out is the only suggestion, so that Enter on `/mode` can't run `/model`. */
+function suggestCommands(typed: string, ours: CommandInfo[], theirs: CommandInfo[]): Suggestion[] {
+  const all = [...ours, ...theirs];
+  const tests = [
+    (name: string) => name === typed,
+    (name: string) => name.startsWith(typed),
+    (name: string) => name.includes(typed),
+  ];
+  const found =
+    tests.map((fits) => all.filter(({ name }) => fits(name))).find((some) => some.length > 0) ?? [];
+  return found.map((command) => {
+    const { name, hint, description } = command;
+    const text = `/${name} `;
+    return {
+      label: text + (hint ?? ""),
+      description,
+      group: ours.includes(command) ? undefined : "On the device",
+      text,
+      cursor: text.length,
+      sends: !hint || name === typed,
+    };
+  });
+}

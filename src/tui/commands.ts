@@ -1,0 +1,113 @@
+import { choicesFor, type Setting, switchNamed } from "../client/choices.ts";
+import { WINDOW_COMMANDS } from "../client/completion.ts";
+import { timeAgo } from "../client/describe.ts";
+import { encloseFiles } from "../platform/enclose.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import type { TerminalChat } from "./terminal-chat.ts";
+
+export const TERMINAL_COMMANDS = {
+  ...WINDOW_COMMANDS,
+  resume: { description: "Open another chat, here or on another machine" },
+  attach: { description: "Send a file with the next message", hint: "<file>" },
+  remote: { description: "Share this chat with your browser until you leave", hint: "[title|off]" },
+  exit: { description: "Leave; a running turn goes on" },
+};
+
+const KEYS = {
+  enter: "Send; during a turn, queue for its next step",
+  "ctrl+j, alt+enter": "New line",
+  "up, down": "Earlier messages",
+  "@": "Mention a file, a folder/ or file#10-20",
+  "/": "Commands, the machine's too",
+  "!": "Run a command yourself",
+  esc: "Stop the turn",
+  "alt+up": "Take back the last queued message",
+  "shift+tab": "Next mode",
+  "ctrl+o": "Show or fold reasoning and full output",
+  "ctrl+c, ctrl+d": "Clear the draft, then leave",
+};
+
+/** Each gives what to tell the person, if anything. */
+type Command = (app: TerminalChat, argument: string) => Promise<string | undefined> | string | undefined;
+
+const COMMANDS: Record<keyof typeof TERMINAL_COMMANDS, Command> = {
+  new: async (app) =>
+    app.show(await app.reach.create({ opened: app.chat.opened, ...app.chat.transcript.session })),
+  rename: async ({ chat }, title) => void (await chat.rename(required(title, "/rename Disk full on web-1"))),
+  model: (app, name) => change(app, "model", name),
+  mode: (app, name) => change(app, "mode", name),
+  effort: (app, name) => change(app, "effort", name),
+  help: () => {
+    const commands = Object.entries(TERMINAL_COMMANDS).map(([name, { description }]) => [
+      `/${name}`,
+      description,
+    ]);
+    return [...Object.entries(KEYS), ...commands]
+      .map(([key = "", meaning]) => key.padEnd(20) + meaning)
+      .join("\n");
+  },
+  resume,
+  attach(app, path) {
+    // A terminal quotes or escapes the path of a file that is dropped on it.
+    const bare =
+      /^(["'])(.*)\1$/.exec(required(path, "/attach screenshot.png"))?.[2] ?? path.replace(/\\(.)/g, "$1");
+    app.files.push(...encloseFiles([bare], app.files));
+    return undefined;
+  },
+  remote,
+  exit: (app) => void app.leave(),
+};
+
+export function commandNamed(name: string): Command | undefined {
+  return Object.entries(COMMANDS).find(([known]) => known === name)?.[1];
+}
+
+export async function nextMode({ chat }: TerminalChat): Promise<undefined> {
+  const modes = chat.offer
+    ? choicesFor(chat.transcript, chat.offer).mode.filter(({ disabled }) => !disabled)
+    : [];
+  const next = modes[(modes.findIndex(({ current }) => current) + 1) % modes.length];
+  if (next) await chat.configure(next.change);
+}
+
+export async function resume(app: TerminalChat): Promise<string | undefined> {
+  const others = (await app.reach.list()).filter(({ id }) => id !== app.chat.opened.session);
+  if (others.length === 0) return "There is no other chat yet.";
+  const entries = others.map(({ id, title, hostname, directory, running, updated }) => ({
+    id,
+    label: title,
+    description: `${running ? "running" : timeAgo(updated)} · ${hostname}:${directory}`,
+  }));
+  const chosen = await app.dialogs.pick("Open a chat", entries);
+  return chosen && app.show(await app.reach.open(chosen.id));
+}
+
+async function change(
+  { chat, dialogs, lent }: TerminalChat,
+  setting: Setting,
+  name: string,
+): Promise<undefined> {
+  const { connection, machine, session } = chat.opened;
+  chat.offer = await connection.call("machine.describe", { machine: machine.id, session });
+  const choices = choicesFor(chat.transcript, chat.offer, lent)[setting];
+  const start = Math.max(
+    0,
+    choices.findIndex(({ current }) => current),
+  );
+  const wanted = name
+    ? switchNamed(setting, name, choices)
+    : (await dialogs.pick(`Choose the ${setting}`, choices, start))?.change;
+  if (wanted) await chat.configure(wanted);
+}
+
+async function remote({ chat, reach }: TerminalChat, title: string): Promise<string> {
+  await chat.share(title !== "off");
+  if (title === "off") return "No longer shared.";
+  if (title) await chat.rename(title);
+  return `Shared until you leave: ${reach.pageOf(chat.opened.session)}`;
+}
+
+function required(argument: string, example: string): string {
+  if (argument) return argument;
+  throw new FarhandError("invalid", `This command needs more, as in "${example}".`);
+}

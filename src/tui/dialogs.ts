@@ -1,0 +1,136 @@
+import { decodeKittyPrintable, fuzzyFilter, Input, matchesKey, type TUI } from "@mariozechner/pi-tui";
+import { deferred, untilAborted } from "../protocol/async.ts";
+import { newEditor } from "./composer.ts";
+import { accent, dim } from "./lines.ts";
+import { type Entry, Menu } from "./menu.ts";
+
+/** Draws what a dialog is about. */
+export type Body = (width: number) => string[];
+
+export interface Dialog {
+  render(width: number, focused: boolean): string[];
+  /** False if the key means nothing here. */
+  handle(key: string): boolean;
+  /** It came unasked, so it leaves the keys to a person who is typing. */
+  unasked?: boolean;
+}
+
+/** Puts questions to the person. The latest is the one that shows, and Esc gives `undefined`. */
+export class Dialogs {
+  private open: Dialog[] = [];
+
+  constructor(
+    private readonly tui: TUI,
+    private readonly onChange: () => void,
+  ) {}
+
+  get current(): Dialog | undefined {
+    return this.open.findLast(({ unasked }) => !unasked) ?? this.open.at(-1);
+  }
+
+  /** A list that typing narrows. */
+  pick<T extends Entry>(title: string, entries: readonly T[], start = 0): Promise<T | undefined> {
+    const filter = new Input();
+    let menu = new Menu(entries, start);
+    return this.show<T | undefined>((finish) => ({
+      render: (width) => [
+        accent(title),
+        ...(filter.getValue() ? filter.render(width) : []),
+        ...(menu.selected ? menu.render(width) : [dim("  Nothing matches.")]),
+        dim("type to narrow · enter to choose · esc to go back"),
+      ],
+      handle(key) {
+        if (matchesKey(key, "escape")) finish(undefined);
+        else if (matchesKey(key, "enter")) finish(menu.selected);
+        else if (!menu.move(key)) {
+          filter.handleInput(key);
+          menu = new Menu(
+            fuzzyFilter(
+              [...entries],
+              filter.getValue(),
+              ({ label, description = "" }) => `${label} ${description}`,
+            ),
+          );
+        }
+        return true;
+      },
+    }));
+  }
+
+  /** A card's numbered answers. Esc is left to stop the turn. */
+  answer<T extends Entry>(body: Body, entries: readonly T[], signal: AbortSignal): Promise<T> {
+    const menu = new Menu(entries);
+    return this.show<T>(
+      (finish) => ({
+        unasked: true,
+        render: (width, focused) => [
+          ...body(width),
+          "",
+          ...menu.render(width, { numbered: true, focused }),
+          dim("a number or enter answers · tab moves to your draft and back · esc stops"),
+        ],
+        handle(key) {
+          const digit = /^[1-9]$/.exec(decodeKittyPrintable(key) ?? key)?.[0];
+          const entry = digit ? entries[Number(digit) - 1] : matchesKey(key, "enter") && menu.selected;
+          if (entry) finish(entry);
+          return !!entry || menu.move(key);
+        },
+      }),
+      signal,
+    );
+  }
+
+  write(body: Body, signal: AbortSignal, prefilled = ""): Promise<string | undefined> {
+    const editor = newEditor(this.tui);
+    editor.setText(prefilled);
+    editor.focused = true;
+    return this.show<string | undefined>((finish) => {
+      editor.onSubmit = finish;
+      return {
+        render: (width) => [...body(width), ...editor.render(width), dim("enter to send · esc to go back")],
+        handle(key) {
+          if (matchesKey(key, "escape")) finish(undefined);
+          else editor.handleInput(key);
+          return true;
+        },
+      };
+    }, signal);
+  }
+
+  /** What is typed is never drawn. */
+  secret(body: Body, signal: AbortSignal): Promise<string | undefined> {
+    const input = new Input();
+    return this.show<string | undefined>((finish) => {
+      input.onSubmit = finish;
+      input.onEscape = () => finish(undefined);
+      return {
+        render: (width) => [
+          ...body(width),
+          `Password: ${"•".repeat(input.getValue().length)}`,
+          dim("enter to unlock · esc to go back"),
+        ],
+        handle(key) {
+          input.handleInput(key);
+          return true;
+        },
+      };
+    }, signal);
+  }
+
+  private show<T>(make: (finish: (value: T) => void) => Dialog, signal?: AbortSignal): Promise<T> {
+    const result = deferred<T>();
+    const close = () => {
+      if (!this.open.includes(dialog)) return;
+      this.open = this.open.filter((other) => other !== dialog);
+      this.onChange();
+    };
+    // It closes at once, since the next key may have come in the same read.
+    const dialog = make((value) => {
+      close();
+      result.resolve(value);
+    });
+    this.open.push(dialog);
+    this.onChange();
+    return signal ? untilAborted(result.promise, signal).finally(close) : result.promise;
+  }
+}

@@ -1,0 +1,220 @@
+import {
+  type Component,
+  matchesKey,
+  ProcessTerminal,
+  TUI,
+  truncateToWidth,
+  visibleWidth,
+} from "@mariozechner/pi-tui";
+import type { LentModels } from "../client/choices.ts";
+import { suggest } from "../client/completion.ts";
+import { plainText } from "../client/describe.ts";
+import type { Enclosure } from "../client/upload.ts";
+import { deferred } from "../protocol/async.ts";
+import { isKind, messageOf } from "../protocol/errors.ts";
+import { slashCommand } from "../protocol/messages.ts";
+import { CardDesk } from "./card-desk.ts";
+import { Chat } from "./chat.ts";
+import { commandNamed, nextMode, resume, TERMINAL_COMMANDS } from "./commands.ts";
+import { Composer } from "./composer.ts";
+import { Dialogs } from "./dialogs.ts";
+import { extendHistory, readHistory } from "./history.ts";
+import { accent, bad, bold, dim, wrap } from "./lines.ts";
+import type { Opened, Reach } from "./reach.ts";
+import { activityLines, footerLines, SPIN_MS } from "./status.ts";
+import { TranscriptView } from "./transcript-view.ts";
+
+/** Long enough that a key meant for something else can't answer a card that has only just appeared. */
+const DEAF_MS = 350;
+
+export interface Start {
+  opened: Opened;
+  files: Enclosure[];
+  historyFile: string;
+  /** Begin with the list of chats. */
+  pick?: boolean;
+}
+
+/** The screen: a transcript, what is under way, a dialog, the composer and the footer. It decides who gets each key. */
+export class TerminalChat implements Component {
+  private readonly tui = new TUI(new ProcessTerminal());
+  private readonly transcriptView = new TranscriptView();
+  private readonly left = deferred();
+  private readonly composer: Composer;
+  private readonly desk: CardDesk;
+  private note?: { text: string; failed?: boolean };
+  private expanded = false;
+  /** The composer keeps the keys although a card is up. */
+  private typing = false;
+  private deafUntil = 0;
+  private unlockAsked?: Chat;
+
+  readonly dialogs = new Dialogs(this.tui, () => this.focusCard(this.composer.isEmpty));
+  /** For the next message. */
+  readonly files: Enclosure[];
+  chat: Chat;
+  lent?: LentModels;
+
+  constructor(
+    readonly reach: Reach,
+    private readonly start: Start,
+  ) {
+    this.files = start.files;
+    this.desk = new CardDesk(this.dialogs, reach, (error) => this.fail(error));
+    this.composer = new Composer(this.tui, readHistory(start.historyFile), {
+      suggest: (draft) => {
+        const { connection, machine, session } = this.chat.opened;
+        return suggest(connection, { machine: machine.id, session }, TERMINAL_COMMANDS, draft);
+      },
+      onSend: (text) => this.attempt(() => this.submit(text)),
+    });
+    this.chat = new Chat(start.opened, () => this.update());
+  }
+
+  /** Resolves, with the chat that was showing, when the person leaves. */
+  async run(stopped: Promise<void>): Promise<Chat> {
+    const { tui } = this;
+    tui.addChild(this);
+    tui.setFocus(this);
+    tui.start();
+    // A crash must not leave the terminal raw.
+    const restore = () => tui.stop();
+    process.once("exit", restore);
+    const spinner = setInterval(() => this.chat.transcript.turn && tui.requestRender(), SPIN_MS);
+    this.attempt(async () => {
+      this.lent = await this.reach.lentModels();
+    });
+    if (this.start.pick) this.attempt(() => resume(this));
+    await Promise.race([this.left.promise, stopped]);
+    clearInterval(spinner);
+    await tui.terminal.drainInput();
+    process.off("exit", restore);
+    restore();
+    await this.chat.close();
+    return this.chat;
+  }
+
+  leave(): void {
+    this.left.resolve();
+  }
+
+  async show(opened: Opened): Promise<undefined> {
+    const earlier = this.chat;
+    this.chat = new Chat(opened, () => this.update());
+    this.update();
+    await earlier.close();
+  }
+
+  render(width: number): string[] {
+    const { chat, note, expanded } = this;
+    const dialog = this.dialogs.current;
+    const activity = [
+      ...activityLines(chat, this.files, width),
+      ...(note ? wrap(plainText(note.text), width).map(note.failed ? bad : String) : []),
+    ];
+    const lines = [
+      `${bold("Farhand")} ${dim("· @ for files, / for commands, /help for keys")}`,
+      ...this.transcriptView.render(chat.transcript, { width, expanded }),
+      "",
+      ...(dialog ? [accent("─".repeat(width)), ...dialog.render(width, this.cardListens)] : []),
+      ...activity,
+      ...(this.composing ? this.composer.render(width, true) : [accent("─".repeat(width))]),
+      ...footerLines(chat, this.lent, width),
+    ];
+    // The renderer throws on a line that is too wide. Only lines that can be on screen are worth measuring each time.
+    const onScreen = lines.length - 2 * this.tui.terminal.rows;
+    return lines.map((line, at) =>
+      at >= onScreen && visibleWidth(line) > width ? truncateToWidth(line, width, "…") : line,
+    );
+  }
+
+  invalidate(): void {}
+
+  handleInput(key: string): void {
+    const { composer, chat } = this;
+    const dialog = this.dialogs.current;
+    if (matchesKey(key, "ctrl+c") || (matchesKey(key, "ctrl+d") && composer.isEmpty)) {
+      if (composer.isEmpty) this.leave();
+      composer.setText("");
+    } else if (matchesKey(key, "ctrl+o")) this.expanded = !this.expanded;
+    else if (dialog && !dialog.unasked) dialog.handle(key);
+    else if (matchesKey(key, "escape")) {
+      const { turn } = chat.transcript;
+      if (!composer.closeMenu() && turn) this.attempt(async () => void (await chat.cancel(turn.id)));
+    } else if (matchesKey(key, "shift+tab")) this.attempt(() => nextMode(this));
+    else if (matchesKey(key, "alt+up")) this.attempt(() => this.withdraw());
+    else if (dialog && matchesKey(key, "tab")) this.focusCard(this.typing);
+    else if (!this.cardListens || !dialog?.handle(key)) {
+      composer.handle(key);
+      if (dialog && this.typing === composer.isEmpty) this.focusCard(composer.isEmpty);
+    }
+  }
+
+  private get composing(): boolean {
+    const dialog = this.dialogs.current;
+    return !dialog || (dialog.unasked === true && this.typing);
+  }
+
+  private get cardListens(): boolean {
+    return !this.composing && performance.now() >= this.deafUntil;
+  }
+
+  private focusCard(focused: boolean): void {
+    this.typing = !focused;
+    this.deafUntil = performance.now() + DEAF_MS;
+    this.tui.requestRender();
+  }
+
+  private update(): void {
+    const { chat } = this;
+    this.desk.follow(chat);
+    if (isKind(chat.view.problem, "password_required") && this.unlockAsked !== chat) {
+      this.unlockAsked = chat;
+      this.attempt(
+        async () => void (await this.desk.unlock(chat.opened.machine, new AbortController().signal)),
+      );
+    }
+    this.tui.requestRender();
+  }
+
+  private async submit(text: string): Promise<string | undefined> {
+    if (text.trim() === "" && this.files.length === 0) return undefined;
+    this.note = undefined;
+    const typed = slashCommand(text);
+    const command = typed && commandNamed(typed.name);
+    if (text) extendHistory(this.start.historyFile, text);
+    if (command) return command(this, typed.argument);
+    const files = this.files.splice(0);
+    try {
+      await this.chat.send(text, files);
+    } catch (error) {
+      // If something new is being typed, the message is still one press of Up away.
+      if (this.composer.isEmpty) this.composer.setText(text);
+      this.files.unshift(...files);
+      throw error;
+    }
+  }
+
+  private async withdraw(): Promise<undefined> {
+    const last = this.chat.transcript.queue.at(-1);
+    if (!last) return;
+    await this.chat.cancel(last.id);
+    if (this.composer.isEmpty) this.composer.setText(plainText(last.text));
+  }
+
+  /** Whatever the work has to say, or how it failed, shows above the composer until the next message. */
+  private attempt(work: () => Promise<string | undefined>): void {
+    work().then(
+      (text) => {
+        if (text) this.note = { text };
+        this.tui.requestRender();
+      },
+      (error) => this.fail(error),
+    );
+  }
+
+  private fail(error: unknown): void {
+    this.note = { text: messageOf(error), failed: true };
+    this.tui.requestRender();
+  }
+}

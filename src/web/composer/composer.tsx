@@ -1,0 +1,139 @@
+import { ArrowUp, CircleStop } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useId, useRef, useState } from "react";
+import { flushSync } from "react-dom";
+import type { Draft, Suggestion } from "../../client/completion.ts";
+import type { Enclosure } from "../../client/upload.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { typedCommand } from "../../protocol/messages.ts";
+import { Button } from "../ui/button.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { AttachButton, AttachedFiles, withFiles } from "./attachments.tsx";
+import { type Place, SuggestionList, useSuggestions } from "./suggestions.tsx";
+
+/** Safari ends a composition before it reports the Enter that confirmed it, and marks that key so. */
+const INPUT_METHOD_KEY = 229;
+
+interface Props {
+  hostname: string;
+  place: Place;
+  /** True if the text was one of the app's own commands. Throwing, here or in `onSend`, keeps the draft. */
+  onCommand(text: string): boolean;
+  onSend(text: string, files: Enclosure[]): void;
+  /** Absent: no turn is running. */
+  onStop?(): void;
+  /** The controls under the text. */
+  children: ReactNode;
+}
+
+export function Composer({ hostname, place, onCommand, onSend, onStop, children }: Props) {
+  const [draft, setDraft] = useState<Draft>({ text: "", cursor: 0 });
+  const [files, setFiles] = useState<Enclosure[]>([]);
+  const [problem, setProblem] = useState<string>();
+  const box = useRef<HTMLTextAreaElement>(null);
+  const menu = useSuggestions(place, draft);
+  const menuId = useId();
+  const menuOpen = menu.entries.length > 0;
+  const isCommand = typedCommand(draft.text) !== undefined;
+  const blank = draft.text.trim() === "" && files.length === 0;
+
+  function attempt(work: () => void) {
+    try {
+      work();
+      setProblem(undefined);
+    } catch (error) {
+      setProblem(messageOf(error));
+    }
+  }
+
+  function send(text: string) {
+    if (blank) return;
+    attempt(() => {
+      if (!onCommand(text)) {
+        onSend(text, files);
+        setFiles([]);
+      }
+      setDraft({ text: "", cursor: 0 });
+    });
+  }
+
+  function take({ text, cursor }: Suggestion) {
+    flushSync(() => setDraft({ text, cursor }));
+    box.current?.setSelectionRange(cursor, cursor);
+  }
+
+  function attach(added: FileList, event?: SyntheticEvent) {
+    if (added.length === 0) return;
+    event?.preventDefault();
+    attempt(() => setFiles(withFiles(files, added)));
+  }
+
+  function follow({
+    currentTarget: { value: text, selectionStart: cursor },
+  }: SyntheticEvent<HTMLTextAreaElement>) {
+    if (text !== draft.text) setProblem(undefined);
+    setDraft((now) => (now.text === text && now.cursor === cursor ? now : { text, cursor }));
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const { key, shiftKey, keyCode, nativeEvent } = event;
+    const { chosen } = menu;
+    if (nativeEvent.isComposing || keyCode === INPUT_METHOD_KEY || shiftKey) return;
+    if (key === "Escape") (menuOpen ? menu.close : onStop)?.();
+    else if (menuOpen && (key === "ArrowDown" || key === "ArrowUp")) menu.move(key === "ArrowDown" ? 1 : -1);
+    else if (chosen && (key === "Tab" || (key === "Enter" && !chosen.sends))) take(chosen);
+    else if (key === "Enter") send(chosen?.text.trimEnd() ?? draft.text);
+    else return;
+    event.preventDefault();
+  }
+
+  return (
+    <>
+      {problem && <Notice tone="error">{problem}</Notice>}
+      {isCommand && (
+        <p className="px-1 text-muted text-xs">This runs on {hostname} as you type it, with no model.</p>
+      )}
+      <fieldset
+        aria-label="Composer"
+        className="relative min-w-0 space-y-1 rounded-xl border bg-raised p-2 shadow-xs focus-within:border-accent"
+        onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+        onDrop={(event) => attach(event.dataTransfer.files, event)}
+      >
+        {menuOpen && <SuggestionList id={menuId} entries={menu.entries} index={menu.index} onTake={take} />}
+        <AttachedFiles files={files} onRemove={(gone) => setFiles(files.filter((file) => file !== gone))} />
+        <textarea
+          ref={box}
+          aria-label="Message"
+          aria-autocomplete="list"
+          aria-controls={menuOpen ? menuId : undefined}
+          aria-activedescendant={menuOpen ? `${menuId}-${menu.index}` : undefined}
+          placeholder={`Message ${hostname}`}
+          rows={1}
+          // biome-ignore lint/a11y/noAutofocus: writing is what this page is for
+          autoFocus
+          className={`field-sizing-content block max-h-56 w-full resize-none px-1.5 py-1 text-base outline-none placeholder:text-muted sm:text-sm ${isCommand ? "font-mono" : ""}`}
+          value={draft.text}
+          onChange={follow}
+          onSelect={follow}
+          onBlur={menu.close}
+          onKeyDown={onKeyDown}
+          // An office program puts a picture of copied text beside the text itself.
+          onPaste={(event) =>
+            event.clipboardData.types.includes("text/rtf") || attach(event.clipboardData.files, event)
+          }
+        />
+        <div className="flex items-center gap-1">
+          <AttachButton onFiles={attach} />
+          <div className="flex min-w-0 flex-1 items-center">{children}</div>
+          {onStop && <Button icon={CircleStop} label="Stop" onClick={onStop} />}
+          <Button
+            look="primary"
+            icon={ArrowUp}
+            label="Send"
+            disabled={blank}
+            onClick={() => send(draft.text)}
+          />
+        </div>
+      </fieldset>
+    </>
+  );
+}

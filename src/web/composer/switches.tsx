@@ -1,0 +1,31 @@
+import type { Choice, Setting, Switch } from "../../client/choices.ts";
+
+export const SETTING_NAMES: Record<Setting, string> = { mode: "Mode", model: "Model", effort: "Effort" };
+
+interface Props {
+  setting: Setting;
+  choices: Choice[];
+  disabled: boolean;
+  onSwitch(change: Switch): void;
+}
+
+export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
+  const current = choices.find((choice) => choice.current);
+  if (!current) return null;
+  return (
+    <select
+      aria-label={SETTING_NAMES[setting]}
+      title={current.description}
+      disabled={disabled}
+      className={`field-sizing-content h-8 min-w-0 truncate rounded-md bg-raised px-1.5 text-muted text-xs enabled:hover:bg-wash ${setting === "mode" ? "shrink-0" : ""}`}
+      value={current.name}
+      onChange={({ target }) => onSwitch(choices[target.selectedIndex]?.change ?? {})}
+    >
+      {choices.map(({ name, label, disabled }) => (
+        <option key={name} value={name} disabled={disabled}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+}
