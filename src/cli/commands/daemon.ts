@@ -5,6 +5,7 @@ import { tryLock } from "../../platform/sqlite.ts";
 import { pause } from "../../protocol/async.ts";
 import { isKind } from "../../protocol/errors.ts";
 import { awaitOnDemand } from "../await-on-demand.ts";
+import { loadServiceEnvironment } from "../service/environment-file.ts";
 import { ownCommand, stopSignal } from "../serving.ts";
 
 const IDLE_POLL_MS = 250;
@@ -16,7 +17,8 @@ export async function daemon({ onDemand }: { onDemand?: boolean }): Promise<void
   const log = createLog("daemon");
   if (!onDemand) await awaitOnDemand(paths, log);
   const stopped = stopSignal();
-  const options = { paths, log, onDemand, reapCommand: ownCommand("reap") };
+  const secrets = loadServiceEnvironment(paths, log);
+  const options = { paths, log, onDemand, secrets, reapCommand: ownCommand("reap") };
   if (!onDemand) {
     const running = await startDaemon(options);
     await stopped;

@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { PROVIDER_TYPES } from "../../protocol/model.ts";
 import { httpUrl, hubUrl, oneOf, portNumber, someOf } from "../arguments.ts";
 import { examples } from "./shared.ts";
@@ -24,9 +24,45 @@ export function addServers(program: Command): void {
     .addOption(new Option("--on-demand").hideHelp())
     .action(async (options) => (await import("../commands/daemon.ts")).daemon(options));
 
+  addService(
+    program.command("service").description("Keep this machine's daemon running, with systemd or launchd"),
+  );
+
   program
     .command("reap <leaders...>", { hidden: true })
     .action(async (leaders) => (await import("../commands/reap.ts")).reap(leaders));
+}
+
+function addService(service: Command): void {
+  const load = () => import("../commands/service.ts");
+  const command = (name: string, description: string) =>
+    service
+      .command(name)
+      .description(description)
+      .option("--system", "the system's unit, not this account's");
+
+  command("install", "Install the service and start it, or update and restart it")
+    .addOption(
+      new Option("--account <name>", "the account that a system unit runs as").implies({ system: true }),
+    )
+    .option("--print", "show the file, and install nothing")
+    .addHelpText("after", examples("service install", "service install --system --account farhand"))
+    .action(async (options) => (await load()).install(options));
+  command("uninstall", "Stop the service and remove it; sessions and settings stay").action(async (options) =>
+    (await load()).uninstall(options),
+  );
+  command("status", "Show whether the service runs, and how its link to the hub stands")
+    .option("--json", "print JSON")
+    .action(async (options) => (await load()).status(options));
+  command("logs", "Show the service's log")
+    .option("-n, --lines <count>", "how many of the latest lines", lineCount, 100)
+    .option("-f, --follow", "go on showing new lines")
+    .action(async (options) => (await load()).logs(options));
+}
+
+function lineCount(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
 }
 
 function addHubAdmin(hub: Command): void {

@@ -1,0 +1,97 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { readText } from "../../platform/files.ts";
+import { farhandPaths, type Paths } from "../../platform/paths.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { failingAsJson } from "../output/failure.ts";
+import { oneLine, paint, print, printJson, remark } from "../output/terminal.ts";
+import { defineService, servicePaths } from "../service/definition.ts";
+import { keyWarnings } from "../service/environment-file.ts";
+import { launchd } from "../service/launchd.ts";
+import { linkStatus } from "../service/link-status.ts";
+import type { LogOptions, Manager } from "../service/manager.ts";
+import { systemd } from "../service/systemd.ts";
+
+interface Scope {
+  system?: boolean;
+}
+
+export async function install(options: Scope & { account?: string; print?: boolean }): Promise<void> {
+  const manager = managerFor(options);
+  if (options.system && !options.account) {
+    const advice = 'Name it with --account NAME; "--account root" gives agents the whole machine.';
+    throw new FarhandError("invalid", `A system unit needs an account to run as. ${advice}`);
+  }
+  const definition = defineService(options.account);
+  const text = manager.render(definition);
+  if (options.print) return print(text.trimEnd());
+
+  manager.check();
+  requireRights(options);
+  // First, because a mistake in config.yaml would keep the daemon from starting.
+  const warnings = keyWarnings(definition.paths);
+  const other = !manager.state().running && (await linkStatus(definition.paths)).daemon;
+  if (other) warnings.push("Another daemon is running here. The service takes over when that one stops.");
+  if (!options.system && process.getuid?.() === 0)
+    warnings.push("It runs as root. To use another account: --system --account NAME");
+  mkdirSync(dirname(manager.file), { recursive: true });
+  writeFileSync(manager.file, text, { mode: 0o644 });
+  await manager.start(definition.paths);
+  print(`Installed ${manager.file}, and started it${options.account ? ` as ${options.account}` : ""}.`);
+  for (const warning of [...warnings, manager.advice() ?? []].flat()) remark(warning, "yellow");
+  remark(`"farhand service status${options.system ? " --system" : ""}" shows its link to the hub.`);
+}
+
+export async function uninstall(options: Scope): Promise<void> {
+  const manager = managerFor(options);
+  if (!existsSync(manager.file)) return print(`There is no service at ${manager.file}.`);
+  manager.check();
+  requireRights(options);
+  await manager.remove();
+  print(`Stopped the service and removed ${manager.file}. Sessions and settings are kept.`);
+}
+
+export function status(options: Scope & { json?: boolean }): Promise<void> {
+  return failingAsJson(options.json, async () => {
+    const manager = managerFor(options);
+    const installed = existsSync(manager.file);
+    if (installed) manager.check();
+    const service = installed ? manager.state() : { running: false, state: "not installed", pid: null };
+    const link = await linkStatus(installedPaths(manager));
+    if (!service.running) process.exitCode = 1;
+    if (options.json)
+      return printJson({ manager: manager.name, file: manager.file, installed, ...service, ...link });
+    const pid = service.pid ? `, pid ${service.pid}` : "";
+    print(`Service  ${paint(service.running ? "green" : "yellow", service.state)}${pid}`);
+    print(`Link     ${paint(link.linked ? "green" : "yellow", oneLine(link.link))}`);
+    if (installed) print(`File     ${manager.file}`);
+    if (link.daemon && !service.running) remark("That daemon was not started by this service.");
+  });
+}
+
+export function logs(options: Scope & LogOptions): void {
+  const manager = managerFor(options);
+  const [program = "", ...args] = manager.logCommand(options, installedPaths(manager));
+  const { error, status } = spawnSync(program, args, { stdio: "inherit" });
+  if (error) throw new FarhandError("unsupported", `Could not run ${program}: ${error.message}.`);
+  process.exitCode = status ?? 1;
+}
+
+function managerFor({ system = false }: Scope): Manager {
+  if (process.platform !== "darwin") return systemd(system);
+  if (system)
+    throw new FarhandError("unsupported", "On macOS the service is a launchd agent, with no --system.");
+  return launchd();
+}
+
+/** The service may have another account or FARHAND_HOME than this shell. */
+function installedPaths(manager: Manager): Paths {
+  const text = readText(manager.file);
+  return text === undefined ? farhandPaths() : servicePaths(manager.placesIn(text));
+}
+
+function requireRights({ system }: Scope): void {
+  if (system && process.getuid?.() !== 0)
+    throw new FarhandError("denied", "Only root can change a system unit. Run this again with sudo.");
+}
