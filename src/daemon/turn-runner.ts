@@ -48,7 +48,14 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
           directory: realPath(row.directory),
           ownFiles: realPath(filesOf(row.id, machine.paths)),
         };
-        return { person, role, approver, via, mode: currentMode(log), ...place };
+        return {
+          person,
+          role,
+          approver,
+          via,
+          mode: message.terms.builtIn?.name === "review" ? "plan" : currentMode(log),
+          ...place,
+        };
       };
       const bench = {
         journal: log,
@@ -101,7 +108,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       };
       return runTurn({
         ...bench,
-        tools,
+        tools: builtIn ? tools.filter(({ name }) => name !== "propose_plan") : tools,
         // What arrives during a review is not part of it, and must not be held to its mode.
         takeQueued: builtIn ? () => undefined : takeQueued,
         session: row.id,
