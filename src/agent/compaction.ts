@@ -1,3 +1,4 @@
+import { CHARACTERS_PER_TOKEN, estimateTokens } from "../models/estimate.ts";
 import { isOverflow } from "../models/failures.ts";
 import type { Model } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
@@ -6,7 +7,6 @@ import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import type { ModelMessage, ModelReply, ModelRequest } from "../protocol/model.ts";
 import { clipTo } from "./clip.ts";
 import { conversation } from "./context.ts";
-import { CHARACTERS_PER_TOKEN, estimateTokens } from "./fit-context.ts";
 import type { Journal } from "./journal.ts";
 
 const NEARLY_FULL = 0.8;

@@ -1,8 +1,7 @@
+import { estimateTokens } from "../models/estimate.ts";
 import type { ModelMessage, ModelRequest } from "../protocol/model.ts";
 import { clipTo } from "./clip.ts";
 
-/** Logs and tables take more tokens than prose. */
-export const CHARACTERS_PER_TOKEN = 3;
 const SHARE_FOR_INPUT = 0.85;
 const SMALLEST_RESULT_BYTES = 500;
 
@@ -23,12 +22,4 @@ function withResultsCut(message: ModelMessage, bytes: number): ModelMessage {
     output: clipTo(result.output, { bytes, lines: bytes }),
   }));
   return { role: "tool", content };
-}
-
-/** An image's size in tokens has nothing to do with the length of its encoding. */
-export function estimateTokens(part: ModelRequest | ModelMessage[]): number {
-  const json = JSON.stringify(part, (key, value) =>
-    key === "base64" || key === "provider" ? undefined : value,
-  );
-  return json.length / CHARACTERS_PER_TOKEN;
 }

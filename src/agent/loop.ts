@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
+import { estimateTokens } from "../models/estimate.ts";
 import { isOverflow } from "../models/failures.ts";
 import type { Model } from "../models/model.ts";
 import { FarhandError } from "../protocol/errors.ts";
@@ -8,7 +9,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Effort, ModelReply, ModelRequest } from "../protocol/model.ts";
 import { compact, findCut, isNearlyFull } from "./compaction.ts";
 import { conversation, type ImageReader, note } from "./context.ts";
-import { estimateTokens, fitContext } from "./fit-context.ts";
+import { fitContext } from "./fit-context.ts";
 import { callModel } from "./model-step.ts";
 import type { Tool } from "./tool.ts";
 import { runToolCalls, type ToolCall, type Workbench } from "./tool-calls.ts";

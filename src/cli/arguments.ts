@@ -41,12 +41,26 @@ export function someOf<const Word extends string>(words: readonly Word[]) {
 
 const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
+/** In milliseconds. */
+export function duration(text: string): number {
+  const ms = spanOf(text);
+  if (ms) return ms;
+  throw new InvalidArgumentError("Expected a time such as 30m, 12h or 90d.");
+}
+
+function spanOf(text: string): number | undefined {
+  const unit = Object.entries(UNIT_MS).find(([letter]) =>
+    new RegExp(`^\\d{1,6}${letter}$`).test(text.trim()),
+  );
+  return unit && Number.parseInt(text, 10) * unit[1];
+}
+
 /** `2h` is two hours ago. A date or time with no zone is local, and a bare date stands for this time of that day. */
 export function moment(timeOfDay: string) {
   return (given: string): Date => {
     const text = given.trim();
-    const unit = Object.entries(UNIT_MS).find(([letter]) => new RegExp(`^\\d+${letter}$`).test(text));
-    if (unit) return new Date(Date.now() - Number.parseInt(text, 10) * unit[1]);
+    const age = spanOf(text);
+    if (age !== undefined) return new Date(Date.now() - age);
     const date = new Date(text.length === 10 ? `${text}T${timeOfDay}` : text);
     if (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(date.getTime())) return date;
     throw new InvalidArgumentError(

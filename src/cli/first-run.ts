@@ -1,5 +1,5 @@
 import { findCredential, hashSecret, issueCredential } from "../hub/auth/credentials.ts";
-import { addMember, hasWorkspace, type Member, memberNamed } from "../hub/auth/users.ts";
+import { addMember, findWorkspace, type Member, memberNamed } from "../hub/auth/users.ts";
 import type { Hub } from "../hub/hub.ts";
 import { readSetting, writeSetting } from "../hub/store/settings.ts";
 import { readConfig } from "../platform/config.ts";
@@ -21,7 +21,7 @@ export async function pairWithOwnHub(
   paths: Paths,
 ): Promise<{ admin: Member; firstRun: boolean }> {
   const saved = readCredentials(paths);
-  if (saved && !(await hasWorkspace(db, saved.workspace))) {
+  if (saved && !(await findWorkspace(db, saved.workspace))) {
     throw new FarhandError(
       "conflict",
       `This machine is signed in to another hub, ${saved.hub}. Run "farhand daemon" to use that one, ` +
@@ -44,6 +44,7 @@ export async function pairWithOwnHub(
   if (!saved?.machine || !(await findCredential(db, hashSecret(saved.machine.credential)))) {
     const key = await issueCredential(db, {
       kind: "api",
+      name: "farhand up",
       user: admin.user.id,
       workspace: admin.workspace.id,
     });

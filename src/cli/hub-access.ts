@@ -5,6 +5,7 @@ import { heartbeatMs } from "../platform/heartbeat.ts";
 import { farhandPaths } from "../platform/paths.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { ROUTES } from "../protocol/http.ts";
+import { warnIfPlain } from "./plain-http.ts";
 
 export interface WindowOptions {
   /** From `--key` or `FARHAND_API_KEY`. */
@@ -28,11 +29,10 @@ export function checkKey(key: string): string {
 export async function openHub(options: WindowOptions): Promise<Connection> {
   const access = hubAccess(options);
   if (!access) {
-    throw new FarhandError(
-      "auth",
-      'Nobody is signed in here. Run "farhand login URL --key KEY" with an API key.',
-    );
+    throw new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
   }
+  // The saved login was warned of when it was saved.
+  if (options.key) warnIfPlain(new URL(access.hub));
   return Connection.open({
     heartbeatMs: heartbeatMs(),
     dial: (signal) => dialHub(new URL(ROUTES.windowSocket, access.hub), access.key, signal),

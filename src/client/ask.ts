@@ -20,6 +20,8 @@ export interface Question {
   session?: string;
   /** The session is made if need be, and asking under its id again only fetches the same turn. */
   fresh?: boolean;
+  /** Asking under this id again only fetches the same turn. Absent: a new one. */
+  turn?: string;
   /** The caller has stopped waiting. */
   abandon?: AbortSignal;
   /** For a local turn: the key that it reaches other machines with. */
@@ -44,7 +46,7 @@ export async function ask(connection: Connection, machine: Target, question: Que
     await deliver(connection, "session.create", { session, kind: "ask", mode }, { signal });
   const attachments = await uploadFiles(connection, session, files);
   if (signal?.aborted) return { status: "cancelled", text: "", usage: NO_USAGE };
-  const turn = fresh ? session : randomId();
+  const turn = question.turn ?? (fresh ? session : randomId());
   const message = { session, id: turn, text: prompt, typed, attachments, mode, timeout, login };
   const { seq } = await deliver(connection, "session.send", message, { signal });
 

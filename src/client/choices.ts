@@ -1,4 +1,5 @@
 import type { Params, Result } from "../protocol/api.ts";
+import { formatCredits } from "../protocol/credits.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import type { Account } from "../protocol/http.ts";
 import { EFFORTS } from "../protocol/model.ts";
@@ -79,6 +80,7 @@ export function describeUse({ context, usage }: Transcript): string {
   return [
     context && `${Math.ceil((100 * context.used) / context.size)}% of context`,
     usage.input > 0 && `${tokens(usage.input)} in, ${tokens(usage.output)} out`,
+    usage.cost && `${formatCredits(usage.cost)} credits`,
   ]
     .filter(Boolean)
     .join(" · ");

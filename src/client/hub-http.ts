@@ -2,10 +2,13 @@ import type * as z from "zod";
 import { FailureBody, FarhandError, messageOf, parse } from "../protocol/errors.ts";
 
 export interface HubRequest<T> {
-  method?: "GET" | "POST" | "DELETE";
+  method?: string;
   headers?: Record<string, string>;
+  /** Sent as JSON, unless it is a form. */
   body?: unknown;
   answer: z.ZodType<T>;
+  /** A failure that fits this is an answer too. */
+  refusal?: z.ZodType<T>;
   signal?: AbortSignal;
 }
 
@@ -16,8 +19,9 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
     method,
     signal,
     redirect: "manual",
-    headers: { ...headers, ...(body !== undefined && { "content-type": "application/json" }) },
-    body: JSON.stringify(body),
+    ...(body === undefined || body instanceof URLSearchParams
+      ? { headers, body }
+      : { headers: { ...headers, "content-type": "application/json" }, body: JSON.stringify(body) }),
   }).catch((error) => {
     const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
     throw new FarhandError("offline", `Could not reach the hub at ${url.origin}: ${reason}.`, {
@@ -27,6 +31,8 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
   // A proxy in front of the hub answers with pages of its own.
   const json: unknown = await response.json().catch(() => undefined);
   if (response.ok && json !== undefined) return parse(answer, json, "The hub's answer");
+  const expected = request.refusal?.safeParse(json).data;
+  if (expected) return expected;
   const failure = FailureBody.safeParse(json).data?.error;
   if (failure) throw FarhandError.from(failure);
   const moved = response.headers.get("location");

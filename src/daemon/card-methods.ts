@@ -1,7 +1,7 @@
 import { FarhandError } from "../protocol/errors.ts";
 import { type Answerer, endFor, mayAnswer, maySee } from "./gate/answers.ts";
 import type { Caller, DaemonParts, MachineMethods } from "./methods.ts";
-import { mayDrive } from "./sessions/lookup.ts";
+import { mayDrive, writerTerms } from "./sessions/lookup.ts";
 import type { SessionRow } from "./sessions/summary.ts";
 
 export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.list" | "card.answer"> {
@@ -51,7 +51,10 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
           reason,
         });
       }
-      active.cards.settle(cardId, endFor(card, answer, answererOf(caller, active.row)), receipt);
+      const end = endFor(card, answer, answererOf(caller, active.row));
+      if (caller.guest && (end.note ?? end.command ?? end.mode) !== undefined)
+        active.turns.addWriter(caller.person, writerTerms(caller));
+      active.cards.settle(cardId, end, receipt);
       return {};
     },
   };

@@ -7,10 +7,10 @@ import { usualBaseUrl } from "../protocol/presets.ts";
 import type { ThisMachine } from "./machine.ts";
 
 /** The model that the session has chosen, or else the one that config.yaml names, or else the hub's default. */
-export function chooseModel(machine: ThisMachine, chosen: string | null): Model {
+export function chooseModel(machine: ThisMachine, chosen: string | null, grant?: string): Model {
   const config = machine.config();
   const { provider: name, model } = splitModel(chosen ?? config.model ?? `${HUB_PROVIDER}/`);
-  if (name === HUB_PROVIDER) return hubModel(machine, model || undefined);
+  if (name === HUB_PROVIDER) return hubModel(machine, model || undefined, grant);
   const provider = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
   if (!provider)
     throw new FarhandError("config", `${machine.hostname()} has no provider "${name}" in its config.yaml.`);
@@ -48,10 +48,10 @@ export function ownModels(machine: ThisMachine, approver: boolean): string[] {
   return [...new Set([...usual, ...(approver ? listed : [])])];
 }
 
-function hubModel(machine: ThisMachine, name: string | undefined): Model {
+function hubModel(machine: ThisMachine, name: string | undefined, grant: string | undefined): Model {
   const credentials = machine.credentials();
   if (credentials?.machine) {
-    return gatewayModel({ hubUrl: credentials.hub, credential: credentials.machine.credential, name });
+    return gatewayModel({ hubUrl: credentials.hub, credential: credentials.machine.credential, name, grant });
   }
   throw new FarhandError(
     "config",

@@ -30,6 +30,8 @@ export type Caller = {
   /** The machine that is calling on their behalf. */
   via?: string;
   grant?: string;
+  /** The session that the call is about was shared with them on the hub. */
+  guest?: boolean;
 } & ({ role: "local"; window: Peer } | { role: Exclude<Role, "local">; workspace: string });
 
 export type MachineMethods = Handlers<typeof MACHINE_METHODS, Caller>;

@@ -1,7 +1,7 @@
-import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
 import { rmSync } from "node:fs";
 import * as z from "zod";
 import { readJson, writeJson } from "../platform/files.ts";
+import { hashPassword, isPassword, PasswordHash } from "../platform/password-hash.ts";
 import type { Paths } from "../platform/paths.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import type { ThisMachine } from "./machine.ts";
@@ -10,20 +10,12 @@ const UNLOCK_MS = 24 * 60 * 60 * 1000;
 const FREE_ATTEMPTS = 5;
 const FIRST_WAIT_MS = 30_000;
 const MAX_WAIT_MS = 15 * 60 * 1000;
-const COST = { N: 2 ** 15, r: 8, p: 3 };
-
-const Stored = z.object({
-  salt: z.string(),
-  hash: z.string(),
-  cost: z.object({ N: z.int(), r: z.int(), p: z.int() }),
-});
 
 /** When each person's unlock ends. They belong to the password with this salt, so a new password ends them all. */
 const Unlocks = z.object({ salt: z.string(), until: z.record(z.string(), z.number()) });
 
 export async function setPassword(paths: Paths, password: string): Promise<void> {
-  const salt = randomBytes(16).toString("hex");
-  writeJson(paths.password, { salt, cost: COST, hash: (await derive(password, salt, COST)).toString("hex") });
+  writeJson(paths.password, await hashPassword(password));
 }
 
 export function clearPassword(paths: Paths): void {
@@ -37,14 +29,14 @@ export class PasswordLock {
   constructor(private readonly machine: ThisMachine) {}
 
   require(person: string): void {
-    const stored = readJson(this.machine.paths.password, Stored);
+    const stored = readJson(this.machine.paths.password, PasswordHash);
     if (!stored || (this.unlocksFor(stored.salt)[person] ?? 0) > Date.now()) return;
     throw new FarhandError("password_required", `${this.machine.hostname()} needs its machine password.`);
   }
 
   async unlock(person: string, password: string): Promise<void> {
     const { paths, hostname } = this.machine;
-    const stored = readJson(paths.password, Stored);
+    const stored = readJson(paths.password, PasswordHash);
     if (!stored) return;
     const { count, notBefore } = this.failures.get(person) ?? { count: 0, notBefore: 0 };
     const seconds = Math.ceil((notBefore - performance.now()) / 1000);
@@ -58,7 +50,7 @@ export class PasswordLock {
     const excess = count + 1 - FREE_ATTEMPTS;
     const wait = excess < 0 ? 0 : Math.min(MAX_WAIT_MS, FIRST_WAIT_MS * 2 ** excess);
     this.failures.set(person, { count: count + 1, notBefore: performance.now() + wait });
-    if (!timingSafeEqual(await derive(password, stored.salt, stored.cost), Buffer.from(stored.hash, "hex"))) {
+    if (!(await isPassword(password, stored))) {
       throw new FarhandError("password_required", `That is not the password of ${hostname()}.`);
     }
     this.failures.delete(person);
@@ -70,12 +62,4 @@ export class PasswordLock {
     const unlocks = readJson(this.machine.paths.unlocks, Unlocks);
     return unlocks?.salt === salt ? unlocks.until : {};
   }
-}
-
-function derive(password: string, salt: string, cost: typeof COST): Promise<Buffer> {
-  return new Promise((resolve, reject) =>
-    scrypt(password.normalize(), salt, 32, { ...cost, maxmem: 256 * cost.N * cost.r }, (error, key) =>
-      error ? reject(error) : resolve(key),
-    ),
-  );
 }

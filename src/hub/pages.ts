@@ -7,9 +7,12 @@ import type { HubContext } from "./context.ts";
 
 /** Nothing but the hub's own files may load, so even markup that slipped through could call nobody. */
 const CONTENT_POLICY = [
-  "default-src 'self'",
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "font-src 'self'",
+  "connect-src 'self'",
   "img-src 'self' data:",
-  "object-src 'none'",
   "base-uri 'self'",
   "form-action 'self'",
   "frame-ancestors 'none'",
@@ -31,7 +34,16 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
   app.get<{ Params: { "*": string } }>("/assets/*", openTo("anyone"), (request, reply) =>
     reply.sendFile(request.params["*"]),
   );
-  for (const path of ["/", "/machines/*", "/chats/*"]) {
+  for (const path of [
+    "/",
+    "/machines/*",
+    "/chats/*",
+    "/device",
+    "/account",
+    "/workspace",
+    "/admin",
+    "/admin/*",
+  ]) {
     app.get(path, openTo("anyone"), (_request, reply) =>
       reply.type("text/html; charset=utf-8").header("content-security-policy", CONTENT_POLICY).send(page),
     );

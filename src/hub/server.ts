@@ -3,13 +3,44 @@ import websockets from "@fastify/websocket";
 import fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import { type ErrorKind, type Failure, FarhandError, toFailure } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { readAudit } from "./audit.ts";
+import { deviceRoutes } from "./auth/device-flow.ts";
 import { guard, openTo } from "./auth/guard.ts";
-import { sessionRoutes } from "./auth/routes.ts";
+import { keyRoutes } from "./auth/keys.ts";
+import { sessionRoutes } from "./auth/session-routes.ts";
+import { ssoRoutes } from "./auth/sso.ts";
+import { ssoSettingsRoutes } from "./auth/sso-settings.ts";
+import { setAgents } from "./auth/switches.ts";
 import type { HubContext } from "./context.ts";
-import { gatewayRoutes } from "./gateway/routes.ts";
-import { machineRoutes } from "./machines/routes.ts";
+import { gatewayRoutes } from "./gateway/gateway.ts";
+import { modelRoutes } from "./gateway/model-routes.ts";
+import { errandRoutes } from "./http/errand-routes.ts";
+import { fleetRoutes } from "./http/fleet-routes.ts";
+import { type Handlers, serveTable } from "./http/handlers.ts";
+import { openApiDocument } from "./http/openapi.ts";
+import { reportRoutes } from "./ledger/reports.ts";
 import { pageRoutes } from "./pages.ts";
-import { windowRoutes } from "./relay/window.ts";
+import { socketRoutes } from "./relay/sockets.ts";
+import { peopleRoutes } from "./team/people.ts";
+import { workspaceRoutes } from "./team/workspaces.ts";
+
+const HANDLERS: Handlers = {
+  ...sessionRoutes,
+  ...ssoRoutes,
+  ...ssoSettingsRoutes,
+  ...deviceRoutes,
+  ...keyRoutes,
+  ...peopleRoutes,
+  ...workspaceRoutes,
+  ...modelRoutes,
+  ...gatewayRoutes,
+  ...reportRoutes,
+  ...fleetRoutes,
+  ...errandRoutes,
+  "agents.set": ({ on }, visit) => setAgents(visit, on),
+  "audit.list": (query, { db }) => readAudit(db, query),
+  openapi: (_input, { hubUrl }) => openApiDocument(hubUrl),
+};
 
 const STATUS: Partial<Record<ErrorKind, number>> = {
   auth: 401,
@@ -17,6 +48,11 @@ const STATUS: Partial<Record<ErrorKind, number>> = {
   not_found: 404,
   conflict: 409,
   too_large: 413,
+  password_required: 403,
+  rate_limited: 429,
+  offline: 503,
+  lost: 504,
+  timeout: 504,
   model: 422,
   config: 422,
   internal: 500,
@@ -26,6 +62,9 @@ export async function buildServer(hub: HubContext, webFolder: string): Promise<F
   const app = fastify({
     bodyLimit: 64_000,
     forceCloseConnections: true,
+    routerOptions: { maxParamLength: 1_000 },
+    // A proxy on the same host says who is calling, for the rate limits and the audit log.
+    trustProxy: hub.site.isProxied && "loopback",
     rewriteUrl: ({ url = "/" }) => hub.site.withoutBasePath(url),
   });
   await app.register(cookies);
@@ -41,6 +80,8 @@ export async function buildServer(hub: HubContext, webFolder: string): Promise<F
   app.addHook("onRequest", async (_request, reply) => {
     reply.headers({
       "cache-control": "no-store",
+      "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
+      "cross-origin-opener-policy": "same-origin",
       "referrer-policy": "same-origin",
       "x-content-type-options": "nosniff",
     });
@@ -56,10 +97,16 @@ export async function buildServer(hub: HubContext, webFolder: string): Promise<F
   });
 
   app.get("/healthz", openTo("anyone"), () => ({ status: "ok" }));
-  sessionRoutes(app, hub);
-  machineRoutes(app, hub);
-  windowRoutes(app, hub);
-  gatewayRoutes(app, hub);
+  // A link or a model call that is cut off by a shutdown still has to record how it ended.
+  const unfinished = new Set<Promise<unknown>>();
+  const track = <T>(work: Promise<T>) => {
+    const settled: Promise<unknown> = Promise.allSettled([work]).then(() => unfinished.delete(settled));
+    unfinished.add(settled);
+    return work;
+  };
+  app.addHook("onClose", () => Promise.all(unfinished));
+  const gateway: Handlers["gateway"] = (call, visit) => track(Promise.resolve(HANDLERS.gateway(call, visit)));
+  serveTable(app, hub, { ...HANDLERS, gateway }, socketRoutes(hub, track));
   await pageRoutes(app, hub, webFolder);
   return app;
 }

@@ -16,6 +16,10 @@ export class Site {
     readonly cookieName: string,
   ) {}
 
+  get isProxied(): boolean {
+    return this.publicUrl !== undefined;
+  }
+
   get basePath(): string {
     return this.publicUrl?.pathname ?? "/";
   }
@@ -32,6 +36,11 @@ export class Site {
     const addresses = Object.values(networkInterfaces()).flat();
     const outward = addresses.find((found) => found?.family === "IPv4" && !found.internal);
     return this.urlAt(outward?.address ?? hostname());
+  }
+
+  /** For links that go back to whoever is calling. `answersTo` has passed the header. */
+  urlFor(hostHeader: string): string {
+    return this.publicUrl?.href ?? new URL(`http://${hostHeader}/`).href;
   }
 
   /** A hostile page can point a name of its own at this address, but it can't make a browser send one of these. */

@@ -1,6 +1,6 @@
 import { FailureBody, FarhandError, parse } from "../protocol/errors.ts";
 import { type GatewayCall, GatewayEvent } from "../protocol/gateway.ts";
-import { ROUTES } from "../protocol/http.ts";
+import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
 import { readEvents } from "./event-stream.ts";
@@ -8,8 +8,13 @@ import { rootCause } from "./failures.ts";
 import { type Model, ModelError } from "./model.ts";
 import { withWatchdog } from "./watchdog.ts";
 
-/** A model of the hub's, reached with the machine's credential. `name` absent: the hub's default. */
-export function gatewayModel(hub: { hubUrl: string; credential: string; name?: string }): Model {
+/** A model of the hub's, reached with the machine's credential. `name` absent: the hub's default. `grant` says who pays. */
+export function gatewayModel(hub: {
+  hubUrl: string;
+  credential: string;
+  name?: string;
+  grant?: string;
+}): Model {
   const url = new URL(ROUTES.gateway, hub.hubUrl);
   const hubDown = (why: string) =>
     new ModelError(`Lost the hub at ${url.origin}, which carries the model: ${why}.`, {
@@ -41,7 +46,11 @@ export function gatewayModel(hub: { hubUrl: string; credential: string; name?: s
           signal,
           // With "error", Node 20 stops heeding the signal once the request has been garbage-collected.
           redirect: "manual",
-          headers: { authorization: `Bearer ${hub.credential}`, "content-type": "application/json" },
+          headers: {
+            authorization: `Bearer ${hub.credential}`,
+            "content-type": "application/json",
+            ...(hub.grant && { [GRANT_HEADER]: hub.grant }),
+          },
           body: JSON.stringify({ model: hub.name, request } satisfies GatewayCall),
         });
         if (!response.ok) throw (await refusalIn(response)) ?? new Error(`it answered ${response.status}`);

@@ -12,7 +12,10 @@ const Credentials = z.looseObject({
   /** The active workspace. */
   workspace: z.string(),
   /** A person's logins, by workspace. A server has none. */
-  logins: z.record(z.string(), z.object({ user: z.string(), user_id: z.string(), key: z.string() })),
+  logins: z.record(
+    z.string(),
+    z.object({ user: z.string(), user_id: z.string(), key: z.string(), device: z.boolean().optional() }),
+  ),
   /** Absent: this machine is not enrolled. */
   machine: Enrolled.extend({ hostname: z.string() }).optional(),
 });

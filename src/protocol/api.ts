@@ -10,6 +10,7 @@ import { Mode } from "./modes.ts";
 import {
   Audience,
   AuditHead,
+  ChatAccess,
   CommandInfo,
   FriendlyName,
   LabelPart,
@@ -212,6 +213,8 @@ export const HUB_METHODS = {
   /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
   "chats.rename": { params: Rename, result: Nothing },
   "chats.delete": { params: OfSession, result: Nothing },
+  /** Opens one of the caller's chats to the workspace. Null makes it private again. */
+  "chats.share": { params: OfSession.extend({ access: ChatAccess.nullable() }), result: Nothing },
 } as const;
 
 /** What a machine asks of the hub. */

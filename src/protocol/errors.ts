@@ -13,6 +13,8 @@ export const ErrorKind = z.enum([
   "timeout",
   "model",
   "too_large",
+  /** There were too many attempts; the message says how long to wait. */
+  "rate_limited",
   "config",
   "invalid",
   "conflict",

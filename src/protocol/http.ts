@@ -3,24 +3,13 @@ import { MachineId, Person } from "./ids.ts";
 import { ProviderType } from "./model.ts";
 import { Hostname } from "./records.ts";
 
-/** Relative to the hub's URL, which may have a path of its own. Every failure is `{error: {kind, message}}`. */
+/** Relative to the hub's URL, which may have a path of its own. These are the routes that a daemon or a socket dials. */
 export const ROUTES = {
-  /** GET: the `Account`. POST a `SignIn`: sets the cookie and gives the `Account`. DELETE: ends the credential. */
   session: "api/v1/session",
-  /** GET: an array of `Machine`. POST an `Enrolment`: gives `Enrolled`. */
   machines: "api/v1/machines",
-  /** POST: gives a single-use `EnrolmentKey`. */
-  enrolmentKeys: "api/v1/enrolment-keys",
-  /** For admins. POST a `NewModel`: tries it, then stores it for agents. */
-  models: "api/v1/models",
-  /** For admins. POST a `ProviderAccess`: gives the ids of the models on offer there. */
-  modelChoices: "api/v1/models/choices",
-  /** For machines: one model call. */
   gateway: "api/v1/gateway",
-  /** For machines. GET: the `AuditHead` that the hub holds for it. */
   auditHead: "api/v1/audit-head",
   windowSocket: "api/v1/socket",
-  /** For machines, with a grant: as the window socket, on the grant's person's behalf. */
   onwardSocket: "api/v1/onward",
   machineLink: "api/v1/link",
 } as const;
@@ -36,20 +25,37 @@ export const ORIGIN_HEADER = "x-farhand-origin";
 /** A sign-in link ends in `#sign-in=TOKEN`. A fragment stays out of proxy logs and referrers. */
 export const SIGN_IN_FRAGMENT = "#sign-in=";
 
+/** An invitation, or a link to set a new password, ends in `#invitation=TOKEN`. */
+export const INVITATION_FRAGMENT = "#invitation=";
+
+/** Single sign-on that fails comes back to the app with this and one of `SSO_FAILURES`' names. */
+export const SSO_FAILURE_FRAGMENT = "#sso-failed=";
+
+export const SSO_FAILURES = {
+  provider: "Single sign-on did not complete. Try again; if it fails again, the hub's log says why.",
+  unknown:
+    "This hub has no account for you. Ask an admin to invite you with the verified email address that you signed in with.",
+  closed: "Your account is disabled, or in no workspace. An admin can change that under Admin → People.",
+};
+
 /** A key says what it is for, so that `login` knows what to do with it. */
 export const ENROLMENT_KEY_PREFIX = "fh_enrol_";
 
 export const Permission = z.enum(["run", "terminal"]);
 export type Permission = z.infer<typeof Permission>;
 
-/** An API key, or the token of a sign-in link. */
-export const SignIn = z.object({ key: z.string().trim().min(1).max(200) });
+export const PERMISSION_TITLES: Record<Permission, string> = {
+  run: "Run commands",
+  terminal: "Open a terminal",
+};
 
-const Workspace = z.object({ id: z.string(), name: z.string() });
+export const Workspace = z.object({ id: z.string(), name: z.string() });
+export type Workspace = z.infer<typeof Workspace>;
 
 export const Account = z.object({
   user: Person.extend({ admin: z.boolean(), permissions: z.array(z.string()) }),
   workspace: Workspace,
+  workspace_admin: z.boolean(),
   /** Absent: the request was not signed in by cookie. */
   csrf: z.string().optional(),
   hub: z.object({
@@ -82,22 +88,16 @@ export const Enrolled = z.object({
 });
 export type Enrolled = z.infer<typeof Enrolled>;
 
-export const EnrolmentKey = z.object({ key: z.string(), expires: z.string() });
-export type EnrolmentKey = z.infer<typeof EnrolmentKey>;
-
 export const HttpUrl = z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" });
 
 export const ProviderAccess = z.object({
   type: ProviderType,
   base_url: HttpUrl,
   /** Absent: the provider needs none. */
-  api_key: z.string().trim().optional(),
+  api_key: z.string().trim().max(4_000).optional(),
 });
 export type ProviderAccess = z.infer<typeof ProviderAccess>;
 
 export const ModelName = z
   .string()
   .regex(/^\w[\w.:-]{0,63}$/, "use letters, digits, dots, colons and dashes");
-
-export const NewModel = ProviderAccess.extend({ name: ModelName, model: z.string().trim().min(1) });
-export type NewModel = z.infer<typeof NewModel>;

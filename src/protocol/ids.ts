@@ -24,8 +24,8 @@ export function randomId(): string {
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-export function mintSessionId(machine: string): string {
-  return `${SESSION_PREFIX}${machine}_${randomId()}`;
+export function mintSessionId(machine: string, digits = randomId()): string {
+  return `${SESSION_PREFIX}${machine}_${digits}`;
 }
 
 /** A session's id is also its address. */

@@ -18,6 +18,8 @@ export const Usage = z.object({
   output: z.number(),
   /** The part of `input` read from the provider's cache. Absent: none, or not reported. */
   cached_input: z.number().optional(),
+  /** What the hub charged, in micro-credits. Absent: nothing. */
+  cost: z.number().optional(),
 });
 export type Usage = z.infer<typeof Usage>;
 
@@ -25,10 +27,12 @@ export const NO_USAGE: Usage = { input: 0, output: 0 };
 
 export function addUsage(a: Usage, b: Usage): Usage {
   const cached = (a.cached_input ?? 0) + (b.cached_input ?? 0);
+  const cost = (a.cost ?? 0) + (b.cost ?? 0);
   return {
     input: a.input + b.input,
     output: a.output + b.output,
     ...(cached > 0 && { cached_input: cached }),
+    ...(cost > 0 && { cost }),
   };
 }
 

@@ -8,7 +8,9 @@ export const Stamp = Person.extend({
   admin: z.boolean(),
   /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
   via: z.object({ id: MachineId, hostname: z.string() }).optional(),
-  /** With a message: what its turn shows the hub to ask other machines. */
+  /** The session's author has shared it with the workspace, far enough for this call. Absent: not for this caller. */
+  guest: z.boolean().optional(),
+  /** With what writes into a turn: what that turn shows the hub, to ask other machines and to call its models. */
   grant: z.string().optional(),
 });
 export type Stamp = z.infer<typeof Stamp>;
@@ -57,6 +59,10 @@ export const Machine = z.object({
 });
 export type Machine = z.infer<typeof Machine>;
 
+/** What the rest of a workspace may do with a chat. */
+export const ChatAccess = z.enum(["watch", "drive"]);
+export type ChatAccess = z.infer<typeof ChatAccess>;
+
 export const SessionSummary = z.object({
   id: SessionId,
   machine: MachineId,
@@ -70,6 +76,10 @@ export const SessionSummary = z.object({
   updated: z.string(),
   /** It was started in a terminal on its machine. Absent: through the hub. */
   terminal: z.boolean().optional(),
+  /** Absent: it is not shared with the workspace. */
+  access: ChatAccess.optional(),
+  /** Who shared it with the caller. Absent: it is the caller's own. */
+  shared_by: z.string().optional(),
   /** The hub's copy holds events that the machine no longer has. Absent: the two agree. */
   diverged: z.boolean().optional(),
 });

@@ -2,7 +2,7 @@ import { CloudOff } from "lucide-react";
 import { useCallback, useEffect, useState } from "react";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import { type Account, SIGN_IN_FRAGMENT } from "../protocol/http.ts";
-import { fetchAccount, signIn } from "./live/api.ts";
+import { request } from "./live/api.ts";
 import { HubProvider } from "./live/context.tsx";
 import { Shell } from "./shell/shell.tsx";
 import { SignInPage } from "./sign-in/sign-in-page.tsx";
@@ -56,12 +56,12 @@ async function findEntry(): Promise<Entry> {
     const token = location.hash.slice(SIGN_IN_FRAGMENT.length);
     history.replaceState(null, "", location.pathname);
     // A used link does no harm to a browser that is signed in already.
-    await signIn(token).catch((error) => {
+    await request("session.create", { key: token }).catch((error) => {
       problem = isKind(error, "auth") ? "That link has been used or has expired." : messageOf(error);
     });
   }
   try {
-    return { state: "in", account: await fetchAccount() };
+    return { state: "in", account: await request("session.get", {}) };
   } catch (error) {
     return isKind(error, "auth")
       ? { state: "out", problem }

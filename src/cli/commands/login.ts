@@ -8,28 +8,36 @@ import {
   readCredentials,
   writeCredentials,
 } from "../../platform/credentials.ts";
-import { isLoopback } from "../../platform/network.ts";
 import { farhandPaths, type Paths } from "../../platform/paths.ts";
 import { FarhandError, isKind, messageOf, parse } from "../../protocol/errors.ts";
 import { Account, ENROLMENT_KEY_PREFIX, Enrolled, ROUTES } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
+import { keyFromBrowser } from "../device-login.ts";
 import { checkKey } from "../hub-access.ts";
 import { oneLine, print, remark } from "../output/terminal.ts";
+import { warnIfPlain } from "../plain-http.ts";
 
 const PATIENCE_MS = 15_000;
 
 interface LoginOptions {
   key: string;
+  /** The key was made for this sign-in, so signing out ends it. */
+  device?: boolean;
   name?: string;
   machineOnly?: boolean;
   enrol: boolean;
 }
 
-export async function login(url: URL, options: LoginOptions): Promise<void> {
-  if (url.protocol === "http:" && !isLoopback(url.hostname)) {
-    remark(`${url.origin} is plain HTTP: anyone on the way can read this key and your chats.`, "yellow");
-  }
-  const { account, machine } = await signIn(farhandPaths(), url.href, options);
+export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: string }): Promise<void> {
+  const paths = farhandPaths();
+  warnIfPlain(url);
+  const scope = options.machineOnly ? "enrol" : options.enrol ? "login enrol" : "login";
+  const key = options.key ?? (await keyFromBrowser(url, scope, hostnameFor(options, readCredentials(paths))));
+  const { account, machine } = await signIn(paths, url.href, {
+    ...options,
+    key,
+    device: options.key === undefined,
+  });
   if (account)
     print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
   if (!machine) return;
@@ -57,10 +65,17 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   }
 
   const account = machineOnly ? undefined : await call(hub, ROUTES.session, key, { answer: Account });
-  const name = options.name ?? saved?.machine?.hostname ?? systemHostname();
-  const machine = options.enrol ? await enrolMachine(paths, hub, key, name) : undefined;
+  const machine = options.enrol
+    ? await enrolMachine(paths, hub, key, hostnameFor(options, saved))
+    : undefined;
   const logins = { ...kept?.logins };
-  if (account) logins[account.workspace.id] = { user: account.user.name, user_id: account.user.id, key };
+  if (account)
+    logins[account.workspace.id] = {
+      user: account.user.name,
+      user_id: account.user.id,
+      key,
+      device: options.device,
+    };
   const active = kept && Object.keys(kept.logins).length > 0 ? kept.workspace : machine?.workspace.id;
   const workspace = account?.workspace.id ?? active ?? "";
   writeCredentials(paths, { hub, workspace, logins, machine: machine ?? kept?.machine });
@@ -71,26 +86,30 @@ export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
-  await endMachineCredential(saved);
+  await endCredentials(saved);
   rmSync(paths.credentials);
   print(`Signed out of ${saved.hub}`);
 }
 
-async function enrolMachine(paths: Paths, hub: string, key: string, name: string) {
-  const hostname = parse(Hostname, name.trim(), `The hostname "${name}"`);
+function hostnameFor(options: Pick<LoginOptions, "name">, saved: Credentials | undefined): string {
+  const name = options.name ?? saved?.machine?.hostname ?? systemHostname();
+  return parse(Hostname, name.trim(), `The hostname "${name}"`);
+}
+
+async function enrolMachine(paths: Paths, hub: string, key: string, hostname: string) {
   const body = { ...machineIdentity(paths), hostname };
   return { ...(await call(hub, ROUTES.machines, key, { method: "POST", body, answer: Enrolled })), hostname };
 }
 
-/** An API key is left in force, because it may be in use elsewhere. */
-async function endMachineCredential({ hub, machine }: Credentials): Promise<void> {
-  if (!machine) return;
-  await call(hub, ROUTES.session, machine.credential, { method: "DELETE", answer: z.object({}) }).catch(
-    (error) => {
+/** An API key that was given with --key is left in force, because it may be in use elsewhere. */
+async function endCredentials({ hub, machine, logins }: Credentials): Promise<void> {
+  const own = Object.values(logins).flatMap(({ key, device }) => (device ? key : []));
+  for (const key of machine ? [machine.credential, ...own] : own) {
+    await call(hub, ROUTES.session, key, { method: "DELETE", answer: z.object({}) }).catch((error) => {
       if (!isKind(error, "auth"))
-        remark(`${messageOf(error)} It still honours this machine's credential.`, "yellow");
-    },
-  );
+        remark(`${messageOf(error)} It still honours a credential of this machine's.`, "yellow");
+    });
+  }
 }
 
 function call<T>(hub: string, route: string, key: string, request: HubRequest<T>): Promise<T> {

@@ -8,7 +8,7 @@ import { randomId, SessionId } from "../../protocol/ids.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import type { Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import type { ChatAccess, Machine, SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
 import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
@@ -80,6 +80,15 @@ export function rename(given: string, title: string, options: WindowOptions): Pr
     const queued = (await source.rename(session, title)) === "queued";
     if (options.json) printJson({ id: session, title: titleOf(title), queued });
     else print(`Renamed ${session}.${queued ? QUEUED : ""}`);
+  });
+}
+
+export function share(given: string, wanted: ChatAccess | "off", options: WindowOptions): Promise<void> {
+  const access = wanted === "off" ? null : wanted;
+  return withSession(given, options, async (_source, session) => {
+    await withHub(options, (hub) => hub.call("chats.share", { session, access }));
+    if (options.json) printJson({ id: session, access });
+    else print(access ? `The workspace can ${access} ${session}.` : `${session} is private.`);
   });
 }
 

@@ -34,7 +34,7 @@ export function use(name: string, options: WindowOptions): Promise<void> {
     if (!wanted.signed_in) {
       throw new FarhandError(
         "auth",
-        `A key is for one workspace. Run "farhand login ${saved.hub} --no-enrol --key KEY" with a key for ${wanted.name}.`,
+        `A key is for one workspace. Run "farhand login ${saved.hub} --no-enrol", and approve it in ${wanted.name}.`,
       );
     }
     writeCredentials(paths, { ...saved, workspace: wanted.id });

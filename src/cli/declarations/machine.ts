@@ -9,14 +9,17 @@ export function addMachineSetup(program: Command): void {
     .description("Sign in to a hub and enrol this machine")
     .argument("<url>", "the hub's URL", hubUrl)
     .addOption(
-      new Option("--key <key>", "an API key or an enrolment key")
-        .env("FARHAND_API_KEY")
-        .makeOptionMandatory(),
+      new Option("--key <key>", "an API key or an enrolment key, in place of a browser").env(
+        "FARHAND_API_KEY",
+      ),
     )
     .option("--name <hostname>", "the hostname to enrol under")
     .addOption(new Option("--machine-only", "enrol, and keep no login here").conflicts("enrol"))
     .option("--no-enrol", "sign in, and leave this machine out")
-    .addHelpText("after", examples("login https://ops.example.com --key fh_api_…"))
+    .addHelpText(
+      "after",
+      examples("login https://ops.example.com", "login https://ops.example.com --key fh_enrol_…"),
+    )
     .action(async (url, options) => (await import("../commands/login.ts")).login(url, options));
 
   program

@@ -1,9 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { PROVIDER_TYPES } from "../../protocol/model.ts";
-import { httpUrl, hubUrl, oneOf, portNumber, someOf } from "../arguments.ts";
-import { examples } from "./shared.ts";
-
-const DEFAULT_PORT = 7433;
+import { hubUrl, portNumber } from "../arguments.ts";
+import { addHubAdmin } from "./hub-admin.ts";
+import { DEFAULT_PORT, examples } from "./shared.ts";
 
 export function addServers(program: Command): void {
   listening(program.command("up"))
@@ -63,61 +61,6 @@ function addService(service: Command): void {
 function lineCount(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number.");
-}
-
-function addHubAdmin(hub: Command): void {
-  const admin = () => import("../commands/hub-admin.ts");
-  const workspace = () => new Option("--workspace <name>", "the workspace").default("default");
-
-  const user = hub.command("user").description("Manage users");
-  user
-    .command("add <name>")
-    .description("Add a user, or give one more rights")
-    .option("--admin", "make them an admin of the hub")
-    .option("--allow <permissions>", "run, terminal, or both with a comma", someOf(["run", "terminal"]))
-    .addOption(workspace())
-    .action(async (name, options) => (await admin()).addUser(name, options));
-  user
-    .command("link <name>")
-    .description("Print a link that signs a browser in, once")
-    .addOption(
-      new Option("--public-url <url>", "where the browser reaches the hub")
-        .env("FARHAND_PUBLIC_URL")
-        .argParser(hubUrl)
-        .default(new URL(`http://127.0.0.1:${DEFAULT_PORT}/`), `http://127.0.0.1:${DEFAULT_PORT}`),
-    )
-    .addOption(workspace())
-    .action(async (name, options) => (await admin()).printLink(name, options));
-
-  hub
-    .command("key")
-    .description("Manage keys")
-    .command("create <user>")
-    .description("Print a new API key, which acts as its user")
-    .option("--enrol", "a key that can only enrol machines")
-    .addOption(new Option("--shared", "the machines that it enrols have no owner").implies({ enrol: true }))
-    .addOption(workspace())
-    .action(async (name, options) => (await admin()).createKey(name, options));
-
-  hub
-    .command("model")
-    .description("Manage the models that the hub lends to machines")
-    .command("add <name>")
-    .description("Add a model, or replace the one of that name")
-    .requiredOption("--type <type>", PROVIDER_TYPES.join(", "), oneOf(PROVIDER_TYPES))
-    .option("--base-url <url>", "the provider's API (default: its usual one, or a local Ollama)", httpUrl)
-    .requiredOption("--model <id>", "the provider's id for the model")
-    .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
-    .option("--agent", "mark it for agent execution")
-    .addHelpText("after", examples("hub model add qwen --type openai-compatible --model qwen3 --agent"))
-    .action(async (name, options) => (await admin()).addModel(name, options));
-
-  hub
-    .command("set")
-    .description("Change a switch: agents on|off")
-    .argument("<switch>", "agents", oneOf(["agents"]))
-    .argument("<value>", "on or off", oneOf(["on", "off"]))
-    .action(async (_name, value) => (await admin()).setAgents(value));
 }
 
 function listening(command: Command): Command {

@@ -1,5 +1,7 @@
 import { type Command, Option } from "commander";
 
+export const DEFAULT_PORT = 7433;
+
 export function signedIn(command: Command): Command {
   return command
     .addOption(new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY"))

@@ -50,6 +50,10 @@ export function addWindows(program: Command): void {
   signedIn(sessions.command("rename <id> <title...>"))
     .description("Give a session a title")
     .action(async (id, words, options) => (await load()).rename(id, words.join(" "), options));
+  signedIn(sessions.command("share <id>"))
+    .description("Open a chat of yours to the workspace, or close it again")
+    .argument("<access>", "watch, drive or off", oneOf(["watch", "drive", "off"]))
+    .action(async (id, access, options) => (await load()).share(id, access, options));
   signedIn(sessions.command("delete <id>"))
     .description("Delete a session from its machine and from the hub")
     .action(async (id, options) => (await load()).remove(id, options));

@@ -4,6 +4,7 @@ import type { Credentials } from "../../platform/credentials.ts";
 import { dialHub } from "../../platform/dial.ts";
 import { heartbeatMs } from "../../platform/heartbeat.ts";
 import type { Log } from "../../platform/log.ts";
+import { plainHttpWarning } from "../../platform/network.ts";
 import { describeSystem } from "../../platform/system.ts";
 import { VERSION } from "../../platform/version.ts";
 import { dispatch, type Result } from "../../protocol/api.ts";
@@ -74,6 +75,8 @@ export class Link {
 
   private dial(hub: string, enrolment: Enrolled): void {
     const { credential, workspace } = enrolment;
+    const warning = plainHttpWarning(new URL(hub));
+    if (warning) this.log.warn(warning);
     this.lastSaid = undefined;
     const connection = new Connection({
       heartbeatMs: this.heartbeatMs,
@@ -99,7 +102,7 @@ export class Link {
     if (this.onDemand && !this.concernsShared(call)) {
       throw new FarhandError("offline", "Its daemon is running only for a terminal.");
     }
-    const { id, name, admin, via, grant } = call.caller;
+    const { id, name, admin, via, grant, guest } = call.caller;
     if (call.method !== "machine.unlock") this.parts.password.require(id);
     // An onward call is never the owner's own, whoever it is for.
     const role = id === owner?.id && !via ? "owner" : "other";
@@ -112,6 +115,7 @@ export class Link {
       workspace: workspace.id,
       via: origin,
       grant,
+      guest,
     });
   }
 

@@ -11,18 +11,19 @@ import { filesOf } from "./files.ts";
 import type { SessionRow } from "./summary.ts";
 
 /**
- * A chat is private to its author, and a terminal session to its audience.
+ * A chat is private to its author, and a terminal session to its audience, until they share it on the hub.
  * A machine that calls on the author's behalf sees only the sessions that it began.
  */
 export function mayDrive(
   { listing }: DaemonParts,
   row: SessionRow,
-  { role, person, approver, via }: Caller,
+  { role, person, approver, via, guest }: Caller,
 ): boolean {
   if (role === "local" || (row.author === person.id && (!via || via === row.via))) return true;
+  if (guest && row.workspace !== null) return true;
   listing.refresh();
   const audience = via ? undefined : listing.audienceOf(row);
-  return !!audience && (audience.sharer === person.id || (audience.approvers && approver));
+  return !!audience && (guest || audience.sharer === person.id || (audience.approvers && approver));
 }
 
 /** To anyone who may not drive it, a session does not exist. */

@@ -111,6 +111,8 @@ export function sessionMethods(
       seq: appendOnce(session, id, "settings", caller, () => {
         const { mode, lowered } = enterPlace(parts, session, caller, asked ?? find(session, caller).mode);
         if (model) checkModelChoice(machine, model, caller.approver);
+        if (asked && caller.guest)
+          sessions.find(session)?.turns.addWriter(caller.person, writerTerms(caller));
         return { type: "settings", by: caller.person, ...(asked && { mode, lowered }), model, effort };
       }),
     }),

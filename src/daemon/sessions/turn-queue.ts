@@ -40,7 +40,7 @@ export interface TurnHooks {
 /** Runs a session's messages one turn at a time, in the order that they were accepted. */
 export class TurnQueue {
   private queue: Message[] = [];
-  private current?: { id: string; stop: AbortController; ending?: Ending };
+  private current?: { id: string; stop: AbortController; joined: Message[]; ending?: Ending };
   private draining?: Promise<void>;
   private closed = false;
 
@@ -91,6 +91,11 @@ export class TurnQueue {
     else this.withdraw(id, ending.error ?? { kind: "denied", message: "It was cancelled before it ran." });
   }
 
+  /** Someone has put words into the running turn by other means than a message, so their authority bounds it too. */
+  addWriter(author: Person, terms: MessageTerms): void {
+    this.current?.joined.push({ id: "", text: "", author, terms });
+  }
+
   stopCurrent(ending: Ending): void {
     if (!this.current) return;
     this.current.ending ??= ending;
@@ -135,12 +140,12 @@ export class TurnQueue {
   }
 
   private async runTurn(message: Message): Promise<void> {
-    const current: typeof this.current = { id: message.id, stop: new AbortController() };
+    const current: typeof this.current = { id: message.id, stop: new AbortController(), joined: [] };
     this.current = current;
     const { signal } = current.stop;
     // Every parallel tool call listens.
     setMaxListeners(0, signal);
-    const joined: Message[] = [];
+    const { joined } = current;
     try {
       await this.hooks.run({ message, signal, joined, takeQueued: () => joined.push(...this.join()) });
       current.ending ??= { status: "ok" };

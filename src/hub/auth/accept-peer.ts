@@ -22,15 +22,7 @@ export function acceptPeer(hub: HubContext, socket: Socket, credential: Credenti
         else hub.log.error("Could not check a connection", error);
       }),
   });
-  const stops = [credential.id, credential.parent_id ?? []]
-    .flat()
-    .map((id) =>
-      hub.bus.subscribe("revoked", id, () =>
-        peer.close(new FarhandError("auth", "This sign-in has been ended.")),
-      ),
-    );
-  void peer.closed.then(() => {
-    for (const stop of stops) stop();
-  });
+  const ended = () => peer.close(new FarhandError("auth", "This sign-in has been ended."));
+  void peer.closed.then(hub.bus.subscribe("revoked", credential.id, ended));
   return peer;
 }

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
+import type { Bus } from "../relay/bus.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
 export type Credential = Tables["credentials"];
@@ -11,7 +12,10 @@ export interface Grant {
   workspace: string;
   user?: string;
   machine?: string;
-  parent?: string;
+  /** It ends with this one. */
+  parent?: Pick<Credential, "id" | "expires">;
+  name?: string;
+  login?: boolean;
   shared?: boolean;
   singleUse?: boolean;
   /** Absent: it lasts until it is revoked. */
@@ -28,6 +32,7 @@ export async function issueCredential(db: Db, grant: Grant): Promise<string> {
   const secret = `fh_${grant.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
   await db.deleteFrom("credentials").where("expires", "<", now).execute();
+  const expires = Math.min(now + (grant.lifetimeMs ?? Infinity), grant.parent?.expires ?? Infinity);
   await db
     .insertInto("credentials")
     .values({
@@ -37,10 +42,12 @@ export async function issueCredential(db: Db, grant: Grant): Promise<string> {
       workspace_id: grant.workspace,
       user_id: grant.user ?? null,
       machine_id: grant.machine ?? null,
-      parent_id: grant.parent ?? null,
+      parent_id: grant.parent?.id ?? null,
       shared: flag(grant.shared),
       single_use: flag(grant.singleUse),
-      expires: grant.lifetimeMs === undefined ? null : now + grant.lifetimeMs,
+      login: flag(grant.login),
+      name: grant.name ?? "",
+      expires: expires === Infinity ? null : expires,
       created: now,
     })
     .execute();
@@ -61,12 +68,50 @@ export async function requireCredential(db: Db, hash: string): Promise<Credentia
 
 /** Uses a credential up, if it is for a single use. Of two callers who race, one fails. */
 export async function spendCredential(db: Db, { id, single_use }: Credential): Promise<void> {
-  if (single_use && !(await revokeCredential(db, id))) throw notAccepted();
+  if (!single_use) return;
+  const { numDeletedRows } = await db.deleteFrom("credentials").where("id", "=", id).executeTakeFirst();
+  if (numDeletedRows === 0n) throw notAccepted();
 }
 
-export async function revokeCredential(db: Db, id: string): Promise<boolean> {
-  const { numDeletedRows } = await db.deleteFrom("credentials").where("id", "=", id).executeTakeFirst();
-  return numDeletedRows > 0;
+/** Ends these and all that were made with them, and closes their sockets. */
+export async function endCredentials(
+  { db, bus }: { db: Db; bus: Bus },
+  which: readonly Pick<Credential, "id">[],
+): Promise<void> {
+  for (const { id } of which) {
+    const family = await familyOf(db, id);
+    await db.deleteFrom("credentials").where("id", "=", id).execute();
+    for (const ended of family) bus.publish("revoked", ended, null);
+  }
+}
+
+/** The ids of a credential and of all that were made with it. */
+export async function familyOf(db: Db, id: string): Promise<string[]> {
+  const family = [id];
+  for (const parent of family) {
+    const children = await db
+      .selectFrom("credentials")
+      .select("id")
+      .where("parent_id", "=", parent)
+      .execute();
+    family.push(...children.map((child) => child.id));
+  }
+  return family;
+}
+
+/** The key that a credential is or came from, which must outlast whatever it makes. Absent: a person's own sign-in. */
+export async function keyBehind(
+  db: Db,
+  { kind, id, parent_id, expires }: Credential,
+): Promise<Grant["parent"]> {
+  if (kind !== "cookie") return { id, expires };
+  return parent_id === null
+    ? undefined
+    : db
+        .selectFrom("credentials")
+        .select(["id", "expires"])
+        .where("id", "=", parent_id)
+        .executeTakeFirstOrThrow();
 }
 
 export function notAccepted(): FarhandError {

@@ -2,28 +2,31 @@ import { timingSafeEqual } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { FarhandError } from "../../protocol/errors.ts";
 import { CSRF_HEADER } from "../../protocol/http.ts";
+import type { Access } from "../../protocol/routes/route.ts";
 import type { HubContext } from "../context.ts";
+import type { Db } from "../store/tables.ts";
 import { type Credential, hashSecret, requireCredential } from "./credentials.ts";
-import { requireMember } from "./users.ts";
+import { requireAgents, requirePermission } from "./switches.ts";
+import { type Member, requireMember } from "./users.ts";
 
-/** The kinds of credential that each kind of route takes. */
-const ACCEPTED = {
-  person: ["api", "cookie"],
-  admin: ["api", "cookie"],
+/** The kinds of credential that each kind of route takes, where that is not a person's. */
+const ACCEPTED: Partial<Record<Access, Credential["kind"][]>> = {
   enroller: ["api", "enrol"],
   machine: ["machine"],
   holder: ["api", "cookie", "enrol", "machine"],
-} satisfies Record<string, Credential["kind"][]>;
+};
+const A_PERSONS: Credential["kind"][] = ["api", "cookie"];
+
+const LAST_USED_MS = 60_000;
 
 const WRONG_KIND: Record<Credential["kind"], string> = {
   api: "An API key can't be used for this.",
   cookie: "A browser's sign-in can't be used for this.",
   link: "A sign-in link can only be opened in a browser.",
+  invite: "An invitation can only be opened in a browser.",
   enrol: "An enrolment key can only enrol machines. Use an API key.",
   machine: "A machine's credential can only link it and call models. Use an API key.",
 };
-
-type Access = keyof typeof ACCEPTED | "anyone";
 
 declare module "fastify" {
   interface FastifyContextConfig {
@@ -32,6 +35,8 @@ declare module "fastify" {
   interface FastifyRequest {
     /** Set on every route that is not open to anyone. */
     credential: Credential;
+    /** Set on every route that is for people. */
+    member: Member;
   }
 }
 
@@ -47,6 +52,7 @@ export function csrfToken(cookieSecret: string): string {
 /** Checks every request before its body is read. A route that doesn't say who may use it stops the hub from starting. */
 export function guard(app: FastifyInstance, hub: HubContext): void {
   app.decorateRequest("credential");
+  app.decorateRequest("member");
   app.addHook("onRoute", ({ url, config }) => {
     if (!config?.access) throw new Error(`The route ${url} does not say who may use it.`);
   });
@@ -55,13 +61,48 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
     const { access } = request.routeOptions.config;
     if (request.is404 || access === "anyone") return;
     const credential = await authenticate(request, hub);
-    const accepted: Credential["kind"][] = access ? ACCEPTED[access] : [];
+    const accepted = access ? (ACCEPTED[access] ?? A_PERSONS) : [];
     if (!accepted.includes(credential.kind)) throw new FarhandError("auth", WRONG_KIND[credential.kind]);
-    if (access === "admin" && !(await requireMember(hub.db, credential)).user.admin) {
-      throw new FarhandError("denied", "Only an admin of the hub can do this.");
-    }
     request.credential = credential;
+    if (accepted === A_PERSONS) {
+      request.member = await requireMember(hub.db, credential);
+      await checkStanding(access, request, hub.db);
+    }
+    if ((credential.last_used ?? 0) < Date.now() - LAST_USED_MS)
+      await hub.db
+        .updateTable("credentials")
+        .set({ last_used: Date.now() })
+        .where("id", "=", credential.id)
+        .execute();
   });
+}
+
+/** A key is for one workspace, so neither it nor a browser that it signed in may win more than that. */
+export function isFullSignIn({ kind, parent_id }: Credential): boolean {
+  return kind === "cookie" && parent_id === null;
+}
+
+async function checkStanding(
+  access: Access | undefined,
+  { member, credential, params }: FastifyRequest,
+  db: Db,
+): Promise<void> {
+  const { admin } = member.user;
+  const inside = Object(params).workspace === member.workspace.id;
+  if (access === "runner") {
+    await requireAgents(db);
+    await requirePermission(db, member, "run");
+  }
+  const refusals: Partial<Record<Access, string | false>> = {
+    admin: !admin && "Only an admin of the hub can do this.",
+    member: !admin && !inside && "That is not the workspace that you are signed in to.",
+    manager: !admin && !(inside && member.workspaceAdmin) && "Only an admin of that workspace can do this.",
+    browser:
+      !isFullSignIn(credential) &&
+      "A key can't be used for this. Sign in with a password, a link or single sign-on.",
+  };
+  const refusal = access && refusals[access];
+  if (refusal) throw new FarhandError("denied", refusal);
 }
 
 function checkSite({ headers: { host = "", origin } }: FastifyRequest, { site }: HubContext): void {

@@ -1,27 +1,50 @@
 import { FarhandError } from "../../protocol/errors.ts";
-import type { Permission } from "../../protocol/http.ts";
-import { readSetting } from "../store/settings.ts";
+import { PERMISSION_TITLES, type Permission } from "../../protocol/http.ts";
+import { type Acting, recordChange } from "../audit.ts";
+import { readSetting, writeSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 import type { Member } from "./users.ts";
+
+const ADMINS_NAMED = 3;
 
 export async function agentsAreOn(db: Db): Promise<boolean> {
   return (await readSetting(db, "agents")) === "on";
 }
 
+export async function setAgents(acting: Acting, on: boolean): Promise<void> {
+  await writeSetting(acting.db, "agents", on ? "on" : "off");
+  await recordChange(acting, "agents.set", "hub", { on });
+}
+
 export async function requireAgents(db: Db): Promise<void> {
   if (await agentsAreOn(db)) return;
-  throw new FarhandError(
-    "denied",
-    'Agents are switched off on this hub. An admin can run "farhand hub set agents on" on the hub\'s machine.',
+  throw await blocked(db, "Agents are switched off on this hub.", "Agents", "set agents on");
+}
+
+export async function requirePermission(db: Db, { user }: Member, permission: Permission): Promise<void> {
+  if (user.permissions.includes(permission)) return;
+  const name = /^[\w.@+-]+$/.test(user.name) ? user.name : "NAME";
+  throw await blocked(
+    db,
+    `${user.name} lacks the "${PERMISSION_TITLES[permission]}" permission.`,
+    "People",
+    `user add ${name} --allow ${permission}`,
   );
 }
 
-const TITLES: Record<Permission, string> = { run: "Run commands", terminal: "Open a terminal" };
-
-export function requirePermission({ user }: Member, permission: Permission): void {
-  if (user.permissions.includes(permission)) return;
-  throw new FarhandError(
+/** A refusal that says who can lift it, and where. */
+export async function blocked(db: Db, what: string, page: string, command: string): Promise<FarhandError> {
+  const admins = await db
+    .selectFrom("users")
+    .select("name")
+    .where("admin", "=", 1)
+    .where("disabled", "=", 0)
+    .orderBy("created")
+    .limit(ADMINS_NAMED)
+    .execute();
+  const who = admins.length > 0 ? `An admin (${admins.map(({ name }) => name).join(", ")})` : "An admin";
+  return new FarhandError(
     "denied",
-    `${user.name} lacks the "${TITLES[permission]}" permission. An admin can grant it with "farhand hub user add ${user.name} --allow ${permission}".`,
+    `${what} ${who} can change that under Admin → ${page}, or with "farhand hub ${command}".`,
   );
 }

@@ -3,7 +3,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
 import { randomId } from "../../protocol/ids.ts";
 import type { Stamp } from "../../protocol/records.ts";
-import { type Db, flag } from "../store/tables.ts";
+import { type Db, flag, type Tables } from "../store/tables.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
 
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N} ._@+'-]{0,63}$/u;
@@ -22,14 +22,10 @@ export interface NewMember {
 export function addMember(database: Db, wanted: NewMember): Promise<Member> {
   return database.transaction().execute(async (db) => {
     const workspace =
-      (await findNamed(db, "workspaces", wanted.workspace)) ?? (await addWorkspace(db, wanted));
-    const user = (await findNamed(db, "users", wanted.name)) ?? (await addUser(db, wanted));
-    await db
-      .insertInto("members")
-      .values({ workspace_id: workspace, user_id: user, admin: 0 })
-      .onConflict((conflict) => conflict.doNothing())
-      .execute();
-    const had = (await requireMember(db, { user_id: user, workspace_id: workspace })).user;
+      (await findNamed(db, "workspaces", wanted.workspace)) ?? (await addWorkspace(db, wanted.workspace)).id;
+    const user = (await findNamed(db, "users", wanted.name)) ?? (await addUser(db, wanted.name));
+    await join(db, user, workspace);
+    const had = (await memberNamed(db, wanted.name, wanted.workspace)).user;
     const permissions = JSON.stringify([...new Set([...had.permissions, ...wanted.permissions])]);
     const admin = flag(had.admin || wanted.admin);
     await db.updateTable("users").set({ admin, permissions }).where("id", "=", user).execute();
@@ -37,7 +33,7 @@ export function addMember(database: Db, wanted: NewMember): Promise<Member> {
   });
 }
 
-/** Throws `auth` unless the user is still in the workspace. */
+/** Throws `auth` unless the user is still in the workspace, and not disabled. */
 export async function requireMember(
   db: Db,
   ids: Pick<Credential, "user_id" | "workspace_id">,
@@ -48,12 +44,50 @@ export async function requireMember(
 }
 
 export async function memberNamed(db: Db, name: string, workspace: string): Promise<Member> {
-  const user_id = await findNamed(db, "users", name);
+  const user = await requireUser(db, name);
   const workspace_id = await findNamed(db, "workspaces", workspace);
-  const member = user_id && workspace_id && (await findMember(db, { user_id, workspace_id }));
+  const member = workspace_id && (await findMember(db, { user_id: user.id, workspace_id }));
   if (member) return member;
-  const problem = user_id ? `${name} is not in the workspace "${workspace}"` : `There is no user "${name}"`;
-  throw new FarhandError("not_found", `${problem}. "farhand hub user add" adds them.`);
+  if (user.disabled)
+    throw new FarhandError(
+      "denied",
+      `${user.name} is disabled. "farhand hub user enable" lets them back in.`,
+    );
+  throw new FarhandError(
+    "not_found",
+    `${name} is not in the workspace "${workspace}". "farhand hub user add" adds them.`,
+  );
+}
+
+/** By id or by name, whether or not they are disabled. */
+export async function requireUser(db: Db, given: string): Promise<Tables["users"]> {
+  const withId = (id = "") => db.selectFrom("users").selectAll().where("id", "=", id).executeTakeFirst();
+  const user = (await withId(given)) ?? (await withId(await findNamed(db, "users", given)));
+  if (user) return user;
+  throw new FarhandError(
+    "not_found",
+    `There is no user "${given}". An admin can invite them, or run "farhand hub user add".`,
+  );
+}
+
+/** Where a sign-in that names no workspace starts. Undefined: the user is disabled, or in none. */
+export async function firstMembership(db: Db, user_id: string): Promise<Member | undefined> {
+  const first = await db
+    .selectFrom("members")
+    .innerJoin("workspaces", "workspaces.id", "members.workspace_id")
+    .select("workspace_id")
+    .where("user_id", "=", user_id)
+    .orderBy("created")
+    .executeTakeFirst();
+  return first && findMember(db, { user_id, ...first });
+}
+
+export async function join(db: Db, user_id: string, workspace_id: string): Promise<void> {
+  await db
+    .insertInto("members")
+    .values({ workspace_id, user_id, admin: 0 })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
 }
 
 export function workspacesOf(db: Db, user: string): Promise<Member["workspace"][]> {
@@ -61,17 +95,24 @@ export function workspacesOf(db: Db, user: string): Promise<Member["workspace"][
   return joined.select(["id", "name"]).where("user_id", "=", user).orderBy("name").execute();
 }
 
-export async function hasWorkspace(db: Db, id: string): Promise<boolean> {
-  return (await db.selectFrom("workspaces").select("id").where("id", "=", id).execute()).length > 0;
+export function findWorkspace(db: Db, id: string): Promise<Member["workspace"] | undefined> {
+  return db.selectFrom("workspaces").select(["id", "name"]).where("id", "=", id).executeTakeFirst();
 }
 
-async function findMember(db: Db, ids: Pick<Credential, "user_id" | "workspace_id">) {
+export async function requireWorkspace(db: Db, id: string): Promise<Member["workspace"]> {
+  const workspace = await findWorkspace(db, id);
+  if (workspace) return workspace;
+  throw new FarhandError("not_found", `There is no workspace ${id}.`);
+}
+
+export async function findMember(db: Db, ids: Pick<Credential, "user_id" | "workspace_id">) {
   const row = await db
     .selectFrom("members")
     .innerJoin("users", "users.id", "members.user_id")
     .innerJoin("workspaces", "workspaces.id", "members.workspace_id")
     .select(["users.id", "users.name", "users.admin", "users.permissions"])
     .select(["workspaces.name as workspace", "members.admin as workspace_admin"])
+    .where("users.disabled", "=", 0)
     .where("members.user_id", "=", ids.user_id)
     .where("members.workspace_id", "=", ids.workspace_id)
     .executeTakeFirst();
@@ -84,7 +125,11 @@ async function findMember(db: Db, ids: Pick<Credential, "user_id" | "workspace_i
   );
 }
 
-async function findNamed(db: Db, table: "users" | "workspaces", name: string): Promise<string | undefined> {
+export async function findNamed(
+  db: Db,
+  table: "users" | "workspaces",
+  name: string,
+): Promise<string | undefined> {
   const query = db
     .selectFrom(table)
     .select("id")
@@ -92,25 +137,34 @@ async function findNamed(db: Db, table: "users" | "workspaces", name: string): P
   return (await query.executeTakeFirst())?.id;
 }
 
-async function addUser(db: Db, { name }: NewMember): Promise<string> {
-  const row = newRow(name);
+export async function addUser(db: Db, name: string): Promise<string> {
+  const row = await newRow(db, "users", name);
   await db
     .insertInto("users")
-    .values({ ...row, admin: 0, permissions: "[]" })
+    .values({ ...row, admin: 0, permissions: "[]", disabled: 0 })
     .execute();
   return row.id;
 }
 
-async function addWorkspace(db: Db, { workspace }: NewMember): Promise<string> {
-  const row = newRow(workspace);
+export async function addWorkspace(db: Db, name: string): Promise<Member["workspace"]> {
+  const row = await newRow(db, "workspaces", name);
   await db.insertInto("workspaces").values(row).execute();
-  return row.id;
+  return { id: row.id, name: row.name };
 }
 
-function newRow(name: string) {
-  if (NAME.test(tidy(name))) return { id: randomId(), name: tidy(name), created: Date.now() };
-  const rule = "Use up to 64 letters, digits, spaces and . _ @ + ' -";
-  throw new FarhandError("invalid", `"${name}" can't be a name. ${rule}`);
+export function isName(name: string): boolean {
+  return NAME.test(tidy(name));
+}
+
+async function newRow(db: Db, table: "users" | "workspaces", name: string) {
+  if (!isName(name))
+    throw new FarhandError(
+      "invalid",
+      `"${name}" can't be a name. Use up to 64 letters, digits, spaces and . _ @ + ' -`,
+    );
+  if (await findNamed(db, table, name))
+    throw new FarhandError("conflict", `The name "${tidy(name)}" is taken.`);
+  return { id: randomId(), name: tidy(name), created: Date.now() };
 }
 
 function tidy(name: string): string {

@@ -1,3 +1,4 @@
+import { expressionBuilder } from "kysely";
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Page } from "../../protocol/events.ts";
@@ -9,31 +10,56 @@ import type { Db, Tables } from "../store/tables.ts";
 
 const MAX_LISTED = 1_000;
 
-/** A chat is private to its author, and a terminal session to its audience. */
-function chatsOf(db: Db, { user, workspace, workspaceAdmin }: Member) {
+/** A chat is its author's own, and a terminal session its audience's. */
+function isOwn(db: Db, { user, workspaceAdmin }: Member) {
   const approved = db
     .selectFrom("machines")
     .select("id")
     .where((row) =>
       row.or([row("owner_id", "=", user.id), ...(workspaceAdmin ? [row("owner_id", "is", null)] : [])]),
     );
+  const row = expressionBuilder<Tables, "chats">();
+  return row.or([
+    row("author_id", "=", user.id),
+    row(row.fn.coalesce("sharer_id", row.val("")), "=", user.id),
+    row.and([row("for_approvers", "=", 1), row("machine_id", "in", approved)]),
+  ]);
+}
+
+/** A person's own chats, and those that others have shared with the workspace. */
+function chatsOf(db: Db, member: Member) {
+  const own = isOwn(db, member);
   return db
     .selectFrom("chats")
     .selectAll()
-    .where("workspace_id", "=", workspace.id)
-    .where((row) =>
-      row.or([
-        row("author_id", "=", user.id),
-        row("sharer_id", "=", user.id),
-        row.and([row("for_approvers", "=", 1), row("machine_id", "in", approved)]),
-      ]),
-    );
+    .select(own.as("own"))
+    .where("workspace_id", "=", member.workspace.id)
+    .where((row) => row.or([own, row("access", "is not", null)]));
 }
 
 export async function requireChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
   const chat = await chatsOf(db, member).where("id", "=", session).executeTakeFirst();
   if (chat && (deleted || !chat.deleted)) return chat;
   throw new FarhandError("not_found", `The hub has no session ${session} of yours.`);
+}
+
+export async function requireOwnChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
+  const chat = await requireChat(db, member, session, { deleted });
+  if (!chat.own) throw notTheirs(chat);
+  return chat;
+}
+
+/** The chat, if the person sees it only because it was shared with the workspace. */
+export async function findSharedChat(db: Db, member: Member, session: string) {
+  const chat = await chatsOf(db, member)
+    .where("id", "=", session)
+    .where("access", "is not", null)
+    .executeTakeFirst();
+  return chat?.own ? undefined : chat;
+}
+
+export function notTheirs({ shared_by }: Tables["chats"]): FarhandError {
+  return new FarhandError("denied", `Only ${shared_by} can rename, share or delete this chat.`);
 }
 
 /** The ids of the people who can see a chat. */
@@ -76,6 +102,8 @@ export async function listChats(
     created: new Date(row.created).toISOString(),
     updated: new Date(row.updated).toISOString(),
     ...(row.author_id === LOCAL_PERSON && { terminal: true }),
+    ...(row.access && { access: row.access }),
+    ...(!row.own && { shared_by: row.shared_by ?? "" }),
     ...(row.diverged === 1 && { diverged: true }),
   }));
 }

@@ -124,7 +124,8 @@ export class Copies {
     if (audience) await db.updateTable("chats").set(change).where("id", "=", before.id).execute();
     else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
     const unshared = before.sharer_id !== null && before.sharer_id !== change.sharer_id;
-    if (unshared || before.for_approvers > change.for_approvers) bus.publish("narrowed", before.id, null);
+    if (unshared || !audience || before.for_approvers > change.for_approvers)
+      bus.publish("narrowed", before.id, null);
     await this.announce(before, { ...before, ...change });
     // Windows that follow it ask the machine again, and learn whether they still may.
     announceMachine(this.hub, this.source.workspace, this.source.machine);
@@ -154,6 +155,8 @@ export class Copies {
       author_id: author.id,
       for_approvers: 0,
       sharer_id: null,
+      access: null,
+      shared_by: null,
       kind,
       directory,
       created: Date.now(),
@@ -163,8 +166,11 @@ export class Copies {
 
   private async announce(...versions: (Chat | undefined)[]): Promise<void> {
     for (const chat of versions.filter((version) => version !== undefined)) {
-      for (const reader of new Set(await readersOf(this.hub.db, chat)))
-        this.hub.bus.publish("user", reader, { name: "chats.changed", params: { session: chat.id } });
+      const notice = { name: "chats.changed", params: { session: chat.id } } as const;
+      if (chat.access) this.hub.bus.publish("workspace", chat.workspace_id, notice);
+      else
+        for (const reader of new Set(await readersOf(this.hub.db, chat)))
+          this.hub.bus.publish("user", reader, notice);
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Peer } from "../../protocol/peer.ts";
 import { Stamp } from "../../protocol/records.ts";
 import { type Member, stampOf } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
-import { requireChat } from "./chats.ts";
+import { requireOwnChat } from "./chats.ts";
 import { Copies } from "./copies.ts";
 import type { Mirror } from "./mirror.ts";
 
@@ -15,7 +15,7 @@ export async function placeOrder(
   { session, id, title }: { session: string; id: string; title?: string },
 ) {
   const { db } = hub;
-  const { machine_id, workspace_id } = await requireChat(db, member, session, {
+  const { machine_id, workspace_id } = await requireOwnChat(db, member, session, {
     deleted: title === undefined,
   });
   const order = { id, title: title ?? null, caller: JSON.stringify(stampOf(member)) };

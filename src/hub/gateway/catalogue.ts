@@ -1,5 +1,9 @@
 import type { Endpoint } from "../../models/model.ts";
+import { FREE, type Prices } from "../../protocol/credits.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import type { LentModel } from "../../protocol/routes/admin.ts";
+import { blocked } from "../auth/switches.ts";
+import { readSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import type { Vault } from "../store/vault.ts";
 
@@ -9,6 +13,8 @@ export interface HubModel extends Endpoint {
   agent: boolean;
   /** If the hub's own environment has this variable, it wins over the stored key. */
   keyVariable?: string;
+  /** Absent: as they were, or free. */
+  prices?: Prices;
 }
 
 /** The models that a hub lends to its machines. */
@@ -21,7 +27,7 @@ export class Catalogue {
   ) {}
 
   /** Adds a model, or replaces the one of that name. */
-  async save({ name, type, baseUrl, model, apiKey, keyVariable, agent }: HubModel): Promise<void> {
+  async save({ name, type, baseUrl, model, apiKey, keyVariable, agent, prices }: HubModel): Promise<void> {
     const api_key = apiKey ? this.vault.seal(apiKey) : null;
     const fields = {
       type,
@@ -30,23 +36,69 @@ export class Catalogue {
       api_key,
       api_key_env: keyVariable ?? null,
       agent: flag(agent),
+      ...(prices && { prices: JSON.stringify(prices) }),
     };
     await this.db
       .insertInto("models")
-      .values({ name, created: Date.now(), ...fields })
+      .values({ name, created: Date.now(), prices: JSON.stringify(FREE), ...fields })
       .onConflict((conflict) => conflict.column("name").doUpdateSet(fields))
       .execute();
   }
 
-  /** The models that are marked for agent execution, oldest first. */
-  async names(): Promise<string[]> {
-    const rows = await this.db
-      .selectFrom("models")
-      .select("name")
-      .where("agent", "=", 1)
-      .orderBy("created")
+  async update(name: string, change: { agent?: boolean; prices?: Prices; default?: true }): Promise<void> {
+    const row = await this.stored(name);
+    const { agent = row.agent === 1, prices } = change;
+    if (change.default && !agent)
+      throw new FarhandError("invalid", `Mark "${name}" for agent execution before making it the default.`);
+    await this.db
+      .updateTable("models")
+      .set({ agent: flag(agent), prices: prices && JSON.stringify(prices) })
+      .where("name", "=", name)
       .execute();
-    return [...new Set([...rows, this.ambient ?? []].flat().map(({ name }) => name))];
+    if (change.default) await writeSetting(this.db, "default_model", name);
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.stored(name);
+    await this.db.deleteFrom("models").where("name", "=", name).execute();
+  }
+
+  async list(): Promise<LentModel[]> {
+    const usual = await this.defaultName();
+    const rows = await this.db.selectFrom("models").selectAll().orderBy("created").execute();
+    const listed = rows.map(({ name, type, base_url, model, ...row }) => ({
+      name,
+      type,
+      base_url,
+      model,
+      has_key: (row.api_key ?? row.api_key_env) !== null,
+      agent: row.agent === 1,
+      prices: JSON.parse(row.prices),
+      stored: true,
+    }));
+    if (this.ambient && !listed.some(({ name }) => name === this.ambient?.name)) {
+      const { name, type, baseUrl, model } = this.ambient;
+      listed.push({
+        name,
+        type,
+        base_url: baseUrl,
+        model,
+        has_key: true,
+        agent: true,
+        prices: FREE,
+        stored: false,
+      });
+    }
+    return listed.map((model) => ({ ...model, default: model.name === usual }));
+  }
+
+  /** The models that are marked for agent execution: the default, then the oldest first. */
+  async names(): Promise<string[]> {
+    const rows = await this.db.selectFrom("models").select(["name", "agent"]).orderBy("created").execute();
+    const marked = rows.flatMap(({ name, agent }) => (agent ? name : []));
+    if (this.ambient && !rows.some(({ name }) => name === this.ambient?.name)) marked.push(this.ambient.name);
+    const chosen = await readSetting(this.db, "default_model");
+    return marked.sort((a, b) => Number(b === chosen) - Number(a === chosen));
   }
 
   async defaultName(): Promise<string | undefined> {
@@ -59,25 +111,52 @@ export class Catalogue {
     return rows.flatMap(({ api_key_env }) => api_key_env ?? []);
   }
 
-  async forAgent(asked: string | undefined): Promise<Endpoint> {
-    const name = asked ?? (await this.defaultName());
+  async forAgent(asked: string | undefined): Promise<Endpoint & { name: string; prices: Prices }> {
+    const oldest = () => this.db.selectFrom("models").select("name").orderBy("created").executeTakeFirst();
+    const name = asked ?? (await this.defaultName()) ?? (await oldest())?.name;
     if (name === undefined) {
       throw new FarhandError(
         "model",
-        'There is no model yet. An admin can add one in the web app, or with "farhand hub model add --agent". ' +
+        'There is no model yet. An admin can add one under Admin → Models, or with "farhand hub model add --agent". ' +
           "A message that starts with ! runs as a command, and needs none.",
       );
     }
-    const row = await this.db.selectFrom("models").selectAll().where("name", "=", name).executeTakeFirst();
-    if (row?.agent)
-      return { type: row.type, baseUrl: row.base_url, model: row.model, apiKey: this.keyOf(row) };
-    if (name === this.ambient?.name) return this.ambient;
+    const row = await this.find(name);
+    if (!row && name === this.ambient?.name) return { ...this.ambient, prices: FREE };
     if (!row) throw new FarhandError("model", `The hub has no model "${name}".`);
-    const advice = 'An admin can add it again with "farhand hub model add --agent".';
-    throw new FarhandError(
-      "denied",
-      `The hub's model "${name}" is not marked for agent execution. ${advice}`,
-    );
+    if (!row.agent)
+      throw await blocked(
+        this.db,
+        `The hub's model "${name}" is not marked for agent execution.`,
+        "Models",
+        `model set ${name} --agent`,
+      );
+    return {
+      name,
+      type: row.type,
+      baseUrl: row.base_url,
+      model: row.model,
+      apiKey: this.keyOf(row),
+      prices: JSON.parse(row.prices),
+    };
+  }
+
+  /** A stored key goes only to the address that it was given for. */
+  async storedKey(name: string, baseUrl: string): Promise<Pick<HubModel, "apiKey" | "keyVariable">> {
+    const row = await this.find(name);
+    return row?.base_url === baseUrl
+      ? { apiKey: this.keyOf(row), keyVariable: row.api_key_env ?? undefined }
+      : {};
+  }
+
+  private find(name: string): Promise<Tables["models"] | undefined> {
+    return this.db.selectFrom("models").selectAll().where("name", "=", name).executeTakeFirst();
+  }
+
+  private async stored(name: string): Promise<Tables["models"]> {
+    const row = await this.find(name);
+    if (row) return row;
+    throw new FarhandError("not_found", `The hub has no stored model "${name}".`);
   }
 
   private keyOf({ name, api_key, api_key_env }: Tables["models"]): string | undefined {

@@ -1,5 +1,6 @@
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import { type Acting, recordChange } from "../audit.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import type { Db } from "../store/tables.ts";
@@ -8,7 +9,7 @@ import { announceMachine, listMachines, requireMachine } from "./registry.ts";
 const MAX_LABELS = 64;
 
 export async function updateMachine(
-  hub: HubContext,
+  hub: HubContext & Acting,
   member: Member,
   { machine: id, name, labels }: Params<"machines.update">,
 ) {
@@ -32,14 +33,15 @@ export async function updateMachine(
       .set({ name, labels: JSON.stringify(Object.fromEntries(merged)) })
       .where("id", "=", id)
       .execute();
+    await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
   });
   announceMachine(hub, member.workspace.id, id);
 }
 
 /** Its credential and the hub's copies of its chats go with it. */
-export async function removeMachine(hub: HubContext, member: Member, id: string): Promise<void> {
+export async function removeMachine(hub: HubContext & Acting, member: Member, id: string): Promise<void> {
   const ended = await hub.db.transaction().execute(async (db) => {
-    await requireOwn(db, member, id);
+    await recordChange({ ...hub, db }, "machine.remove", (await requireOwn(db, member, id)).hostname, { id });
     const credentials = await db
       .selectFrom("credentials")
       .select("id")

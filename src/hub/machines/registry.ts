@@ -1,6 +1,7 @@
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { type Acting, recordChange } from "../audit.ts";
 import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
 import { requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
@@ -48,7 +49,7 @@ export function announceMachine({ bus }: HubContext, workspace: string, machine:
 }
 
 /** Adds a machine, or takes it in again under the same id. Its earlier credential ends. */
-export async function enrol(hub: HubContext, key: Credential, { id, proof, hostname }: Enrolment) {
+export async function enrol(hub: HubContext & Acting, key: Credential, { id, proof, hostname }: Enrolment) {
   const { enrolled, ended } = await hub.db.transaction().execute(async (db) => {
     const { user, workspace } = await requireMember(db, key);
     const known = await db
@@ -71,6 +72,11 @@ export async function enrol(hub: HubContext, key: Credential, { id, proof, hostn
       .execute();
     const ended = await db.deleteFrom("credentials").where("machine_id", "=", id).returning("id").execute();
     const credential = await issueCredential(db, { kind: "machine", workspace: workspace.id, machine: id });
+    await recordChange({ db, actor: { ...hub.actor, name: user.name } }, "machine.enrol", hostname, {
+      id,
+      workspace: workspace.name,
+      shared: !owner,
+    });
     return { enrolled: { credential, owner, workspace } satisfies Enrolled, ended };
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);

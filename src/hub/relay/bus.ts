@@ -16,6 +16,8 @@ interface Topics {
   orders: null;
   /** Fewer people may now see this session. */
   narrowed: null;
+  /** This user is no longer an admin, so their windows must ask again for what they follow. */
+  demoted: null;
   /** A credential has ended. */
   revoked: null;
 }

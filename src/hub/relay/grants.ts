@@ -3,12 +3,15 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Vault } from "../store/vault.ts";
 
 const LIFETIME_MS = 2 * 60 * 60 * 1000;
+/** A turn can outlast its right to ask other machines, and must still be paid for. */
+const SPENDING_MS = 22 * 60 * 60 * 1000;
 const MAX_HOPS = 3;
 
-/** Lets the machine at the end of `path` ask others on a person's behalf, for one of their turns. */
+/** Lets the machine at the end of `path` ask others and spend credits on a person's behalf, for one of their turns. */
 const Grant = z.object({
-  /** The hash of the credential that the person called with. The grant ends with it. */
+  /** The hash of the credential that the person called with. Onward calls end with it. */
   credential: z.string(),
+  user: z.string(),
   session: z.string(),
   turn: z.string(),
   path: z.array(z.string()),
@@ -34,8 +37,7 @@ export function openGrant(vault: Vault, token: string, machine: string | null): 
 
 /** Throws unless the grant can start work on this machine. */
 export function checkHop({ path, expires }: Grant, { id, hostname }: { id: string; hostname: string }): void {
-  if (expires < Date.now())
-    throw new FarhandError("denied", "This turn's grant has expired. Send the message again.");
+  if (expires < Date.now()) throw expired();
   if (path.includes(id))
     throw new FarhandError(
       "denied",
@@ -43,4 +45,13 @@ export function checkHop({ path, expires }: Grant, { id, hostname }: { id: strin
     );
   if (path.length > MAX_HOPS)
     throw new FarhandError("denied", `A request can be passed on ${MAX_HOPS} times at most.`);
+}
+
+export function checkSpending(grant: Grant): Grant {
+  if (grant.expires + SPENDING_MS < Date.now()) throw expired();
+  return grant;
+}
+
+function expired(): FarhandError {
+  return new FarhandError("denied", "This turn's grant has expired. Send the message again.");
 }

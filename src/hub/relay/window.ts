@@ -1,21 +1,20 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
 import { dispatch, isMethodOf, MACHINE_METHODS, parseParams, parseResult } from "../../protocol/api.ts";
 import { FarhandError, isKind } from "../../protocol/errors.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Call } from "../../protocol/frames.ts";
-import { GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
-import { MachineId, machineOf } from "../../protocol/ids.ts";
+import { machineOf } from "../../protocol/ids.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
+import { record } from "../audit.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
-import { openTo } from "../auth/guard.ts";
 import { requireAgents, requirePermission } from "../auth/switches.ts";
 import { type Member, requireMember, stampOf } from "../auth/users.ts";
+import { admitGuest } from "../chats/sharing.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine, requireMachine } from "../machines/registry.ts";
 import type { Broadcast } from "./bus.ts";
-import { checkHop, type Grant, issueGrant, openGrant } from "./grants.ts";
-import { type HubMethods, hubMethods } from "./hub-methods.ts";
+import { checkHop, type Grant, issueGrant } from "./grants.ts";
+import { hubMethods } from "./hub-methods.ts";
 import { Watches } from "./watches.ts";
 
 type MachineMethod = keyof typeof MACHINE_METHODS;
@@ -41,57 +40,28 @@ const ON_A_GRANT: string[] = [
   "exec.run",
 ];
 
+/** The calls that set a machine to work. */
+const DISPATCHES: MachineMethod[] = ["session.send", "exec.run", "shell.open", "card.answer"];
+
 /** Who is at a socket, beyond its credential. */
 interface Standing {
   /** The hash of the person's credential. */
   person: string;
+  address: string;
   /** The machines that the calls have come through. */
   path: string[];
   /** Present if a machine is calling for the person. */
   onward?: { grant: Grant; via: Target };
 }
 
-export function windowRoutes(app: FastifyInstance, hub: HubContext): void {
-  const methods = hubMethods(hub);
-  app.get(
-    `/${ROUTES.windowSocket}`,
-    { ...openTo("person"), websocket: true },
-    (socket, { credential, headers }) => {
-      const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
-      new Window(hub, methods, socket, credential, { person: credential.hash, path });
-    },
-  );
-
-  const standings = new WeakMap<FastifyRequest, Standing>();
-  const readGrant = async (request: FastifyRequest) => {
-    const { machine_id, workspace_id } = request.credential;
-    const grant = openGrant(hub.vault, String(request.headers[GRANT_HEADER]), machine_id);
-    const { id, hostname } = await requireMachine(hub.db, workspace_id, machine_id ?? "");
-    standings.set(request, {
-      person: grant.credential,
-      path: grant.path,
-      onward: { grant, via: { id, hostname } },
-    });
-  };
-  app.get(
-    `/${ROUTES.onwardSocket}`,
-    { ...openTo("machine"), websocket: true, preHandler: readGrant },
-    (socket, request) => {
-      const standing = standings.get(request);
-      if (standing) new Window(hub, methods, socket, request.credential, standing);
-    },
-  );
-}
-
 /** A browser's or a CLI's connection. The hub answers some calls itself, and forwards the rest to their machine. */
-class Window {
+export class Window {
   private readonly peer: Peer;
   private readonly watches: Watches;
   private order: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly hub: HubContext,
-    private readonly methods: HubMethods,
     socket: Socket,
     credential: Credential,
     private readonly standing: Standing,
@@ -106,6 +76,7 @@ class Window {
     const stops = [
       hub.bus.subscribe("workspace", credential.workspace_id, deliver),
       hub.bus.subscribe("user", credential.user_id ?? "", deliver),
+      hub.bus.subscribe("demoted", credential.user_id ?? "", () => this.peer.close()),
       () => this.watches.close(),
     ];
     void this.peer.closed.then(() => {
@@ -126,8 +97,9 @@ class Window {
 
   private async start(call: Call): Promise<{ answer: unknown }> {
     const { db, vault } = this.hub;
-    const { person, path, onward } = this.standing;
+    const { person, path, onward, address } = this.standing;
     const member = await this.member();
+    const actor = { name: member.user.name, address };
     const { method } = call;
     if (onward && !ON_A_GRANT.includes(method)) {
       throw new FarhandError(
@@ -135,7 +107,8 @@ class Window {
         `An onward call can't use ${method}. That needs the person's own login.`,
       );
     }
-    if (!isMethodOf(MACHINE_METHODS, method)) return { answer: await dispatch(this.methods, call, member) };
+    if (!isMethodOf(MACHINE_METHODS, method))
+      return { answer: await dispatch(hubMethods, call, { ...this.hub, member, actor }) };
 
     const params = parseParams(method, call.params);
     if (method === "session.unsubscribe") {
@@ -144,22 +117,34 @@ class Window {
     }
     if (!ALWAYS_ALLOWED.includes(method)) {
       await requireAgents(db);
-      requirePermission(member, "run");
+      await requirePermission(db, member, "run");
     }
-    if ("shell" in params && params.shell !== undefined) requirePermission(member, "terminal");
+    if ("shell" in params && params.shell !== undefined) await requirePermission(db, member, "terminal");
     const id = "machine" in params ? params.machine : machineOf(params.session);
     const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
-    const message = method === "session.send" ? parseParams(method, params) : undefined;
+    const {
+      session,
+      id: command,
+      shell,
+    }: { session?: string; id?: string; shell?: string; machine?: string } = params;
+    const guest = (session && !onward && (await admitGuest(db, member, session, method))) || undefined;
     const grant =
-      message &&
-      issueGrant(vault, {
-        credential: person,
-        session: message.session,
-        turn: message.id,
-        path: [...path, id],
-      });
-    const caller = { ...stampOf(member), via: onward?.via, grant };
+      session && command && method === "session.send"
+        ? issueGrant(vault, {
+            credential: person,
+            user: member.user.id,
+            session,
+            turn: command,
+            path: [...path, id],
+          })
+        : undefined;
+    const caller = { ...stampOf(member), via: onward?.via, guest, grant };
+    if (DISPATCHES.includes(method)) {
+      const detail = { session, via: onward?.via.hostname, guest };
+      const once = [member.user.id, method, session ?? shell, command].join(" ");
+      await record({ db, actor }, { kind: "dispatch", action: method, target: hostname, detail, once });
+    }
     const forward = () =>
       this.hub.bus.request({ machine: id, epoch }, { method, params: call.params, caller }).catch((error) => {
         throw isKind(error, "offline") ? new FarhandError("offline", `${hostname} is offline.`) : error;

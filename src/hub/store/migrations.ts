@@ -12,6 +12,11 @@ const MIGRATIONS = [
     name TEXT NOT NULL,
     admin INTEGER NOT NULL,
     permissions TEXT NOT NULL,
+    email TEXT UNIQUE,
+    password TEXT,
+    sso_subject TEXT UNIQUE,
+    disabled INTEGER NOT NULL,
+    budget BIGINT,
     created BIGINT NOT NULL
   );
   CREATE UNIQUE INDEX users_by_name ON users (lower(name));
@@ -56,8 +61,29 @@ const MIGRATIONS = [
     parent_id TEXT REFERENCES credentials ON DELETE CASCADE,
     shared INTEGER NOT NULL,
     single_use INTEGER NOT NULL,
+    login INTEGER NOT NULL,
+    name TEXT NOT NULL,
     expires BIGINT,
+    last_used BIGINT,
     created BIGINT NOT NULL
+  );
+  CREATE INDEX credentials_by_user ON credentials (user_id);
+  CREATE INDEX credentials_by_parent ON credentials (parent_id);
+  CREATE INDEX credentials_by_expiry ON credentials (expires);
+
+  CREATE TABLE attempts (subject TEXT PRIMARY KEY, count INTEGER NOT NULL, resets BIGINT NOT NULL);
+
+  CREATE TABLE device_requests (
+    hash TEXT PRIMARY KEY,
+    code TEXT NOT NULL UNIQUE,
+    scope TEXT NOT NULL,
+    hostname TEXT NOT NULL,
+    os TEXT NOT NULL,
+    address TEXT NOT NULL,
+    state TEXT NOT NULL,
+    approver_hash TEXT,
+    polled BIGINT NOT NULL,
+    expires BIGINT NOT NULL
   );
 
   CREATE TABLE chats (
@@ -67,6 +93,8 @@ const MIGRATIONS = [
     author_id TEXT NOT NULL,
     for_approvers INTEGER NOT NULL,
     sharer_id TEXT,
+    access TEXT,
+    shared_by TEXT,
     kind TEXT NOT NULL,
     title TEXT NOT NULL,
     directory TEXT NOT NULL,
@@ -105,8 +133,41 @@ const MIGRATIONS = [
     api_key TEXT,
     api_key_env TEXT,
     agent INTEGER NOT NULL,
+    prices TEXT NOT NULL,
     created BIGINT NOT NULL
-  )`,
+  );
+
+  CREATE TABLE ledger (
+    id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    workspace_id TEXT NOT NULL,
+    user_id TEXT,
+    payer TEXT NOT NULL,
+    machine_id TEXT NOT NULL,
+    hostname TEXT NOT NULL,
+    session TEXT,
+    model TEXT NOT NULL,
+    estimated INTEGER NOT NULL,
+    input BIGINT NOT NULL,
+    cached_input BIGINT NOT NULL,
+    output BIGINT NOT NULL,
+    cost BIGINT NOT NULL
+  );
+  CREATE INDEX ledger_by_user ON ledger (user_id, at, cost);
+  CREATE INDEX ledger_by_time ON ledger (at);
+
+  CREATE TABLE audit (
+    id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    address TEXT,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    once TEXT UNIQUE
+  );
+  CREATE INDEX audit_by_kind ON audit (kind, id)`,
 ];
 
 /** One transaction, so that a crash or a second process finds the old version or the new, never a part. */

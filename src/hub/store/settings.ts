@@ -1,7 +1,7 @@
 import type { Db } from "./tables.ts";
 
 /** `version` is the schema's, `id` tells this hub from others, and `first_admin` is the user that `up` made. */
-type Setting = "version" | "id" | "agents" | "first_admin";
+type Setting = "version" | "id" | "agents" | "first_admin" | "default_model" | "sso";
 
 export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
   return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;
@@ -13,4 +13,8 @@ export async function writeSetting(db: Db, name: Setting, value: string): Promis
     .values({ name, value })
     .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
     .execute();
+}
+
+export async function removeSetting(db: Db, name: Setting): Promise<void> {
+  await db.deleteFrom("settings").where("name", "=", name).execute();
 }

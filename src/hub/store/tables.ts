@@ -1,6 +1,9 @@
 import type { Kysely } from "kysely";
 import type { SessionKind } from "../../protocol/events.ts";
 import type { ProviderType } from "../../protocol/model.ts";
+import type { ChatAccess } from "../../protocol/records.ts";
+import type { HubAuditEntry, LedgerEntry } from "../../protocol/routes/admin.ts";
+import type { DeviceScope } from "../../protocol/routes/sign-in.ts";
 
 /** SQLite has no booleans. */
 type Flag = 0 | 1;
@@ -12,15 +15,28 @@ export function flag(value: boolean | undefined): Flag {
 /** Times are milliseconds by the hub's clock. */
 export interface Tables {
   settings: { name: string; value: string };
-  /** `permissions` is a JSON array. */
-  users: { id: string; name: string; admin: Flag; permissions: string; created: number };
+  users: {
+    id: string;
+    name: string;
+    admin: Flag;
+    /** A JSON array. */
+    permissions: string;
+    email: string | null;
+    /** A `PasswordHash` in JSON. */
+    password: string | null;
+    /** The provider's issuer and its id for them, with a space between. */
+    sso_subject: string | null;
+    disabled: Flag;
+    budget: number | null;
+    created: number;
+  };
   workspaces: { id: string; name: string; created: number };
   members: { workspace_id: string; user_id: string; admin: Flag };
   credentials: {
     id: string;
     /** SHA-256 of the secret, which is never stored. */
     hash: string;
-    kind: "api" | "enrol" | "machine" | "cookie" | "link";
+    kind: "api" | "enrol" | "machine" | "cookie" | "link" | "invite";
     workspace_id: string;
     /** Null for a machine's credential. */
     user_id: string | null;
@@ -30,8 +46,27 @@ export interface Tables {
     /** The machines that it enrols have no owner. */
     shared: Flag;
     single_use: Flag;
+    /** An API key that a device sign-in gave. It ends when its user signs out everywhere. */
+    login: Flag;
+    name: string;
     expires: number | null;
+    last_used: number | null;
     created: number;
+  };
+  attempts: { subject: string; count: number; resets: number };
+  device_requests: {
+    /** Of the device code. */
+    hash: string;
+    code: string;
+    scope: DeviceScope;
+    hostname: string;
+    os: string;
+    address: string;
+    state: "pending" | "approved" | "refused";
+    /** The credential that it was approved with. */
+    approver_hash: string | null;
+    polled: number;
+    expires: number;
   };
   machines: {
     id: string;
@@ -61,6 +96,9 @@ export interface Tables {
     /** The audience of a terminal session, as its machine last gave it. */
     for_approvers: Flag;
     sharer_id: string | null;
+    /** What the rest of the workspace may do, and the name of who said so. */
+    access: ChatAccess | null;
+    shared_by: string | null;
     kind: SessionKind;
     title: string;
     directory: string;
@@ -84,8 +122,22 @@ export interface Tables {
     api_key: string | null;
     api_key_env: string | null;
     agent: Flag;
+    /** `Prices` in JSON. */
+    prices: string;
     created: number;
   };
+  /** It holds names as well as ids, and no foreign key, since it outlives the machines and models that it names. */
+  ledger: Omit<LedgerEntry, "at" | "workspace" | "user" | "machine" | "estimated"> & {
+    at: number;
+    workspace_id: string;
+    user_id: string | null;
+    payer: string;
+    machine_id: string;
+    hostname: string;
+    estimated: Flag;
+  };
+  /** `once` names a call that may be sent again, so that it is recorded one time. */
+  audit: Omit<HubAuditEntry, "at" | "detail"> & { at: number; detail: string; once: string | null };
 }
 
 /** The database, or a transaction on it. */

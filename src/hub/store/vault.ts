@@ -36,7 +36,7 @@ export function openVault(paths: Paths): Vault {
         ]).toString();
       } catch (cause) {
         const message =
-          "The hub's secret is not the one that this model's key was stored with. Add the model again.";
+          "The hub's secret is not the one that a provider's key was stored with. An admin must enter that key again.";
         throw new FarhandError("config", message, { cause });
       }
     },

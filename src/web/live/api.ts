@@ -1,44 +1,24 @@
-import * as z from "zod";
-import { type HubRequest, requestHub } from "../../client/hub-http.ts";
+import { callHub, routeUrl } from "../../client/hub-api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
-import {
-  Account,
-  CSRF_HEADER,
-  EnrolmentKey,
-  type NewModel,
-  type ProviderAccess,
-  ROUTES,
-} from "../../protocol/http.ts";
+import { type Account, CSRF_HEADER } from "../../protocol/http.ts";
 import type { Socket } from "../../protocol/peer.ts";
+import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
 
-const Nothing = z.object({});
-
-export function fetchAccount(): Promise<Account> {
-  return requestHub(urlOf(ROUTES.session), { answer: Account });
+/** A route that changes something needs the `account`, for its CSRF token. */
+export function request<Name extends RouteName>(
+  name: Name,
+  input: Input<Name>,
+  account?: Account,
+): Promise<Output<Name>> {
+  return callHub(document.baseURI, name, input, { headers: { [CSRF_HEADER]: account?.csrf ?? "" } });
 }
 
-export function signIn(key: string): Promise<Account> {
-  return requestHub(urlOf(ROUTES.session), { method: "POST", body: { key }, answer: Account });
-}
-
-export function signOut(account: Account) {
-  return change(account, ROUTES.session, { method: "DELETE", answer: Nothing });
-}
-
-export function createEnrolmentKey(account: Account): Promise<EnrolmentKey> {
-  return change(account, ROUTES.enrolmentKeys, { answer: EnrolmentKey });
-}
-
-export function listModelChoices(account: Account, body: ProviderAccess): Promise<string[]> {
-  return change(account, ROUTES.modelChoices, { body, answer: z.array(z.string()) });
-}
-
-export function addModel(account: Account, body: NewModel) {
-  return change(account, ROUTES.models, { body, answer: Nothing });
+export function urlOf<Name extends RouteName>(name: Name, input: Input<Name>): string {
+  return routeUrl(document.baseURI, name, input).href;
 }
 
 export async function dialHub(signal: AbortSignal): Promise<Socket> {
-  const socket = new WebSocket(urlOf(ROUTES.windowSocket).href.replace(/^http/, "ws"));
+  const socket = new WebSocket(urlOf("socket.window", {}).replace(/^http/, "ws"));
   const abandon = () => socket.close();
   signal.addEventListener("abort", abandon);
   const opened = await new Promise<boolean>((resolve) => {
@@ -48,17 +28,9 @@ export async function dialHub(signal: AbortSignal): Promise<Socket> {
   signal.removeEventListener("abort", abandon);
   if (opened) return socket;
   // A browser never says why a socket failed. A plain request does, if the reason is the sign-in.
-  await fetchAccount();
+  await request("session.get", {});
   throw new FarhandError(
     "offline",
     "The hub answers, but not on its WebSocket. Does its proxy pass upgrades on?",
   );
-}
-
-function change<T>({ csrf = "" }: Account, route: string, request: HubRequest<T>): Promise<T> {
-  return requestHub(urlOf(route), { method: "POST", headers: { [CSRF_HEADER]: csrf }, ...request });
-}
-
-function urlOf(route: string): URL {
-  return new URL(route, document.baseURI);
 }

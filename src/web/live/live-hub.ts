@@ -3,7 +3,7 @@ import { pause } from "../../protocol/async.ts";
 import type { Account } from "../../protocol/http.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
-import { dialHub, fetchAccount } from "./api.ts";
+import { dialHub, request } from "./api.ts";
 import { Store } from "./store.ts";
 
 /** A fleet that comes back at once sends a notice for each machine. */
@@ -67,7 +67,7 @@ export class LiveHub {
 
   private async load(): Promise<void> {
     const [account, machines, chats] = await Promise.all([
-      fetchAccount(),
+      request("session.get", {}),
       this.connection.call("machines.list", {}),
       this.connection.call("chats.list", {}),
     ]);

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { createEnrolmentKey } from "../live/api.ts";
+import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { CopyButton } from "../ui/copy-button.tsx";
 import { PresenceDot, Spinner } from "../ui/marks.tsx";
@@ -7,12 +7,17 @@ import { Modal } from "../ui/modal.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useAction } from "../ui/use-action.ts";
 
+const ONE_MACHINE = { kind: "enrol", name: "Add a machine", single_use: true, expires_in: 3_600 } as const;
+
 export function AddMachine({ onClose }: { onClose(): void }) {
   const view = useHubView();
   const [{ account, lists: before }] = useState(view);
   const [key, setKey] = useState<string>();
   const { problem, run } = useAction();
-  useEffect(() => void run(async () => setKey((await createEnrolmentKey(account)).key)), [account, run]);
+  useEffect(
+    () => void run(async () => setKey((await request("keys.create", ONE_MACHINE, account)).key)),
+    [account, run],
+  );
 
   const url = account.hub.url ?? document.baseURI;
   const line = `farhand login ${quoted(url)} --key ${key} && farhand remote enable --root . --read /var/log && farhand daemon`;

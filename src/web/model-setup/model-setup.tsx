@@ -1,6 +1,6 @@
 import { useId, useState } from "react";
 import { PROVIDER_PRESETS, type ProviderPreset } from "../../protocol/presets.ts";
-import { addModel, listModelChoices } from "../live/api.ts";
+import { request } from "../live/api.ts";
 import { useHubView, useServices } from "../live/context.tsx";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
@@ -52,13 +52,13 @@ function ProviderForm({ preset }: { preset: ProviderPreset }) {
   });
 
   async function findModels() {
-    const ids = await listModelChoices(account, access);
+    const ids = await request("models.choices", access, account);
     setOffered(ids);
     if (ids.length === 1) setForm((now) => ({ ...now, model: now.model || (ids[0] ?? "") }));
   }
 
   async function save() {
-    await addModel(account, { ...access, name: preset.name, model: form.model });
+    await request("models.save", { ...access, name: preset.name, model: form.model, agent: true }, account);
     hub.refresh();
   }
 

@@ -2,7 +2,7 @@ import { LogOut, type LucideIcon, MessageSquare, Plus, SquareTerminal } from "lu
 import { type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
 import type { SessionSummary } from "../../protocol/records.ts";
-import { signOut } from "../live/api.ts";
+import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { Button } from "../ui/button.tsx";
 import { Logo, PresenceDot, Spinner } from "../ui/marks.tsx";
@@ -66,7 +66,7 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
           look="quiet"
           icon={LogOut}
           label="Sign out"
-          onClick={() => leaving.run(() => signOut(account).then(restart))}
+          onClick={() => leaving.run(() => request("session.end", {}, account).then(restart))}
         />
       </div>
     </div>

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Account } from "../../protocol/http.ts";
-import { signIn } from "../live/api.ts";
+import { request } from "../live/api.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Logo } from "../ui/marks.tsx";
@@ -16,7 +16,7 @@ export function SignInPage(props: { problem?: string; onSignedIn(account: Accoun
         className="m-auto w-full max-w-sm space-y-4 rounded-xl border bg-raised p-6 shadow-xs"
         onSubmit={(event) => {
           event.preventDefault();
-          void run(async () => props.onSignedIn(await signIn(key)));
+          void run(async () => props.onSignedIn(await request("session.create", { key })));
         }}
       >
         <Logo className="size-9" />

@@ -1,0 +1,7 @@
+import { plainHttpWarning } from "../platform/network.ts";
+import { remark } from "./output/terminal.ts";
+
+export function warnIfPlain(url: URL): void {
+  const warning = plainHttpWarning(url);
+  if (warning) remark(warning, "yellow");
+}

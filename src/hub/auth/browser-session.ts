@@ -1,0 +1,85 @@
+import { VERSION } from "../../platform/version.ts";
+import type { Account } from "../../protocol/http.ts";
+import { type Acting, record } from "../audit.ts";
+import type { HubContext } from "../context.ts";
+import type { Visit } from "../http/handlers.ts";
+import { endCredentials, type Grant, issueCredential } from "./credentials.ts";
+import { csrfToken } from "./guard.ts";
+import { agentsAreOn } from "./switches.ts";
+import type { Member } from "./users.ts";
+
+const COOKIE_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
+
+export const COOKIE = { path: "/", httpOnly: true, sameSite: "strict" } as const;
+
+/** `how` goes in the audit log. With a `parent`, the sign-in ends when that key does. */
+export async function signBrowserIn(
+  visit: Visit,
+  member: Member,
+  how: string,
+  parent?: Grant["parent"],
+): Promise<Account> {
+  const { db, site, request, reply, hubUrl } = visit;
+  const { user, workspace } = member;
+  const secret = await issueCredential(db, {
+    kind: "cookie",
+    user: user.id,
+    workspace: workspace.id,
+    parent,
+    lifetimeMs: COOKIE_LIFETIME_MS,
+  });
+  const secure = (request.headers.origin ?? hubUrl).startsWith("https:");
+  reply.setCookie(site.cookieName, secret, { ...COOKIE, secure, maxAge: COOKIE_LIFETIME_MS / 1000 });
+  await recordSignIn(visit, user.name, "sign-in", { how, workspace: workspace.name });
+  return describeAccount(visit, member, secret);
+}
+
+export function recordSignIn(
+  { db, actor }: Acting,
+  name: string,
+  action: string,
+  detail?: object,
+): Promise<void> {
+  return record(
+    { db, actor: { ...actor, name: actor.name || name } },
+    { kind: "sign-in", action, target: name, detail },
+  );
+}
+
+/** Ends every browser, link and device sign-in of a user. Keys that they made on purpose stay. */
+export async function signOutEverywhere(
+  acting: Acting,
+  user: { id: string; name: string },
+  except = "",
+): Promise<void> {
+  const signIns = await acting.db
+    .selectFrom("credentials")
+    .select("id")
+    .where("user_id", "=", user.id)
+    .where("id", "!=", except)
+    .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))
+    .execute();
+  await endCredentials(acting, signIns);
+  await recordSignIn(acting, user.name, "sign-out.everywhere");
+}
+
+export async function describeAccount(
+  { db, models, site }: HubContext,
+  member: Member,
+  cookieSecret?: string,
+): Promise<Account> {
+  const names = await models.names();
+  return {
+    user: member.user,
+    workspace: member.workspace,
+    workspace_admin: member.workspaceAdmin,
+    csrf: cookieSecret && csrfToken(cookieSecret),
+    hub: {
+      version: VERSION,
+      agents: await agentsAreOn(db),
+      default_model: names[0] ?? null,
+      models: names,
+      url: site.sharedUrl ?? null,
+    },
+  };
+}

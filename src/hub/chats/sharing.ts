@@ -1,0 +1,48 @@
+import type { Method, Params } from "../../protocol/api.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { type Acting, recordChange } from "../audit.ts";
+import type { Member } from "../auth/users.ts";
+import type { HubContext } from "../context.ts";
+import { announceMachine } from "../machines/registry.ts";
+import type { Db } from "../store/tables.ts";
+import { findSharedChat, notTheirs, requireOwnChat } from "./chats.ts";
+
+const FOR_A_DRIVER: Method[] = [
+  "machine.describe",
+  "files.search",
+  "commands.list",
+  "upload.put",
+  "session.send",
+  "session.cancel",
+  "session.configure",
+  "card.answer",
+];
+
+/** The hub keeps this, and not the machine, so that a chat can be made private while its machine is offline. */
+export async function shareChat(
+  hub: HubContext & Acting,
+  member: Member,
+  { session, access }: Params<"chats.share">,
+): Promise<void> {
+  const { db, bus } = hub;
+  const { machine_id, workspace_id } = await requireOwnChat(db, member, session);
+  await db
+    .updateTable("chats")
+    .set({ access, shared_by: access && member.user.name })
+    .where("id", "=", session)
+    .execute();
+  await recordChange(hub, "chat.share", session, { access });
+  if (!access) bus.publish("narrowed", session, null);
+  // Windows list their chats and subscribe again, and so learn what they may now do.
+  announceMachine(hub, workspace_id, machine_id);
+}
+
+/** Whether this call comes from someone who has the chat only as a guest. Throws if the share doesn't cover it. */
+export async function admitGuest(db: Db, member: Member, session: string, method: Method): Promise<boolean> {
+  const chat = await findSharedChat(db, member, session);
+  if (!chat) return false;
+  if (method === "session.subscribe") return true;
+  if (!FOR_A_DRIVER.includes(method)) throw notTheirs(chat);
+  if (chat.access === "drive") return true;
+  throw new FarhandError("denied", `${chat.shared_by} has shared this chat to watch, not to drive.`);
+}

@@ -1,0 +1,65 @@
+import { CHARACTERS_PER_TOKEN, estimateTokens } from "../../models/estimate.ts";
+import { ModelError } from "../../models/model.ts";
+import { providerModel } from "../../models/provider.ts";
+import { toFailure } from "../../protocol/errors.ts";
+import type { GatewayEvent } from "../../protocol/gateway.ts";
+import { GRANT_HEADER } from "../../protocol/http.ts";
+import { type ModelDelta, NO_USAGE } from "../../protocol/model.ts";
+import { requireAgents } from "../auth/switches.ts";
+import { streamEvents } from "../http/event-stream.ts";
+import type { Handlers } from "../http/handlers.ts";
+import { openEntry } from "../ledger/ledger.ts";
+import { payerOf } from "./payer.ts";
+
+/** How much of a reply goes uncounted if the hub dies while it streams. */
+const CHECKPOINT_CHARACTERS = 2_000;
+
+/** One attempt: the machine does the retrying, where its windows can see it. Hanging up cancels the call. */
+export const gatewayRoutes: Handlers<"gateway"> = {
+  async gateway({ model: asked, request }, visit) {
+    const { db, log, models, reply, credential, heartbeatMs } = visit;
+    await requireAgents(db);
+    const payer = await payerOf(visit, credential, visit.request.headers[GRANT_HEADER]?.toString());
+    const model = await models.forAgent(asked);
+    const input = estimateTokens(request);
+    const amend = await openEntry(db, { ...payer, model: model.name }, model.prices, { input, output: 0 });
+
+    let [heard, saved] = [0, 0];
+    let saving: Promise<unknown> = Promise.resolve();
+    const guess = () => ({ input, output: heard / CHARACTERS_PER_TOKEN });
+    const settle: typeof amend = (usage, terms) => {
+      const amended = saving
+        .then(() => amend(usage, terms))
+        .catch((error) => {
+          log.error("Could not amend a ledger entry", error);
+          return 0;
+        });
+      saving = amended;
+      return amended;
+    };
+
+    await streamEvents<GatewayEvent>(reply, { ms: heartbeatMs, text: "data: {}" }, async (send, signal) => {
+      function onDelta(delta: ModelDelta) {
+        send({ delta });
+        heard += delta.text.length;
+        if (heard - saved < CHECKPOINT_CHARACTERS) return;
+        saved = heard;
+        void settle(guess(), { estimated: true });
+      }
+      try {
+        const whole = await providerModel(model)(request, { signal, onDelta });
+        const { usage, content } = whole;
+        const cost = await settle(
+          usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) },
+          { estimated: !usage },
+        );
+        send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
+      } catch (error) {
+        // A provider that fails before its first word is taken to charge nothing.
+        await settle(heard === 0 && !signal.aborted ? NO_USAGE : guess(), { estimated: true });
+        const { retryable = false, retryAfterMs } = error instanceof ModelError ? error.advice : {};
+        send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs } });
+      }
+    });
+  },
+};

@@ -1,0 +1,44 @@
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Credential } from "../auth/credentials.ts";
+import { requirePermission } from "../auth/switches.ts";
+import { findMember, requireWorkspace } from "../auth/users.ts";
+import type { HubContext } from "../context.ts";
+import type { Charge } from "../ledger/ledger.ts";
+import { requireMachine } from "../machines/registry.ts";
+import { checkSpending, openGrant } from "../relay/grants.ts";
+
+/** The person in the turn's grant pays; else the machine's owner, or the workspace if it has none. */
+export async function payerOf(
+  { db, vault }: HubContext,
+  credential: Credential,
+  token: string | undefined,
+): Promise<Omit<Charge, "model">> {
+  const { id, hostname, owner_id, workspace_id } = await requireMachine(
+    db,
+    credential.workspace_id,
+    credential.machine_id ?? "",
+  );
+  const grant = token === undefined ? undefined : checkSpending(openGrant(vault, token, id));
+  async function permitted(user_id: string, who: string) {
+    const member = await findMember(db, { user_id, workspace_id });
+    if (!member)
+      throw new FarhandError(
+        "denied",
+        `${who} is disabled or has left the workspace, so the hub lends it no model.`,
+      );
+    await requirePermission(db, member, "run");
+    return member.user;
+  }
+  // The owner is checked whoever pays. Otherwise anyone who can enrol a machine could spend with its visitors' grants.
+  const owner = owner_id ? await permitted(owner_id, `The owner of ${hostname}`) : undefined;
+  const person = grant ? await permitted(grant.user, "The person who wrote into this turn") : owner;
+  const payer = person?.name ?? `workspace ${(await requireWorkspace(db, workspace_id)).name}`;
+  return {
+    workspace_id,
+    user_id: person?.id ?? null,
+    payer,
+    machine_id: id,
+    hostname,
+    session: grant?.session ?? null,
+  };
+}

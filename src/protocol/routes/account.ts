@@ -1,0 +1,121 @@
+import * as z from "zod";
+import { MicroCredits } from "../credits.ts";
+import { Workspace } from "../http.ts";
+import { Person } from "../ids.ts";
+import { Id, Nothing, type Route, Time } from "./route.ts";
+import { NewPassword } from "./sign-in.ts";
+
+/** A key as it is listed. Its secret is given once, when it is made. */
+export const Key = z.object({
+  id: z.string(),
+  kind: z.enum(["api", "enrol"]),
+  name: z.string(),
+  user: Person,
+  workspace: Workspace,
+  shared: z.boolean().describe("The machines that it enrols have no owner"),
+  single_use: z.boolean(),
+  created: Time,
+  expires: Time.nullable(),
+  last_used: Time.nullable(),
+});
+export type Key = z.infer<typeof Key>;
+
+const NewKey = z.object({
+  kind: Key.shape.kind.default("api"),
+  name: z.string().trim().max(100).default(""),
+  expires_in: z
+    .int()
+    .positive()
+    .max(10 * 366 * 86_400)
+    .optional()
+    .describe("Seconds. Absent: never."),
+  shared: Key.shape.shared.default(false),
+  single_use: z.boolean().default(false).describe("For an enrolment key"),
+});
+
+const Profile = z.object({
+  email: z.string().nullable(),
+  has_password: z.boolean(),
+  full_sign_in: z.boolean().describe("This credential may set the password and switch workspace"),
+  budget: MicroCredits.nullable().describe("For each calendar month, in UTC. Null: no limit."),
+  spent: MicroCredits.describe("In this month"),
+  workspaces: z.array(Workspace),
+});
+
+const InWorkspace = z.object({ workspace: Id });
+const OneMember = InWorkspace.extend({ user: Id.describe("An id or a name") });
+
+export const ACCOUNT_ROUTES = {
+  "account.get": {
+    method: "GET",
+    path: "api/v1/account",
+    access: "person",
+    summary: "Give your profile, budget and workspaces",
+    input: Nothing,
+    output: Profile,
+  },
+  "account.setPassword": {
+    method: "PUT",
+    path: "api/v1/account/password",
+    access: "browser",
+    summary: "Set your password, and sign out everywhere else",
+    input: z.object({ current: z.string().max(1_000).optional(), password: NewPassword }),
+    output: Nothing,
+  },
+  "keys.list": {
+    method: "GET",
+    path: "api/v1/keys",
+    access: "person",
+    summary: "List your keys in this workspace",
+    input: Nothing,
+    output: z.array(Key),
+  },
+  "keys.create": {
+    method: "POST",
+    path: "api/v1/keys",
+    access: "person",
+    summary: "Make a key. One that is made with a key ends with it.",
+    input: NewKey,
+    output: z.object({ id: z.string(), key: z.string() }),
+  },
+  "keys.expire": {
+    method: "PATCH",
+    path: "api/v1/keys/:key",
+    access: "person",
+    summary: "Bring a key's end forward; an admin can for anyone's",
+    input: z.object({ key: Id, expires: Time }),
+    output: Nothing,
+  },
+  "keys.revoke": {
+    method: "DELETE",
+    path: "api/v1/keys/:key",
+    access: "person",
+    summary: "End a key now; an admin can end anyone's",
+    input: z.object({ key: Id }),
+    output: Nothing,
+  },
+  "members.list": {
+    method: "GET",
+    path: "api/v1/workspaces/:workspace/members",
+    access: "member",
+    summary: "List a workspace's members",
+    input: InWorkspace,
+    output: z.array(Person.extend({ admin: z.boolean() })),
+  },
+  "members.put": {
+    method: "PUT",
+    path: "api/v1/workspaces/:workspace/members/:user",
+    access: "manager",
+    summary: "Add a user to a workspace, or say whether they are its admin",
+    input: OneMember.extend({ admin: z.boolean().default(false) }),
+    output: Nothing,
+  },
+  "members.remove": {
+    method: "DELETE",
+    path: "api/v1/workspaces/:workspace/members/:user",
+    access: "manager",
+    summary: "Remove a member, and end their keys there",
+    input: OneMember,
+    output: Nothing,
+  },
+} as const satisfies Record<string, Route>;

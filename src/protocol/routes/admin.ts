@@ -1,0 +1,321 @@
+import * as z from "zod";
+import { MicroCredits, Prices } from "../credits.ts";
+import { HttpUrl, ModelName, Permission, ProviderAccess, Workspace } from "../http.ts";
+import { Person } from "../ids.ts";
+import { ProviderType } from "../model.ts";
+import { Key } from "./account.ts";
+import { Id, Nothing, type Route, Time } from "./route.ts";
+
+const Email = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .max(254)
+  .regex(/^[^\s@]+@[^\s@]+$/, "expected an email address");
+
+export const User = Person.extend({
+  email: z.string().nullable(),
+  admin: z.boolean(),
+  permissions: z.array(z.string()),
+  disabled: z.boolean(),
+  has_password: z.boolean(),
+  has_sso: z.boolean(),
+  budget: MicroCredits.nullable(),
+  spent: MicroCredits.describe("In this month"),
+  workspaces: z.array(Workspace.extend({ admin: z.boolean() })),
+});
+export type User = z.infer<typeof User>;
+
+export const UserChange = z
+  .object({
+    email: Email.nullable().describe("What single sign-on first knows them by"),
+    admin: z.boolean(),
+    permissions: z.array(Permission),
+    disabled: z.boolean(),
+    budget: MicroCredits.nullable().describe("For each calendar month, in UTC. Null: no limit."),
+  })
+  .partial();
+export type UserChange = z.infer<typeof UserChange>;
+
+const Invitation = z.object({ link: z.string().describe("Sets a password once, within seven days") });
+
+export const LentModel = z.object({
+  name: z.string(),
+  type: ProviderType,
+  base_url: z.string(),
+  model: z.string(),
+  has_key: z.boolean(),
+  agent: z.boolean().describe("Marked for agent execution"),
+  default: z.boolean(),
+  prices: Prices,
+  stored: z.boolean().describe("False: it comes from the hub's environment, and can't be changed"),
+});
+export type LentModel = z.infer<typeof LentModel>;
+
+const NewModel = ProviderAccess.extend({
+  name: ModelName,
+  model: z.string().trim().min(1).max(200),
+  agent: z.boolean().default(false),
+  prices: Prices.optional().describe("Absent: as they were, or free"),
+});
+
+export const SsoSettings = z.object({
+  label: z.string().trim().min(1).max(40).describe("What the sign-in button calls the provider"),
+  issuer: HttpUrl,
+  client_id: z.string().trim().min(1).max(500),
+  domains: z
+    .array(
+      z
+        .string()
+        .trim()
+        .toLowerCase()
+        .regex(/^[\w-]+(\.[\w-]+)+$/, "expected a domain such as example.com"),
+    )
+    .default([])
+    .describe("People with a verified address in these join without an invitation"),
+  workspace: Id.describe("The one that they join"),
+});
+export type SsoSettings = z.infer<typeof SsoSettings>;
+
+const Tokens = { input: z.int(), cached_input: z.int(), output: z.int(), cost: MicroCredits };
+
+export const UsageQuery = z.object({
+  by: z.enum(["person", "model", "machine"]).default("person"),
+  from: z.iso.date().optional().describe("In UTC. Absent: the first of this month."),
+  to: z.iso.date().optional().describe("The last day. Absent: today."),
+});
+export type UsageQuery = z.infer<typeof UsageQuery>;
+
+export const UsageRow = z.object({
+  day: z.iso.date(),
+  id: z.string(),
+  name: z.string(),
+  calls: z.int(),
+  estimated_calls: z.int(),
+  ...Tokens,
+});
+export type UsageRow = z.infer<typeof UsageRow>;
+
+export const LedgerEntry = z.object({
+  id: z.string(),
+  at: Time,
+  workspace: z.string(),
+  user: z.string().nullable().describe("Null: the workspace pays"),
+  machine: z.string(),
+  session: z.string().nullable(),
+  model: z.string(),
+  estimated: z.boolean().describe("The call has not finished, or the provider reported no usage"),
+  ...Tokens,
+});
+export type LedgerEntry = z.infer<typeof LedgerEntry>;
+
+export const HubAuditEntry = z.object({
+  id: z.string(),
+  at: Time,
+  kind: z.enum(["sign-in", "change", "dispatch"]),
+  actor: z.string(),
+  address: z.string().nullable(),
+  action: z.string(),
+  target: z.string(),
+  detail: z.record(z.string(), z.unknown()),
+});
+export type HubAuditEntry = z.infer<typeof HubAuditEntry>;
+
+const Paging = z.object({
+  before: Id.optional().describe("The id of the last entry of the page before"),
+  limit: z.coerce.number().int().min(1).max(1_000).default(100),
+});
+
+const OneUser = z.object({ user: Id });
+
+export const ADMIN_ROUTES = {
+  "agents.set": {
+    method: "PUT",
+    path: "api/v1/admin/agents",
+    access: "admin",
+    summary: "Switch agents on or off",
+    input: z.object({ on: z.boolean() }),
+    output: Nothing,
+  },
+  "users.list": {
+    method: "GET",
+    path: "api/v1/admin/users",
+    access: "admin",
+    summary: "List the users",
+    input: Nothing,
+    output: z.array(User),
+  },
+  "users.invite": {
+    method: "POST",
+    path: "api/v1/admin/users",
+    access: "admin",
+    summary: "Add a user, and give the link that lets them in",
+    input: UserChange.omit({ disabled: true }).extend({ name: z.string(), workspace: Id }),
+    output: Invitation.extend({ id: z.string() }),
+  },
+  "users.update": {
+    method: "PATCH",
+    path: "api/v1/admin/users/:user",
+    access: "admin",
+    summary: "Change a user's rights or budget, or disable them",
+    input: OneUser.extend(UserChange.shape),
+    output: Nothing,
+  },
+  "users.reset": {
+    method: "POST",
+    path: "api/v1/admin/users/:user/invitation",
+    access: "admin",
+    summary: "Give a link with which a user sets a new password",
+    input: OneUser,
+    output: Invitation,
+  },
+  "users.signOut": {
+    method: "DELETE",
+    path: "api/v1/admin/users/:user/sessions",
+    access: "admin",
+    summary: "Sign a user out everywhere",
+    input: OneUser,
+    output: Nothing,
+  },
+  "keys.listAll": {
+    method: "GET",
+    path: "api/v1/admin/keys",
+    access: "admin",
+    summary: "List everyone's keys",
+    input: Nothing,
+    output: z.array(Key),
+  },
+  "workspaces.list": {
+    method: "GET",
+    path: "api/v1/admin/workspaces",
+    access: "admin",
+    summary: "List every workspace",
+    input: Nothing,
+    output: z.array(Workspace.extend({ members: z.int(), machines: z.int() })),
+  },
+  "workspaces.create": {
+    method: "POST",
+    path: "api/v1/admin/workspaces",
+    access: "admin",
+    summary: "Make a workspace, with you in it",
+    input: z.object({ name: z.string() }),
+    output: Workspace,
+  },
+  "workspaces.delete": {
+    method: "DELETE",
+    path: "api/v1/admin/workspaces/:workspace",
+    access: "admin",
+    summary: "Delete a workspace that has no machines",
+    input: z.object({ workspace: Id }),
+    output: Nothing,
+  },
+  "sso.get": {
+    method: "GET",
+    path: "api/v1/admin/sso",
+    access: "admin",
+    summary: "Give the single sign-on settings, without the secret",
+    input: Nothing,
+    output: z.object({ settings: SsoSettings.nullable(), redirect_uri: z.string() }),
+  },
+  "sso.set": {
+    method: "PUT",
+    path: "api/v1/admin/sso",
+    access: "admin",
+    summary: "Check a provider, and switch single sign-on on",
+    input: SsoSettings.extend({
+      client_secret: z
+        .string()
+        .trim()
+        .max(2_000)
+        .optional()
+        .describe("Absent: the stored one, if the issuer is the same"),
+    }),
+    output: Nothing,
+  },
+  "sso.remove": {
+    method: "DELETE",
+    path: "api/v1/admin/sso",
+    access: "admin",
+    summary: "Switch single sign-on off",
+    input: Nothing,
+    output: Nothing,
+  },
+  "models.list": {
+    method: "GET",
+    path: "api/v1/admin/models",
+    access: "admin",
+    summary: "List the hub's models, without their keys",
+    input: Nothing,
+    output: z.array(LentModel),
+  },
+  "models.save": {
+    method: "POST",
+    path: "api/v1/admin/models",
+    access: "admin",
+    summary: "Try a model, then add it or replace the one of that name",
+    input: NewModel,
+    output: Nothing,
+  },
+  "models.choices": {
+    method: "POST",
+    path: "api/v1/admin/models/choices",
+    access: "admin",
+    summary: "List the models that a provider offers",
+    input: ProviderAccess,
+    output: z.array(z.string()),
+  },
+  "models.update": {
+    method: "PATCH",
+    path: "api/v1/admin/models/:name",
+    access: "admin",
+    summary: "Change a model's mark or prices, or make it the default",
+    input: z.object({
+      name: ModelName,
+      agent: z.boolean().optional(),
+      prices: Prices.optional(),
+      default: z.literal(true).optional(),
+    }),
+    output: Nothing,
+  },
+  "models.delete": {
+    method: "DELETE",
+    path: "api/v1/admin/models/:name",
+    access: "admin",
+    summary: "Remove a model",
+    input: z.object({ name: ModelName }),
+    output: Nothing,
+  },
+  "usage.get": {
+    method: "GET",
+    path: "api/v1/admin/usage",
+    access: "admin",
+    summary: "Give usage by day, and by person, model or machine",
+    input: UsageQuery,
+    output: z.array(UsageRow),
+  },
+  "usage.csv": {
+    method: "GET",
+    path: "api/v1/admin/usage.csv",
+    access: "admin",
+    summary: "Give the same as CSV",
+    input: UsageQuery,
+    output: z.string(),
+    style: "csv",
+  },
+  "ledger.list": {
+    method: "GET",
+    path: "api/v1/admin/ledger",
+    access: "admin",
+    summary: "List the model calls, newest first",
+    input: Paging,
+    output: z.array(LedgerEntry),
+  },
+  "audit.list": {
+    method: "GET",
+    path: "api/v1/admin/audit",
+    access: "admin",
+    summary: "Read the hub's audit log, newest first",
+    input: Paging.extend({ kind: HubAuditEntry.shape.kind.optional() }),
+    output: z.array(HubAuditEntry),
+  },
+} as const satisfies Record<string, Route>;

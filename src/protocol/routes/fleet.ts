@@ -1,0 +1,211 @@
+import * as z from "zod";
+import { HUB_METHODS, MACHINE_METHODS } from "../api.ts";
+import { Answer } from "../cards.ts";
+import { Page } from "../events.ts";
+import { FleetResult } from "../fleet.ts";
+import { GatewayCall, GatewayEvent } from "../gateway.ts";
+import { Enrolled, Enrolment, ROUTES } from "../http.ts";
+import { SessionId } from "../ids.ts";
+import { LIMITS } from "../limits.ts";
+import { Mode } from "../modes.ts";
+import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
+import { Id, Nothing, type Route } from "./route.ts";
+
+const OneMachine = z.object({ machine: Id.describe("A hostname, name or id, or the start of one") });
+const OneChat = z.object({ session: SessionId });
+
+const Errand = z.object({
+  machines: z.string().min(1).max(2_000).describe("A name, or several: a,b or prod-* or env=prod"),
+  mode: Mode.optional(),
+  timeout: z
+    .number()
+    .positive()
+    .max(86_400)
+    .optional()
+    .describe(`Seconds for each machine. Absent: ${LIMITS.dispatchSeconds}, or no limit when one is asked.`),
+  id: Id.optional().describe(
+    "Chosen by you. The same request under it again only fetches the result, and hanging up does not stop the work.",
+  ),
+});
+
+const Results = z.object({
+  results: z.array(FleetResult),
+  groups: z.array(
+    FleetResult.omit({ id: true, hostname: true, session: true }).extend({
+      hostnames: z.array(z.string()),
+      difference: z.string().optional(),
+    }),
+  ),
+});
+
+const AskEvent = z
+  .looseObject({ type: z.string() })
+  .describe(
+    "On one machine, what `farhand ask --json` prints. On several, each `card` and `result` as it comes, and then `results`.",
+  );
+
+export const FLEET_ROUTES = {
+  "machines.list": {
+    method: "GET",
+    path: ROUTES.machines,
+    access: "person",
+    summary: "List the workspace's machines",
+    input: Nothing,
+    output: z.array(Machine),
+  },
+  "machines.enrol": {
+    method: "POST",
+    path: ROUTES.machines,
+    access: "enroller",
+    summary: "Enrol a machine",
+    input: Enrolment,
+    output: Enrolled,
+  },
+  "machines.update": {
+    method: "PATCH",
+    path: "api/v1/machines/:machine",
+    access: "person",
+    summary: "Name or label a machine of yours",
+    input: HUB_METHODS["machines.update"].params.extend(OneMachine.shape),
+    output: Nothing,
+  },
+  "machines.remove": {
+    method: "DELETE",
+    path: "api/v1/machines/:machine",
+    access: "person",
+    summary: "Remove a machine of yours",
+    input: OneMachine,
+    output: Nothing,
+  },
+  "machines.unlock": {
+    method: "POST",
+    path: "api/v1/machines/:machine/unlock",
+    access: "runner",
+    summary: "Give a machine's password",
+    input: MACHINE_METHODS["machine.unlock"].params.extend(OneMachine.shape),
+    output: Nothing,
+  },
+  "cards.list": {
+    method: "GET",
+    path: "api/v1/machines/:machine/cards",
+    access: "runner",
+    summary: "List the cards that wait for you on a machine",
+    input: OneMachine,
+    output: MACHINE_METHODS["cards.list"].result,
+  },
+  "cards.answer": {
+    method: "POST",
+    path: "api/v1/chats/:session/cards/:card",
+    access: "runner",
+    summary: "Answer a card",
+    input: OneChat.extend({ card: Id, ...Answer.shape }),
+    output: Nothing,
+  },
+  ask: {
+    method: "POST",
+    path: "api/v1/ask",
+    access: "runner",
+    summary: "Ask the agent on one machine or many, and stream what happens",
+    input: Errand.extend({
+      prompt: z.string(),
+      session: SessionId.optional().describe("Go on with this chat"),
+    }),
+    output: AskEvent,
+    style: "events",
+  },
+  exec: {
+    method: "POST",
+    path: "api/v1/exec",
+    access: "runner",
+    summary: "Run a command on one machine or many",
+    input: Errand.extend({ command: z.string().min(1).max(LIMITS.commandBytes) }),
+    output: Results,
+  },
+  "chats.list": {
+    method: "GET",
+    path: "api/v1/chats",
+    access: "person",
+    summary: "List your chats and those shared with you",
+    input: HUB_METHODS["chats.list"].params,
+    output: z.array(SessionSummary),
+  },
+  "chats.read": {
+    method: "GET",
+    path: "api/v1/chats/:session",
+    access: "person",
+    summary: "Read a page of a chat's events",
+    input: OneChat.extend({ after: z.coerce.number().int().nonnegative().default(0) }),
+    output: Page,
+  },
+  "chats.update": {
+    method: "PATCH",
+    path: "api/v1/chats/:session",
+    access: "person",
+    summary: "Rename a chat, or share it with the workspace",
+    input: OneChat.extend({ title: Title.optional(), access: ChatAccess.nullish() }),
+    output: Nothing,
+  },
+  "chats.stop": {
+    method: "POST",
+    path: "api/v1/chats/:session/stop",
+    access: "person",
+    summary: "Stop a turn",
+    input: MACHINE_METHODS["session.cancel"].params,
+    output: Nothing,
+  },
+  "chats.delete": {
+    method: "DELETE",
+    path: "api/v1/chats/:session",
+    access: "person",
+    summary: "Delete a chat",
+    input: OneChat,
+    output: Nothing,
+  },
+} as const satisfies Record<string, Route>;
+
+export const LINK_ROUTES = {
+  gateway: {
+    method: "POST",
+    path: ROUTES.gateway,
+    access: "machine",
+    summary: "Make one call to a model of the hub's",
+    input: GatewayCall,
+    output: GatewayEvent,
+    style: "events",
+  },
+  auditHead: {
+    method: "GET",
+    path: ROUTES.auditHead,
+    access: "machine",
+    summary: "Give the head of this machine's audit chain",
+    input: Nothing,
+    output: AuditHead,
+  },
+  "socket.window": {
+    method: "GET",
+    path: ROUTES.windowSocket,
+    access: "person",
+    summary: "A window's WebSocket",
+    input: Nothing,
+    output: Nothing,
+    style: "socket",
+  },
+  "socket.onward": {
+    method: "GET",
+    path: ROUTES.onwardSocket,
+    access: "machine",
+    summary: "A window's WebSocket on a person's behalf, with a grant",
+    input: Nothing,
+    output: Nothing,
+    style: "socket",
+  },
+  "socket.link": {
+    method: "GET",
+    path: ROUTES.machineLink,
+    access: "machine",
+    summary: "A machine's WebSocket",
+    input: Nothing,
+    output: Nothing,
+    style: "socket",
+  },
+} as const satisfies Record<string, Route>;

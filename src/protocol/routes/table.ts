@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { ACCOUNT_ROUTES } from "./account.ts";
+import { ADMIN_ROUTES } from "./admin.ts";
+import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
+import { Nothing, type Route } from "./route.ts";
+import { SIGN_IN_ROUTES } from "./sign-in.ts";
+
+const DOCUMENT_ROUTES = {
+  openapi: {
+    method: "GET",
+    path: "api/v1/openapi.json",
+    access: "anyone",
+    summary: "Give this document",
+    input: Nothing,
+    output: z.looseObject({}),
+  },
+} as const satisfies Record<string, Route>;
+
+export const ROUTE_GROUPS = {
+  Fleet: FLEET_ROUTES,
+  "Sign-in": SIGN_IN_ROUTES,
+  Account: ACCOUNT_ROUTES,
+  Admin: ADMIN_ROUTES,
+  Links: LINK_ROUTES,
+  Document: DOCUMENT_ROUTES,
+};
+
+/** Every route under /api/v1. The hub serves and guards these and no others, and its clients and OpenAPI document follow. */
+export const HTTP_API = {
+  ...FLEET_ROUTES,
+  ...SIGN_IN_ROUTES,
+  ...ACCOUNT_ROUTES,
+  ...ADMIN_ROUTES,
+  ...LINK_ROUTES,
+  ...DOCUMENT_ROUTES,
+};
+
+export type RouteName = keyof typeof HTTP_API;
+/** As a caller writes it. */
+export type Input<Name extends RouteName> = z.input<(typeof HTTP_API)[Name]["input"]>;
+/** As the hub has it, with defaults filled in. */
+export type Parsed<Name extends RouteName> = z.output<(typeof HTTP_API)[Name]["input"]>;
+export type Output<Name extends RouteName> = z.output<(typeof HTTP_API)[Name]["output"]>;
