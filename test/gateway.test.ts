@@ -90,7 +90,22 @@ test("a machine gets only models that are marked for agents", async () => {
     machine.configure({ model });
     return (await machine.run("ask", "alpha", "hi")).stderr;
   };
-  expect(await complaint(undefined)).toContain("There is no model yet");
+  expect(await complaint(undefined)).toMatch(/not marked for agent execution.*\(ops\).*Admin → Models/);
   expect(await complaint("hub/lent")).toContain("not marked for agent execution");
   expect(await complaint("hub/other")).toContain('no model "other"');
+});
+
+test("images, effort and cache marks reach the provider as they would with no hub between", async () => {
+  const { hub, model, machine } = await fleetOnHubModel({ type: "anthropic", id: "claude-sonnet-4-5" });
+  machine.write({ "dot.png": Buffer.from("\x89PNG\r\n\x1a\n and pixels", "latin1") });
+  machine.configure({ providers: { own: { type: "anthropic", base_url: model.url } } });
+  for (const name of ["hub/lent", "own/claude-sonnet-4-5"]) {
+    model.reply("A dot.");
+    await machine.succeed("chat", "-p", "What is @dot.png?", "--model", name, "--effort", "high");
+  }
+  // Each session saves its copy of the image under a path of its own.
+  const [lent, own] = model.requests.map(({ body }) => JSON.stringify(body).replace(/saved at [^<]+/, ""));
+  expect(lent).toBe(own);
+  for (const part of ['"cache_control"', '"type":"image"', '"effort":"high"']) expect(lent).toContain(part);
+  expect(await hub.api("ledger.list")).toHaveLength(1);
 });

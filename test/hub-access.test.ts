@@ -3,24 +3,13 @@ import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { WebSocket } from "ws";
 import { Connection } from "../src/client/connection.ts";
 import { dialHub } from "../src/platform/dial.ts";
 import { CSRF_HEADER, ROUTES } from "../src/protocol/http.ts";
 import { mintSessionId } from "../src/protocol/ids.ts";
 import { openChat, startFleet, startHub } from "./support/fleet.ts";
+import { handshake } from "./support/handshake.ts";
 import { newHost } from "./support/host.ts";
-
-/** The status that a WebSocket handshake gets. */
-function handshake(hub, route, headers) {
-  const socket = new WebSocket(new URL(route, hub.url), { headers });
-  socket.on("error", () => undefined);
-  const opened = new Promise((resolve) => {
-    socket.on("open", () => resolve(101));
-    socket.on("unexpected-response", (_request, response) => resolve(response.statusCode));
-  });
-  return opened.finally(() => socket.terminate());
-}
 
 async function browserSession(hub) {
   const response = await hub.request(ROUTES.session, { as: null, method: "POST", body: { key: hub.key } });
@@ -28,63 +17,13 @@ async function browserSession(hub) {
   return { setCookie, cookie: setCookie.split(";")[0], csrf: (await response.json()).csrf };
 }
 
-async function enrol(hub, id = crypto.randomUUID(), as = hub.key, proof = "p".repeat(32)) {
-  const response = await hub.request(ROUTES.machines, {
-    as,
-    method: "POST",
-    body: { id, proof, hostname: "bare" },
-  });
-  return { id, status: response.status, ...(await response.json()) };
-}
-
-test("each route takes only the credentials that it is for", async () => {
-  const hub = await startHub();
-  const keys = {
-    nobody: null,
-    wrong: "fh_api_wrong",
-    admin: hub.key,
-    member: await hub.addUser("dev"),
-    enrol: await hub.succeed("hub", "key", "create", "ops", "--enrol"),
-    machine: (await enrol(hub)).credential,
-  };
-  const expected = [
-    ["GET", ROUTES.session, ["admin", "member"]],
-    ["GET", ROUTES.machines, ["admin", "member"]],
-    ["POST", ROUTES.machines, ["admin", "member", "enrol"]],
-    ["POST", ROUTES.enrolmentKeys, ["admin", "member"]],
-    ["POST", ROUTES.models, ["admin"]],
-    ["POST", ROUTES.modelChoices, ["admin"]],
-    ["POST", ROUTES.gateway, ["machine"]],
-    ["GET", ROUTES.auditHead, ["machine"]],
-    ["SOCKET", ROUTES.windowSocket, ["admin", "member"]],
-    ["SOCKET", ROUTES.onwardSocket, []],
-    ["SOCKET", ROUTES.machineLink, ["machine"]],
-    ["DELETE", ROUTES.session, ["admin", "member", "enrol", "machine"]],
-  ];
-  expect(new Set(expected.map(([, route]) => route))).toEqual(new Set(Object.values(ROUTES)));
-
-  for (const [method, route, allowed] of expected) {
-    const admitted = [];
-    for (const [who, as] of Object.entries(keys)) {
-      const status =
-        method === "SOCKET"
-          ? await handshake(hub, route, as ? { authorization: `Bearer ${as}` } : {})
-          : (await hub.request(route, { as, method })).status;
-      expect(status).toBeLessThan(500);
-      if (status !== 401 && status !== 403) admitted.push(who);
-    }
-    expect(admitted, `${method} ${route}`).toEqual(allowed);
-  }
-});
-
 test("a cookie is out of scripts' reach, and works only with the page's token and origin", async () => {
   const hub = await startHub();
   const { setCookie, cookie, csrf } = await browserSession(hub);
   expect(setCookie).toMatch(/HttpOnly.*SameSite=Strict/);
   const own = new URL(hub.url).origin;
   const post = async (headers) =>
-    (await hub.request(ROUTES.enrolmentKeys, { as: null, method: "POST", headers: { cookie, ...headers } }))
-      .status;
+    (await hub.request("api/v1/keys", { as: null, method: "POST", headers: { cookie, ...headers } })).status;
 
   expect(await post({ origin: own, [CSRF_HEADER]: csrf })).toBe(200);
   expect(await post({ origin: own })).toBe(403);
@@ -116,13 +55,13 @@ test("a bare hub starts with agents off, and each switch names itself", async ()
   const { hub, machine } = await startFleet();
   const complaint = async (...args) => (await machine.run("ask", "alpha", "!true", ...args)).stderr;
   expect(await complaint("--key", await hub.addUser("viewer"))).toContain(
-    'lacks the "Run commands" permission',
+    'lacks the "Run commands" permission. An admin (ops) can change that under Admin → People',
   );
   expect(
     await complaint("--key", await hub.addUser("far", "--allow", "run", "--workspace", "other")),
   ).toContain("not_found");
   await hub.succeed("hub", "set", "agents", "off");
-  expect(await complaint()).toContain("Agents are switched off");
+  expect(await complaint()).toMatch(/Agents are switched off.*\(ops\).*Admin → Agents/);
 });
 
 test("a chat is private to its author, whoever a call claims to be from", async () => {
@@ -151,8 +90,10 @@ test("a chat is private to its author, whoever a call claims to be from", async 
 
 test("a machine can't take another's id or speak for its sessions", async () => {
   const hub = await startHub();
-  const [victim, rogue] = [await enrol(hub), await enrol(hub)];
-  expect((await enrol(hub, victim.id, hub.key, "q".repeat(32))).status).toBe(409);
+  const [victim, rogue] = [await hub.enrol(), await hub.enrol()];
+  await expect(
+    hub.api("machines.enrol", { id: victim.id, proof: "q".repeat(32), hostname: "x" }),
+  ).rejects.toMatchObject({ kind: "conflict" });
 
   const link = await Connection.open({
     dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub.url), rogue.credential, signal),
@@ -167,7 +108,7 @@ test("a machine can't take another's id or speak for its sessions", async () => 
 
 test("an enrolment key from the page works once, and leaves no login on the machine", async () => {
   const hub = await startHub();
-  const { key } = await (await hub.request(ROUTES.enrolmentKeys, { method: "POST" })).json();
+  const { key } = await hub.api("keys.create", { kind: "enrol", single_use: true });
   const [first, second] = [newHost(), newHost()];
   await first.succeed("login", hub.url, "--key", key);
   expect(readFileSync(join(first.farhandHome, "credentials.json"), "utf8")).not.toMatch(/fh_(api|enrol)/);

@@ -4,6 +4,7 @@ import { expect, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
+import { callHub } from "../../src/client/hub-api.ts";
 import { dialHub } from "../../src/platform/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
@@ -43,6 +44,16 @@ export async function startHub({ env = {}, args = [] } = {}) {
       });
       onTestFinished(() => connection.close());
       return connection;
+    },
+
+    /** Calls a route of the table by its name, and throws what the hub refuses. */
+    api: (name, input = {}, as = key) =>
+      callHub(first.url, name, input, { headers: { authorization: `Bearer ${as}` } }),
+
+    /** Enrols a machine that has no daemon, and gives its id and credential. */
+    async enrol(as = key, hostname = "bare") {
+      const id = crypto.randomUUID();
+      return { id, ...(await hub.api("machines.enrol", { id, proof: "p".repeat(32), hostname }, as)) };
     },
 
     request(route, { as = key, method = "GET", body = undefined, headers = {} } = {}) {
