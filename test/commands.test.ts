@@ -53,7 +53,6 @@ test("sessions are listed, shown and deleted from another computer and on the ma
 
   await machine.daemon.kill("SIGTERM");
   expect(await laptop.succeed("sessions", "show", sessions[2])).toBe("ops: three\n\nreply three");
-  expect((await laptop.run("sessions", "delete", sessions[2])).stderr).toContain("error (offline)");
   await machine.succeed("sessions", "delete", sessions[2]);
   await machine.restart();
   await expect.poll(() => titles(laptop)).toEqual([]);

@@ -36,7 +36,14 @@ const MAY_USE = {
   "an enrolment key": [...FOR_ANYONE, "machines.enrol"],
 };
 
-const MAY_CALL = ["machines.list", "machines.locate", "workspaces.list", "chats.list", "session.unsubscribe"];
+const MAY_CALL = [
+  "machines.list",
+  "machines.locate",
+  "workspaces.list",
+  "chats.list",
+  "inbox.list",
+  "session.unsubscribe",
+];
 const REFUSALS = ["auth", "denied", "not_found"];
 
 async function stage() {
@@ -117,7 +124,7 @@ async function stage() {
       data: "",
       shared: false,
     },
-    ...{ shell: "s", os: "", arch: "", version: "", digests: [] },
+    ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
   };
   const special = {
     "session.create": { kind: "direct" },

@@ -8,6 +8,7 @@ import { Jobs } from "../tools/commands/job-table.ts";
 import { AuditLog } from "./audit/log.ts";
 import { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
+import { Vitals } from "./inspection/vitals.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
@@ -21,6 +22,7 @@ import { eraseSession } from "./sessions/files.ts";
 import { Listing } from "./sessions/listing.ts";
 import { SessionStore } from "./sessions/store.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
+import { Terminals } from "./terminals/terminals.ts";
 import { turnRunner } from "./turn-runner.ts";
 
 const HOUR_MS = 60 * 60 * 1000;
@@ -74,6 +76,8 @@ export async function startDaemon({
   const environment = (shunned: readonly string[] = []) =>
     commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned });
   const [jobs, shells] = [new Jobs(environment, reaper), new Shells(environment, reaper)];
+  const terminals = new Terminals(paths, environment, reaper);
+  const vitals = new Vitals(machine);
   const listing = new Listing(machine, !onDemand);
   const subscriptions = new Subscriptions(listing);
   const services = {
@@ -82,6 +86,8 @@ export async function startDaemon({
     subscriptions,
     jobs,
     shells,
+    terminals,
+    vitals,
     listing,
     files: new FileSearch(paths.recentFiles),
     changes: new ChangeWatch(machine, log),
@@ -108,13 +114,18 @@ export async function startDaemon({
   return {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
-    isIdle: () => socket.windows() + sessions.all().length + shells.count === 0 && !jobs.busy,
+    isIdle: () =>
+      socket.windows() + sessions.all().length + shells.count + terminals.count === 0 && !jobs.busy,
     async close() {
       clearInterval(sweeper);
       // The link and the socket stay up until windows have been told how their turns ended.
-      await Promise.all([sessions.close(), shells.close().then(() => jobs.close())]);
+      await Promise.all([
+        sessions.close(),
+        Promise.all([shells.close(), terminals.close()]).then(() => jobs.close()),
+      ]);
       link.close();
       listing.close();
+      vitals.close();
       socket.close();
       store.close();
       lock.release();

@@ -11,6 +11,8 @@ import { execMethods } from "./exec/methods.ts";
 import { shellMethods } from "./exec/shell-methods.ts";
 import type { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
+import { inspectionMethods } from "./inspection/methods.ts";
+import type { Vitals } from "./inspection/vitals.ts";
 import type { ThisMachine } from "./machine.ts";
 import type { PasswordLock } from "./password.ts";
 import { listCommands } from "./project/commands.ts";
@@ -22,6 +24,8 @@ import { enterPlace } from "./sessions/lookup.ts";
 import { sessionMethods } from "./sessions/methods.ts";
 import type { SessionStore } from "./sessions/store.ts";
 import type { Subscriptions } from "./sessions/subscriptions.ts";
+import { terminalMethods } from "./terminals/methods.ts";
+import type { Terminals } from "./terminals/terminals.ts";
 
 /** A local caller is a window on the daemon's socket. A remote one is whoever the hub says, in its workspace. */
 export type Caller = {
@@ -48,6 +52,8 @@ export interface DaemonParts {
   listing: Listing;
   files: FileSearch;
   changes: ChangeWatch;
+  terminals: Terminals;
+  vitals: Vitals;
 }
 
 /** The machine API, the same for the Unix socket and the link. */
@@ -61,6 +67,8 @@ export function machineMethods(
     ...cardMethods(parts),
     ...execMethods(parts),
     ...shellMethods(parts),
+    ...terminalMethods(parts),
+    ...inspectionMethods(parts),
 
     "machine.unlock": ({ password }, { person }) =>
       parts.password.unlock(person.id, password).then(() => ({})),

@@ -36,7 +36,10 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
   );
   for (const path of [
     "/",
+    "/machines",
     "/machines/*",
+    "/fleet",
+    "/inbox",
     "/chats/*",
     "/device",
     "/account",

@@ -5,6 +5,7 @@ import { FarhandError, parse } from "./errors.ts";
 import { Page, SessionKind, Span } from "./events.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { CommandId, MachineId, SessionId } from "./ids.ts";
+import { Decision, DirectoryListing, Inspection } from "./inspection.ts";
 import { Effort } from "./model.ts";
 import { Mode } from "./modes.ts";
 import {
@@ -19,6 +20,7 @@ import {
   SessionSummary,
   Title,
 } from "./records.ts";
+import { TERMINAL_METHODS } from "./terminal.ts";
 
 const Nothing = z.object({});
 const OfSession = z.object({ session: SessionId });
@@ -50,6 +52,18 @@ export const MACHINE_METHODS = {
       /** Why commands are not confined. Null: they are. */
       unconfined_because: z.string().nullable(),
     }),
+  },
+  ...TERMINAL_METHODS,
+  "machine.inspect": { params: OfMachine, result: Inspection },
+  /** For choosing where a chat starts. */
+  "directories.list": {
+    params: OfMachine.extend({ path: z.string().max(4_000).optional() }),
+    result: DirectoryListing,
+  },
+  /** Newest first: everyone's for an approver, and otherwise the caller's own. Give `next` as `before` to go on. */
+  "audit.read": {
+    params: OfMachine.extend({ before: z.int().positive().optional(), decision: z.string().optional() }),
+    result: z.object({ entries: z.array(Decision), next: z.int().optional() }),
   },
   /** How the link to the hub stands, in a sentence. */
   "machine.status": { params: OfMachine, result: z.object({ linked: z.boolean(), link: z.string() }) },
@@ -205,6 +219,8 @@ export const HUB_METHODS = {
       machine: MachineId.optional(),
       /** Absent: of every kind. */
       kind: SessionKind.optional(),
+      /** Only those with this in their title, or in what was said. */
+      search: z.string().trim().max(200).optional(),
     }),
     result: z.array(SessionSummary),
   },
@@ -213,6 +229,10 @@ export const HUB_METHODS = {
   /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
   "chats.rename": { params: Rename, result: Nothing },
   "chats.delete": { params: OfSession, result: Nothing },
+  /** The caller has seen the chat up to here, so it is not unread in any of their windows. */
+  "chats.seen": { params: OfSession.extend({ seq: z.int().nonnegative() }), result: Nothing },
+  /** The cards that wait for the caller on machines that are online. `cards.list` there gives what they say. */
+  "inbox.list": { params: Nothing, result: z.array(OfSession.extend({ card: z.string() })) },
   /** Opens one of the caller's chats to the workspace. Null makes it private again. */
   "chats.share": { params: OfSession.extend({ access: ChatAccess.nullable() }), result: Nothing },
 } as const;
@@ -239,6 +259,20 @@ export const MIRROR_METHODS = {
       OfSession.extend({ seq: z.number(), deleted: z.boolean(), audience: Audience.optional() }),
     ),
   },
+  /** Whom each open card waits for, and nothing of what it says. */
+  "mirror.cards": {
+    params: Nothing,
+    result: z
+      .array(
+        OfSession.extend({
+          card: z.string().max(128),
+          kind: z.string().max(40),
+          person: z.string().optional(),
+          approvers: z.boolean(),
+        }),
+      )
+      .max(10_000),
+  },
   "mirror.read": {
     params: Position.extend({
       /** The mirror's last event. A machine that lacks it answers `conflict`. Absent: the mirror has none. */
@@ -256,6 +290,8 @@ export const NOTICES = {
   "chats.changed": OfSession,
   /** From a machine: `mirror.heads` would now name other terminal sessions, or other audiences. */
   "mirror.changed": Nothing,
+  /** From a machine: `mirror.cards` would now give another answer. */
+  "cards.changed": Nothing,
 } as const;
 
 const METHODS = { ...MACHINE_METHODS, ...HUB_METHODS, ...LINK_METHODS, ...MIRROR_METHODS };

@@ -76,6 +76,8 @@ export const SessionSummary = z.object({
   updated: z.string(),
   /** It was started in a terminal on its machine. Absent: through the hub. */
   terminal: z.boolean().optional(),
+  /** A turn has ended since the caller last looked. Absent: none has, or this is not from a hub. */
+  unread: z.boolean().optional(),
   /** Absent: it is not shared with the workspace. */
   access: ChatAccess.optional(),
   /** Who shared it with the caller. Absent: it is the caller's own. */

@@ -91,6 +91,19 @@ export function* readLines(folder: string, from = 1): Generator<AuditLine> {
   }
 }
 
+/** The entries with a number under `before`, newest first. */
+export function* entriesBefore(folder: string, before: number): Generator<AuditEntry> {
+  for (const start of fileStarts(folder)
+    .filter((first) => first < before)
+    .reverse()) {
+    const lines = readFileSync(fileFor(folder, start), "utf8").split("\n").slice(0, -1);
+    for (const text of lines.slice(0, before - start).reverse()) {
+      const entry = parseEntry(text);
+      if (entry) yield entry;
+    }
+  }
+}
+
 function parseEntry(text: string): AuditEntry | undefined {
   try {
     return AuditEntry.parse(JSON.parse(text));

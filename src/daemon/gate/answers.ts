@@ -18,7 +18,7 @@ export interface Answerer extends Authority {
   drives: boolean;
 }
 
-function isForApprover(card: Card): boolean {
+export function isForApprover(card: Card): boolean {
   return card.kind === "approval" && card.for_approver === true;
 }
 

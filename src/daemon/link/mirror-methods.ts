@@ -1,12 +1,13 @@
 import type { Handlers, MIRROR_METHODS } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { withoutDeltas } from "../../protocol/events.ts";
+import { isForApprover } from "../gate/answers.ts";
 import type { DaemonParts } from "../methods.ts";
 import type { SessionRow } from "../sessions/summary.ts";
 
 /** Lets the hub copy the sessions that were started through it and the listed terminal sessions, and no others. */
 export function mirrorMethods(
-  { store, listing }: DaemonParts,
+  { store, listing, sessions }: DaemonParts,
   workspace: string,
 ): Handlers<typeof MIRROR_METHODS> {
   const isMirrored = (row: SessionRow) =>
@@ -25,6 +26,27 @@ export function mirrorMethods(
         audience: listing.audienceOf(row),
       }));
     },
+
+    "mirror.cards": () =>
+      sessions
+        .all()
+        .filter(({ row }) => isMirrored(row))
+        .flatMap(({ row, cards }) => {
+          const audience = listing.audienceOf(row);
+          const drivers = {
+            person: audience ? audience.sharer : row.author,
+            approvers: audience?.approvers ?? false,
+          };
+          // A relayed card is reported by the machine that raised it.
+          return cards.open
+            .filter(({ kind }) => kind !== "relayed")
+            .map((card) => ({
+              session: row.id,
+              card: card.id,
+              kind: card.kind,
+              ...(isForApprover(card) && !audience ? { approvers: true } : drivers),
+            }));
+        }),
 
     "mirror.read"({ session, after, anchor }) {
       const row = store.find(session);

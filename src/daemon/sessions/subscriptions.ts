@@ -57,6 +57,9 @@ export class Subscriptions {
     if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.listing.refresh();
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
     for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
+    const aboutCards = events.some(({ type }) => type === "card" || type === "card_end");
+    if (aboutCards && (row.workspace !== null || this.listing.audienceOf(row)))
+      this.link?.peer.notify("cards.changed", {});
     if (after === 0 && this.listing.audienceOf(row)) this.link?.peer.notify("mirror.changed", {});
   }
 

@@ -1,4 +1,4 @@
-import { expressionBuilder } from "kysely";
+import { expressionBuilder, type RawBuilder, sql } from "kysely";
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Page } from "../../protocol/events.ts";
@@ -6,6 +6,7 @@ import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
+import { approversOf } from "../machines/registry.ts";
 import type { Db, Tables } from "../store/tables.ts";
 
 const MAX_LISTED = 1_000;
@@ -65,19 +66,27 @@ export function notTheirs({ shared_by }: Tables["chats"]): FarhandError {
 /** The ids of the people who can see a chat. */
 export async function readersOf(db: Db, chat: Tables["chats"]): Promise<string[]> {
   const own = [chat.author_id, chat.sharer_id ?? []].flat();
-  if (!chat.for_approvers) return own;
-  const machine = await db
-    .selectFrom("machines")
-    .select("owner_id")
-    .where("id", "=", chat.machine_id)
-    .executeTakeFirst();
-  if (machine?.owner_id) return [...own, machine.owner_id];
-  const admins = db
-    .selectFrom("members")
-    .select("user_id")
-    .where("workspace_id", "=", chat.workspace_id)
-    .where("admin", "=", 1);
-  return [...own, ...(await admins.execute()).map(({ user_id }) => user_id)];
+  return chat.for_approvers ? [...own, ...(await approversOf(db, chat.machine_id))] : own;
+}
+
+/** As text is stored for searching. SQL's own `lower` knows only ASCII, and a NUL would cut it short. */
+export function searchable(text: string): string {
+  return text.normalize().toLowerCase().replaceAll("\0", " ");
+}
+
+export async function markSeen(
+  db: Db,
+  member: Member,
+  { session, seq }: Params<"chats.seen">,
+): Promise<void> {
+  await requireChat(db, member, session);
+  await db
+    .insertInto("chats_seen")
+    .values({ chat_id: session, user_id: member.user.id, seq })
+    .onConflict((conflict) =>
+      conflict.columns(["chat_id", "user_id"]).doUpdateSet({ seq }).where("chats_seen.seq", "<", seq),
+    )
+    .execute();
 }
 
 export async function listChats(
@@ -86,12 +95,39 @@ export async function listChats(
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
   let query = chatsOf(db, member)
+    .select(({ selectFrom }) =>
+      selectFrom("chats_seen")
+        .select("seq")
+        .whereRef("chat_id", "=", "chats.id")
+        .where("user_id", "=", member.user.id)
+        .as("seen"),
+    )
     .where("deleted", "=", 0)
     .orderBy("created", "desc")
     .orderBy("id")
     .limit(MAX_LISTED);
   if (filter.machine) query = query.where("machine_id", "=", filter.machine);
   if (filter.kind) query = query.where("kind", "=", filter.kind);
+  if (filter.search) {
+    const pattern = `%${searchable(filter.search).replace(/[%_!]/g, "!$&")}%`;
+    const holds = (column: RawBuilder<unknown>) => sql<boolean>`${column} like ${pattern} escape '!'`;
+    query = query.where(({ or, exists, selectFrom }) =>
+      or([
+        holds(sql`lower(title)`),
+        exists(
+          selectFrom("chat_events")
+            .select("seq")
+            .whereRef("chat_id", "=", "chats.id")
+            .where(holds(sql`words`)),
+        ),
+      ]),
+    );
+  }
+  // A chat that someone never opened is unread only if they began it in a window that stays open.
+  const isUnread = (
+    { finished, seen, author_id }: { finished: number; seen: number | null; author_id: string },
+    kind: string,
+  ) => finished > (seen ?? (author_id === member.user.id && kind !== "ask" ? 0 : finished));
   return (await query.execute()).map(({ id, kind, title, directory, ...row }) => ({
     id,
     machine: row.machine_id,
@@ -102,6 +138,7 @@ export async function listChats(
     created: new Date(row.created).toISOString(),
     updated: new Date(row.updated).toISOString(),
     ...(row.author_id === LOCAL_PERSON && { terminal: true }),
+    ...(isUnread(row, kind) && { unread: true }),
     ...(row.access && { access: row.access }),
     ...(!row.own && { shared_by: row.shared_by ?? "" }),
     ...(row.diverged === 1 && { diverged: true }),

@@ -4,8 +4,9 @@ import { titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine } from "../machines/registry.ts";
+import { notify } from "../push/notify.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
-import { readersOf } from "./chats.ts";
+import { readersOf, searchable } from "./chats.ts";
 
 type Chat = Tables["chats"];
 
@@ -69,8 +70,14 @@ export class Copies {
       return { before, after };
     });
     const { before, after } = outcome ?? {};
-    if (after && (after.title !== before?.title || after.running !== before.running))
+    if (
+      after &&
+      (after.title !== before?.title ||
+        after.running !== before.running ||
+        after.finished !== before.finished)
+    )
       await this.announce(after);
+    if (after && before && after.finished !== before.finished && !after.running) this.tellFinished(after);
     return outcome !== undefined;
   }
 
@@ -143,11 +150,29 @@ export class Copies {
     await this.announce(await this.find(session));
   }
 
+  /** Someone who asked from a command line, or sits at the machine's own terminal, is told there. */
+  private tellFinished({ id, kind, author_id, workspace_id, title }: Chat): void {
+    if (kind === "ask" || author_id === LOCAL_PERSON) return;
+    notify(
+      this.hub,
+      { user: author_id, workspace: workspace_id },
+      { title: "The agent has finished", body: title, page: `chats/${id}`, tag: id },
+    );
+  }
+
   private newChat(id: string, first: SessionEvent | undefined): Chat | undefined {
     if (first?.type !== "session") return undefined;
     const { machine: machine_id, workspace: workspace_id } = this.source;
     const { kind, directory, author } = first;
-    const blank = { title: "", head: 0, running: 0, diverged: 0, deleted: 0, updated: 0 } as const;
+    const blank = {
+      title: "",
+      head: 0,
+      running: 0,
+      finished: 0,
+      diverged: 0,
+      deleted: 0,
+      updated: 0,
+    } as const;
     return {
       id,
       machine_id,
@@ -188,14 +213,29 @@ export async function forgetShares(db: Db): Promise<void> {
 
 function afterEvent(chat: Chat, event: SessionEvent): Chat {
   const running = event.type === "turn" ? 1 : event.type === "done" ? 0 : chat.running;
-  return { ...chat, running, title: titleAfter(chat.title, event) };
+  return {
+    ...chat,
+    running,
+    finished: event.type === "done" ? event.seq : chat.finished,
+    title: titleAfter(chat.title, event),
+  };
 }
 
-function changeable({ title, head, running, updated }: Chat) {
-  return { title, head, running, updated };
+function changeable({ title, head, running, finished, updated }: Chat) {
+  return { title, head, running, finished, updated };
 }
 
 function toRow(chat_id: string, event: WireEvent): Tables["chat_events"] {
   const body = JSON.stringify(event);
-  return { chat_id, seq: event.seq, bytes: Buffer.byteLength(body), body };
+  const said =
+    (event.type === "message" || event.type === "text") && typeof event.text === "string"
+      ? event.text
+      : undefined;
+  return {
+    chat_id,
+    seq: event.seq,
+    bytes: Buffer.byteLength(body),
+    body,
+    words: said === undefined ? null : searchable(said),
+  };
 }

@@ -5,6 +5,7 @@ import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import { Copies, type Source } from "./copies.ts";
+import { syncCards } from "./inbox.ts";
 
 /** Spans that may wait on the database. Past this, the machine is asked for them again instead. */
 const MAX_WAITING_SPANS = 64;
@@ -23,6 +24,7 @@ export class Mirror {
   private work = Promise.resolve();
   private waiting = 0;
   private catchUpWaits = false;
+  private cardsWait = false;
 
   constructor(
     private readonly hub: HubContext,
@@ -60,6 +62,16 @@ export class Mirror {
     this.enqueue(() => this.copies.settleTitle(session));
   }
 
+  /** Many changes in a row cost one call. */
+  syncCards(): void {
+    if (this.cardsWait) return;
+    this.cardsWait = true;
+    this.enqueue(() => {
+      this.cardsWait = false;
+      return syncCards(this.hub, this.source, this.peer);
+    });
+  }
+
   /** Finds what happened while there was no link, and which terminal sessions are now listed. */
   catchUp(): void {
     if (this.catchUpWaits) return;
@@ -87,6 +99,7 @@ export class Mirror {
         else if (!unnamed.diverged) await this.copies.markDiverged(unnamed.id);
       }
     });
+    this.syncCards();
   }
 
   /** Without a link, the hub can't see a terminal exit. The next link brings back what is still shared. */

@@ -108,14 +108,12 @@ export class MachineLink {
       const span = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", span.session, { name, params: span });
       this.mirror.take(span);
-      // Approvers follow no one else's session, so this is how their windows learn to ask for cards.
-      if (span.events.some(({ type, for_approver }) => for_approver || type === "card_end")) {
-        announceMachine(this.hub, this.workspace, this.machine);
-      }
     } else if (name === "session.deleted") {
       const notice = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", notice.session, { name, params: notice });
       this.mirror.delete(notice.session);
+    } else if (name === "cards.changed" && this.opening) {
+      this.mirror.syncCards();
     } else if (name === "mirror.changed" && this.opening) {
       this.mirror.catchUp();
     }

@@ -44,6 +44,24 @@ export async function requireMachine(db: Db, workspace: string, id: string): Pro
   throw new FarhandError("not_found", `There is no machine ${id} in this workspace.`);
 }
 
+/** Its owner or, if it is shared, the admins of its workspace. */
+export async function approversOf(db: Db, id: string): Promise<string[]> {
+  const machine = await db
+    .selectFrom("machines")
+    .select(["owner_id", "workspace_id"])
+    .where("id", "=", id)
+    .executeTakeFirst();
+  if (!machine || machine.owner_id) return [machine?.owner_id ?? []].flat();
+  const admins = await db
+    .selectFrom("members")
+    .innerJoin("users", "users.id", "members.user_id")
+    .select("user_id")
+    .where("workspace_id", "=", machine.workspace_id)
+    .where((row) => row.or([row("members.admin", "=", 1), row("users.admin", "=", 1)]))
+    .execute();
+  return admins.map(({ user_id }) => user_id);
+}
+
 export function announceMachine({ bus }: HubContext, workspace: string, machine: string): void {
   bus.publish("workspace", workspace, { name: "machines.changed", params: { machine } });
 }

@@ -4,7 +4,8 @@ import { isKind } from "../../protocol/errors.ts";
 import type { Machine } from "../../protocol/records.ts";
 import type { Acting } from "../audit.ts";
 import { type Member, workspacesOf } from "../auth/users.ts";
-import { listChats, readChat } from "../chats/chats.ts";
+import { listChats, markSeen, readChat } from "../chats/chats.ts";
+import { listInbox } from "../chats/inbox.ts";
 import { placeOrder } from "../chats/orders.ts";
 import { shareChat } from "../chats/sharing.ts";
 import type { HubContext } from "../context.ts";
@@ -31,6 +32,12 @@ export const hubMethods: Handlers<typeof HUB_METHODS, Calling> = {
   "chats.rename": (params, hub) => placeOrder(hub, hub.member, params).then(() => ({})),
   "chats.delete": ({ session }, hub) =>
     placeOrder(hub, hub.member, { session, id: "delete" }).then(() => ({})),
+  async "chats.seen"(params, { db, bus, member }) {
+    await markSeen(db, member, params);
+    bus.publish("user", member.user.id, { name: "chats.changed", params: { session: params.session } });
+    return {};
+  },
+  "inbox.list": (_params, { db, member }) => listInbox(db, member),
   "chats.share": (params, hub) => shareChat(hub, hub.member, params).then(() => ({})),
 };
 

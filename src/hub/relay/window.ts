@@ -119,7 +119,8 @@ export class Window {
       await requireAgents(db);
       await requirePermission(db, member, "run");
     }
-    if ("shell" in params && params.shell !== undefined) await requirePermission(db, member, "terminal");
+    if (method.startsWith("terminal.") || ("shell" in params && params.shell !== undefined))
+      await requirePermission(db, member, "terminal");
     const id = "machine" in params ? params.machine : machineOf(params.session);
     const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });

@@ -100,6 +100,7 @@ const MIGRATIONS = [
     directory TEXT NOT NULL,
     head BIGINT NOT NULL,
     running INTEGER NOT NULL,
+    finished BIGINT NOT NULL,
     diverged INTEGER NOT NULL,
     deleted INTEGER NOT NULL,
     created BIGINT NOT NULL,
@@ -113,7 +114,30 @@ const MIGRATIONS = [
     seq BIGINT NOT NULL,
     bytes INTEGER NOT NULL,
     body TEXT NOT NULL,
+    words TEXT,
     PRIMARY KEY (chat_id, seq)
+  );
+
+  CREATE TABLE chats_seen (
+    chat_id TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    PRIMARY KEY (chat_id, user_id)
+  );
+
+  CREATE TABLE waiting_cards (
+    machine_id TEXT NOT NULL REFERENCES machines ON DELETE CASCADE,
+    card TEXT NOT NULL,
+    user_id TEXT NOT NULL REFERENCES users ON DELETE CASCADE,
+    session TEXT NOT NULL,
+    PRIMARY KEY (machine_id, card, user_id)
+  );
+  CREATE INDEX waiting_cards_by_user ON waiting_cards (user_id);
+
+  CREATE TABLE push_subscriptions (
+    credential_id TEXT PRIMARY KEY REFERENCES credentials ON DELETE CASCADE,
+    endpoint TEXT NOT NULL UNIQUE,
+    keys TEXT NOT NULL
   );
 
   CREATE TABLE chat_orders (

@@ -1,7 +1,7 @@
 import type { Db } from "./tables.ts";
 
 /** `version` is the schema's, `id` tells this hub from others, and `first_admin` is the user that `up` made. */
-type Setting = "version" | "id" | "agents" | "first_admin" | "default_model" | "sso";
+type Setting = "version" | "id" | "agents" | "first_admin" | "default_model" | "sso" | "push_keys";
 
 export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
   return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;

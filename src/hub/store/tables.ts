@@ -105,12 +105,20 @@ export interface Tables {
     /** The mirror is whole up to this `seq`. */
     head: number;
     running: Flag;
+    /** The `seq` at which the latest turn ended. */
+    finished: number;
     diverged: Flag;
     deleted: Flag;
     created: number;
     updated: number;
   };
-  chat_events: { chat_id: string; seq: number; bytes: number; body: string };
+  /** `words` is what a person or the agent said, in lower case, for searching. */
+  chat_events: { chat_id: string; seq: number; bytes: number; body: string; words: string | null };
+  chats_seen: { chat_id: string; user_id: string; seq: number };
+  /** One row for each person that a card waits for. */
+  waiting_cards: { machine_id: string; card: string; user_id: string; session: string };
+  /** It ends with the browser's sign-in. `keys` is JSON. */
+  push_subscriptions: { credential_id: string; endpoint: string; keys: string };
   /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `Stamp` in JSON. */
   chat_orders: { chat_id: string; machine_id: string; id: string; title: string | null; caller: string };
   models: {

@@ -1,0 +1,78 @@
+import type { Result } from "../../protocol/api.ts";
+import { machineOf } from "../../protocol/ids.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import type { Member } from "../auth/users.ts";
+import type { HubContext } from "../context.ts";
+import { approversOf, requireMachine } from "../machines/registry.ts";
+import { notify } from "../push/notify.ts";
+import type { Db } from "../store/tables.ts";
+import type { Source } from "./copies.ts";
+
+const NEEDS: Record<string, string> = {
+  approval: "needs an approval",
+  question: "has a question",
+  plan: "proposes a plan",
+  password: "needs a password",
+};
+
+export function listInbox(db: Db, { user, workspace }: Member): Promise<Result<"inbox.list">> {
+  return db
+    .selectFrom("waiting_cards")
+    .innerJoin("machines", "machines.id", "waiting_cards.machine_id")
+    .select(["session", "card"])
+    .where("user_id", "=", user.id)
+    .where("workspace_id", "=", workspace.id)
+    .where("online", "=", 1)
+    .execute();
+}
+
+/** Brings the hub's list level with a machine's open cards. Rows outlast links and restarts, so each card is pushed once. */
+export async function syncCards(hub: HubContext, { machine, workspace }: Source, peer: Peer): Promise<void> {
+  const { db, bus } = hub;
+  const open = (await peer.call("mirror.cards", {})).filter(({ session }) => machineOf(session) === machine);
+  const stale = await db.selectFrom("waiting_cards").selectAll().where("machine_id", "=", machine).execute();
+  if (open.length + stale.length === 0) return;
+  const { hostname } = await requireMachine(db, workspace, machine);
+  const approvers = await approversOf(db, machine);
+  const members = await db
+    .selectFrom("members")
+    .select("user_id")
+    .where("workspace_id", "=", workspace)
+    .execute();
+  const changed = (user: string, session: string) =>
+    bus.publish("user", user, { name: "chats.changed", params: { session } });
+
+  for (const { session, card, kind, person, ...rest } of open) {
+    const people = members.filter(
+      ({ user_id }) => user_id === person || (rest.approvers && approvers.includes(user_id)),
+    );
+    for (const { user_id } of people) {
+      const known = stale.findIndex((row) => row.card === card && row.user_id === user_id);
+      if (known >= 0) {
+        stale.splice(known, 1);
+        continue;
+      }
+      await db
+        .insertInto("waiting_cards")
+        .values({ machine_id: machine, card, user_id, session })
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+      changed(user_id, session);
+      const title = `${hostname} ${Object.hasOwn(NEEDS, kind) ? NEEDS[kind] : "is waiting"}`;
+      notify(
+        hub,
+        { user: user_id, workspace },
+        { title, body: "It waits for you in the inbox.", page: "inbox", tag: "inbox" },
+      );
+    }
+  }
+  for (const { card, user_id, session } of stale) {
+    await db
+      .deleteFrom("waiting_cards")
+      .where("machine_id", "=", machine)
+      .where("card", "=", card)
+      .where("user_id", "=", user_id)
+      .execute();
+    changed(user_id, session);
+  }
+}
