@@ -281,8 +281,9 @@ test("the first run goes from a sign-in link to a command, a model and a second 
   await dialog.getByText("is online").waitFor();
 
   await page.keyboard.press("Escape");
-  await button(page, "Sign out").click();
-  await page.getByLabel("API key").waitFor();
+  await page.getByRole("button", { name: "Account:" }).click();
+  await page.getByRole("menuitem", { name: "Sign out" }).click();
+  await page.getByLabel("Name or email").waitFor();
   await (await browser.open(link)).getByText("That link has been used").waitFor();
 });
 

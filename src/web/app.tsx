@@ -1,10 +1,19 @@
 import { CloudOff } from "lucide-react";
 import { useCallback, useEffect, useState } from "react";
+import { Route, Switch } from "wouter";
 import { isKind, messageOf } from "../protocol/errors.ts";
-import { type Account, SIGN_IN_FRAGMENT } from "../protocol/http.ts";
+import {
+  type Account,
+  INVITATION_FRAGMENT,
+  SIGN_IN_FRAGMENT,
+  SSO_FAILURE_FRAGMENT,
+  SSO_FAILURES,
+} from "../protocol/http.ts";
+import { DevicePage } from "./device/device-page.tsx";
 import { request } from "./live/api.ts";
 import { HubProvider } from "./live/context.tsx";
 import { Shell } from "./shell/shell.tsx";
+import { InvitationPage } from "./sign-in/invitation-page.tsx";
 import { SignInPage } from "./sign-in/sign-in-page.tsx";
 import { Button } from "./ui/button.tsx";
 import { EmptyState } from "./ui/empty-state.tsx";
@@ -12,6 +21,7 @@ import { EmptyState } from "./ui/empty-state.tsx";
 type Entry =
   | { state: "loading" }
   | { state: "in"; account: Account }
+  | { state: "invited"; token: string }
   | { state: "out"; problem?: string }
   | { state: "unreachable"; problem: string };
 
@@ -29,6 +39,8 @@ export function App() {
   switch (entry.state) {
     case "loading":
       return null;
+    case "invited":
+      return <InvitationPage key={entry.token} token={entry.token} />;
     case "out":
       return (
         <SignInPage problem={entry.problem} onSignedIn={(account) => setEntry({ state: "in", account })} />
@@ -44,17 +56,22 @@ export function App() {
     case "in":
       return (
         <HubProvider key={entry.account.csrf} account={entry.account} onSignedOut={leave}>
-          <Shell />
+          <Switch>
+            <Route path="/device" component={DevicePage} />
+            <Route component={Shell} />
+          </Switch>
         </HubProvider>
       );
   }
 }
 
 async function findEntry(): Promise<Entry> {
-  let problem: string | undefined;
-  if (location.hash.startsWith(SIGN_IN_FRAGMENT)) {
-    const token = location.hash.slice(SIGN_IN_FRAGMENT.length);
-    history.replaceState(null, "", location.pathname);
+  if (location.hash.startsWith(INVITATION_FRAGMENT))
+    return { state: "invited", token: location.hash.slice(INVITATION_FRAGMENT.length) };
+  const failure = takeFragment(SSO_FAILURE_FRAGMENT);
+  let problem = Object.entries(SSO_FAILURES).find(([name]) => name === failure)?.[1];
+  const token = takeFragment(SIGN_IN_FRAGMENT);
+  if (token) {
     // A used link does no harm to a browser that is signed in already.
     await request("session.create", { key: token }).catch((error) => {
       problem = isKind(error, "auth") ? "That link has been used or has expired." : messageOf(error);
@@ -67,4 +84,12 @@ async function findEntry(): Promise<Entry> {
       ? { state: "out", problem }
       : { state: "unreachable", problem: messageOf(error) };
   }
+}
+
+/** What follows `prefix` in the address, from which it is then removed. */
+function takeFragment(prefix: string): string | undefined {
+  const { hash, pathname, search } = location;
+  if (!hash.startsWith(prefix)) return undefined;
+  history.replaceState(null, "", pathname + search);
+  return hash.slice(prefix.length);
 }

@@ -28,6 +28,7 @@ export async function startBrowser(testContext, options = {}) {
 }
 
 export async function signIn(page, key) {
+  await page.getByRole("button", { name: "Use an API key" }).click();
   await page.getByLabel("API key").fill(key);
   await page.getByRole("button", { name: "Sign in" }).click();
 }

@@ -49,6 +49,7 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
     ? (basic ? oidc.ClientSecretBasic : oidc.ClientSecretPost)(vault.open(secret))
     : oidc.None();
   const provider = new oidc.Configuration(server, client_id, undefined, authentication);
+  provider.timeout = DISCOVERY_SECONDS;
   for (const extend of options.execute) extend(provider);
   return { oidc, provider };
 }

@@ -18,6 +18,7 @@ const Trip = z.object({
   next: z.string(),
   expires: z.number(),
 });
+type Trip = z.infer<typeof Trip>;
 
 /** Lax, since the way back is a navigation from the provider's site. */
 const TRIP_COOKIE = { path: "/", httpOnly: true, sameSite: "lax" } as const;
@@ -32,7 +33,7 @@ type Identity = z.infer<typeof Identity>;
 
 export const ssoRoutes: Handlers<"sso.start" | "sso.finish"> = {
   "sso.start": ({ next }, visit) =>
-    travel(visit, async (settings) => {
+    travel(visit, next, async (settings) => {
       const { vault, site, reply, hubUrl } = visit;
       const { oidc, provider } = await discover(settings, vault);
       const [state, nonce, verifier] = [
@@ -58,43 +59,54 @@ export const ssoRoutes: Handlers<"sso.start" | "sso.finish"> = {
       }).href;
     }),
 
-  "sso.finish": (_input, visit) =>
-    travel(visit, async (settings) => {
-      const { db, hubUrl } = visit;
-      const { identity, next } = await comeBack(visit, settings);
+  "sso.finish"(_input, visit) {
+    const trip = takeTrip(visit);
+    const next = trip?.next ?? "";
+    return travel(visit, next, async (settings) => {
+      const identity = await comeBack(visit, settings, trip);
       const user = await userFor(visit, identity, settings);
-      const member = user && (await firstMembership(db, user));
+      const member = user && (await firstMembership(visit.db, user));
       if (!member) {
         await recordSignIn(visit, identity.email ?? identity.sub, "sign-in.refused", { how: "sso" });
-        return failure(visit, user ? "closed" : "unknown");
+        return pageAt(visit, next, user ? "closed" : "unknown");
       }
       await signBrowserIn(visit, member, "sso");
-      // Whatever `next` holds, it comes after the hub's own host.
-      return new URL(hubUrl + next.replace(/^[/\\]+/, "")).href;
-    }),
+      return pageAt(visit, next);
+    });
+  },
 };
 
-/** A person is at the other end, so a failure is a page of the app and not JSON. */
-async function travel(visit: Visit, destination: (settings: StoredSso) => Promise<string>) {
+/** A person is at the other end, so a failure is the page that they came from and not JSON. */
+async function travel(visit: Visit, next: string, destination: (settings: StoredSso) => Promise<string>) {
   const settings = await readSso(visit.db);
   if (!settings) throw new FarhandError("not_found", "Single sign-on is not set up on this hub.");
   const url = await destination(settings).catch((error) => {
-    visit.log.warn(
-      `Single sign-on failed: ${messageOf(error)} ${error.error ?? ""} ${error.error_description ?? ""}`,
-    );
-    return failure(visit, "provider");
+    const why = [messageOf(error), error.cause?.message, error.error, error.error_description];
+    visit.log.warn(`Single sign-on failed: ${why.filter(Boolean).join(": ")}`);
+    return pageAt(visit, next, "provider");
   });
   return visit.reply.redirect(url);
 }
 
-function failure({ hubUrl }: Visit, why: keyof typeof SSO_FAILURES): string {
-  return hubUrl + SSO_FAILURE_FRAGMENT + why;
+function pageAt({ hubUrl }: Visit, next: string, failure?: keyof typeof SSO_FAILURES): string {
+  // Whatever `next` holds, it comes after the hub's own host.
+  const url = new URL(hubUrl + next.replace(/^[/\\]+/, ""));
+  url.hash = failure ? SSO_FAILURE_FRAGMENT + failure : "";
+  return url.href;
 }
 
-async function comeBack({ request, reply, site, vault, hubUrl }: Visit, settings: StoredSso) {
+function takeTrip({ request, reply, site, vault, log }: Visit): Trip | undefined {
   const sealed = request.cookies[`${site.cookieName}_sso`];
   reply.clearCookie(`${site.cookieName}_sso`, TRIP_COOKIE);
-  const trip = sealed ? Trip.parse(JSON.parse(vault.open(sealed))) : undefined;
+  try {
+    return sealed ? Trip.parse(JSON.parse(vault.open(sealed))) : undefined;
+  } catch {
+    log.warn("A single sign-on came back with a cookie that this hub did not seal.");
+    return undefined;
+  }
+}
+
+async function comeBack({ request, vault, hubUrl }: Visit, settings: StoredSso, trip: Trip | undefined) {
   if (!trip || trip.expires < Date.now())
     throw new Error("This browser did not begin it in the last ten minutes at the hub's public URL.");
   const { oidc, provider } = await discover(settings, vault);
@@ -102,9 +114,9 @@ async function comeBack({ request, reply, site, vault, hubUrl }: Visit, settings
   const checks = { expectedState: trip.state, expectedNonce: trip.nonce, pkceCodeVerifier: trip.verifier };
   const tokens = await oidc.authorizationCodeGrant(provider, arrived, checks);
   const identity = Identity.parse(tokens.claims());
-  if (identity.email || !provider.serverMetadata().userinfo_endpoint) return { identity, next: trip.next };
+  if (identity.email || !provider.serverMetadata().userinfo_endpoint) return identity;
   const profile = await oidc.fetchUserInfo(provider, tokens.access_token, identity.sub);
-  return { identity: Identity.parse({ ...profile, iss: identity.iss }), next: trip.next };
+  return Identity.parse({ ...profile, iss: identity.iss });
 }
 
 /** An address finds a user only once. From then on the provider's id does, since an address can pass to someone else. */

@@ -1,5 +1,5 @@
 import { Check, X } from "lucide-react";
-import { memo, useState } from "react";
+import { memo, use, useState } from "react";
 import { describeFate } from "../../client/describe-events.ts";
 import type { Placed } from "../../client/merge-cards.ts";
 import type { OwnCard } from "../../protocol/cards.ts";
@@ -9,6 +9,7 @@ import { PasswordForm } from "./password.tsx";
 import { Plan } from "./plan.tsx";
 import { Question } from "./question.tsx";
 import { type Answering, useAnswer } from "./use-answer.ts";
+import { Watching } from "./watching.ts";
 
 /** A card stays open until the machine's log says that it has ended, so an answer that was lost can't look given. */
 export const Card = memo(function Card(props: { session: string; card: CardItem; approver: boolean }) {
@@ -57,7 +58,21 @@ export function RelayedCards({ alike }: { alike: [Placed, ...Placed[]] }) {
   );
 }
 
-function OpenCard({ card, answering, approver }: { card: OwnCard; answering: Answering; approver: boolean }) {
+interface OpenProps {
+  card: OwnCard;
+  answering: Answering;
+  approver: boolean;
+}
+
+function OpenCard(props: OpenProps) {
+  return (
+    <fieldset disabled={use(Watching)} className="min-w-0">
+      <CardOfKind {...props} />
+    </fieldset>
+  );
+}
+
+function CardOfKind({ card, answering, approver }: OpenProps) {
   switch (card.kind) {
     case "approval":
       return <Approval card={card} answering={answering} approver={approver} />;

@@ -5,8 +5,8 @@ import { useHubView, useServices } from "../live/context.tsx";
 import { Approval } from "./approval.tsx";
 import { useAnswer } from "./use-answer.ts";
 
-/** For an approver: the cards on this machine that are in no chat of theirs. */
-export function OthersCards({ machine }: { machine: string }) {
+/** For an approver: the cards on this machine that are in no chat of theirs, nor in the one that is `shown`. */
+export function OthersCards({ machine, shown }: { machine: string; shown?: string }) {
   const { connection } = useServices().hub;
   const { account, lists } = useHubView();
   const [waiting, setWaiting] = useState<Result<"cards.list">>([]);
@@ -17,6 +17,7 @@ export function OthersCards({ machine }: { machine: string }) {
   return waiting.map(
     ({ session, card }) =>
       card.kind === "approval" &&
+      session !== shown &&
       (card.caller.id !== account.user.id || !lists?.chats.some(({ id }) => id === session)) && (
         <ForeignCard key={card.id} session={session} card={card} />
       ),

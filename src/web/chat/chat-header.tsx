@@ -1,16 +1,16 @@
-import { Pencil, ShieldOff, SquarePen, Trash2 } from "lucide-react";
+import { Pencil, ShieldOff, SquarePen, Trash2, Users } from "lucide-react";
 import type { Offer } from "../../client/choices.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";
-import { PresenceDot } from "../ui/marks.tsx";
+import { Badge, PresenceDot } from "../ui/marks.tsx";
 
 interface Props {
   machine: Machine;
   chat?: SessionSummary;
   /** Absent: the machine has not said what it offers. */
   offer?: Offer;
-  onAsk(dialog: "rename" | "delete"): void;
+  onAsk(dialog: "rename" | "delete" | "share"): void;
   onStartAfresh(): void;
 }
 
@@ -37,8 +37,22 @@ export function ChatHeader({ machine, chat, offer, onAsk, onStartAfresh }: Props
           <span className="max-sm:sr-only">No sandbox</span>
         </span>
       )}
-      {chat?.title && (
+      {chat?.shared_by && (
+        <Badge>
+          <span className="block max-w-32 truncate">Shared by {chat.shared_by}</span>
+        </Badge>
+      )}
+      {chat?.title && !chat.shared_by && (
         <div className="flex">
+          <Button
+            look="quiet"
+            icon={Users}
+            label="Share chat"
+            className={`max-md:w-8 max-md:px-0 ${chat.access ? "text-accent!" : ""}`}
+            onClick={() => onAsk("share")}
+          >
+            <span className="max-md:hidden">{chat.access ? "Shared" : "Share"}</span>
+          </Button>
           <Button look="quiet" icon={Pencil} label="Rename chat" onClick={() => onAsk("rename")} />
           <Button look="quiet" icon={Trash2} label="Delete chat" onClick={() => onAsk("delete")} />
           <Button look="quiet" icon={SquarePen} label="New chat" onClick={onStartAfresh} />

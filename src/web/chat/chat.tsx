@@ -5,6 +5,7 @@ import type { WINDOW_COMMANDS } from "../../client/completion.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { OthersCards } from "../cards/others-cards.tsx";
+import { Watching } from "../cards/watching.ts";
 import { Composer } from "../composer/composer.tsx";
 import { SETTING_NAMES, SwitchSelect } from "../composer/switches.tsx";
 import { useHubView } from "../live/context.tsx";
@@ -19,6 +20,7 @@ import { Conversation } from "./conversation.tsx";
 import { useLetters, useSession, useTerms } from "./hooks.ts";
 import { PendingMessages } from "./pending-messages.tsx";
 import { Scroller } from "./scroller.tsx";
+import { ShareDialog } from "./share-dialog.tsx";
 import { useChatActions } from "./use-chat-actions.ts";
 
 const SETTINGS = ["mode", "model", "effort"] as const;
@@ -35,12 +37,13 @@ export function Chat({ machine, chat, direct }: Props) {
   const { account } = useHubView();
   const view = useSession(chat?.id);
   const { transcript } = view;
-  const { offer, refusal } = useTerms(machine, chat?.id);
+  const watching = chat?.shared_by !== undefined && chat.access === "watch";
+  const { offer, refusal } = useTerms(machine, chat?.id, watching);
   const letters = useLetters(machine.id, transcript).filter(
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
   const actions = useChatActions(machine.id, chat, letters[0]?.session);
-  const [dialog, setDialog] = useState<Setting | "help" | "rename" | "delete">();
+  const [dialog, setDialog] = useState<Setting | "help" | "rename" | "delete" | "share">();
   const close = () => setDialog(undefined);
 
   const blank = transcript.items.length === 0 && letters.length === 0;
@@ -67,7 +70,7 @@ export function Chat({ machine, chat, direct }: Props) {
   }
 
   return (
-    <>
+    <Watching value={watching}>
       <ChatHeader
         machine={machine}
         chat={chat}
@@ -97,34 +100,41 @@ export function Chat({ machine, chat, direct }: Props) {
           />
         )}
         <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />
-        {offer?.approver && <OthersCards machine={machine.id} />}
+        {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
         {needsModel && <ModelSetup />}
       </Scroller>
       <div className="mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
         <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
         {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
-        <Composer
-          hostname={machine.hostname}
-          place={{ machine: machine.id, session: chat?.id }}
-          onCommand={runCommand}
-          onSend={actions.send}
-          onStop={turn && (() => actions.cancel(turn.id))}
-        >
-          {SETTINGS.map((setting) => (
-            <SwitchSelect
-              key={setting}
-              setting={setting}
-              choices={choices[setting]}
-              disabled={!machine.online}
-              onSwitch={actions.switchTo}
-            />
-          ))}
-          <span className="ml-auto shrink-0 px-2 text-muted text-xs max-lg:hidden">
-            {describeUse(transcript)}
-          </span>
-        </Composer>
+        {watching ? (
+          <Notice tone="info">
+            You are watching. {chat.shared_by} can let the workspace drive this chat too.
+          </Notice>
+        ) : (
+          <Composer
+            hostname={machine.hostname}
+            place={{ machine: machine.id, session: chat?.id }}
+            onCommand={runCommand}
+            onSend={actions.send}
+            onStop={turn && (() => actions.cancel(turn.id))}
+          >
+            {SETTINGS.map((setting) => (
+              <SwitchSelect
+                key={setting}
+                setting={setting}
+                choices={choices[setting]}
+                disabled={!machine.online}
+                onSwitch={actions.switchTo}
+              />
+            ))}
+            <span className="ml-auto shrink-0 px-2 text-muted text-xs max-lg:hidden">
+              {describeUse(transcript)}
+            </span>
+          </Composer>
+        )}
       </div>
       {dialog === "help" && <HelpDialog onClose={close} />}
+      {dialog === "share" && chat && <ShareDialog chat={chat} hostname={machine.hostname} onClose={close} />}
       {dialog === "rename" && (
         <RenameDialog
           title={chat?.title ?? ""}
@@ -147,6 +157,6 @@ export function Chat({ machine, chat, direct }: Props) {
           onSwitch={(wanted) => actions.switchTo(wanted).then(close)}
         />
       )}
-    </>
+    </Watching>
   );
 }

@@ -40,16 +40,17 @@ export interface Terms {
 }
 
 /** Asked again whenever the hub's lists are, so that a change to the machine's config shows without a reload. */
-export function useTerms({ id, online }: Machine, session: string | undefined): Terms {
+export function useTerms({ id, online }: Machine, session: string | undefined, watching: boolean): Terms {
   const { connection } = useServices().hub;
   const { lists } = useHubView();
   const [terms, setTerms] = useState<Terms>({});
   useEffect(() => {
-    if (!online || !lists) return;
+    if (!online || !lists || watching) return;
     connection.call("machine.describe", { machine: id, session }).then(
       (offer) => setTerms({ offer }),
       (error) => isKind(error, "offline", "lost") || setTerms({ refusal: toFailure(error) }),
     );
-  }, [connection, id, online, session, lists]);
-  return terms;
+  }, [connection, id, online, session, lists, watching]);
+  // Someone who only watches is offered nothing.
+  return watching ? {} : terms;
 }

@@ -1,4 +1,6 @@
+import { use } from "react";
 import type { Transcript } from "../../protocol/transcript.ts";
+import { Watching } from "../cards/watching.ts";
 import { useServices } from "../live/context.tsx";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
@@ -14,20 +16,25 @@ interface Props {
 
 export function PendingMessages({ queue, letters, onWithdraw }: Props) {
   const { outbox } = useServices();
+  const watching = use(Watching);
   return (
     <>
       {queue.map((message) => (
         <UserMessage key={message.id} message={message} pending>
-          <span>
-            Queued ·{" "}
-            <button
-              type="button"
-              className="underline underline-offset-2"
-              onClick={() => onWithdraw(message.id)}
-            >
-              Withdraw
-            </button>
-          </span>
+          {watching ? (
+            "Queued"
+          ) : (
+            <span>
+              Queued ·{" "}
+              <button
+                type="button"
+                className="underline underline-offset-2"
+                onClick={() => onWithdraw(message.id)}
+              >
+                Withdraw
+              </button>
+            </span>
+          )}
         </UserMessage>
       ))}
       {letters.map((letter) => (

@@ -1,10 +1,10 @@
 import { useEffect, useState } from "react";
 import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
-import { CopyButton } from "../ui/copy-button.tsx";
 import { PresenceDot, Spinner } from "../ui/marks.tsx";
 import { Modal } from "../ui/modal.tsx";
 import { Notice } from "../ui/notice.tsx";
+import { Copyable } from "../ui/secret.tsx";
 import { useAction } from "../ui/use-action.ts";
 
 const ONE_MACHINE = { kind: "enrol", name: "Add a machine", single_use: true, expires_in: 3_600 } as const;
@@ -38,14 +38,7 @@ export function AddMachine({ onClose }: { onClose(): void }) {
         agent can also read /var/log. The machine dials out, so it needs no open port.
       </p>
       {problem && <Notice tone="error">{problem}</Notice>}
-      {key && (
-        <div className="flex flex-wrap items-start gap-1 rounded-lg border bg-panel p-1">
-          <pre className="wrap-anywhere min-w-3/4 flex-1 select-all whitespace-pre-wrap p-2 text-xs leading-5">
-            {line}
-          </pre>
-          <CopyButton text={line} label="Copy the command" />
-        </div>
-      )}
+      {key && <Copyable text={line} label="Copy the command" />}
       <p role="status" className="flex items-center gap-2 text-[13px] text-muted">
         {added ? <PresenceDot online={added.online} /> : <Spinner label="Waiting" />}
         {added

@@ -1,17 +1,27 @@
 import { Dialog } from "@base-ui/react/dialog";
-import { Plus, SearchX, Server } from "lucide-react";
-import { useState } from "react";
+import { CloudOff, Plus, SearchX, Server } from "lucide-react";
+import { lazy, Suspense, useState } from "react";
 import { Redirect, Route, Switch } from "wouter";
 import { machineOf } from "../../protocol/ids.ts";
+import { AccountPage } from "../account/account-page.tsx";
 import { Chat } from "../chat/chat.tsx";
 import { useHubView } from "../live/context.tsx";
 import type { HubView } from "../live/live-hub.ts";
 import { AddMachine } from "../machines/add-machine.tsx";
 import { Button } from "../ui/button.tsx";
 import { EmptyState } from "../ui/empty-state.tsx";
+import { Loading } from "../ui/loaded.tsx";
 import { Spinner } from "../ui/marks.tsx";
+import { WorkspacePage } from "../workspace/workspace-page.tsx";
 import { OpenMenu, PageHeader } from "./page-header.tsx";
 import { Sidebar } from "./sidebar.tsx";
+
+const Admin = lazy(() =>
+  import("../admin/admin.tsx").then(
+    (loaded) => ({ default: loaded.Admin }),
+    () => ({ default: NotLoaded }),
+  ),
+);
 
 export function Shell() {
   const { lists, status } = useHubView();
@@ -25,14 +35,25 @@ export function Shell() {
       <div className="flex h-dvh">
         <aside className="hidden w-60 shrink-0 border-r md:block">{sidebar}</aside>
         <main className="flex min-w-0 flex-1 flex-col">
-          {lists ? (
-            <Pages {...lists} onAddMachine={addMachine} />
-          ) : (
-            <div className="m-auto flex items-center gap-2 p-6 text-muted">
-              <Spinner label="Loading" />
-              {status.state !== "open" && status.problem?.message}
-            </div>
-          )}
+          <Switch>
+            <Route path="/account" component={AccountPage} />
+            <Route path="/workspace" component={WorkspacePage} />
+            <Route path="/admin/*?">
+              <Suspense fallback={<Loading />}>
+                <Admin />
+              </Suspense>
+            </Route>
+            <Route>
+              {lists ? (
+                <Pages {...lists} onAddMachine={addMachine} />
+              ) : (
+                <div className="m-auto flex items-center gap-2 p-6 text-muted">
+                  <Spinner label="Loading" />
+                  {status.state !== "open" && status.problem?.message}
+                </div>
+              )}
+            </Route>
+          </Switch>
         </main>
       </div>
       <Dialog.Root open={overlay === "menu"} onOpenChange={close}>
@@ -56,7 +77,9 @@ function Pages({ machines, chats, onAddMachine }: NonNullable<HubView["lists"]> 
       <Route path="/machines/:id">
         {({ id }) => {
           const machine = machineWith(id);
-          const chat = chats.find((found) => found.machine === id && found.kind === "direct");
+          const chat = chats.find(
+            (found) => found.machine === id && found.kind === "direct" && !found.shared_by,
+          );
           return machine ? (
             <Chat key={id} machine={machine} chat={chat} direct />
           ) : (
@@ -85,6 +108,21 @@ function Pages({ machines, chats, onAddMachine }: NonNullable<HubView["lists"]> 
         </EmptyState>
       </Route>
     </Switch>
+  );
+}
+
+function NotLoaded() {
+  return (
+    <>
+      <PageHeader />
+      <EmptyState
+        icon={CloudOff}
+        title="This page did not load"
+        text="The hub is out of reach, or has been updated."
+      >
+        <Button onClick={() => location.reload()}>Reload</Button>
+      </EmptyState>
+    </>
   );
 }
 

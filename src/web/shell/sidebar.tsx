@@ -1,19 +1,18 @@
-import { LogOut, type LucideIcon, MessageSquare, Plus, SquareTerminal } from "lucide-react";
+import { type LucideIcon, MessageSquare, Plus, SquareTerminal, Users } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link, useRoute } from "wouter";
 import type { SessionSummary } from "../../protocol/records.ts";
-import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { Button } from "../ui/button.tsx";
 import { Logo, PresenceDot, Spinner } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { useAction } from "../ui/use-action.ts";
+import { WorkspaceSwitcher } from "../workspace/workspace-switcher.tsx";
+import { AccountMenu } from "./account-menu.tsx";
 
 const RECENT_CHATS = 15;
 
 export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAddMachine(): void }) {
-  const { account, lists: { machines = [], chats = [] } = {} } = useHubView();
-  const leaving = useAction();
+  const { machines = [], chats: all = [] } = useHubView().lists ?? {};
+  const chats = all.filter(({ shared_by }) => !shared_by);
   // A machine's newest direct chat is the machine's own row.
   const current = new Map(
     chats.toReversed().flatMap((chat) => (chat.kind === "direct" ? [[chat.machine, chat]] : [])),
@@ -22,10 +21,9 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
 
   return (
     <div className="flex h-full flex-col bg-panel">
-      <div className="flex h-13 shrink-0 items-center gap-2 px-4">
+      <div className="flex h-13 shrink-0 items-center gap-1 pr-2 pl-4">
         <Logo className="size-5" />
-        <span className="font-semibold">Farhand</span>
-        <span className="truncate text-muted text-xs">{account.workspace.name}</span>
+        <WorkspaceSwitcher />
       </div>
       <div className="min-h-0 flex-1 space-y-4 overflow-y-auto px-2 pt-1">
         <Section
@@ -47,6 +45,12 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
           ))}
         </Section>
         <Chats
+          title="Shared with you"
+          icon={Users}
+          chats={all.filter(({ shared_by }) => shared_by)}
+          onNavigate={onNavigate}
+        />
+        <Chats
           title="Terminal sessions"
           icon={SquareTerminal}
           chats={others.filter(({ terminal }) => terminal)}
@@ -59,16 +63,7 @@ export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAd
           onNavigate={onNavigate}
         />
       </div>
-      {leaving.problem && <Notice tone="error">{leaving.problem}</Notice>}
-      <div className="flex shrink-0 items-center justify-between border-t py-2 pr-2 pl-4 text-[13px]">
-        <span className="truncate">{account.user.name}</span>
-        <Button
-          look="quiet"
-          icon={LogOut}
-          label="Sign out"
-          onClick={() => leaving.run(() => request("session.end", {}, account).then(restart))}
-        />
-      </div>
+      <AccountMenu onNavigate={onNavigate} />
     </div>
   );
 }
@@ -80,13 +75,13 @@ function Chats(props: { title: string; icon: LucideIcon; chats: SessionSummary[]
   if (chats.length === 0) return null;
   return (
     <Section title={title}>
-      {chats.slice(0, shown).map(({ id, title, machine, running }) => {
+      {chats.slice(0, shown).map(({ id, title, machine, running, shared_by }) => {
         const host = machines?.find((known) => known.id === machine);
         return (
           <Row key={id} href={`/chats/${id}`} running={running && host?.online} onClick={onNavigate}>
             <Icon className="size-3.5 shrink-0 text-muted" />
             <span className="flex-1 truncate">{title}</span>
-            <span className="max-w-16 truncate text-muted text-xs">{host?.hostname}</span>
+            <span className="max-w-16 truncate text-muted text-xs">{shared_by ?? host?.hostname}</span>
           </Row>
         );
       })}
@@ -97,12 +92,6 @@ function Chats(props: { title: string; icon: LucideIcon; chats: SessionSummary[]
       )}
     </Section>
   );
-}
-
-/** Leaves nothing of this person in the tab. */
-function restart(): void {
-  sessionStorage.clear();
-  location.assign(document.baseURI);
 }
 
 function Section({ title, action, children }: { title: string; action?: ReactNode; children: ReactNode }) {

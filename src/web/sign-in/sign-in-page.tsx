@@ -2,45 +2,64 @@ import { useState } from "react";
 import type { Account } from "../../protocol/http.ts";
 import { request } from "../live/api.ts";
 import { Button } from "../ui/button.tsx";
+import { CardPage } from "../ui/card-page.tsx";
 import { Field } from "../ui/field.tsx";
-import { Logo } from "../ui/marks.tsx";
+import { type Filled, Form } from "../ui/form.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { useAction } from "../ui/use-action.ts";
+import { PlainHttpWarning } from "./plain-http-warning.tsx";
+import { SsoLink } from "./sso-link.tsx";
 
-export function SignInPage(props: { problem?: string; onSignedIn(account: Account): void }) {
-  const [key, setKey] = useState("");
-  const { busy, problem = props.problem, run } = useAction();
+export function SignInPage({
+  problem,
+  onSignedIn,
+}: {
+  problem?: string;
+  onSignedIn(account: Account): void;
+}) {
+  const [byKey, setByKey] = useState(false);
+  const [tried, setTried] = useState(false);
+  async function signIn({ text }: Filled) {
+    setTried(true);
+    const given = byKey ? { key: text("key") } : { name: text("name").trim(), password: text("password") };
+    onSignedIn(await request("session.create", given));
+  }
   return (
-    <main className="flex min-h-dvh bg-panel p-4">
-      <form
-        className="m-auto w-full max-w-sm space-y-4 rounded-xl border bg-raised p-6 shadow-xs"
-        onSubmit={(event) => {
-          event.preventDefault();
-          void run(async () => props.onSignedIn(await request("session.create", { key })));
-        }}
-      >
-        <Logo className="size-9" />
-        <h1 className="font-semibold text-lg">Sign in to Farhand</h1>
-        {problem && <Notice tone="error">{problem}</Notice>}
-        <Field
-          label="API key"
-          type="password"
-          placeholder="fh_api_…"
-          autoComplete="current-password"
-          autoFocus
-          required
-          value={key}
-          onChange={(event) => setKey(event.target.value)}
-        />
-        <Button type="submit" look="primary" className="w-full" disabled={busy}>
-          Sign in
-        </Button>
-        <p className="text-muted text-xs leading-relaxed">
-          On the hub's machine,{" "}
-          <code className="whitespace-nowrap text-ink">farhand hub key create NAME</code> prints a key, and
-          each start of <code className="whitespace-nowrap text-ink">farhand up</code> prints a link.
-        </p>
-      </form>
-    </main>
+    <CardPage title="Sign in to Farhand">
+      {problem && !tried && <Notice tone="error">{problem}</Notice>}
+      <PlainHttpWarning />
+      <SsoLink />
+      <Form key={String(byKey)} submit="Sign in" wide onSubmit={signIn}>
+        {byKey ? (
+          <Field label="API key" name="key" type="password" placeholder="fh_api_…" autoFocus required />
+        ) : (
+          <>
+            <Field label="Name or email" name="name" autoComplete="username" autoFocus required />
+            <Field
+              label="Password"
+              name="password"
+              type="password"
+              autoComplete="current-password"
+              required
+            />
+          </>
+        )}
+      </Form>
+      <Button look="quiet" className="-mt-2 w-full" onClick={() => setByKey(!byKey)}>
+        {byKey ? "Use a password" : "Use an API key"}
+      </Button>
+      <p className="border-t pt-4 text-muted text-xs leading-relaxed">
+        {byKey ? (
+          <>
+            On the hub's machine,{" "}
+            <code className="whitespace-nowrap text-ink">farhand hub key create NAME</code> prints a key.
+          </>
+        ) : (
+          <>
+            No password? An admin can send you a link to set one. On your own hub, each start of{" "}
+            <code className="whitespace-nowrap text-ink">farhand up</code> prints a link that signs you in.
+          </>
+        )}
+      </p>
+    </CardPage>
   );
 }

@@ -3,6 +3,7 @@ import type { ComponentProps } from "react";
 
 const LOOKS = {
   primary: "bg-accent text-on-accent enabled:hover:opacity-90",
+  danger: "bg-bad text-on-accent enabled:hover:opacity-90",
   plain: "border bg-raised enabled:hover:bg-wash",
   quiet: "text-muted enabled:hover:bg-wash enabled:hover:text-ink",
 };

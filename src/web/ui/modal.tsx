@@ -3,14 +3,22 @@ import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button } from "./button.tsx";
 
-export function Modal({ title, onClose, children }: { title: string; onClose(): void; children: ReactNode }) {
+interface Props {
+  title: string;
+  /** A stray click outside does not close it. */
+  sticky?: boolean;
+  onClose(): void;
+  children: ReactNode;
+}
+
+export function Modal({ title, sticky, onClose, children }: Props) {
   return (
-    <Dialog.Root open onOpenChange={onClose}>
+    <Dialog.Root open disablePointerDismissal={sticky} onOpenChange={onClose}>
       <Dialog.Portal>
         <Dialog.Backdrop className="fixed inset-0 z-30 bg-black/40" />
         <Dialog.Popup className="fixed top-[10dvh] left-1/2 z-30 max-h-[80dvh] w-xl max-w-[calc(100vw-1.5rem)] -translate-x-1/2 space-y-4 overflow-y-auto rounded-xl border bg-raised p-5 shadow-xl outline-none">
           <div className="flex items-center justify-between">
-            <Dialog.Title className="font-semibold text-base">{title}</Dialog.Title>
+            <Dialog.Title className="wrap-anywhere font-semibold text-base">{title}</Dialog.Title>
             <Button look="quiet" icon={X} label="Close" onClick={onClose} />
           </div>
           {children}

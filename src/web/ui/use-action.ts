@@ -13,5 +13,5 @@ export function useAction() {
       setState({ busy: false, problem: messageOf(error) });
     }
   }, []);
-  return { ...state, run };
+  return { ...state, run, dismiss: () => setState({ busy: false }) };
 }

@@ -1,0 +1,65 @@
+import { Lock } from "lucide-react";
+import { Link, Redirect, useRoute } from "wouter";
+import { useHubView } from "../live/context.tsx";
+import { SettingsPage } from "../shell/settings-page.tsx";
+import { EmptyState } from "../ui/empty-state.tsx";
+import { Agents } from "./agents.tsx";
+import { AuditLog } from "./audit-log.tsx";
+import { AllKeys } from "./keys.tsx";
+import { Models } from "./models/models.tsx";
+import { People } from "./people/people.tsx";
+import { SingleSignOn } from "./single-sign-on.tsx";
+import { Usage } from "./usage/usage.tsx";
+import { Workspaces } from "./workspaces.tsx";
+
+const PAGES = [
+  { path: "agents", title: "Agents", Page: Agents },
+  { path: "people", title: "People", Page: People },
+  { path: "workspaces", title: "Workspaces", Page: Workspaces },
+  { path: "models", title: "Models", Page: Models },
+  { path: "usage", title: "Usage", Page: Usage },
+  { path: "keys", title: "Keys", Page: AllKeys },
+  { path: "sso", title: "Single sign-on", Page: SingleSignOn },
+  { path: "audit", title: "Audit log", Page: AuditLog },
+];
+
+export function Admin() {
+  const { user } = useHubView().account;
+  const [, params] = useRoute("/admin/:page/*?");
+  const current = PAGES.find(({ path }) => path === params?.page);
+  if (!user.admin)
+    return (
+      <SettingsPage title="Admin">
+        <EmptyState icon={Lock} title="For admins only" text="An admin of the hub can make you one." />
+      </SettingsPage>
+    );
+  if (!current) return <Redirect to="/admin/agents" replace />;
+  const tabs = (
+    <nav
+      aria-label="Admin"
+      className="flex shrink-0 gap-1 overflow-x-auto border-b px-2 py-1.5 [scrollbar-width:none]"
+    >
+      {PAGES.map(({ path, title }) => (
+        <Link
+          key={path}
+          href={`/admin/${path}`}
+          ref={path === current.path ? reveal : undefined}
+          aria-current={path === current.path ? "page" : undefined}
+          className="flex h-8 shrink-0 items-center rounded-md px-2.5 font-medium text-[13px] text-muted hover:text-ink aria-[current]:bg-wash aria-[current]:text-ink"
+        >
+          {title}
+        </Link>
+      ))}
+    </nav>
+  );
+  return (
+    <SettingsPage title="Admin" tabs={tabs}>
+      <current.Page />
+    </SettingsPage>
+  );
+}
+
+/** On a phone the tabs scroll sideways. */
+function reveal(tab: HTMLElement | null): void {
+  tab?.scrollIntoView({ block: "nearest", inline: "center" });
+}

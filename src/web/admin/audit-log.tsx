@@ -1,0 +1,99 @@
+import { ScrollText } from "lucide-react";
+import { useState } from "react";
+import type { HubAuditEntry } from "../../protocol/routes/admin.ts";
+import { useQuery } from "../live/use-query.ts";
+import { Button } from "../ui/button.tsx";
+import { Segments } from "../ui/controls.tsx";
+import { EmptyState } from "../ui/empty-state.tsx";
+import { dateOf } from "../ui/format.ts";
+import { Loaded } from "../ui/loaded.tsx";
+import { Section } from "../ui/section.tsx";
+import { type Column, Subject, Table } from "../ui/table.tsx";
+
+const PAGE = 50;
+const KINDS = [
+  ["all", "All"],
+  ["sign-in", "Sign-ins"],
+  ["change", "Changes"],
+  ["dispatch", "Dispatches"],
+] as const;
+
+const COLUMNS: Column<HubAuditEntry>[] = [
+  {
+    title: "When",
+    cell: ({ at }) => (
+      <time dateTime={at} className="tabular-nums">
+        {new Date(at).toLocaleTimeString()}
+        <span className="block text-muted text-xs leading-5">{dateOf(at)}</span>
+      </time>
+    ),
+  },
+  { title: "Who", minor: true, cell: ({ actor, address }) => <Subject name={actor} note={address} /> },
+  {
+    title: "What",
+    kind: "main",
+    cell: ({ action, target, actor, detail }) => (
+      <Subject name={action} note={describeDetail(detail)}>
+        {target}
+        <span className="@2xl:hidden text-muted">by {actor}</span>
+      </Subject>
+    ),
+  },
+];
+
+export function AuditLog() {
+  const [kind, setKind] = useState<(typeof KINDS)[number][0]>("all");
+  /** The last entry of each newer page. */
+  const [trail, setTrail] = useState<string[]>([]);
+  // One more than is shown tells whether there is an older page.
+  const entries = useQuery("audit.list", {
+    kind: kind === "all" ? undefined : kind,
+    before: trail.at(-1),
+    limit: PAGE + 1,
+  });
+  const last = entries.data?.[PAGE] && entries.data[PAGE - 1];
+  return (
+    <Section
+      title="Audit log"
+      text="Sign-ins, changes and dispatches on this hub, newest first. What an agent did is in its machine's own log."
+    >
+      <div className="flex flex-wrap justify-between gap-2">
+        <Segments
+          label="Kind"
+          options={KINDS}
+          value={kind}
+          onChange={(chosen) => {
+            setKind(chosen);
+            setTrail([]);
+          }}
+        />
+        <div className="flex gap-2">
+          <Button disabled={trail.length === 0} onClick={() => setTrail(trail.slice(0, -1))}>
+            Newer
+          </Button>
+          <Button disabled={!last} onClick={() => last && setTrail([...trail, last.id])}>
+            Older
+          </Button>
+        </div>
+      </div>
+      <Loaded query={entries}>
+        {(rows) => (
+          <Table
+            label="Audit log"
+            rows={rows.slice(0, PAGE)}
+            keyOf={({ id }) => id}
+            columns={COLUMNS}
+            empty={<EmptyState icon={ScrollText} title="Nothing of this kind yet" />}
+          />
+        )}
+      </Loaded>
+    </Section>
+  );
+}
+
+function describeDetail(detail: HubAuditEntry["detail"]): string {
+  return Object.entries(detail)
+    .filter(([, value]) => value !== "")
+    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .join(" · ");
+}

@@ -1,0 +1,34 @@
+import { formatCredits, type Prices, parseCredits } from "../../../protocol/credits.ts";
+import { Field } from "../../ui/field.tsx";
+import type { Filled } from "../../ui/form.tsx";
+
+export const PRICE_TITLES = [
+  ["input", "Input"],
+  ["cached_input", "Cached input"],
+  ["output", "Output"],
+] as const;
+
+export function PriceFields({ prices }: { prices: Prices }) {
+  return (
+    <fieldset aria-label="Prices" className="space-y-1.5">
+      <div className="grid grid-cols-3 gap-3">
+        {PRICE_TITLES.map(([name, title]) => (
+          <Field
+            key={name}
+            label={title}
+            name={name}
+            inputMode="decimal"
+            required
+            defaultValue={formatCredits(prices[name])}
+          />
+        ))}
+      </div>
+      <p className="text-muted text-xs">In credits for a million tokens.</p>
+    </fieldset>
+  );
+}
+
+export function readPrices({ text }: Filled): Prices {
+  const price = (name: keyof Prices) => parseCredits(text(name));
+  return { input: price("input"), cached_input: price("cached_input"), output: price("output") };
+}

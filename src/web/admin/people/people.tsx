@@ -1,0 +1,173 @@
+import { UserPlus } from "lucide-react";
+import { useState } from "react";
+import { PERMISSION_TITLES, Permission } from "../../../protocol/http.ts";
+import type { User } from "../../../protocol/routes/admin.ts";
+import { useHubView } from "../../live/context.tsx";
+import { useChange } from "../../live/use-change.ts";
+import { useQuery } from "../../live/use-query.ts";
+import { Button } from "../../ui/button.tsx";
+import { Select, Toggle } from "../../ui/controls.tsx";
+import { Field } from "../../ui/field.tsx";
+import { type Filled, FormModal } from "../../ui/form.tsx";
+import { credits } from "../../ui/format.ts";
+import { Loaded } from "../../ui/loaded.tsx";
+import { Badge } from "../../ui/marks.tsx";
+import { MenuItem, MenuLine, RowMenu } from "../../ui/menu.tsx";
+import { Notice } from "../../ui/notice.tsx";
+import { SecretModal } from "../../ui/secret.tsx";
+import { Section } from "../../ui/section.tsx";
+import { type Column, Subject, Table } from "../../ui/table.tsx";
+import { useAction } from "../../ui/use-action.ts";
+import { PersonDialog, type PersonTask } from "./person-dialog.tsx";
+import { PersonFields, readPerson } from "./person-fields.tsx";
+
+export function People() {
+  const { user: me, workspace } = useHubView().account;
+  const [users, workspaces] = [useQuery("users.list", {}), useQuery("workspaces.list", {})];
+  const change = useChange(users);
+  const { problem, run } = useAction();
+  const [dialog, setDialog] = useState<"invite" | { task: PersonTask; user: User }>();
+  const [link, setLink] = useState<{ name: string; url: string }>();
+  const close = () => setDialog(undefined);
+
+  async function invite(filled: Filled) {
+    const name = filled.text("name");
+    const invited = await change("users.invite", {
+      name,
+      workspace: filled.text("workspace"),
+      ...readPerson(filled),
+    });
+    setLink({ name, url: invited.link });
+  }
+
+  const permit = (user: User, permission: Permission, on: boolean) => {
+    const permissions = Permission.options.filter((one) =>
+      one === permission ? on : user.permissions.includes(one),
+    );
+    return run(() => change("users.update", { user: user.id, permissions }));
+  };
+  const toggles = Permission.options.map(
+    (permission): Column<User> => ({
+      title: PERMISSION_TITLES[permission],
+      minor: permission !== "run",
+      cell: (user) => (
+        <Toggle
+          label={`${PERMISSION_TITLES[permission]}: ${user.name}`}
+          on={user.permissions.includes(permission)}
+          disabled={user.disabled}
+          onChange={(on) => permit(user, permission, on)}
+        />
+      ),
+    }),
+  );
+  const menu = (user: User) => (
+    <RowMenu of={user.name}>
+      <MenuItem onClick={() => setDialog({ task: "edit", user })}>Edit…</MenuItem>
+      {user.disabled ? (
+        <MenuItem onClick={() => run(() => change("users.update", { user: user.id, disabled: false }))}>
+          Enable
+        </MenuItem>
+      ) : (
+        <>
+          <MenuItem onClick={() => setDialog({ task: "reset", user })}>New password link…</MenuItem>
+          <MenuLine />
+          <MenuItem danger onClick={() => setDialog({ task: "sign-out", user })}>
+            Sign out everywhere…
+          </MenuItem>
+          {user.id !== me.id && (
+            <MenuItem danger onClick={() => setDialog({ task: "disable", user })}>
+              Disable…
+            </MenuItem>
+          )}
+        </>
+      )}
+    </RowMenu>
+  );
+
+  return (
+    <Section
+      title="People"
+      text="Everyone with an account on this hub, and what they may do."
+      action={
+        <Button look="primary" icon={UserPlus} onClick={() => setDialog("invite")}>
+          Invite
+        </Button>
+      }
+    >
+      {problem && <Notice tone="error">{problem}</Notice>}
+      <Loaded query={users}>
+        {(rows) => (
+          <Table
+            label="People"
+            rows={rows}
+            keyOf={({ id }) => id}
+            columns={[
+              { title: "Person", kind: "main", cell: (user) => <Who user={user} /> },
+              { title: "Signs in by", minor: true, cell: describeSignIn },
+              ...toggles,
+              { title: "Credits this month", kind: "number", minor: true, cell: describeSpending },
+              { title: "Actions", kind: "menu", cell: menu },
+            ]}
+          />
+        )}
+      </Loaded>
+      {dialog === "invite" && (
+        <FormModal title="Invite someone" submit="Create invitation" onSubmit={invite} onClose={close}>
+          <div className="grid gap-4 sm:grid-cols-2">
+            <Field label="Name" name="name" maxLength={64} autoFocus required />
+            <Select
+              label="Workspace"
+              name="workspace"
+              defaultValue={workspace.id}
+              options={workspaces.data ?? [workspace]}
+            />
+          </div>
+          <PersonFields />
+        </FormModal>
+      )}
+      {typeof dialog === "object" && (
+        <PersonDialog
+          {...dialog}
+          self={dialog.user.id === me.id}
+          onChanged={users.reload}
+          onLink={(url) => setLink({ name: dialog.user.name, url })}
+          onClose={close}
+        />
+      )}
+      {link && (
+        <SecretModal
+          title={`Send this link to ${link.name}`}
+          what="link"
+          secret={link.url}
+          onClose={() => setLink(undefined)}
+        >
+          It sets their password once, within seven days. The hub sends no email.
+        </SecretModal>
+      )}
+    </Section>
+  );
+}
+
+function Who({ user: { name, email, workspaces, admin, disabled } }: { user: User }) {
+  const places = workspaces.map((workspace) => workspace.name).join(", ") || "In no workspace";
+  return (
+    <Subject name={name} note={email && email !== name ? `${email} · ${places}` : places}>
+      {admin && <Badge tone="accent">Admin</Badge>}
+      {disabled && <Badge tone="warn">Disabled</Badge>}
+    </Subject>
+  );
+}
+
+function describeSignIn({ has_password, has_sso }: User) {
+  const ways = [has_password && "Password", has_sso && "Single sign-on"].filter(Boolean);
+  return ways.join(", ") || <span className="text-muted">Not set up</span>;
+}
+
+function describeSpending({ spent, budget }: User) {
+  if (budget === null) return credits(spent);
+  return (
+    <span className={spent >= budget ? "text-bad" : ""}>
+      {credits(spent)} <span className="text-muted">of {credits(budget)}</span>
+    </span>
+  );
+}
