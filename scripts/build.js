@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { brotliCompressSync, constants, gzipSync } from "node:zlib";
 import { build as bundle } from "esbuild";
 import { build as buildSite } from "vite";
 
@@ -66,14 +67,35 @@ function buildExtractor() {
   });
 }
 
-rmSync(outdir, { recursive: true, force: true });
-await Promise.all([
-  buildProgram(),
-  buildExtractor(),
-  buildSite({
+async function buildWebApp() {
+  const web = join(outdir, "web");
+  await buildSite({
     configFile: join(root, "vite.config.ts"),
     mode: "production",
-    build: { outDir: join(outdir, "web"), emptyOutDir: true },
+    build: { outDir: web, emptyOutDir: true },
     logLevel: "warn",
-  }),
-]);
+  });
+  // A service worker needs a fixed name, at the top of what it serves.
+  await bundle({
+    entryPoints: [join(root, "src/web/install/service-worker.ts")],
+    outdir: web,
+    bundle: true,
+    minify: true,
+    logLevel: "warning",
+  });
+  precompress(join(web, "assets"));
+}
+
+/** The hub sends whichever of these a browser accepts. Over plain HTTP that is only gzip. */
+function precompress(folder) {
+  // Brotli's two higher levels would add seconds to every build.
+  const params = { [constants.BROTLI_PARAM_QUALITY]: 9 };
+  for (const name of readdirSync(folder).filter((name) => /\.(js|css)$/.test(name))) {
+    const bytes = readFileSync(join(folder, name));
+    writeFileSync(join(folder, `${name}.br`), brotliCompressSync(bytes, { params }));
+    writeFileSync(join(folder, `${name}.gz`), gzipSync(bytes, { level: 9 }));
+  }
+}
+
+rmSync(outdir, { recursive: true, force: true });
+await Promise.all([buildProgram(), buildExtractor(), buildWebApp()]);

@@ -125,6 +125,7 @@ async function stage() {
       shared: false,
     },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
+    ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },
   };
   const special = {
     "session.create": { kind: "direct" },

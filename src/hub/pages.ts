@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import serveFiles from "@fastify/static";
 import type { FastifyInstance } from "fastify";
@@ -13,6 +13,8 @@ const CONTENT_POLICY = [
   "font-src 'self'",
   "connect-src 'self'",
   "img-src 'self' data:",
+  "manifest-src 'self'",
+  "worker-src 'self'",
   "base-uri 'self'",
   "form-action 'self'",
   "frame-ancestors 'none'",
@@ -25,6 +27,7 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
     serve: false,
     maxAge: "1y",
     immutable: true,
+    preCompressed: true,
   });
   const page = readFileSync(join(folder, "index.html"), "utf8").replace(
     '<base href="/"',
@@ -34,6 +37,14 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
   app.get<{ Params: { "*": string } }>("/assets/*", openTo("anyone"), (request, reply) =>
     reply.sendFile(request.params["*"]),
   );
+  // The manifest, icons and service worker keep their names from build to build, so a browser must ask each time.
+  for (const name of readdirSync(folder).filter((name) => /\.(webmanifest|png|js)$/.test(name))) {
+    app.get(`/${name}`, openTo("anyone"), (_request, reply) =>
+      reply
+        .headers({ "cache-control": "no-cache", "content-security-policy": CONTENT_POLICY })
+        .sendFile(name, folder, { cacheControl: false }),
+    );
+  }
   for (const path of [
     "/",
     "/machines",

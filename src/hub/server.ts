@@ -20,6 +20,7 @@ import { type Handlers, serveTable } from "./http/handlers.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { reportRoutes } from "./ledger/reports.ts";
 import { pageRoutes } from "./pages.ts";
+import { pushRoutes } from "./push/routes.ts";
 import { socketRoutes } from "./relay/sockets.ts";
 import { peopleRoutes } from "./team/people.ts";
 import { workspaceRoutes } from "./team/workspaces.ts";
@@ -37,6 +38,7 @@ const HANDLERS: Handlers = {
   ...reportRoutes,
   ...fleetRoutes,
   ...errandRoutes,
+  ...pushRoutes,
   "agents.set": ({ on }, visit) => setAgents(visit, on),
   "audit.list": (query, { db }) => readAudit(db, query),
   openapi: (_input, { hubUrl }) => openApiDocument(hubUrl),

@@ -1,4 +1,5 @@
 import "./no-eval.ts";
+import "./install/start.ts";
 import "./styles.css";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";

@@ -29,6 +29,12 @@ export function addWindows(program: Command): void {
   addChat(program);
   addFleet(program);
 
+  program
+    .command("desktop")
+    .description("Open the hub's web app in a window of its own")
+    .option("--browser <program>", "the Chromium-family browser to use (default: the first found)")
+    .action(async (options) => (await import("../commands/desktop.ts")).desktop(options));
+
   const load = () => import("../commands/sessions.ts");
   const sessions = program.command("sessions").description("List, show, switch, rename and delete sessions");
   signedIn(sessions.command("list"))

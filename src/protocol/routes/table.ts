@@ -2,6 +2,7 @@ import * as z from "zod";
 import { ACCOUNT_ROUTES } from "./account.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
 import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
+import { PUSH_ROUTES } from "./push.ts";
 import { Nothing, type Route } from "./route.ts";
 import { SIGN_IN_ROUTES } from "./sign-in.ts";
 
@@ -20,6 +21,7 @@ export const ROUTE_GROUPS = {
   Fleet: FLEET_ROUTES,
   "Sign-in": SIGN_IN_ROUTES,
   Account: ACCOUNT_ROUTES,
+  Push: PUSH_ROUTES,
   Admin: ADMIN_ROUTES,
   Links: LINK_ROUTES,
   Document: DOCUMENT_ROUTES,
@@ -30,6 +32,7 @@ export const HTTP_API = {
   ...FLEET_ROUTES,
   ...SIGN_IN_ROUTES,
   ...ACCOUNT_ROUTES,
+  ...PUSH_ROUTES,
   ...ADMIN_ROUTES,
   ...LINK_ROUTES,
   ...DOCUMENT_ROUTES,

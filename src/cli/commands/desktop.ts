@@ -1,0 +1,86 @@
+import { spawn } from "node:child_process";
+import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, delimiter, isAbsolute, join } from "node:path";
+import { readCredentials } from "../../platform/credentials.ts";
+import { absolutePath, farhandPaths } from "../../platform/paths.ts";
+import { FarhandError, parse } from "../../protocol/errors.ts";
+import { HttpUrl } from "../../protocol/http.ts";
+import { remark } from "../output/terminal.ts";
+
+const ON_PATH = [
+  ...["google-chrome", "google-chrome-stable", "chromium", "chromium-browser"],
+  ...["microsoft-edge", "microsoft-edge-stable", "brave-browser", "brave", "vivaldi"],
+  // Flatpak's launchers.
+  ...["com.google.Chrome", "org.chromium.Chromium", "com.microsoft.Edge", "com.brave.Browser"],
+];
+const MAC_APPS = ["Google Chrome", "Chromium", "Microsoft Edge", "Brave Browser", "Vivaldi"];
+/** A browser that is going to refuse does so at once. One that starts runs on. */
+const REFUSAL_MS = 1_500;
+
+/** The browser gets only the hub's address. It keeps its own sign-in, in its usual profile. */
+export async function desktop(options: { browser?: string }): Promise<void> {
+  const hub = readCredentials(farhandPaths())?.hub;
+  if (!hub) throw new FarhandError("auth", 'This machine knows no hub. Run "farhand login URL".');
+  const url = new URL(parse(HttpUrl, hub, "The saved address of the hub")).href;
+  const isMac = process.platform === "darwin";
+  if (!isMac && !process.env.DISPLAY && !process.env.WAYLAND_DISPLAY)
+    throw new FarhandError("config", `There is no display here. Open ${url} on a computer that has one.`);
+
+  const browser = findProgram(
+    options.browser ? [options.browser] : [...(isMac ? macApps() : []), ...ON_PATH],
+  );
+  if (browser) return launch(browser, `--app=${url}`);
+  if (options.browser) throw new FarhandError("config", `There is no program "${options.browser}" here.`);
+  const lacking = "Found no Chrome, Chromium, Edge, Brave or Vivaldi";
+  const opener = findProgram([isMac ? "open" : "xdg-open"]);
+  if (!opener)
+    throw new FarhandError("config", `${lacking}. Name one with --browser, or open ${url} yourself.`);
+  remark(`${lacking}, so ${url} opens in your default browser.`);
+  await launch(opener, url);
+}
+
+function macApps(): string[] {
+  return ["/Applications", join(homedir(), "Applications")].flatMap((folder) =>
+    MAC_APPS.map((app) => join(folder, `${app}.app/Contents/MacOS`, app)),
+  );
+}
+
+function findProgram(names: string[]): string | undefined {
+  const folders = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+  return names
+    .flatMap((name) =>
+      name.includes("/") ? absolutePath(name) : folders.map((folder) => join(folder, name)),
+    )
+    .find(isProgram);
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+async function launch(program: string, argument: string): Promise<void> {
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !name.startsWith("FARHAND_")),
+  );
+  const child = spawn(program, [argument], { env, detached: true, stdio: "ignore" });
+  child.unref();
+  const failure = await new Promise<string | undefined>((resolve) => {
+    const timer = setTimeout(() => resolve(undefined), REFUSAL_MS);
+    const end = (why?: string) => {
+      clearTimeout(timer);
+      resolve(why);
+    };
+    child.once("error", ({ message }) => end(message));
+    child.once("exit", (code, signal) => end(code === 0 ? undefined : `it ended with ${signal ?? code}`));
+  });
+  if (failure) {
+    const advice = `To see why, run: "${program}" ${argument}`;
+    throw new FarhandError("config", `${basename(program)} did not start: ${failure}. ${advice}`);
+  }
+}
