@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { callHub } from "../src/client/hub-api.ts";
@@ -77,6 +79,7 @@ test("a key can't outlast the key that made it, or win more than its workspace",
   const other = await hub.api("workspaces.create", { name: "other" });
   await expect(browser("session.switch", { workspace: other.id })).rejects.toEqual(refusal("denied"));
   await expect(browser("account.setPassword", { password: PASSWORD })).rejects.toEqual(refusal("denied"));
+  await expect(browser("users.reset", { user: "ops" })).rejects.toEqual(refusal("denied"));
 
   const listed = async () =>
     JSON.parse(await hub.succeed("hub", "key", "list", "--json")).filter(({ name }) => name);
@@ -125,6 +128,20 @@ test("disabling, removing and signing out close what is open", async () => {
   await closes(again);
 });
 
+test("a request whose body comes after its key was revoked is refused", async () => {
+  const hub = await startHub();
+  const { id, key } = await hub.api("keys.create");
+  const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
+  const held = request(`${hub.url}api/v1/admin/workspaces`, { method: "POST", headers });
+  held.write("{");
+  await expect
+    .poll(async () => (await hub.api("keys.list")).find((known) => known.id === id).last_used)
+    .not.toBeNull();
+  await hub.api("keys.revoke", { key: id });
+  const [response] = await once(held.end('"name": "late"}'), "response");
+  expect(response.resume().statusCode).toBe(401);
+});
+
 test("login warns before it sends a key over plain HTTP, but not on loopback", async () => {
   const hub = await startHub();
   const login = async (url) => (await newHost().run("login", url, "--key", hub.key, "--no-enrol")).stderr;
@@ -152,6 +169,9 @@ test("a shared chat can be watched or driven, by a guest with only their own rig
     await expect(guest.call(method, { id: "x", title: "x", access: null }), method).rejects.toEqual(
       refusal("denied"),
     );
+  await expect(guest.call("session.configure", { id: "up", mode: "auto" })).rejects.toEqual(
+    refusal("denied"),
+  );
   await guest.send("!echo driven");
   await chat.has(2, "done");
   // The owner skips the deny rule, and the guest must not borrow that by editing the owner's card.

@@ -40,7 +40,15 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
 
     async run(session, { message, signal, joined, takeQueued }) {
       const { row, log } = session;
-      const writer = () => leastOf(writerOf(message), ...joined.map(writerOf));
+      const writer = () => {
+        // Among equals it is the one who joined, who must not borrow the first writer's approvals or grant.
+        const [first = message, ...rest] = [
+          ...joined.filter(({ author }) => author.id !== message.author.id),
+          message,
+          ...joined,
+        ];
+        return leastOf(writerOf(first), ...rest.map(writerOf));
+      };
       const machine = listing.machineFor(row, () => writer().person.id);
       const standing: Standing = () => {
         const { person, role, approver, via } = writer();

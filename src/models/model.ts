@@ -1,9 +1,11 @@
 import { FarhandError } from "../protocol/errors.ts";
-import type { ModelDelta, ModelReply, ModelRequest, ProviderType } from "../protocol/model.ts";
+import type { ModelDelta, ModelReply, ModelRequest, ProviderType, Usage } from "../protocol/model.ts";
 
 export interface CallOptions {
   signal: AbortSignal;
   onDelta(delta: ModelDelta): void;
+  /** How long the reply is so far, its tool calls included. */
+  onProgress?(characters: number): void;
 }
 
 /**
@@ -19,6 +21,8 @@ export interface RetryAdvice {
   retryAfterMs?: number;
   /** The hub is out of reach. That costs nothing to try again, and a restart should not fail a turn. */
   hubDown?: boolean;
+  /** What the provider counted for a reply that was of no use. */
+  usage?: Usage;
 }
 
 /** Where a model is served. Nothing is ever taken from the environment. */

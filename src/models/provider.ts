@@ -12,9 +12,9 @@ export function providerModel(given: Endpoint, stallSeconds = STALL_SECONDS): Mo
   const stalled = () =>
     new ModelError(`The provider sent nothing for ${stallSeconds} s.`, { retryable: true });
 
-  return async (request, { signal, onDelta }) => {
+  return async (request, { signal, onDelta, onProgress }) => {
     const adapter = await loadAdapter(endpoint);
-    const reply = new ReplyBuilder(onDelta);
+    const reply = new ReplyBuilder(onDelta, onProgress);
     const ending = await withWatchdog({ ms: stallSeconds * 1000, signal, stalled }, (signal, alive) =>
       adapter(endpoint, request, { signal, reply, alive }).catch((error) => {
         throw explain(error, endpoint);

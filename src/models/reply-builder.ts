@@ -21,7 +21,10 @@ export class ReplyBuilder {
   private readonly open = new Map<string, { part: Prose; index: number; held: string }>();
   private length = 0;
 
-  constructor(private readonly onDelta: (delta: ModelDelta) => void) {}
+  constructor(
+    private readonly onDelta: (delta: ModelDelta) => void,
+    private readonly onProgress?: (characters: number) => void,
+  ) {}
 
   /** Adds to the part that the adapter knows by `key`. */
   write(key: string, kind: Prose["type"], piece: string, provider?: ProviderData): void {
@@ -48,6 +51,7 @@ export class ReplyBuilder {
   /** Counts toward the limit text that the adapter holds itself. */
   spend(length: number): void {
     this.length += length;
+    this.onProgress?.(this.length);
     if (this.length <= MAX_REPLY_LENGTH) return;
     throw new ModelError("The model's reply passed 2,000,000 characters.", { retryable: false });
   }
@@ -63,7 +67,7 @@ export class ReplyBuilder {
     });
     const answered = content.some((part) => part.type === "tool_call" || (part.type === "text" && part.text));
     if (answered || finish !== "stop") return { content, finish, usage };
-    throw new ModelError("The model sent an empty reply.", { retryable: true });
+    throw new ModelError("The model sent an empty reply.", { retryable: true, usage });
   }
 
   private start(key: string, type: Prose["type"]) {

@@ -33,11 +33,21 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
   warnIfPlain(url);
   const scope = options.machineOnly ? "enrol" : options.enrol ? "login enrol" : "login";
   const key = options.key ?? (await keyFromBrowser(url, scope, hostnameFor(options, readCredentials(paths))));
-  const { account, machine } = await signIn(paths, url.href, {
-    ...options,
-    key,
-    device: options.key === undefined,
-  });
+  const device = options.key === undefined;
+  const earlier = readCredentials(paths);
+  const { account, machine } = await signIn(paths, url.href, { ...options, key, device }).catch(
+    async (error) => {
+      if (device) await endKeys(url.href, [key]);
+      throw error;
+    },
+  );
+  // A key that is no longer saved would be out of logout's reach.
+  const kept = deviceKeys(readCredentials(paths));
+  if (earlier)
+    await endKeys(
+      earlier.hub,
+      deviceKeys(earlier).filter((old) => !kept.includes(old)),
+    );
   if (account)
     print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
   if (!machine) return;
@@ -86,7 +96,7 @@ export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
-  await endCredentials(saved);
+  await endKeys(saved.hub, [saved.machine?.credential ?? [], deviceKeys(saved)].flat());
   rmSync(paths.credentials);
   print(`Signed out of ${saved.hub}`);
 }
@@ -102,9 +112,12 @@ async function enrolMachine(paths: Paths, hub: string, key: string, hostname: st
 }
 
 /** An API key that was given with --key is left in force, because it may be in use elsewhere. */
-async function endCredentials({ hub, machine, logins }: Credentials): Promise<void> {
-  const own = Object.values(logins).flatMap(({ key, device }) => (device ? key : []));
-  for (const key of machine ? [machine.credential, ...own] : own) {
+function deviceKeys(saved: Credentials | undefined): string[] {
+  return Object.values(saved?.logins ?? {}).flatMap(({ key, device }) => (device ? key : []));
+}
+
+async function endKeys(hub: string, keys: string[]): Promise<void> {
+  for (const key of keys) {
     await call(hub, ROUTES.session, key, { method: "DELETE", answer: z.object({}) }).catch((error) => {
       if (!isKind(error, "auth"))
         remark(`${messageOf(error)} It still honours a credential of this machine's.`, "yellow");

@@ -27,11 +27,9 @@ export function inspectionMethods(
     if (caller.role === "local") return true;
     if (user_id === caller.person.id) return true;
     if (!caller.approver) return false;
-    const row = role === "local" ? store.find(session) : undefined;
-    return (
-      role !== "local" ||
-      (row !== undefined && (row.workspace !== null || listing.audienceOf(row)?.approvers === true))
-    );
+    const row = store.find(session);
+    if (!row) return role !== "local";
+    return row.workspace === caller.workspace || listing.audienceOf(row)?.approvers === true;
   }
 
   return {

@@ -2,6 +2,7 @@ import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { NewEvent } from "../../protocol/events.ts";
 import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
+import { MODES } from "../../protocol/modes.ts";
 import { checkModelChoice } from "../choose-model.ts";
 import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";
 import { expandMessage } from "../project/expand.ts";
@@ -111,8 +112,9 @@ export function sessionMethods(
       seq: appendOnce(session, id, "settings", caller, () => {
         const { mode, lowered } = enterPlace(parts, session, caller, asked ?? find(session, caller).mode);
         if (model) checkModelChoice(machine, model, caller.approver);
-        if (asked && caller.guest)
-          sessions.find(session)?.turns.addWriter(caller.person, writerTerms(caller));
+        // The author's next turn would run in it, with the author's authority.
+        if (asked && caller.guest && MODES.indexOf(asked) > MODES.indexOf(find(session, caller).mode))
+          throw new FarhandError("denied", "Only its author can raise the mode of a shared chat.");
         return { type: "settings", by: caller.person, ...(asked && { mode, lowered }), model, effort };
       }),
     }),

@@ -5,6 +5,8 @@ import { randomId } from "../../protocol/ids.ts";
 import type { Bus } from "../relay/bus.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
+const MAX_DEPTH = 8;
+
 export type Credential = Tables["credentials"];
 
 export interface Grant {
@@ -29,6 +31,7 @@ export function hashSecret(secret: string): string {
 
 /** Gives the secret, which can't be had again. */
 export async function issueCredential(db: Db, grant: Grant): Promise<string> {
+  if (grant.parent) await checkDepth(db, grant.parent.id);
   const secret = `fh_${grant.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
   await db.deleteFrom("credentials").where("expires", "<", now).execute();
@@ -52,6 +55,19 @@ export async function issueCredential(db: Db, grant: Grant): Promise<string> {
     })
     .execute();
   return secret;
+}
+
+/** Ending a key ends its whole chain in one statement, which a database can follow only so far. */
+async function checkDepth(db: Db, id: string | null | undefined, depth = 0): Promise<void> {
+  if (!id) return;
+  if (depth === MAX_DEPTH)
+    throw new FarhandError("too_large", `Keys can be made from keys ${MAX_DEPTH} times over, and no more.`);
+  const found = await db
+    .selectFrom("credentials")
+    .select("parent_id")
+    .where("id", "=", id)
+    .executeTakeFirst();
+  await checkDepth(db, found?.parent_id, depth + 1);
 }
 
 /** Finds only a credential that is in force. */

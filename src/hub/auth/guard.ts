@@ -56,7 +56,11 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
   app.addHook("onRoute", ({ url, config }) => {
     if (!config?.access) throw new Error(`The route ${url} does not say who may use it.`);
   });
-  app.addHook("onRequest", async (request) => {
+  app.addHook("onRequest", admit);
+  // A body can be held back until after its sender has been shut out.
+  app.addHook("preHandler", async (request) => request.body !== undefined && admit(request));
+
+  async function admit(request: FastifyRequest): Promise<void> {
     checkSite(request, hub);
     const { access } = request.routeOptions.config;
     if (request.is404 || access === "anyone") return;
@@ -74,7 +78,7 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
         .set({ last_used: Date.now() })
         .where("id", "=", credential.id)
         .execute();
-  });
+  }
 }
 
 /** A key is for one workspace, so neither it nor a browser that it signed in may win more than that. */

@@ -13,6 +13,7 @@ import {
   keyBehind,
   requireCredential,
 } from "./credentials.ts";
+import { requirePermission } from "./switches.ts";
 import type { Member } from "./users.ts";
 
 const MAX_KEYS = 500;
@@ -111,6 +112,8 @@ export const keyRoutes: HandlersOf<"keys."> = {
       throw new FarhandError("invalid", "Only an enrolment key can be shared or for a single use.");
     if (shared && !member.workspaceAdmin)
       throw new FarhandError("denied", "Only an admin of the workspace can enrol shared machines.");
+    // A shared machine spends the workspace's credits.
+    if (shared) await requirePermission(db, member, "run");
     const lifetimeMs = expires_in && expires_in * 1000;
     return createKey(visit, member, {
       kind,

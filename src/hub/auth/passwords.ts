@@ -6,7 +6,7 @@ import type { Tables } from "../store/tables.ts";
 import { type Attempt, clearAttempts, countAttempt, forgiveAttempt } from "./attempts.ts";
 import { recordSignIn, signOutEverywhere } from "./browser-session.ts";
 import { endCredentials, issueCredential } from "./credentials.ts";
-import { findNamed, firstMembership } from "./users.ts";
+import { findNamed, firstMembership, requireUser } from "./users.ts";
 
 const INVITATION_MS = 7 * 24 * 60 * 60 * 1000;
 
@@ -24,7 +24,12 @@ export async function checkPassword(acting: Acting, nameOrEmail: string, passwor
   await countAttempt(db, from);
   await countAttempt(db, ["password for", user?.id ?? typed]);
   const stored = user?.password ? PasswordHash.parse(JSON.parse(user.password)) : NO_PASSWORD;
-  if (!(await isPassword(password, stored)) || !user) {
+  // Hashing takes long enough for the password to have been changed meanwhile.
+  const right =
+    (await isPassword(password, stored)) &&
+    user &&
+    (await requireUser(db, user.id)).password === user.password;
+  if (!right) {
     await recordSignIn(acting, user?.name ?? "(no such user)", "sign-in.refused", { how: "password" });
     throw new FarhandError("auth", "The name or the password is wrong.");
   }

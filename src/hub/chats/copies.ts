@@ -128,9 +128,16 @@ export class Copies {
     if (audience && before.for_approvers === change.for_approvers && before.sharer_id === change.sharer_id)
       return;
     const { db, bus } = this.hub;
-    if (audience) await db.updateTable("chats").set(change).where("id", "=", before.id).execute();
-    else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
     const unshared = before.sharer_id !== null && before.sharer_id !== change.sharer_id;
+    // Whoever opened it to the workspace may no longer be able to close it.
+    const closed = unshared && { access: null, shared_by: null };
+    if (audience)
+      await db
+        .updateTable("chats")
+        .set({ ...change, ...closed })
+        .where("id", "=", before.id)
+        .execute();
+    else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
     if (unshared || !audience || before.for_approvers > change.for_approvers)
       bus.publish("narrowed", before.id, null);
     await this.announce(before, { ...before, ...change });
@@ -202,7 +209,11 @@ export class Copies {
 
 /** A share ends with its terminal, which a hub that was killed had no way to see. */
 export async function forgetShares(db: Db): Promise<void> {
-  await db.updateTable("chats").set({ sharer_id: null }).where("sharer_id", "is not", null).execute();
+  await db
+    .updateTable("chats")
+    .set({ sharer_id: null, access: null, shared_by: null })
+    .where("sharer_id", "is not", null)
+    .execute();
   await db
     .deleteFrom("chats")
     .where("author_id", "=", LOCAL_PERSON)

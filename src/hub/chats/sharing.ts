@@ -1,6 +1,7 @@
 import type { Method, Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { type Acting, recordChange } from "../audit.ts";
+import { requirePermission } from "../auth/switches.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine } from "../machines/registry.ts";
@@ -43,6 +44,9 @@ export async function admitGuest(db: Db, member: Member, session: string, method
   if (!chat) return false;
   if (method === "session.subscribe") return true;
   if (!FOR_A_DRIVER.includes(method)) throw notTheirs(chat);
+  await requirePermission(db, member, "run");
   if (chat.access === "drive") return true;
+  // They may be the machine's approver, which is for the machine to say.
+  if (method === "card.answer") return false;
   throw new FarhandError("denied", `${chat.shared_by} has shared this chat to watch, not to drive.`);
 }

@@ -4,7 +4,7 @@ import { providerModel } from "../../models/provider.ts";
 import { toFailure } from "../../protocol/errors.ts";
 import type { GatewayEvent } from "../../protocol/gateway.ts";
 import { GRANT_HEADER } from "../../protocol/http.ts";
-import { type ModelDelta, NO_USAGE } from "../../protocol/model.ts";
+import { NO_USAGE } from "../../protocol/model.ts";
 import { requireAgents } from "../auth/switches.ts";
 import { streamEvents } from "../http/event-stream.ts";
 import type { Handlers } from "../http/handlers.ts";
@@ -39,15 +39,18 @@ export const gatewayRoutes: Handlers<"gateway"> = {
     };
 
     await streamEvents<GatewayEvent>(reply, { ms: heartbeatMs, text: "data: {}" }, async (send, signal) => {
-      function onDelta(delta: ModelDelta) {
-        send({ delta });
-        heard += delta.text.length;
+      function onProgress(characters: number) {
+        heard = characters;
         if (heard - saved < CHECKPOINT_CHARACTERS) return;
         saved = heard;
         void settle(guess(), { estimated: true });
       }
       try {
-        const whole = await providerModel(model)(request, { signal, onDelta });
+        const whole = await providerModel(model)(request, {
+          signal,
+          onProgress,
+          onDelta: (delta) => send({ delta }),
+        });
         const { usage, content } = whole;
         const cost = await settle(
           usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) },
@@ -55,9 +58,9 @@ export const gatewayRoutes: Handlers<"gateway"> = {
         );
         send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
       } catch (error) {
+        const { retryable = false, retryAfterMs, usage } = error instanceof ModelError ? error.advice : {};
         // A provider that fails before its first word is taken to charge nothing.
-        await settle(heard === 0 && !signal.aborted ? NO_USAGE : guess(), { estimated: true });
-        const { retryable = false, retryAfterMs } = error instanceof ModelError ? error.advice : {};
+        await settle(usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess()), { estimated: !usage });
         send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs } });
       }
     });

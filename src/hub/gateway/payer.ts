@@ -5,7 +5,7 @@ import { findMember, requireWorkspace } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import type { Charge } from "../ledger/ledger.ts";
 import { requireMachine } from "../machines/registry.ts";
-import { checkSpending, openGrant } from "../relay/grants.ts";
+import { checkInForce, openGrant } from "../relay/grants.ts";
 
 /** The person in the turn's grant pays; else the machine's owner, or the workspace if it has none. */
 export async function payerOf(
@@ -18,7 +18,7 @@ export async function payerOf(
     credential.workspace_id,
     credential.machine_id ?? "",
   );
-  const grant = token === undefined ? undefined : checkSpending(openGrant(vault, token, id));
+  const grant = token === undefined ? undefined : checkInForce(openGrant(vault, token, id));
   async function permitted(user_id: string, who: string) {
     const member = await findMember(db, { user_id, workspace_id });
     if (!member)

@@ -3,8 +3,8 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Vault } from "../store/vault.ts";
 
 const LIFETIME_MS = 2 * 60 * 60 * 1000;
-/** A turn can outlast its right to ask other machines, and must still be paid for. */
-const SPENDING_MS = 22 * 60 * 60 * 1000;
+/** A turn can outlast its right to ask other machines, and must still be paid for and follow what it began. */
+const AFTERLIFE_MS = 22 * 60 * 60 * 1000;
 const MAX_HOPS = 3;
 
 /** Lets the machine at the end of `path` ask others and spend credits on a person's behalf, for one of their turns. */
@@ -47,8 +47,8 @@ export function checkHop({ path, expires }: Grant, { id, hostname }: { id: strin
     throw new FarhandError("denied", `A request can be passed on ${MAX_HOPS} times at most.`);
 }
 
-export function checkSpending(grant: Grant): Grant {
-  if (grant.expires + SPENDING_MS < Date.now()) throw expired();
+export function checkInForce(grant: Grant): Grant {
+  if (grant.expires + AFTERLIFE_MS < Date.now()) throw expired();
   return grant;
 }
 

@@ -13,7 +13,7 @@ import { admitGuest } from "../chats/sharing.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine, requireMachine } from "../machines/registry.ts";
 import type { Broadcast } from "./bus.ts";
-import { checkHop, type Grant, issueGrant } from "./grants.ts";
+import { checkHop, checkInForce, type Grant, issueGrant } from "./grants.ts";
 import { hubMethods } from "./hub-methods.ts";
 import { Watches } from "./watches.ts";
 
@@ -41,7 +41,7 @@ const ON_A_GRANT: string[] = [
 ];
 
 /** The calls that set a machine to work. */
-const DISPATCHES: MachineMethod[] = ["session.send", "exec.run", "shell.open", "card.answer"];
+const DISPATCHES: MachineMethod[] = ["session.send", "exec.run", "shell.open", "terminal.open", "card.answer"];
 
 /** Who is at a socket, beyond its credential. */
 interface Standing {
@@ -101,6 +101,7 @@ export class Window {
     const member = await this.member();
     const actor = { name: member.user.name, address };
     const { method } = call;
+    if (onward) checkInForce(onward.grant);
     if (onward && !ON_A_GRANT.includes(method)) {
       throw new FarhandError(
         "denied",
@@ -124,11 +125,7 @@ export class Window {
     const id = "machine" in params ? params.machine : machineOf(params.session);
     const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
-    const {
-      session,
-      id: command,
-      shell,
-    }: { session?: string; id?: string; shell?: string; machine?: string } = params;
+    const { session, id: command }: { session?: string; id?: string; machine?: string } = params;
     const guest = (session && !onward && (await admitGuest(db, member, session, method))) || undefined;
     const grant =
       session && command && method === "session.send"
@@ -143,7 +140,9 @@ export class Window {
     const caller = { ...stampOf(member), via: onward?.via, guest, grant };
     if (DISPATCHES.includes(method)) {
       const detail = { session, via: onward?.via.hostname, guest };
-      const once = [member.user.id, method, session ?? shell, command].join(" ");
+      const once = method.endsWith(".open")
+        ? undefined
+        : [member.user.id, method, session, command].join(" ");
       await record({ db, actor }, { kind: "dispatch", action: method, target: hostname, detail, once });
     }
     const forward = () =>

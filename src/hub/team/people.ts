@@ -2,6 +2,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { User, UserChange } from "../../protocol/routes/admin.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { signOutEverywhere } from "../auth/browser-session.ts";
+import { isFullSignIn } from "../auth/guard.ts";
 import { invitationLink } from "../auth/passwords.ts";
 import { addUser, join, requireUser, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
@@ -91,9 +92,15 @@ export const peopleRoutes: HandlersOf<"users."> = {
     await updateUser(visit, user, change);
   },
 
-  "users.reset": async ({ user }, visit) => ({
-    link: await invitationLink(visit, await requireUser(visit.db, user), visit.hubUrl),
-  }),
+  async "users.reset"({ user: given }, visit) {
+    const user = await requireUser(visit.db, given);
+    if (user.id === visit.member.user.id && !isFullSignIn(visit.credential))
+      throw new FarhandError(
+        "denied",
+        `A key can't set its own user's password. Use "farhand hub user invite".`,
+      );
+    return { link: await invitationLink(visit, user, visit.hubUrl) };
+  },
 
   "users.signOut": async ({ user }, visit) => signOutEverywhere(visit, await requireUser(visit.db, user)),
 };
