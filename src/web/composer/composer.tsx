@@ -74,6 +74,13 @@ export function Composer({ hostname, place, onCommand, onSend, onStop, children 
     setDraft((now) => (now.text === text && now.cursor === cursor ? now : { text, cursor }));
   }
 
+  /** This can fire with the Enter that sends, while the box still holds what was sent. */
+  function followCursor({
+    currentTarget: { value, selectionStart: cursor },
+  }: SyntheticEvent<HTMLTextAreaElement>) {
+    setDraft((now) => (now.text === value && now.cursor !== cursor ? { ...now, cursor } : now));
+  }
+
   function onKeyDown(event: KeyboardEvent) {
     const { key, shiftKey, keyCode, nativeEvent } = event;
     const { chosen } = menu;
@@ -113,7 +120,7 @@ export function Composer({ hostname, place, onCommand, onSend, onStop, children 
           className={`field-sizing-content block max-h-56 w-full resize-none px-1.5 py-1 text-base outline-none placeholder:text-muted sm:text-sm ${isCommand ? "font-mono" : ""}`}
           value={draft.text}
           onChange={follow}
-          onSelect={follow}
+          onSelect={followCursor}
           onBlur={menu.close}
           onKeyDown={onKeyDown}
           // An office program puts a picture of copied text beside the text itself.
