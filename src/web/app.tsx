@@ -1,5 +1,5 @@
 import { CloudOff } from "lucide-react";
-import { useCallback, useEffect, useState } from "react";
+import { useCallback, useEffect, useRef, useState } from "react";
 import { Route, Switch } from "wouter";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import {
@@ -27,7 +27,12 @@ type Entry =
 
 export function App() {
   const [entry, setEntry] = useState<Entry>({ state: "loading" });
-  const enter = useCallback(() => void findEntry().then(setEntry), []);
+  const latest = useRef<Promise<Entry>>(undefined);
+  const enter = useCallback(() => {
+    const finding = findEntry();
+    latest.current = finding;
+    void finding.then((found) => latest.current === finding && setEntry(found));
+  }, []);
   const leave = useCallback(() => setEntry({ state: "out" }), []);
   useEffect(() => {
     enter();

@@ -1,5 +1,6 @@
 import { ScrollText } from "lucide-react";
 import { useState } from "react";
+import { formatCredits, Prices } from "../../protocol/credits.ts";
 import type { HubAuditEntry } from "../../protocol/routes/admin.ts";
 import { useQuery } from "../live/use-query.ts";
 import { Button } from "../ui/button.tsx";
@@ -94,6 +95,16 @@ export function AuditLog() {
 function describeDetail(detail: HubAuditEntry["detail"]): string {
   return Object.entries(detail)
     .filter(([, value]) => value !== "")
-    .map(([name, value]) => `${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .map(([name, value]) => `${name}: ${describeValue(name, value)}`)
     .join(" · ");
+}
+
+/** The log holds money in micro-credits. */
+function describeValue(name: string, value: unknown): string {
+  if (name === "budget" && typeof value === "number") return `${formatCredits(value)} credits`;
+  const prices = Prices.safeParse(value).data;
+  if (prices) return Object.values(prices).map(formatCredits).join(" / ");
+  if (value === null) return "none";
+  if (Array.isArray(value)) return value.join(", ") || "none";
+  return typeof value === "string" ? value : JSON.stringify(value);
 }

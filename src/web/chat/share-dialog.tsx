@@ -33,7 +33,7 @@ export function ShareDialog({
         <Tick label="Private" hint="It is not shared with the workspace." {...choice("")} />
         <Tick
           label="Workspace can watch"
-          hint={`Everyone in ${workspace.name} can read it as it happens.`}
+          hint={`Everyone in the workspace ${workspace.name} can read it as it happens.`}
           {...choice("watch")}
         />
         <Tick

@@ -104,7 +104,7 @@ function Asking({ code, onOtherCode }: { code: string; onOtherCode(): void }) {
         <Fact name="Gets">{GRANTS[asked.scope]}</Fact>
         <Fact name="As">{user.name}</Fact>
         <Fact name="In workspace">
-          <div className="-ml-2">
+          <div className="-my-1.5 -ml-2">
             <WorkspaceSwitcher stay />
           </div>
         </Fact>

@@ -28,7 +28,7 @@ export function MyKeys() {
   return (
     <Section
       title="Keys"
-      text={`Yours, in ${workspace.name}.`}
+      text={`For scripts and for enrolling machines, in the workspace ${workspace.name}.`}
       action={
         <Button icon={Plus} onClick={() => setMaking(true)}>
           New key

@@ -30,7 +30,7 @@ export function ProviderForm(props: Props) {
           <Button
             key={choice.name}
             aria-pressed={choice === preset}
-            className="aria-pressed:border-accent aria-pressed:text-accent"
+            className="px-2.5! aria-pressed:border-accent aria-pressed:text-accent"
             onClick={() => setPreset(choice)}
           >
             {choice.label}

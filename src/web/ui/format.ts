@@ -1,6 +1,7 @@
 import { formatCredits, parseCredits } from "../../protocol/credits.ts";
 
 const ROUGH = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const CENTS = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const SMALL = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 export function count(amount: number): string {
@@ -11,6 +12,11 @@ export function count(amount: number): string {
 export function credits(micro: number): string {
   const amount = micro / 1e6;
   return (amount < 1 ? SMALL : ROUGH).format(amount);
+}
+
+/** For a column, whose decimal points line up. */
+export function alignedCredits(micro: number): string {
+  return micro > 0 && micro < 100_000 ? credits(micro) : CENTS.format(micro / 1e6);
 }
 
 export function budgetText(budget: number | null): string {

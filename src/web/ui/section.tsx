@@ -27,7 +27,7 @@ export function Facts({ children }: { children: ReactNode }) {
 
 export function Fact({ name, children }: { name: string; children: ReactNode }) {
   return (
-    <div className="flex min-h-10 items-center gap-3 px-3 py-1">
+    <div className="flex min-h-10 items-center gap-3 px-3 py-2">
       <dt className="w-24 shrink-0 text-muted">{name}</dt>
       <dd className="wrap-anywhere min-w-0 flex-1">{children}</dd>
     </div>

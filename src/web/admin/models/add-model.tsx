@@ -34,8 +34,8 @@ export function AddModel({ taken, onAdd, onClose }: Props) {
         <Field
           label="Name on this hub"
           name="name"
-          placeholder="The provider's"
-          hint="A name that is in use replaces that model, as when its key changes."
+          placeholder="Optional"
+          hint="The provider's name, if empty. Giving an existing name replaces that model."
         />
         <PriceFields prices={FREE} />
         <Tick label="Agent execution" name="agent" hint="Agents may use this model." />

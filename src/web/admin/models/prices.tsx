@@ -23,7 +23,7 @@ export function PriceFields({ prices }: { prices: Prices }) {
           />
         ))}
       </div>
-      <p className="text-muted text-xs">In credits for a million tokens.</p>
+      <p className="text-muted text-xs">Prices, in credits for a million tokens.</p>
     </fieldset>
   );
 }

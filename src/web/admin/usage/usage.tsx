@@ -6,7 +6,7 @@ import { useQuery } from "../../live/use-query.ts";
 import { Segments } from "../../ui/controls.tsx";
 import { EmptyState } from "../../ui/empty-state.tsx";
 import { INPUT } from "../../ui/field.tsx";
-import { count, credits } from "../../ui/format.ts";
+import { alignedCredits, count } from "../../ui/format.ts";
 import { Loaded } from "../../ui/loaded.tsx";
 import { Badge } from "../../ui/marks.tsx";
 import { Section } from "../../ui/section.tsx";
@@ -108,13 +108,13 @@ function Totals({ rows, by, unit }: { rows: UsageRow[]; by: UsageQuery["by"]; un
           { title: "Calls", kind: "number", minor: !inCredits, cell: ({ calls }) => count(calls) },
           { title: "Input", kind: "number", minor: inCredits, cell: ({ input }) => count(input) },
           {
-            title: "Of it cached",
+            title: "Cached input",
             kind: "number",
             minor: true,
             cell: ({ cached_input }) => count(cached_input),
           },
           { title: "Output", kind: "number", minor: inCredits, cell: ({ output }) => count(output) },
-          { title: "Credits", kind: "number", minor: !inCredits, cell: ({ cost }) => credits(cost) },
+          { title: "Credits", kind: "number", minor: !inCredits, cell: ({ cost }) => alignedCredits(cost) },
         ]}
       />
       {total.estimated_calls > 0 && (
