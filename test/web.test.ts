@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../src/protocol/http.ts";
+import { HTTP_API } from "../src/protocol/routes/table.ts";
 import { replies, say, signIn, startBrowser } from "./support/browser.ts";
 import { startFleet, startHub, startMachine } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
@@ -312,12 +313,12 @@ test("a hostile page in a signed-in browser gets nothing from a loopback hub", a
       );
       const form = Object.assign(document.createElement("form"), {
         method: "POST",
-        action: url + routes.enrolmentKeys,
+        action: url + routes.keys,
       });
       document.body.append(form);
       return { opened: await opened, read, cookie: document.cookie };
     },
-    [hub.url, ROUTES],
+    [hub.url, { ...ROUTES, keys: HTTP_API["keys.create"].path }],
   );
   expect(gained).toEqual({ opened: false, read: false, cookie: "" });
   await hostile.evaluate(() => document.forms[0].submit());
