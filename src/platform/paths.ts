@@ -32,6 +32,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     password: join(config, "password.json"),
     unlocks: join(state, "unlocks.json"),
     codeCache: join(state, "code-cache"),
+    shellIntegration: join(state, "shell-integration"),
     runs: join(state, "runs"),
     onDemandLock: join(state, "on-demand.lock"),
     onDemand: join(state, "on-demand.log"),

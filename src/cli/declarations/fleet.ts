@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { MODES } from "../../protocol/modes.ts";
 import { count, oneOf, seconds } from "../arguments.ts";
 import { examples, signedIn } from "./shared.ts";
@@ -11,6 +11,7 @@ export function addFleet(program: Command): void {
     .description("List the workspace's machines")
     .option("--online", "only those that are online")
     .action(async (options) => (await import("../commands/connect.ts")).listMachines(options));
+  addShell(connect);
   addExec(connect);
   addNaming(connect);
 
@@ -33,6 +34,22 @@ export function addFleet(program: Command): void {
     .command("clear")
     .description("Remove it")
     .action(async () => (await import("../commands/password.ts")).clear());
+}
+
+function addShell(connect: Command): void {
+  connect
+    .command("shell", { isDefault: true })
+    .description('Attach to your shell on a machine; "connect MACHINE" for short')
+    .argument("[machine]")
+    .option("--name <name>", "a separate shell, which this name finds again")
+    .addOption(new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY"))
+    .addHelpText("after", "\nCtrl+] and then d detaches, and leaves the shell running.")
+    .addHelpText("after", examples("connect web-1", "connect web-1 --name build"))
+    .action(async (machine, options) =>
+      machine === undefined
+        ? connect.help({ error: true })
+        : (await import("../commands/shell.ts")).attach(machine, options),
+    );
 }
 
 function addExec(connect: Command): void {

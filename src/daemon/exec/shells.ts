@@ -1,11 +1,10 @@
-import { closeSync, constants, existsSync, openSync } from "node:fs";
-import type { IPty } from "@lydell/node-pty";
+import { existsSync } from "node:fs";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import { ProcessTree } from "../../platform/processes/tree.ts";
 import type { Result } from "../../protocol/api.ts";
 import { pause } from "../../protocol/async.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { loadPty, type Pty } from "../terminals/pty.ts";
 
 const READ_LENGTH = 40_000;
 /** Output that has paused for this long is taken to be all there is for now. */
@@ -24,13 +23,10 @@ export class OpenShell {
   constructor(
     readonly id: string,
     readonly person: string,
-    private readonly terminal: IPty,
+    private readonly terminal: Pty,
     onIdle: () => void,
   ) {
     this.idle = setTimeout(onIdle, LIMITS.shellIdleMs).unref();
-    // Unless the other end is held open, a quick shell's last output is lost.
-    const device = "ptsName" in terminal ? String(terminal.ptsName) : undefined;
-    const held = device && openSync(device, constants.O_RDWR | constants.O_NOCTTY);
     terminal.onData((text) => {
       this.output += text;
       this.lastOutput = performance.now();
@@ -39,9 +35,8 @@ export class OpenShell {
       this.output = this.output.slice(surplus);
       this.dropped += surplus;
     });
-    terminal.onExit(({ exitCode }) => {
+    void terminal.exited.then((exitCode) => {
       this.exitCode = exitCode;
-      if (held) closeSync(held);
     });
   }
 
@@ -75,11 +70,7 @@ export class OpenShell {
 
   async end(): Promise<void> {
     clearTimeout(this.idle);
-    if (this.exitCode !== null) return;
-    const tree = new ProcessTree([this.terminal.pid]);
-    tree.living();
-    this.terminal.kill("SIGHUP");
-    await tree.end();
+    await this.terminal.end();
   }
 }
 
@@ -97,7 +88,7 @@ export class Shells {
   }
 
   async start(id: string, person: string, directory: string): Promise<void> {
-    const { spawn } = await import("@lydell/node-pty");
+    const spawn = await loadPty(this.reaper);
     if (this.open.has(id)) return void this.find(id, person);
     if (this.open.size >= LIMITS.shells)
       throw new FarhandError("too_large", `${LIMITS.shells} shells are open here. Close one.`);
@@ -109,8 +100,6 @@ export class Shells {
       cwd: directory,
       env: this.environment(),
     });
-    this.reaper.watch(terminal.pid);
-    terminal.onExit(() => this.reaper.forget(terminal.pid));
     this.open.set(id, new OpenShell(id, person, terminal, () => void this.end(id, person)));
   }
 

@@ -39,6 +39,24 @@ export function commandEnvironment(
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }
 
+/** These describe the terminal that the daemon was started from. */
+const OF_ANOTHER_TERMINAL =
+  /^(TMUX(_PANE)?|STY|WINDOW(ID)?|TERMCAP|COLUMNS|LINES|SHLVL|SSH_TTY|GPG_TTY|TERM_\w+|VTE_VERSION|KITTY_\w+)$/;
+
+/** A command's environment, changed for a person at a keyboard: their own pager and editor are back. */
+export function interactiveEnvironment(environment: NodeJS.ProcessEnv, env = process.env): NodeJS.ProcessEnv {
+  const kept = Object.entries(environment)
+    .map(([name, value]) => [name, name in UNATTENDED ? env[name] : value] as const)
+    .filter(([name, value]) => value !== undefined && !OF_ANOTHER_TERMINAL.test(name));
+  return {
+    // A service often has no locale, and a shell without one mangles all but ASCII.
+    LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
+    ...Object.fromEntries(kept),
+    TERM: "xterm-256color",
+    COLORTERM: "truecolor",
+  };
+}
+
 const NEEDED = /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+)$/;
 
 /** Any variable may hold a secret, and nobody has seen a sandboxed command before it runs. */

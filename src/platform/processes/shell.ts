@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync } from "node:fs";
 import { Socket } from "node:net";
 import { setImmediate as nextPass } from "node:timers/promises";
+import { masked } from "./descriptors.ts";
 import { confinedEnvironment } from "./environment.ts";
 import { openPipe } from "./pipes.ts";
 
@@ -46,7 +47,7 @@ export async function startShell(command: string, options: ShellOptions): Promis
       cwd: directory,
       env: { ...(sandbox ? confinedEnvironment(environment) : environment), PWD: directory },
       detached: true,
-      stdio: ["ignore", first.writing, (second ?? first).writing, sandbox ? "pipe" : "ignore"],
+      stdio: masked(["ignore", first.writing, (second ?? first).writing, sandbox ? "pipe" : "ignore"]),
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     const filter = child.stdio[3];

@@ -1,0 +1,101 @@
+import type { Connection } from "../../client/connection.ts";
+import { unlocking } from "../../client/funnel.ts";
+import { findMachine, offlineError } from "../../client/reach.ts";
+import { TerminalWindow } from "../../client/terminal.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { Desk } from "../desk.ts";
+import { type WindowOptions, withHub } from "../hub-access.ts";
+import { printFailure } from "../output/failure.ts";
+import { remark } from "../output/terminal.ts";
+
+/** As ssh does, so that it can be told from the shell's own codes. */
+const OWN_FAILURE = 255;
+/** Ctrl+] */
+const PREFIX = "\x1d";
+const DETACH_HINT = "Ctrl+] then d detaches.";
+const CLEAR = "\x1b[H\x1b[2J";
+/** Undoes what a program may have left on. Resetting the margins moves the cursor, so that is saved around it. */
+const PLAIN_MODES =
+  "\x1b7\x1b[r\x1b[?6l\x1b8\x1b[?1;5;9;45;66;1000;1002;1003;1006;2004;2026l\x1b[?7;25h\x1b[4l\x1b>\x1b(B\x1b[0 q\x1b[m";
+
+export async function attach(name: string, options: WindowOptions & { name?: string }): Promise<void> {
+  try {
+    process.exitCode = await withHub(options, async (hub) => {
+      const machine = await findMachine(hub, name);
+      if (!machine.online) throw offlineError(machine);
+      if (!process.stdin.isTTY || !process.stdout.isTTY) {
+        const instead = `farhand connect exec ${name} -- COMMAND`;
+        throw new FarhandError("invalid", `A shell needs a terminal. In a script, use "${instead}".`);
+      }
+      const desk = new Desk({ hub: async () => hub });
+      const exitCode = await unlocking(machine, desk, () => relay(hub, machine, options.name));
+      if (exitCode !== undefined) return exitCode;
+      remark(`\nDetached. The shell on ${machine.hostname} keeps running; the same command returns to it.`);
+      return 0;
+    });
+  } catch (error) {
+    printFailure(error);
+    process.exitCode = OWN_FAILURE;
+  }
+}
+
+/** Gives this terminal over to the shell until that exits, or until the person detaches. */
+async function relay(hub: Connection, { id, hostname }: Machine, name?: string): Promise<number | undefined> {
+  const { stdin, stdout } = process;
+  const drawn = { anything: false, alternate: false };
+  // Leaving the alternate screen when it isn't showing would move the cursor.
+  const plain = () => (drawn.alternate ? "\x1b[?1049l" : "") + PLAIN_MODES;
+  const window: TerminalWindow = new TerminalWindow(
+    hub,
+    { machine: id, name },
+    {
+      room: () => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 }),
+      onOpen(started) {
+        remark(`${started ? "A new shell" : "Back in your shell"} on ${hostname}. ${DETACH_HINT}`);
+        stdin.setRawMode(true).on("data", onKeys).resume();
+      },
+      onReach(reachable) {
+        if (!reachable) remark(`\n${hostname} is out of reach. Waiting for it. ${DETACH_HINT}`, "yellow");
+        else if (drawn.anything) window.redraw();
+      },
+      show({ text, snapshot }) {
+        const whole = snapshot && drawn.anything ? plain() + CLEAR + text : text;
+        const screen = [...whole.matchAll(/\[\?(?:\d+;)*(?:47|104[79])(?:;\d+)*([hl])/g)].at(-1)?.[1];
+        Object.assign(drawn, { anything: true, alternate: screen ? screen === "h" : drawn.alternate });
+        return new Promise((resolve) => stdout.write(whole, () => resolve()));
+      },
+    },
+  );
+  const onKeys = keyReader(window);
+  const [resize, detach] = [() => window.resize(), () => window.detach()];
+  stdout.on("resize", resize);
+  process.on("SIGTERM", detach);
+  try {
+    return await window.attach();
+  } finally {
+    stdout.off("resize", resize);
+    process.off("SIGTERM", detach);
+    stdin.off("data", onKeys).pause().setRawMode(false);
+    if (drawn.anything) stdout.write(plain());
+  }
+}
+
+/** The prefix and `d` detaches. Twice, it is typed once; before any other key, both are typed. */
+function keyReader(window: TerminalWindow): (bytes: Buffer) => void {
+  const decoder = new TextDecoder();
+  let prefixed = false;
+  return (bytes) => {
+    let keys = "";
+    for (const key of decoder.decode(bytes, { stream: true })) {
+      if (prefixed && key === "d") {
+        window.type(keys);
+        return window.detach();
+      }
+      if (prefixed) keys += PREFIX;
+      if (key !== PREFIX) keys += key;
+      prefixed = !prefixed && key === PREFIX;
+    }
+    window.type(keys);
+  };
+}

@@ -1,0 +1,118 @@
+import { Power, SquareTerminal, X } from "lucide-react";
+import { useRef, useState } from "react";
+import type { Machine } from "../../protocol/records.ts";
+import { Button } from "../ui/button.tsx";
+import { Spinner } from "../ui/marks.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { useAction } from "../ui/use-action.ts";
+import { asAttachment, CommandBar } from "./command-bar.tsx";
+import { TerminalStatus } from "./terminal-status.tsx";
+import { TouchKeys } from "./touch-keys.tsx";
+import { useTerminal } from "./use-terminal.ts";
+
+interface Props {
+  machine: Machine;
+  /** Undefined: a direct chat that has no message yet. */
+  session: string | undefined;
+  onAttach(attachment: { name: string; text: string }): void;
+  onClose(): void;
+}
+
+/** A shell beside a chat. Closing the panel leaves the shell running. */
+export default function TerminalPanel(props: Props) {
+  const [attempt, setAttempt] = useState(0);
+  return <Attached key={attempt} {...props} onReopen={() => setAttempt(attempt + 1)} />;
+}
+
+function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { onReopen(): void }) {
+  const [auto, setAuto] = useState(false);
+  const [confirming, setConfirming] = useState(false);
+  const closeButton = useRef<HTMLButtonElement>(null);
+  const ending = useAction();
+  const { screen, state, press, focus, end } = useTerminal({
+    machine: machine.id,
+    session,
+    onCommand: (command) => auto && onAttach(asAttachment(command)),
+    onLeave: () => closeButton.current?.focus(),
+  });
+  const { directory, failure, exitCode, latest, overflows } = state;
+  const shown = directory !== undefined;
+  const running = shown && !failure && exitCode === undefined;
+  const confirm = (asking: boolean) => {
+    setConfirming(asking);
+    if (!asking) focus();
+  };
+  const endButtons = (
+    <div className="flex gap-1.5">
+      <Button disabled={ending.busy} onClick={() => ending.run(end)}>
+        End
+      </Button>
+      <Button disabled={ending.busy} onClick={() => ending.run(() => end().then(onReopen))}>
+        Restart
+      </Button>
+      <Button look="quiet" onClick={() => confirm(false)}>
+        Cancel
+      </Button>
+    </div>
+  );
+
+  return (
+    <section aria-label="Terminal" className="flex size-full min-h-0 min-w-0 flex-col bg-panel">
+      <header className="flex h-10 shrink-0 items-center gap-2 border-b pr-1.5 pl-3 text-[13px]">
+        {shown || failure ? (
+          <SquareTerminal className="size-4 shrink-0 text-muted" />
+        ) : (
+          <Spinner label="Opening the terminal" />
+        )}
+        <span className="max-w-2/5 shrink-0 truncate font-medium">{machine.hostname}</span>
+        {/* Right to left, so that a long path loses its start. */}
+        <span dir="rtl" title={directory} className="min-w-0 truncate font-mono text-muted text-xs">
+          <bdi dir="ltr">{directory}</bdi>
+        </span>
+        <div className="ml-auto flex">
+          <Button
+            look="quiet"
+            icon={Power}
+            label="End or restart the shell"
+            disabled={!running}
+            onClick={() => confirm(!confirming)}
+          />
+          <Button ref={closeButton} look="quiet" icon={X} label="Close the terminal" onClick={onClose} />
+        </div>
+      </header>
+      <div className="relative min-h-0 flex-1">
+        <div
+          ref={screen}
+          className={`absolute inset-x-0 top-2 bottom-1 overflow-auto bg-panel text-ink [&_.xterm-viewport]:hidden [&_.xterm]:w-fit [&_.xterm]:min-w-full [&_.xterm]:pl-7 ${failure && !shown ? "invisible" : ""}`}
+        />
+        {/* Over the screen, since taking room from it would resize the shell. */}
+        <div
+          className={`absolute inset-x-2 z-10 space-y-2 *:rounded-lg *:bg-raised *:shadow-sm ${shown && !running ? "bottom-2" : "top-2"}`}
+        >
+          <div className="empty:hidden">
+            <TerminalStatus machine={machine} state={state} onReopen={onReopen} />
+          </div>
+          {running && confirming && (
+            <div>
+              <Notice tone={ending.problem ? "error" : "warning"} action={endButtons}>
+                {ending.problem ?? "This stops the shell and all that runs in it."}
+              </Notice>
+            </div>
+          )}
+        </div>
+        {running && overflows && (
+          <p className="pointer-events-none absolute right-3 bottom-3 z-10 rounded-md border bg-raised px-2 py-1 text-muted text-xs">
+            Sized for another window. Type to fit it here.
+          </p>
+        )}
+      </div>
+      <TouchKeys onPress={press} />
+      <CommandBar
+        latest={latest}
+        auto={auto}
+        onAuto={setAuto}
+        onSend={(sent) => onAttach(asAttachment(sent))}
+      />
+    </section>
+  );
+}

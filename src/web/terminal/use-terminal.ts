@@ -1,0 +1,106 @@
+import { useEffect, useEffectEvent, useRef, useState } from "react";
+import { TerminalWindow } from "../../client/terminal.ts";
+import { type Failure, toFailure } from "../../protocol/errors.ts";
+import { type FinishedCommand, TERMINAL } from "../../protocol/terminal.ts";
+import { useServices } from "../live/context.tsx";
+import { Emulator } from "./emulator.ts";
+
+export interface TerminalState {
+  /** Absent: nothing has been shown yet. */
+  directory?: string;
+  unreachable?: boolean;
+  /** The shell is too large for this window, because another typed last. */
+  overflows?: boolean;
+  latest?: FinishedCommand;
+  exitCode?: number;
+  failure?: Failure;
+}
+
+interface Options {
+  machine: string;
+  session: string | undefined;
+  /** Called for each command that ends while the panel is open. */
+  onCommand(command: FinishedCommand): void;
+  onLeave(): void;
+}
+
+/** Attaches the element that gets `screen` to the chat's shell, for as long as the component is mounted. */
+export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
+  const { connection } = useServices().hub;
+  const screen = useRef<HTMLDivElement>(null);
+  const live = useRef<{ emulator: Emulator; window: TerminalWindow }>(undefined);
+  const [state, setState] = useState<TerminalState>({});
+  const announce = useEffectEvent(onCommand);
+  const leave = useEffectEvent(onLeave);
+
+  // A direct chat's first id changes nothing about its shell, so it isn't worth a flicker and the keyboard's focus.
+  const [chat, setChat] = useState({ shown: session, opened: session });
+  if (session !== chat.shown) setChat({ shown: session, opened: chat.shown && session });
+
+  useEffect(() => {
+    if (!screen.current) return;
+    const mounted = new AbortController();
+    const update = (change: TerminalState) =>
+      mounted.signal.aborted ||
+      setState((old) =>
+        Object.entries(change).every(([name, value]) => Reflect.get(old, name) === value)
+          ? old
+          : { ...old, ...change },
+      );
+    const measure = () => {
+      const [room, { cols, rows }] = [emulator.room(), emulator.size];
+      update({ overflows: cols > room.cols || rows > room.rows });
+    };
+    const emulator = new Emulator(screen.current, {
+      onKeys: (keys) => window.type(keys),
+      onResize: () => window.resize(),
+      onLeave: () => leave(),
+    });
+
+    let seen: number | undefined;
+    async function collect(finished: number) {
+      const first = seen === undefined ? finished : Math.max(seen, finished - TERMINAL.commands) + 1;
+      for (let number = Math.max(first, 1); number <= finished; number++) {
+        const latest = await window.command(number);
+        if (latest) update({ latest });
+        if (latest && seen !== undefined) announce(latest);
+      }
+      seen = finished;
+    }
+
+    const window: TerminalWindow = new TerminalWindow(
+      connection,
+      { machine, session: chat.opened },
+      {
+        room: () => emulator.room(),
+        onReach: (reachable) => update({ unreachable: !reachable }),
+        async show(output) {
+          await emulator.show(output);
+          update({ directory: output.directory });
+          measure();
+          await collect(output.finished);
+        },
+      },
+    );
+    live.current = { emulator, window };
+    setState({});
+    emulator.focus();
+    window.attach().then(
+      (exitCode) => update({ exitCode }),
+      (error) => update({ failure: toFailure(error) }),
+    );
+    return () => {
+      mounted.abort();
+      window.detach();
+      emulator.dispose();
+    };
+  }, [connection, machine, chat.opened]);
+
+  return {
+    screen,
+    state,
+    press: (key: string) => live.current?.emulator.press(key),
+    focus: () => live.current?.emulator.focus(),
+    end: async () => live.current?.window.end(),
+  };
+}
