@@ -1,16 +1,22 @@
 import type { Terminal } from "@xterm/xterm";
 
-/**
+/*
  * xterm writes style elements and style attributes, and the page's content security policy refuses both.
- * It allows the same styles through the CSS object model, so xterm is given elements that go that way.
- * Gives a function that takes the styles away again.
+ * It allows a script the same styles through the CSS object model, so both are led that way.
+ * xterm's `documentOverride` can't do it: the rows and the scrollbar ignore that.
  */
+
+HTMLSpanElement.prototype.setAttribute = function (name, value) {
+  if (name === "style") this.style.cssText = value;
+  else Element.prototype.setAttribute.call(this, name, value);
+};
+
+/** Gives a function that takes the terminal's styles away again. */
 export function openWithinPolicy(terminal: Terminal, parent: HTMLElement): () => void {
   const sheets: CSSStyleSheet[] = [];
   const create = document.createElement.bind(document);
 
   function createElement(tag: string): HTMLElement {
-    if (tag === "span") return Object.assign(create(tag), { setAttribute });
     if (tag !== "style") return create(tag);
     const sheet = new CSSStyleSheet();
     sheets.push(sheet);
@@ -18,14 +24,7 @@ export function openWithinPolicy(terminal: Terminal, parent: HTMLElement): () =>
     return Object.defineProperty(create("template"), "textContent", { set: (css) => sheet.replaceSync(css) });
   }
 
-  terminal.options.documentOverride = new Proxy(document, {
-    get(target, name) {
-      if (name === "createElement") return createElement;
-      const value = Reflect.get(target, name);
-      return typeof value === "function" ? value.bind(target) : value;
-    },
-  });
-  // The scrollbar ignores the override, and makes its style element during this call.
+  // All of its style elements are made during this call.
   Object.assign(document, { createElement });
   try {
     terminal.open(parent);
@@ -35,9 +34,4 @@ export function openWithinPolicy(terminal: Terminal, parent: HTMLElement): () =>
   return () => {
     document.adoptedStyleSheets = document.adoptedStyleSheets.filter((sheet) => !sheets.includes(sheet));
   };
-}
-
-function setAttribute(this: HTMLElement, name: string, value: string): void {
-  if (name === "style") this.style.cssText = value;
-  else Element.prototype.setAttribute.call(this, name, value);
 }
