@@ -124,6 +124,7 @@ async function stage() {
       data: "",
       shared: false,
     },
+    ...{ terminal: "t", window: "w", keys: "touch walked\r", size: { cols: 80, rows: 24 }, number: 1 },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
     ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },
   };

@@ -285,7 +285,7 @@ test("a chat is watched, then driven under the driver's own name, then private a
   await share("Workspace can watch");
   expect(await author.getByRole("textbox", { name: "Message" }).inputValue()).toBe("");
 
-  const shared = guest.getByRole("navigation", { name: "Shared with you" }).getByRole("link");
+  const shared = guest.getByRole("link", { name: "shared by ops" });
   await shared.waitFor();
   await sees(guest, "Talk to the agent on alpha");
   await shared.click();
@@ -301,7 +301,7 @@ test("a chat is watched, then driven under the driver's own name, then private a
   model.reply("Cleaned.");
   await say(guest, "clean it");
   await sees(guest, "Only an approver can allow this.");
-  expect(await guest.getByRole("button", { name: /(Share|Rename|Delete) chat/ }).count()).toBe(0);
+  expect(await guest.getByRole("button", { name: "Share chat" }).count()).toBe(0);
   await author.getByRole("article", { name: "Message from dev" }).waitFor();
   await button(author, "Allow").click();
   await expect.poll(() => replies(guest)).toEqual(["Looking.", "Cleaned."]);

@@ -193,7 +193,7 @@ test("neither `yes` nor a paste that nobody reads holds up a chat, and a window 
   terminal.window.type(KEYS.ctrlC);
   await terminal.shows(/[$#]$/);
   terminal.say(
-    "stty raw -echo; echo deaf-$?; until [ -e go ]; do sleep 0.05; done; head -c 300000 | wc -c; exit 3",
+    "stty raw -echo; echo deaf-$?; until [ -e go ]; do sleep 0.05; done; n=$(head -c 300000 | wc -c); seq 30000; echo got $n; exit 3",
   );
   await terminal.shows("deaf-0");
   const paste = { ...place, terminal: opened.terminal, window: "late", keys: "x".repeat(15_000), size: SIZE };
@@ -202,7 +202,7 @@ test("neither `yes` nor a paste that nobody reads holds up a chat, and a window 
   await chat.has(1, "done");
   machine.write({ go: "" });
   expect(await terminal.ended).toBe(3);
-  expect(terminal.text()).toMatch(/ 300000/);
+  expect(terminal.text()).toMatch(/got 300000/);
   expect(JSON.stringify(model.requests)).not.toContain("0123456789");
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { replies, say, signIn, startBrowser } from "./support/browser.ts";
+import { chooseForChat, replies, say, signIn, startBrowser } from "./support/browser.ts";
 import { becomes, lendModel, startFleet } from "./support/fleet.ts";
 import { startProxy } from "./support/proxy.ts";
 import { KEYS, openTerminal } from "./support/terminal.ts";
@@ -11,7 +11,7 @@ async function startWithPage(context, options = {}) {
   const proxy = await startProxy(fleet.hub);
   const page = await browser.open(proxy.url);
   await signIn(page, fleet.hub.key);
-  await page.getByLabel("Mode", { exact: true }).waitFor();
+  await page.getByText(/^(Auto|Edit) mode/).waitFor();
   return { ...fleet, page, proxy };
 }
 
@@ -22,10 +22,7 @@ test("the terminal and the browser are two windows on one session", async (conte
   await terminal.shows("edit mode");
   const first = model.holdAfter("Streaming to both");
   terminal.say("Started in the terminal");
-  await page
-    .getByRole("navigation", { name: "Terminal sessions" })
-    .getByText("Started in the terminal")
-    .click();
+  await page.getByRole("navigation", { name: "Agents" }).getByText("Started in the terminal").click();
   await expect.poll(() => replies(page)).toEqual(["Streaming to both"]);
   await terminal.shows("Streaming to both");
 
@@ -69,7 +66,7 @@ test("the terminal and the browser are two windows on one session", async (conte
   await terminal.shows("was summarised");
   await say(page, "/rename Two windows");
   await terminal.shows(" · Two windows");
-  await page.getByRole("button", { name: "Delete chat" }).click();
+  await chooseForChat(page, "Delete");
   await page.getByRole("button", { name: "Delete", exact: true }).click();
   await terminal.shows("was deleted");
 });
@@ -134,7 +131,6 @@ test("a message whose acknowledgement is lost runs once, and a rename waits for 
   const { hub, machine, model, page, proxy } = await startWithPage(context);
   model.reply("One.");
   await say(page, "First");
-  await page.getByRole("button", { name: "Rename chat" }).waitFor();
   await expect.poll(() => replies(page)).toEqual(["One."]);
   model.reply("Two.");
   proxy.swallow("from hub");
@@ -146,7 +142,7 @@ test("a message whose acknowledgement is lost runs once, and a rename waits for 
 
   await machine.crash();
   await becomes(await hub.connect(), machine, false);
-  await page.getByRole("button", { name: "Rename chat" }).click();
+  await chooseForChat(page, "Rename");
   await page.getByLabel("Title").fill("While it was down");
   await page.keyboard.press("Enter");
   await expect.poll(() => page.title()).toContain("While it was down");

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../src/protocol/http.ts";
 import { HTTP_API } from "../src/protocol/routes/table.ts";
-import { replies, say, signIn, startBrowser } from "./support/browser.ts";
+import { chooseForChat, replies, say, signIn, startBrowser } from "./support/browser.ts";
 import { startFleet, startHub, startMachine } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -124,10 +124,10 @@ test("on a phone, approvals are answered, Stop stops, and errors are inline", as
   expect(await page.getByRole("log").getByRole("alert").innerText()).toContain("400: No such model");
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
 
-  await button(page, "New chat").click();
+  await chooseForChat(page, "Start afresh");
   await page.getByText("Talk to the agent on alpha").waitFor();
   await button(page, "Menu").click();
-  await page.getByRole("link", { name: "go alpha" }).click();
+  await page.getByRole("link", { name: "chat go" }).click();
   await expect.poll(() => replies(page)).toEqual(["and so on"]);
 });
 
@@ -143,8 +143,8 @@ test("a plan is sent back, questioned and carried out, and a command is edited o
   model.call("propose_plan", { plan: "1. Use 8080" });
   model.call("execute_command", { command: "touch original" });
   model.reply("Done.");
-  const mode = page.getByLabel("Mode", { exact: true });
-  await mode.selectOption("plan");
+  await page.getByText("Edit mode").waitFor();
+  await say(page, "/mode plan");
   await page.getByText("ops switched to plan mode.").waitFor();
   await say(page, "go");
   await page.getByLabel("Notes to send it back with").fill("Ask me first");
@@ -158,7 +158,7 @@ test("a plan is sent back, questioned and carried out, and a command is edited o
   await button(page, "Run this instead").click();
 
   await expect.poll(() => replies(page)).toEqual(["Done."]);
-  expect(await mode.inputValue()).toBe("manual");
+  await page.getByRole("group", { name: "Composer" }).getByText("Manual mode").waitFor();
   expect(await conversation(page)).toMatch(
     /Sent back by ops: Ask me first[\s\S]*Answered by ops: 8080[\s\S]*unconfined[\s\S]*Edited by ops/,
   );

@@ -21,7 +21,7 @@ export interface Choice {
   disabled?: boolean;
 }
 
-const MODE_MEANINGS: Record<Mode, string> = {
+export const MODE_MEANINGS: Record<Mode, string> = {
   plan: "The agent can read, and change nothing.",
   manual: "The agent asks before every change.",
   edit: "The agent edits files in this directory, and asks before other changes.",
@@ -86,6 +86,6 @@ export function describeUse({ context, usage }: Transcript): string {
     .join(" · ");
 }
 
-function capitalised(word: string): string {
+export function capitalised(word: string): string {
   return word.charAt(0).toUpperCase() + word.slice(1);
 }

@@ -1,5 +1,5 @@
 import { CloudOff } from "lucide-react";
-import { useCallback, useEffect, useRef, useState } from "react";
+import { lazy, Suspense, useCallback, useEffect, useRef, useState } from "react";
 import { Route, Switch } from "wouter";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import {
@@ -9,7 +9,6 @@ import {
   SSO_FAILURE_FRAGMENT,
   SSO_FAILURES,
 } from "../protocol/http.ts";
-import { DevicePage } from "./device/device-page.tsx";
 import { request } from "./live/api.ts";
 import { HubProvider } from "./live/context.tsx";
 import { Shell } from "./shell/shell.tsx";
@@ -17,6 +16,8 @@ import { InvitationPage } from "./sign-in/invitation-page.tsx";
 import { SignInPage } from "./sign-in/sign-in-page.tsx";
 import { Button } from "./ui/button.tsx";
 import { EmptyState } from "./ui/empty-state.tsx";
+
+const DevicePage = lazy(() => import("./device/device-page.tsx"));
 
 type Entry =
   | { state: "loading" }
@@ -62,7 +63,11 @@ export function App() {
       return (
         <HubProvider key={entry.account.csrf} account={entry.account} onSignedOut={leave}>
           <Switch>
-            <Route path="/device" component={DevicePage} />
+            <Route path="/device">
+              <Suspense>
+                <DevicePage />
+              </Suspense>
+            </Route>
             <Route component={Shell} />
           </Switch>
         </HubProvider>

@@ -42,3 +42,8 @@ export async function say(page, text) {
 export function replies(page) {
   return page.getByRole("article", { name: "Reply" }).allTextContents();
 }
+
+export async function chooseForChat(page, item) {
+  await page.getByRole("button", { name: "Actions for this chat" }).click();
+  await page.getByRole("menuitem", { name: item }).click();
+}

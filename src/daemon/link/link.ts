@@ -4,7 +4,7 @@ import type { Credentials } from "../../platform/credentials.ts";
 import { dialHub } from "../../platform/dial.ts";
 import { heartbeatMs } from "../../platform/heartbeat.ts";
 import type { Log } from "../../platform/log.ts";
-import { plainHttpWarning } from "../../platform/network.ts";
+import { plainHttpWarning } from "../../protocol/network.ts";
 import { describeSystem } from "../../platform/system.ts";
 import { VERSION } from "../../platform/version.ts";
 import { dispatch, type Result } from "../../protocol/api.ts";

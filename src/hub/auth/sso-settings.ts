@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isLoopback } from "../../platform/network.ts";
+import { isLoopback } from "../../protocol/network.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { SsoSettings } from "../../protocol/routes/admin.ts";
 import { HTTP_API } from "../../protocol/routes/table.ts";

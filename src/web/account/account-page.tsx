@@ -10,7 +10,7 @@ import { Notice } from "../ui/notice.tsx";
 import { Fact, Facts, Section } from "../ui/section.tsx";
 import { Password, SignOutEverywhere } from "./security.tsx";
 
-export function AccountPage() {
+export default function AccountPage() {
   const { user } = useHubView().account;
   const query = useQuery("account.get", {});
   const granted = Permission.options.filter((permission) => user.permissions.includes(permission));

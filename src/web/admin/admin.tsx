@@ -23,7 +23,7 @@ const PAGES = [
   { path: "audit", title: "Audit log", Page: AuditLog },
 ];
 
-export function Admin() {
+export default function Admin() {
   const { user } = useHubView().account;
   const [, params] = useRoute("/admin/:page/*?");
   const current = PAGES.find(({ path }) => path === params?.page);

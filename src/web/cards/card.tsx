@@ -1,5 +1,5 @@
 import { Check, X } from "lucide-react";
-import { memo, use, useState } from "react";
+import { memo, type ReactNode, use, useState } from "react";
 import { describeFate } from "../../client/describe-events.ts";
 import type { Placed } from "../../client/merge-cards.ts";
 import type { OwnCard } from "../../protocol/cards.ts";
@@ -27,7 +27,7 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
 });
 
 /** The same card from one or more other machines. Once the person has chosen among them, a latecomer is not ticked. */
-export function RelayedCards({ alike }: { alike: [Placed, ...Placed[]] }) {
+export function RelayedCards({ alike, children }: { alike: [Placed, ...Placed[]]; children?: ReactNode }) {
   const [ticked, setTicked] = useState<Record<string, boolean>>({});
   const touched = Object.keys(ticked).length > 0;
   const chosen = alike.filter(({ card }) => !touched || ticked[card.id]);
@@ -52,6 +52,7 @@ export function RelayedCards({ alike }: { alike: [Placed, ...Placed[]] }) {
             {placed.machine.hostname}
           </label>
         ))}
+        {children}
       </fieldset>
       <OpenCard card={alike[0].card} answering={answering} approver />
     </div>

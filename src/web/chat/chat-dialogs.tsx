@@ -1,40 +1,12 @@
 import { Check } from "lucide-react";
-import { Fragment, useState } from "react";
+import { useState } from "react";
 import type { Choice, Switch } from "../../client/choices.ts";
-import { WINDOW_COMMANDS } from "../../client/completion.ts";
 import { Button } from "../ui/button.tsx";
 import { Field } from "../ui/field.tsx";
 import { Modal } from "../ui/modal.tsx";
 
 interface Closing {
   onClose(): void;
-}
-
-const KEYS = {
-  "Shift+Enter": "New line",
-  "@": "Mention a file, a folder/ or file#10-20 on the machine",
-  "/": "Commands, the machine's too",
-  "!": "Run a command yourself",
-  Esc: "Stop the turn",
-};
-
-export function HelpDialog({ onClose }: Closing) {
-  const commands = Object.entries(WINDOW_COMMANDS).map(([name, { description }]) => [
-    `/${name}`,
-    description,
-  ]);
-  return (
-    <Modal title="Keys and commands" onClose={onClose}>
-      <dl className="grid grid-cols-[auto_1fr] gap-x-6 gap-y-2 text-[13px]">
-        {[...Object.entries(KEYS), ...commands].map(([key, meaning]) => (
-          <Fragment key={key}>
-            <dt className="font-mono">{key}</dt>
-            <dd className="text-muted">{meaning}</dd>
-          </Fragment>
-        ))}
-      </dl>
-    </Modal>
-  );
 }
 
 export function ChoiceDialog(

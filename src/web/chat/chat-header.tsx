@@ -1,9 +1,13 @@
-import { Pencil, ShieldOff, SquarePen, Trash2, Users } from "lucide-react";
+import { Download, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
 import type { Offer } from "../../client/choices.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { nameOf } from "../live/chats.ts";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";
 import { Badge, PresenceDot } from "../ui/marks.tsx";
+import { MenuItem, RowMenu } from "../ui/menu.tsx";
+
+const WORDS_IF_WIDE = "aria-pressed:bg-wash max-lg:w-8 max-lg:px-0";
 
 interface Props {
   machine: Machine;
@@ -12,10 +16,14 @@ interface Props {
   offer?: Offer;
   onAsk(dialog: "rename" | "delete" | "share"): void;
   onStartAfresh(): void;
+  onExport(): void;
+  terminalOpen: boolean;
+  onToggleTerminal(): void;
 }
 
-export function ChatHeader({ machine, chat, offer, onAsk, onStartAfresh }: Props) {
-  const name = machine.name ?? machine.hostname;
+export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props) {
+  const name = nameOf(machine);
+  const own = !chat?.shared_by;
   const directory = chat?.directory ?? offer?.directory;
   return (
     <PageHeader>
@@ -42,22 +50,53 @@ export function ChatHeader({ machine, chat, offer, onAsk, onStartAfresh }: Props
           <span className="block max-w-32 truncate">Shared by {chat.shared_by}</span>
         </Badge>
       )}
-      {chat?.title && !chat.shared_by && (
-        <div className="flex">
+      <div className="flex">
+        {own && (
+          <Button
+            look="quiet"
+            icon={SquareTerminal}
+            label="Terminal"
+            aria-pressed={terminalOpen}
+            className={WORDS_IF_WIDE}
+            onClick={on.onToggleTerminal}
+          >
+            <span className="max-lg:hidden">Terminal</span>
+          </Button>
+        )}
+        {own && chat?.title && (
           <Button
             look="quiet"
             icon={Users}
             label="Share chat"
-            className={`max-md:w-8 max-md:px-0 ${chat.access ? "text-accent!" : ""}`}
-            onClick={() => onAsk("share")}
+            className={`${WORDS_IF_WIDE} ${chat.access ? "text-accent!" : ""}`}
+            onClick={() => on.onAsk("share")}
           >
-            <span className="max-md:hidden">{chat.access ? "Shared" : "Share"}</span>
+            <span className="max-lg:hidden">{chat.access ? "Shared" : "Share"}</span>
           </Button>
-          <Button look="quiet" icon={Pencil} label="Rename chat" onClick={() => onAsk("rename")} />
-          <Button look="quiet" icon={Trash2} label="Delete chat" onClick={() => onAsk("delete")} />
-          <Button look="quiet" icon={SquarePen} label="New chat" onClick={onStartAfresh} />
-        </div>
-      )}
+        )}
+        {chat && (
+          <RowMenu of="this chat">
+            {own && (
+              <MenuItem icon={SquarePen} onClick={on.onStartAfresh}>
+                {chat.kind === "direct" ? "Start afresh" : "New chat here"}
+              </MenuItem>
+            )}
+            {own && (
+              <MenuItem icon={Pencil} onClick={() => on.onAsk("rename")}>
+                Rename
+              </MenuItem>
+            )}
+            <MenuItem icon={Download} onClick={on.onExport}>
+              Export as Markdown
+            </MenuItem>
+            {own && (
+              <MenuItem icon={Trash2} danger onClick={() => on.onAsk("delete")}>
+                Delete
+              </MenuItem>
+            )}
+          </RowMenu>
+        )}
+      </div>
     </PageHeader>
   );
 }

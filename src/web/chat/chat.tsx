@@ -1,5 +1,5 @@
 import { MessageSquare } from "lucide-react";
-import { useState } from "react";
+import { lazy, Suspense, use, useState } from "react";
 import { choicesFor, describeUse, type Setting, switchNamed } from "../../client/choices.ts";
 import type { WINDOW_COMMANDS } from "../../client/completion.ts";
 import { slashCommand } from "../../protocol/messages.ts";
@@ -7,21 +7,27 @@ import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { OthersCards } from "../cards/others-cards.tsx";
 import { Watching } from "../cards/watching.ts";
 import { Composer } from "../composer/composer.tsx";
-import { SETTING_NAMES, SwitchSelect } from "../composer/switches.tsx";
+import { useDraftStore } from "../composer/drafts.ts";
+import { SETTING_NAMES, SettingsInWords, SwitchSelect } from "../composer/switches.tsx";
 import { useHubView } from "../live/context.tsx";
-import { ModelSetup } from "../model-setup/model-setup.tsx";
+import { MachineTabs } from "../machines/machine-tabs.tsx";
+import { ShowOverlay } from "../shell/overlays.ts";
 import { EmptyState } from "../ui/empty-state.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { ChoiceDialog, DeleteDialog, HelpDialog, RenameDialog } from "./chat-dialogs.tsx";
+import { ChoiceDialog, DeleteDialog, RenameDialog } from "./chat-dialogs.tsx";
 import { ChatHeader } from "./chat-header.tsx";
 import { ChatStatus } from "./chat-status.tsx";
 import { Conversation } from "./conversation.tsx";
-import { useLetters, useSession, useTerms } from "./hooks.ts";
+import { exportChat } from "./export.ts";
+import { useLetters, useSeen, useSession, useTerms } from "./hooks.ts";
 import { PendingMessages } from "./pending-messages.tsx";
 import { Scroller } from "./scroller.tsx";
 import { ShareDialog } from "./share-dialog.tsx";
+import { TerminalDock, useDock } from "./terminal-dock.tsx";
 import { useChatActions } from "./use-chat-actions.ts";
+
+const ModelSetup = lazy(() => import("../model-setup/model-setup.tsx"));
 
 const SETTINGS = ["mode", "model", "effort"] as const;
 
@@ -43,8 +49,13 @@ export function Chat({ machine, chat, direct }: Props) {
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
   const actions = useChatActions(machine.id, chat, letters[0]?.session);
-  const [dialog, setDialog] = useState<Setting | "help" | "rename" | "delete" | "share">();
+  const [dialog, setDialog] = useState<Setting | "rename" | "delete" | "share">();
   const close = () => setDialog(undefined);
+  const show = use(ShowOverlay);
+  const place = direct || !chat ? machine.id : chat.id;
+  const draft = useDraftStore(account.user.id, place);
+  const [docked, toggleDock] = useDock(place);
+  useSeen(chat?.id, transcript, chat?.unread);
 
   const blank = transcript.items.length === 0 && letters.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
@@ -60,7 +71,7 @@ export function Chat({ machine, chat, direct }: Props) {
     model: change("model"),
     mode: change("mode"),
     effort: change("effort"),
-    help: () => setDialog("help"),
+    help: () => show("shortcuts"),
   };
   function runCommand(text: string): boolean {
     const { name, argument = "" } = slashCommand(text) ?? {};
@@ -77,63 +88,78 @@ export function Chat({ machine, chat, direct }: Props) {
         offer={offer}
         onAsk={setDialog}
         onStartAfresh={() => commands.new("")}
+        onExport={() => exportChat(transcript, machine.hostname)}
+        terminalOpen={docked}
+        onToggleTerminal={toggleDock}
       />
-      <Scroller jumpOn={letters.at(-1)?.id}>
-        {view.state === "loading" && (
-          <div className="m-auto">
-            <Spinner label="Loading" />
-          </div>
-        )}
-        {blank && view.state !== "loading" && !needsModel && (
-          <EmptyState
-            icon={MessageSquare}
-            title={`Talk to the agent on ${machine.hostname}`}
-            text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
-          />
-        )}
-        {chat && (
-          <Conversation
-            session={chat.id}
-            transcript={transcript}
-            live={view.state === "live"}
-            approver={offer?.approver ?? true}
-          />
-        )}
-        <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />
-        {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
-        {needsModel && <ModelSetup />}
-      </Scroller>
-      <div className="mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
-        <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
-        {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
-        {watching ? (
-          <Notice tone="info">
-            You are watching. {chat.shared_by} can let the workspace drive this chat too.
-          </Notice>
-        ) : (
-          <Composer
-            hostname={machine.hostname}
-            place={{ machine: machine.id, session: chat?.id }}
-            onCommand={runCommand}
-            onSend={actions.send}
-            onStop={turn && (() => actions.cancel(turn.id))}
-          >
-            {SETTINGS.map((setting) => (
-              <SwitchSelect
-                key={setting}
-                setting={setting}
-                choices={choices[setting]}
-                disabled={!machine.online}
-                onSwitch={actions.switchTo}
-              />
-            ))}
-            <span className="ml-auto shrink-0 px-2 text-muted text-xs max-lg:hidden">
-              {describeUse(transcript)}
-            </span>
-          </Composer>
-        )}
-      </div>
-      {dialog === "help" && <HelpDialog onClose={close} />}
+      {direct && <MachineTabs machine={machine.id} />}
+      <TerminalDock open={docked} machine={machine} session={chat?.id} draft={draft} onClose={toggleDock}>
+        <Scroller jumpOn={letters.at(-1)?.id}>
+          {view.state === "loading" && (
+            <div className="m-auto">
+              <Spinner label="Loading" />
+            </div>
+          )}
+          {blank && view.state !== "loading" && !needsModel && (
+            <EmptyState
+              icon={MessageSquare}
+              title={`Talk to the agent on ${machine.hostname}`}
+              text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
+            />
+          )}
+          {chat && (
+            <Conversation
+              key={chat.id}
+              session={chat.id}
+              transcript={transcript}
+              live={view.state === "live"}
+              approver={offer?.approver ?? true}
+            />
+          )}
+          <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />
+          {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
+          {needsModel && (
+            <Suspense>
+              <ModelSetup />
+            </Suspense>
+          )}
+        </Scroller>
+        <div className="@container mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
+          <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
+          {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
+          {watching ? (
+            <Notice tone="info">
+              You are watching. {chat.shared_by} can let the workspace drive this chat too.
+            </Notice>
+          ) : (
+            <Composer
+              hostname={machine.hostname}
+              place={{ machine: machine.id, session: chat?.id }}
+              store={draft}
+              onCommand={runCommand}
+              onSend={actions.send}
+              onStop={turn && (() => actions.cancel(turn.id))}
+            >
+              {direct ? (
+                <SettingsInWords choices={choices} />
+              ) : (
+                SETTINGS.map((setting) => (
+                  <SwitchSelect
+                    key={setting}
+                    setting={setting}
+                    choices={choices[setting]}
+                    disabled={!machine.online}
+                    onSwitch={actions.switchTo}
+                  />
+                ))
+              )}
+              <span className="ml-auto shrink-0 px-2 text-muted text-xs @max-2xl:hidden">
+                {describeUse(transcript)}
+              </span>
+            </Composer>
+          )}
+        </div>
+      </TerminalDock>
       {dialog === "share" && chat && <ShareDialog chat={chat} hostname={machine.hostname} onClose={close} />}
       {dialog === "rename" && (
         <RenameDialog

@@ -1,4 +1,4 @@
-import { memo } from "react";
+import { memo, useState } from "react";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../client/describe-events.ts";
 import { mergeCards } from "../../client/merge-cards.ts";
 import { LOCAL_PERSON, type Person } from "../../protocol/ids.ts";
@@ -7,10 +7,14 @@ import { Card, RelayedCards } from "../cards/card.tsx";
 import { useHubView } from "../live/context.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";
+import { Earlier } from "./earlier.tsx";
 import { useSession } from "./hooks.ts";
 import { Folded, Prose } from "./prose.tsx";
 import { ToolCard } from "./tool-card.tsx";
 import { UserMessage } from "./user-message.tsx";
+
+/** A long chat is drawn from its end, this many items at a time. */
+const STRETCH = 40;
 
 interface Props {
   session: string;
@@ -32,8 +36,14 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
   const waiting = new Set(cards.map(({ call }) => call));
   const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
 
+  // Fixed when the first items come, so that later ones add to what is drawn and move nothing.
+  const [start, setStart] = useState<number>();
+  const firstCard = cards[0] ? items.indexOf(cards[0]) - 1 : items.length;
+  const from = start ?? Math.max(0, Math.min(firstCard, items.length - STRETCH));
+  if (start === undefined && items.length > 0) setStart(from);
+
   // One list, so that a draft and the item that replaces it are the same element.
-  const rows = items.map((item) => {
+  const rows = items.slice(from).map((item) => {
     if (nested && (item.type === "message" || (item.type === "card" && !item.end))) return null;
     if (item.type === "text" || item.type === "thinking") {
       return <Prose key={item.item} kind={item.type} text={item.text} finished />;
@@ -63,6 +73,7 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
       aria-busy={turn && cards.length === 0}
       className="flex flex-col gap-2.5 empty:hidden"
     >
+      {from > 0 && <Earlier onMore={() => setStart(Math.max(0, from - STRETCH))} />}
       {rows}
       {!nested && mergeCards(relayed).map((alike) => <RelayedCards key={alike[0].card.id} alike={alike} />)}
       {turn && lowered && (

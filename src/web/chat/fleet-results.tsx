@@ -3,10 +3,16 @@ import { plainText } from "../../client/describe.ts";
 import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 
-const TEXT = "max-h-48 overflow-auto text-xs leading-5";
+const TEXT = "wrap-anywhere max-h-48 overflow-auto whitespace-pre-wrap text-xs leading-5";
 
 /** Each machine's own words, whatever the agent goes on to make of them. */
-export function FleetResults({ results }: { results: FleetResult[] }) {
+export default function FleetResults({
+  results,
+  onOpen,
+}: {
+  results: FleetResult[];
+  onOpen?(result: FleetResult): void;
+}) {
   const groups = useMemo(() => groupResults(results), [results]);
   return (
     <>
@@ -18,7 +24,22 @@ export function FleetResults({ results }: { results: FleetResult[] }) {
           className="space-y-1 px-3 py-2"
         >
           <figcaption className="flex gap-3">
-            <span className="wrap-anywhere flex-1 font-medium">{group.hostnames.join(", ")}</span>
+            <span className="wrap-anywhere flex max-h-24 flex-1 flex-wrap gap-x-3 overflow-y-auto font-medium">
+              {onOpen
+                ? results
+                    .filter(({ hostname }) => group.hostnames.includes(hostname))
+                    .map((result) => (
+                      <button
+                        key={result.id}
+                        type="button"
+                        className="min-h-6 underline decoration-line underline-offset-4 hover:decoration-ink"
+                        onClick={() => onOpen(result)}
+                      >
+                        {result.hostname}
+                      </button>
+                    ))
+                : group.hostnames.join(", ")}
+            </span>
             <span className={`text-xs ${group.status === "ok" ? "text-good" : "text-bad"}`}>
               {outcomeOf(group)}
             </span>

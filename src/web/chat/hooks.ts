@@ -21,6 +21,25 @@ export function useSession(session: string | undefined): SessionView {
   return { transcript: EMPTY_TRANSCRIPT, state: session ? "loading" : "live" };
 }
 
+/** Tells the hub, for the person's other windows too, that a chat has been seen to its end. */
+export function useSeen(
+  session: string | undefined,
+  { seq, turn }: Transcript,
+  unread: boolean | undefined,
+): void {
+  const { connection } = useServices().hub;
+  const settled = turn ? 0 : seq;
+  useEffect(() => {
+    if (!session || settled === 0) return;
+    // If this is lost, the chat only stays unread.
+    const tell = () =>
+      document.hidden || connection.call("chats.seen", { session, seq: settled }).catch(() => undefined);
+    void tell();
+    document.addEventListener("visibilitychange", tell);
+    return () => document.removeEventListener("visibilitychange", tell);
+  }, [connection, session, settled, unread]);
+}
+
 /** A machine's unsent messages. Each leaves the outbox when the transcript shows it. */
 export function useLetters(machine: string, { items, queue }: Transcript): Letter[] {
   const { outbox } = useServices();

@@ -1,8 +1,16 @@
-import { Component, memo, type ReactNode } from "react";
+import { Component, lazy, memo, type ReactNode, Suspense } from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import remarkGfm from "remark-gfm";
 
+import { blocksOf } from "./blocks.ts";
+
+const Highlighted = lazy(() => import("./highlighted.tsx"));
+
 const PLUGINS = [remarkGfm];
+/** Past these lengths, parsing or colouring one block would hold the page up. */
+const MAX_GROWING_BLOCK = 3_000;
+const MAX_BLOCK = 50_000;
+const MAX_HIGHLIGHTED = 10_000;
 
 function ExternalLink({ href, children }: { href?: string; children?: ReactNode }) {
   // Any other address would be a path on the machine, which this page would take for one on the hub.
@@ -15,21 +23,48 @@ function ExternalLink({ href, children }: { href?: string; children?: ReactNode 
 }
 
 const COMPONENTS: Components = {
+  // biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it
+  pre: ({ children }) => <pre tabIndex={0}>{children}</pre>,
   a: ExternalLink,
   // Loading an image would send its URL, and whatever a misled model put in it, to a stranger.
   img: ({ src, alt }) => <ExternalLink href={src}>{alt || src}</ExternalLink>,
 };
 
-/** Raw HTML shows as text. */
-export const Markdown = memo(function Markdown({ text }: { text: string }) {
+const WITH_COLOURS: Components = {
+  ...COMPONENTS,
+  code({ className, children }) {
+    const language = className?.replace("language-", "");
+    const code = String(children ?? "");
+    if (!language || code.length > MAX_HIGHLIGHTED) return <code>{children}</code>;
+    return (
+      <code>
+        <Suspense fallback={code}>
+          <Highlighted language={language} code={code} />
+        </Suspense>
+      </code>
+    );
+  },
+};
+
+/** Raw HTML shows as text. `growing`: more is on its way. */
+export const Markdown = memo(function Markdown({ text, growing }: { text: string; growing?: boolean }) {
   return (
     <div dir="auto" className="markdown">
-      <OrPlain text={text}>
-        <ReactMarkdown remarkPlugins={PLUGINS} components={COMPONENTS}>
-          {text}
-        </ReactMarkdown>
-      </OrPlain>
+      {blocksOf(text).map((block, at, all) => (
+        <Block key={at} text={block} growing={growing === true && at === all.length - 1} />
+      ))}
     </div>
+  );
+});
+
+const Block = memo(function Block({ text, growing }: { text: string; growing: boolean }) {
+  if (text.length > (growing ? MAX_GROWING_BLOCK : MAX_BLOCK)) return <p>{text}</p>;
+  return (
+    <OrPlain text={text}>
+      <ReactMarkdown remarkPlugins={PLUGINS} components={growing ? COMPONENTS : WITH_COLOURS}>
+        {text}
+      </ReactMarkdown>
+    </OrPlain>
   );
 });
 

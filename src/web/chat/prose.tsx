@@ -16,7 +16,7 @@ export const Prose = memo(function Prose(props: {
   if (text.trim() === "") return null;
   return (
     <article aria-label="Reply" className="group relative py-1 pr-8">
-      <Markdown text={text} />
+      <Markdown text={text} growing={!props.finished} />
       {props.finished && (
         <div className="absolute top-0 right-0 rounded-md bg-page opacity-0 focus-within:opacity-100 group-hover:opacity-100">
           <CopyButton text={props.text} label="Copy the reply" />

@@ -25,6 +25,7 @@ export function Scroller({ jumpOn, children }: { jumpOn?: string; children: Reac
   return (
     <div
       ref={frame}
+      data-scroller
       className="min-h-0 flex-1 overflow-y-auto"
       onScroll={({ currentTarget: { scrollTop: top, scrollHeight, clientHeight } }) => {
         const nearEnd = scrollHeight - top - clientHeight < NEAR_END_PX;

@@ -15,13 +15,14 @@ import {
   SquareTerminal,
   Wrench,
 } from "lucide-react";
-import { type ComponentType, memo, useId, useState } from "react";
+import { type ComponentType, lazy, memo, Suspense, useId, useState } from "react";
 import { plainText, revealText, subjectOf } from "../../client/describe.ts";
 import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../client/describe-events.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { DiffLines } from "../cards/diff.tsx";
 import { Spinner } from "../ui/marks.tsx";
-import { FleetResults } from "./fleet-results.tsx";
+
+const FleetResults = lazy(() => import("./fleet-results.tsx"));
 
 const LIVE_TAIL_LENGTH = 8_000;
 
@@ -108,7 +109,11 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
             <Nested session={call.remote} />
           </div>
         )}
-        {open && call.results && <FleetResults results={call.results} />}
+        {open && call.results && (
+          <Suspense>
+            <FleetResults results={call.results} />
+          </Suspense>
+        )}
         {open &&
           !call.results &&
           !call.diff &&

@@ -44,6 +44,7 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
         const like =
           chat?.kind === "agent" ? { kind: chat.kind, directory: chat.directory, targets } : undefined;
         await deliver(connection, "session.create", { session: next, kind: "direct", ...like });
+        await hub.awaitChat(next);
         navigate(like ? `/chats/${next}` : `/machines/${machine}`);
       }),
   };

@@ -4,6 +4,7 @@ import type { Enclosure } from "../../client/upload.ts";
 import { checkAttachments, formatBytes } from "../../protocol/attachments.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { Button } from "../ui/button.tsx";
+import type { Saved } from "./drafts.ts";
 
 /** Throws, before any is read, if they would be too much for one message. */
 export function withFiles(earlier: readonly Enclosure[], added: FileList): Enclosure[] {
@@ -13,6 +14,11 @@ export function withFiles(earlier: readonly Enclosure[], added: FileList): Enclo
   ];
   checkAttachments(all);
   return all;
+}
+
+export function enclosureOf({ id, name, text }: Saved["clips"][number]): Enclosure {
+  const content = new Blob([text]);
+  return { id, name, content, bytes: content.size };
 }
 
 export function AttachButton({ onFiles }: { onFiles(files: FileList): void }) {

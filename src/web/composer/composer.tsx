@@ -1,14 +1,25 @@
 import { ArrowUp, CircleStop } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useId, useRef, useState } from "react";
+import {
+  type KeyboardEvent,
+  type ReactNode,
+  type SyntheticEvent,
+  useEffect,
+  useId,
+  useRef,
+  useState,
+} from "react";
 import { flushSync } from "react-dom";
 import type { Draft, Suggestion } from "../../client/completion.ts";
 import type { Enclosure } from "../../client/upload.ts";
+import { checkAttachments } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
-import { AttachButton, AttachedFiles, withFiles } from "./attachments.tsx";
-import { type Place, SuggestionList, useSuggestions } from "./suggestions.tsx";
+import { OptionList } from "../ui/option-list.tsx";
+import { AttachButton, AttachedFiles, enclosureOf, withFiles } from "./attachments.tsx";
+import { type DraftStore, useDraft } from "./drafts.ts";
+import { type Place, useSuggestions } from "./use-suggestions.ts";
 
 /** Safari ends a composition before it reports the Enter that confirmed it, and marks that key so. */
 const INPUT_METHOD_KEY = 229;
@@ -16,6 +27,7 @@ const INPUT_METHOD_KEY = 229;
 interface Props {
   hostname: string;
   place: Place;
+  store: DraftStore;
   /** True if the text was one of the app's own commands. Throwing, here or in `onSend`, keeps the draft. */
   onCommand(text: string): boolean;
   onSend(text: string, files: Enclosure[]): void;
@@ -25,9 +37,12 @@ interface Props {
   children: ReactNode;
 }
 
-export function Composer({ hostname, place, onCommand, onSend, onStop, children }: Props) {
-  const [draft, setDraft] = useState<Draft>({ text: "", cursor: 0 });
-  const [files, setFiles] = useState<Enclosure[]>([]);
+export function Composer({ hostname, place, store, onCommand, onSend, onStop, children }: Props) {
+  const [draft, setDraft] = useState<Draft>({ text: store.get().text, cursor: 0 });
+  useEffect(() => store.change({ text: draft.text }), [store, draft.text]);
+  const { clips } = useDraft(store);
+  const [picked, setPicked] = useState<Enclosure[]>([]);
+  const files = [...clips.map(enclosureOf), ...picked];
   const [problem, setProblem] = useState<string>();
   const box = useRef<HTMLTextAreaElement>(null);
   const menu = useSuggestions(place, draft);
@@ -49,8 +64,10 @@ export function Composer({ hostname, place, onCommand, onSend, onStop, children 
     if (blank) return;
     attempt(() => {
       if (!onCommand(text)) {
+        checkAttachments(files);
         onSend(text, files);
-        setFiles([]);
+        setPicked([]);
+        store.change({ clips: [] });
       }
       setDraft({ text: "", cursor: 0 });
     });
@@ -64,7 +81,12 @@ export function Composer({ hostname, place, onCommand, onSend, onStop, children 
   function attach(added: FileList, event?: SyntheticEvent) {
     if (added.length === 0) return;
     event?.preventDefault();
-    attempt(() => setFiles(withFiles(files, added)));
+    attempt(() => setPicked(withFiles(files, added).slice(clips.length)));
+  }
+
+  function remove({ id }: Enclosure) {
+    setPicked(picked.filter((file) => file.id !== id));
+    store.change({ clips: clips.filter((clip) => clip.id !== id) });
   }
 
   function follow({
@@ -105,8 +127,17 @@ export function Composer({ hostname, place, onCommand, onSend, onStop, children 
         onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
         onDrop={(event) => attach(event.dataTransfer.files, event)}
       >
-        {menuOpen && <SuggestionList id={menuId} entries={menu.entries} index={menu.index} onTake={take} />}
-        <AttachedFiles files={files} onRemove={(gone) => setFiles(files.filter((file) => file !== gone))} />
+        {menuOpen && (
+          <OptionList
+            id={menuId}
+            label="Suggestions"
+            className="absolute inset-x-0 bottom-full z-10 mb-1.5 max-h-[min(24rem,50dvh)] rounded-xl border bg-raised shadow-lg"
+            entries={menu.entries}
+            index={menu.index}
+            onTake={take}
+          />
+        )}
+        <AttachedFiles files={files} onRemove={remove} />
         <textarea
           ref={box}
           aria-label="Message"

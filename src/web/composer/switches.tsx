@@ -29,3 +29,13 @@ export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
     </select>
   );
 }
+
+/** A machine's direct chat runs on the machine's own terms, and only says what they are. */
+export function SettingsInWords({ choices }: { choices: Record<Setting, Choice[]> }) {
+  const [mode, model] = [choices.mode, choices.model].map((all) => all.find(({ current }) => current));
+  return (
+    <span title={mode?.description} className="truncate px-1.5 text-muted text-xs">
+      {[mode && `${mode.label} mode`, model?.label].filter(Boolean).join(" · ")}
+    </span>
+  );
+}

@@ -22,7 +22,7 @@ const GRANTS: Record<DeviceScope, string> = {
   enrol: "A place in the workspace as your machine, and no key to act as you",
 };
 
-export function DevicePage() {
+export default function DevicePage() {
   const [params, setParams] = useSearchParams();
   const code = params.get("code");
   if (code) return <Asking key={code} code={code} onOtherCode={() => setParams({})} />;

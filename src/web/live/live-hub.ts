@@ -1,5 +1,6 @@
 import { Connection, type ConnectionStatus } from "../../client/connection.ts";
-import { pause } from "../../protocol/async.ts";
+import type { Result } from "../../protocol/api.ts";
+import { deferred, pause } from "../../protocol/async.ts";
 import type { Account } from "../../protocol/http.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
@@ -8,12 +9,19 @@ import { Store } from "./store.ts";
 
 /** A fleet that comes back at once sends a notice for each machine. */
 const QUIET_MS = 100;
+const MAX_QUIET_MS = 1_000;
+
+export interface Lists {
+  machines: Machine[];
+  chats: SessionSummary[];
+  inbox: Result<"inbox.list">;
+}
 
 export interface HubView {
   account: Account;
   status: ConnectionStatus;
   /** Absent: not loaded yet. */
-  lists?: { machines: Machine[]; chats: SessionSummary[] };
+  lists?: Lists;
 }
 
 /** The page's one connection, and what it keeps current: the account, the machines and the chats. */
@@ -22,7 +30,8 @@ export class LiveHub {
   readonly view: Store<HubView>;
   private readonly closing = new AbortController();
   private refreshing = false;
-  private outdated = false;
+  /** A fleet can be large, and news of a chat says nothing of it. */
+  private outdated?: "chats" | "all";
 
   constructor(account: Account) {
     const { connection } = this;
@@ -33,7 +42,7 @@ export class LiveHub {
       this.refresh();
     });
     connection.on("machines.changed", () => this.refresh());
-    connection.on("chats.changed", () => this.refresh());
+    connection.on("chats.changed", () => this.refresh("chats"));
     // Notices can be lost, and a switch that is set from the hub's shell sends none.
     const poll = setInterval(() => document.hidden || this.refresh(), LIMITS.heartbeatMs);
     signal.addEventListener("abort", () => clearInterval(poll));
@@ -44,9 +53,18 @@ export class LiveHub {
     for (const event of ["online", "focus"]) addEventListener(event, wake, { signal });
   }
 
-  refresh(): void {
-    this.outdated = true;
+  refresh(what: "chats" | "all" = "all"): void {
+    if (this.outdated !== "all") this.outdated = what;
     if (!this.refreshing) void this.refreshUntilCurrent();
+  }
+
+  /** Resolves once a chat that was just made is listed, so that its page can be opened. */
+  async awaitChat(session: string): Promise<void> {
+    const listed = deferred();
+    const look = () => this.view.get().lists?.chats.some(({ id }) => id === session) && listed.resolve();
+    const stop = this.view.subscribe(look);
+    look();
+    await Promise.race([listed.promise, pause(LIMITS.heartbeatMs)]).finally(stop);
   }
 
   close(): void {
@@ -57,21 +75,23 @@ export class LiveHub {
   private async refreshUntilCurrent(): Promise<void> {
     this.refreshing = true;
     while (this.outdated && this.connection.status.state === "open") {
-      this.outdated = false;
+      const [known, started] = [this.outdated === "chats" ? this.view.get() : undefined, performance.now()];
+      this.outdated = undefined;
       // A failure here is a lost connection, which the status shows and whose return refreshes again.
-      await this.load().catch(() => undefined);
-      await pause(QUIET_MS);
+      await this.load(known).catch(() => undefined);
+      await pause(Math.min(MAX_QUIET_MS, Math.max(QUIET_MS, 2 * (performance.now() - started))));
     }
     this.refreshing = false;
   }
 
-  private async load(): Promise<void> {
-    const [account, machines, chats] = await Promise.all([
-      request("session.get", {}),
-      this.connection.call("machines.list", {}),
+  private async load(known: HubView | undefined): Promise<void> {
+    const [account, machines, chats, inbox] = await Promise.all([
+      known?.account ?? request("session.get", {}),
+      known?.lists?.machines ?? this.connection.call("machines.list", {}),
       this.connection.call("chats.list", {}),
+      this.connection.call("inbox.list", {}),
     ]);
-    this.update({ account, lists: { machines, chats } });
+    this.update({ account, lists: { machines, chats, inbox } });
   }
 
   private update(change: Partial<HubView>): void {

@@ -9,7 +9,7 @@ import { useAction } from "../ui/use-action.ts";
 
 const ONE_MACHINE = { kind: "enrol", name: "Add a machine", single_use: true, expires_in: 3_600 } as const;
 
-export function AddMachine({ onClose }: { onClose(): void }) {
+export default function AddMachine({ onClose }: { onClose(): void }) {
   const view = useHubView();
   const [{ account, lists: before }] = useState(view);
   const [key, setKey] = useState<string>();

@@ -1,7 +1,7 @@
 import { useChange } from "../live/use-change.ts";
 import { ProviderForm } from "./provider-form.tsx";
 
-export function ModelSetup() {
+export default function ModelSetup() {
   const change = useChange();
   return (
     <section aria-label="Choose a model" className="space-y-4 rounded-xl border bg-raised p-5">

@@ -1,4 +1,5 @@
 import { type ReactNode, useId, useState } from "react";
+import { isLoopback } from "../../protocol/network.ts";
 import { PROVIDER_PRESETS, type ProviderPreset } from "../../protocol/presets.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { request } from "../live/api.ts";
@@ -13,7 +14,6 @@ import { useAction } from "../ui/use-action.ts";
 
 const OTHER: ProviderPreset = { name: "custom", label: "Other", type: "openai-compatible", baseUrl: "" };
 const CHOICES = [...PROVIDER_PRESETS, OTHER];
-const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
 
 interface Props {
   onSave(model: Input<"models.save">, filled: Filled): Promise<unknown>;
@@ -44,7 +44,7 @@ export function ProviderForm(props: Props) {
 
 export function travelsInClear(address: string): boolean {
   const url = URL.parse(address);
-  return url?.protocol === "http:" && !LOOPBACK.test(url.hostname);
+  return url?.protocol === "http:" && !isLoopback(url.hostname);
 }
 
 function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPreset }) {

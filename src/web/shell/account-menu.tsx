@@ -1,5 +1,6 @@
 import { ChevronsUpDown, CircleUser, LogOut, Settings, Users } from "lucide-react";
 import { useLocation } from "wouter";
+import { forgetDrafts } from "../composer/drafts.ts";
 import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { restart } from "../live/restart.ts";
@@ -47,7 +48,13 @@ export function AccountMenu({ onNavigate }: { onNavigate(): void }) {
         <MenuLine />
         <MenuItem
           icon={LogOut}
-          onClick={() => run(() => request("session.end", {}, account).then(() => restart()))}
+          onClick={() =>
+            run(() =>
+              request("session.end", {}, account)
+                .then(forgetDrafts)
+                .then(() => restart()),
+            )
+          }
         >
           Sign out
         </MenuItem>

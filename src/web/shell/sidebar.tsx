@@ -1,122 +1,57 @@
-import { type LucideIcon, MessageSquare, Plus, SquareTerminal, Users } from "lucide-react";
-import { type ReactNode, useState } from "react";
-import { Link, useRoute } from "wouter";
-import type { SessionSummary } from "../../protocol/records.ts";
+import { Inbox, Network, Plus, Search, Server } from "lucide-react";
+import { use } from "react";
+import { AgentList } from "../agents/agent-list.tsx";
 import { useHubView } from "../live/context.tsx";
+import { MODIFIER, PLACES } from "../palette/shortcuts.ts";
 import { Button } from "../ui/button.tsx";
-import { Logo, PresenceDot, Spinner } from "../ui/marks.tsx";
+import { Badge, Logo } from "../ui/marks.tsx";
 import { WorkspaceSwitcher } from "../workspace/workspace-switcher.tsx";
 import { AccountMenu } from "./account-menu.tsx";
+import { NavRow, ROW } from "./nav-row.tsx";
+import { ShowOverlay } from "./overlays.ts";
 
-const RECENT_CHATS = 15;
+const ICONS = { Inbox, Machines: Server, Fleet: Network };
 
-export function Sidebar({ onNavigate, onAddMachine }: { onNavigate(): void; onAddMachine(): void }) {
-  const { machines = [], chats: all = [] } = useHubView().lists ?? {};
-  const chats = all.filter(({ shared_by }) => !shared_by);
-  // A machine's newest direct chat is the machine's own row.
-  const current = new Map(
-    chats.toReversed().flatMap((chat) => (chat.kind === "direct" ? [[chat.machine, chat]] : [])),
-  );
-  const others = chats.filter((chat) => chat.title && current.get(chat.machine) !== chat);
-
+export function Sidebar() {
+  const { lists } = useHubView();
+  const show = use(ShowOverlay);
+  const waiting = lists?.inbox.length ?? 0;
   return (
     <div className="flex h-full flex-col bg-panel">
       <div className="flex h-13 shrink-0 items-center gap-1 pr-2 pl-4">
         <Logo className="size-5" />
         <WorkspaceSwitcher />
       </div>
-      <div className="min-h-0 flex-1 space-y-4 overflow-y-auto px-2 pt-1">
-        <Section
-          title="Machines"
-          action={<Button look="quiet" icon={Plus} label="Add a machine" onClick={onAddMachine} />}
+      <nav aria-label="Pages" className="px-2">
+        <button type="button" className={`${ROW} w-full`} onClick={() => show("palette")}>
+          <Search className="size-3.5 text-muted" />
+          <span className="flex-1 text-left">Search</span>
+          <kbd className="font-sans text-[11px] text-muted max-md:hidden">{MODIFIER} K</kbd>
+        </button>
+        {PLACES.map(({ name, href }) => {
+          const Icon = ICONS[name];
+          return (
+            <NavRow key={href} href={href}>
+              <Icon className="size-3.5 text-muted" />
+              <span className="flex-1">{name}</span>
+              {name === "Inbox" && waiting > 0 && <Badge tone="warn">{waiting}</Badge>}
+            </NavRow>
+          );
+        })}
+      </nav>
+      <h2 className="mt-4 px-4 font-medium text-muted text-xs">Agents</h2>
+      <div className="min-h-0 flex-1">{lists && <AgentList {...lists} />}</div>
+      <div className="px-2 pb-1">
+        <Button
+          look="quiet"
+          icon={Plus}
+          className="w-full justify-start! px-2!"
+          onClick={() => show("add-machine")}
         >
-          {machines.map(({ id, hostname, name, online }) => (
-            <Row
-              key={id}
-              href={`/machines/${id}`}
-              running={online && current.get(id)?.running}
-              onClick={onNavigate}
-            >
-              <span className="flex w-3.5 justify-center">
-                <PresenceDot online={online} />
-              </span>
-              <span className={`flex-1 truncate ${online ? "" : "text-muted"}`}>{name ?? hostname}</span>
-            </Row>
-          ))}
-        </Section>
-        <Chats
-          title="Shared with you"
-          icon={Users}
-          chats={all.filter(({ shared_by }) => shared_by)}
-          onNavigate={onNavigate}
-        />
-        <Chats
-          title="Terminal sessions"
-          icon={SquareTerminal}
-          chats={others.filter(({ terminal }) => terminal)}
-          onNavigate={onNavigate}
-        />
-        <Chats
-          title="Other chats"
-          icon={MessageSquare}
-          chats={others.filter(({ terminal }) => !terminal)}
-          onNavigate={onNavigate}
-        />
-      </div>
-      <AccountMenu onNavigate={onNavigate} />
-    </div>
-  );
-}
-
-function Chats(props: { title: string; icon: LucideIcon; chats: SessionSummary[]; onNavigate(): void }) {
-  const { title, icon: Icon, chats, onNavigate } = props;
-  const machines = useHubView().lists?.machines;
-  const [shown, setShown] = useState(RECENT_CHATS);
-  if (chats.length === 0) return null;
-  return (
-    <Section title={title}>
-      {chats.slice(0, shown).map(({ id, title, machine, running, shared_by }) => {
-        const host = machines?.find((known) => known.id === machine);
-        return (
-          <Row key={id} href={`/chats/${id}`} running={running && host?.online} onClick={onNavigate}>
-            <Icon className="size-3.5 shrink-0 text-muted" />
-            <span className="flex-1 truncate">{title}</span>
-            <span className="max-w-16 truncate text-muted text-xs">{shared_by ?? host?.hostname}</span>
-          </Row>
-        );
-      })}
-      {chats.length > shown && (
-        <Button look="quiet" onClick={() => setShown(shown + RECENT_CHATS)}>
-          Show more
+          Add a machine
         </Button>
-      )}
-    </Section>
-  );
-}
-
-function Section({ title, action, children }: { title: string; action?: ReactNode; children: ReactNode }) {
-  return (
-    <nav aria-label={title}>
-      <div className="flex h-8 items-center justify-between pl-2 font-medium text-muted text-xs">
-        {title}
-        {action}
       </div>
-      {children}
-    </nav>
-  );
-}
-
-function Row(props: { href: string; running?: boolean; onClick(): void; children: ReactNode }) {
-  const [here] = useRoute(props.href);
-  return (
-    <Link
-      href={props.href}
-      onClick={props.onClick}
-      aria-current={here ? "page" : undefined}
-      className="flex h-9 items-center gap-2 rounded-md px-2 text-[13px] hover:bg-wash aria-[current]:bg-wash aria-[current]:font-medium md:h-8"
-    >
-      {props.children}
-      {props.running && <Spinner label="running" />}
-    </Link>
+      <AccountMenu onNavigate={() => show(undefined)} />
+    </div>
   );
 }

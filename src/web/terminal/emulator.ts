@@ -2,14 +2,20 @@ import "@xterm/xterm/css/xterm.css";
 import { FitAddon } from "@xterm/addon-fit";
 import { type IMarker, Terminal } from "@xterm/xterm";
 import { CommandMarks } from "../../client/terminal-marks.ts";
-import { TERMINAL, type TerminalOutput, type TerminalSize } from "../../protocol/terminal.ts";
+import {
+  type Mark,
+  sameSize,
+  TERMINAL,
+  type TerminalOutput,
+  type TerminalSize,
+} from "../../protocol/terminal.ts";
 import { openWithinPolicy } from "./open-within-policy.ts";
 import { followTheme } from "./theme.ts";
 
 const ALTERNATE_SCREEN = "\x1b[?1049h";
 const RESET = "\x1bc";
 const STATUS =
-  "pointer-events-none absolute top-0 right-full flex h-full w-7 items-center justify-center font-mono font-semibold text-[11px]";
+  "pointer-events-none absolute top-0 right-full flex h-full w-8 items-center justify-center font-mono font-semibold text-[11px]";
 
 interface Listeners {
   onKeys(keys: string): void;
@@ -62,14 +68,13 @@ export class Emulator {
 
   async show({ text, size, snapshot }: TerminalOutput): Promise<void> {
     if (this.closing.signal.aborted) return;
-    this.terminal.resize(size.cols, size.rows);
-    if (!snapshot) return this.write(text);
-    // Marks belong to the normal screen, and can be placed only while that is showing.
-    const [normal = "", alternate] = text.split(ALTERNATE_SCREEN);
-    await this.write(RESET + normal);
-    this.marks.restore(snapshot.marks);
-    if (alternate !== undefined) await this.write(ALTERNATE_SCREEN + alternate);
-    this.revealCursor();
+    const { terminal } = this;
+    const resized = !sameSize(size, this.size);
+    const { cursorY } = terminal.buffer.active;
+    terminal.resize(size.cols, size.rows);
+    await (snapshot ? this.restore(text, snapshot.marks) : this.write(text));
+    if (resized) this.parent.scrollLeft = 0;
+    if (snapshot || resized || cursorY !== terminal.buffer.active.cursorY) this.revealCursor();
   }
 
   /** For the keys that a phone lacks. An arrow is given by its letter, since what it sends depends on a mode. */
@@ -91,10 +96,21 @@ export class Emulator {
     return new Promise((resolve) => this.terminal.write(text, resolve));
   }
 
+  /** Marks belong to the normal screen, and can be placed only while that is showing. */
+  private async restore(text: string, marks: Mark[]): Promise<void> {
+    const [normal = "", alternate] = text.split(ALTERNATE_SCREEN);
+    await this.write(RESET + normal);
+    this.marks.restore(marks);
+    if (alternate !== undefined) await this.write(ALTERNATE_SCREEN + alternate);
+  }
+
+  private get rowHeight(): number {
+    return (this.terminal.element?.clientHeight ?? 0) / this.terminal.rows;
+  }
+
   private revealCursor(): void {
-    const { scrollHeight, clientHeight } = this.parent;
-    const rowsShown = this.terminal.buffer.active.cursorY + 1;
-    this.parent.scrollTop = (scrollHeight * rowsShown) / this.terminal.rows - clientHeight;
+    const { parent, terminal } = this;
+    parent.scrollTop = (terminal.buffer.active.cursorY + 1) * this.rowHeight - parent.clientHeight;
   }
 
   private decorate(exitCode: number, marker: IMarker): void {
@@ -142,9 +158,9 @@ export class Emulator {
     const options = { signal: this.closing.signal, passive: true };
     let from = 0;
     const follow = ({ type, touches: [touch] }: TouchEvent) => {
-      if (!touch || !terminal.element) return;
+      const { rowHeight } = this;
+      if (!touch || rowHeight === 0) return;
       if (type === "touchstart") from = touch.clientY;
-      const rowHeight = terminal.element.clientHeight / terminal.rows;
       const rows = Math.trunc((from - touch.clientY) / rowHeight);
       from -= rows * rowHeight;
       terminal.scrollLines(rows);

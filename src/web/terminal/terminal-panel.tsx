@@ -83,7 +83,7 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
       <div className="relative min-h-0 flex-1">
         <div
           ref={screen}
-          className={`absolute inset-x-0 top-2 bottom-1 overflow-auto bg-panel text-ink [&_.xterm-viewport]:hidden [&_.xterm]:w-fit [&_.xterm]:min-w-full [&_.xterm]:pl-7 ${failure && !shown ? "invisible" : ""}`}
+          className={`absolute inset-x-0 top-2 bottom-1 bg-panel text-ink [&_.xterm-viewport]:hidden [&_.xterm]:w-fit [&_.xterm]:min-w-full [&_.xterm]:pl-8 ${overflows ? "overflow-auto" : "overflow-hidden"} ${failure && !shown ? "invisible" : ""}`}
         />
         {/* Over the screen, since taking room from it would resize the shell. */}
         <div
@@ -101,7 +101,7 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
           )}
         </div>
         {running && overflows && (
-          <p className="pointer-events-none absolute right-3 bottom-3 z-10 rounded-md border bg-raised px-2 py-1 text-muted text-xs">
+          <p className="pointer-events-none absolute top-2 right-2 z-9 rounded-md border bg-raised px-2 py-1 text-muted text-xs">
             Sized for another window. Type to fit it here.
           </p>
         )}

@@ -1,20 +1,39 @@
-import { Menu as Base } from "@base-ui/react/menu";
-import { Ellipsis, type LucideIcon } from "lucide-react";
-import type { ReactElement, ReactNode } from "react";
+import { Ellipsis } from "lucide-react";
+import {
+  type ComponentProps,
+  cloneElement,
+  lazy,
+  type ReactElement,
+  type ReactNode,
+  Suspense,
+  useState,
+} from "react";
 import { Button } from "./button.tsx";
 
-export function Menu(props: { trigger: ReactElement; align?: "start" | "end"; children: ReactNode }) {
+/* The code that places a menu and steers it is a fifth of the app's, so it is loaded when one is first pointed at. */
+const load = () => import("./menu-popup.tsx");
+const Popup = lazy(() => load().then(({ Popup }) => ({ default: Popup })));
+export const MenuItem = lazy(() => load().then(({ Item }) => ({ default: Item })));
+
+export function Menu(props: {
+  trigger: ReactElement<ComponentProps<"button">>;
+  align?: "start" | "end";
+  children: ReactNode;
+}) {
+  const { trigger, ...popup } = props;
+  const [anchor, setAnchor] = useState<HTMLElement>();
   return (
-    <Base.Root>
-      <Base.Trigger render={props.trigger} />
-      <Base.Portal>
-        <Base.Positioner align={props.align ?? "start"} sideOffset={4} className="z-40">
-          <Base.Popup className="max-h-(--available-height) min-w-[max(12rem,var(--anchor-width))] max-w-80 overflow-y-auto rounded-lg border bg-raised p-1 shadow-lg outline-none">
-            {props.children}
-          </Base.Popup>
-        </Base.Positioner>
-      </Base.Portal>
-    </Base.Root>
+    <>
+      {cloneElement(trigger, {
+        "aria-haspopup": "menu",
+        "aria-expanded": anchor !== undefined,
+        onPointerEnter: () => void load(),
+        onClick: ({ currentTarget }) => setAnchor(currentTarget),
+      })}
+      <Suspense>
+        {anchor && <Popup {...popup} anchor={anchor} onClose={() => setAnchor(undefined)} />}
+      </Suspense>
+    </>
   );
 }
 
@@ -26,24 +45,6 @@ export function RowMenu({ of, children }: { of: string; children: ReactNode }) {
   );
 }
 
-export function MenuItem(props: {
-  icon?: LucideIcon;
-  danger?: boolean;
-  onClick(): void;
-  children: ReactNode;
-}) {
-  const { icon: Icon, danger, onClick, children } = props;
-  return (
-    <Base.Item
-      onClick={onClick}
-      className={`flex h-9 cursor-pointer items-center gap-2 rounded-md px-2 text-[13px] outline-none data-highlighted:bg-wash md:h-8 ${danger ? "text-bad" : ""}`}
-    >
-      {Icon && <Icon className="size-4 shrink-0 text-muted" />}
-      {children}
-    </Base.Item>
-  );
-}
-
 export function MenuLine() {
-  return <Base.Separator className="-mx-1 my-1 border-t" />;
+  return <hr className="-mx-1 my-1" />;
 }

@@ -1,29 +1,61 @@
-import { Dialog } from "@base-ui/react/dialog";
 import { X } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { Button } from "./button.tsx";
 
+const PLACES = {
+  centre:
+    "mx-auto mt-[10dvh] max-h-[80dvh] w-xl max-w-[calc(100vw-1.5rem)] rounded-xl border bg-raised shadow-xl",
+  drawer: "h-dvh max-h-none w-72 border-r *:h-full",
+};
+
 interface Props {
-  title: string;
   /** A stray click outside does not close it. */
   sticky?: boolean;
   onClose(): void;
   children: ReactNode;
 }
 
-export function Modal({ title, sticky, onClose, children }: Props) {
+/** The browser's own modal dialog, which holds the focus and gives it back. */
+export function Dialog({
+  label,
+  place = "centre",
+  sticky,
+  onClose,
+  children,
+}: Props & { label: string; place?: keyof typeof PLACES }) {
+  const box = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => {
+    const dialog = box.current;
+    dialog?.showModal();
+    (
+      dialog?.querySelector<HTMLElement>("input:not([type=radio], [type=checkbox]), textarea") ?? dialog
+    )?.focus();
+    return () => dialog?.close();
+  }, []);
   return (
-    <Dialog.Root open disablePointerDismissal={sticky} onOpenChange={onClose}>
-      <Dialog.Portal>
-        <Dialog.Backdrop className="fixed inset-0 z-30 bg-black/40" />
-        <Dialog.Popup className="fixed top-[10dvh] left-1/2 z-30 max-h-[80dvh] w-xl max-w-[calc(100vw-1.5rem)] -translate-x-1/2 space-y-4 overflow-y-auto rounded-xl border bg-raised p-5 shadow-xl outline-none">
-          <div className="flex items-center justify-between">
-            <Dialog.Title className="wrap-anywhere font-semibold text-base">{title}</Dialog.Title>
-            <Button look="quiet" icon={X} label="Close" onClick={onClose} />
-          </div>
-          {children}
-        </Dialog.Popup>
-      </Dialog.Portal>
-    </Dialog.Root>
+    <dialog
+      ref={box}
+      aria-label={label}
+      className={`text-ink outline-none backdrop:bg-black/40 ${PLACES[place]}`}
+      // React passes this on to the dialog around a nested one.
+      onClose={({ target }) => target === box.current && onClose()}
+      onMouseDown={({ target }) => target === box.current && !sticky && onClose()}
+    >
+      <div>{children}</div>
+    </dialog>
+  );
+}
+
+export function Modal({ title, children, ...props }: Props & { title: string }) {
+  return (
+    <Dialog label={title} {...props}>
+      <div className="space-y-4 p-5">
+        <div className="flex items-center justify-between">
+          <h2 className="wrap-anywhere font-semibold text-base">{title}</h2>
+          <Button look="quiet" icon={X} label="Close" onClick={props.onClose} />
+        </div>
+        {children}
+      </div>
+    </Dialog>
   );
 }

@@ -2,7 +2,7 @@ import { useHubView } from "../live/context.tsx";
 import { SettingsPage } from "../shell/settings-page.tsx";
 import { Members } from "./members.tsx";
 
-export function WorkspacePage() {
+export default function WorkspacePage() {
   const { workspace, workspace_admin, user } = useHubView().account;
   return (
     <SettingsPage title="Workspace">

@@ -1,0 +1,121 @@
+import { ChevronRight, CornerLeftUp, Folder, FolderLock } from "lucide-react";
+import { useState } from "react";
+import { useLocation } from "wouter";
+import { capitalised, MODE_MEANINGS } from "../../client/choices.ts";
+import { deliver } from "../../client/deliver.ts";
+import { mintSessionId } from "../../protocol/ids.ts";
+import type { DirectoryListing } from "../../protocol/inspection.ts";
+import { MODES, type Mode } from "../../protocol/modes.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../live/chats.ts";
+import { useHubView, useServices } from "../live/context.tsx";
+import { useCall } from "../live/use-call.ts";
+import { Reached } from "../machines/reached.tsx";
+import { Button } from "../ui/button.tsx";
+import { Segments } from "../ui/controls.tsx";
+import { Field } from "../ui/field.tsx";
+import { Modal } from "../ui/modal.tsx";
+import { Notice } from "../ui/notice.tsx";
+import { useAction } from "../ui/use-action.ts";
+
+const ENTRY = "flex w-full items-center gap-2 px-3 py-2 text-left -outline-offset-2 hover:bg-wash";
+
+export default function NewChat({ machine, onClose }: { machine: Machine; onClose(): void }) {
+  const { hub } = useServices();
+  const [, navigate] = useLocation();
+  const [path, setPath] = useState("");
+  const [chosen, setChosen] = useState<Mode>();
+  const { busy, problem, run } = useAction();
+  const answered = useCall(
+    "directories.list",
+    { machine: machine.id, path: path.trim() || undefined },
+    useHubView().lists,
+  );
+
+  async function start(directory: string | undefined, mode: Mode) {
+    const session = mintSessionId(machine.id);
+    await deliver(hub.connection, "session.create", { session, kind: "agent", directory, mode });
+    await hub.awaitChat(session);
+    navigate(`/chats/${session}`);
+    onClose();
+  }
+
+  return (
+    <Modal title={`New chat on ${nameOf(machine)}`} onClose={onClose}>
+      <Field
+        label="Directory"
+        placeholder="Choose one below, or type a path"
+        value={path}
+        onChange={({ target }) => setPath(target.value)}
+      />
+      <Reached machine={machine} answered={answered}>
+        {(listing) => {
+          const { here, max_mode } = listing;
+          const mode = chosen ?? listing.mode;
+          const modes = MODES.slice(0, MODES.indexOf(max_mode) + 1).map(
+            (known) => [known, capitalised(known)] as const,
+          );
+          return (
+            <>
+              <Directories listing={listing} onOpen={setPath} />
+              {(problem ?? here?.refusal) && <Notice tone="warning">{problem ?? here?.refusal}</Notice>}
+              <div className="space-y-1.5">
+                <Segments label="Mode" options={modes} value={mode} onChange={setChosen} />
+                <p className="text-muted text-xs">
+                  {MODE_MEANINGS[mode]} {max_mode !== "auto" && `This machine allows up to ${max_mode} mode.`}
+                </p>
+              </div>
+              <Button
+                look="primary"
+                disabled={busy || !answered.current || !here || !!here.refusal}
+                onClick={() => run(() => start(here?.path, mode))}
+              >
+                Start the chat here
+              </Button>
+            </>
+          );
+        }}
+      </Reached>
+    </Modal>
+  );
+}
+
+function Directories({
+  listing: { here, parent = "", entries, problem },
+  onOpen,
+}: {
+  listing: DirectoryListing;
+  onOpen(path: string): void;
+}) {
+  return (
+    <nav aria-label="Directories" className="h-56 divide-y overflow-y-auto rounded-lg border text-[13px]">
+      {here && (
+        <button type="button" className={`${ENTRY} text-muted`} onClick={() => onOpen(parent)}>
+          <CornerLeftUp className="size-4 shrink-0" /> Up
+        </button>
+      )}
+      {entries.map(({ path, refusal }) => (
+        <button
+          key={path}
+          type="button"
+          title={refusal}
+          className={`${ENTRY} ${refusal ? "text-muted" : ""}`}
+          onClick={() => onOpen(path)}
+        >
+          {refusal ? (
+            <FolderLock role="img" aria-label="refused" className="size-4 shrink-0" />
+          ) : (
+            <Folder className="size-4 shrink-0 text-muted" />
+          )}
+          <span className="flex-1 truncate">{here ? path.slice(path.lastIndexOf("/") + 1) : path}</span>
+          <ChevronRight className="size-3.5 shrink-0 text-muted" />
+        </button>
+      ))}
+      {(problem || entries.length === 0) && (
+        <p className="px-3 py-2 text-muted">
+          {problem ?? (here ? "No folders to show here." : "This machine has no roots.")}
+        </p>
+      )}
+    </nav>
+  );
+}

@@ -1,0 +1,49 @@
+import { subjectOf } from "../../client/describe.ts";
+import { describeEnclosures, describeFate } from "../../client/describe-events.ts";
+import type { Item, Transcript } from "../../protocol/transcript.ts";
+
+/** Saves a chat as a Markdown file. */
+export function exportChat({ title, session, items }: Transcript, hostname: string): void {
+  const blocks = [
+    `# ${title}`,
+    `On ${hostname}, in ${session?.directory}`,
+    ...items.flatMap((item) => blockFor(item) ?? []),
+  ];
+  const href = URL.createObjectURL(new Blob([`${blocks.join("\n\n")}\n`], { type: "text/markdown" }));
+  const name = title.replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "") || "chat";
+  Object.assign(document.createElement("a"), { href, download: `${name}.md` }).click();
+  URL.revokeObjectURL(href);
+}
+
+function blockFor(item: Item): string | undefined {
+  switch (item.type) {
+    case "message": {
+      const lines = [...item.text.split("\n"), ...describeEnclosures(item).map(({ label }) => `+ ${label}`)];
+      return `## ${item.author.name}, ${new Date(item.at).toISOString()}${item.withdrawn ? " (not run)" : ""}\n\n${lines.map((line) => `> ${line}`).join("\n")}`;
+    }
+    case "text":
+      return item.text;
+    case "tool":
+      return fenced(`${item.tool} ${subjectOf(item.input)} (${item.status})\n${item.diff ?? item.output}`);
+    case "card":
+      return [item.kind === "plan" && item.plan, item.end && describeFate(item, item.end)]
+        .filter(Boolean)
+        .join("\n\n");
+    case "report":
+      return fenced(item.text);
+    case "error":
+      return `Error: ${item.message}`;
+    case "done":
+      return item.status === "ok" || item.status === "error" ? undefined : `The turn was ${item.status}.`;
+    default:
+      return undefined;
+  }
+}
+
+/** The fence is longer than any run of backticks inside it. */
+function fenced(text: string): string {
+  const fence = "`".repeat(
+    (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3),
+  );
+  return `${fence}\n${text.trimEnd()}\n${fence}`;
+}

@@ -1,0 +1,90 @@
+import { CircleStop, RotateCw } from "lucide-react";
+import { useDeferredValue, useState, useSyncExternalStore } from "react";
+import { Link } from "wouter";
+import { plainText } from "../../client/describe.ts";
+import { outcomeOf, wordsOf } from "../../client/grouping.ts";
+import { mergeCards } from "../../client/merge-cards.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { RelayedCards } from "../cards/card.tsx";
+import { PasswordForm } from "../cards/password.tsx";
+import FleetResults from "../chat/fleet-results.tsx";
+import { Markdown } from "../chat/markdown.tsx";
+import { Button } from "../ui/button.tsx";
+import { Spinner } from "../ui/marks.tsx";
+import { Modal } from "../ui/modal.tsx";
+import type { FleetRun } from "./fleet-run.ts";
+import { namesOf } from "./machine-picker.tsx";
+
+export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] }) {
+  const { results, pending, cards, locked } = useDeferredValue(
+    useSyncExternalStore(run.progress.subscribe, run.progress.get),
+  );
+  const [opened, setOpened] = useState<FleetResult>();
+  const failures = results.filter(({ status }) => status !== "ok").length;
+  const { errand } = run;
+  return (
+    <section aria-label="Results" className="space-y-3 border-t pt-5">
+      <div className="flex min-h-8 flex-wrap items-center gap-2">
+        <h2 className="wrap-anywhere min-w-40 flex-1 font-medium">
+          {"prompt" in errand ? errand.prompt : <code className="text-[13px]">$ {errand.command}</code>}
+        </h2>
+        {pending.length > 0 && (
+          <Button icon={CircleStop} onClick={() => run.stop()}>
+            Stop
+          </Button>
+        )}
+        {pending.length === 0 && failures > 0 && (
+          <Button
+            icon={RotateCw}
+            title="It runs again where it failed. Where contact was lost, only the result is fetched."
+            onClick={() => run.retry(machines)}
+          >
+            Retry {failures === 1 ? "the failure" : `${failures} failures`}
+          </Button>
+        )}
+      </div>
+      {pending.length > 0 && (
+        <p role="status" className="wrap-anywhere flex items-center gap-2 text-[13px] text-muted">
+          <Spinner label="Running" /> {results.length} of {results.length + pending.length} done. Waiting for{" "}
+          {namesOf(pending)}.
+        </p>
+      )}
+      {locked.map(({ machine, settle }) => (
+        <PasswordForm
+          key={machine.id}
+          machine={machine}
+          onUnlocked={() => settle(true)}
+          onDismiss={() => settle(false)}
+        />
+      ))}
+      {mergeCards(cards).map((alike) => (
+        <RelayedCards key={alike[0].card.id} alike={alike} />
+      ))}
+      {results.length > 0 && (
+        <div className="divide-y rounded-lg border text-[13px]">
+          <FleetResults results={results} onOpen={setOpened} />
+        </div>
+      )}
+      {opened && (
+        <Modal title={`${opened.hostname}: ${outcomeOf(opened)}`} onClose={() => setOpened(undefined)}>
+          {opened.text ? (
+            <Markdown text={wordsOf(opened)} />
+          ) : (
+            <pre className="wrap-anywhere whitespace-pre-wrap text-xs leading-5">
+              {plainText(wordsOf(opened)) || "No output."}
+            </pre>
+          )}
+          {"prompt" in errand && opened.session && (
+            <Link
+              href={`/chats/${opened.session}`}
+              className="inline-block text-[13px] text-accent underline underline-offset-2"
+            >
+              Open its chat
+            </Link>
+          )}
+        </Modal>
+      )}
+    </section>
+  );
+}

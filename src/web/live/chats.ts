@@ -1,0 +1,24 @@
+import type { Machine, SessionSummary } from "../../protocol/records.ts";
+
+/** By machine, the person's one continuing chat with it: the newest that they began there. */
+export function directChats(chats: readonly SessionSummary[]): Map<string, SessionSummary> {
+  const own = chats.filter(({ kind, shared_by }) => kind === "direct" && shared_by === undefined);
+  return new Map(own.toReversed().map((chat) => [chat.machine, chat]));
+}
+
+export function nameOf({ name, hostname }: Machine): string {
+  return name ?? hostname;
+}
+
+export function labelsOf({ labels }: Machine): string[] {
+  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+}
+
+/** Every word must be somewhere in a machine's names, labels or system. */
+export function searchMachines(machines: readonly Machine[], query: string): Machine[] {
+  const words = query.toLowerCase().split(/\s+/);
+  return machines.filter((machine) => {
+    const known = [machine.hostname, machine.name, machine.os, ...labelsOf(machine)].join(" ").toLowerCase();
+    return words.every((word) => known.includes(word));
+  });
+}

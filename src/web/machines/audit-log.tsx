@@ -1,0 +1,94 @@
+import { ScrollText } from "lucide-react";
+import { useState } from "react";
+import { revealText } from "../../client/describe.ts";
+import type { Decision } from "../../protocol/inspection.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { useHubView } from "../live/context.tsx";
+import { useCall } from "../live/use-call.ts";
+import { Button } from "../ui/button.tsx";
+import { Segments } from "../ui/controls.tsx";
+import { EmptyState } from "../ui/empty-state.tsx";
+import { Reached } from "./reached.tsx";
+
+const FILTERS = [
+  ["all", "All"],
+  ["allow", "Allowed"],
+  ["ask", "Asked"],
+  ["deny", "Denied"],
+] as const;
+const COLOURS: Record<string, string> = { allow: "text-good", ask: "text-warn", deny: "text-bad" };
+const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export function AuditLog({ machine }: { machine: Machine }) {
+  const [filter, setFilter] = useState<(typeof FILTERS)[number][0]>("all");
+  /** Where each page that led here began. */
+  const [trail, setTrail] = useState<number[]>([]);
+  const asked = {
+    machine: machine.id,
+    before: trail.at(-1),
+    decision: filter === "all" ? undefined : filter,
+  };
+  const answered = useCall("audit.read", machine.online ? asked : undefined, useHubView().lists);
+  return (
+    <>
+      <div className="flex flex-wrap items-center justify-between gap-3">
+        <Segments
+          label="Decision"
+          options={FILTERS}
+          value={filter}
+          onChange={(next) => {
+            setFilter(next);
+            setTrail([]);
+          }}
+        />
+        <p className="text-muted text-xs">Approvers see everyone's decisions; others see their own.</p>
+      </div>
+      <Reached machine={machine} answered={answered}>
+        {({ entries, next }) => (
+          <>
+            {entries.length === 0 && (
+              <EmptyState icon={ScrollText} title={next ? "Nothing in this stretch" : "No decisions yet"} />
+            )}
+            <ol aria-label="Decisions" className="divide-y rounded-lg border text-[13px] empty:hidden">
+              {entries.map((entry) => (
+                <Entry key={entry.n} {...entry} />
+              ))}
+            </ol>
+            <div className="flex gap-2">
+              {trail.length > 0 && <Button onClick={() => setTrail(trail.slice(0, -1))}>Newer</Button>}
+              {next && (
+                <Button disabled={!answered.current} onClick={() => setTrail([...trail, next])}>
+                  Older
+                </Button>
+              )}
+            </div>
+          </>
+        )}
+      </Reached>
+    </>
+  );
+}
+
+function Entry({ time, user, tool, subject, decision, source, reason, answer, answered_by }: Decision) {
+  return (
+    <li className="flex gap-3 px-3 py-2.5">
+      <span className={`w-10 shrink-0 font-medium capitalize ${COLOURS[decision] ?? ""}`}>{decision}</span>
+      <div className="min-w-0 flex-1 space-y-0.5">
+        <p className="wrap-anywhere">
+          <span className="font-medium">{tool}</span>{" "}
+          <code className="whitespace-pre-wrap text-xs">{revealText(subject)}</code>
+        </p>
+        <p className="wrap-anywhere text-muted text-xs">
+          {[
+            TIME.format(new Date(time)),
+            user,
+            answered_by ? `${answer} by ${answered_by}` : answer,
+            `${source}: ${reason}`,
+          ]
+            .filter(Boolean)
+            .join(" · ")}
+        </p>
+      </div>
+    </li>
+  );
+}
