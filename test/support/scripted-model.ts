@@ -14,14 +14,20 @@ export async function startScriptedModel() {
   const requests = [];
   const unscripted = [];
   let calls = 0;
+  let standing;
 
   const server = createServer(async (request, response) => {
     if (request.method === "GET" && request.url.endsWith("/models")) {
       return response.end(JSON.stringify({ data: [{ id: "scripted" }] }));
     }
-    requests.push({ path: request.url, headers: request.headers, body: await json(request) });
+    const body = await json(request).catch(() => undefined);
+    // Its sender was killed half-way.
+    if (!body) return response.destroy();
+    const open = () => formatOf(request.url)(eventStream(response));
+    if (standing) return standing(body, open()).then(() => response.end());
+    requests.push({ path: request.url, headers: request.headers, body });
     const answer = formatOf(request.url) && script.shift();
-    if (answer) return answer(response, () => formatOf(request.url)(eventStream(response)));
+    if (answer) return answer(response, open);
     unscripted.push(`${request.method} ${request.url}`);
     response.writeHead(400).end(JSON.stringify({ error: { message: "unscripted request" } }));
   });
@@ -72,6 +78,11 @@ export async function startScriptedModel() {
     },
 
     respond: (handler) => script.push(handler),
+
+    /** Answers every request from now on, for a test that can't know their order. None is kept in `requests`. */
+    always(answer) {
+      standing = answer;
+    },
 
     /** Streams some text, and then waits to be told how to go on. */
     holdAfter(text) {

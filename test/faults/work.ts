@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { expect, onTestFinished } from "vitest";
+import { deliver } from "../../src/client/deliver.ts";
+import { fanOut } from "../../src/client/fan-out.ts";
+import { Follower } from "../../src/client/follower.ts";
+import { send } from "../../src/client/funnel.ts";
+import { place } from "../../src/client/merge-cards.ts";
+import { isKind } from "../../src/protocol/errors.ts";
+import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
+import { finished } from "./checks.ts";
+import { eventually } from "./stage.ts";
+
+const MESSAGES_PER_CHAT = 8;
+
+/** Each command leaves its own mark in a file, once for every time that it runs. */
+const marking = (mark) => `echo ${mark} >> marks; sleep 0.1`;
+const calling = (tool, input) => JSON.stringify({ tool, input });
+const running = (mark) => calling("execute_command", { command: marking(mark) });
+
+const MESSAGES = [
+  () => ({ text: "Say something." }),
+  () => ({ text: "And this too.", join: true }),
+  (mark) => ({ text: `!${marking(mark)}` }),
+  (mark) => ({ text: running(mark) }),
+  (mark) => ({ text: running(mark), mode: "manual" }),
+  (mark) => ({ text: running(mark), mode: "manual" }),
+  (mark) => ({ text: calling("connect", { operation: "exec", hostname: "*", command: marking(mark) }) }),
+];
+
+/**
+ * Keeps a chat going on each machine and a fan-out over all of them, until `finish` is called.
+ * That gives all that the windows were told.
+ */
+export function startWork(stage, seed) {
+  const work = { ...stage, stopping: false, told: { messages: [], answers: [], results: [], views: [] } };
+  const repeat = async (step) => {
+    for (let round = 0; !work.stopping; round++) await step(round);
+  };
+  const all = Promise.all([
+    ...stage.machines.map((machine, index) =>
+      repeat((round) => holdChat(work, machine, seed + 1_000 * round + index)),
+    ),
+    repeat((round) => runFanOut(work, round)),
+  ]);
+  return {
+    /** Settles early only if the work has failed. */
+    all,
+    finish() {
+      work.stopping = true;
+      return all.then(() => work.told);
+    },
+  };
+}
+
+/** Both windows follow the chat, take turns to write in it, and race to answer its cards. */
+async function holdChat(work, machine, seed) {
+  const { windows, told } = work;
+  const session = mintSessionId(machine.id);
+  await persist(windows[0], "session.create", { session, kind: "direct" });
+  const views = windows.map((window) => watch(work, window, machine, session));
+  const plan = fc.noBias(fc.tuple(fc.constantFrom(...MESSAGES), fc.nat(1), fc.boolean()));
+  for (const [write, sender, waits] of fc.sample(plan, { seed, numRuns: MESSAGES_PER_CHAT })) {
+    if (work.stopping) break;
+    const message = { session, id: randomId(), ...write(randomId()) };
+    const { seq } = await persist(windows[sender], "session.send", message);
+    told.messages.push({ ...message, seq });
+    if (waits) await views[sender].isIdleAfter(seq);
+  }
+  // This turn is the chat's last, so a window that has seen it end has nothing more to hear.
+  const { seq } = await persist(windows[1], "session.send", { session, id: randomId(), text: "Bye." });
+  await Promise.all(views.map((view) => view.isIdleAfter(seq)));
+  told.views.push(...(await Promise.all(views.map((view) => view.close()))));
+}
+
+function watch({ told }, window, machine, session) {
+  const events = [];
+  const answering = [];
+  const answer = ({ session, card }, choice) =>
+    persist(window, "card.answer", { session, id: randomId(), card: card.id, answer: choice }).then(
+      () => told.answers.push({ session, card: card.id, answer: choice }),
+      // The other window was first, or the card ended with its daemon.
+      (error) => expect(error.message).toBe("That card is no longer open."),
+    );
+  const follower = new Follower(window.connection, session, {
+    useMirror: true,
+    onEvent(event) {
+      events.push(event);
+      if (event.type !== "card") return;
+      answering.push(answer(place(machine, session, event), window.name === "phone" ? "deny" : "allow"));
+    },
+  });
+  onTestFinished(() => follower.stop());
+  return {
+    isIdleAfter: (seq) =>
+      eventually(() => {
+        const { state, problem, transcript } = follower.view;
+        const { turn, queue } = transcript;
+        // The hub's copy can put the transcript ahead of the machine's own events.
+        const caughtUp = transcript.seq > seq && events.at(-1)?.seq === transcript.seq;
+        expect(
+          { state, problem, turn, queue, caughtUp },
+          `${window.name} on ${machine.hostname}, after ${JSON.stringify(finished(events).slice(-3))}`,
+        ).toEqual({ state: "live", queue: [], caughtUp: true });
+      }),
+    async close() {
+      follower.stop();
+      await Promise.all(answering);
+      return { session, events, transcript: follower.view.transcript };
+    },
+  };
+}
+
+/** As `connect retry` does, it asks again under the same session wherever the outcome is unknown. */
+async function runFanOut({ windows, machines, told }, round) {
+  const { connection } = windows[round % 2];
+  const mark = randomId();
+  const errand = round % 3 === 0 ? { prompt: running(mark) } : { command: marking(mark), typed: true };
+  await fanOut(machines, {
+    parallel: machines.length,
+    async run({ id, hostname }) {
+      const terms = { session: mintSessionId(id), timeout: 60 };
+      const ask = () => send(connection, { id, hostname, online: true }, errand, terms);
+      const first = await ask();
+      const attempts = first.status === "unknown" ? [first, await ask()] : [first];
+      told.results.push({ hostname, mark, attempts });
+      return first;
+    },
+  });
+  await sleep(200);
+}
+
+/** As a person would, it sends a command again under its id until there is an answer. */
+async function persist({ connection }, method, params) {
+  const { result, refusal } = await eventually(() =>
+    deliver(connection, method, params).then(
+      (result) => ({ result }),
+      (error) => (isKind(error, "offline", "lost") ? Promise.reject(error) : { refusal: error }),
+    ),
+  );
+  if (refusal) throw refusal;
+  return result;
+}
