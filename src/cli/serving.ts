@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import type { Backing } from "../hub/backing.ts";
 
-export interface ListenOptions {
+export interface ListenOptions extends Backing {
   host: string;
   port: number;
   publicUrl?: URL;

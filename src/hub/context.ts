@@ -7,6 +7,8 @@ import type { Vault } from "./store/vault.ts";
 
 /** What every part of a hub works with. */
 export interface HubContext {
+  /** Of this run of this process. */
+  id: string;
   db: Db;
   bus: Bus;
   log: Log;
@@ -14,4 +16,6 @@ export interface HubContext {
   models: Catalogue;
   vault: Vault;
   heartbeatMs: number;
+  /** Aborts when the hub begins to close its connections. */
+  closing: AbortSignal;
 }

@@ -3,20 +3,21 @@ import { errorCode } from "../platform/files.ts";
 import { heartbeatMs } from "../platform/heartbeat.ts";
 import type { Log } from "../platform/log.ts";
 import type { Paths } from "../platform/paths.ts";
-import { tryLock } from "../platform/sqlite.ts";
 import { FarhandError, messageOf } from "../protocol/errors.ts";
-import { forgetShares } from "./chats/copies.ts";
+import { randomId } from "../protocol/ids.ts";
+import { type Backing, openBus } from "./backing.ts";
+import { Chores } from "./chores.ts";
 import type { HubContext } from "./context.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
-import { forgetPresence } from "./machines/presence.ts";
-import { inProcessBus } from "./relay/bus.ts";
+import { Links } from "./machines/links.ts";
+import { Roster } from "./roster.ts";
 import { buildServer } from "./server.ts";
 import { Site } from "./site.ts";
-import { openStore } from "./store/open.ts";
+import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
 
-export interface HubOptions {
+export interface HubOptions extends Backing {
   paths: Paths;
   log: Log;
   host: string;
@@ -31,34 +32,46 @@ export interface HubOptions {
 export type Hub = HubContext & { close(): Promise<void> };
 
 export async function startHub(options: HubOptions): Promise<Hub> {
-  const { paths, log, host, port, publicUrl } = options;
-  const lock = tryLock(paths.hubLock);
-  if (!lock) {
-    const advice = "Stop it first, or give this one its own FARHAND_HOME.";
-    throw new FarhandError("conflict", `A hub is already running on ${paths.hubDatabase}. ${advice}`);
-  }
-  const db = await openStore(paths.hubDatabase);
-  await forgetPresence(db);
-  await forgetShares(db);
-  // Browsers share cookies between ports, so two hubs on one host need two names.
-  const site = new Site(host, publicUrl, `farhand_${await readSetting(db, "id")}`);
-  const vault = openVault(paths);
-  const models = new Catalogue(db, vault, options.ambientModel);
-  const hub: HubContext = { db, bus: inProcessBus(), log, site, models, vault, heartbeatMs: heartbeatMs() };
+  const { log, host, port, database, nats } = options;
+  const lock = database ? undefined : lockHubFolder(options.paths);
+  const closing = new AbortController();
+  const hub = await openContext(options, closing.signal);
+  const roster = new Roster(hub, Boolean(nats));
+  await roster.join({ alone: lock !== undefined });
 
-  const server = await buildServer(hub, options.webFolder);
+  const links = new Links(hub);
+  const server = await buildServer(hub, links, options.webFolder);
   await server.listen({ host, port }).catch((cause) => {
     const why =
       errorCode(cause) === "EADDRINUSE" ? "it is in use. Choose another with --port" : messageOf(cause);
     throw new FarhandError("config", `Could not listen on port ${port} of ${host}: ${why}.`, { cause });
   });
-  site.port = (server.server.address() as AddressInfo).port;
+  hub.site.port = (server.server.address() as AddressInfo).port;
+
+  const chores = new Chores(log);
+  chores.repeat("write to its database", roster.pulseMs, () => roster.pulse());
+  chores.repeat("check its links", hub.heartbeatMs, () => links.review());
   return {
     ...hub,
     async close() {
-      await server.close();
-      await db.destroy();
-      lock.release();
+      closing.abort();
+      await Promise.all([chores.stop(), server.close()]);
+      await roster.leave().catch((error) => log.warn(`Could not record that it stops. ${messageOf(error)}`));
+      await hub.bus.close();
+      await hub.db.destroy();
+      lock?.release();
     },
   };
+}
+
+async function openContext(options: HubOptions, closing: AbortSignal): Promise<HubContext> {
+  const { paths, log, database } = options;
+  const id = randomId();
+  const vault = openVault(paths, { shared: Boolean(database) });
+  const db = await openStore(paths, database);
+  const bus = await openBus(options, db, id, log);
+  // Browsers share cookies between ports, so two hubs on one host need two names.
+  const site = new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`);
+  const models = new Catalogue(db, vault, options.ambientModel);
+  return { id, db, bus, log, site, models, vault, heartbeatMs: heartbeatMs(), closing };
 }

@@ -19,6 +19,7 @@ import { fleetRoutes } from "./http/fleet-routes.ts";
 import { type Handlers, serveTable } from "./http/handlers.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { reportRoutes } from "./ledger/reports.ts";
+import type { Links } from "./machines/links.ts";
 import { pageRoutes } from "./pages.ts";
 import { pushRoutes } from "./push/routes.ts";
 import { socketRoutes } from "./relay/sockets.ts";
@@ -60,7 +61,11 @@ const STATUS: Partial<Record<ErrorKind, number>> = {
   internal: 500,
 };
 
-export async function buildServer(hub: HubContext, webFolder: string): Promise<FastifyInstance> {
+export async function buildServer(
+  hub: HubContext,
+  links: Links,
+  webFolder: string,
+): Promise<FastifyInstance> {
   const app = fastify({
     bodyLimit: 64_000,
     forceCloseConnections: true,
@@ -108,7 +113,7 @@ export async function buildServer(hub: HubContext, webFolder: string): Promise<F
   };
   app.addHook("onClose", () => Promise.all(unfinished));
   const gateway: Handlers["gateway"] = (call, visit) => track(Promise.resolve(HANDLERS.gateway(call, visit)));
-  serveTable(app, hub, { ...HANDLERS, gateway }, socketRoutes(hub, track));
+  serveTable(app, hub, { ...HANDLERS, gateway }, socketRoutes(hub, links, track));
   await pageRoutes(app, hub, webFolder);
   return app;
 }

@@ -26,6 +26,10 @@ export function openDatabase(path: string): Database {
   }
 }
 
+export function isDiskFull(error: unknown): boolean {
+  return /database or disk is full/.test(messageOf(error));
+}
+
 export function transaction<T>(database: Database, work: () => T): T {
   database.exec("BEGIN IMMEDIATE");
   try {

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
@@ -9,33 +9,36 @@ import { dialHub } from "../../src/platform/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
+import { startHubProcess, startHubProcesses } from "./hub-processes.ts";
 import { writeFiles } from "./scratch.ts";
 import { startScriptedModel } from "./scripted-model.ts";
+import { newDatabase } from "./services.ts";
 
-/** A hub as a process of its own, with agents on and one admin, `ops`. */
-export async function startHub({ env = {}, args = [] } = {}) {
-  const host = newHost(env);
-  const listen = async (port) => {
-    const running = host.start(["hub", "--port", port, ...args]);
-    return { running, url: (await running.prints(/Listening on (\S+)\n/))[1] };
+/**
+ * A hub as a process of its own, with agents on and one admin, `ops`. With `services`, which the cluster project
+ * gives to every test, it is several hubs behind a balancer that act as one.
+ */
+export async function startHub({ env = {}, args = [], services = inject("services"), hubs = 2 } = {}) {
+  const backing = services && {
+    FARHAND_DATABASE: await newDatabase(services.postgres),
+    FARHAND_NATS: services.nats,
+    FARHAND_SECRET: "5e".repeat(32),
   };
+  const host = newHost({ ...backing, ...env });
   const addUser = async (name, ...options) => {
     await host.succeed("hub", "user", "add", name, ...options);
     const workspace = options.indexOf("--workspace");
     return host.succeed("hub", "key", "create", name, ...(workspace < 0 ? [] : options.slice(workspace)));
   };
   const [first, key] = await Promise.all([
-    listen("0"),
+    services ? startHubProcesses(host, args, hubs) : startHubProcess(host, args),
     addUser("ops", "--admin", "--allow", "run"),
     host.succeed("hub", "set", "agents", "on"),
   ]);
-  const hub = {
+  const hub = Object.assign(first, {
     ...host,
-    ...first,
     key,
     addUser,
-    crash: () => hub.running.kill("SIGKILL"),
-    restart: async () => Object.assign(hub, await listen(new URL(first.url).port)),
 
     /** A window's connection, as the CLI and the web app have. */
     async connect(as = key, url = first.url) {
@@ -67,7 +70,7 @@ export async function startHub({ env = {}, args = [] } = {}) {
         },
       });
     },
-  };
+  });
   return hub;
 }
 

@@ -1,14 +1,23 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { probeSandbox } from "../../src/platform/sandbox/bubblewrap.ts";
 
+/** Debian keeps PostgreSQL's server off the PATH, in a folder for each version. */
+const POSTGRES = "/usr/lib/postgresql";
+
+export function findProgram(...names) {
+  const versions = existsSync(POSTGRES) ? readdirSync(POSTGRES) : [];
+  const folders = [
+    ...process.env.PATH.split(delimiter),
+    "/usr/sbin",
+    ...versions.map((version) => join(POSTGRES, version, "bin")),
+  ];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(existsSync);
+}
+
 /** The path of the first of these programs that is installed. Without one a test skips, except in CI, where it fails. */
 export function needProgram(context, ...names) {
-  const paths = names.flatMap((name) =>
-    process.env.PATH.split(delimiter).map((folder) => join(folder, name)),
-  );
-  const found = paths.find(existsSync);
-  return found ?? lacking(context, `${names[0]} is not installed`);
+  return findProgram(...names) ?? lacking(context, `${names[0]} is not installed`);
 }
 
 export async function needSandbox(context) {

@@ -15,6 +15,26 @@ export function addHubAdmin(hub: Command): void {
     .argument("<switch>", "agents", oneOf(["agents"]))
     .argument("<value>", "on or off", oneOf(["on", "off"]))
     .action(async (_name, value) => (await import("../commands/hub-admin/switches.ts")).agents(value));
+  for (const command of hub.commands) takeBacking(command, hub);
+}
+
+/** Neither has a parser, since Commander would print a value that one refused, with its password. */
+export function backed(command: Command): Command {
+  const database = new Option("--database <url>", "a PostgreSQL database, in place of the SQLite file");
+  const nats = new Option("--nats <urls>", "the NATS servers that join the hubs on that database");
+  return command.addOption(database.env("FARHAND_DATABASE")).addOption(nats.env("FARHAND_NATS"));
+}
+
+/** Every command under `hub` takes the two options, before its name or after it. */
+function takeBacking(command: Command, hub: Command): void {
+  for (const child of command.commands) takeBacking(child, hub);
+  if (command.commands.length > 0) return;
+  backed(command).hook("preAction", () => {
+    for (const name of ["database", "nats"]) {
+      const given = [command, hub].find((level) => level.getOptionValueSource(name) === "cli");
+      if (given) process.env[`FARHAND_${name.toUpperCase()}`] = given.getOptionValue(name);
+    }
+  });
 }
 
 function addUsers(user: Command): void {

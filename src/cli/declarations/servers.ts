@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { hubUrl, portNumber } from "../arguments.ts";
-import { addHubAdmin } from "./hub-admin.ts";
+import { addHubAdmin, backed } from "./hub-admin.ts";
 import { DEFAULT_PORT, examples } from "./shared.ts";
 
 export function addServers(program: Command): void {
@@ -69,7 +69,7 @@ function listening(command: Command): Command {
     .default(DEFAULT_PORT);
   const host = new Option("--host <address>", "the address to listen on").default("127.0.0.1");
   const publicUrl = new Option("--public-url <url>", "where others reach the hub").argParser(hubUrl);
-  return command
+  return backed(command)
     .addOption(port.env("FARHAND_PORT"))
     .addOption(host.env("FARHAND_HOST"))
     .addOption(publicUrl.env("FARHAND_PUBLIC_URL"));

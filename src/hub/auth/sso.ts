@@ -4,6 +4,7 @@ import { SSO_FAILURE_FRAGMENT, type SSO_FAILURES } from "../../protocol/http.ts"
 import { randomId } from "../../protocol/ids.ts";
 import { recordChange } from "../audit.ts";
 import type { Handlers, Visit } from "../http/handlers.ts";
+import { exclusively } from "../store/locks.ts";
 import { recordSignIn, signBrowserIn } from "./browser-session.ts";
 import { discover, readSso, redirectUri, type StoredSso } from "./sso-settings.ts";
 import { addUser, findNamed, findWorkspace, firstMembership, isName, join } from "./users.ts";
@@ -125,7 +126,7 @@ function userFor(
   { iss, sub, email, email_verified }: Identity,
   { domains, workspace }: StoredSso,
 ): Promise<string | undefined> {
-  return visit.db.transaction().execute(async (db) => {
+  return exclusively(visit.db, "team", async (db) => {
     const sso_subject = `${iss} ${sub}`;
     const users = db.selectFrom("users").select(["id", "sso_subject"]);
     const known = await users.where("sso_subject", "=", sso_subject).executeTakeFirst();

@@ -3,6 +3,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
 import { randomId } from "../../protocol/ids.ts";
 import type { Stamp } from "../../protocol/records.ts";
+import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
 
@@ -20,7 +21,7 @@ export interface NewMember {
 
 /** Makes the user and the workspace if they are new. What an existing user already has is kept. */
 export function addMember(database: Db, wanted: NewMember): Promise<Member> {
-  return database.transaction().execute(async (db) => {
+  return exclusively(database, "team", async (db) => {
     const workspace =
       (await findNamed(db, "workspaces", wanted.workspace)) ?? (await addWorkspace(db, wanted.workspace)).id;
     const user = (await findNamed(db, "users", wanted.name)) ?? (await addUser(db, wanted.name));

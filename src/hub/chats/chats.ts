@@ -38,6 +38,12 @@ function chatsOf(db: Db, member: Member) {
     .where((row) => row.or([own, row("access", "is not", null)]));
 }
 
+/** Those of these sessions that the hub has a copy of which the person may read. */
+export async function visibleAmong(db: Db, member: Member, sessions: string[]): Promise<string[]> {
+  if (sessions.length === 0) return [];
+  return (await chatsOf(db, member).where("id", "in", sessions).execute()).map(({ id }) => id);
+}
+
 export async function requireChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
   const chat = await chatsOf(db, member).where("id", "=", session).executeTakeFirst();
   if (chat && (deleted || !chat.deleted)) return chat;

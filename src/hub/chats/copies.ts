@@ -5,6 +5,7 @@ import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine } from "../machines/registry.ts";
 import { notify } from "../push/notify.ts";
+import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { readersOf, searchable } from "./chats.ts";
 
@@ -51,7 +52,7 @@ export class Copies {
 
   /** Stores a span that has no deltas. False if events before it are missing. */
   async extend(span: Span): Promise<boolean> {
-    const outcome = await this.hub.db.transaction().execute(async (db) => {
+    const outcome = await exclusively(this.hub.db, `chat ${span.session}`, async (db) => {
       const before = await this.find(span.session, db);
       if (before && (before.deleted || before.diverged || span.through <= before.head)) return { before };
       const head = before?.head ?? 0;
@@ -83,7 +84,7 @@ export class Copies {
 
   /** The row stays, so that the chat never comes back. */
   async delete(session: string): Promise<void> {
-    await this.hub.db.transaction().execute(async (db) => {
+    await exclusively(this.hub.db, `chat ${session}`, async (db) => {
       await db.deleteFrom("chat_events").where("chat_id", "=", session).execute();
       await db
         .updateTable("chats")
@@ -95,12 +96,9 @@ export class Copies {
   }
 
   async rename(session: string, title: string): Promise<void> {
-    await this.hub.db
-      .updateTable("chats")
-      .set({ title })
-      .where("id", "=", session)
-      .where("deleted", "=", 0)
-      .execute();
+    await exclusively(this.hub.db, `chat ${session}`, (db) =>
+      db.updateTable("chats").set({ title }).where("id", "=", session).where("deleted", "=", 0).execute(),
+    );
     await this.announce(await this.find(session));
   }
 
@@ -127,19 +125,20 @@ export class Copies {
     if (before?.author_id !== LOCAL_PERSON || before.deleted) return;
     if (audience && before.for_approvers === change.for_approvers && before.sharer_id === change.sharer_id)
       return;
-    const { db, bus } = this.hub;
     const unshared = before.sharer_id !== null && before.sharer_id !== change.sharer_id;
     // Whoever opened it to the workspace may no longer be able to close it.
     const closed = unshared && { access: null, shared_by: null };
-    if (audience)
-      await db
-        .updateTable("chats")
-        .set({ ...change, ...closed })
-        .where("id", "=", before.id)
-        .execute();
-    else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
+    await exclusively(this.hub.db, `chat ${before.id}`, async (db) => {
+      if (audience)
+        await db
+          .updateTable("chats")
+          .set({ ...change, ...closed })
+          .where("id", "=", before.id)
+          .execute();
+      else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
+    });
     if (unshared || !audience || before.for_approvers > change.for_approvers)
-      bus.publish("narrowed", before.id, null);
+      this.hub.bus.publish("narrowed", before.id, null);
     await this.announce(before, { ...before, ...change });
     // Windows that follow it ask the machine again, and learn whether they still may.
     announceMachine(this.hub, this.source.workspace, this.source.machine);
@@ -205,21 +204,6 @@ export class Copies {
           this.hub.bus.publish("user", reader, notice);
     }
   }
-}
-
-/** A share ends with its terminal, which a hub that was killed had no way to see. */
-export async function forgetShares(db: Db): Promise<void> {
-  await db
-    .updateTable("chats")
-    .set({ sharer_id: null, access: null, shared_by: null })
-    .where("sharer_id", "is not", null)
-    .execute();
-  await db
-    .deleteFrom("chats")
-    .where("author_id", "=", LOCAL_PERSON)
-    .where("for_approvers", "=", 0)
-    .where("deleted", "=", 0)
-    .execute();
 }
 
 function afterEvent(chat: Chat, event: SessionEvent): Chat {

@@ -22,7 +22,7 @@ export function listInbox(db: Db, { user, workspace }: Member): Promise<Result<"
     .select(["session", "card"])
     .where("user_id", "=", user.id)
     .where("workspace_id", "=", workspace.id)
-    .where("online", "=", 1)
+    .where("hub_id", "is not", null)
     .execute();
 }
 
@@ -52,11 +52,13 @@ export async function syncCards(hub: HubContext, { machine, workspace }: Source,
         stale.splice(known, 1);
         continue;
       }
-      await db
+      const { numInsertedOrUpdatedRows } = await db
         .insertInto("waiting_cards")
         .values({ machine_id: machine, card, user_id, session })
         .onConflict((conflict) => conflict.doNothing())
-        .execute();
+        .executeTakeFirst();
+      // The machine's last link, on another hub, may have got there first.
+      if (!numInsertedOrUpdatedRows) continue;
       changed(user_id, session);
       const title = `${hostname} ${Object.hasOwn(NEEDS, kind) ? NEEDS[kind] : "is waiting"}`;
       notify(

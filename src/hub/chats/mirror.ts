@@ -4,6 +4,7 @@ import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
+import { isOutage, StoreError } from "../store/failures.ts";
 import { Copies, type Source } from "./copies.ts";
 import { syncCards } from "./inbox.ts";
 
@@ -25,6 +26,7 @@ export class Mirror {
   private waiting = 0;
   private catchUpWaits = false;
   private cardsWait = false;
+  private missedWrites = false;
 
   constructor(
     private readonly hub: HubContext,
@@ -102,15 +104,11 @@ export class Mirror {
     this.syncCards();
   }
 
-  /** Without a link, the hub can't see a terminal exit. The next link brings back what is still shared. */
-  endShares(): Promise<void> {
-    this.enqueue(async () => {
-      for (const chat of (await this.copies.all()).values()) {
-        if (chat.author_id === LOCAL_PERSON)
-          await this.copies.setAudience(chat, chat.for_approvers ? { approvers: true } : undefined);
-      }
-    });
-    return this.work;
+  /** Makes up for what could not be stored while the database was away or full. */
+  mend(): void {
+    if (!this.missedWrites) return;
+    this.missedWrites = false;
+    this.catchUp();
   }
 
   settled(): Promise<void> {
@@ -150,7 +148,7 @@ export class Mirror {
       }
       this.verified.add(session);
     } catch (error) {
-      if (!isKind(error, "conflict")) throw error;
+      if (!isKind(error, "conflict") || error instanceof StoreError) throw error;
       await this.copies.markDiverged(session);
     }
   }
@@ -160,8 +158,9 @@ export class Mirror {
     this.work = this.work
       .then(step)
       .catch((error) => {
+        if (error instanceof StoreError) this.missedWrites = true;
         // The next link catches up, and a deletion has a notice of its own.
-        if (!isKind(error, "offline", "lost", "not_found"))
+        if (!isKind(error, "offline", "lost", "not_found") && !isOutage(error))
           this.hub.log.error("Could not mirror a session", error);
       })
       .finally(() => this.waiting--);

@@ -2,6 +2,7 @@ import { costOf, formatCredits, type Prices, wholeTokens } from "../../protocol/
 import type { Usage } from "../../protocol/model.ts";
 import { blocked } from "../auth/switches.ts";
 import { requireUser } from "../auth/users.ts";
+import { exclusively } from "../store/locks.ts";
 import { newEntry } from "../store/stamps.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
@@ -36,14 +37,18 @@ export async function openEntry(database: Db, charge: Charge, prices: Prices, es
     cost: costOf(usage, prices),
     estimated: flag(estimated),
   });
-  await database.transaction().execute(async (db) => {
-    if (charge.user_id && Object.values(prices).some(Boolean))
-      await checkBudget(db, charge.user_id, costOf(estimate, prices));
-    await db
+  const insert = (db: Db) =>
+    db
       .insertInto("ledger")
       .values({ ...entry, ...charge, ...amounts(estimate, true) })
       .execute();
-  });
+  const { user_id: user } = charge;
+  if (user && Object.values(prices).some(Boolean)) {
+    await exclusively(database, `budget ${user}`, async (db) => {
+      await checkBudget(db, user, costOf(estimate, prices));
+      await insert(db);
+    });
+  } else await insert(database);
   return async (usage: Usage, { estimated }: { estimated: boolean }): Promise<number> => {
     const amended = amounts(usage, estimated);
     await database.updateTable("ledger").set(amended).where("id", "=", entry.id).execute();

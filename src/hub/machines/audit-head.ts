@@ -1,6 +1,7 @@
 import { extendChain } from "../../platform/digest.ts";
 import type { Params } from "../../protocol/api.ts";
 import type { AuditHead } from "../../protocol/records.ts";
+import { exclusively } from "../store/locks.ts";
 import type { Db } from "../store/tables.ts";
 
 export function auditHead(db: Db, machine: string): Promise<AuditHead> {
@@ -10,7 +11,7 @@ export function auditHead(db: Db, machine: string): Promise<AuditHead> {
 
 /** The hub works the new head out from its own, so a machine can add to its history but never replace it. */
 export function extendAuditHead(database: Db, machine: string, { after, digests }: Params<"audit.extend">) {
-  return database.transaction().execute(async (db): Promise<AuditHead> => {
+  return exclusively(database, `machine ${machine}`, async (db): Promise<AuditHead> => {
     const held = await auditHead(db, machine);
     // A machine that is new to this hub may have rotated its first entries away.
     const start = held.entries === 0 ? after : held;

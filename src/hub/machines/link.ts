@@ -9,9 +9,11 @@ import type { Credential } from "../auth/credentials.ts";
 import { Mirror } from "../chats/mirror.ts";
 import { deliverOrders } from "../chats/orders.ts";
 import type { HubContext } from "../context.ts";
-import type { Address, RelayedCall } from "../relay/bus.ts";
+import { type Address, BusDown, type RelayedCall } from "../relay/bus.ts";
+import { isOutage } from "../store/failures.ts";
+import type { Tables } from "../store/tables.ts";
 import { extendAuditHead } from "./audit-head.ts";
-import { openEpoch, recordPresence } from "./presence.ts";
+import { closeEpoch, openEpoch } from "./presence.ts";
 import { announceMachine, requireMachine } from "./registry.ts";
 
 const PING_MS = 3_000;
@@ -20,18 +22,20 @@ const PING_MS = 3_000;
 export class MachineLink {
   private readonly peer: Peer;
   private readonly mirror: Mirror;
-  private readonly machine: string;
   private readonly workspace: string;
   private opening?: Promise<Address>;
   private delivering = Promise.resolve();
 
+  readonly machine: string;
+  /** Present once the machine is recorded as online here. */
+  address?: Address;
   /** Resolves once the link has closed and the hub has recorded that. */
   readonly finished: Promise<void>;
 
   constructor(
     private readonly hub: HubContext,
     socket: Socket,
-    credential: Credential,
+    readonly credential: Credential,
   ) {
     this.machine = credential.machine_id ?? "";
     this.workspace = credential.workspace_id;
@@ -45,21 +49,35 @@ export class MachineLink {
     this.peer = acceptPeer(hub, socket, credential, {
       onCall: (call) => dispatch(methods, call, undefined),
       onNotice: (name, params) => this.receive(name, params),
-      onHeartbeat: () => this.stayPresent(),
+      onHeartbeat: () => this.mirror.mend(),
     });
     this.mirror = new Mirror(hub, this.peer, { machine: this.machine, workspace: this.workspace });
     this.finished = this.peer.closed
       .then(() => this.leave())
-      .catch((error) => hub.log.error(`Could not record that ${this.machine} left`, error));
+      .catch((error) => this.report(`Could not record that ${this.machine} left`, error));
+  }
+
+  /** The daemon dials again. */
+  drop(): void {
+    this.peer.close(new FarhandError("lost", "The hub no longer has this link on record."));
+  }
+
+  deliverOrders(): void {
+    this.delivering = this.delivering
+      .then(() => deliverOrders(this.hub, this.machine, this.peer, this.mirror))
+      .catch((error) => this.report("Could not pass on a rename or a deletion", error));
   }
 
   private async open(facts: MachineFacts): Promise<Address> {
     const { peer, machine, hub } = this;
-    await this.refuseClone();
-    const address = await openEpoch(hub.db, machine, facts);
+    const known = await requireMachine(hub.db, this.workspace, machine);
+    await this.refuseClone(known);
+    const address = peer.isOpen ? await openEpoch(hub, known, facts) : undefined;
+    if (!address) throw new FarhandError("lost", "Another link of this machine's opened at the same moment.");
+    this.address = address;
     hub.bus.publish("linked", machine, address.epoch);
     const stops = [
-      hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && peer.close(superseded())),
+      hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && this.drop()),
       hub.bus.subscribe("orders", machine, () => this.deliverOrders()),
       hub.bus.serve(address, (call) => this.forward(call)),
     ];
@@ -81,26 +99,25 @@ export class MachineLink {
     return this.peer.forward(method, params, caller);
   }
 
-  private deliverOrders(): void {
-    this.delivering = this.delivering
-      .then(() => deliverOrders(this.hub, this.machine, this.peer, this.mirror))
-      .catch((error) => this.hub.log.error("Could not pass on a rename or a deletion", error));
-  }
-
   /** The daemon that is there stays, so that a command which is sent again can't reach a second copy and run twice. */
-  private async refuseClone(): Promise<void> {
+  private async refuseClone({ hub_id, epoch, hostname }: Tables["machines"]): Promise<void> {
     const { hub, machine } = this;
-    const { epoch, hostname } = await requireMachine(hub.db, this.workspace, machine);
-    const ping = hub.bus.request({ machine, epoch }, { method: "link.ping", params: {} });
+    if (hub_id === null) return;
+    const ping = hub.bus.request({ hub: hub_id, machine, epoch }, { method: "link.ping", params: {} });
     const alive = await untilAborted(ping, AbortSignal.timeout(PING_MS)).then(
       () => true,
-      () => false,
+      // With no way to ask, this one must wait.
+      (error) => (error instanceof BusDown ? Promise.reject(error) : false),
     );
     if (!alive) return;
     hub.log.warn(
       `A second daemon claims to be ${hostname} (${machine}), and was refused. Was its disk cloned?`,
     );
-    throw superseded();
+    throw new FarhandError(
+      "conflict",
+      "Another daemon has linked with this machine's identity. If this disk was cloned, give the copy a new " +
+        "identity: remove its machine.json and log in again.",
+    );
   }
 
   private receive(name: string, params: unknown): void {
@@ -127,29 +144,15 @@ export class MachineLink {
     );
   }
 
-  private async stayPresent(): Promise<void> {
-    if (this.opening && !(await recordPresence(this.hub.db, await this.opening, this.peer.isOpen))) {
-      throw superseded();
-    }
-    // One may have been refused for want of the machine's password.
-    if (this.opening) this.deliverOrders();
-  }
-
   private async leave(): Promise<void> {
+    await Promise.allSettled([this.opening]);
     await Promise.all([this.mirror.settled(), this.delivering]);
-    // A link that was refused has no presence to end.
-    const address = await this.opening?.catch(() => undefined);
-    if (address && (await recordPresence(this.hub.db, address, false))) {
-      await this.mirror.endShares();
-      announceMachine(this.hub, this.workspace, this.machine);
-    }
+    // A link that was refused has no presence to end, and a hub that stops ends them all at once.
+    if (this.address && !this.hub.closing.aborted) await closeEpoch(this.hub, this.address);
   }
-}
 
-function superseded(): FarhandError {
-  return new FarhandError(
-    "conflict",
-    "Another daemon has linked with this machine's identity. If this disk was cloned, give the copy a new " +
-      "identity: remove its machine.json and log in again.",
-  );
+  /** What an outage holds up is done at a later review of the links. */
+  private report(message: string, error: unknown): void {
+    if (!isOutage(error)) this.hub.log.error(message, error);
+  }
 }

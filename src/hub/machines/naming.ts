@@ -3,6 +3,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
+import { exclusively } from "../store/locks.ts";
 import type { Db } from "../store/tables.ts";
 import { announceMachine, listMachines, requireMachine } from "./registry.ts";
 
@@ -13,7 +14,7 @@ export async function updateMachine(
   member: Member,
   { machine: id, name, labels }: Params<"machines.update">,
 ) {
-  await hub.db.transaction().execute(async (db) => {
+  await exclusively(hub.db, `names ${member.workspace.id}`, async (db) => {
     const machine = await requireOwn(db, member, id);
     const wanted = name?.toLowerCase();
     const rival = (await listMachines(db, member.workspace.id)).find(
@@ -40,7 +41,7 @@ export async function updateMachine(
 
 /** Its credential and the hub's copies of its chats go with it. */
 export async function removeMachine(hub: HubContext & Acting, member: Member, id: string): Promise<void> {
-  const ended = await hub.db.transaction().execute(async (db) => {
+  const ended = await exclusively(hub.db, `machine ${id}`, async (db) => {
     await recordChange({ ...hub, db }, "machine.remove", (await requireOwn(db, member, id)).hostname, { id });
     const credentials = await db
       .selectFrom("credentials")

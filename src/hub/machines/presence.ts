@@ -1,30 +1,76 @@
+import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
+import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
+import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";
-import { type Db, flag } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
+import { announceMachine } from "./registry.ts";
 
-/** Marks a machine online under a new epoch, which puts every earlier link out of date. */
-export async function openEpoch(db: Db, machine: string, facts: MachineFacts): Promise<Address> {
-  const { epoch } = await db
-    .updateTable("machines")
-    .set((row) => ({ ...facts, epoch: row("epoch", "+", 1), online: 1, last_seen: Date.now() }))
-    .where("id", "=", machine)
-    .returning("epoch")
-    .executeTakeFirstOrThrow();
-  return { machine, epoch };
-}
+const MACHINES_PER_TRANSACTION = 500;
 
-/** False, and nothing changes, if a later link has taken over. */
-export async function recordPresence(db: Db, { machine, epoch }: Address, online: boolean): Promise<boolean> {
+type Which = (row: ExpressionBuilder<Tables, "machines">) => Expression<SqlBool>;
+
+/**
+ * Marks a machine online at this hub under the epoch after `seen`, which puts every earlier link out of date.
+ * Undefined: another link has come since, and nothing changes.
+ */
+export async function openEpoch(
+  { db, id: hub }: HubContext,
+  { id: machine, epoch: seen }: Pick<Tables["machines"], "id" | "epoch">,
+  facts: MachineFacts,
+): Promise<Address | undefined> {
   const { numUpdatedRows } = await db
     .updateTable("machines")
-    .set({ online: flag(online), last_seen: Date.now() })
+    .set({ ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() })
     .where("id", "=", machine)
-    .where("epoch", "=", epoch)
+    .where("epoch", "=", seen)
     .executeTakeFirst();
-  return numUpdatedRows > 0;
+  return numUpdatedRows > 0 ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 
-/** A hub that was killed had no time to say that its links had closed. */
-export async function forgetPresence(db: Db): Promise<void> {
-  await db.updateTable("machines").set({ online: 0 }).execute();
+/** Nothing changes if a later link has taken over. */
+export async function closeEpoch(hub: HubContext, { machine, epoch }: Address): Promise<void> {
+  await markOffline(hub, Date.now(), (row) => row.and({ id: machine, epoch }));
+}
+
+/** For a hub that stops, or that died with no time to say that its links had closed. */
+export async function closeEpochsOf(hub: HubContext, gone: string, lastSeen: number): Promise<void> {
+  const linked = hub.db.selectFrom("machines").select("id").where("hub_id", "=", gone);
+  const batch = linked.orderBy("id").limit(MACHINES_PER_TRANSACTION);
+  while (await linked.limit(1).executeTakeFirst())
+    await markOffline(hub, lastSeen, (row) => row("hub_id", "=", gone).and("id", "in", batch));
+}
+
+/** One transaction, so that the machine's next link waits for it and can't have its shares ended too. */
+async function markOffline(hub: HubContext, last_seen: number, which: Which): Promise<void> {
+  const { machines, unshared } = await hub.db.transaction().execute(async (db) => {
+    const machines = await db
+      .updateTable("machines")
+      .set({ hub_id: null, last_seen })
+      .where(which)
+      .returning(["id", "workspace_id"])
+      .execute();
+    const ids = machines.map(({ id }) => id);
+    return { machines, unshared: ids.length > 0 ? await endShares(db, ids) : [] };
+  });
+  for (const { id } of unshared) hub.bus.publish("narrowed", id, null);
+  for (const { id, workspace_id } of machines) announceMachine(hub, workspace_id, id);
+}
+
+/** Without a link, the hub can't see a terminal exit. The next link brings back what is still shared. */
+async function endShares(db: Db, machines: string[]): Promise<{ id: string }[]> {
+  const removed = await db
+    .deleteFrom("chats")
+    .where("machine_id", "in", machines)
+    .where((row) => row.and({ author_id: LOCAL_PERSON, for_approvers: 0, deleted: 0 }))
+    .returning("id")
+    .execute();
+  const closed = await db
+    .updateTable("chats")
+    .set({ sharer_id: null, access: null, shared_by: null })
+    .where("machine_id", "in", machines)
+    .where("sharer_id", "is not", null)
+    .returning("id")
+    .execute();
+  return [...removed, ...closed];
 }

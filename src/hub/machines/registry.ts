@@ -5,14 +5,17 @@ import { type Acting, recordChange } from "../audit.ts";
 import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
 import { requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
+import { exclusively } from "../store/locks.ts";
+import { isoTime } from "../store/stamps.ts";
 import type { Db, Tables } from "../store/tables.ts";
 
 export async function listMachines(db: Db, workspace: string): Promise<Machine[]> {
   const rows = await db
     .selectFrom("machines")
     .leftJoin("users", "users.id", "machines.owner_id")
+    .leftJoin("hubs", "hubs.id", "machines.hub_id")
     .selectAll("machines")
-    .select("users.name as owner_name")
+    .select(["users.name as owner_name", "hubs.seen as hub_seen"])
     .where("workspace_id", "=", workspace)
     .orderBy("hostname")
     .orderBy("machines.id")
@@ -21,13 +24,14 @@ export async function listMachines(db: Db, workspace: string): Promise<Machine[]
     id,
     hostname,
     name,
-    online: row.online === 1,
+    online: row.hub_id !== null,
     labels: JSON.parse(row.labels),
     owner: row.owner_id === null ? null : { id: row.owner_id, name: row.owner_name ?? "" },
     os,
     arch,
     version,
-    last_seen: row.last_seen === null ? null : new Date(row.last_seen).toISOString(),
+    // A hub vouches for all its links at once, so that a heartbeat costs no write.
+    last_seen: row.last_seen === null ? null : isoTime(Math.max(row.last_seen, row.hub_seen ?? 0)),
     audit: { entries: row.audit_entries, hash: row.audit_hash },
   }));
 }
@@ -68,7 +72,7 @@ export function announceMachine({ bus }: HubContext, workspace: string, machine:
 
 /** Adds a machine, or takes it in again under the same id. Its earlier credential ends. */
 export async function enrol(hub: HubContext & Acting, key: Credential, { id, proof, hostname }: Enrolment) {
-  const { enrolled, ended } = await hub.db.transaction().execute(async (db) => {
+  const { enrolled, ended } = await exclusively(hub.db, `machine ${id}`, async (db) => {
     const { user, workspace } = await requireMember(db, key);
     const known = await db
       .selectFrom("machines")
@@ -82,7 +86,7 @@ export async function enrol(hub: HubContext & Acting, key: Credential, { id, pro
 
     const owner = key.shared ? null : { id: user.id, name: user.name };
     const place = { workspace_id: workspace.id, owner_id: owner?.id ?? null, hostname };
-    const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0, online: 0 as const };
+    const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0 };
     await db
       .insertInto("machines")
       .values({ ...place, ...fresh, audit_entries: 0, audit_hash: "", created: Date.now() })

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { isKind } from "../../protocol/errors.ts";
 import type { HubContext } from "../context.ts";
+import { exclusively } from "../store/locks.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 
@@ -16,7 +17,7 @@ export async function pushKeys(hub: HubContext): Promise<PushKeys> {
   const known = await readKeys(hub.db, hub);
   if (known) return known;
   const made = (await import("web-push")).generateVAPIDKeys();
-  return hub.db.transaction().execute(async (db) => {
+  return exclusively(hub.db, "push", async (db) => {
     const raced = await readKeys(db, hub);
     if (raced) return raced;
     const stored = { publicKey: made.publicKey, sealed: hub.vault.seal(made.privateKey) };

@@ -1,6 +1,7 @@
 import { ECDH } from "node:crypto";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { HandlersOf, PersonsVisit } from "../http/handlers.ts";
+import { exclusively } from "../store/locks.ts";
 import { pushKeys } from "./keys.ts";
 import { isPushService } from "./services.ts";
 
@@ -24,7 +25,7 @@ export const pushRoutes: HandlersOf<"push."> = {
       throw new FarhandError("invalid", `${service} is not a push service that this hub knows. ${advice}`);
     }
     checkPoint(keys.p256dh);
-    await visit.db.transaction().execute(async (db) => {
+    await exclusively(visit.db, "push", async (db) => {
       // A browser keeps its endpoint from one sign-in to the next, and only the latest may use it.
       await db
         .deleteFrom("push_subscriptions")

@@ -6,7 +6,7 @@ import type { Stamp } from "../../protocol/records.ts";
 export type Broadcast = { [N in NoticeName]: { name: N; params: Notice<N> } }[NoticeName];
 
 /** What travels on each family of subjects. The second half of a subject is an id. */
-interface Topics {
+export interface Topics {
   session: Broadcast;
   workspace: Broadcast;
   user: Broadcast;
@@ -20,7 +20,11 @@ interface Topics {
   demoted: null;
   /** A credential has ended. */
   revoked: null;
+  /** A hub was off the bus for a while, so any of the above may have been lost. Its id is `EVERYONE`. */
+  gap: null;
 }
+
+export const EVERYONE = "all";
 
 export interface RelayedCall {
   method: string;
@@ -31,18 +35,32 @@ export interface RelayedCall {
 
 /** One link of one machine. */
 export interface Address {
+  /** The hub that holds it. */
+  hub: string;
   machine: string;
   epoch: number;
 }
 
 /** Carries everything between sockets. A published message can be lost, and nothing above depends on it not being. */
 export interface Bus {
+  readonly isConnected: boolean;
   publish<T extends keyof Topics>(topic: T, id: string, message: Topics[T]): void;
-  /** Gives a function that ends the subscription. */
+  /** Gives a function that ends the subscription, to be called once. */
   subscribe<T extends keyof Topics>(topic: T, id: string, listener: (message: Topics[T]) => void): () => void;
-  /** Fails with `offline` if nothing serves the address. */
+  /** Fails with `offline` if the call reached nothing, and with `lost` if it may have. */
   request(address: Address, call: RelayedCall): Promise<unknown>;
   serve(address: Address, handler: (call: RelayedCall) => Promise<unknown>): () => void;
+  close(): Promise<void>;
+}
+
+export function noLink(): FarhandError {
+  return new FarhandError("offline", "The machine has no link.");
+}
+
+export class BusDown extends FarhandError {
+  constructor() {
+    super("offline", "The machine is linked to another hub, and this one can't reach NATS right now.");
+  }
 }
 
 export function inProcessBus(): Bus {
@@ -50,6 +68,8 @@ export function inProcessBus(): Bus {
   const handlers = new Map<string, (call: RelayedCall) => Promise<unknown>>();
   const keyOf = ({ machine, epoch }: Address) => `${machine}.${epoch}`;
   return {
+    isConnected: true,
+    close: async () => undefined,
     publish: (topic, id, message) => emitter.emit(`${topic}.${id}`, message),
     subscribe(topic, id, listener) {
       emitter.on(`${topic}.${id}`, listener);
@@ -57,7 +77,7 @@ export function inProcessBus(): Bus {
     },
     async request(address, call) {
       const handler = handlers.get(keyOf(address));
-      if (!handler) throw new FarhandError("offline", "The machine has no link.");
+      if (!handler) throw noLink();
       return handler(call);
     },
     serve(address, handler) {

@@ -6,13 +6,17 @@ import type { Socket } from "../../protocol/peer.ts";
 import { requireCredential } from "../auth/credentials.ts";
 import type { HubContext } from "../context.ts";
 import type { PersonsVisit, SocketHandlers } from "../http/handlers.ts";
-import { MachineLink } from "../machines/link.ts";
+import type { Links } from "../machines/links.ts";
 import { requireMachine } from "../machines/registry.ts";
 import { openGrant } from "./grants.ts";
 import { Window } from "./window.ts";
 
 /** `track` is given what must finish before the hub closes its database. */
-export function socketRoutes(hub: HubContext, track: (work: Promise<unknown>) => void): SocketHandlers {
+export function socketRoutes(
+  hub: HubContext,
+  links: Links,
+  track: (work: Promise<unknown>) => void,
+): SocketHandlers {
   return {
     async "socket.window"({ credential, headers, ip }) {
       const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
@@ -36,7 +40,7 @@ export function socketRoutes(hub: HubContext, track: (work: Promise<unknown>) =>
     "socket.link":
       async ({ credential }) =>
       (socket) =>
-        track(new MachineLink(hub, socket, credential).finished),
+        track(links.accept(socket, credential)),
   };
 }
 

@@ -21,6 +21,11 @@ export class Watches {
     private readonly deliver: (notice: Broadcast) => void,
   ) {}
 
+  /** Those that the machine has let this window see. */
+  get sessions(): string[] {
+    return [...this.watches].flatMap(([session, { held }]) => (held ? [] : session));
+  }
+
   /** Listens from before the machine is asked, so that nothing falls between its page and the live events. */
   async start<T>(session: string, askMachine: () => Promise<T>): Promise<T> {
     const watch = this.watches.get(session) ?? this.listen(session);

@@ -9,10 +9,12 @@ import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
 import { requireAgents, requirePermission } from "../auth/switches.ts";
 import { type Member, requireMember, stampOf } from "../auth/users.ts";
+import { visibleAmong } from "../chats/chats.ts";
 import { admitGuest } from "../chats/sharing.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine, requireMachine } from "../machines/registry.ts";
-import type { Broadcast } from "./bus.ts";
+import { isOutage } from "../store/failures.ts";
+import { type Broadcast, BusDown, EVERYONE, noLink } from "./bus.ts";
 import { checkHop, checkInForce, type Grant, issueGrant } from "./grants.ts";
 import { hubMethods } from "./hub-methods.ts";
 import { Watches } from "./watches.ts";
@@ -41,7 +43,13 @@ const ON_A_GRANT: string[] = [
 ];
 
 /** The calls that set a machine to work. */
-const DISPATCHES: MachineMethod[] = ["session.send", "exec.run", "shell.open", "terminal.open", "card.answer"];
+const DISPATCHES: MachineMethod[] = [
+  "session.send",
+  "exec.run",
+  "shell.open",
+  "terminal.open",
+  "card.answer",
+];
 
 /** Who is at a socket, beyond its credential. */
 interface Standing {
@@ -63,22 +71,28 @@ export class Window {
   constructor(
     private readonly hub: HubContext,
     socket: Socket,
-    credential: Credential,
+    private readonly credential: Credential,
     private readonly standing: Standing,
   ) {
     this.peer = acceptPeer(hub, socket, credential, {
       onCall: (call) => this.answer(call),
-      onHeartbeat: () => this.member(),
+      onHeartbeat: () => void this.review().catch((error) => this.failReview(error)),
     });
     const deliver = ({ name, params }: Broadcast) =>
       this.peer.notify(name, name === "session.events" ? this.peer.tailor(params) : params);
     this.watches = new Watches(hub.bus, deliver);
     const stops = [
       hub.bus.subscribe("workspace", credential.workspace_id, deliver),
-      hub.bus.subscribe("user", credential.user_id ?? "", deliver),
-      hub.bus.subscribe("demoted", credential.user_id ?? "", () => this.peer.close()),
+      // A window that dials again reads everything afresh.
+      hub.bus.subscribe("gap", EVERYONE, () => this.peer.close()),
       () => this.watches.close(),
     ];
+    if (credential.user_id) {
+      stops.push(
+        hub.bus.subscribe("user", credential.user_id, deliver),
+        hub.bus.subscribe("demoted", credential.user_id, () => this.peer.close()),
+      );
+    }
     void this.peer.closed.then(() => {
       for (const stop of stops) stop();
     });
@@ -93,6 +107,24 @@ export class Window {
 
   private async member(): Promise<Member> {
     return requireMember(this.hub.db, await requireCredential(this.hub.db, this.standing.person));
+  }
+
+  /** Catches what the bus did not bring: an expiry, a change made from the hub's shell, or a message that was lost. */
+  private async review(): Promise<void> {
+    const { db } = this.hub;
+    if (this.standing.onward) await requireCredential(db, this.credential.hash);
+    const followed = this.watches.sessions;
+    const visible = await visibleAmong(db, await this.member(), followed);
+    for (const session of followed.filter((session) => !visible.includes(session))) {
+      this.watches.stop(session);
+      // The window subscribes again, and so the machine has the last word.
+      this.peer.notify("machines.changed", { machine: machineOf(session) });
+    }
+  }
+
+  private failReview(error: unknown): void {
+    if (isKind(error, "auth")) this.peer.close(error);
+    else if (!isOutage(error)) this.hub.log.error("Could not check a window", error);
   }
 
   private async start(call: Call): Promise<{ answer: unknown }> {
@@ -123,7 +155,7 @@ export class Window {
     if (method.startsWith("terminal.") || ("shell" in params && params.shell !== undefined))
       await requirePermission(db, member, "terminal");
     const id = "machine" in params ? params.machine : machineOf(params.session);
-    const { hostname, epoch } = await requireMachine(db, member.workspace.id, id);
+    const { hostname, hub_id, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
     const { session, id: command }: { session?: string; id?: string; machine?: string } = params;
     const guest = (session && !onward && (await admitGuest(db, member, session, method))) || undefined;
@@ -145,10 +177,18 @@ export class Window {
         : [member.user.id, method, session, command].join(" ");
       await record({ db, actor }, { kind: "dispatch", action: method, target: hostname, detail, once });
     }
-    const forward = () =>
-      this.hub.bus.request({ machine: id, epoch }, { method, params: call.params, caller }).catch((error) => {
-        throw isKind(error, "offline") ? new FarhandError("offline", `${hostname} is offline.`) : error;
-      });
+    const forward = async () => {
+      try {
+        if (hub_id === null) throw noLink();
+        return await this.hub.bus.request(
+          { hub: hub_id, machine: id, epoch },
+          { method, params: call.params, caller },
+        );
+      } catch (error) {
+        if (!isKind(error, "offline") || error instanceof BusDown) throw error;
+        throw new FarhandError("offline", `${hostname} is offline.`);
+      }
+    };
     // Windows that were refused then subscribe again.
     if (method === "machine.unlock")
       return { answer: forward().finally(() => announceMachine(this.hub, member.workspace.id, id)) };

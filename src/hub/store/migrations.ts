@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
+import { exclusively } from "./locks.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 
@@ -31,6 +32,14 @@ const MIGRATIONS = [
     PRIMARY KEY (workspace_id, user_id)
   );
 
+  CREATE TABLE hubs (
+    id TEXT PRIMARY KEY,
+    seen BIGINT NOT NULL,
+    pulse_ms INTEGER NOT NULL,
+    secret TEXT NOT NULL,
+    on_bus INTEGER NOT NULL
+  );
+
   CREATE TABLE machines (
     id TEXT PRIMARY KEY,
     workspace_id TEXT NOT NULL REFERENCES workspaces,
@@ -43,13 +52,14 @@ const MIGRATIONS = [
     arch TEXT,
     version TEXT,
     epoch BIGINT NOT NULL,
-    online INTEGER NOT NULL,
+    hub_id TEXT,
     last_seen BIGINT,
     audit_entries BIGINT NOT NULL,
     audit_hash TEXT NOT NULL,
     created BIGINT NOT NULL
   );
   CREATE INDEX machines_by_workspace ON machines (workspace_id);
+  CREATE INDEX machines_by_hub ON machines (hub_id, id);
 
   CREATE TABLE credentials (
     id TEXT PRIMARY KEY,
@@ -68,6 +78,7 @@ const MIGRATIONS = [
     created BIGINT NOT NULL
   );
   CREATE INDEX credentials_by_user ON credentials (user_id);
+  CREATE INDEX credentials_by_machine ON credentials (machine_id);
   CREATE INDEX credentials_by_parent ON credentials (parent_id);
   CREATE INDEX credentials_by_expiry ON credentials (expires);
 
@@ -196,7 +207,7 @@ const MIGRATIONS = [
 
 /** One transaction, so that a crash or a second process finds the old version or the new, never a part. */
 export function migrate(database: Db, where: string): Promise<void> {
-  return database.transaction().execute(async (db) => {
+  return exclusively(database, "schema", async (db) => {
     await sql`CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)`.execute(db);
     const version = Number((await readSetting(db, "version")) ?? 0);
     if (version > MIGRATIONS.length) {

@@ -1,37 +1,56 @@
-import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
-import { type Database, openDatabase } from "../../platform/sqlite.ts";
+import { Kysely } from "kysely";
+import type { Paths } from "../../platform/paths.ts";
+import { tryLock } from "../../platform/sqlite.ts";
+import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
 import { migrate } from "./migrations.ts";
+import { sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
 
-const MAX_PREPARED = 500;
-
-export async function openStore(path: string): Promise<Db> {
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: adapt(openDatabase(path)) }) });
-  await migrate(db, path);
-  return db;
+/** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
+export async function openStore(paths: Paths, url?: string): Promise<Db> {
+  const db = url
+    ? await reachPostgres(url)
+    : new Kysely<Tables>({ dialect: sqliteDialect(paths.hubDatabase) });
+  try {
+    await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase);
+    return db;
+  } catch (error) {
+    await db.destroy();
+    throw error;
+  }
 }
 
-/** Kysely expects the interface of better-sqlite3. */
-function adapt(database: Database): SqliteDatabase {
-  const prepared = new Map<string, SqliteStatement>();
-  return {
-    close: () => database.close(),
-    prepare(text) {
-      if (prepared.size > MAX_PREPARED) prepared.clear();
-      const statement = prepared.get(text) ?? prepare(database, text);
-      prepared.set(text, statement);
-      return statement;
-    },
-  };
+/** Only one hub can serve a SQLite file, since its bus reaches no other. */
+export function lockHubFolder(paths: Paths): { release(): void } {
+  const lock = tryLock(paths.hubLock);
+  if (lock) return lock;
+  const advice = "Stop it first, or give this one its own FARHAND_HOME.";
+  throw new FarhandError("conflict", `A hub is already running on ${paths.hubDatabase}. ${advice}`);
 }
 
-function prepare(database: Database, text: string): SqliteStatement {
-  // The `hub` commands write from other processes, and SQLite waits for a lock only at a transaction's start.
-  const statement = database.prepare(text === "begin" ? "begin immediate" : text);
-  return {
-    reader: statement.columns().length > 0,
-    all: (values) => statement.all(...values),
-    run: (values) => statement.run(...values),
-    iterate: (values) => statement.iterate(...values),
-  };
+/** Connects, and changes nothing. */
+export async function reachPostgres(url: string): Promise<Db> {
+  const name = nameOfPostgres(url);
+  const { postgresDialect } = await import("./postgres.ts");
+  const db = new Kysely<Tables>({ dialect: postgresDialect(url) });
+  try {
+    await db.connection().execute(async () => undefined);
+    return db;
+  } catch (error) {
+    const cause = isKind(error, "offline") ? error.cause : error;
+    // A name with several addresses fails with an error for each.
+    const why = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+    throw new FarhandError("config", `Could not connect to ${name}: ${why}.`, { cause });
+  }
+}
+
+/** Leaves out the user and the query, either of which can hold a password. */
+export function nameOfPostgres(given: string): string {
+  const url = URL.parse(given);
+  if (url && /^postgres(ql)?:$/.test(url.protocol)) return `${url.protocol}//${url.host}${url.pathname}`;
+  throw new FarhandError(
+    "config",
+    "--database (FARHAND_DATABASE) must be a URL such as postgres://USER:PASSWORD@HOST/NAME, " +
+      "with any / ? # or % in the password percent-encoded.",
+  );
 }

@@ -68,6 +68,8 @@ export interface Tables {
     polled: number;
     expires: number;
   };
+  /** The hubs that are running. `secret` is the fingerprint of theirs. */
+  hubs: { id: string; seen: number; pulse_ms: number; secret: string; on_bus: Flag };
   machines: {
     id: string;
     workspace_id: string;
@@ -82,7 +84,9 @@ export interface Tables {
     version: string | null;
     /** Rises with each link, so that only the latest speaks for the machine. */
     epoch: number;
-    online: Flag;
+    /** The hub that holds its link. Null: it is offline. */
+    hub_id: string | null;
+    /** When its link last opened or closed. */
     last_seen: number | null;
     audit_entries: number;
     audit_hash: string;

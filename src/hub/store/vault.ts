@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import * as z from "zod";
 import { readOrCreateJson } from "../../platform/files.ts";
 import type { Paths } from "../../platform/paths.ts";
@@ -11,13 +11,17 @@ const Secret = z.string().regex(/^[0-9a-f]{64}$/i);
 
 /** Encrypts what the database must not hold in the clear. */
 export interface Vault {
+  /** Tells one secret from another, and gives nothing of it away. */
+  fingerprint: string;
   seal(text: string): string;
   open(sealed: string): string;
 }
 
-export function openVault(paths: Paths): Vault {
-  const key = Buffer.from(hubSecret(paths), "hex");
+/** `shared`: other hubs use the same database, so a secret that this one made up would be of no use. */
+export function openVault(paths: Paths, { shared }: { shared: boolean }): Vault {
+  const key = Buffer.from(hubSecret(paths, shared), "hex");
   return {
+    fingerprint: createHmac("sha256", key).update("fingerprint").digest("hex").slice(0, 16),
     seal(text) {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv(CIPHER, key, nonce);
@@ -43,8 +47,14 @@ export function openVault(paths: Paths): Vault {
   };
 }
 
-function hubSecret(paths: Paths): string {
+function hubSecret(paths: Paths, shared: boolean): string {
   const given = process.env.FARHAND_SECRET?.trim();
+  if (!given && shared) {
+    throw new FarhandError(
+      "config",
+      'With --database, set FARHAND_SECRET to the same 64 hex digits on every hub. "openssl rand -hex 32" makes them.',
+    );
+  }
   if (!given) {
     const create = () => ({ secret: randomBytes(32).toString("hex") });
     return readOrCreateJson(paths.hubSecret, z.object({ secret: Secret }), create).secret;

@@ -7,6 +7,7 @@ import { invitationLink } from "../auth/passwords.ts";
 import { addUser, join, requireUser, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
 import { spentThisMonth } from "../ledger/ledger.ts";
+import { exclusively } from "../store/locks.ts";
 import { type Db, flag } from "../store/tables.ts";
 
 export async function listUsers(db: Db): Promise<User[]> {
@@ -75,7 +76,7 @@ export const peopleRoutes: HandlersOf<"users."> = {
   "users.list": (_input, { db }) => listUsers(db),
 
   "users.invite": ({ name, workspace, ...change }, visit) =>
-    visit.db.transaction().execute(async (db) => {
+    exclusively(visit.db, "team", async (db) => {
       const acting = { ...visit, db };
       const place = await requireWorkspace(db, workspace);
       const user = await requireUser(db, await addUser(db, name));

@@ -3,6 +3,7 @@ import { type Acting, recordChange } from "../audit.ts";
 import { endCredentials } from "../auth/credentials.ts";
 import { addWorkspace, join, requireUser, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
+import { exclusively } from "../store/locks.ts";
 import { flag } from "../store/tables.ts";
 
 export const workspaceRoutes: HandlersOf<"workspaces." | "members."> = {
@@ -27,7 +28,7 @@ export const workspaceRoutes: HandlersOf<"workspaces." | "members."> = {
   },
 
   "workspaces.create": ({ name }, { db, actor, member }) =>
-    db.transaction().execute(async (db) => {
+    exclusively(db, "team", async (db) => {
       const workspace = await addWorkspace(db, name);
       await join(db, member.user.id, workspace.id);
       await recordChange({ db, actor }, "workspace.create", workspace.name);

@@ -10,7 +10,7 @@ import type { ProviderType } from "../../../protocol/model.ts";
 import { usualBaseUrl } from "../../../protocol/presets.ts";
 import { print, printJson, printTable, remark } from "../../output/terminal.ts";
 import { warnIfPlain } from "../../plain-http.ts";
-import { atHubShell } from "./shell.ts";
+import { atHubShell, shellBacking } from "./shell.ts";
 
 interface Terms {
   agent?: boolean;
@@ -96,5 +96,6 @@ function pricesIn(text: string | undefined): Prices | undefined {
 }
 
 function withModels(work: (models: Catalogue, acting: Acting) => Promise<void>) {
-  return atHubShell((acting) => work(new Catalogue(acting.db, openVault(farhandPaths())), acting));
+  const vault = openVault(farhandPaths(), { shared: Boolean(shellBacking().database) });
+  return atHubShell((acting) => work(new Catalogue(acting.db, vault), acting));
 }

@@ -1,15 +1,31 @@
 import type { Acting } from "../../../hub/audit.ts";
+import { type Backing, openBus } from "../../../hub/backing.ts";
 import { inProcessBus } from "../../../hub/relay/bus.ts";
 import { openStore } from "../../../hub/store/open.ts";
+import { createLog } from "../../../platform/log.ts";
 import { farhandPaths } from "../../../platform/paths.ts";
 import { accountName } from "../../../platform/system.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import { randomId } from "../../../protocol/ids.ts";
+import { remark } from "../../output/terminal.ts";
+
+/** The declarations put `--database` and `--nats` in these variables. */
+export function shellBacking(): Backing {
+  return { database: process.env.FARHAND_DATABASE, nats: process.env.FARHAND_NATS };
+}
 
 /** Works on the hub's database, whether or not it runs. A running hub sees the change at its next call or heartbeat. */
 export async function atHubShell(work: (acting: Acting) => Promise<void>): Promise<void> {
-  const db = await openStore(farhandPaths().hubDatabase);
+  const backing = shellBacking();
+  const db = await openStore(farhandPaths(), backing.database);
+  const bus = await openBus(backing, db, randomId(), createLog("hub")).catch((error) => {
+    remark(`${messageOf(error)} The hubs will see this change at their next heartbeat.`);
+    return inProcessBus();
+  });
   try {
-    await work({ db, bus: inProcessBus(), actor: { name: `shell (${accountName()})` } });
+    await work({ db, bus, actor: { name: `shell (${accountName()})` } });
   } finally {
+    await bus.close();
     await db.destroy();
   }
 }

@@ -1,0 +1,41 @@
+import type { Log } from "../platform/log.ts";
+import { pause } from "../protocol/async.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { StoreError } from "./store/failures.ts";
+
+/** The work that a hub repeats for as long as it runs. */
+export class Chores {
+  private readonly stopping = new AbortController();
+  private readonly loops: Promise<void>[] = [];
+
+  constructor(private readonly log: Log) {}
+
+  /** Runs now, and then this long after each run has ended. A failure that lasts is logged once. */
+  repeat(what: string, everyMs: number, work: (stopping: AbortSignal) => Promise<void>): void {
+    const { signal } = this.stopping;
+    const loop = async () => {
+      for (let failing = false; !signal.aborted; await pause(everyMs, signal)) {
+        try {
+          await work(signal);
+          if (failing) this.log.info(`The hub can ${what} again.`);
+          failing = false;
+        } catch (error) {
+          if (!failing) this.report(`Could not ${what}`, error);
+          failing = true;
+        }
+      }
+    };
+    this.loops.push(loop());
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all(this.loops);
+  }
+
+  private report(message: string, error: unknown): void {
+    if (error instanceof StoreError)
+      this.log.warn(`${message}. ${error.message} (${messageOf(error.cause)})`);
+    else this.log.error(message, error);
+  }
+}

@@ -1,0 +1,97 @@
+import { pause } from "../protocol/async.ts";
+import { FarhandError } from "../protocol/errors.ts";
+import type { HubContext } from "./context.ts";
+import { closeEpochsOf } from "./machines/presence.ts";
+import { exclusively } from "./store/locks.ts";
+import { flag, type Tables } from "./store/tables.ts";
+
+const PULSES_PER_HEARTBEAT = 5;
+/** Two heartbeats, so that a dead hub's machines are offline as soon as a silent machine would be. */
+const MISSED_PULSES = 10;
+/** A hub that can't start beside another waits this many of its pulses, to see whether it still lives. */
+const PULSES_AT_START = 2;
+
+type Entry = Tables["hubs"];
+
+/**
+ * This hub's entry among those on the database. Each hub changes its own at every pulse, and clears up after any whose
+ * entry stands still. That is timed by the watcher, so the hubs' clocks need not agree.
+ */
+export class Roster {
+  readonly pulseMs: number;
+  private watched = new Map<string, { seen: number; since: number }>();
+
+  constructor(
+    private readonly hub: HubContext,
+    /** Whether this hub can hear others. */
+    private readonly onBus: boolean,
+  ) {
+    this.pulseMs = Math.round(hub.heartbeatMs / PULSES_PER_HEARTBEAT);
+  }
+
+  /** `alone`: a lock has shown that no other hub is running. */
+  async join({ alone }: { alone: boolean }): Promise<void> {
+    const rivals = await exclusively(this.hub.db, "roster", async (db) => {
+      const others = await db.selectFrom("hubs").selectAll().execute();
+      const rivals = others.filter((other) => alone || this.clashWith(other));
+      if (rivals.length === 0) await this.sign(db);
+      return rivals;
+    });
+    if (rivals.length === 0) return;
+    if (!alone) await pause(PULSES_AT_START * Math.max(...rivals.map(({ pulse_ms }) => pulse_ms)));
+    const later = await this.others();
+    for (const rival of rivals) {
+      if (later.some(({ id, seen }) => id === rival.id && seen !== rival.seen))
+        throw new FarhandError("config", `Another hub is running on this database, ${this.clashWith(rival)}`);
+      await this.remove(rival);
+    }
+    await this.join({ alone });
+  }
+
+  async pulse(): Promise<void> {
+    const before = this.watched;
+    // If the database is away, it is for the others too, and that time must not count against them.
+    this.watched = new Map();
+    await this.sign(this.hub.db);
+    const now = performance.now();
+    for (const other of await this.others()) {
+      const known = before.get(other.id);
+      const since = known?.seen === other.seen ? known.since : now;
+      this.watched.set(other.id, { seen: other.seen, since });
+      if (now - since < other.pulse_ms * MISSED_PULSES) continue;
+      this.hub.log.warn(`The hub ${other.id} has gone silent, so its machines are now offline.`);
+      await this.remove(other);
+    }
+  }
+
+  leave(): Promise<void> {
+    return this.remove({ id: this.hub.id, seen: Date.now() });
+  }
+
+  private clashWith({ secret, on_bus }: Entry): string | undefined {
+    if (secret !== this.hub.vault.fingerprint)
+      return "with another secret. Give each the same FARHAND_SECRET.";
+    if (!on_bus || !this.onBus) return "and the two could not reach each other. Start each with --nats.";
+    return undefined;
+  }
+
+  private others(): Promise<Entry[]> {
+    return this.hub.db.selectFrom("hubs").selectAll().where("id", "!=", this.hub.id).execute();
+  }
+
+  /** It also puts back an entry that the others removed while this hub was cut off. */
+  private async sign(db: HubContext["db"]): Promise<void> {
+    const { id, vault } = this.hub;
+    const seen = Date.now();
+    await db
+      .insertInto("hubs")
+      .values({ id, seen, pulse_ms: this.pulseMs, secret: vault.fingerprint, on_bus: flag(this.onBus) })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet({ seen }))
+      .execute();
+  }
+
+  private async remove({ id, seen }: Pick<Entry, "id" | "seen">): Promise<void> {
+    await closeEpochsOf(this.hub, id, seen);
+    await this.hub.db.deleteFrom("hubs").where("id", "=", id).execute();
+  }
+}

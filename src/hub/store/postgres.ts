@@ -1,0 +1,57 @@
+import { type Dialect, PostgresDialect, type PostgresPoolClient } from "kysely";
+import { DatabaseError, Pool, type PoolClient, TypeOverrides, types } from "pg";
+import { diskFull, overtaken, storable, unreachable } from "./failures.ts";
+
+const CONNECTIONS = 10;
+const CONNECT_MS = 10_000;
+const QUERY_MS = 30_000;
+
+export function postgresDialect(url: string): Dialect {
+  const parsers = new TypeOverrides();
+  // Every BIGINT here is a time, a count or an amount that a double holds exactly.
+  parsers.setTypeParser(types.builtins.INT8, Number);
+  const pool = new Pool({
+    connectionString: url,
+    application_name: "farhand",
+    types: parsers,
+    max: CONNECTIONS,
+    keepAlive: true,
+    connectionTimeoutMillis: CONNECT_MS,
+    query_timeout: QUERY_MS,
+    // A hub that freezes inside a transaction must not keep its locks from the others.
+    idle_in_transaction_session_timeout: QUERY_MS,
+  });
+  // A connection that breaks between queries would otherwise end the process. The next query reports it.
+  pool.on("error", () => undefined);
+  pool.on("connect", (client) => client.on("error", () => undefined));
+  const connect = () => pool.connect().then(adapt, (error) => Promise.reject(unreachable(error)));
+  return new PostgresDialect({ pool: { connect, end: () => pool.end() } });
+}
+
+function adapt(client: PoolClient): PostgresPoolClient {
+  let broken: Error | undefined;
+  async function query(text: string, values: readonly unknown[]) {
+    // After a timeout, a rollback would only wait behind the query that never came back.
+    if (broken) throw broken;
+    try {
+      return await client.query(text, values.map(storable));
+    } catch (error) {
+      if (!endsConnection(error)) throw explain(error);
+      broken = unreachable(error);
+      throw broken;
+    }
+  }
+  // The cast is for the overload that takes a cursor, which nothing here uses.
+  return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;
+}
+
+/** By SQLSTATE: the connection failed, the server is stopping, it has become a standby, or it chose us in a deadlock. */
+function endsConnection(error: unknown): boolean {
+  return !(error instanceof DatabaseError) || /^(08|57P|25006|25P03|40P01)/.test(error.code ?? "");
+}
+
+function explain(error: unknown): unknown {
+  const code = error instanceof DatabaseError && error.code;
+  if (code === "53100") return diskFull(error);
+  return code === "23503" || code === "23505" ? overtaken(error) : error;
+}
