@@ -1,14 +1,12 @@
-import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
 import { setTimeout } from "node:timers/promises";
 import { Connection } from "../src/client/connection.ts";
 import { Follower } from "../src/client/follower.ts";
 import { dialDaemon } from "../src/platform/dial.ts";
 import { deferred } from "../src/protocol/async.ts";
 import { machineOf, mintSessionId, randomId } from "../src/protocol/ids.ts";
+import { startModel } from "./support/model.ts";
 import { onStage } from "./support/stage.ts";
 import { describeHost, printHeading, printTimes, report, timeOf } from "./support/timing.ts";
 
@@ -46,25 +44,6 @@ function makeProject(top, files) {
   }
 }
 
-/** Answers at once: with a call of the command that a message holds, and then with a word. */
-async function startModel() {
-  const server = createServer(async (request, response) => {
-    const { role, content } = (await json(request)).messages.at(-1);
-    const call = { name: "execute_command", arguments: JSON.stringify({ command: content }) };
-    const choice =
-      role === "tool"
-        ? { delta: { content: "done" }, finish_reason: "stop" }
-        : {
-            delta: { tool_calls: [{ index: 0, id: randomId(), function: call }] },
-            finish_reason: "tool_calls",
-          };
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    response.end(`data: ${JSON.stringify({ choices: [choice] })}\n\ndata: [DONE]\n\n`);
-  });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  return `http://127.0.0.1:${server.address().port}/v1`;
-}
-
 async function takeTurn(daemon, session, command) {
   const [id, done] = [randomId(), deferred()];
   const onEvent = (event) => event.type === "done" && event.turn === id && done.resolve();
@@ -97,8 +76,9 @@ async function timeSearch(daemon, session) {
 }
 
 await onStage(async ({ host }) => {
-  const providers = { local: { type: "openai-compatible", base_url: await startModel() } };
-  const machine = host("machine", () => ({ model: "local/m", providers, mode: "auto", sandbox: "off" }));
+  const model = await startModel();
+  model.script = (reply, command) => reply.call("execute_command", { command });
+  const machine = host("machine", () => ({ ...model.config, mode: "auto", sandbox: "off" }));
   for (const files of SIZES) makeProject(join(machine.work, `${files}`), files);
   await setTimeout(AGEING_MS);
   await machine.start(["daemon"], /./);

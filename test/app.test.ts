@@ -98,22 +98,22 @@ test("an agent chat starts in a chosen directory, shows its state, and is found,
     context,
     startFleet({ config: { remote: { require_trust: true } } }),
   );
-  machine.write({ "shop/index.js": "", "scratch/x": "" });
+  machine.write({ "shop/app/index.js": "" });
   await machine.succeed("trust", "shop");
   await button(page, "New chat on alpha").click();
   await page.getByRole("button", { name: `refused ${machine.work}` }).click();
-  await button(page, "refused scratch").click();
   await page
-    .getByRole("status")
-    .getByText(/scratch: it is not trusted/)
+    .getByRole("dialog")
+    .getByText(/it is not trusted/)
     .waitFor();
   expect(await button(page, "Start the chat here").isDisabled()).toBe(true);
   await expectAccessible(page);
   await button(page, "Up").click();
-  await button(page, "shop").click();
+  await button(page, join(machine.work, "shop")).click();
+  await button(page, "app").click();
   await button(page, "Manual").click();
   await button(page, "Start the chat here").click();
-  await page.locator("header").getByText(join(machine.work, "shop")).waitFor();
+  await page.locator("header").getByText(join(machine.work, "shop/app")).waitFor();
   expect(await page.getByLabel("Mode", { exact: true }).inputValue()).toBe("manual");
 
   const first = model.holdAfter("Here:\n\n```js\nconst größe = 1;\n```\n\n");

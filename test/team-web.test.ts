@@ -136,7 +136,7 @@ test("single sign-on admits the invited and a joined domain, and nobody else", a
 test("farhand login is approved in a chosen workspace, refused, or kept to the machine", async (context) => {
   const hub = await startHub();
   await hub.api("workspaces.create", { name: "staging" });
-  const { link: invitation } = await hub.api("users.reset", { user: "ops" });
+  const invitation = await hub.succeed("hub", "user", "invite", "ops", "--public-url", hub.url);
   await hub.api("invitation.accept", { token: invitation.split("=")[1], password: PASSWORD });
 
   const first = await startLogin(hub);

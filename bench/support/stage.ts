@@ -15,7 +15,7 @@ export async function onStage(work) {
   const top = realpathSync(mkdtempSync(join(tmpdir(), "farhand-bench-")));
   const children = [];
 
-  /** Resolves once the program has printed something that matches, and gives the match. */
+  /** Resolves once the program has printed something that matches, and gives the match with its `pid`. */
   function start([program, ...args], options, ready) {
     const child = spawn(program, args, options);
     children.push({ child, exited: once(child, "exit") });
@@ -23,7 +23,7 @@ export async function onStage(work) {
       let seen = "";
       const look = (text) => {
         seen += text;
-        if (ready.test(seen)) resolve(ready.exec(seen));
+        if (ready.test(seen)) resolve(Object.assign(ready.exec(seen), { pid: child.pid }));
       };
       for (const stream of [child.stdout, child.stderr]) stream.on("data", look);
       child.once("exit", () => reject(new Error(`${program} ended: ${seen}`)));

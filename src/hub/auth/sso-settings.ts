@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { isLoopback } from "../../protocol/network.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { isLoopback } from "../../protocol/network.ts";
 import { SsoSettings } from "../../protocol/routes/admin.ts";
 import { HTTP_API } from "../../protocol/routes/table.ts";
 import { recordChange } from "../audit.ts";

@@ -23,9 +23,10 @@ export function AccountMenu({ onNavigate }: { onNavigate(): void }) {
       aria-label={`Account: ${name}`}
       className="flex h-9 w-full items-center gap-2 rounded-md px-2 text-left text-[13px] hover:bg-wash"
     >
-      <span className="flex size-5 shrink-0 items-center justify-center rounded-full bg-accent/15 font-semibold text-[10px] text-accent uppercase">
-        {[...name][0]}
-      </span>
+      <span
+        data-initial={[...name][0]}
+        className="flex size-5 shrink-0 items-center justify-center rounded-full bg-accent/15 font-semibold text-[10px] text-accent uppercase before:content-[attr(data-initial)]"
+      />
       <span className="flex-1 truncate">{name}</span>
       <ChevronsUpDown className="size-3.5 shrink-0 text-muted" />
     </button>
