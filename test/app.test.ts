@@ -116,7 +116,7 @@ test("an agent chat starts in a chosen directory, shows its state, and is found,
   await page.locator("header").getByText(join(machine.work, "shop/app")).waitFor();
   expect(await page.getByLabel("Mode", { exact: true }).inputValue()).toBe("manual");
 
-  const first = model.holdAfter("Here:\n\n```js\nconst größe = 1;\n```\n\n");
+  const first = model.holdAfter("Here:\n\n```js\nconst größe = 1;\n```\n\nSo: ");
   model.call("ask_user", { question: "More?" });
   await say(page, "Tidy up");
   await page.locator(".hljs-keyword").getByText("const").waitFor();

@@ -1,9 +1,9 @@
 import { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
 import { resolveMachine } from "../../client/resolve.ts";
-
 import { machineIdentity, thisHostname } from "../../platform/credentials.ts";
 import { dialDaemon } from "../../platform/dial.ts";
+import { paint } from "../../platform/paint.ts";
 import { farhandPaths } from "../../platform/paths.ts";
 import type { Result } from "../../protocol/api.ts";
 import type { Answer } from "../../protocol/cards.ts";
@@ -14,7 +14,7 @@ import { formatCard } from "../../tui/text/card.ts";
 import { replyTo } from "../card-prompts.ts";
 import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
-import { paint, print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 
 type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
 type Options = WindowOptions & { machine?: string };

@@ -4,6 +4,7 @@ import { describeRights } from "../../client/describe-events.ts";
 import { judge } from "../../daemon/gate/judge.ts";
 import { locateEffect, whyUnconfined } from "../../daemon/gate/policy.ts";
 import { thisMachine } from "../../daemon/machine.ts";
+import { paint } from "../../platform/paint.ts";
 import { absolutePath, farhandPaths } from "../../platform/paths.ts";
 import { realPath } from "../../platform/real-path.ts";
 import { subjectOfTool } from "../../policy/rule-grammar.ts";
@@ -12,7 +13,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Role } from "../../protocol/events.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { failingAsJson } from "../output/failure.ts";
-import { paint, print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 
 interface Options {
   as: Role;

@@ -4,6 +4,7 @@ import {
   permissionsPlace,
   permissionsText,
 } from "../../daemon/gate/permissions-file.ts";
+import { paint } from "../../platform/paint.ts";
 import { farhandPaths } from "../../platform/paths.ts";
 import {
   type Permissions,
@@ -13,7 +14,7 @@ import {
   type RuleList,
 } from "../../policy/rule-grammar.ts";
 import { FarhandError } from "../../protocol/errors.ts";
-import { paint, print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 
 const GATE_MEANINGS: Record<Permissions["mode"], string> = {
   default: "a call that no rule matches needs an approver",

@@ -1,12 +1,13 @@
 import { existsSync } from "node:fs";
 import { editRemote, readConfig } from "../../platform/config.ts";
+import { paint } from "../../platform/paint.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
 import { realDirectory, realPath } from "../../platform/real-path.ts";
 import { setTrust, trustedDirectories } from "../../platform/trust.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import { paint, print, printJson, remark } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 
 interface EnableOptions {
   root?: string[];

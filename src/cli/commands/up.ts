@@ -6,13 +6,14 @@ import type { HubModel } from "../../hub/gateway/catalogue.ts";
 import { type Hub, startHub } from "../../hub/hub.ts";
 import { readConfig } from "../../platform/config.ts";
 import { createLog } from "../../platform/log.ts";
+import { paint } from "../../platform/paint.ts";
 import { farhandPaths, type Paths } from "../../platform/paths.ts";
 import { parse } from "../../protocol/errors.ts";
 import { HttpUrl } from "../../protocol/http.ts";
 import { PROVIDER_PRESETS } from "../../protocol/presets.ts";
 import { awaitOnDemand } from "../await-on-demand.ts";
 import { pairWithOwnHub } from "../first-run.ts";
-import { paint, print } from "../output/terminal.ts";
+import { print } from "../output/terminal.ts";
 import { type ListenOptions, ownCommand, stopSignal, WEB_FOLDER } from "../serving.ts";
 
 export async function up(options: ListenOptions): Promise<void> {

@@ -1,8 +1,9 @@
 import { groupResults, outcomeOf, wordsOf } from "../../client/grouping.ts";
+import { paint } from "../../platform/paint.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { formatGroups } from "../../tui/text/groups.ts";
 import type { Desk } from "../desk.ts";
-import { oneLine, paint, print, printJson, remark } from "../output/terminal.ts";
+import { oneLine, print, printJson, remark } from "../output/terminal.ts";
 
 const CLEAR_LINE = "\r\x1b[K";
 

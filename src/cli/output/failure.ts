@@ -1,6 +1,7 @@
 import { plainText } from "../../client/describe.ts";
+import { paint } from "../../platform/paint.ts";
 import { type Failure, toFailure } from "../../protocol/errors.ts";
-import { paint, printJson } from "./terminal.ts";
+import { printJson } from "./terminal.ts";
 
 export function printFailure(error: unknown): void {
   showFailure(toFailure(error));

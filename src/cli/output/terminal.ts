@@ -1,8 +1,6 @@
 import { plainText } from "../../client/describe.ts";
 import { paint, type Style } from "../../platform/paint.ts";
 
-export { paint };
-
 export function print(line = ""): void {
   process.stdout.write(`${line}\n`);
 }

@@ -6,8 +6,9 @@ import {
   describeEnd,
   describeSettings,
 } from "../../client/describe-events.ts";
+import { paint } from "../../platform/paint.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
-import { paint, print } from "./terminal.ts";
+import { print } from "./terminal.ts";
 
 export function printTranscript({ items, drafts, queue, turn }: Transcript): void {
   const blocks = [

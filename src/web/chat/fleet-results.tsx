@@ -2,6 +2,7 @@ import { useMemo } from "react";
 import { plainText } from "../../client/describe.ts";
 import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
+import { Markdown } from "./markdown.tsx";
 
 const TEXT = "wrap-anywhere max-h-48 overflow-auto whitespace-pre-wrap text-xs leading-5";
 
@@ -44,8 +45,14 @@ export default function FleetResults({
               {outcomeOf(group)}
             </span>
           </figcaption>
-          <pre className={TEXT}>{plainText(wordsOf(group))}</pre>
-          {group.difference && (
+          {group.text ? (
+            <div className="max-h-48 overflow-auto">
+              <Markdown text={wordsOf(group)} />
+            </div>
+          ) : (
+            <pre className={TEXT}>{plainText(wordsOf(group))}</pre>
+          )}
+          {group.difference && !group.text && (
             <pre className={`${TEXT} border-l-2 pl-2 text-muted`}>{plainText(group.difference)}</pre>
           )}
         </figure>

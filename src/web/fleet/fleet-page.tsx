@@ -80,7 +80,8 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
                 onChange={(kind) => change({ kind })}
               />
               <Button type="submit" look="primary" disabled={!ready}>
-                {kind === "ask" ? "Ask" : "Run on"} {targets.length} machine{targets.length === 1 ? "" : "s"}
+                {kind === "ask" ? "Ask" : "Run on"} {targets.length || "the"} machine
+                {targets.length === 1 ? "" : "s"}
               </Button>
             </div>
           </form>

@@ -83,8 +83,8 @@ function Row({ machine }: { machine: Machine }) {
       </span>
       <span className="w-56 truncate text-muted max-xl:hidden">{os}</span>
       <span className="w-14 truncate text-muted max-lg:hidden">{version}</span>
-      <span className="w-28 text-right text-muted max-sm:hidden">
-        {online ? "Online" : last_seen ? timeAgo(last_seen) : "Never linked"}
+      <span className="w-36 text-right text-muted max-sm:hidden">
+        {online ? "Online" : last_seen ? `Seen ${timeAgo(last_seen)}` : "Never linked"}
       </span>
     </Link>
   );
