@@ -1,3 +1,5 @@
+import { shapeOf } from "../protocol/json-shape.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import type { ModelDelta, ModelReply, ProviderData, ReplyPart } from "../protocol/model.ts";
 import { parseObject } from "./json-object.ts";
 import { ModelError } from "./model.ts";
@@ -62,7 +64,7 @@ export class ReplyBuilder {
       if ("type" in part) return part;
       const { args, ...call } = part;
       // No arguments at all is a whole call only if the reply was not cut short just there.
-      const input = args.trim() === "" && finish === "stop" ? {} : (parseObject(args) ?? args);
+      const input = args.trim() === "" && finish === "stop" ? {} : inputOf(args);
       return { type: "tool_call", ...call, input };
     });
     const answered = content.some((part) => part.type === "tool_call" || (part.type === "text" && part.text));
@@ -84,6 +86,12 @@ export class ReplyBuilder {
     part.text += text;
     this.onDelta({ part: index, kind: part.type, text });
   }
+}
+
+/** Arguments that would take a frame past its limits stay text, or no window could ever read their session. */
+function inputOf(args: string): object | string {
+  const { depth, values } = shapeOf(args);
+  return depth > LIMITS.frameDepth / 2 || values > LIMITS.callValues ? args : (parseObject(args) ?? args);
 }
 
 function merge(known: ProviderData | undefined, added: ProviderData): ProviderData {

@@ -6,6 +6,12 @@ export const LIMITS = {
   frameBytes: 256 * KiB,
   /** One value after its parts are joined, in UTF-16 units. */
   valueLength: 16 * MiB,
+  partsPerValue: 1_000,
+  /** Lists and objects inside one another, counted from the frame itself. */
+  frameDepth: 64,
+  /** The strings, numbers, lists and so on in one frame. A call may hold fewer than an answer or a notice. */
+  frameValues: 1_000_000,
+  callValues: 50_000,
   /** Unsent bytes past which a reader counts as frozen and is disconnected. */
   sendQueueBytes: 8 * MiB,
   /** A page of events stops growing here. It always holds at least one event. */
@@ -19,6 +25,14 @@ export const LIMITS = {
   /** One piece of an upload. Only one is on the link at a time, so other streams never wait for more. */
   uploadPieceBytes: 96 * KiB,
   subscriptionsPerWindow: 256,
+  /** From one person to one machine. */
+  machineCalls: { perSecond: 500, burst: 2_000 },
+  unansweredCalls: 1_000,
+  /** Connections to a daemon's own socket. */
+  localWindows: 128,
+  /** On one machine: the sessions that have a turn or a command under way, and the chats that are stored. */
+  runningSessions: 128,
+  storedSessions: 100_000,
   toolOutputLines: 2_000,
   toolOutputBytes: 50_000,
   /** The file that holds the rest of a long output. */
