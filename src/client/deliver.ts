@@ -7,6 +7,11 @@ import type { Connection } from "./connection.ts";
 /** How long a caller waits for a machine that it has lost touch with. */
 export const PATIENCE_MS = LIMITS.heartbeatMs * LIMITS.missedHeartbeats;
 
+/** It says nothing about the call itself, which may well succeed if it is made again. */
+export function isPassing(error: unknown): boolean {
+  return isKind(error, "offline", "lost", "rate_limited");
+}
+
 /**
  * Sends a command to a machine until it is acknowledged. The machine carries it out once, however often it arrives.
  * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
@@ -24,7 +29,7 @@ export async function deliver<M extends keyof typeof MACHINE_METHODS>(
       return await connection.call(method, params);
     } catch (error) {
       if (isKind(error, "lost") || sent) lostAt ??= performance.now();
-      if (lostAt === undefined || !isKind(error, "lost", "offline")) throw error;
+      if (lostAt === undefined || !isPassing(error)) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), signal);
     if (signal?.aborted || performance.now() - lostAt > PATIENCE_MS) {
@@ -43,7 +48,7 @@ export async function insist(send: () => Promise<unknown>, over: AbortSignal): P
       await send();
       return;
     } catch (error) {
-      if (!isKind(error, "offline", "lost")) throw error;
+      if (!isPassing(error)) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), over);
   }

@@ -1,12 +1,15 @@
-import { FarhandError, isKind, toFailure } from "../protocol/errors.ts";
+import { backoff } from "../protocol/async.ts";
+import { FarhandError, toFailure } from "../protocol/errors.ts";
 import { knownEvents, type SessionEvent, type Span } from "../protocol/events.ts";
 import { machineOf } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { advance, EMPTY_TRANSCRIPT, type Transcript } from "../protocol/transcript.ts";
 import type { Connection } from "./connection.ts";
+import { isPassing } from "./deliver.ts";
 
 /** Live spans kept while a page is on its way. Dropping older ones only costs another page. */
 const MAX_EARLY_SPANS = 256;
+const FIRST_RETRY_MS = 500;
 
 export interface SessionView {
   transcript: Transcript;
@@ -36,6 +39,8 @@ export class Follower {
   private syncing = false;
   private outdated = false;
   private stopped = false;
+  private failures = 0;
+  private recheck?: ReturnType<typeof setTimeout>;
 
   constructor(
     private readonly connection: Connection,
@@ -44,10 +49,8 @@ export class Follower {
   ) {
     this.exact = { ...EMPTY_TRANSCRIPT, seq: options.after ?? 0 };
     this.current = { transcript: this.exact, state: "loading" };
-    // The last span of a turn can be lost like any other, and then no later one shows the gap.
-    const heartbeat = setInterval(() => this.sync(), LIMITS.heartbeatMs);
     this.cleanups = [
-      () => clearInterval(heartbeat),
+      () => clearTimeout(this.recheck),
       connection.onStatus(() => this.sync()),
       connection.on("machines.changed", ({ machine }) => machine === machineOf(session) && this.sync()),
       connection.on("session.deleted", (notice) => notice.session === session && this.sync()),
@@ -98,6 +101,17 @@ export class Follower {
       await this.readMachine().catch((error) => this.fallBack(FarhandError.from(toFailure(error))));
     }
     this.syncing = false;
+    if (!this.stopped) this.recheckLater();
+  }
+
+  /** The last span of a turn can be lost like any other, and no notice says that an outage inside a hub is over. */
+  private recheckLater(): void {
+    const { heartbeatMs } = LIMITS;
+    if (this.current.state !== "offline") this.failures = 0;
+    const ms =
+      this.current.state === "offline" ? backoff(this.failures++, FIRST_RETRY_MS, heartbeatMs) : heartbeatMs;
+    clearTimeout(this.recheck);
+    this.recheck = setTimeout(() => this.sync(), ms);
   }
 
   private async readMachine(): Promise<void> {
@@ -118,7 +132,7 @@ export class Follower {
       transcript = (page && advance(transcript, page)) ?? transcript;
       more = page?.more;
     }
-    this.show({ state: isKind(problem, "offline", "lost") ? "offline" : "failed", problem }, transcript);
+    this.show({ state: isPassing(problem) ? "offline" : "failed", problem }, transcript);
   }
 
   private show(status: Omit<SessionView, "transcript">, mirrored = this.current.transcript): void {
