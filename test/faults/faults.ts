@@ -65,15 +65,23 @@ function deal(faults, { seed, count }) {
   return sample(fc.tuple(fc.nat(), fc.nat(100), fc.nat(600))).map(([pick, percent, calmMs], index) => {
     const alike = faults.filter(({ name }) => name === order[index]);
     const fault = alike[pick % alike.length];
-    return { ...fault, calmMs, lastsMs: (fault.longestMs * percent) / 100 };
+    return {
+      ...fault,
+      calmMs,
+      lastsMs: (fault.longestMs * percent) / 100,
+      endsRound: (index + 1) % kinds.length === 0,
+    };
   });
 }
 
-/** Inflicts faults in the order that the seed gives, a few at once but one at a time on a target. Gives a tally. */
-export async function inflict(faults, terms) {
+/**
+ * Inflicts faults in the order that the seed gives, a few at once but one at a time on a target. Gives a tally.
+ * Each round waits for `progress`, since a fleet that is always down has nothing to lose.
+ */
+export async function inflict(faults, progress, terms) {
   const underway = new Map();
   const tally = {};
-  for (const { name, target, calmMs, lastsMs, begin, end } of deal(faults, terms)) {
+  for (const { name, target, calmMs, lastsMs, endsRound, begin, end } of deal(faults, terms)) {
     while (underway.has(target) || underway.size >= AT_ONCE) await Promise.race(underway.values());
     await sleep(calmMs);
     const suffer = async () => {
@@ -84,6 +92,7 @@ export async function inflict(faults, terms) {
     };
     underway.set(target, suffer());
     tally[name] = (tally[name] ?? 0) + 1;
+    if (endsRound) await progress();
   }
   await Promise.all(underway.values());
   return tally;

@@ -29,7 +29,7 @@ const MESSAGES = [
 ];
 
 /**
- * Keeps a chat going on each machine and a fan-out over all of them, until `finish` is called.
+ * Keeps two chats going on each machine and a fan-out over all of them, until `finish` is called.
  * That gives all that the windows were told.
  */
 export function startWork(stage, seed) {
@@ -38,12 +38,28 @@ export function startWork(stage, seed) {
     for (let round = 0; !work.stopping; round++) await step(round);
   };
   const all = Promise.all([
-    ...stage.machines.map((machine, index) =>
+    ...[...stage.machines, ...stage.machines].map((machine, index) =>
       repeat((round) => holdChat(work, machine, seed + 1_000 * round + index)),
     ),
     repeat((round) => runFanOut(work, round)),
   ]);
+  const { messages, answers, results } = work.told;
+  const tally = () => ({
+    messages: messages.length,
+    answers: answers.length,
+    results: results.filter(({ attempts }) => attempts.at(-1).status === "ok").length,
+  });
+  let before = tally();
   return {
+    tally,
+    /** Waits until some of each kind of work has been done since the last call. */
+    async progress() {
+      await eventually(() => {
+        for (const [kind, count] of Object.entries(tally()))
+          expect(count, kind).toBeGreaterThan(before[kind]);
+      });
+      before = tally();
+    },
     /** Settles early only if the work has failed. */
     all,
     finish() {
