@@ -12,7 +12,7 @@ import { Vitals } from "./inspection/vitals.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
-import { machineMethods } from "./methods.ts";
+import { machineApi } from "./methods.ts";
 import { PasswordLock } from "./password.ts";
 import { FileSearch } from "./project/file-search.ts";
 import { forgetOldSnapshots } from "./project/undo/snapshot.ts";
@@ -96,11 +96,11 @@ export async function startDaemon({
   };
   const sessions = new ActiveSessions(store, subscriptions, turnRunner(services), log);
   const parts = { ...services, sessions };
-  const methods = machineMethods(parts, () => link.status);
+  const api = machineApi(parts, () => link.status);
 
-  const socket = await listenLocally(paths.socket, methods);
+  const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
-  const link: Link = new Link(parts, methods, log, onDemand);
+  const link: Link = new Link(parts, api, log, onDemand);
   const sweeper = setInterval(() => {
     try {
       store.forgetOldReceipts();

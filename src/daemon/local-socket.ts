@@ -3,12 +3,11 @@ import { chmodSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
 import { accountName } from "../platform/system.ts";
-import { dispatch } from "../protocol/api.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { LOCAL_PERSON } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { Peer } from "../protocol/peer.ts";
-import type { MachineMethods } from "./methods.ts";
+import type { MachineApi } from "./methods.ts";
 
 /** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
 const MAX_SOCKET_PATH_BYTES = 103;
@@ -16,7 +15,7 @@ const MAX_SOCKET_PATH_BYTES = 103;
 /** Serves the machine API to this account's own windows. The caller holds the home's lock. */
 export async function listenLocally(
   path: string,
-  methods: MachineMethods,
+  api: MachineApi,
 ): Promise<{ windows(): number; close(): void }> {
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
@@ -32,7 +31,12 @@ export async function listenLocally(
   sockets.on("connection", (socket) => {
     new Peer(socket, {
       role: "acceptor",
-      onCall: (call, window) => dispatch(methods, call, { role: "local", approver: true, person, window }),
+      onHello() {
+        if (sockets.clients.size <= LIMITS.localWindows) return;
+        const message = `This machine's daemon has ${LIMITS.localWindows} windows open. Close one.`;
+        throw new FarhandError("too_large", message);
+      },
+      onCall: (call, window) => api(call, { role: "local", approver: true, person, window }),
     });
   });
   return {

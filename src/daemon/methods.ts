@@ -1,5 +1,6 @@
-import type { Handlers, MACHINE_METHODS, Result } from "../protocol/api.ts";
+import { dispatch, type Handlers, type MACHINE_METHODS, type Result } from "../protocol/api.ts";
 import type { Role } from "../protocol/events.ts";
+import type { Call } from "../protocol/frames.ts";
 import type { Person } from "../protocol/ids.ts";
 import type { Peer } from "../protocol/peer.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
@@ -26,6 +27,7 @@ import type { SessionStore } from "./sessions/store.ts";
 import type { Subscriptions } from "./sessions/subscriptions.ts";
 import { terminalMethods } from "./terminals/methods.ts";
 import type { Terminals } from "./terminals/terminals.ts";
+import { Throttle } from "./throttle.ts";
 
 /** A local caller is a window on the daemon's socket. A remote one is whoever the hub says, in its workspace. */
 export type Caller = {
@@ -57,10 +59,21 @@ export interface DaemonParts {
 }
 
 /** The machine API, the same for the Unix socket and the link. */
-export function machineMethods(
-  parts: DaemonParts,
-  linkStatus: () => Result<"machine.status">,
-): MachineMethods {
+export type MachineApi = (call: Call, caller: Caller) => Promise<unknown>;
+
+type LinkStatus = () => Result<"machine.status">;
+
+export function machineApi(parts: DaemonParts, linkStatus: LinkStatus): MachineApi {
+  const methods = machineMethods(parts, linkStatus);
+  const throttle = new Throttle(parts.machine);
+  return (call, caller) => {
+    const answer = () => dispatch(methods, call, caller);
+    // Whoever has flooded the machine must still be able to stop what they started.
+    return call.method === "session.cancel" ? answer() : throttle.run(caller.person.id, answer);
+  };
+}
+
+function machineMethods(parts: DaemonParts, linkStatus: LinkStatus): MachineMethods {
   const { machine } = parts;
   return {
     ...sessionMethods(parts),

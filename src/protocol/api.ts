@@ -23,6 +23,7 @@ import {
 import { TERMINAL_METHODS } from "./terminal.ts";
 
 const Nothing = z.object({});
+const Path = z.string().max(4_000);
 const OfSession = z.object({ session: SessionId });
 const OfMachine = z.object({ machine: MachineId });
 /** With no session, it means the directory where a new direct chat would start. */
@@ -57,7 +58,7 @@ export const MACHINE_METHODS = {
   "machine.inspect": { params: OfMachine, result: Inspection },
   /** For choosing where a chat starts. */
   "directories.list": {
-    params: OfMachine.extend({ path: z.string().max(4_000).optional() }),
+    params: OfMachine.extend({ path: Path.optional() }),
     result: DirectoryListing,
   },
   /** Newest first: everyone's for an approver, and otherwise the caller's own. Give `next` as `before` to go on. */
@@ -80,11 +81,14 @@ export const MACHINE_METHODS = {
     params: OfSession.extend({
       kind: SessionKind,
       /** Absent: the first of `remote.roots`. */
-      directory: z.string().optional(),
+      directory: Path.optional(),
       /** Absent: the machine's `mode`. */
       mode: Mode.optional(),
       /** Present: a coordinator for these machines. */
-      targets: z.array(Target).min(1).optional(),
+      targets: z
+        .array(Target.extend({ hostname: z.string().max(253) }))
+        .min(1)
+        .optional(),
     }),
     result: Nothing,
   },
@@ -103,7 +107,7 @@ export const MACHINE_METHODS = {
       /** Seconds until the machine stops the turn, not counting waits on cards. Absent: no limit. */
       timeout: z.number().positive().optional(),
       /** From a local window: the API key that the turn reaches other machines with. It is never stored. */
-      login: z.string().optional(),
+      login: z.string().max(1_000).optional(),
     }),
     /** The `seq` of the message's event. */
     result: z.object({ seq: z.number() }),
@@ -191,7 +195,7 @@ export const MACHINE_METHODS = {
     result: z.array(OfSession.extend({ card: Card, answerable: z.boolean() })),
   },
   "card.answer": {
-    params: OfSession.extend({ id: CommandId, card: z.string(), ...Answer.shape }),
+    params: OfSession.extend({ id: CommandId, card: CommandId, ...Answer.shape }),
     result: Nothing,
   },
 } as const;

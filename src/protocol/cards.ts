@@ -2,6 +2,7 @@ import * as z from "zod";
 import { CONFINEMENTS } from "./effects.ts";
 import { Target } from "./fleet.ts";
 import { Person } from "./ids.ts";
+import { LIMITS } from "./limits.ts";
 import { Mode } from "./modes.ts";
 
 const Confinement = z.enum(CONFINEMENTS).catch("none");
@@ -86,7 +87,7 @@ export const Answer = z.object({
   /** What the agent is told: the reply itself, or why it was denied. Absent: nothing. */
   note: z.string().max(10_000).optional(),
   /** With `allow`: the command to judge and run in place of the card's. */
-  command: z.string().optional(),
+  command: z.string().max(LIMITS.commandBytes).optional(),
   /** With `accept`: one of the card's modes. */
   mode: Mode.optional(),
 });

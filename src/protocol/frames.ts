@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Failure, FarhandError, parse } from "./errors.ts";
+import { shapeOf } from "./json-shape.ts";
 import { LIMITS } from "./limits.ts";
 import { Stamp } from "./records.ts";
 
@@ -49,8 +50,8 @@ const AnyFrame = z.looseObject({ type: z.string() });
 /** A UTF-16 unit of JSON takes at most three bytes, also when it is quoted again inside a part. */
 const PART_LENGTH = Math.floor((LIMITS.frameBytes - 1024) / 3);
 
-function tooLarge(): FarhandError {
-  return new FarhandError("too_large", `A value on the link is over ${LIMITS.valueLength / 2 ** 20} MiB.`);
+function tooLarge(how = `is over ${LIMITS.valueLength / 2 ** 20} MiB`): FarhandError {
+  return new FarhandError("too_large", `A value on the link ${how}.`);
 }
 
 export function encode(frame: Frame): string[] {
@@ -67,6 +68,7 @@ export function encode(frame: Frame): string[] {
 
 export class FrameDecoder {
   private joined = "";
+  private parts = 0;
 
   /** Gives nothing for a part that is not the last, or for a type that only a newer peer knows. */
   decode(json: string): Frame | undefined {
@@ -74,14 +76,19 @@ export class FrameDecoder {
     if (frame?.type !== "part") return frame;
     this.joined += frame.text;
     if (this.joined.length > LIMITS.valueLength) throw tooLarge();
+    if (++this.parts > LIMITS.partsPerValue) throw tooLarge(`has over ${LIMITS.partsPerValue} parts`);
     if (!frame.last) return undefined;
     const whole = this.joined;
     this.joined = "";
+    this.parts = 0;
     return parseFrame(whole);
   }
 }
 
 function parseFrame(json: string): Frame | undefined {
+  const { depth, values } = shapeOf(json);
+  if (depth > LIMITS.frameDepth) throw tooLarge(`is nested over ${LIMITS.frameDepth} deep`);
+  if (values > LIMITS.frameValues) throw tooLarge(`holds over ${LIMITS.frameValues} values`);
   let value: unknown;
   try {
     value = JSON.parse(json);
@@ -89,6 +96,8 @@ function parseFrame(json: string): Frame | undefined {
     throw new FarhandError("invalid", "A frame is not JSON.", { cause });
   }
   const { type } = parse(AnyFrame, value, "A frame");
+  if (values > LIMITS.callValues && type !== "result" && type !== "notice")
+    throw tooLarge(`holds over ${LIMITS.callValues} values, which only an answer or a notice may`);
   return KNOWN_TYPES.has(type) ? parse(Frame, value, `A ${type} frame`) : undefined;
 }
 

@@ -16,7 +16,11 @@ export const SessionId = z
   .regex(new RegExp(`^${SESSION_PREFIX}${UUID}_[0-9a-f]{1,64}$`), "expected machine_<uuid>_<hex>");
 
 /** Chosen by a command's sender, who repeats the command under it until it is acknowledged. */
-export const CommandId = z.string().min(1).max(128);
+export const CommandId = z
+  .string()
+  .max(128)
+  // SQLite would cut it at a NUL, and take two commands for one.
+  .regex(/^[^\p{Cc}\p{Cs}]+$/u, "expected an id with no control characters");
 
 /** `crypto.randomUUID` is missing from pages served over plain HTTP; this works everywhere. */
 export function randomId(): string {

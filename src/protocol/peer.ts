@@ -30,6 +30,8 @@ export interface PeerOptions {
   /** The side that dialled says hello first. */
   role: "dialler" | "acceptor";
   heartbeatMs?: number;
+  /** An error thrown here turns the other side away, before it counts as connected. */
+  onHello?(): void;
   onCall?(call: Call, peer: Peer): unknown;
   /** An error thrown here closes the connection. */
   onNotice?(name: string, params: unknown): void;
@@ -137,6 +139,7 @@ export class Peer {
     switch (frame.type) {
       case "hello":
         checkProtocol(frame);
+        if (!this.remote) this.options.onHello?.();
         if (!this.remote && this.options.role === "acceptor") this.sayHello();
         this.remote = frame;
         this.greeting.resolve(true);

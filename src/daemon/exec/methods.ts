@@ -37,7 +37,7 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
       author: caller.person,
       terms: { ...writerTerms(caller), timeout, exec },
     };
-    sessions.use(row, ({ turns }) => turns.accept(message, receipt));
+    sessions.accept(row, message, receipt);
   }
 
   function progress({ session, read, cards: known, limit }: Params<"exec.run">, caller: Caller): Progress {

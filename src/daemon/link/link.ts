@@ -12,7 +12,7 @@ import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { type Enrolled, ROUTES } from "../../protocol/http.ts";
 import { plainHttpWarning } from "../../protocol/network.ts";
-import type { DaemonParts, MachineMethods } from "../methods.ts";
+import type { DaemonParts, MachineApi } from "../methods.ts";
 import { reportAudit } from "./audit-witness.ts";
 import { mirrorMethods } from "./mirror-methods.ts";
 
@@ -31,7 +31,7 @@ export class Link {
 
   constructor(
     private readonly parts: DaemonParts,
-    private readonly methods: MachineMethods,
+    private readonly api: MachineApi,
     private readonly log: Log,
     /** It links only while a session is shared, and takes calls about no other. */
     private readonly onDemand = false,
@@ -108,7 +108,7 @@ export class Link {
     const role = id === owner?.id && !via ? "owner" : "other";
     const approver = !via && (owner ? role === "owner" : admin);
     const origin = via && `${via.hostname} (${via.id})`;
-    return dispatch(this.methods, call, {
+    return this.api(call, {
       role,
       approver,
       person: { id, name },

@@ -2,6 +2,7 @@ import type { Ending } from "../../agent/ending.ts";
 import type { Log } from "../../platform/log.ts";
 import { Deadlines } from "../../protocol/deadlines.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import { Cards } from "./cards.ts";
 import { SessionLog } from "./log.ts";
 import { recover } from "./recovery.ts";
@@ -48,6 +49,18 @@ export class ActiveSessions {
     } finally {
       if (session.turns.idle && !known) this.active.delete(row.id);
     }
+  }
+
+  /** Takes a message into a session, if the machine has room for one more that is running. */
+  accept(row: SessionRow, ...message: Parameters<TurnQueue["accept"]>): number {
+    if (this.active.size >= LIMITS.runningSessions && !this.active.has(row.id)) {
+      const advice = "Wait for one to end, or stop one.";
+      throw new FarhandError(
+        "too_large",
+        `${this.active.size} sessions are running on this machine. ${advice}`,
+      );
+    }
+    return this.use(row, ({ turns }) => turns.accept(...message));
   }
 
   find(id: string): ActiveSession | undefined {

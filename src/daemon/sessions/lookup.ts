@@ -3,6 +3,7 @@ import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { machineOf } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { admitWork } from "../gate/admission.ts";
 import { PathGate } from "../gate/path-gate.ts";
@@ -48,6 +49,10 @@ export function openSession(
   const { machine, store, subscriptions, audit } = parts;
   if (machineOf(session) !== machine.id || store.find(session)) return findSession(parts, session, caller);
   const { directory, mode, lowered } = admitWork(machine, caller, { session, ...asked }, audit);
+  if (kind !== "exec" && store.count() >= LIMITS.storedSessions) {
+    const advice = "Delete some, or set retention.transcripts in its config.yaml.";
+    throw new FarhandError("too_large", `${machine.hostname()} holds ${store.count()} sessions. ${advice}`);
+  }
   const origin = { workspace: caller.role === "local" ? null : caller.workspace, via: caller.via ?? null };
   const first = {
     type: "session",

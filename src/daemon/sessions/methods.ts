@@ -53,10 +53,7 @@ export function sessionMethods(
       reach,
     };
     // It may have come again while its files were being read.
-    return (
-      store.recall(receipt) ??
-      sessions.use(find(session, caller), ({ turns }) => turns.accept(message, receipt, expansion))
-    );
+    return store.recall(receipt) ?? sessions.accept(find(session, caller), message, receipt, expansion);
   }
 
   return {

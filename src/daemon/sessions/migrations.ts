@@ -24,6 +24,14 @@ const MIGRATIONS = [
     updated INTEGER NOT NULL
   ) STRICT;
 
+  -- Counting the chats at each new one would take longer the more there are.
+  CREATE TABLE tally (chats INTEGER NOT NULL) STRICT;
+  INSERT INTO tally VALUES (0);
+  CREATE TRIGGER chat_made AFTER INSERT ON sessions WHEN new.kind != 'exec'
+    BEGIN UPDATE tally SET chats = chats + 1; END;
+  CREATE TRIGGER chat_deleted AFTER UPDATE OF deleted ON sessions WHEN new.kind != 'exec' AND NOT old.deleted
+    BEGIN UPDATE tally SET chats = chats - 1; END;
+
   CREATE TABLE events (
     session TEXT NOT NULL REFERENCES sessions,
     seq INTEGER NOT NULL,

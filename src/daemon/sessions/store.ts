@@ -50,6 +50,11 @@ export class SessionStore {
     return this.sql("SELECT * FROM sessions WHERE NOT deleted AND kind != 'exec' ORDER BY rowid DESC").all();
   }
 
+  /** How many sessions `list` would give. */
+  count(): number {
+    return this.sql("SELECT chats FROM tally").get().chats;
+  }
+
   /** Commands that are too old to be asked for again. */
   staleCommands(): SessionRow[] {
     const query =
