@@ -141,7 +141,7 @@ async function attempt(
     };
     const { status, text } = await ask(connection, machine, { ...shared, prompt, fresh: true, onEvent });
     if (status === "interrupted")
-      error = { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
+      error ??= { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
     if (status === "cancelled") error ??= { kind: "conflict", message: "It was stopped." };
     return { text, error };
   }

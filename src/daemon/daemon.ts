@@ -15,17 +15,14 @@ import { type ThisMachine, thisMachine } from "./machine.ts";
 import { machineApi } from "./methods.ts";
 import { PasswordLock } from "./password.ts";
 import { FileSearch } from "./project/file-search.ts";
-import { forgetOldSnapshots } from "./project/undo/snapshot.ts";
 import { ChangeWatch } from "./project/undo/watch.ts";
+import { enforceRetention } from "./retention.ts";
 import { ActiveSessions } from "./sessions/active-sessions.ts";
-import { eraseSession } from "./sessions/files.ts";
 import { Listing } from "./sessions/listing.ts";
 import { SessionStore } from "./sessions/store.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
 import { Terminals } from "./terminals/terminals.ts";
 import { turnRunner } from "./turn-runner.ts";
-
-const HOUR_MS = 60 * 60 * 1000;
 
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
@@ -101,15 +98,8 @@ export async function startDaemon({
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
   const link: Link = new Link(parts, api, log, onDemand);
-  const sweeper = setInterval(() => {
-    try {
-      store.forgetOldReceipts();
-      for (const { id } of store.staleCommands()) eraseSession(id, store, paths);
-      forgetOldSnapshots(paths);
-    } catch (error) {
-      log.error("Could not forget old commands", error);
-    }
-  }, HOUR_MS);
+  const closing = new AbortController();
+  const retention = enforceRetention(parts, log, closing.signal);
 
   return {
     linked: link.linked,
@@ -117,9 +107,10 @@ export async function startDaemon({
     isIdle: () =>
       socket.windows() + sessions.all().length + shells.count + terminals.count === 0 && !jobs.busy,
     async close() {
-      clearInterval(sweeper);
+      closing.abort();
       // The link and the socket stay up until windows have been told how their turns ended.
       await Promise.all([
+        retention,
         sessions.close(),
         Promise.all([shells.close(), terminals.close()]).then(() => jobs.close()),
       ]);

@@ -74,7 +74,7 @@ export function machineApi(parts: DaemonParts, linkStatus: LinkStatus): MachineA
 }
 
 function machineMethods(parts: DaemonParts, linkStatus: LinkStatus): MachineMethods {
-  const { machine } = parts;
+  const { machine, store } = parts;
   return {
     ...sessionMethods(parts),
     ...cardMethods(parts),
@@ -108,7 +108,9 @@ function machineMethods(parts: DaemonParts, linkStatus: LinkStatus): MachineMeth
     "commands.list": ({ session }, caller) => listCommands(enterPlace(parts, session, caller).gate),
 
     "upload.put"({ session, ...piece }, caller) {
-      return { received: storePiece(enterPlace(parts, session, caller).gate.situation.ownFiles, piece) };
+      const { ownFiles } = enterPlace(parts, session, caller).gate.situation;
+      if (!store.reserve.review()) throw store.reserve.fullError;
+      return { received: storePiece(ownFiles, piece) };
     },
   };
 }

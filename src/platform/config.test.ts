@@ -39,6 +39,7 @@ test.for([
     ":4: remote.roots.1: expected a path that starts with / or ~/",
   ],
   ["remote:\n  approval_timeout: 10m\n", ":2: remote.approval_timeout: expected a whole number"],
+  ["retention:\n  transcripts: 0\n", ":2: retention.transcripts: expected a number of days"],
   ["model: locl/qwen\n", ':1: model: there is no provider "locl"'],
   ["providers:\n  a:\n    type: openai-compatible\n", ":2: providers.a.base_url: this is required"],
   ["providers:\n  a: {type: openai, api_key_env: sk-123}\n", "expected the name of an environment variable"],

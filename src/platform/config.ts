@@ -48,6 +48,17 @@ const Remote = z.strictObject({
   terminal_users: listOf(z.string()),
 });
 
+const Days = z
+  .string()
+  .regex(/^(forever|[1-9]\d{0,5})$/i, "expected a number of days, with no unit, or forever")
+  .transform((days) => Number(days) || Number.POSITIVE_INFINITY);
+
+const Retention = z.strictObject({
+  transcripts: Days.default(Number.POSITIVE_INFINITY),
+  saved_output: Days.default(30),
+  snapshots: Days.default(30),
+});
+
 const Config = z
   .strictObject({
     model: ModelReference.optional(),
@@ -70,6 +81,7 @@ const Config = z
       .optional(),
     sandbox: oneOf(["auto", "require", "off"]).default("auto"),
     remote: Remote.prefault({}),
+    retention: Retention.prefault({}),
   })
   .superRefine(({ model, providers }, context) => {
     const report = (path: string[], message: string) => context.addIssue({ code: "custom", path, message });

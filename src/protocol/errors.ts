@@ -15,6 +15,8 @@ export const ErrorKind = z.enum([
   "too_large",
   /** There were too many attempts; the message says how long to wait. */
   "rate_limited",
+  /** Nothing can be recorded until there is room. */
+  "disk_full",
   "config",
   "invalid",
   "conflict",

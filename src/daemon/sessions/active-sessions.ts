@@ -1,8 +1,9 @@
 import type { Ending } from "../../agent/ending.ts";
 import type { Log } from "../../platform/log.ts";
 import { Deadlines } from "../../protocol/deadlines.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { typedCommand } from "../../protocol/messages.ts";
 import { Cards } from "./cards.ts";
 import { SessionLog } from "./log.ts";
 import { recover } from "./recovery.ts";
@@ -10,6 +11,8 @@ import type { SessionStore } from "./store.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 import type { SessionRow } from "./summary.ts";
 import { type Message, type RunningTurn, type TurnHooks, TurnQueue } from "./turn-queue.ts";
+
+const RECOVERY_RETRY_MS = 1_000;
 
 export interface ActiveSession {
   /** As it was when the session became active. `log.summary()` is as it is now. */
@@ -28,6 +31,9 @@ export interface TurnRunner {
 /** The sessions that have work to do. An idle session is only rows on disk. */
 export class ActiveSessions {
   private readonly active = new Map<string, ActiveSession>();
+  /** Sessions whose turn is over, with no room on the disk to say so. */
+  private readonly stranded = new Map<string, Failure>();
+  private recoveryRetry?: NodeJS.Timeout;
   private closed = false;
 
   constructor(
@@ -44,7 +50,9 @@ export class ActiveSessions {
     const known = this.active.get(row.id);
     const session = known ?? this.activate(row);
     try {
-      if (!known && (row.turn_seq !== null || row.queued > 0)) recover(session.log, session.turns);
+      if (!known && (row.turn_seq !== null || row.queued > 0))
+        recover(session.log, session.turns, this.stranded.get(row.id));
+      this.stranded.delete(row.id);
       return work(session);
     } finally {
       if (session.turns.idle && !known) this.active.delete(row.id);
@@ -72,7 +80,13 @@ export class ActiveSessions {
   }
 
   recoverAll(): void {
-    for (const row of this.store.unfinished()) this.use(row, () => this.logger.info(`Recovered ${row.id}.`));
+    for (const row of this.store.unfinished().filter(({ id }) => !this.active.has(id))) {
+      try {
+        this.use(row, () => this.logger.info(`Recovered ${row.id}.`));
+      } catch (error) {
+        this.reportUnfinished(row.id, error);
+      }
+    }
   }
 
   async end(id: string, ending: Ending): Promise<void> {
@@ -81,14 +95,18 @@ export class ActiveSessions {
 
   async close(): Promise<void> {
     this.closed = true;
+    clearTimeout(this.recoveryRetry);
     await Promise.all([...this.active.keys()].map((id) => this.end(id, { status: "interrupted" })));
   }
 
   private activate(row: SessionRow): ActiveSession {
     const onLogFailure = (error: unknown) => {
       const message = `The session's log could not be written: ${messageOf(error)}`;
-      turns.stopCurrent({ status: "error", error: { kind: "internal", message } });
+      const failure: Failure = isKind(error, "disk_full") ? toFailure(error) : { kind: "internal", message };
+      turns.stopCurrent({ status: "error", error: failure });
     };
+    const { reserve } = this.store;
+    const onFull = () => onLogFailure(reserve.fullError);
     const log = new SessionLog(
       row.id,
       this.store,
@@ -97,10 +115,16 @@ export class ActiveSessions {
     );
     const deadlines = new Deadlines(onLogFailure);
     const turns = new TurnQueue(log, deadlines, {
-      admit: (message) => this.runner.admit(log.summary(), message),
-      run: (turn) => this.runner.run(session, turn),
+      admit: (message) => {
+        if (!reserve.review() && !isCommand(message)) throw reserve.fullError;
+        return this.runner.admit(log.summary(), message);
+      },
+      run: (turn) => {
+        if (!isCommand(turn.message)) reserve.on("spent", onFull);
+        return this.runner.run(session, turn).finally(() => reserve.off("spent", onFull));
+      },
       onIdle: (error) => {
-        if (error) this.logger.error(`Could not finish the turn in ${row.id}`, error);
+        if (error) this.reportUnfinished(row.id, error);
         this.active.delete(row.id);
       },
     });
@@ -108,4 +132,20 @@ export class ActiveSessions {
     this.active.set(row.id, session);
     return session;
   }
+
+  private reportUnfinished(id: string, error: unknown): void {
+    if (!isKind(error, "disk_full")) {
+      this.logger.error(`Could not finish the turn in ${id}`, error);
+      return;
+    }
+    if (!this.stranded.has(id)) this.logger.warn(`Could not finish the turn in ${id}. ${error.message}`);
+    this.stranded.set(id, toFailure(error));
+    clearTimeout(this.recoveryRetry);
+    if (!this.closed) this.recoveryRetry = setTimeout(() => this.recoverAll(), RECOVERY_RETRY_MS);
+  }
+}
+
+/** One command, with no model. It may be the one that makes room, so it may use the reserve. */
+function isCommand({ text, terms }: Message): boolean {
+  return terms.exec !== undefined || typedCommand(text) !== undefined;
 }

@@ -6,7 +6,7 @@ import { MODES } from "../../protocol/modes.ts";
 import { checkModelChoice } from "../choose-model.ts";
 import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";
 import { expandMessage } from "../project/expand.ts";
-import { eraseSession } from "./files.ts";
+import { deleteSession } from "./deletion.ts";
 import { enterPlace, findSession, findVisible, openSession, writerTerms } from "./lookup.ts";
 
 export function sessionMethods(
@@ -90,9 +90,7 @@ export function sessionMethods(
       const row = findVisible(parts, session, caller);
       await sessions.end(session, { status: "cancelled" });
       await jobs.endSession(session);
-      eraseSession(session, store, machine.paths);
-      subscriptions.publishDeletion(row);
-      listing.unshare(session);
+      deleteSession(parts, row);
       return {};
     },
 

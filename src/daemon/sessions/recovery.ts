@@ -1,3 +1,4 @@
+import type { Failure } from "../../protocol/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { EMPTY_TRANSCRIPT, fold } from "../../protocol/transcript.ts";
 import type { SessionLog } from "./log.ts";
@@ -9,9 +10,9 @@ import type { Message, TurnQueue } from "./turn-queue.ts";
  */
 const UNSYNCED_DELTAS = 1_000_000;
 
-/** Closes the turn that a crash left open, and takes up the messages that were still waiting. */
-export function recover(log: SessionLog, turns: TurnQueue): void {
-  log.endTurn({ status: "interrupted" }, { skip: UNSYNCED_DELTAS });
+/** Closes the turn that a crash or a full disk left open, and takes up the messages that were still waiting. */
+export function recover(log: SessionLog, turns: TurnQueue, error?: Failure): void {
+  log.endTurn({ status: "interrupted", error }, { skip: UNSYNCED_DELTAS });
   turns.resume(queuedMessages(log.history()));
 }
 

@@ -1,9 +1,9 @@
-import { type Database, openDatabase, transaction } from "../../platform/sqlite.ts";
+import { type Database, isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
-import { LIMITS } from "../../protocol/limits.ts";
 import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
 import { migrate } from "./migrations.ts";
+import { Reserve } from "./reserve.ts";
 import { afterEvent, type SessionRow } from "./summary.ts";
 
 /** Names a command, so that it is carried out once. `subject` says what it was about. */
@@ -31,8 +31,12 @@ export class SessionStore {
   private readonly database: Database;
   private readonly statements = new Map<string, ReturnType<Database["prepare"]>>();
   private syncing = true;
+  readonly reserve: Reserve;
 
   constructor(path: string) {
+    this.reserve = new Reserve(`${path}-reserve`);
+    // Even opening the file takes some room.
+    this.reserve.review();
     this.database = openDatabase(path);
     migrate(this.database, path);
   }
@@ -55,11 +59,11 @@ export class SessionStore {
     return this.sql("SELECT chats FROM tally").get().chats;
   }
 
-  /** Commands that are too old to be asked for again. */
-  staleCommands(): SessionRow[] {
-    const query =
-      "SELECT * FROM sessions WHERE kind = 'exec' AND NOT deleted AND turn_seq IS NULL AND updated < ?";
-    return this.sql(query).all(Date.now() - LIMITS.commandMemoryMs);
+  /** The sessions in which nothing has happened since then, and nothing waits to. */
+  idleSince(which: "chats" | "commands", time: number): SessionRow[] {
+    const idle = "NOT deleted AND turn_seq IS NULL AND queued = 0 AND updated < ?";
+    const kind = which === "commands" ? "kind = 'exec'" : "kind != 'exec'";
+    return this.sql(`SELECT * FROM sessions WHERE ${kind} AND ${idle}`).all(time);
   }
 
   /** The sessions that have an open turn or a queued message. */
@@ -127,8 +131,8 @@ export class SessionStore {
     return known?.seq;
   }
 
-  forgetOldReceipts(): void {
-    this.sql("DELETE FROM receipts WHERE at < ?").run(Date.now() - LIMITS.commandMemoryMs);
+  forgetReceiptsBefore(time: number): void {
+    this.write({ sync: false }, () => this.sql("DELETE FROM receipts WHERE at < ?").run(time));
   }
 
   /** The next events as they may be sent: bounded in size, and without their machine-only parts. */
@@ -195,7 +199,16 @@ export class SessionStore {
   private write<T>({ sync }: { sync: boolean }, work: () => T): T {
     if (sync !== this.syncing) this.database.exec(`PRAGMA synchronous = ${sync ? "FULL" : "NORMAL"}`);
     this.syncing = sync;
-    return transaction(this.database, work);
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return transaction(this.database, work);
+      } catch (error) {
+        // SQLite has other words for a quota, and for its shared memory failing to grow.
+        if (error instanceof FarhandError || (!isDiskFull(error) && this.reserve.review())) throw error;
+        this.reserve.spend();
+        if (attempt === 2) throw this.reserve.fullError;
+      }
+    }
   }
 
   private sql(text: string) {

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
 import type { Deadlines } from "../../protocol/deadlines.ts";
-import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
+import { type Failure, FarhandError, isKind, toFailure } from "../../protocol/errors.ts";
 import type { ContentPart, EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
 import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -150,6 +150,8 @@ export class TurnQueue {
       await this.hooks.run({ message, signal, joined, takeQueued: () => joined.push(...this.join()) });
       current.ending ??= { status: "ok" };
     } catch (error) {
+      // A call's result may be what could not be stored, and its outcome must then read as unknown.
+      if (isKind(error, "disk_full")) current.ending = { status: "interrupted", error: toFailure(error) };
       current.ending ??= { status: "error", error: toFailure(error) };
     }
     this.current = undefined;

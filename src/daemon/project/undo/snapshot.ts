@@ -6,7 +6,6 @@ import {
   renameSync,
   rmSync,
   type Stats,
-  statSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
@@ -24,7 +23,6 @@ const MAX_BYTES = 200_000_000;
 const FILES_PER_PASS = 500;
 /** A file system's clock ticks coarsely, so a file that was changed this lately can change again with the same stamp. */
 const TICK_MS = 2_000;
-const KEPT_MS = 7 * 24 * 60 * 60 * 1000;
 
 export interface Difference {
   path: string;
@@ -65,7 +63,11 @@ export class Snapshot {
   ): Promise<Snapshot> {
     const snapshot = new Snapshot(directory, paths, skip);
     await snapshot.survey();
-    await snapshot.copy(alone);
+    await snapshot.copy(alone).catch((error) => {
+      // It may have taken the last of the disk.
+      if (alone()) rmSync(snapshot.copies, { recursive: true, force: true });
+      throw error;
+    });
     return snapshot;
   }
 
@@ -157,13 +159,6 @@ export class Snapshot {
       }
     });
     if (alone()) for (const stamp of unused) rmSync(join(this.copies, stamp), { force: true });
-  }
-}
-
-export function forgetOldSnapshots({ snapshots }: Paths): void {
-  for (const name of existsSync(snapshots) ? readdirSync(snapshots) : []) {
-    const folder = join(snapshots, name);
-    if (statSync(folder).mtimeMs < Date.now() - KEPT_MS) rmSync(folder, { recursive: true, force: true });
   }
 }
 
