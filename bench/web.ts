@@ -135,7 +135,7 @@ await onStage(async (stage) => {
     await longChat(page, farhand, model);
     await largeFleet(page, farhand);
   } finally {
-    farhand.window.close();
+    farhand.close();
     await browser.close();
   }
 });

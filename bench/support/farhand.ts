@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Connection } from "../../src/client/connection.ts";
+import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
 import { SessionStore } from "../../src/daemon/sessions/store.ts";
 import { dialHub } from "../../src/platform/dial.ts";
+import { deferred } from "../../src/protocol/async.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { NO_USAGE } from "../../src/protocol/model.ts";
@@ -42,7 +44,12 @@ export async function startFarhand({ host }, model, name = "") {
     dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), key, signal),
   });
   const api = (route, input) => callHub(url, route, input, { headers: { authorization: `Bearer ${key}` } });
+  const followers = [];
   return {
+    close() {
+      for (const follower of followers) follower.stop();
+      window.close();
+    },
     url,
     key,
     api,
@@ -55,6 +62,30 @@ export async function startFarhand({ host }, model, name = "") {
       await window.call("session.create", { session, kind: "agent" });
       if (messages > 0) writeHistory(join(machine.home, "state/sessions.db"), session, messages / 2);
       return session;
+    },
+
+    /** Opens a chat as the app does, and resolves once it is current. */
+    async follow(session) {
+      const live = deferred();
+      let turn = null;
+      const follower = new Follower(window, session, {
+        onView: ({ state }) => state === "live" && live.resolve(),
+        onEvent(event) {
+          if (event.type === "delta" && event.kind === "text") turn?.onToken(event.text);
+          if (event.type === "error") turn?.done.reject(new Error(event.message));
+          if (event.type === "done") turn?.done.resolve();
+        },
+      });
+      followers.push(follower);
+      await live.promise;
+      return {
+        stop: () => follower.stop(),
+        async takeTurn(onToken) {
+          turn = { onToken, done: deferred() };
+          await window.call("session.send", { session, id: randomId(), text: "ping" });
+          await turn.done.promise;
+        },
+      };
     },
 
     /** A machine that has a link and no daemon. Gives its peer. */

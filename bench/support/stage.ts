@@ -10,6 +10,12 @@ const FARHAND = join(import.meta.dirname, "dist/farhand.js");
 
 export const run = promisify(execFile);
 
+/** With `PROFILE=folder`, each hub and daemon leaves a CPU profile there. */
+function profiling(name) {
+  const { PROFILE } = process.env;
+  return PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${PROFILE}`, `--cpu-prof-name=${name}.cpuprofile`] : [];
+}
+
 /** Runs a benchmark in a throwaway folder, and ends every process that it started. */
 export async function onStage(work) {
   const top = realpathSync(mkdtempSync(join(tmpdir(), "farhand-bench-")));
@@ -39,7 +45,7 @@ export async function onStage(work) {
       home,
       work,
       run: async (...args) => (await run(process.execPath, [FARHAND, ...args], options)).stdout.trim(),
-      start: (args, ready) => start([process.execPath, FARHAND, ...args], options, ready),
+      start: (args, ready) => start([process.execPath, ...profiling(name), FARHAND, ...args], options, ready),
     };
   }
 

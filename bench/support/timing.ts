@@ -25,3 +25,7 @@ export async function report(name, runs, work) {
   for (let run = 0; run < runs; run++) times.push(await timeOf(() => work(run)));
   printTimes(name, times);
 }
+
+export function median(values) {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+}
