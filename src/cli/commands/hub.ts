@@ -8,9 +8,10 @@ export async function hub(options: ListenOptions): Promise<void> {
   const stopped = stopSignal();
   const log = createLog("hub");
   const running = await startHub({ ...options, paths: farhandPaths(), log, webFolder: WEB_FOLDER });
+  // Asked first, so that no outage can end a hub that has said that it is up.
+  const agents = await agentsAreOn(running.db);
   log.info(`Listening on ${running.site.localUrl}`);
-  if (!(await agentsAreOn(running.db)))
-    log.info('Agents are off. "farhand hub set agents on" switches them on.');
+  if (!agents) log.info('Agents are off. "farhand hub set agents on" switches them on.');
   await stopped;
   await running.close();
 }
