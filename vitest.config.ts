@@ -2,6 +2,18 @@ import { defineConfig } from "vitest/config";
 
 const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
 
+/** These run twice: on a lone hub, and on two behind a balancer with PostgreSQL and NATS. */
+const HUB_SUITES = [
+  "accounts",
+  "durability",
+  "gateway",
+  "http-api",
+  "hub-access",
+  "ledger",
+  "listing",
+  "route-walk",
+];
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -12,6 +24,15 @@ export default defineConfig({
           name: "e2e",
           include: ["test/**/*.test.ts"],
           globalSetup: "test/support/build.ts",
+          ...patience,
+        },
+      },
+      {
+        test: {
+          name: "cluster",
+          include: HUB_SUITES.map((name) => `test/${name}.test.ts`),
+          globalSetup: ["test/support/build.ts", "test/support/shared-services.ts"],
+          setupFiles: "test/support/need-services.ts",
           ...patience,
         },
       },

@@ -1,7 +1,5 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { request } from "node:http";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { callHub } from "../src/client/hub-api.ts";
 import { CSRF_HEADER, ROUTES } from "../src/protocol/http.ts";
@@ -64,9 +62,7 @@ test("an invitation works once, guessing is limited, and the hub's shell is a wa
       "agents.set hub",
     ]),
   );
-  const stored = ["hub.db", "hub.db-wal"]
-    .map((name) => readFileSync(join(hub.farhandHome, "hub", name), "latin1"))
-    .join();
+  const stored = await hub.everythingStored();
   for (const secret of [PASSWORD, "guess 1", "nobody", token]) expect(stored).not.toContain(secret);
 });
 

@@ -40,8 +40,9 @@ test.for(PROVIDER_TYPES)(
     const { headers, body } = model.requests.at(-1);
     expect(JSON.stringify(body)).toContain(type === "openai-compatible" ? "my-reasoning" : "my-signature");
     expect(JSON.stringify(headers)).toContain(KEY);
-    expect(everyFileIn(hub.farhandHome) + turn.seen.stdout).not.toContain("my-signature");
-    for (const secret of [KEY, hub.key]) expect(everyFileIn(hub.farhandHome)).not.toContain(secret);
+    const stored = everyFileIn(hub.farhandHome) + (await hub.everythingStored());
+    expect(stored + turn.seen.stdout).not.toContain("my-signature");
+    for (const secret of [KEY, hub.key]) expect(stored).not.toContain(secret);
     expect(everyFileIn(machine.farhandHome)).not.toContain(KEY);
   },
 );

@@ -1,12 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../src/client/connection.ts";
 import { deleteChat, renameChat } from "../src/client/tidy-chats.ts";
 import { dialDaemon } from "../src/platform/dial.ts";
-import { openDatabase } from "../src/platform/sqlite.ts";
 import { mintSessionId } from "../src/protocol/ids.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "./support/fleet.ts";
+import { querySqlite } from "./support/hub-store.ts";
 import { startProxy } from "./support/proxy.ts";
 import { scratch } from "./support/scratch.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -28,33 +27,16 @@ async function say(chat, model, text) {
   await chat.has(turns + 1, "done");
 }
 
-function query(host, file, sql) {
-  const database = openDatabase(join(host.farhandHome, file));
-  try {
-    return database.prepare(sql).all();
-  } finally {
-    database.close();
-  }
-}
-
-const onHub = (hub, sql) => query(hub, "hub/hub.db", sql);
-const onMachine = (machine, sql) => query(machine, "state/sessions.db", sql);
+const onMachine = (machine, sql) => querySqlite(join(machine.farhandHome, "state/sessions.db"), sql);
 const titles = async (window) => (await window.call("chats.list", {})).map(({ title }) => title).sort();
 const lists = (window, ...wanted) => expect.poll(() => titles(window)).toEqual(wanted);
-const obeyed = (hub) => expect.poll(() => onHub(hub, "SELECT * FROM chat_orders")).toEqual([]);
+const obeyed = (hub) => expect.poll(() => hub.query("SELECT * FROM chat_orders")).toEqual([]);
 const hidden = (window, session) =>
   Promise.all(
     ["session.subscribe", "chats.read"].map((method) =>
       expect(window.call(method, { session, after: 0 })).rejects.toMatchObject({ kind: "not_found" }),
     ),
   );
-
-function hubBytes(hub) {
-  const folder = join(hub.farhandHome, "hub");
-  return readdirSync(folder)
-    .map((name) => readFileSync(join(folder, name), "latin1"))
-    .join();
-}
 
 async function fleetBehindProxy() {
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
@@ -85,19 +67,22 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
   await Promise.all([hidden(eve, covered.session), hidden(ops, apart.session)]);
   await expect(renameChat(eve, covered.session, "mine")).rejects.toMatchObject({ kind: "not_found" });
   await expect(deleteChat(ops, apart.session)).rejects.toMatchObject({ kind: "not_found" });
-  for (const trace of ["private-plans", elsewhere, apart.session]) expect(hubBytes(hub)).not.toContain(trace);
+  for (const trace of ["private-plans", elsewhere, apart.session])
+    expect(await hub.everythingStored()).not.toContain(trace);
 
   machine.configure({ remote: { roots: [elsewhere] } });
   await say(covered, model, "after-the-edit");
   await lists(ops, "private-plans");
   await expect.poll(() => browser.view().state).toBe("failed");
-  expect(JSON.stringify(browser.transcript()) + hubBytes(hub)).not.toContain("after-the-edit");
+  expect(JSON.stringify(browser.transcript()) + (await hub.everythingStored())).not.toContain(
+    "after-the-edit",
+  );
   const copy = await ops.call("chats.read", { session: apart.session, after: 0 });
   expect(JSON.stringify(copy)).toContain("heard private-plans");
 
   machine.configure({ remote: { roots: [elsewhere], require_trust: true } });
   await lists(ops);
-  expect(onHub(hub, "SELECT id FROM chats UNION SELECT chat_id FROM chat_events")).toEqual([]);
+  expect(await hub.query("SELECT id FROM chats UNION SELECT chat_id FROM chat_events")).toEqual([]);
   await machine.succeed("trust", elsewhere);
   await lists(ops, "private-plans");
 });
@@ -140,8 +125,8 @@ test.for(["service", "on-demand"])(
     shared.close();
     await lists(sam);
     await expect(browser.send("still there?")).rejects.toThrow();
-    expect(onHub(hub, "SELECT id FROM chats UNION SELECT chat_id FROM chat_events")).toEqual([]);
-    expect(hubBytes(hub)).not.toContain("not-shared");
+    expect(await hub.query("SELECT id FROM chats UNION SELECT chat_id FROM chat_events")).toEqual([]);
+    expect(await hub.everythingStored()).not.toContain("not-shared");
   },
 );
 
@@ -197,7 +182,7 @@ test("renames and deletes wait out a dead link and restarts of both ends, and th
 
   await machine.succeed("sessions", "rename", kept.session, "third");
   await lists(again, "third");
-  expect(onHub(hub, "SELECT DISTINCT chat_id FROM chat_events")).toEqual([{ chat_id: kept.session }]);
+  expect(await hub.query("SELECT DISTINCT chat_id FROM chat_events")).toEqual([{ chat_id: kept.session }]);
   await machine.succeed("sessions", "delete", kept.session);
   await lists(again);
 });

@@ -10,6 +10,7 @@ import { Chores } from "./chores.ts";
 import type { HubContext } from "./context.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
 import { Links } from "./machines/links.ts";
+import { expireCopies, removeExpiredRows, SWEEP_MS } from "./retention.ts";
 import { Roster } from "./roster.ts";
 import { buildServer } from "./server.ts";
 import { Site } from "./site.ts";
@@ -24,6 +25,8 @@ export interface HubOptions extends Backing {
   /** 0 takes any free port. */
   port: number;
   publicUrl?: URL;
+  /** How long a copy of an idle chat is kept, in milliseconds. Absent: until the chat is deleted. */
+  keepChats?: number;
   /** The built web app. */
   webFolder: string;
   ambientModel?: HubModel;
@@ -33,7 +36,9 @@ export type Hub = HubContext & { close(): Promise<void> };
 
 export async function startHub(options: HubOptions): Promise<Hub> {
   const { log, host, port, database, nats } = options;
-  const lock = database ? undefined : lockHubFolder(options.paths);
+  const lock = database
+    ? undefined
+    : lockHubFolder(options.paths, "Stop it first, or give this one its own FARHAND_HOME.");
   const closing = new AbortController();
   const hub = await openContext(options, closing.signal);
   const roster = new Roster(hub, Boolean(nats));
@@ -51,6 +56,10 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const chores = new Chores(log);
   chores.repeat("write to its database", roster.pulseMs, () => roster.pulse());
   chores.repeat("check its links", hub.heartbeatMs, () => links.review());
+  chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
+    await removeExpiredRows(hub.db);
+    if (options.keepChats) await expireCopies(hub.db, options.keepChats, stopping);
+  });
   return {
     ...hub,
     async close() {

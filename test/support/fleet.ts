@@ -10,6 +10,7 @@ import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
 import { startHubProcess, startHubProcesses } from "./hub-processes.ts";
+import { hubStore } from "./hub-store.ts";
 import { writeFiles } from "./scratch.ts";
 import { startScriptedModel } from "./scripted-model.ts";
 import { newDatabase } from "./services.ts";
@@ -37,6 +38,7 @@ export async function startHub({ env = {}, args = [], services = inject("service
   ]);
   const hub = Object.assign(first, {
     ...host,
+    ...hubStore(host),
     key,
     addUser,
 

@@ -15,6 +15,7 @@ export function addHubAdmin(hub: Command): void {
     .argument("<switch>", "agents", oneOf(["agents"]))
     .argument("<value>", "on or off", oneOf(["on", "off"]))
     .action(async (_name, value) => (await import("../commands/hub-admin/switches.ts")).agents(value));
+  addTransfers(hub);
   for (const command of hub.commands) takeBacking(command, hub);
 }
 
@@ -35,6 +36,20 @@ function takeBacking(command: Command, hub: Command): void {
       if (given) process.env[`FARHAND_${name.toUpperCase()}`] = given.getOptionValue(name);
     }
   });
+}
+
+function addTransfers(hub: Command): void {
+  const load = () => import("../commands/hub-admin/transfer.ts");
+  hub
+    .command("backup <folder>")
+    .description("Copy a SQLite hub, running or not, into a new folder")
+    .addHelpText("after", examples("hub backup /var/backups/farhand/monday"))
+    .action(async (folder) => (await load()).backup(folder));
+  hub
+    .command("migrate")
+    .description("Copy a stopped SQLite hub to an empty PostgreSQL database")
+    .addHelpText("after", examples("hub migrate --database postgres://farhand@db.internal/farhand"))
+    .action(async () => (await load()).migrate());
 }
 
 function addUsers(user: Command): void {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { hubUrl, portNumber } from "../arguments.ts";
+import { duration, hubUrl, portNumber } from "../arguments.ts";
 import { addHubAdmin, backed } from "./hub-admin.ts";
 import { DEFAULT_PORT, examples } from "./shared.ts";
 
@@ -69,8 +69,13 @@ function listening(command: Command): Command {
     .default(DEFAULT_PORT);
   const host = new Option("--host <address>", "the address to listen on").default("127.0.0.1");
   const publicUrl = new Option("--public-url <url>", "where others reach the hub").argParser(hubUrl);
+  const keepChats = new Option(
+    "--keep-chats <time>",
+    "drop the hub's copy of a chat that is idle this long, such as 90d",
+  ).argParser(duration);
   return backed(command)
     .addOption(port.env("FARHAND_PORT"))
     .addOption(host.env("FARHAND_HOST"))
-    .addOption(publicUrl.env("FARHAND_PUBLIC_URL"));
+    .addOption(publicUrl.env("FARHAND_PUBLIC_URL"))
+    .addOption(keepChats.env("FARHAND_KEEP_CHATS"));
 }

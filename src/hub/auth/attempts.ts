@@ -12,10 +12,11 @@ export type Attempt = [kind: keyof typeof ALLOWED, who: string];
 /** Counts before the work, so that guesses sent all at once gain nothing. The count is in SQL, which every hub shares. */
 export async function countAttempt(db: Db, attempt: Attempt): Promise<void> {
   const now = Date.now();
-  await db.deleteFrom("attempts").where("resets", "<=", now).execute();
+  const subject = subjectOf(attempt);
+  await db.deleteFrom("attempts").where("subject", "=", subject).where("resets", "<=", now).execute();
   const { count, resets } = await db
     .insertInto("attempts")
-    .values({ subject: subjectOf(attempt), count: 1, resets: now + WINDOW_MS })
+    .values({ subject, count: 1, resets: now + WINDOW_MS })
     .onConflict((conflict) =>
       conflict.column("subject").doUpdateSet((row) => ({ count: row("attempts.count", "+", 1) })),
     )

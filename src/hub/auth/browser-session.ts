@@ -3,6 +3,7 @@ import type { Account } from "../../protocol/http.ts";
 import { type Acting, record } from "../audit.ts";
 import type { HubContext } from "../context.ts";
 import type { Visit } from "../http/handlers.ts";
+import { exclusively } from "../store/locks.ts";
 import { endCredentials, type Grant, issueCredential } from "./credentials.ts";
 import { csrfToken } from "./guard.ts";
 import { agentsAreOn } from "./switches.ts";
@@ -17,7 +18,7 @@ export async function signBrowserIn(
   visit: Visit,
   member: Member,
   how: string,
-  parent?: Grant["parent"],
+  terms: Pick<Grant, "parent" | "basis"> = {},
 ): Promise<Account> {
   const { db, site, request, reply, hubUrl } = visit;
   const { user, workspace } = member;
@@ -25,7 +26,7 @@ export async function signBrowserIn(
     kind: "cookie",
     user: user.id,
     workspace: workspace.id,
-    parent,
+    ...terms,
     lifetimeMs: COOKIE_LIFETIME_MS,
   });
   const secure = (request.headers.origin ?? hubUrl).startsWith("https:");
@@ -52,14 +53,16 @@ export async function signOutEverywhere(
   user: { id: string; name: string },
   except = "",
 ): Promise<void> {
-  const signIns = await acting.db
-    .selectFrom("credentials")
-    .select("id")
-    .where("user_id", "=", user.id)
-    .where("id", "!=", except)
-    .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))
-    .execute();
-  await endCredentials(acting, signIns);
+  await exclusively(acting.db, `credentials ${user.id}`, async (db) => {
+    const signIns = await db
+      .selectFrom("credentials")
+      .select("id")
+      .where("user_id", "=", user.id)
+      .where("id", "!=", except)
+      .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))
+      .execute();
+    await endCredentials({ ...acting, db }, signIns);
+  });
   await recordSignIn(acting, user.name, "sign-out.everywhere");
 }
 

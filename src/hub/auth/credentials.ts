@@ -3,6 +3,7 @@ import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import type { Bus } from "../relay/bus.ts";
+import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
 const MAX_DEPTH = 8;
@@ -14,8 +15,10 @@ export interface Grant {
   workspace: string;
   user?: string;
   machine?: string;
-  /** It ends with this one. */
-  parent?: Pick<Credential, "id" | "expires">;
+  /** The id of a credential that it ends with. */
+  parent?: string;
+  /** Throws if what it is given for no longer holds. It runs while nothing else can sign its user out. */
+  basis?(db: Db): Promise<unknown>;
   name?: string;
   login?: boolean;
   shared?: boolean;
@@ -30,12 +33,17 @@ export function hashSecret(secret: string): string {
 }
 
 /** Gives the secret, which can't be had again. */
-export async function issueCredential(db: Db, grant: Grant): Promise<string> {
-  if (grant.parent) await checkDepth(db, grant.parent.id);
+export function issueCredential(database: Db, grant: Grant): Promise<string> {
+  return exclusively(database, `credentials ${grant.user ?? grant.machine}`, async (db) => {
+    await grant.basis?.(db);
+    return insertCredential(db, grant);
+  });
+}
+
+async function insertCredential(db: Db, grant: Grant): Promise<string> {
   const secret = `fh_${grant.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
-  await db.deleteFrom("credentials").where("expires", "<", now).execute();
-  const expires = Math.min(now + (grant.lifetimeMs ?? Infinity), grant.parent?.expires ?? Infinity);
+  const expires = Math.min(now + (grant.lifetimeMs ?? Infinity), await endOfChain(db, grant.parent));
   await db
     .insertInto("credentials")
     .values({
@@ -45,7 +53,7 @@ export async function issueCredential(db: Db, grant: Grant): Promise<string> {
       workspace_id: grant.workspace,
       user_id: grant.user ?? null,
       machine_id: grant.machine ?? null,
-      parent_id: grant.parent?.id ?? null,
+      parent_id: grant.parent ?? null,
       shared: flag(grant.shared),
       single_use: flag(grant.singleUse),
       login: flag(grant.login),
@@ -57,17 +65,18 @@ export async function issueCredential(db: Db, grant: Grant): Promise<string> {
   return secret;
 }
 
-/** Ending a key ends its whole chain in one statement, which a database can follow only so far. */
-async function checkDepth(db: Db, id: string | null | undefined, depth = 0): Promise<void> {
-  if (!id) return;
+/** When the first of these ancestors ends. Ending a key ends its whole chain in one statement, so its length is limited. */
+async function endOfChain(db: Db, id: string | null | undefined, depth = 0): Promise<number> {
+  if (!id) return Infinity;
   if (depth === MAX_DEPTH)
     throw new FarhandError("too_large", `Keys can be made from keys ${MAX_DEPTH} times over, and no more.`);
   const found = await db
     .selectFrom("credentials")
-    .select("parent_id")
+    .select(["parent_id", "expires"])
     .where("id", "=", id)
     .executeTakeFirst();
-  await checkDepth(db, found?.parent_id, depth + 1);
+  if (!found) throw notAccepted();
+  return Math.min(found.expires ?? Infinity, await endOfChain(db, found.parent_id, depth + 1));
 }
 
 /** Finds only a credential that is in force. */
@@ -116,18 +125,8 @@ export async function familyOf(db: Db, id: string): Promise<string[]> {
 }
 
 /** The key that a credential is or came from, which must outlast whatever it makes. Absent: a person's own sign-in. */
-export async function keyBehind(
-  db: Db,
-  { kind, id, parent_id, expires }: Credential,
-): Promise<Grant["parent"]> {
-  if (kind !== "cookie") return { id, expires };
-  return parent_id === null
-    ? undefined
-    : db
-        .selectFrom("credentials")
-        .select(["id", "expires"])
-        .where("id", "=", parent_id)
-        .executeTakeFirstOrThrow();
+export function keyBehind({ kind, id, parent_id }: Credential): Grant["parent"] {
+  return kind === "cookie" ? (parent_id ?? undefined) : id;
 }
 
 export function notAccepted(): FarhandError {

@@ -5,7 +5,7 @@ import { DEVICE_CLIENT, DEVICE_GRANT } from "../../protocol/routes/sign-in.ts";
 import type { HandlersOf, PersonsVisit } from "../http/handlers.ts";
 import { type Attempt, countAttempt, forgiveAttempt } from "./attempts.ts";
 import { recordSignIn } from "./browser-session.ts";
-import { findCredential, hashSecret, issueCredential, keyBehind } from "./credentials.ts";
+import { findCredential, hashSecret, issueCredential, keyBehind, requireCredential } from "./credentials.ts";
 
 const LIFETIME_SECONDS = 600;
 const POLL_SECONDS = 2;
@@ -17,10 +17,6 @@ export const deviceRoutes: HandlersOf<"device."> = {
     if (client_id !== DEVICE_CLIENT) return refuse(reply, "invalid_client");
     await countAttempt(db, ["device from", request.ip]);
     const now = Date.now();
-    await db
-      .deleteFrom("device_requests")
-      .where("expires", "<", now - LIFETIME_SECONDS * 1000)
-      .execute();
     const device_code = randomBytes(32).toString("hex");
     const code = tidyCode(
       Array.from({ length: 8 }, () => CODE_LETTERS[randomInt(CODE_LETTERS.length)]).join(""),
@@ -75,7 +71,8 @@ export const deviceRoutes: HandlersOf<"device."> = {
     const access_token = await issueCredential(db, {
       user: approver.user_id ?? undefined,
       workspace: approver.workspace_id,
-      parent: await keyBehind(db, approver),
+      parent: keyBehind(approver),
+      basis: (db) => requireCredential(db, approver.hash),
       name: `farhand login on ${asked.hostname || asked.address}`,
       ...(asked.scope === "enrol"
         ? { kind: "enrol", singleUse: true, lifetimeMs: LIFETIME_SECONDS * 1000 }

@@ -2,6 +2,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import type { HandlersOf } from "../http/handlers.ts";
+import { exclusively } from "../store/locks.ts";
 import { isoTime } from "../store/stamps.ts";
 import type { Db } from "../store/tables.ts";
 import {
@@ -47,12 +48,18 @@ export async function listKeys(db: Db, of?: Member): Promise<Key[]> {
 export async function createKey(acting: Acting, member: Member, grant: Omit<Grant, "user" | "workspace">) {
   const { db } = acting;
   const { user, workspace } = member;
-  if ((await listKeys(db, member)).length >= MAX_KEYS)
-    throw new FarhandError(
-      "too_large",
-      `${user.name} has ${MAX_KEYS} keys in this workspace. Revoke some first.`,
-    );
-  const key = await issueCredential(db, { ...grant, user: user.id, workspace: workspace.id });
+  const key = await issueCredential(db, {
+    ...grant,
+    user: user.id,
+    workspace: workspace.id,
+    async basis(db) {
+      if ((await listKeys(db, member)).length < MAX_KEYS) return;
+      throw new FarhandError(
+        "too_large",
+        `${user.name} has ${MAX_KEYS} keys in this workspace. Revoke some first.`,
+      );
+    },
+  });
   const { id, kind, name, shared } = await requireCredential(db, hashSecret(key));
   await recordChange(acting, "key.create", user.name, {
     key: id,
@@ -81,12 +88,15 @@ export async function expireKey(acting: Acting, id: string, expires: number, ask
       "invalid",
       `That key ends at ${key.expires}, and can't be made to last longer. Make a new one.`,
     );
-  await db
-    .updateTable("credentials")
-    .set({ expires })
-    .where("id", "in", await familyOf(db, id))
-    .where((row) => row.or([row("expires", "is", null), row("expires", ">", expires)]))
-    .execute();
+  // A key that is being made with this one must not miss the change.
+  await exclusively(db, `credentials ${key.user.id}`, async (db) =>
+    db
+      .updateTable("credentials")
+      .set({ expires })
+      .where("id", "in", await familyOf(db, id))
+      .where((row) => row.or([row("expires", "is", null), row("expires", ">", expires)]))
+      .execute(),
+  );
   await recordChange(acting, "key.expire", key.user.name, {
     key: id,
     name: key.name,
@@ -121,7 +131,7 @@ export const keyRoutes: HandlersOf<"keys."> = {
       shared,
       singleUse: single_use,
       lifetimeMs,
-      parent: await keyBehind(db, credential),
+      parent: keyBehind(credential),
     });
   },
   "keys.expire": ({ key, expires }, visit) => expireKey(visit, key, Date.parse(expires), visit.member),

@@ -2,7 +2,7 @@ import { hashPassword, isPassword, NO_PASSWORD, PasswordHash } from "../../platf
 import { FarhandError } from "../../protocol/errors.ts";
 import { INVITATION_FRAGMENT } from "../../protocol/http.ts";
 import { type Acting, recordChange } from "../audit.ts";
-import type { Tables } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
 import { type Attempt, clearAttempts, countAttempt, forgiveAttempt } from "./attempts.ts";
 import { recordSignIn, signOutEverywhere } from "./browser-session.ts";
 import { endCredentials, issueCredential } from "./credentials.ts";
@@ -31,11 +31,20 @@ export async function checkPassword(acting: Acting, nameOrEmail: string, passwor
     (await requireUser(db, user.id)).password === user.password;
   if (!right) {
     await recordSignIn(acting, user?.name ?? "(no such user)", "sign-in.refused", { how: "password" });
-    throw new FarhandError("auth", "The name or the password is wrong.");
+    throw wrongPassword();
   }
   await forgiveAttempt(db, from);
   await clearAttempts(db, ["password for", user.id]);
   return user;
+}
+
+/** Throws if the user's password has been changed since this row was read. */
+export async function requireSamePassword(db: Db, { id, password }: User): Promise<void> {
+  if ((await requireUser(db, id)).password !== password) throw wrongPassword();
+}
+
+function wrongPassword(): FarhandError {
+  return new FarhandError("auth", "The name or the password is wrong.");
 }
 
 /** Whoever knew the old one is signed out. `except` is the credential that made the change. */
@@ -65,21 +74,20 @@ export async function invitationLink(
       "conflict",
       `${name} is disabled or in no workspace, so no link would let them in.`,
     );
-  await endCredentials(
-    acting,
-    await db
-      .selectFrom("credentials")
-      .select("id")
-      .where("user_id", "=", id)
-      .where("kind", "=", "invite")
-      .execute(),
-  );
   const token = await issueCredential(db, {
     kind: "invite",
     user: id,
     workspace: member.workspace.id,
     singleUse: true,
     lifetimeMs: INVITATION_MS,
+    async basis(db) {
+      const earlier = db
+        .selectFrom("credentials")
+        .select("id")
+        .where("user_id", "=", id)
+        .where("kind", "=", "invite");
+      await endCredentials({ ...acting, db }, await earlier.execute());
+    },
   });
   await recordChange(acting, "user.invite", name);
   return hubUrl + INVITATION_FRAGMENT + token;

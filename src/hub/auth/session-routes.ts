@@ -18,7 +18,7 @@ import {
   spendCredential,
 } from "./credentials.ts";
 import { isFullSignIn } from "./guard.ts";
-import { checkPassword, setPassword } from "./passwords.ts";
+import { checkPassword, requireSamePassword, setPassword } from "./passwords.ts";
 import { readSso } from "./sso-settings.ts";
 import { findMember, firstMembership, requireMember, requireUser, workspacesOf } from "./users.ts";
 
@@ -29,18 +29,18 @@ export const sessionRoutes: HandlersOf<"session." | "invitation." | "account."> 
     const { db } = visit;
     if (key === undefined) {
       if (!name || !password) throw new FarhandError("invalid", "Give a name and a password, or a key.");
-      const member = await firstMembership(db, (await checkPassword(visit, name, password)).id);
+      const user = await checkPassword(visit, name, password);
+      const member = await firstMembership(db, user.id);
       if (!member) throw new FarhandError("denied", SSO_FAILURES.closed);
-      return signBrowserIn(visit, member, "password");
+      return signBrowserIn(visit, member, "password", { basis: (db) => requireSamePassword(db, user) });
     }
     const credential = await requireCredential(db, hashSecret(key));
     if (credential.kind !== "api" && credential.kind !== "link")
       throw new FarhandError("auth", "That key is not for signing in. Use an API key.");
     const member = await requireMember(db, credential);
-    await spendCredential(db, credential);
     return credential.kind === "api"
-      ? signBrowserIn(visit, member, "key", credential)
-      : signBrowserIn(visit, member, "link");
+      ? signBrowserIn(visit, member, "key", { parent: credential.id })
+      : signBrowserIn(visit, member, "link", { basis: (db) => spendCredential(db, credential) });
   },
 
   "session.get"(_input, visit) {
@@ -67,8 +67,10 @@ export const sessionRoutes: HandlersOf<"session." | "invitation." | "account."> 
   async "session.switch"({ workspace }, visit) {
     const member = await findMember(visit.db, { user_id: visit.member.user.id, workspace_id: workspace });
     if (!member) throw new FarhandError("not_found", "You are not in that workspace.");
-    await endCredentials(visit, [visit.credential]);
-    return signBrowserIn(visit, member, "switch");
+    return signBrowserIn(visit, member, "switch", {
+      basis: async (db) =>
+        endCredentials({ ...visit, db }, [await requireCredential(db, visit.credential.hash)]),
+    });
   },
 
   "invitation.read": async ({ token }, { db }) => (await openInvitation(db, token)).member.user,

@@ -7,6 +7,7 @@ import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
 import { approversOf } from "../machines/registry.ts";
+import { exclusively } from "../store/locks.ts";
 import type { Db, Tables } from "../store/tables.ts";
 
 const MAX_LISTED = 1_000;
@@ -151,12 +152,17 @@ export async function listChats(
   }));
 }
 
-export async function readChat(
-  db: Db,
-  member: Member,
-  { session, after }: Params<"chats.read">,
-): Promise<Page> {
+export function readChat(database: Db, member: Member, position: Params<"chats.read">): Promise<Page> {
+  return exclusively(database, `chat ${position.session}`, (db) => readPage(db, member, position));
+}
+
+async function readPage(db: Db, member: Member, { session, after }: Params<"chats.read">): Promise<Page> {
   const chat = await requireChat(db, member, session);
+  if (chat.expired)
+    throw new FarhandError(
+      "not_found",
+      "The hub no longer keeps a copy of this chat. Its machine has to be online.",
+    );
   const later = db
     .selectFrom("chat_events")
     .where("chat_id", "=", session)

@@ -54,14 +54,20 @@ export class Copies {
   async extend(span: Span): Promise<boolean> {
     const outcome = await exclusively(this.hub.db, `chat ${span.session}`, async (db) => {
       const before = await this.find(span.session, db);
-      if (before && (before.deleted || before.diverged || span.through <= before.head)) return { before };
-      const head = before?.head ?? 0;
+      if (before && (before.deleted || before.diverged || span.through <= heldThrough(before)))
+        return { before };
+      const head = heldThrough(before);
       const events = span.events.filter(({ seq }) => seq > head && seq <= span.through);
       const known = knownEvents(events);
       const start = before ?? this.newChat(span.session, known[0]);
       if (!start || span.after > head) return undefined;
 
-      const after = { ...known.reduce(afterEvent, start), head: span.through, updated: Date.now() };
+      const after = {
+        ...known.reduce(afterEvent, start),
+        head: span.through,
+        expired: flag(false),
+        updated: Date.now(),
+      };
       if (before) await db.updateTable("chats").set(changeable(after)).where("id", "=", after.id).execute();
       else await db.insertInto("chats").values(after).execute();
       for (let from = 0; from < events.length; from += ROWS_PER_INSERT) {
@@ -177,6 +183,7 @@ export class Copies {
       finished: 0,
       diverged: 0,
       deleted: 0,
+      expired: 0,
       updated: 0,
     } as const;
     return {
@@ -206,18 +213,23 @@ export class Copies {
   }
 }
 
+/** The `seq` up to which the hub holds a chat's events. */
+export function heldThrough(chat: Chat | undefined): number {
+  return chat && !chat.expired ? chat.head : 0;
+}
+
 function afterEvent(chat: Chat, event: SessionEvent): Chat {
   const running = event.type === "turn" ? 1 : event.type === "done" ? 0 : chat.running;
   return {
     ...chat,
     running,
-    finished: event.type === "done" ? event.seq : chat.finished,
+    finished: event.type === "done" ? Math.max(event.seq, chat.finished) : chat.finished,
     title: titleAfter(chat.title, event),
   };
 }
 
-function changeable({ title, head, running, finished, updated }: Chat) {
-  return { title, head, running, finished, updated };
+function changeable({ title, head, running, finished, expired, updated }: Chat) {
+  return { title, head, running, finished, expired, updated };
 }
 
 function toRow(chat_id: string, event: WireEvent): Tables["chat_events"] {

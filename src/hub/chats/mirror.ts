@@ -5,7 +5,7 @@ import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import { isOutage, StoreError } from "../store/failures.ts";
-import { Copies, type Source } from "./copies.ts";
+import { Copies, heldThrough, type Source } from "./copies.ts";
 import { syncCards } from "./inbox.ts";
 
 /** Spans that may wait on the database. Past this, the machine is asked for them again instead. */
@@ -140,7 +140,7 @@ export class Mirror {
     if (chat?.deleted || chat?.diverged) return;
     const anchor = await this.copies.lastEvent(session);
     try {
-      for (let after = chat?.head ?? 0, more = true; more; ) {
+      for (let after = heldThrough(chat), more = true; more; ) {
         const page = await this.peer.call("mirror.read", { session, after, anchor });
         const stored = await this.copies.extend({ ...withoutDeltas(page), session });
         more = stored && page.more && page.through > after;

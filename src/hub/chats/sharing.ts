@@ -5,6 +5,7 @@ import { requirePermission } from "../auth/switches.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine } from "../machines/registry.ts";
+import { exclusively } from "../store/locks.ts";
 import type { Db } from "../store/tables.ts";
 import { findSharedChat, notTheirs, requireOwnChat } from "./chats.ts";
 
@@ -25,15 +26,17 @@ export async function shareChat(
   member: Member,
   { session, access }: Params<"chats.share">,
 ): Promise<void> {
-  const { db, bus } = hub;
-  const { machine_id, workspace_id } = await requireOwnChat(db, member, session);
-  await db
-    .updateTable("chats")
-    .set({ access, shared_by: access && member.user.name })
-    .where("id", "=", session)
-    .execute();
+  const { machine_id, workspace_id } = await exclusively(hub.db, `chat ${session}`, async (db) => {
+    const chat = await requireOwnChat(db, member, session);
+    await db
+      .updateTable("chats")
+      .set({ access, shared_by: access && member.user.name })
+      .where("id", "=", session)
+      .execute();
+    return chat;
+  });
   await recordChange(hub, "chat.share", session, { access });
-  if (!access) bus.publish("narrowed", session, null);
+  if (!access) hub.bus.publish("narrowed", session, null);
   // Windows list their chats and subscribe again, and so learn what they may now do.
   announceMachine(hub, workspace_id, machine_id);
 }

@@ -47,12 +47,15 @@ export class Catalogue {
 
   async update(name: string, change: { agent?: boolean; prices?: Prices; default?: true }): Promise<void> {
     const row = await this.stored(name);
-    const { agent = row.agent === 1, prices } = change;
-    if (change.default && !agent)
+    const { agent, prices } = change;
+    if (change.default && !(agent ?? row.agent))
       throw new FarhandError("invalid", `Mark "${name}" for agent execution before making it the default.`);
     await this.db
       .updateTable("models")
-      .set({ agent: flag(agent), prices: prices && JSON.stringify(prices) })
+      .set((row) => ({
+        agent: agent === undefined ? row.ref("agent") : flag(agent),
+        prices: prices && JSON.stringify(prices),
+      }))
       .where("name", "=", name)
       .execute();
     if (change.default) await writeSetting(this.db, "default_model", name);

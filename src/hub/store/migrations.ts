@@ -114,11 +114,13 @@ const MIGRATIONS = [
     finished BIGINT NOT NULL,
     diverged INTEGER NOT NULL,
     deleted INTEGER NOT NULL,
+    expired INTEGER NOT NULL,
     created BIGINT NOT NULL,
     updated BIGINT NOT NULL
   );
   CREATE INDEX chats_by_author ON chats (author_id, created);
   CREATE INDEX chats_by_machine ON chats (machine_id);
+  CREATE INDEX chats_by_age ON chats (expired, updated);
 
   CREATE TABLE chat_events (
     chat_id TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,

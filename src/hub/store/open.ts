@@ -21,10 +21,9 @@ export async function openStore(paths: Paths, url?: string): Promise<Db> {
 }
 
 /** Only one hub can serve a SQLite file, since its bus reaches no other. */
-export function lockHubFolder(paths: Paths): { release(): void } {
+export function lockHubFolder(paths: Paths, advice: string): { release(): void } {
   const lock = tryLock(paths.hubLock);
   if (lock) return lock;
-  const advice = "Stop it first, or give this one its own FARHAND_HOME.";
   throw new FarhandError("conflict", `A hub is already running on ${paths.hubDatabase}. ${advice}`);
 }
 

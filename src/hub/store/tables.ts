@@ -113,6 +113,8 @@ export interface Tables {
     finished: number;
     diverged: Flag;
     deleted: Flag;
+    /** Its events were dropped for their age. If the chat goes on, they are copied again. */
+    expired: Flag;
     created: number;
     updated: number;
   };

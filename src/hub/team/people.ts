@@ -4,7 +4,7 @@ import { type Acting, recordChange } from "../audit.ts";
 import { signOutEverywhere } from "../auth/browser-session.ts";
 import { isFullSignIn } from "../auth/guard.ts";
 import { invitationLink } from "../auth/passwords.ts";
-import { addUser, join, requireUser, requireWorkspace } from "../auth/users.ts";
+import { addUser, join, requireMember, requireUser, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
 import { spentThisMonth } from "../ledger/ledger.ts";
 import { exclusively } from "../store/locks.ts";
@@ -90,7 +90,12 @@ export const peopleRoutes: HandlersOf<"users."> = {
     const self = (await requireUser(visit.db, user)).id === visit.member.user.id;
     if (self && (change.disabled || change.admin === false))
       throw new FarhandError("denied", "You can't disable or demote yourself. Another admin can.");
-    await updateUser(visit, user, change);
+    await exclusively(visit.db, "team", async (db) => {
+      // Two admins who remove each other at once must not leave the hub with none.
+      if (!(await requireMember(db, visit.credential)).user.admin)
+        throw new FarhandError("denied", "You are no longer an admin of the hub.");
+      await updateUser({ ...visit, db }, user, change);
+    });
   },
 
   async "users.reset"({ user: given }, visit) {
