@@ -38,7 +38,7 @@ async function startProvider() {
 }
 
 test("200 calls at once, with aborts and a hub that is killed, are each charged once", async () => {
-  const [hub, provider] = await Promise.all([startHub(), startProvider()]);
+  const [hub, provider] = await Promise.all([startHub({ args: ["--drain", "0"] }), startProvider()]);
   await lendModel(hub, provider, PRICED);
   // Each call comes from a machine of its own, which is how its entry is known.
   const machines = [];

@@ -14,7 +14,7 @@ import { handshake } from "./support/handshake.ts";
  * What each may do is listed here by hand. Anything else must be refused, so a new route is closed until it is listed.
  */
 
-const FOR_ANYONE = ["session.options", "device.start", "device.token", "openapi"];
+const FOR_ANYONE = ["session.options", "device.start", "device.token", "openapi", "ready"];
 const FOR_ANY_PERSON = [
   ...FOR_ANYONE,
   "session.get",

@@ -1,12 +1,9 @@
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import type { Backing } from "../hub/backing.ts";
+import type { HubOptions } from "../hub/hub.ts";
 
-export interface ListenOptions extends Backing {
-  host: string;
-  port: number;
-  publicUrl?: URL;
-}
+/** What the flags of `hub` and `up` give. */
+export type ListenOptions = Omit<HubOptions, "paths" | "log" | "webFolder" | "ambientModel">;
 
 /** The build puts the web app beside the bundle. */
 export const WEB_FOLDER = join(import.meta.dirname, "web");

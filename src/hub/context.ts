@@ -1,5 +1,7 @@
 import type { Log } from "../platform/log.ts";
 import type { Catalogue } from "./gateway/catalogue.ts";
+import type { Quota } from "./limits/quota.ts";
+import type { Meter } from "./metrics/meter.ts";
 import type { Bus } from "./relay/bus.ts";
 import type { Site } from "./site.ts";
 import type { Db } from "./store/tables.ts";
@@ -12,6 +14,8 @@ export interface HubContext {
   db: Db;
   bus: Bus;
   log: Log;
+  meter: Meter;
+  quota: Quota;
   site: Site;
   models: Catalogue;
   vault: Vault;

@@ -1,9 +1,11 @@
+import type { AddressInfo } from "node:net";
 import cookies from "@fastify/cookie";
 import websockets from "@fastify/websocket";
-import fastify, { type FastifyError, type FastifyInstance } from "fastify";
+import fastify, { type FastifyError } from "fastify";
 import { type ErrorKind, type Failure, FarhandError, toFailure } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { readAudit } from "./audit.ts";
+import { hubFault } from "./auth/accept-peer.ts";
 import { deviceRoutes } from "./auth/device-flow.ts";
 import { guard, openTo } from "./auth/guard.ts";
 import { keyRoutes } from "./auth/keys.ts";
@@ -17,12 +19,16 @@ import { modelRoutes } from "./gateway/model-routes.ts";
 import { errandRoutes } from "./http/errand-routes.ts";
 import { fleetRoutes } from "./http/fleet-routes.ts";
 import { type Handlers, serveTable } from "./http/handlers.ts";
+import { cannotListen } from "./http/listen.ts";
 import { openApiDocument } from "./http/openapi.ts";
+import { readinessRoutes } from "./http/readiness.ts";
+import { Traffic } from "./http/traffic.ts";
 import { reportRoutes } from "./ledger/reports.ts";
 import type { Links } from "./machines/links.ts";
 import { pageRoutes } from "./pages.ts";
 import { pushRoutes } from "./push/routes.ts";
 import { socketRoutes } from "./relay/sockets.ts";
+import { isOutage } from "./store/failures.ts";
 import { peopleRoutes } from "./team/people.ts";
 import { workspaceRoutes } from "./team/workspaces.ts";
 
@@ -40,6 +46,7 @@ const HANDLERS: Handlers = {
   ...fleetRoutes,
   ...errandRoutes,
   ...pushRoutes,
+  ...readinessRoutes,
   "agents.set": ({ on }, visit) => setAgents(visit, on),
   "audit.list": (query, { db }) => readAudit(db, query),
   openapi: (_input, { hubUrl }) => openApiDocument(hubUrl),
@@ -61,19 +68,43 @@ const STATUS: Partial<Record<ErrorKind, number>> = {
   internal: 500,
 };
 
-export async function buildServer(
-  hub: HubContext,
-  links: Links,
-  webFolder: string,
-): Promise<FastifyInstance> {
+/** For HTTP connections, over and above the sockets. */
+const SPARE_CONNECTIONS = 10_000;
+/** For a request to arrive whole, which a model call of 64 MB must on a slow line. */
+const ARRIVAL_MS = 300_000;
+/** A fleet dials all at once after a restart. The system caps this at its own limit. */
+const ACCEPT_QUEUE = 4_096;
+
+export interface ServerOptions {
+  host: string;
+  /** 0 takes any free port. */
+  port: number;
+  publicUrl?: URL;
+  /** The addresses and ranges of the proxies that say who is calling. Absent: loopback, if there is a public URL. */
+  trustProxy?: string[];
+  maxSockets: number;
+  /** The built web app. */
+  webFolder: string;
+}
+
+export interface Server {
+  port: number;
+  /** Takes no more connections, and gives requests this many seconds to end. */
+  drain(seconds: number): Promise<void>;
+  close(): Promise<void>;
+}
+
+export async function startServer(hub: HubContext, links: Links, options: ServerOptions): Promise<Server> {
+  const { host, port } = options;
   const app = fastify({
     bodyLimit: 64_000,
     forceCloseConnections: true,
+    requestTimeout: ARRIVAL_MS,
     routerOptions: { maxParamLength: 1_000 },
-    // A proxy on the same host says who is calling, for the rate limits and the audit log.
-    trustProxy: hub.site.isProxied && "loopback",
+    trustProxy: options.trustProxy ?? (options.publicUrl !== undefined && "loopback"),
     rewriteUrl: ({ url = "/" }) => hub.site.withoutBasePath(url),
   });
+  app.server.maxConnections = options.maxSockets + SPARE_CONNECTIONS;
   await app.register(cookies);
   await app.register(websockets, {
     options: { maxPayload: LIMITS.frameBytes },
@@ -93,13 +124,15 @@ export async function buildServer(
       "x-content-type-options": "nosniff",
     });
   });
+  const traffic = new Traffic(app, hub);
   guard(app, hub);
   app.setNotFoundHandler(({ method, url }) => {
     throw new FarhandError("not_found", `This hub has no ${method} ${url}.`);
   });
   app.setErrorHandler<FastifyError>((thrown, { method, routeOptions }, reply) => {
     const error = failureOf(thrown);
-    if (error.kind === "internal") hub.log.error(`${method} ${routeOptions.url} failed`, thrown);
+    if (error.kind === "internal" && !isOutage(thrown))
+      hub.log.error(`${method} ${routeOptions.url} failed`, thrown);
     return reply.status(STATUS[error.kind] ?? 400).send({ error });
   });
 
@@ -114,13 +147,20 @@ export async function buildServer(
   app.addHook("onClose", () => Promise.all(unfinished));
   const gateway: Handlers["gateway"] = (call, visit) => track(Promise.resolve(HANDLERS.gateway(call, visit)));
   serveTable(app, hub, { ...HANDLERS, gateway }, socketRoutes(hub, links, track));
-  await pageRoutes(app, hub, webFolder);
-  return app;
+  await pageRoutes(app, hub, options.webFolder);
+  await app.listen({ host, port, backlog: ACCEPT_QUEUE }).catch((cause) => {
+    throw cannotListen(options, "--port", cause);
+  });
+  return {
+    port: (app.server.address() as AddressInfo).port,
+    drain: (seconds) => traffic.drain(seconds),
+    close: async () => void (await app.close()),
+  };
 }
 
 function failureOf(error: FastifyError): Failure {
   if (error instanceof FarhandError) return toFailure(error);
   const { statusCode = 500, message } = error;
   if (statusCode < 500) return { kind: statusCode === 413 ? "too_large" : "invalid", message };
-  return { kind: "internal", message: "The hub failed at this. Its log says why." };
+  return toFailure(hubFault());
 }

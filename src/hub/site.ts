@@ -16,10 +16,6 @@ export class Site {
     readonly cookieName: string,
   ) {}
 
-  get isProxied(): boolean {
-    return this.publicUrl !== undefined;
-  }
-
   get basePath(): string {
     return this.publicUrl?.pathname ?? "/";
   }

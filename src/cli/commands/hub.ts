@@ -14,4 +14,5 @@ export async function hub(options: ListenOptions): Promise<void> {
   if (!agents) log.info('Agents are off. "farhand hub set agents on" switches them on.');
   await stopped;
   await running.close();
+  log.info("Stopped.");
 }

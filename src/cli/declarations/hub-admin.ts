@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { PROVIDER_TYPES } from "../../protocol/model.ts";
 import { duration, httpUrl, hubUrl, oneOf, someOf } from "../arguments.ts";
+import { backed, variableFor } from "./hub-options.ts";
 import { DEFAULT_PORT, examples } from "./shared.ts";
 
 const workspace = () => new Option("--workspace <name>", "the workspace").default("default");
@@ -19,13 +20,6 @@ export function addHubAdmin(hub: Command): void {
   for (const command of hub.commands) takeBacking(command, hub);
 }
 
-/** Neither has a parser, since Commander would print a value that one refused, with its password. */
-export function backed(command: Command): Command {
-  const database = new Option("--database <url>", "a PostgreSQL database, in place of the SQLite file");
-  const nats = new Option("--nats <urls>", "the NATS servers that join the hubs on that database");
-  return command.addOption(database.env("FARHAND_DATABASE")).addOption(nats.env("FARHAND_NATS"));
-}
-
 /** Every command under `hub` takes the two options, before its name or after it. */
 function takeBacking(command: Command, hub: Command): void {
   for (const child of command.commands) takeBacking(child, hub);
@@ -33,7 +27,7 @@ function takeBacking(command: Command, hub: Command): void {
   backed(command).hook("preAction", () => {
     for (const name of ["database", "nats"]) {
       const given = [command, hub].find((level) => level.getOptionValueSource(name) === "cli");
-      if (given) process.env[`FARHAND_${name.toUpperCase()}`] = given.getOptionValue(name);
+      if (given) process.env[variableFor(name)] = given.getOptionValue(name);
     }
   });
 }

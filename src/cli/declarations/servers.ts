@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { duration, hubUrl, portNumber } from "../arguments.ts";
-import { addHubAdmin, backed } from "./hub-admin.ts";
-import { DEFAULT_PORT, examples } from "./shared.ts";
+import { addHubAdmin } from "./hub-admin.ts";
+import { listening } from "./hub-options.ts";
+import { examples } from "./shared.ts";
 
 export function addServers(program: Command): void {
   listening(program.command("up"))
@@ -61,21 +61,4 @@ function addService(service: Command): void {
 function lineCount(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Give a whole number.");
-}
-
-function listening(command: Command): Command {
-  const port = new Option("--port <number>", "the port; 0 takes any")
-    .argParser(portNumber)
-    .default(DEFAULT_PORT);
-  const host = new Option("--host <address>", "the address to listen on").default("127.0.0.1");
-  const publicUrl = new Option("--public-url <url>", "where others reach the hub").argParser(hubUrl);
-  const keepChats = new Option(
-    "--keep-chats <time>",
-    "drop the hub's copy of a chat that is idle this long, such as 90d",
-  ).argParser(duration);
-  return backed(command)
-    .addOption(port.env("FARHAND_PORT"))
-    .addOption(host.env("FARHAND_HOST"))
-    .addOption(publicUrl.env("FARHAND_PUBLIC_URL"))
-    .addOption(keepChats.env("FARHAND_KEEP_CHATS"));
 }

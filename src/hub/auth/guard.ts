@@ -4,6 +4,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import { CSRF_HEADER } from "../../protocol/http.ts";
 import type { Access } from "../../protocol/routes/route.ts";
 import type { HubContext } from "../context.ts";
+import { isOutage } from "../store/failures.ts";
 import type { Db } from "../store/tables.ts";
 import { type Credential, hashSecret, requireCredential } from "./credentials.ts";
 import { requireAgents, requirePermission } from "./switches.ts";
@@ -56,7 +57,10 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
   app.addHook("onRoute", ({ url, config }) => {
     if (!config?.access) throw new Error(`The route ${url} does not say who may use it.`);
   });
-  app.addHook("onRequest", admit);
+  app.addHook("onRequest", async (request) => {
+    await admit(request);
+    if (request.credential) hub.quota.spendRequest(request.credential);
+  });
   // A body can be held back until after its sender has been shut out.
   app.addHook("preHandler", async (request) => request.body !== undefined && admit(request));
 
@@ -72,12 +76,17 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
       request.member = await requireMember(hub.db, credential);
       await checkStanding(access, request, hub.db);
     }
-    if ((credential.last_used ?? 0) < Date.now() - LAST_USED_MS)
-      await hub.db
-        .updateTable("credentials")
-        .set({ last_used: Date.now() })
-        .where("id", "=", credential.id)
-        .execute();
+    await noteUse(hub.db, credential);
+  }
+}
+
+/** A full disk must not keep people from reading. */
+async function noteUse(db: Db, { id, last_used }: Credential): Promise<void> {
+  if ((last_used ?? 0) > Date.now() - LAST_USED_MS) return;
+  try {
+    await db.updateTable("credentials").set({ last_used: Date.now() }).where("id", "=", id).execute();
+  } catch (error) {
+    if (!isOutage(error)) throw error;
   }
 }
 

@@ -1,6 +1,7 @@
 import { isKind } from "../../protocol/errors.ts";
 import { type Span, withoutDeltas } from "../../protocol/events.ts";
 import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
@@ -10,6 +11,8 @@ import { syncCards } from "./inbox.ts";
 
 /** Spans that may wait on the database. Past this, the machine is asked for them again instead. */
 const MAX_WAITING_SPANS = 64;
+/** Steps of any kind. Past this they are dropped, and a later catch-up finds what they would have done. */
+const MAX_WAITING_STEPS = 10_000;
 const MAX_REMEMBERED_SESSIONS = 10_000;
 
 /** Keeps the hub's copies level with a machine's logs, for the life of one link. */
@@ -24,6 +27,7 @@ export class Mirror {
   private readonly audiences = new Map<string, Audience>();
   private work = Promise.resolve();
   private waiting = 0;
+  private waitingLength = 0;
   private catchUpWaits = false;
   private cardsWait = false;
   private missedWrites = false;
@@ -45,18 +49,27 @@ export class Mirror {
     if (this.streaming.size > MAX_REMEMBERED_SESSIONS) this.streaming.clear();
     if (this.verified.size > MAX_REMEMBERED_SESSIONS) this.verified.clear();
 
-    if (span.events.length === 0) this.streaming.set(session, { after: span.after, through });
-    else if (this.waiting >= MAX_WAITING_SPANS) this.fetchLater(session);
-    else {
-      // A catch-up that comes before this span can't undo it, if its session then stops being listed.
-      this.catchUpWaits = false;
-      this.enqueue(() => this.store(span));
+    if (span.events.length === 0) {
+      this.streaming.set(session, { after: span.after, through });
+      return;
     }
+    const { length } = JSON.stringify(span.events);
+    if (this.waiting >= MAX_WAITING_SPANS || this.waitingLength + length > LIMITS.valueLength) {
+      this.fetchLater(session);
+      return;
+    }
+    // A catch-up that comes before this span can't undo it, if its session then stops being listed.
+    this.catchUpWaits = false;
+    this.waitingLength += length;
+    this.enqueue(() => {
+      this.waitingLength -= length;
+      return this.store(span);
+    });
   }
 
   delete(session: string): void {
     this.streaming.delete(session);
-    this.enqueue(() => this.copies.delete(session));
+    if (this.hasRoom()) this.enqueue(() => this.copies.delete(session));
   }
 
   /** The machine has taken a queued rename. Its event, if it made one, is ahead of this in the queue. */
@@ -89,9 +102,11 @@ export class Mirror {
           const copy = copied.get(session);
           if (deleted && copy) await this.copies.delete(session);
           if (!deleted && seq !== copy?.head) this.fetchLater(session);
-          if (audience) this.audiences.set(session, audience);
-          if (audience && copy) await this.copies.setAudience(copy, audience);
-          else if (audience) this.enqueue(() => this.openToAudience(session));
+          if (audience && (copy || this.hasRoom())) {
+            this.audiences.set(session, audience);
+            if (copy) await this.copies.setAudience(copy, audience);
+            else this.enqueue(() => this.openToAudience(session));
+          }
           copied.delete(session);
           after = session;
         }
@@ -104,7 +119,7 @@ export class Mirror {
     this.syncCards();
   }
 
-  /** Makes up for what could not be stored while the database was away or full. */
+  /** Makes up for what could not be stored while the database was away or full, or too much was waiting. */
   mend(): void {
     if (!this.missedWrites) return;
     this.missedWrites = false;
@@ -127,7 +142,7 @@ export class Mirror {
   }
 
   private fetchLater(session: string): void {
-    if (this.toFetch.has(session) || machineOf(session) !== this.source.machine) return;
+    if (this.toFetch.has(session) || machineOf(session) !== this.source.machine || !this.hasRoom()) return;
     this.toFetch.add(session);
     this.enqueue(() => {
       this.toFetch.delete(session);
@@ -151,6 +166,11 @@ export class Mirror {
       if (!isKind(error, "conflict") || error instanceof StoreError) throw error;
       await this.copies.markDiverged(session);
     }
+  }
+
+  private hasRoom(): boolean {
+    if (this.waiting >= MAX_WAITING_STEPS) this.missedWrites = true;
+    return this.waiting < MAX_WAITING_STEPS;
   }
 
   private enqueue(step: () => Promise<void>): void {

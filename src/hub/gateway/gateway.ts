@@ -17,7 +17,7 @@ const CHECKPOINT_CHARACTERS = 2_000;
 /** One attempt: the machine does the retrying, where its windows can see it. Hanging up cancels the call. */
 export const gatewayRoutes: Handlers<"gateway"> = {
   async gateway({ model: asked, request }, visit) {
-    const { db, log, models, reply, credential, heartbeatMs } = visit;
+    const { db, log, meter, models, reply, credential, heartbeatMs } = visit;
     await requireAgents(db);
     const payer = await payerOf(visit, credential, visit.request.headers[GRANT_HEADER]?.toString());
     const model = await models.forAgent(asked);
@@ -56,11 +56,13 @@ export const gatewayRoutes: Handlers<"gateway"> = {
           usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) },
           { estimated: !usage },
         );
+        meter.modelCall("ok");
         send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
       } catch (error) {
         const { retryable = false, retryAfterMs, usage } = error instanceof ModelError ? error.advice : {};
         // A provider that fails before its first word is taken to charge nothing.
         await settle(usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess()), { estimated: !usage });
+        meter.modelCall(signal.aborted ? "stopped" : "failed");
         send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs } });
       }
     });

@@ -77,6 +77,8 @@ export function serveTable(
       exposeHeadRoute: false,
       async handler(request, reply) {
         const { credential, member, ip: address, headers } = request;
+        // A balancer's checks come from the same address as everyone behind it.
+        if (route.access === "anyone" && name !== "ready") hub.quota.spendRequest({ address });
         const actor = { name: member?.user.name ?? "", address };
         const input = parse(route.input, inputOf(route, request), "The request");
         const output = await handler(input, {
@@ -99,7 +101,10 @@ export function serveTable(
   const accepted = new WeakMap<FastifyRequest, (socket: Socket) => void>();
   for (const [name, accept] of Object.entries(sockets) as [SocketName, SocketHandlers[SocketName]][]) {
     const { path, access } = HTTP_API[name];
-    const preHandler = async (request: FastifyRequest) => void accepted.set(request, await accept(request));
+    const preHandler = async (request: FastifyRequest) => {
+      accepted.set(request, await accept(request));
+      hub.quota.requireRoomFor(request.credential);
+    };
     app.get(
       `/${path}`,
       { ...openTo(access), websocket: true, exposeHeadRoute: false, preHandler },

@@ -47,6 +47,7 @@ export class MachineLink {
       "audit.extend": (params) => extendAuditHead(hub.db, this.machine, params),
     };
     this.peer = acceptPeer(hub, socket, credential, {
+      kind: "link",
       onCall: (call) => dispatch(methods, call, undefined),
       onNotice: (name, params) => this.receive(name, params),
       onHeartbeat: () => this.mirror.mend(),
@@ -83,6 +84,11 @@ export class MachineLink {
     ];
     void peer.closed.then(() => {
       for (const stop of stops) stop();
+    });
+    hub.log.debug("A machine linked.", {
+      machine_id: machine,
+      hostname: known.hostname,
+      epoch: address.epoch,
     });
     announceMachine(hub, this.workspace, machine);
     this.deliverOrders();
@@ -124,6 +130,7 @@ export class MachineLink {
     if (name === "session.events") {
       const span = this.own(parseNotice(name, params));
       this.hub.bus.publish("session", span.session, { name, params: span });
+      this.hub.meter.events(span.events.length);
       this.mirror.take(span);
     } else if (name === "session.deleted") {
       const notice = this.own(parseNotice(name, params));

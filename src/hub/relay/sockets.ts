@@ -53,6 +53,7 @@ export async function inWindow<T>(
   const connection = await Connection.open({
     async dial() {
       await requireCredential(db, credential.hash);
+      visit.quota.requireRoomFor(credential);
       const [ours, theirs] = socketPair();
       new Window(visit, theirs, credential, { person: credential.hash, address: request.ip, path: [] });
       return ours;

@@ -75,6 +75,7 @@ export class Window {
     private readonly standing: Standing,
   ) {
     this.peer = acceptPeer(hub, socket, credential, {
+      kind: "window",
       onCall: (call) => this.answer(call),
       onHeartbeat: () => void this.review().catch((error) => this.failReview(error)),
     });

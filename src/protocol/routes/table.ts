@@ -17,6 +17,18 @@ const DOCUMENT_ROUTES = {
   },
 } as const satisfies Record<string, Route>;
 
+const HEALTH_ROUTES = {
+  ready: {
+    method: "GET",
+    path: "readyz",
+    access: "anyone",
+    summary:
+      "Say whether this hub should be sent traffic. It is 503 while its database or bus is out of reach.",
+    input: Nothing,
+    output: z.object({ status: z.literal("ready") }),
+  },
+} as const satisfies Record<string, Route>;
+
 export const ROUTE_GROUPS = {
   Fleet: FLEET_ROUTES,
   "Sign-in": SIGN_IN_ROUTES,
@@ -24,10 +36,11 @@ export const ROUTE_GROUPS = {
   Push: PUSH_ROUTES,
   Admin: ADMIN_ROUTES,
   Links: LINK_ROUTES,
+  Health: HEALTH_ROUTES,
   Document: DOCUMENT_ROUTES,
 };
 
-/** Every route under /api/v1. The hub serves and guards these and no others, and its clients and OpenAPI document follow. */
+/** Every route of the API. The hub serves and guards these and no others, and its clients and OpenAPI document follow. */
 export const HTTP_API = {
   ...FLEET_ROUTES,
   ...SIGN_IN_ROUTES,
@@ -35,6 +48,7 @@ export const HTTP_API = {
   ...PUSH_ROUTES,
   ...ADMIN_ROUTES,
   ...LINK_ROUTES,
+  ...HEALTH_ROUTES,
   ...DOCUMENT_ROUTES,
 };
 

@@ -1,0 +1,12 @@
+import { errorCode } from "../../platform/files.ts";
+import { FarhandError, messageOf } from "../../protocol/errors.ts";
+
+export function cannotListen(
+  { host, port }: { host: string; port: number },
+  flag: string,
+  cause: unknown,
+): FarhandError {
+  const why =
+    errorCode(cause) === "EADDRINUSE" ? `it is in use. Choose another with ${flag}` : messageOf(cause);
+  return new FarhandError("config", `Could not listen on port ${port} of ${host}: ${why}.`, { cause });
+}
