@@ -9,6 +9,7 @@ const HUB_SUITES = [
   "gateway",
   "http-api",
   "hub-access",
+  "hub-fuzz",
   "ledger",
   "listing",
   "route-walk",

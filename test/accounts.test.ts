@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { expect, test } from "vitest";
-import { callHub } from "../src/client/hub-api.ts";
-import { CSRF_HEADER, ROUTES } from "../src/protocol/http.ts";
 import { openChat, startFleet, startHub } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
+import { signIn } from "./support/sign-in.ts";
 
 const PASSWORD = "correct horse battery";
 
@@ -12,15 +11,6 @@ const tokenIn = (link) => link.split("=").at(-1);
 const refusal = (kind) => expect.objectContaining({ kind });
 const closes = (connection) =>
   expect.poll(() => connection.status).toMatchObject({ state: "closed", problem: { kind: "auth" } });
-
-/** Signs in as a browser does, and gives a function that calls routes with that cookie. */
-async function signIn(hub, body, route = ROUTES.session) {
-  const response = await hub.request(route, { as: null, method: "POST", body });
-  const answer = await response.json();
-  if (!response.ok) throw answer.error;
-  const headers = { cookie: response.headers.get("set-cookie").split(";")[0], [CSRF_HEADER]: answer.csrf };
-  return (name, input = {}) => callHub(hub.url, name, input, { headers });
-}
 
 async function invite(hub, name, more = {}) {
   const { workspace } = await hub.api("session.get");

@@ -124,12 +124,13 @@ async function stage() {
       data: "",
       shared: false,
     },
-    ...{ terminal: "t", window: "w", keys: "touch walked\r", size: { cols: 80, rows: 24 }, number: 1 },
+    ...{ terminal: "t", window: "w", size: { cols: 80, rows: 24 }, number: 1 },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
     ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },
   };
   const special = {
     "session.create": { kind: "direct" },
+    "terminal.write": { keys: "touch walked\r" },
     "audit.extend": { after: { entries: 0, hash: "" } },
   };
   /** Fails the test if a route needs a field that is not above, since a refusal of bad input would prove nothing. */

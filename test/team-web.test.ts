@@ -1,15 +1,12 @@
-import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
-import Provider from "oidc-provider";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { replies, say, signIn, startBrowser } from "./support/browser.ts";
 import { lendModel, startFleet, startHub, startMachine } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
+import { CLIENT, startProvider } from "./support/identity-provider.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 
-const CLIENT = { client_id: "hub", client_secret: "a secret: with + signs & 100%" };
 const PASSWORD = "correct horse battery";
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -38,42 +35,6 @@ async function startLogin(hub, ...args) {
   const running = host.start(["login", hub.url, "--name", "laptop", ...args]);
   const [url, code] = await running.prints(/http\S+code=([A-Z-]{9})/);
   return { host, url, code, exited: running.exited };
-}
-
-/** A real provider, on another site than the hub's. It signs in whichever address is typed. */
-async function startProvider(redirectUri) {
-  const server = createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  const issuer = `http://localhost:${server.address().port}`;
-  const provider = new Provider(issuer, {
-    clients: [{ ...CLIENT, redirect_uris: [redirectUri] }],
-    ttl: { Interaction: 600, Grant: 600, Session: 600, AccessToken: 600, IdToken: 600 },
-    claims: { email: ["email", "email_verified"] },
-    // Its own pages load a font from the internet.
-    features: { devInteractions: { enabled: false } },
-    findAccount: (_context, sub) => ({
-      accountId: sub,
-      claims: () => ({ sub, email: sub, email_verified: !sub.startsWith("unverified") }),
-    }),
-  });
-  const serve = provider.callback();
-  server.on("request", async (request, response) => {
-    const { pathname, searchParams } = new URL(request.url, issuer);
-    if (!pathname.startsWith("/interaction/")) return serve(request, response);
-    const accountId = searchParams.get("as");
-    if (!accountId)
-      return response
-        .setHeader("content-type", "text/html")
-        .end('<form><input name="as" aria-label="Address"></form>');
-    const grant = new provider.Grant({ accountId, clientId: CLIENT.client_id });
-    grant.addOIDCScope("openid email");
-    await provider.interactionFinished(request, response, {
-      login: { accountId },
-      consent: { grantId: await grant.save() },
-    });
-  });
-  return issuer;
 }
 
 test("single sign-on admits the invited and a joined domain, and nobody else", async (context) => {

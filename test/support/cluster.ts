@@ -17,7 +17,7 @@ export async function startServices(context) {
 
 /**
  * Hubs on services of their own, behind a round-robin balancer. It is used like the result of `startHub`, and its `url`
- * is the balancer's. Each of its `hubs` has `url`, `running`, `crash()` and `restart()`.
+ * is the balancer's. Each of its `hubs` can be called, crashed and restarted by itself.
  */
 export async function startCluster(context, { hubs = 2, env = {}, args = [] } = {}) {
   const { postgres, nats } = await startServices(context);

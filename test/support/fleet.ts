@@ -36,14 +36,21 @@ export async function startHub({ env = {}, args = [], services = inject("service
     addUser("ops", "--admin", "--allow", "run"),
     host.succeed("hub", "set", "agents", "on"),
   ]);
-  const hub = Object.assign(first, {
-    ...host,
-    ...hubStore(host),
+  for (const one of [first, ...(first.hubs ?? [])]) Object.assign(one, clientOf(one.url, key));
+  return Object.assign(first, { ...host, ...hubStore(host), addUser });
+}
+
+/** The ways to call the hub at this URL, by default with this key. */
+function clientOf(hubUrl, key) {
+  /** Calls a route of the table by its name, and throws what the hub refuses. */
+  const api = (name, input = {}, as = key) =>
+    callHub(hubUrl, name, input, { headers: { authorization: `Bearer ${as}` } });
+  return {
     key,
-    addUser,
+    api,
 
     /** A window's connection, as the CLI and the web app have. */
-    async connect(as = key, url = first.url) {
+    async connect(as = key, url = hubUrl) {
       const connection = await Connection.open({
         dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), as, signal),
       });
@@ -51,18 +58,14 @@ export async function startHub({ env = {}, args = [], services = inject("service
       return connection;
     },
 
-    /** Calls a route of the table by its name, and throws what the hub refuses. */
-    api: (name, input = {}, as = key) =>
-      callHub(first.url, name, input, { headers: { authorization: `Bearer ${as}` } }),
-
     /** Enrols a machine that has no daemon, and gives its id and credential. */
     async enrol(as = key, hostname = "bare") {
       const id = crypto.randomUUID();
-      return { id, ...(await hub.api("machines.enrol", { id, proof: "p".repeat(32), hostname }, as)) };
+      return { id, ...(await api("machines.enrol", { id, proof: "p".repeat(32), hostname }, as)) };
     },
 
     request(route, { as = key, method = "GET", body = undefined, headers = {} } = {}) {
-      return fetch(new URL(route, first.url), {
+      return fetch(new URL(route, hubUrl), {
         method,
         body: JSON.stringify(body),
         headers: {
@@ -72,8 +75,7 @@ export async function startHub({ env = {}, args = [], services = inject("service
         },
       });
     },
-  });
-  return hub;
+  };
 }
 
 /** An enrolled machine whose daemon has linked. With no `model` it uses the hub's. */

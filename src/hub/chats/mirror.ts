@@ -1,11 +1,11 @@
-import { isKind } from "../../protocol/errors.ts";
+import { FarhandError, isKind } from "../../protocol/errors.ts";
 import { type Span, withoutDeltas } from "../../protocol/events.ts";
 import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
-import { isOutage, StoreError } from "../store/failures.ts";
+import { StoreError } from "../store/failures.ts";
 import { Copies, heldThrough, type Source } from "./copies.ts";
 import { syncCards } from "./inbox.ts";
 
@@ -31,6 +31,7 @@ export class Mirror {
   private catchUpWaits = false;
   private cardsWait = false;
   private missedWrites = false;
+  private warned = false;
 
   constructor(
     private readonly hub: HubContext,
@@ -177,12 +178,20 @@ export class Mirror {
     this.waiting++;
     this.work = this.work
       .then(step)
-      .catch((error) => {
-        if (error instanceof StoreError) this.missedWrites = true;
-        // The next link catches up, and a deletion has a notice of its own.
-        if (!isKind(error, "offline", "lost", "not_found") && !isOutage(error))
-          this.hub.log.error("Could not mirror a session", error);
-      })
+      .catch((error) => this.fail(error))
       .finally(() => this.waiting--);
+  }
+
+  private fail(error: unknown): void {
+    if (error instanceof StoreError) this.missedWrites = true;
+    else if (!(error instanceof FarhandError)) this.hub.log.error("Could not mirror a session", error);
+    // The next link catches up, and a deletion has a notice of its own.
+    else if (!isKind(error, "offline", "lost", "not_found") && !this.warned) {
+      // Once for each link, so that a machine can't fill the log.
+      this.warned = true;
+      this.hub.log.warn(
+        `Could not mirror a session of ${this.source.machine}. ${error.message.slice(0, 500)}`,
+      );
+    }
   }
 }
