@@ -18,8 +18,6 @@ import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
 
-const QUOTA_SWEEP_MS = 10_000;
-
 export interface HubOptions extends Backing, ServerOptions, QuotaOptions {
   paths: Paths;
   log: Log;
@@ -87,7 +85,6 @@ function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats 
   const chores = new Chores(hub.log);
   chores.repeat("write to its database", roster.pulseMs, () => roster.pulse());
   chores.repeat("check its links", hub.heartbeatMs, () => links.review());
-  chores.repeat("forget idle callers", QUOTA_SWEEP_MS, async () => hub.quota.forgetIdle());
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);

@@ -1,3 +1,4 @@
+import { FarhandError } from "../../protocol/errors.ts";
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
 import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import { titleAfter } from "../../protocol/messages.ts";
@@ -52,6 +53,8 @@ export class Copies {
 
   /** Stores a span that has no deltas. False if events before it are missing. */
   async extend(span: Span): Promise<boolean> {
+    if (span.events.some(({ seq }, index) => seq <= (span.events[index - 1]?.seq ?? 0)))
+      throw new FarhandError("invalid", `The events of ${span.session} are out of order.`);
     const outcome = await exclusively(this.hub.db, `chat ${span.session}`, async (db) => {
       const before = await this.find(span.session, db);
       if (before && (before.deleted || before.diverged || span.through <= heldThrough(before)))

@@ -186,7 +186,7 @@ export class Mirror {
     if (error instanceof StoreError) this.missedWrites = true;
     else if (!(error instanceof FarhandError)) this.hub.log.error("Could not mirror a session", error);
     // The next link catches up, and a deletion has a notice of its own.
-    else if (!isKind(error, "offline", "lost", "not_found") && !this.warned) {
+    else if (!["offline", "lost", "not_found"].includes(error.kind) && !this.warned) {
       // Once for each link, so that a machine can't fill the log.
       this.warned = true;
       this.hub.log.warn(

@@ -63,11 +63,6 @@ export class Quota {
     this.spend(this.calls, "calls", holderOf(credential));
   }
 
-  forgetIdle(): void {
-    this.requests.forgetIdle();
-    this.calls.forgetIdle();
-  }
-
   refuse(limit: string, message: string): FarhandError {
     this.meter.refusal(limit);
     return new FarhandError("rate_limited", message);

@@ -17,6 +17,7 @@ import { isOutage } from "../store/failures.ts";
 import { type Broadcast, BusDown, EVERYONE, noLink } from "./bus.ts";
 import { checkHop, checkInForce, type Grant, issueGrant } from "./grants.ts";
 import { hubMethods } from "./hub-methods.ts";
+import { MachineNews } from "./machine-news.ts";
 import { Watches } from "./watches.ts";
 
 type MachineMethod = keyof typeof MACHINE_METHODS;
@@ -66,6 +67,7 @@ interface Standing {
 export class Window {
   private readonly peer: Peer;
   private readonly watches: Watches;
+  private readonly news = new MachineNews((machine) => this.peer.notify("machines.changed", { machine }));
   private order: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -80,7 +82,9 @@ export class Window {
       onHeartbeat: () => void this.review().catch((error) => this.failReview(error)),
     });
     const deliver = ({ name, params }: Broadcast) =>
-      this.peer.notify(name, name === "session.events" ? this.peer.tailor(params) : params);
+      name === "machines.changed"
+        ? this.news.changed(params.machine)
+        : this.peer.notify(name, name === "session.events" ? this.peer.tailor(params) : params);
     this.watches = new Watches(hub.bus, deliver);
     const stops = [
       hub.bus.subscribe("workspace", credential.workspace_id, deliver),
@@ -149,6 +153,7 @@ export class Window {
       this.watches.stop(parseParams(method, params).session);
       return { answer: {} };
     }
+    if (method === "session.subscribe") this.news.follow(machineOf(parseParams(method, params).session));
     if (!ALWAYS_ALLOWED.includes(method)) {
       await requireAgents(db);
       await requirePermission(db, member, "run");
