@@ -96,7 +96,12 @@ function checkWhole({ finish }: ModelReply): void {
     throw new FarhandError("model", "The provider's content filter ended this reply.");
 }
 
+/** Converting every tool's schema takes milliseconds, which each turn would spend before its first token. */
+const jsonSchemas = new WeakMap<z.ZodType, Record<string, unknown>>();
+
 function describeTool({ name, description, input }: Tool): ModelRequest["tools"][number] {
-  const { $schema: _dialect, ...input_schema } = z.toJSONSchema(input, { io: "input" });
+  const { $schema: _dialect, ...input_schema } =
+    jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
+  jsonSchemas.set(input, input_schema);
   return { name, description, input_schema };
 }

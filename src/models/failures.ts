@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from "node:http";
 import * as z from "zod";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import { parseObject } from "./json-object.ts";
@@ -12,7 +13,7 @@ const Detail = z.object({
 });
 
 /** An answer with a failing status. */
-export function refusal(status: number, headers: Headers, body: string): ModelError {
+export function refusal(status: number, headers: IncomingHttpHeaders, body: string): ModelError {
   const json: { error?: unknown; detail?: unknown } | undefined = parseObject(body);
   // A proxy's error page says nothing that the status doesn't.
   const said = json
@@ -20,7 +21,8 @@ export function refusal(status: number, headers: Headers, body: string): ModelEr
     : body.trimStart().startsWith("<")
       ? ""
       : body;
-  const hint = status === 401 ? " Check the provider's API key." : "";
+  const moved = headers.location ? ` It points to ${headers.location}, so correct its base URL.` : "";
+  const hint = status === 401 ? " Check the provider's API key." : moved;
   return new ModelError(`The provider answered ${status}${said.trim() ? `: ${brief(said)}` : "."}${hint}`, {
     retryable: isTransient(status) && !said.includes("exceeded your current quota"),
     retryAfterMs: retryAfterMs(headers),
@@ -60,11 +62,11 @@ function isTransient(status: number): boolean {
   return status === 408 || status === 409 || status === 429 || status >= 500;
 }
 
-function retryAfterMs(headers: Headers): number | undefined {
-  const given = headers.get("retry-after");
+function retryAfterMs(headers: IncomingHttpHeaders): number | undefined {
+  const given = headers["retry-after"];
   if (!given) return undefined;
   // A date is measured against the provider's own clock, since this machine's may be off.
-  const now = Date.parse(headers.get("date") ?? "") || Date.now();
+  const now = Date.parse(headers.date ?? "") || Date.now();
   const ms = Number.isNaN(Number(given)) ? Date.parse(given) - now : Number(given) * 1000;
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }

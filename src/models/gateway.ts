@@ -1,10 +1,12 @@
+import type { IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
 import { FailureBody, FarhandError, parse } from "../protocol/errors.ts";
 import { type GatewayCall, GatewayEvent } from "../protocol/gateway.ts";
 import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
-import { readEvents } from "./event-stream.ts";
 import { rootCause } from "./failures.ts";
+import { postJson, readEvents } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
 import { withWatchdog } from "./watchdog.ts";
 
@@ -41,19 +43,18 @@ export function gatewayModel(hub: {
         });
       };
       try {
-        const response = await fetch(url, {
-          method: "POST",
+        const headers = {
+          authorization: `Bearer ${hub.credential}`,
+          ...(hub.grant && { [GRANT_HEADER]: hub.grant }),
+        };
+        const response = await postJson(
+          url,
+          headers,
+          { model: hub.name, request } satisfies GatewayCall,
           signal,
-          // With "error", Node 20 stops heeding the signal once the request has been garbage-collected.
-          redirect: "manual",
-          headers: {
-            authorization: `Bearer ${hub.credential}`,
-            "content-type": "application/json",
-            ...(hub.grant && { [GRANT_HEADER]: hub.grant }),
-          },
-          body: JSON.stringify({ model: hub.name, request } satisfies GatewayCall),
-        });
-        if (!response.ok) throw (await refusalIn(response)) ?? new Error(`it answered ${response.status}`);
+        );
+        if (response.statusCode !== 200)
+          throw (await refusalIn(response)) ?? new Error(`it answered ${response.statusCode}`);
         await readEvents(response, take, alive);
       } catch (error) {
         if (!whole) throw error instanceof FarhandError ? error : hubDown(rootCause(error));
@@ -64,10 +65,10 @@ export function gatewayModel(hub: {
 }
 
 /** Gives `undefined` for an answer that is not the hub's own, such as a proxy's error page. */
-async function refusalIn(response: Response): Promise<FarhandError | undefined> {
-  if (response.status === 413) {
+async function refusalIn(response: IncomingMessage): Promise<FarhandError | undefined> {
+  const failure = FailureBody.safeParse(await json(response).catch(() => undefined)).data?.error;
+  if (response.statusCode === 413) {
     return new FarhandError("too_large", "This conversation is too large for the hub or its proxy to carry.");
   }
-  const failure = FailureBody.safeParse(await response.json().catch(() => undefined)).data?.error;
   return failure && FarhandError.from(failure);
 }

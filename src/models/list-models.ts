@@ -26,7 +26,7 @@ export async function listModels(endpoint: Omit<Endpoint, "model">, signal: Abor
   try {
     const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/models`, { headers: headers[type], signal });
     const body = await response.text();
-    if (!response.ok) throw refusal(response.status, response.headers, body);
+    if (!response.ok) throw refusal(response.status, Object.fromEntries(response.headers), body);
     const models = Listing.safeParse(parseObject(body)).data;
     if (models) return models.map(({ id }) => id).sort();
     throw new ModelError(`${baseUrl} did not answer with a list of models.`, { retryable: false });

@@ -14,24 +14,23 @@ export const CommandText = z
     "over 120 kB; write a script and run that",
   );
 
+const Input = z.object({
+  command: CommandText,
+  timeout: z
+    .number()
+    .nonnegative()
+    .nullish()
+    .describe(`Seconds to wait. Default ${LIMITS.commandSeconds}, at most ${LIMITS.maxCommandSeconds}.`),
+  unconfined: z.boolean().nullish().describe("Run outside the sandbox, to change things or use the network."),
+});
+
 export function executeCommand(jobs: Jobs) {
   return defineTool({
     name: "execute_command",
     description:
       "Run a shell command in the working directory. It has no input and no terminal, and each call is a new shell. " +
       "A command that is still running at its timeout goes on as a background job; see the jobs tool.",
-    input: z.object({
-      command: CommandText,
-      timeout: z
-        .number()
-        .nonnegative()
-        .nullish()
-        .describe(`Seconds to wait. Default ${LIMITS.commandSeconds}, at most ${LIMITS.maxCommandSeconds}.`),
-      unconfined: z
-        .boolean()
-        .nullish()
-        .describe("Run outside the sandbox, to change things or use the network."),
-    }),
+    input: Input,
     effects: ({ command, unconfined }) => [{ kind: "command", command, unconfined: unconfined ?? false }],
     async run({ command, timeout }, context) {
       const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);

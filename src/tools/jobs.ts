@@ -7,15 +7,17 @@ import { attend } from "./commands/attend.ts";
 import type { Jobs } from "./commands/job-table.ts";
 import { withRemark } from "./text.ts";
 
+const Input = z.object({
+  operation: z.enum(["list", "read", "end"]).default("list"),
+  id: z.string().nullish().describe("The job to read or end."),
+  wait: z.number().nonnegative().nullish().describe("For read: seconds to wait for the job to finish."),
+});
+
 export function jobsTool(jobs: Jobs) {
   return defineTool({
     name: "jobs",
     description: "List this session's background jobs, read a job's new output, or end a job.",
-    input: z.object({
-      operation: z.enum(["list", "read", "end"]).default("list"),
-      id: z.string().nullish().describe("The job to read or end."),
-      wait: z.number().nonnegative().nullish().describe("For read: seconds to wait for the job to finish."),
-    }),
+    input: Input,
     // It reaches only commands that the gate has already let this session start.
     effects: () => [],
     async run({ operation, id, wait }, context) {

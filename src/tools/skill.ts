@@ -6,15 +6,17 @@ import { Path } from "./files/path.ts";
 /** Gives a skill's instructions, or another file of its folder. Throws if the caller may not have it. */
 export type SkillLoader = (name: string, file?: string) => string;
 
+const Input = z.object({
+  name: z.string(),
+  file: Path.nullish().describe("Relative to the skill's folder. Default: its instructions."),
+});
+
 export function skillTool(load: SkillLoader) {
   return defineTool({
     name: "skill",
     description:
       "Load the instructions of a skill that the system prompt lists, or another file in its folder.",
-    input: z.object({
-      name: z.string(),
-      file: Path.nullish().describe("Relative to the skill's folder. Default: its instructions."),
-    }),
+    input: Input,
     // The loader has a project's files judged, and the machine's own are like its AGENTS.md.
     effects: () => [],
     run: ({ name, file }) => clipOutput(load(name, file ?? undefined)),

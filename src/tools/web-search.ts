@@ -19,6 +19,8 @@ const Answer = z.object({
   web: z.object({ results: z.array(Hit) }).optional(),
 });
 
+const Input = z.object({ query: z.string().min(1).max(400) });
+
 export function webSearch({
   type,
   base_url = "https://api.search.brave.com",
@@ -27,7 +29,7 @@ export function webSearch({
   return defineTool({
     name: "web_search",
     description: "Search the web. Use web_fetch to read a result.",
-    input: z.object({ query: z.string().min(1).max(400) }),
+    input: Input,
     effects: ({ query }) => [{ kind: "web", target: query }],
     async run({ query }, { signal }) {
       const key = api_key_env && process.env[api_key_env];

@@ -1,6 +1,7 @@
+import { text } from "node:stream/consumers";
 import type { Adapter } from "../adapter.ts";
-import { readEvents } from "../event-stream.ts";
 import { refusal } from "../failures.ts";
+import { postJson, readEvents } from "../http.ts";
 import { ModelError } from "../model.ts";
 import { ChunkReader } from "./reader.ts";
 import { requestBody } from "./request.ts";
@@ -8,17 +9,15 @@ import { requestBody } from "./request.ts";
 /** OpenAI's chat completions, as Ollama, llama.cpp, vLLM, OpenRouter and their kind speak them. */
 export const chatCompletions: Adapter = async ({ baseUrl, apiKey, model }, request, exchange) => {
   const { signal, reply, alive } = exchange;
-  const response = await fetch(`${baseUrl}/chat/completions`, {
-    method: "POST",
-    signal,
-    headers: { "content-type": "application/json", ...(apiKey && { authorization: `Bearer ${apiKey}` }) },
-    body: JSON.stringify(requestBody(model, request)),
-  });
-  if (!response.ok) throw refusal(response.status, response.headers, await response.text());
+  const url = new URL(`${baseUrl}/chat/completions`);
+  const credential: Record<string, string> = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
+  const response = await postJson(url, credential, requestBody(model, request), signal);
+  const { statusCode, headers } = response;
+  if (statusCode >= 300) throw refusal(statusCode, headers, await text(response));
 
   const reader = new ChunkReader(reply);
-  if (/application\/json|text\/html/.test(response.headers.get("content-type") ?? "")) {
-    reader.read(await response.text());
+  if (/application\/json|text\/html/.test(headers["content-type"] ?? "")) {
+    reader.read(await text(response));
     reader.read("[DONE]");
     return reader.finish();
   }

@@ -81,7 +81,7 @@ function endingOf({ finishReason, usage }: Extract<LanguageModelV3StreamPart, { 
 function translate(error: unknown): unknown {
   if (APICallError.isInstance(error)) {
     const { statusCode = 0, responseHeaders, responseBody } = error;
-    if (statusCode >= 400) return refusal(statusCode, new Headers(responseHeaders), responseBody ?? "");
+    if (statusCode >= 400) return refusal(statusCode, responseHeaders ?? {}, responseBody ?? "");
     return error.cause ?? streamFailure(error.message);
   }
   if (!AISDKError.isInstance(error)) return error;

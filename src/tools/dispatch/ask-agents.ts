@@ -14,12 +14,23 @@ const prompt = z
   .describe("All that the agent needs to know; it sees nothing of this chat.");
 const timeout = z.number().positive().nullish().describe("Seconds for a machine. Default 120, at most 600.");
 
+const OneInput = z.object({ hostname: z.string(), prompt, timeout });
+
+const ManyInput = z.object({
+  hostnames: z
+    .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(z.string()).min(1))
+    .describe("Names, globs such as prod-*, or labels such as env=prod."),
+  prompt,
+  timeout,
+  total_timeout: z.number().positive().nullish().describe("Seconds for all. Default 240, at most 600."),
+});
+
 export function askingTools(fleet: Fleet): Tool[] {
   const askOne = (name: string, description: string, live: boolean) =>
     defineTool({
       name,
       description,
-      input: z.object({ hostname: z.string(), prompt, timeout }),
+      input: OneInput,
       // Each machine passes the gate once its name has been resolved.
       effects: () => [],
       async run({ hostname, prompt, timeout }, context) {
@@ -46,14 +57,7 @@ export function askingTools(fleet: Fleet): Tool[] {
       name: "ask_agents",
       description:
         "Ask the agents on several machines the same thing at once. Identical replies are grouped, so ask for a short, fixed form.",
-      input: z.object({
-        hostnames: z
-          .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(z.string()).min(1))
-          .describe("Names, globs such as prod-*, or labels such as env=prod."),
-        prompt,
-        timeout,
-        total_timeout: z.number().positive().nullish().describe("Seconds for all. Default 240, at most 600."),
-      }),
+      input: ManyInput,
       effects: () => [],
       run: async ({ hostnames, prompt, ...limits }, context) =>
         spread(fleet, await resolveSeveral(fleet, hostnames), { prompt }, context, limits),

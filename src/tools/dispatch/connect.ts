@@ -9,21 +9,23 @@ import { dispatch, type Fleet, reachable, resolveOne, resolveSeveral, seconds } 
 import { reportOne } from "./report.ts";
 import { spread } from "./spread.ts";
 
+const Input = z.object({
+  operation: z.enum(["exec", "list", "whoami"]),
+  hostname: z.string().nullish().describe("For exec: a name, or several as a,b or prod-* or env=prod."),
+  command: CommandText.or(z.literal("")).nullish(),
+  timeout: z.number().positive().nullish().describe("Seconds. Default 120, at most 600."),
+  unconfined: z
+    .boolean()
+    .nullish()
+    .describe("Run outside that machine's sandbox, to change things or use the network."),
+});
+
 export function connectTool(fleet: Fleet) {
   return defineTool({
     name: "connect",
     description:
       "exec runs a shell command on other machines, with no agent in between. list shows the machines. whoami says whom you act for.",
-    input: z.object({
-      operation: z.enum(["exec", "list", "whoami"]),
-      hostname: z.string().nullish().describe("For exec: a name, or several as a,b or prod-* or env=prod."),
-      command: CommandText.or(z.literal("")).nullish(),
-      timeout: z.number().positive().nullish().describe("Seconds. Default 120, at most 600."),
-      unconfined: z
-        .boolean()
-        .nullish()
-        .describe("Run outside that machine's sandbox, to change things or use the network."),
-    }),
+    input: Input,
     effects: () => [],
     async run({ operation, hostname, command, timeout, unconfined }, context) {
       if (operation === "whoami") return fleet.describe();

@@ -1,0 +1,53 @@
+import { type IncomingMessage, request as plainRequest } from "node:http";
+import { request as secureRequest } from "node:https";
+import { finished } from "node:stream/promises";
+import { createParser } from "eventsource-parser";
+import { deferred } from "../protocol/async.ts";
+
+const LINGER_MS = 1_000;
+
+/** Node's own client, since `fetch` costs a daemon more memory and each token more time. It follows no redirect. */
+export function postJson(url: URL, headers: Record<string, string>, body: unknown, signal: AbortSignal) {
+  const request = url.protocol === "https:" ? secureRequest : plainRequest;
+  const own = { "content-type": "application/json", "user-agent": "farhand" };
+  return new Promise<IncomingMessage & { statusCode: number }>((resolve, reject) => {
+    request(url, { method: "POST", headers: { ...own, ...headers }, signal }, (response) =>
+      resolve(Object.assign(response, { statusCode: response.statusCode ?? 0 })),
+    )
+      .on("error", reject)
+      .end(JSON.stringify(body));
+  });
+}
+
+/** Calls `onData` with each server-sent event's data, and `alive` whenever anything at all arrives. Stops at `[DONE]`. */
+export async function readEvents(
+  response: IncomingMessage,
+  onData: (data: string) => void,
+  alive: () => void,
+) {
+  const over = deferred();
+  let done = false;
+  const parser = createParser({
+    onEvent({ data }) {
+      if (!done) onData(data);
+      done ||= data.trim() === "[DONE]";
+    },
+  });
+  response.setEncoding("utf8").on("data", (text: string) => {
+    if (done) return;
+    alive();
+    try {
+      parser.feed(text);
+    } catch (error) {
+      over.reject(error);
+      response.destroy();
+    }
+    if (!done) return;
+    over.resolve();
+    // An answer that ends now leaves its connection for the next call.
+    response.setTimeout(LINGER_MS, () => response.destroy());
+  });
+  await Promise.race([over.promise, finished(response)]);
+  // Some servers leave out the blank line after their last event.
+  parser.feed("\n\n");
+}
