@@ -5,7 +5,7 @@ import { PROVIDER_TYPES } from "../protocol/model.ts";
 import { MODES } from "../protocol/modes.ts";
 import { readText } from "./files.ts";
 import { absolutePath } from "./paths.ts";
-import { editYaml, listOf, oneOf, parseYaml, wholeNumber, yesOrNo } from "./yaml-file.ts";
+import { editYaml, listOf, oneOf, parseYaml, scalar, shownAs, wholeNumber, yesOrNo } from "./yaml-file.ts";
 
 /** `hub/NAME` is a model of the hub's. */
 export const HUB_PROVIDER = "hub";
@@ -48,10 +48,25 @@ const Remote = z.strictObject({
   terminal_users: listOf(z.string()),
 });
 
-const Days = z
-  .string()
-  .regex(/^(forever|[1-9]\d{0,5})$/i, "expected a number of days, with no unit, or forever")
-  .transform((days) => Number(days) || Number.POSITIVE_INFINITY);
+const McpServer = z
+  .strictObject({
+    command: z.string().optional(),
+    args: listOf(scalar),
+    env: z.record(VariableName, scalar).default({}),
+    pass_env: listOf(VariableName),
+    url: HttpUrl.optional(),
+    api_key_env: VariableName.optional(),
+    timeout: wholeNumber.default(120),
+  })
+  .refine(({ command, url }) => !command !== !url, "expected either command or url");
+export type McpServer = z.infer<typeof McpServer>;
+
+const McpName = z.string().regex(/^[\w-]{1,24}$/, "expected a name of up to 24 letters, digits, - and _");
+
+const Days = shownAs(
+  { anyOf: [{ type: "integer", minimum: 1 }, { const: "forever" }] },
+  z.string().regex(/^(forever|[1-9]\d{0,5})$/i, "expected a number of days, with no unit, or forever"),
+).transform((days) => Number(days) || Number.POSITIVE_INFINITY);
 
 const Retention = z.strictObject({
   transcripts: Days.default(Number.POSITIVE_INFINITY),
@@ -59,7 +74,7 @@ const Retention = z.strictObject({
   snapshots: Days.default(30),
 });
 
-const Config = z
+export const Config = z
   .strictObject({
     model: ModelReference.optional(),
     providers: z.record(z.string(), Provider).default({}),
@@ -79,6 +94,7 @@ const Config = z
         error: "this is required for brave",
       })
       .optional(),
+    mcp: z.record(McpName, McpServer).default({}),
     sandbox: oneOf(["auto", "require", "off"]).default("auto"),
     remote: Remote.prefault({}),
     retention: Retention.prefault({}),
@@ -98,6 +114,15 @@ const Config = z
     }
   });
 export type Config = z.infer<typeof Config>;
+
+/** The environment variables that hold the keys of the machine's services. */
+export function keyVariables({ providers, search, mcp }: Config): string[] {
+  const servers = Object.values(mcp);
+  const keys = [...Object.values(providers), search, ...servers].flatMap(
+    (service) => service?.api_key_env ?? [],
+  );
+  return [...new Set([...keys, ...servers.flatMap(({ pass_env }) => pass_env)])];
+}
 
 /** Only the first slash divides: `router/meta/llama` is the model `meta/llama`. */
 export function splitModel(reference: string): { provider: string; model: string } {

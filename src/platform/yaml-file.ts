@@ -8,23 +8,47 @@ import { makeParentFolder, readText } from "./files.ts";
 /** Every scalar stays text until a schema says what it is, so `~` is a home and `off` is a word. */
 const YAML_OPTIONS = { schema: "failsafe", prettyErrors: false, merge: true } as const;
 
-export const yesOrNo = z.stringbool({ error: "expected true or false" });
+export const yesOrNo = shownAs(
+  { enum: [true, false, "yes", "no", "on", "off"] },
+  z.stringbool({ error: "expected true or false" }),
+);
 
-export const wholeNumber = z
-  .string()
-  .regex(/^[1-9]\d{0,8}$/, "expected a whole number above 0, with no unit")
-  .transform(Number);
+export const wholeNumber = shownAs(
+  { type: "integer", minimum: 1 },
+  z.string().regex(/^[1-9]\d{0,8}$/, "expected a whole number above 0, with no unit"),
+).transform(Number);
+
+/** Any single value, which an editor may take for a number or a boolean. */
+export const scalar = shownAs({ type: ["string", "number", "boolean"] }, z.string());
 
 export function oneOf<const Words extends readonly [string, ...string[]]>(words: Words) {
-  return z
-    .string()
-    .toLowerCase()
-    .pipe(z.enum(words, `expected one of ${words.join(", ")}`));
+  return shownAs({ enum: [...words] }, z.string().toLowerCase()).pipe(
+    z.enum(words, `expected one of ${words.join(", ")}`),
+  );
 }
 
 /** A list, or a single entry without the brackets. */
 export function listOf<T>(entry: z.ZodType<T>) {
   return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(entry)).default([]);
+}
+
+/** An editor reads `600` as a number and `true` as a boolean, so its schema can't say that they are text. */
+export function shownAs<Schema extends z.ZodType>(shape: object, schema: Schema): Schema {
+  return schema.meta({ shape });
+}
+
+/** For an editor. It has the usual spellings, and Farhand accepts a few more. */
+export function jsonSchemaOf(schema: z.ZodType): object {
+  const json = JSON.stringify(z.toJSONSchema(schema, { io: "input", target: "draft-7" }));
+  return JSON.parse(json, (_key, node) => {
+    if (node?.shape) return { ...node.shape, description: node.description };
+    return node?.type === "array"
+      ? {
+          description: node.description,
+          anyOf: [{ type: "array", items: node.items }, node.items, { type: "null" }],
+        }
+      : node;
+  });
 }
 
 /** Parses a file that a person edits. A mistake is reported with its file, line and key. */
@@ -82,6 +106,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
     if (issue.input === undefined) return "this is required";
     return issue.expected === "string" ? "expected a single value" : 'expected "key: value" lines';
   }
+  if (issue.code === "invalid_key") return issue.issues[0]?.message;
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
   const known = Object.keys(issue.inst.shape);
   const typed = issue.keys[0]?.toLowerCase() ?? "";

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { MODES } from "../../protocol/modes.ts";
 import { hubUrl, moment, oneOf } from "../arguments.ts";
+import { addAids } from "./aids.ts";
 import { examples } from "./shared.ts";
 
 export function addMachineSetup(program: Command): void {
@@ -56,6 +57,7 @@ export function addMachineSetup(program: Command): void {
   addPermissions(
     program.command("permissions").description("Manage this machine's rules, and read its audit log"),
   );
+  addAids(program);
 }
 
 function addPermissions(permissions: Command): void {

@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { parseEnv } from "node:util";
-import { readConfig } from "../../platform/config.ts";
+import { keyVariables, readConfig } from "../../platform/config.ts";
 import { readText } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import type { Paths } from "../../platform/paths.ts";
 
 /** Adds service.env's variables to those that this process lacks. Gives their names, to be kept from commands. */
 export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
-  const variables = read(paths);
+  const variables = serviceVariables(paths);
   for (const [name, value] of Object.entries(variables)) process.env[name] ||= value;
   const exposed = exposure(paths);
   if (exposed) log.warn(exposed);
@@ -16,10 +16,8 @@ export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
 
 /** What would keep the service from its keys, or give them away. */
 export function keyWarnings(paths: Paths): string[] {
-  const { providers, search } = readConfig(paths.config);
-  const variables = read(paths);
-  const wanted = new Set([...Object.values(providers), search].flatMap((one) => one?.api_key_env ?? []));
-  const missing = [...wanted]
+  const variables = serviceVariables(paths);
+  const missing = keyVariables(readConfig(paths.config))
     .filter((name) => !variables[name])
     .map(
       (name) =>
@@ -29,7 +27,7 @@ export function keyWarnings(paths: Paths): string[] {
   return [...missing, exposure(paths) ?? []].flat();
 }
 
-function read(paths: Paths): NodeJS.Dict<string> {
+export function serviceVariables(paths: Paths): NodeJS.Dict<string> {
   return parseEnv(readText(paths.serviceEnvironment) ?? "") as NodeJS.Dict<string>;
 }
 

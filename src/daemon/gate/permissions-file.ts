@@ -28,7 +28,7 @@ function rules(list: RuleList) {
   return listOf(rule);
 }
 
-const PermissionsFile = z.strictObject({
+export const PermissionsFile = z.strictObject({
   mode: oneOf(GATE_MODES).default("default"),
   self: oneOf(["bypass", "enforce"]).default("bypass"),
   allow: rules("allow"),

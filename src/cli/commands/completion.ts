@@ -1,0 +1,81 @@
+import type { Command, Option } from "commander";
+import { untilAborted } from "../../protocol/async.ts";
+import { print } from "../output/terminal.ts";
+
+/** Each asks `farhand __complete` with the words before the cursor, and falls back on file names. */
+const SCRIPTS = {
+  bash: `_farhand() {
+  local IFS=$'\\n'
+  COMPREPLY=($(compgen -W "$(farhand __complete -- "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)" -- "$2"))
+}
+complete -o default -F _farhand farhand`,
+  zsh: `_farhand() {
+  compadd -- \${(f)"$(farhand __complete -- "\${(@)words[2,CURRENT]}" 2>/dev/null)"} || _files
+}
+compdef _farhand farhand`,
+  fish: `function __farhand_complete
+  set -l typed (commandline -ct)
+  farhand __complete -- (commandline -opc)[2..] "$typed" 2>/dev/null; or __fish_complete_path "$typed"
+end
+complete -c farhand -f -a '(__farhand_complete)'`,
+};
+
+const HUB_PATIENCE_MS = 2_000;
+/** bash expands what it is offered, so a name that holds anything else is left out. */
+const PLAIN_WORD = /^[\p{L}\p{N}_.,-]+$/u;
+
+export function printScript(shell: keyof typeof SCRIPTS): void {
+  print(SCRIPTS[shell]);
+}
+
+/** The last word is the one being typed. Exits with 1 if there is nothing to offer. */
+export async function complete(program: Command, words: string[]): Promise<void> {
+  const typed = words.at(-1) ?? "";
+  const offered = (await candidates(program, words.slice(0, -1), typed)).filter(
+    (word) => word.startsWith(typed) && PLAIN_WORD.test(word),
+  );
+  // A hub that never answered would keep the process, and the shell with it.
+  process.stdout.write(offered.map((word) => `${word}\n`).join(""), () =>
+    process.exit(offered.length > 0 ? 0 : 1),
+  );
+}
+
+async function candidates(program: Command, before: string[], typed: string): Promise<string[]> {
+  let [command, given] = [program, 0];
+  let awaited: Option | undefined;
+  for (const word of before) {
+    if (word === "--") return [];
+    const inner = command.commands.find((known) => known.name() === word);
+    if (awaited) awaited = undefined;
+    else if (word.startsWith("-"))
+      awaited = command.options.find(
+        (option) => option.required && [option.long, option.short].includes(word),
+      );
+    else if (inner && given === 0) command = inner;
+    else given++;
+  }
+  if (awaited) return awaited.long === "--machine" ? machineNames(typed) : [];
+  const help = command.createHelp();
+  if (typed.startsWith("-")) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
+  const subcommands = given === 0 ? help.visibleCommands(command).map((inner) => inner.name()) : [];
+  const argument = command.registeredArguments[given];
+  // "farhand connect MACHINE" stands for "farhand connect shell MACHINE".
+  const wantsMachine =
+    /^machines?$/.test(argument?.name() ?? "") || (command.name() === "connect" && given === 0);
+  return [
+    ...subcommands,
+    ...(argument?.argChoices ?? []),
+    ...(wantsMachine ? await machineNames(typed) : []),
+  ];
+}
+
+/** What comes before the last comma is kept, since a list is one word. With no hub in reach there are none. */
+async function machineNames(typed: string): Promise<string[]> {
+  const { withHub } = await import("../hub-access.ts");
+  const listing = withHub({ key: process.env.FARHAND_API_KEY }, (hub) => hub.call("machines.list", {}));
+  const machines = await untilAborted(listing, AbortSignal.timeout(HUB_PATIENCE_MS)).catch(() => []);
+  const listed = typed.slice(0, typed.lastIndexOf(",") + 1);
+  return [...new Set(machines.flatMap(({ hostname, name }) => [hostname, name ?? []].flat()))].map(
+    (name) => listed + name,
+  );
+}
