@@ -99,9 +99,9 @@ function checkWhole({ finish }: ModelReply): void {
 /** Converting every tool's schema takes milliseconds, which each turn would spend before its first token. */
 const jsonSchemas = new WeakMap<z.ZodType, Record<string, unknown>>();
 
-function describeTool({ name, description, input }: Tool): ModelRequest["tools"][number] {
+function describeTool({ name, description, input, jsonSchema }: Tool): ModelRequest["tools"][number] {
   const { $schema: _dialect, ...input_schema } =
-    jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
+    jsonSchema ?? jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
   jsonSchemas.set(input, input_schema);
   return { name, description, input_schema };
 }

@@ -65,7 +65,7 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
       const checked = check(call, bench.tools);
       const { effects } = checked;
       own.writes = effects.some(({ kind }) => kind === "write");
-      own.runs = effects.some(({ kind }) => kind === "command");
+      own.runs = effects.some(({ kind }) => kind === "command" || kind === "mcp");
       own.files = effects.flatMap((effect) => ("path" in effect ? [bench.gate.locate(effect.path)] : []));
 
       // A card's diff must show the file as the earlier calls leave it, but no other card need wait its turn.

@@ -64,6 +64,8 @@ export interface Tool<Input = unknown> {
   name: string;
   description: string;
   input: z.ZodType<Input>;
+  /** What the model is told of the input. Absent: it follows from `input`. */
+  jsonSchema?: Record<string, unknown>;
   effects(input: Input): Effect[];
   /** Throws if the call could not succeed, which spares the person a useless card. */
   preview?(input: Input, context: ToolContext): Preview;

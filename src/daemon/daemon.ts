@@ -1,3 +1,4 @@
+import { keyVariables } from "../platform/config.ts";
 import type { Log } from "../platform/log.ts";
 import type { Paths } from "../platform/paths.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
@@ -12,6 +13,7 @@ import { Vitals } from "./inspection/vitals.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
+import { McpServers } from "./mcp/servers.ts";
 import { machineApi } from "./methods.ts";
 import { PasswordLock } from "./password.ts";
 import { FileSearch } from "./project/file-search.ts";
@@ -71,7 +73,7 @@ export async function startDaemon({
   const store = new SessionStore(paths.sessions);
   const reaper = new Reaper(reapCommand);
   const environment = (shunned: readonly string[] = []) =>
-    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine)], shunned });
+    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], shunned });
   const [jobs, shells] = [new Jobs(environment, reaper), new Shells(environment, reaper)];
   const terminals = new Terminals(paths, environment, reaper);
   const vitals = new Vitals(machine);
@@ -85,6 +87,7 @@ export async function startDaemon({
     shells,
     terminals,
     vitals,
+    mcp: new McpServers(machine, environment),
     listing,
     files: new FileSearch(paths.recentFiles),
     changes: new ChangeWatch(machine, log),
@@ -111,7 +114,7 @@ export async function startDaemon({
       // The link and the socket stay up until windows have been told how their turns ended.
       await Promise.all([
         retention,
-        sessions.close(),
+        sessions.close().then(() => services.mcp.close()),
         Promise.all([shells.close(), terminals.close()]).then(() => jobs.close()),
       ]);
       link.close();
@@ -122,11 +125,6 @@ export async function startDaemon({
       lock.release();
     },
   };
-}
-
-function keyVariables(machine: ThisMachine): string[] {
-  const { providers, search } = machine.config();
-  return [...Object.values(providers), search].flatMap((service) => service?.api_key_env ?? []);
 }
 
 function reportProtection(machine: ThisMachine, log: Log): void {

@@ -15,6 +15,7 @@ import { whyUnconfined } from "./gate/policy.ts";
 import { inspectionMethods } from "./inspection/methods.ts";
 import type { Vitals } from "./inspection/vitals.ts";
 import type { ThisMachine } from "./machine.ts";
+import type { McpServers } from "./mcp/servers.ts";
 import type { PasswordLock } from "./password.ts";
 import { listCommands } from "./project/commands.ts";
 import type { FileSearch } from "./project/file-search.ts";
@@ -56,6 +57,7 @@ export interface DaemonParts {
   changes: ChangeWatch;
   terminals: Terminals;
   vitals: Vitals;
+  mcp: McpServers;
 }
 
 /** The machine API, the same for the Unix socket and the link. */

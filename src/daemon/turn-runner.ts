@@ -24,7 +24,7 @@ import type { Message } from "./sessions/turn-queue.ts";
 
 /** Gives the agent loop this machine's model, tools and gate. */
 export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
-  const { jobs, audit, listing, changes } = parts;
+  const { jobs, audit, listing, changes, mcp } = parts;
   return {
     admit(row, message) {
       const once = message.terms.builtIn?.name === "review" || undefined;
@@ -111,6 +111,13 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       const command = typedCommand(message.text);
       if (command !== undefined)
         return runSingle({ tool: "execute_command", input: { command }, typed: true }, { ...bench, tools });
+      // A coordinator has nothing that touches its own machine.
+      const offered = targets ? undefined : await mcp.offer(signal);
+      tools.push(...(offered?.tools ?? []));
+      for (const problem of offered?.problems ?? []) {
+        if (!log.history().some((event) => event.type === "report" && event.text === problem))
+          report(problem);
+      }
       const facts = {
         ...promptFacts(machine, standing()),
         targets: targets?.map(({ hostname }) => hostname),

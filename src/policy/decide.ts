@@ -30,7 +30,8 @@ function decideAccess({ tool, typed }: Call, access: Access, situation: Situatio
     case "dispatch":
       return decideDispatch(tool, access, situation, policy);
     case "web":
-      return decideWeb(tool, access.target, situation, policy);
+    case "mcp":
+      return decideOutside(tool, access, situation, policy);
   }
 }
 
@@ -51,10 +52,15 @@ function decideDispatch(
   return restriction(match, policy) ?? (allowing ? allowedBy(allowing) : (gate(caller, policy) ?? onward));
 }
 
-function decideWeb(tool: string, target: string, situation: Situation, policy: Policy): Verdict {
-  const mode = byMode("web", effectiveMode(situation.mode, situation.role, policy));
+function decideOutside(
+  tool: string,
+  { kind, target }: Extract<Access, { target: string }>,
+  situation: Situation,
+  policy: Policy,
+): Verdict {
+  const mode = byMode(kind, effectiveMode(situation.mode, situation.role, policy));
   if (mode.decision === "deny") return mode;
-  const match = (list: RuleList) => policy.rules.onText(list, tool, "web", target);
+  const match = (list: RuleList) => policy.rules.onText(list, tool, kind, target);
   const restricted = isBound(situation, policy) ? restriction(match, policy) : undefined;
   const allowing = match("allow");
   return restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, gate(situation, policy)));

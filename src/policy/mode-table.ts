@@ -2,14 +2,15 @@ import type { Mode } from "../protocol/modes.ts";
 import { isUnder } from "./paths.ts";
 import type { PathAccess, Verdict } from "./types.ts";
 
-type Column = "read" | "readSecret" | "writeInside" | "writeSensitive" | "writeElsewhere" | "command" | "web";
+type Column =
+  "read" | "readSecret" | "writeInside" | "writeSensitive" | "writeElsewhere" | "command" | "web" | "mcp";
 
 // biome-ignore format: it reads as a table
 const TABLE: Record<Mode, Record<Column, Verdict["decision"]>> = {
-  plan:   { read: "allow", readSecret: "ask",   writeInside: "deny",  writeSensitive: "deny",  writeElsewhere: "deny",  command: "deny",  web: "deny" },
-  manual: { read: "allow", readSecret: "ask",   writeInside: "ask",   writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask" },
-  edit:   { read: "allow", readSecret: "ask",   writeInside: "allow", writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask" },
-  auto:   { read: "allow", readSecret: "allow", writeInside: "allow", writeSensitive: "allow", writeElsewhere: "allow", command: "allow", web: "allow" },
+  plan:   { read: "allow", readSecret: "ask",   writeInside: "deny",  writeSensitive: "deny",  writeElsewhere: "deny",  command: "deny",  web: "deny",  mcp: "deny" },
+  manual: { read: "allow", readSecret: "ask",   writeInside: "ask",   writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask",   mcp: "ask" },
+  edit:   { read: "allow", readSecret: "ask",   writeInside: "allow", writeSensitive: "ask",   writeElsewhere: "ask",   command: "ask",   web: "ask",   mcp: "ask" },
+  auto:   { read: "allow", readSecret: "allow", writeInside: "allow", writeSensitive: "allow", writeElsewhere: "allow", command: "allow", web: "allow", mcp: "allow" },
 };
 
 const ACTIONS: Record<Column, string> = {
@@ -20,6 +21,7 @@ const ACTIONS: Record<Column, string> = {
   writeElsewhere: "changing a file outside the session's directory",
   command: "a command that may change things",
   web: "using the web",
+  mcp: "a tool of an MCP server",
 };
 
 const ENV_FILE = /\/(\.env)(?!\.example$)[^/]*$/i;

@@ -23,6 +23,7 @@ const SUBJECTS = {
   ssh_session: "operation",
   web_fetch: "web",
   web_search: "web",
+  mcp: "mcp",
   reads: "nothing",
   time: "free",
   jobs: "free",
@@ -34,7 +35,7 @@ const SUBJECTS = {
 export type Subject = (typeof SUBJECTS)[keyof typeof SUBJECTS];
 
 /** A rule on one of these covers every tool with the same subject. */
-const FAMILY_HEADS = ["read_file", "file_write", "ask_agent"];
+const FAMILY_HEADS = ["read_file", "file_write", "ask_agent", "mcp"];
 
 export interface Rule {
   /** As it is written in the file. */
@@ -81,6 +82,8 @@ export function parseRule(written: string, list: RuleList): Rule {
   if (subject === "operation" && pattern && !/^(\w+|\*):./.test(pattern)) {
     throw mistake(`expected ${tool}(operation:host-pattern), such as ${tool}(*:prod-*).`);
   }
+  if (subject === "mcp" && pattern && !/.:.|\*/.test(pattern))
+    throw mistake(`expected mcp(server:tool), such as mcp(${pattern.replace(":", "")}:*).`);
   return {
     text,
     subject,

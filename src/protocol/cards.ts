@@ -23,7 +23,7 @@ export const ApprovalCard = z.object({
   command: z.string().optional(),
   /** With a command: how it would run if an approver allows it, and if anyone else does. */
   runs: z.object({ approved: Confinement, otherwise: Confinement }).optional(),
-  /** Another machine, or something on the web. `input` says what is asked of it. */
+  /** Another machine, something on the web, or an MCP tool. `input` says what is asked of it. */
   target: z.string().optional(),
   path: z.string().optional(),
   access: z.enum(["read", "write"]).optional(),

@@ -5,7 +5,9 @@ export type Effect =
   | { kind: "command"; command: string; unconfined?: boolean; keystrokes?: boolean }
   /** A call to another machine, which that machine judges again. */
   | { kind: "dispatch"; host: string; operation?: string }
-  | { kind: "web"; target: string };
+  | { kind: "web"; target: string }
+  /** A tool of an MCP server, as `server:tool`. What it does is beyond Farhand's sight. */
+  | { kind: "mcp"; target: string };
 
 /** `read-only`: no writes and no network. `roots`: the network, and writes under the roots. `none`: full rights. */
 export const CONFINEMENTS = ["read-only", "roots", "none"] as const;

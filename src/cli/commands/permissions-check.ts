@@ -77,7 +77,8 @@ function effectsOf(tool: string, argument: string, { unconfined }: Options): Eff
     case "command":
       return [{ kind: "command", command: argument, unconfined }];
     case "web":
-      return [{ kind: "web", target: argument }];
+    case "mcp":
+      return [{ kind: subject, target: argument }];
     case "host":
       return [{ kind: "dispatch", host: argument }];
     case "operation": {

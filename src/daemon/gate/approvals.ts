@@ -28,6 +28,7 @@ export function requestFor(
     ...(subject && "path" in subject && { path: subject.path, access: subject.kind }),
     ...(subject?.kind === "dispatch" && { target: subject.host, input }),
     ...(subject?.kind === "web" && { target: subject.target }),
+    ...(subject?.kind === "mcp" && { target: subject.target, input }),
     ...(subject?.kind === "command" && { command: subject.command }),
     ...(run && { runs: { approved: run.approved, otherwise: forApprover ? run.approved : run.confinement } }),
   };
