@@ -161,17 +161,22 @@ test("an agent chat starts in a chosen directory, shows its state, and is found,
 test("files are pasted and dropped, and a long chat is drawn from its end", async (context) => {
   const { hub, machine, model, page } = await withPage(context, startFleet());
   const chat = await openChat(await hub.connect(), machine);
-  for (let turn = 1; turn <= 30; turn++) {
+  for (let turn = 1; turn <= 45; turn++) {
     model.reply(`Reply ${turn}.`);
     await chat.send(`Message ${turn}`);
     await chat.has(turn, "done");
   }
   await page.reload();
-  await sees(page, "Reply 30.");
+  await sees(page, "Reply 45.");
   expect(await replies(page)).not.toContain("Reply 1.");
-  await page.getByText("Reply 30.").hover();
+  await page.getByText("Reply 45.").hover();
   const scrollUp = () => page.mouse.wheel(0, -2_000).then(() => replies(page));
-  await expect.poll(scrollUp).toEqual(Array.from({ length: 30 }, (_, at) => `Reply ${at + 1}.`));
+  await expect.poll(scrollUp).toEqual(Array.from({ length: 45 }, (_, at) => `Reply ${at + 1}.`));
+
+  await page.reload();
+  await sees(page, "Reply 45.");
+  const [download] = await Promise.all([page.waitForEvent("download"), chooseForChat(page, "Export")]);
+  expect(readFileSync(await download.path(), "utf8").match(/^Reply/gm)).toHaveLength(45);
 
   await box(page).evaluate((textarea) => {
     const holding = (name) => {

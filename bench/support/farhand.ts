@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
+import { SessionLog } from "../../src/daemon/sessions/log.ts";
 import { SessionStore } from "../../src/daemon/sessions/store.ts";
 import { dialHub } from "../../src/platform/dial.ts";
 import { deferred } from "../../src/protocol/async.ts";
@@ -11,7 +12,7 @@ import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { NO_USAGE } from "../../src/protocol/model.ts";
 import { Peer } from "../../src/protocol/peer.ts";
 
-const TURNS_BETWEEN_SUMMARIES = 100;
+const TURNS_BETWEEN_SUMMARIES = 50;
 
 export const REPLY = `The disk on **/var** is at 91%. Most of it is old logs:
 
@@ -69,6 +70,7 @@ export async function startFarhand({ host }, model, name = "") {
       const live = deferred();
       let turn = null;
       const follower = new Follower(window, session, {
+        recent: true,
         onView: ({ state }) => state === "live" && live.resolve(),
         onEvent(event) {
           if (event.type === "delta" && event.kind === "text") turn?.onToken(event.text);
@@ -120,8 +122,9 @@ function writeHistory(path, session, turns) {
         { type: "done", turn: id, status: "ok", usage: NO_USAGE },
       ];
     });
+    const log = new SessionLog(session, store, () => undefined, console.error);
     const summary = { type: "compacted", summary: REPLY, through: store.find(session).head, kept: [] };
-    store.append(session, [...(written > 0 ? [summary] : []), ...events.flat()]);
+    log.append([...(written > 0 ? [summary] : []), ...events.flat()]);
   }
   store.close();
 }

@@ -99,7 +99,7 @@ export function note(text: string): string {
   return `<farhand>${text}</farhand>`;
 }
 
-function lastingMode(event: LoggedEvent): Mode | undefined {
+export function lastingMode(event: LoggedEvent): Mode | undefined {
   return (event.type === "turn" && !event.once) || event.type === "settings" ? event.mode : undefined;
 }
 

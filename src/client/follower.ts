@@ -3,7 +3,7 @@ import { FarhandError, toFailure } from "../protocol/errors.ts";
 import { knownEvents, type SessionEvent, type Span } from "../protocol/events.ts";
 import { machineOf } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { advance, EMPTY_TRANSCRIPT, type Transcript } from "../protocol/transcript.ts";
+import { advance, EMPTY_TRANSCRIPT, startingAt, type Transcript } from "../protocol/transcript.ts";
 import type { Connection } from "./connection.ts";
 import { isPassing } from "./deliver.ts";
 
@@ -22,6 +22,8 @@ export interface SessionView {
 export interface FollowOptions {
   /** Absent: from the start. */
   after?: number;
+  /** Start a long chat at its latest turns, until `readWhole` is called. That starts `onEvent` over too. */
+  recent?: boolean;
   /** Show the hub's copy while the machine is out of reach or refuses. */
   useMirror?: boolean;
   onView?(view: SessionView): void;
@@ -36,7 +38,8 @@ export class Follower {
   private exact: Transcript;
   private current: SessionView;
   private early: Span[] = [];
-  private syncing = false;
+  private syncing?: Promise<void>;
+  private recent: boolean;
   private outdated = false;
   private stopped = false;
   private failures = 0;
@@ -49,6 +52,7 @@ export class Follower {
   ) {
     this.exact = { ...EMPTY_TRANSCRIPT, seq: options.after ?? 0 };
     this.current = { transcript: this.exact, state: "loading" };
+    this.recent = options.recent ?? false;
     this.cleanups = [
       () => clearTimeout(this.recheck),
       connection.onStatus(() => this.sync()),
@@ -56,11 +60,21 @@ export class Follower {
       connection.on("session.deleted", (notice) => notice.session === session && this.sync()),
       connection.on("session.events", (span) => span.session === session && this.receive(span)),
     ];
-    this.sync();
+    void this.sync();
   }
 
   get view(): SessionView {
     return this.current;
+  }
+
+  /** Reads the chat again from its start. The view stays as it is until that has caught up. */
+  async readWhole(): Promise<Transcript> {
+    this.recent = false;
+    if (this.exact.partial) this.exact = EMPTY_TRANSCRIPT;
+    if (this.current.transcript.partial) await this.sync();
+    const { transcript, problem } = this.current;
+    if (transcript.partial) throw problem ?? new FarhandError("lost", "The chat was closed.");
+    return transcript;
   }
 
   stop(): void {
@@ -89,18 +103,18 @@ export class Follower {
     return true;
   }
 
-  private sync(): void {
+  private sync(): Promise<void> {
     this.outdated = true;
-    if (!this.syncing) void this.syncUntilCurrent();
+    this.syncing ??= this.syncUntilCurrent();
+    return this.syncing;
   }
 
   private async syncUntilCurrent(): Promise<void> {
-    this.syncing = true;
     while (this.outdated && !this.stopped) {
       this.outdated = false;
       await this.readMachine().catch((error) => this.fallBack(FarhandError.from(toFailure(error))));
     }
-    this.syncing = false;
+    this.syncing = undefined;
     if (!this.stopped) this.recheckLater();
   }
 
@@ -115,15 +129,17 @@ export class Follower {
   }
 
   private async readMachine(): Promise<void> {
-    const { session } = this;
-    const page = await this.connection.call("session.subscribe", { session, after: this.exact.seq });
+    const { session, recent } = this;
+    const page = await this.connection.call("session.subscribe", { session, after: this.exact.seq, recent });
+    if (page.earlier && this.recent) this.exact = startingAt(page.after, page.earlier);
     const caughtUp = this.take(page) && !page.more && this.early.splice(0).every((span) => this.take(span));
     if (caughtUp) this.show({ state: "live" });
     else this.outdated = true;
   }
 
   private async fallBack(problem: FarhandError): Promise<void> {
-    let { transcript } = this.current;
+    const shown = this.current.transcript;
+    let transcript = shown.partial && !this.recent ? EMPTY_TRANSCRIPT : shown;
     for (let more = this.options.useMirror; more && !this.stopped; ) {
       // If the mirror can't help either, the machine's problem is the one to report.
       const page = await this.connection
@@ -132,7 +148,10 @@ export class Follower {
       transcript = (page && advance(transcript, page)) ?? transcript;
       more = page?.more;
     }
-    this.show({ state: isPassing(problem) ? "offline" : "failed", problem }, transcript);
+    this.show(
+      { state: isPassing(problem) ? "offline" : "failed", problem },
+      transcript.seq > 0 ? transcript : shown,
+    );
   }
 
   private show(status: Omit<SessionView, "transcript">, mirrored = this.current.transcript): void {

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Upload } from "./attachments.ts";
 import { Answer, Card, CardEnd } from "./cards.ts";
 import { FarhandError, parse } from "./errors.ts";
-import { Page, SessionKind, Span } from "./events.ts";
+import { Earlier, Page, SessionKind, Span } from "./events.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { CommandId, MachineId, SessionId } from "./ids.ts";
 import { Decision, DirectoryListing, Inspection } from "./inspection.ts";
@@ -169,7 +169,11 @@ export const MACHINE_METHODS = {
   /** Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn. */
   "session.cancel": { params: OfSession.extend({ turn: z.string() }), result: Nothing },
   /** Reads a page and starts `session.events` notices. Call again while the page says `more`. */
-  "session.subscribe": { params: Position, result: Page },
+  "session.subscribe": {
+    /** `recent`, with `after` 0: a long chat may start at its latest turns, and the page then has `earlier`. */
+    params: Position.extend({ recent: z.boolean().optional() }),
+    result: Page.extend({ earlier: Earlier.optional() }),
+  },
   "session.unsubscribe": { params: OfSession, result: Nothing },
   "session.delete": { params: OfSession, result: Nothing },
   "session.rename": { params: Rename, result: Nothing },

@@ -27,16 +27,18 @@ function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, sha
   return z.object({ type: z.literal(type), seq: z.number(), at: z.number(), ...shape });
 }
 
+/** Always the first event. */
+const Beginning = event("session", {
+  kind: SessionKind.catch("agent"),
+  directory: z.string(),
+  mode: Mode,
+  author: Person,
+  /** Present in a coordinator, which has no local tools and reaches only these. */
+  targets: z.array(Target).optional(),
+});
+
 const SessionEvent = z.discriminatedUnion("type", [
-  /** Always the first event. */
-  event("session", {
-    kind: SessionKind.catch("agent"),
-    directory: z.string(),
-    mode: Mode,
-    author: Person,
-    /** Present in a coordinator, which has no local tools and reaches only these. */
-    targets: z.array(Target).optional(),
-  }),
+  Beginning,
 
   /** A message was accepted. It is queued until a `turn`, `joined` or `withdrawn` event names it. */
   event("message", {
@@ -143,6 +145,8 @@ export interface MachineOnly {
   terms?: MessageTerms;
   /** On a message: what the model reads in place of its text. */
   content?: ContentPart[];
+  /** On a summary: the `seq` of each event that it covers and that is still needed. Absent: all of them. */
+  carried?: number[];
 }
 
 /** An image is kept in a file, so that a log stays quick to read. */
@@ -192,6 +196,17 @@ export type Span = z.infer<typeof Span>;
 /** A span read on request. `more` says that the log goes on past it. */
 export const Page = Span.extend({ more: z.boolean() });
 export type Page = z.infer<typeof Page>;
+
+/** Stands in for the events before a page. No turn was open and no message waited where the page starts. */
+export const Earlier = z.object({
+  session: Beginning,
+  title: z.string(),
+  mode: Mode,
+  model: z.string().nullable(),
+  effort: Effort.nullable().catch(null),
+  usage: Usage,
+});
+export type Earlier = z.infer<typeof Earlier>;
 
 export function withoutDeltas<T extends Span>(span: T): T {
   return { ...span, events: span.events.filter(({ type }) => type !== "delta") };

@@ -1,6 +1,7 @@
 import type { Confinement } from "./effects.ts";
 import type { Failure } from "./errors.ts";
 import {
+  type Earlier,
   type EventOf,
   knownEvents,
   type Lowered,
@@ -48,6 +49,8 @@ export interface Transcript {
   readonly seq: number;
   readonly session?: EventOf<"session">;
   readonly items: readonly Item[];
+  /** There are earlier items, which have not been read. */
+  readonly partial?: boolean;
   readonly drafts: readonly Draft[];
   readonly queue: readonly EventOf<"message">[];
   /** Absent: the session is idle. */
@@ -75,6 +78,18 @@ export const EMPTY_TRANSCRIPT: Transcript = {
   title: "",
   usage: NO_USAGE,
 };
+
+/** What to fold a page into that starts after `seq`. */
+export function startingAt(seq: number, { model, effort, ...earlier }: Earlier): Transcript {
+  return {
+    ...EMPTY_TRANSCRIPT,
+    ...earlier,
+    model: model ?? undefined,
+    effort: effort ?? undefined,
+    seq,
+    partial: true,
+  };
+}
 
 /** Folds events in. One that was folded before is skipped, so a repeat is harmless. */
 export function fold(transcript: Transcript, events: readonly SessionEvent[]): Transcript {

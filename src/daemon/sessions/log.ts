@@ -3,6 +3,7 @@ import type { Journal } from "../../agent/journal.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import type { Draft } from "../../protocol/transcript.ts";
+import { carriedPast } from "./carried.ts";
 import type { Appended, AppendOptions, SessionStore } from "./store.ts";
 import type { SessionRow } from "./summary.ts";
 
@@ -25,14 +26,20 @@ export class SessionLog implements Journal {
     return row;
   }
 
+  /** It may lack what the latest summary stands in for, so a long chat costs a turn no more than a short one. */
   history(): readonly LoggedEvent[] {
-    this.cached ??= this.store.read(this.id).filter(({ type }) => type !== "delta");
+    this.cached ??= this.store.readSinceSummary(this.id).filter(({ type }) => type !== "delta");
     return this.cached;
   }
 
   append(events: NewEvent[], options?: AppendOptions): LoggedEvent[] {
     this.flush();
-    const appended = this.store.append(this.id, events, options);
+    const whole = events.map((event) =>
+      event.type === "compacted"
+        ? { ...event, machineOnly: { carried: carriedPast(this.history(), event) } }
+        : event,
+    );
+    const appended = this.store.append(this.id, whole, options);
     this.cached?.push(...appended.events);
     this.publish(appended);
     return appended.events;

@@ -69,13 +69,13 @@ export function sessionMethods(
       return {};
     },
 
-    "session.subscribe"({ session, after }, caller) {
+    "session.subscribe"({ session, after, recent }, caller) {
       const row = find(session, caller);
       if (after > row.head) {
         const message = `${machine.hostname()} has less of this session than was shown. Was its disk restored?`;
         throw new FarhandError("conflict", message);
       }
-      const page = store.page(row, after);
+      const page = recent && after === 0 ? store.recentPage(row) : store.page(row, after);
       if (caller.role !== "local") return page;
       subscriptions.add(caller.window, session);
       return caller.window.tailor(page);

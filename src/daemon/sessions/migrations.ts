@@ -19,6 +19,7 @@ const MIGRATIONS = [
     head INTEGER NOT NULL DEFAULT 0,
     turn_seq INTEGER,
     queued INTEGER NOT NULL DEFAULT 0,
+    usage TEXT NOT NULL DEFAULT '{"input":0,"output":0}',
     deleted INTEGER NOT NULL DEFAULT 0,
     created INTEGER NOT NULL,
     updated INTEGER NOT NULL
@@ -36,11 +37,14 @@ const MIGRATIONS = [
     session TEXT NOT NULL REFERENCES sessions,
     seq INTEGER NOT NULL,
     delta_of TEXT,
+    landmark TEXT,
+    usage_before TEXT,
     machine_only TEXT,
     body TEXT NOT NULL,
     PRIMARY KEY (session, seq)
   ) STRICT;
   CREATE INDEX deltas ON events (session, delta_of) WHERE delta_of IS NOT NULL;
+  CREATE INDEX landmarks ON events (session, landmark, seq) WHERE landmark IS NOT NULL;
 
   CREATE TABLE receipts (
     caller TEXT NOT NULL,

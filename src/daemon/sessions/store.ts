@@ -1,10 +1,12 @@
 import { type Database, isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
 import { FarhandError } from "../../protocol/errors.ts";
-import type { EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
+import type { Earlier, EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
 import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
 import { migrate } from "./migrations.ts";
 import { Reserve } from "./reserve.ts";
 import { afterEvent, type SessionRow } from "./summary.ts";
+
+const RECENT_TURNS = 30;
 
 /** Names a command, so that it is carried out once. `subject` says what it was about. */
 export interface Receipt {
@@ -147,14 +149,44 @@ export class SessionStore {
     return { session: id, after, through, events, more };
   }
 
+  /** The first page of the latest turns, with what a window must know of those before. */
+  recentPage(row: SessionRow): Page & { earlier?: Earlier } {
+    const start = this.sql(
+      "SELECT seq, usage_before FROM events WHERE session = ? AND landmark = 'idle' ORDER BY seq DESC LIMIT 1 OFFSET ?",
+    );
+    // With no turn before it, nothing would be saved.
+    if (!start.get(row.id, RECENT_TURNS)) return this.page(row, 0);
+    const { seq, usage_before } = start.get(row.id, RECENT_TURNS - 1);
+    const { body } = this.sql("SELECT body FROM events WHERE session = ? AND seq = 1").get(row.id);
+    const { title, mode, model, effort } = row;
+    const earlier = {
+      session: JSON.parse(body),
+      title,
+      mode,
+      model,
+      effort,
+      usage: JSON.parse(usage_before),
+    };
+    return { ...this.page(row, seq - 1), earlier };
+  }
+
   /** Whole events, from a `seq` on. */
   read(id: string, from = 0): LoggedEvent[] {
     return this.sql("SELECT body, machine_only FROM events WHERE session = ? AND seq >= ? ORDER BY seq")
       .all(id, from)
-      .map(({ body, machine_only }) => ({
-        ...JSON.parse(body),
-        ...(machine_only && { machineOnly: JSON.parse(machine_only) }),
-      }));
+      .map(toEvent);
+  }
+
+  /** The events after what the latest summary covers, and the few before that it carries. */
+  readSinceSummary(id: string): LoggedEvent[] {
+    const latest = this.sql(
+      "SELECT body ->> 'through' AS through, machine_only ->> 'carried' AS carried FROM events WHERE session = ? AND landmark = 'summary' ORDER BY seq DESC LIMIT 1",
+    ).get(id);
+    if (!latest?.carried) return this.read(id);
+    const carried = this.sql(
+      "SELECT body, machine_only FROM events WHERE session = ? AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq",
+    ).all(id, latest.carried);
+    return [...carried.map(toEvent), ...this.read(id, latest.through + 1)];
   }
 
   timeOf(id: string, seq: number): number | undefined {
@@ -174,10 +206,15 @@ export class SessionStore {
     const events: LoggedEvent[] = [];
     for (const { machineOnly, ...fields } of newEvents) {
       const event: SessionEvent = { seq: first + events.length, at, ...fields };
-      this.sql("INSERT INTO events (session, seq, delta_of, machine_only, body) VALUES (?, ?, ?, ?, ?)").run(
+      const landmark = landmarkOf(event, row);
+      this.sql(
+        "INSERT INTO events (session, seq, delta_of, landmark, usage_before, machine_only, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+      ).run(
         id,
         event.seq,
         event.type === "delta" ? event.item : null,
+        landmark,
+        landmark && row.usage,
         machineOnly ? JSON.stringify(machineOnly) : null,
         JSON.stringify(event),
       );
@@ -187,8 +224,19 @@ export class SessionStore {
       row = afterEvent(row, event);
     }
     this.sql(
-      "UPDATE sessions SET title = ?, mode = ?, model = ?, effort = ?, head = ?, turn_seq = ?, queued = ?, updated = ? WHERE id = ?",
-    ).run(row.title, row.mode, row.model, row.effort, row.head, row.turn_seq, row.queued, row.updated, id);
+      "UPDATE sessions SET title = ?, mode = ?, model = ?, effort = ?, head = ?, turn_seq = ?, queued = ?, usage = ?, updated = ? WHERE id = ?",
+    ).run(
+      row.title,
+      row.mode,
+      row.model,
+      row.effort,
+      row.head,
+      row.turn_seq,
+      row.queued,
+      row.usage,
+      row.updated,
+      id,
+    );
     if (receipt) {
       const values = [receipt.caller, receipt.id, receipt.subject, first, at];
       this.sql("INSERT INTO receipts (caller, id, subject, seq, at) VALUES (?, ?, ?, ?, ?)").run(...values);
@@ -216,6 +264,17 @@ export class SessionStore {
     this.statements.set(text, statement);
     return statement;
   }
+}
+
+function toEvent({ body, machine_only }: { body: string; machine_only: string | null }): LoggedEvent {
+  const event = JSON.parse(body);
+  return machine_only ? { ...event, machineOnly: JSON.parse(machine_only) } : event;
+}
+
+/** A place from which a log can be read without what came before. `row` is as it was before the event. */
+function landmarkOf({ type }: SessionEvent, row: SessionRow): "summary" | "idle" | null {
+  if (type === "compacted") return "summary";
+  return type === "message" && row.turn_seq === null && row.queued === 0 ? "idle" : null;
 }
 
 function itemFinishedBy(event: SessionEvent): string | undefined {

@@ -1,7 +1,7 @@
 import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import { titleAfter } from "../../protocol/messages.ts";
-import type { Effort } from "../../protocol/model.ts";
+import { addUsage, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 
@@ -25,6 +25,8 @@ export interface SessionRow {
   /** Where the open turn starts. Null: there is none. */
   turn_seq: number | null;
   queued: number;
+  /** Of all its model calls, as JSON. */
+  usage: string;
   deleted: number;
   created: number;
   updated: number;
@@ -47,6 +49,11 @@ export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
         model: event.model === undefined ? row.model : event.model,
         effort: event.effort === undefined ? row.effort : event.effort,
       };
+    case "step":
+    case "compacted":
+      return event.usage
+        ? { ...next, usage: JSON.stringify(addUsage(JSON.parse(row.usage), event.usage)) }
+        : next;
     case "done":
       return { ...next, turn_seq: null };
     default:

@@ -88,7 +88,7 @@ export function Chat({ machine, chat, direct }: Props) {
         offer={offer}
         onAsk={setDialog}
         onStartAfresh={() => commands.new("")}
-        onExport={() => exportChat(transcript, machine.hostname)}
+        onExport={() => actions.run(async () => exportChat(await view.readWhole(), machine.hostname))}
         terminalOpen={docked}
         onToggleTerminal={toggleDock}
       />
@@ -114,6 +114,7 @@ export function Chat({ machine, chat, direct }: Props) {
               transcript={transcript}
               live={view.state === "live"}
               approver={offer?.approver ?? true}
+              readWhole={view.readWhole}
             />
           )}
           <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />

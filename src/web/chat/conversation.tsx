@@ -22,11 +22,12 @@ interface Props {
   /** False while the transcript may be behind the machine's. */
   live: boolean;
   approver: boolean;
+  readWhole(): Promise<Transcript>;
   /** It is shown inside a call of another chat, which also shows its open cards. */
   nested?: boolean;
 }
 
-export function Conversation({ session, transcript, live, approver, nested }: Props) {
+export function Conversation({ session, transcript, live, approver, readWhole, nested }: Props) {
   const { items, drafts, turn, mode, lowered } = transcript;
   const reader = useHubView().account.user.id;
   const cards = openCards(transcript);
@@ -36,11 +37,19 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
   const waiting = new Set(cards.map(({ call }) => call));
   const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
 
-  // Fixed when the first items come, so that later ones add to what is drawn and move nothing.
+  // The `seq` of the first item that is drawn. It is fixed when the first items come, so that later ones move nothing.
   const [start, setStart] = useState<number>();
   const firstCard = cards[0] ? items.indexOf(cards[0]) - 1 : items.length;
-  const from = start ?? Math.max(0, Math.min(firstCard, items.length - STRETCH));
-  if (start === undefined && items.length > 0) setStart(from);
+  const from = Math.max(
+    0,
+    start === undefined ? Math.min(firstCard, items.length - STRETCH) : placeOf(start, items),
+  );
+  if (start === undefined && items[from]) setStart(items[from].seq);
+
+  async function findEarlier(): Promise<() => void> {
+    const all = from > 0 ? items : (await readWhole()).items;
+    return () => setStart(all[Math.max(0, placeOf(start, all) - STRETCH)]?.seq);
+  }
 
   // One list, so that a draft and the item that replaces it are the same element.
   const rows = items.slice(from).map((item) => {
@@ -73,7 +82,7 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
       aria-busy={turn && cards.length === 0}
       className="flex flex-col gap-2.5 empty:hidden"
     >
-      {from > 0 && <Earlier onMore={() => setStart(Math.max(0, from - STRETCH))} />}
+      {(from > 0 || transcript.partial) && <Earlier find={findEarlier} />}
       {rows}
       {!nested && mergeCards(relayed).map((alike) => <RelayedCards key={alike[0].card.id} alike={alike} />)}
       {turn && lowered && (
@@ -90,10 +99,23 @@ export function Conversation({ session, transcript, live, approver, nested }: Pr
   );
 }
 
+function placeOf(seq: number | undefined, items: readonly Item[]): number {
+  return items.findLastIndex((item) => item.seq === seq);
+}
+
 function NestedConversation({ session }: { session: string }) {
-  const { transcript, state, problem } = useSession(session);
+  const { transcript, state, problem, readWhole } = useSession(session);
   if (transcript.items.length === 0) return <p className="text-muted">{problem?.message}</p>;
-  return <Conversation session={session} transcript={transcript} live={state === "live"} approver nested />;
+  return (
+    <Conversation
+      session={session}
+      transcript={transcript}
+      live={state === "live"}
+      readWhole={readWhole}
+      approver
+      nested
+    />
+  );
 }
 
 const Remark = memo(function Remark({

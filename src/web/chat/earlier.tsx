@@ -1,15 +1,21 @@
 import { useEffect, useRef } from "react";
 import { flushSync } from "react-dom";
 import { Button } from "../ui/button.tsx";
+import { useAction } from "../ui/use-action.ts";
 
-/** Stands above the items that are drawn, and asks for more when it comes into view, without moving what is in view. */
-export function Earlier({ onMore }: { onMore(): void }) {
+/**
+ * Stands above the items that are drawn, and shows more when it comes into view, without moving what is in view.
+ * `find` gives the function that shows them.
+ */
+export function Earlier({ find }: { find(): Promise<() => void> }) {
   const button = useRef<HTMLButtonElement>(null);
-  function more() {
+  const { busy, problem, run } = useAction();
+  async function more() {
+    const show = await find();
     const frame = button.current?.closest("[data-scroller]");
     const anchor = button.current?.nextElementSibling;
     const top = anchor?.getBoundingClientRect().top ?? 0;
-    flushSync(onMore);
+    flushSync(show);
     frame?.scrollBy(0, (anchor?.getBoundingClientRect().top ?? 0) - top);
   }
   useEffect(() => {
@@ -18,8 +24,15 @@ export function Earlier({ onMore }: { onMore(): void }) {
     return () => observer.disconnect();
   }, []);
   return (
-    <Button ref={button} look="quiet" className="self-center" onClick={more}>
-      Show earlier messages
+    <Button
+      ref={button}
+      look="quiet"
+      className="self-center"
+      title={problem}
+      disabled={busy}
+      onClick={() => run(more)}
+    >
+      {problem ? "Earlier messages did not load. Try again" : "Show earlier messages"}
     </Button>
   );
 }

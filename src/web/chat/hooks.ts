@@ -8,17 +8,25 @@ import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts"
 import { useHubView, useServices } from "../live/context.tsx";
 import type { Letter } from "./outbox.ts";
 
-export function useSession(session: string | undefined): SessionView {
+/** A long chat comes with its latest turns only, until `readWhole` is called. */
+type Followed = SessionView & Pick<Follower, "readWhole">;
+
+export function useSession(session: string | undefined): Followed {
   const { connection } = useServices().hub;
-  const [followed, setFollowed] = useState<{ session: string; view: SessionView }>();
+  const [followed, setFollowed] = useState<Followed & { session: string }>();
   useEffect(() => {
     if (!session) return;
-    const onView = (view: SessionView) => setFollowed({ session, view });
-    const follower = new Follower(connection, session, { useMirror: true, onView });
+    const readWhole = () => follower.readWhole();
+    const onView = (view: SessionView) => setFollowed({ ...view, session, readWhole });
+    const follower: Follower = new Follower(connection, session, { useMirror: true, recent: true, onView });
     return () => follower.stop();
   }, [connection, session]);
-  if (followed && followed.session === session) return followed.view;
-  return { transcript: EMPTY_TRANSCRIPT, state: session ? "loading" : "live" };
+  if (followed && followed.session === session) return followed;
+  return {
+    transcript: EMPTY_TRANSCRIPT,
+    state: session ? "loading" : "live",
+    readWhole: async () => EMPTY_TRANSCRIPT,
+  };
 }
 
 /** Tells the hub, for the person's other windows too, that a chat has been seen to its end. */

@@ -29,6 +29,7 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
 
   return {
     problem,
+    run,
     send(text: string, files: Enclosure[]) {
       checkMessage(text, files.length);
       outbox.send({ session, text, opens: !chat }, files);
