@@ -1,34 +1,37 @@
-import type { ToolContext } from "../../agent/tool.ts";
 import type { Connection } from "../../client/connection.ts";
-import { type Attendant, type Errand, failed, send, type Terms } from "../../client/funnel.ts";
-import { place } from "../../client/merge-cards.ts";
+import { type Errand, failed, send, type Terms } from "../../client/funnel.ts";
 import { resolveMachine, resolveMachines } from "../../client/resolve.ts";
 import { FarhandError, toFailure } from "../../protocol/errors.ts";
 import type { FleetResult, Target } from "../../protocol/fleet.ts";
 import { mintSessionId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine } from "../../protocol/records.ts";
+import type { Sender } from "./sender.ts";
 
-/** What the dispatch tools need of their turn. */
-export interface Fleet {
+/** The machines that a model may send errands to, and the way to them. */
+export interface Reachable {
   /** The only machines that this session may reach. Absent: any in the workspace. */
   targets: readonly Target[] | undefined;
   connect(): Promise<Connection>;
+}
+
+/** What the dispatch tools need of their turn. */
+export interface Fleet extends Reachable {
   describe(): string;
 }
 
-export async function reachable(fleet: Fleet): Promise<Machine[]> {
+export async function reachable(fleet: Reachable): Promise<Machine[]> {
   return (await everyMachine(fleet)).filter((machine) => isTarget(fleet, machine));
 }
 
 /** A name is resolved in the whole workspace first, so that it can't slide to a target that merely starts the same. */
-export async function resolveOne(fleet: Fleet, name: string): Promise<Machine> {
+export async function resolveOne(fleet: Reachable, name: string): Promise<Machine> {
   const machine = resolveMachine(await everyMachine(fleet), name);
   if (isTarget(fleet, machine)) return machine;
   throw notATarget(fleet, name);
 }
 
-export async function resolveSeveral(fleet: Fleet, names: readonly string[]): Promise<Machine[]> {
+export async function resolveSeveral(fleet: Reachable, names: readonly string[]): Promise<Machine[]> {
   const all = await everyMachine(fleet);
   const found = names
     .flatMap((name) => name.split(","))
@@ -44,32 +47,28 @@ export function seconds(given: number | null | undefined, usual: number = LIMITS
   return Math.min(given || usual, LIMITS.maxDispatchSeconds);
 }
 
-type Dispatch = Pick<Terms, "timeout" | "onEvent"> & {
-  operation?: string;
-  signal?: AbortSignal;
-  attendant?: Attendant;
-};
+type Dispatch = Pick<Terms, "timeout" | "onEvent"> & { operation?: string };
 
 /** One errand to one machine, through this machine's gate and then through that one's. */
 export async function dispatch(
-  fleet: Fleet,
+  fleet: Reachable,
   machine: Machine,
   errand: Errand,
-  context: ToolContext,
-  options: Dispatch,
+  sender: Sender,
+  { operation, ...terms }: Dispatch,
 ): Promise<FleetResult> {
-  const { operation, signal = context.signal, attendant = attendantFor(context), ...terms } = options;
+  const { signal, attendant, mode } = sender;
   try {
-    await context.permit({ kind: "dispatch", host: machine.hostname, operation });
+    await sender.permit({ kind: "dispatch", host: machine.hostname, operation });
   } catch (error) {
-    context.signal.throwIfAborted();
+    signal.throwIfAborted();
     return failed(machine, toFailure(error));
   }
   const session = mintSessionId(machine.id);
   let nested = false;
   // Its first event shows that the session is there for a window to follow.
   const onEvent: Terms["onEvent"] = (event) => {
-    if (!nested) context.nest(session);
+    if (!nested) sender.nest(session);
     nested = true;
     terms.onEvent?.(event);
   };
@@ -79,31 +78,19 @@ export async function dispatch(
     session,
     signal,
     attendant,
-    mode: context.mode,
+    mode,
   });
 }
 
-/** Shows a target's cards in this chat. Windows answer them at the target, with the person's own credential. */
-export function attendantFor(context: ToolContext): Attendant {
-  return {
-    show(machine, session, card) {
-      const placed = place({ id: machine.id, hostname: machine.hostname }, session, card);
-      return context.relay({ machine: placed.machine, from: placed.session, card: placed.card });
-    },
-    unlock: async ({ id, hostname }) =>
-      (await context.raise({ kind: "password", machine: { id, hostname } })).outcome === "allowed",
-  };
-}
-
-async function everyMachine(fleet: Fleet): Promise<Machine[]> {
+async function everyMachine(fleet: Reachable): Promise<Machine[]> {
   return (await fleet.connect()).call("machines.list", {});
 }
 
-function isTarget({ targets }: Fleet, { id }: Target): boolean {
+function isTarget({ targets }: Reachable, { id }: Target): boolean {
   return targets?.some((target) => target.id === id) ?? true;
 }
 
-function notATarget({ targets = [] }: Fleet, name: string): FarhandError {
+function notATarget({ targets = [] }: Reachable, name: string): FarhandError {
   const names = targets.map(({ hostname }) => hostname).join(", ");
   return new FarhandError("denied", `This chat can't reach "${name}". Its machines are ${names}.`);
 }

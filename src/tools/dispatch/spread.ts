@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { ToolContext, ToolResult } from "../../agent/tool.ts";
+import type { ToolResult } from "../../agent/tool.ts";
 import { fanOut } from "../../client/fan-out.ts";
 import type { Attendant, Errand } from "../../client/funnel.ts";
 import { outcomeOf } from "../../client/grouping.ts";
@@ -7,8 +7,9 @@ import { Deadlines } from "../../protocol/deadlines.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { attendantFor, dispatch, type Fleet, seconds } from "./fleet.ts";
+import { dispatch, type Reachable, seconds } from "./fleet.ts";
 import { reportMany } from "./report.ts";
+import type { Sender } from "./sender.ts";
 
 interface Limits {
   operation?: string;
@@ -18,16 +19,16 @@ interface Limits {
 
 /** One errand to several machines, with a deadline for each and one for all. */
 export async function spread(
-  fleet: Fleet,
+  fleet: Reachable,
   machines: Machine[],
   errand: Errand,
-  context: ToolContext,
+  sender: Sender,
   limits: Limits,
 ): Promise<ToolResult> {
   const timeout = seconds(limits.timeout);
   const total = seconds(limits.total_timeout, Math.max(timeout, LIMITS.fanOutSeconds));
   const overdue = new AbortController();
-  const signal = AbortSignal.any([context.signal, overdue.signal]);
+  const signal = AbortSignal.any([sender.signal, overdue.signal]);
   setMaxListeners(0, signal);
   const deadlines = new Deadlines(() => undefined);
   deadlines.set("all", total * 1000, () => overdue.abort());
@@ -37,15 +38,14 @@ export async function spread(
     if (waits++ === 0) deadlines.pause();
     return () => --waits === 0 && deadlines.resume();
   };
-  const relay = attendantFor(context);
   const attendant: Attendant = {
     show(...card) {
-      const [resume, close] = [waitOnPerson(), relay.show(...card)];
+      const [resume, close] = [waitOnPerson(), sender.attendant.show(...card)];
       return (end) => [resume(), close(end)];
     },
-    unlock: (machine) => relay.unlock(machine).finally(waitOnPerson()),
+    unlock: (machine) => sender.attendant.unlock(machine).finally(waitOnPerson()),
   };
-  const permit: ToolContext["permit"] = (effect) => context.permit(effect).finally(waitOnPerson());
+  const permit: Sender["permit"] = (effect) => sender.permit(effect).finally(waitOnPerson());
   const late = { kind: "timeout", message: `The fan-out's ${total} s ran out.` } as const;
 
   let done = 0;
@@ -53,15 +53,21 @@ export async function spread(
     parallel: LIMITS.parallelMachines,
     signal,
     async run(machine): Promise<FleetResult> {
-      const options = { operation: limits.operation, timeout, signal, attendant };
-      const result = await dispatch(fleet, machine, errand, { ...context, permit }, options);
+      const options = { operation: limits.operation, timeout };
+      const result = await dispatch(
+        fleet,
+        machine,
+        errand,
+        { ...sender, permit, signal, attendant },
+        options,
+      );
       return overdue.signal.aborted && result.status !== "ok"
         ? { ...result, status: "timeout", error: late }
         : result;
     },
     onResult: (result) =>
-      context.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
+      sender.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
   }).finally(() => deadlines.clear());
-  context.signal.throwIfAborted();
+  sender.signal.throwIfAborted();
   return reportMany(results);
 }

@@ -11,8 +11,9 @@ import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { withRemark } from "../text.ts";
-import { attendantFor, dispatch, type Fleet, resolveOne, seconds } from "./fleet.ts";
+import { dispatch, type Fleet, resolveOne, seconds } from "./fleet.ts";
 import { reportOne } from "./report.ts";
+import { senderFor } from "./sender.ts";
 
 const Input = z.object({
   operation: z.enum(["open", "send", "read", "close", "list"]),
@@ -77,7 +78,7 @@ export function sshSession(fleet: Fleet) {
             ({ shell }) => shell === place.shell,
           );
           const command = /\p{Cc}$/u.test(input ?? "") ? (input ?? "") : `${input ?? ""}\n`;
-          const sent = await dispatch(fleet, machine, { command, shell: place.shell }, context, {
+          const sent = await dispatch(fleet, machine, { command, shell: place.shell }, senderFor(context), {
             operation,
             timeout: seconds(null),
           });
@@ -90,7 +91,7 @@ export function sshSession(fleet: Fleet) {
 
 function caller(fleet: Fleet, machine: Machine, context: ToolContext) {
   return <M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) =>
-    unlocking(machine, attendantFor(context), async () =>
+    unlocking(machine, senderFor(context).attendant, async () =>
       untilAborted(
         deliver(await fleet.connect(), method, params, { signal: context.signal }),
         context.signal,
