@@ -1,6 +1,8 @@
+import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { brotliCompressSync, constants, gzipSync } from "node:zlib";
 import { build as bundle } from "esbuild";
 import { build as buildSite } from "vite";
@@ -15,6 +17,12 @@ const forNode = {
   platform: "node",
   target: "node20.19",
   logLevel: "warning",
+};
+const asModule = {
+  ...forNode,
+  format: "esm",
+  outExtension: { ".js": ".mjs" },
+  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
 };
 
 /** zod's messages in other languages are a third of it, and esbuild can't tell that they go unused. */
@@ -57,14 +65,20 @@ async function buildProgram() {
 /** The document parsers are as large as all the rest, and run in a process of their own. */
 function buildExtractor() {
   return bundle({
-    ...forNode,
+    ...asModule,
     entryPoints: [join(root, "src/daemon/attachments/extract.ts")],
-    format: "esm",
-    outExtension: { ".js": ".mjs" },
-    banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
     minify: true,
     legalComments: "external",
   });
+}
+
+/** The package's export. Its entry's declarations name no other file, so a user needs no types of ours but these. */
+async function buildLibrary() {
+  const entry = join(root, "src/index.ts");
+  await bundle({ ...asModule, entryPoints: [entry], legalComments: "external", plugins: [englishOnly] });
+  const alone = ["--ignoreConfig", "--noResolve", "--noCheck", "--declaration", "--emitDeclarationOnly"];
+  await promisify(execFile)(join(root, "node_modules/.bin/tsc"), [entry, ...alone, "--outDir", outdir]);
+  renameSync(join(outdir, "index.d.ts"), join(outdir, "index.d.mts"));
 }
 
 async function buildWebApp() {
@@ -98,4 +112,4 @@ function precompress(folder) {
 }
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([buildProgram(), buildExtractor(), buildWebApp()]);
+await Promise.all([buildProgram(), buildExtractor(), buildLibrary(), buildWebApp()]);

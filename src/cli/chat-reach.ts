@@ -10,13 +10,15 @@ import { machineOf, mintSessionId } from "../protocol/ids.ts";
 import type { Mode } from "../protocol/modes.ts";
 import type { Opened, Reach } from "../tui/reach.ts";
 import { hubAccess, openHub, type WindowOptions } from "./hub-access.ts";
+import { LazyConnection } from "./lazy-connection.ts";
 import { reachDaemon } from "./on-demand.ts";
 import { localSessions } from "./session-sources.ts";
 
 /** This machine's daemon and the hub, each connected when it is first needed. */
 export class ChatReach implements Reach {
-  private readonly self: Target;
-  private readonly connections = new Map<"hub" | "daemon", Promise<Connection>>();
+  readonly self: Target;
+  private readonly toHub = new LazyConnection(() => openHub(this.options));
+  private readonly toDaemon = new LazyConnection(() => reachDaemon(this.paths));
   private readonly closing = new AbortController();
 
   constructor(
@@ -27,7 +29,7 @@ export class ChatReach implements Reach {
   }
 
   hub(): Promise<Connection> {
-    return this.connect("hub", () => openHub(this.options));
+    return this.toHub.get();
   }
 
   async create({
@@ -58,7 +60,7 @@ export class ChatReach implements Reach {
         fresh: false,
       };
     }
-    const connection = await this.connect("daemon", () => reachDaemon(this.paths));
+    const connection = await this.toDaemon.get();
     return {
       session,
       connection,
@@ -98,12 +100,8 @@ export class ChatReach implements Reach {
 
   close(): void {
     this.closing.abort();
-    // If one failed to open, whoever needed it has been told.
-    for (const opening of this.connections.values())
-      opening.then(
-        (connection) => connection.close(),
-        () => undefined,
-      );
+    this.toHub.close();
+    this.toDaemon.close();
   }
 
   private async listElsewhere(): ReturnType<Reach["list"]> {
@@ -115,12 +113,5 @@ export class ChatReach implements Reach {
     return chats.flatMap((chat) =>
       others.has(chat.machine) ? { ...chat, hostname: others.get(chat.machine) ?? "" } : [],
     );
-  }
-
-  private connect(to: "hub" | "daemon", open: () => Promise<Connection>): Promise<Connection> {
-    const opening = this.connections.get(to) ?? open();
-    this.connections.set(to, opening);
-    opening.catch(() => this.connections.delete(to));
-    return opening;
   }
 }

@@ -3,8 +3,9 @@ import { readCredentials } from "../platform/credentials.ts";
 import { dialHub } from "../platform/dial.ts";
 import { heartbeatMs } from "../platform/heartbeat.ts";
 import { farhandPaths } from "../platform/paths.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError, messageOf } from "../protocol/errors.ts";
 import { ROUTES } from "../protocol/http.ts";
+import { hubUrl } from "./arguments.ts";
 import { warnIfPlain } from "./plain-http.ts";
 
 export interface WindowOptions {
@@ -28,15 +29,49 @@ export function checkKey(key: string): string {
 
 export async function openHub(options: WindowOptions): Promise<Connection> {
   const access = hubAccess(options);
-  if (!access) {
-    throw new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
-  }
+  if (!access) throw nobodySignedIn();
   // The saved login was warned of when it was saved.
   if (options.key) warnIfPlain(new URL(access.hub));
+  return dialWindow(access);
+}
+
+/** For the typed client, which prints nothing, and may name a hub that nobody has signed in to here. */
+export async function openHubForScript({
+  hub,
+  key = process.env.FARHAND_API_KEY,
+}: {
+  hub?: string;
+  key?: string;
+}) {
+  const named = hub === undefined ? undefined : parseHub(hub);
+  if (named && key?.trim()) return dialWindow({ hub: named, key: checkKey(key.trim()) });
+  const saved = hubAccess({ key });
+  if (named && named !== saved?.hub)
+    throw new FarhandError(
+      "auth",
+      `Nobody is signed in to ${named} here. Give a key, or set FARHAND_API_KEY.`,
+    );
+  if (!saved) throw nobodySignedIn();
+  return dialWindow(saved);
+}
+
+function parseHub(text: string): string {
+  try {
+    return hubUrl(text).href;
+  } catch (error) {
+    throw new FarhandError("invalid", `"${text}" is not a hub's address. ${messageOf(error)}`);
+  }
+}
+
+function dialWindow({ hub, key }: { hub: string; key: string }): Promise<Connection> {
   return Connection.open({
     heartbeatMs: heartbeatMs(),
-    dial: (signal) => dialHub(new URL(ROUTES.windowSocket, access.hub), access.key, signal),
+    dial: (signal) => dialHub(new URL(ROUTES.windowSocket, hub), key, signal),
   });
+}
+
+function nobodySignedIn(): FarhandError {
+  return new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
 }
 
 export async function withHub<T>(

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { VERSION } from "../platform/version.ts";
+import { addBridges } from "./declarations/bridges.ts";
 import { addMachineSetup } from "./declarations/machine.ts";
 import { addServers } from "./declarations/servers.ts";
 import { examples } from "./declarations/shared.ts";
@@ -16,6 +17,7 @@ export function buildProgram(): Command {
     .addHelpText("after", examples("up", 'ask web-1 "Why is the disk filling up?"', "connect list"));
   addServers(program.commandsGroup("Run Farhand:"));
   addWindows(program.commandsGroup("Talk to machines:"));
+  addBridges(program.commandsGroup("Work from other tools:"));
   addMachineSetup(program.commandsGroup("Set up this machine:"));
   return program.helpCommand(false);
 }

@@ -1,0 +1,69 @@
+import { fileURLToPath } from "node:url";
+import type { ContentBlock, ResourceLink } from "@agentclientprotocol/sdk";
+import type { Enclosure } from "../../client/upload.ts";
+import { encloseFiles } from "../../platform/enclose.ts";
+import { FarhandError } from "../../protocol/errors.ts";
+import { randomId } from "../../protocol/ids.ts";
+import { checkMessage, mentionOf } from "../../protocol/messages.ts";
+
+export interface Message {
+  text: string;
+  files: Enclosure[];
+}
+
+/**
+ * Only what the person wrote or pointed at goes into the text, where `@`, `/` and `!` mean something.
+ * Whatever the editor embeds travels as an attachment.
+ */
+export function messageOf(blocks: readonly ContentBlock[], local: boolean): Message {
+  const parts = blocks.map((block) => partOf(block, local));
+  const text = parts
+    .map((part) => part.text ?? "")
+    .join("")
+    .trim();
+  const files = parts.flatMap((part) => part.files ?? []);
+  checkMessage(text, files.length);
+  return { text, files };
+}
+
+function partOf(block: ContentBlock, local: boolean): Partial<Message> {
+  switch (block.type) {
+    case "text":
+      return { text: block.text };
+    case "resource_link":
+      return linked(block, local);
+    case "image":
+      return attached(`image.${block.mimeType.split("/")[1] ?? "png"}`, Buffer.from(block.data, "base64"));
+    case "resource": {
+      const { resource } = block;
+      const name = URL.parse(resource.uri)?.pathname.split("/").findLast(Boolean) ?? "context";
+      return attached(name, "text" in resource ? resource.text : Buffer.from(resource.blob, "base64"));
+    }
+    default:
+      throw new FarhandError("unsupported", `Farhand takes no ${block.type} in a prompt.`);
+  }
+}
+
+/** This machine reads a linked one itself, through its gate. Any other is sent a copy. */
+function linked({ uri }: ResourceLink, local: boolean): Partial<Message> {
+  const url = URL.parse(uri);
+  if (url?.protocol !== "file:") return { text: ` <${url?.href ?? encodeURI(uri)}> ` };
+  const path = fileURLToPath(url);
+  if (!local) {
+    const files = encloseFiles([path]);
+    return { text: labelOf(files), files };
+  }
+  const [, first, last = first] = /^#L(\d+)(?:[:-]L?(\d+))?$/.exec(url.hash) ?? [];
+  return { text: ` ${mentionOf(path)}${first ? `#${first}-${last}` : ""} ` };
+}
+
+function attached(name: string, bytes: string | Buffer<ArrayBuffer>): Message {
+  const content = new Blob([bytes]);
+  const files = [{ id: randomId(), name, bytes: content.size, content }];
+  return { text: labelOf(files), files };
+}
+
+/** Keeps an attachment's place in the sentence. */
+function labelOf(files: readonly Enclosure[]): string {
+  return files.map(({ name }) => `[${name.replaceAll("@", "%40")}]`).join("");
+}

@@ -1,0 +1,121 @@
+import { setMaxListeners } from "node:events";
+import * as z from "zod";
+import type { Connection } from "../client/connection.ts";
+import { subjectOfCard } from "../client/describe-events.ts";
+import { fanOut } from "../client/fan-out.ts";
+import { type Errand, send } from "../client/funnel.ts";
+import { type Group, groupResults, summarise } from "../client/grouping.ts";
+import { findMachine, findMachines } from "../client/reach.ts";
+import type { CallOptions, FanOutOptions, Fleet, Machines } from "../index.ts";
+import { parse } from "../protocol/errors.ts";
+import type { FleetResult } from "../protocol/fleet.ts";
+import { mintSessionId } from "../protocol/ids.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { typedCommand } from "../protocol/messages.ts";
+import { Mode } from "../protocol/modes.ts";
+import type { Machine } from "../protocol/records.ts";
+import { Doorkeeper, unattended } from "./unattended.ts";
+
+// The caller may be plain JavaScript, so what it passes is parsed like any other input.
+const Words = z.string().regex(/\S/, "it is empty");
+const Prompt = Words.refine(
+  (text) => typedCommand(text) === undefined,
+  "it starts with !; use exec for a command",
+);
+const Limits = z.object({
+  mode: Mode.optional(),
+  timeout: z.number().positive().default(LIMITS.dispatchSeconds),
+  parallel: z.int().positive().default(LIMITS.parallelMachines),
+});
+
+type Outcome = Omit<Group, "hostnames">;
+
+/** A kind of call: what it sends, and which parts of a result it promises. */
+interface Kind<Promised> {
+  errand(words: string): Errand;
+  promised(outcome: Outcome): Promised;
+}
+
+const ASK = {
+  errand: (prompt: string) => ({ prompt: parse(Prompt, prompt, "The prompt") }),
+  promised: ({ status, text = "", error }: Outcome) => ({ status, text, ...(error && { error }) }),
+};
+
+const EXEC = {
+  errand: (command: string) => ({ command: parse(Words, command, "The command"), typed: true }),
+  promised({ status, exit_code = null, stdout = "", stderr = "", truncated = false, error }: Outcome) {
+    return { status, exit_code, stdout, stderr, truncated, ...(error && { error }) };
+  },
+};
+
+/** The typed client, over a connection that it then owns. */
+export function openFleet(hub: Connection, machinePassword: string | undefined): Fleet {
+  const doorkeeper = new Doorkeeper(async () => hub, machinePassword);
+  const closing = new AbortController();
+  const underway = new Set<Promise<unknown>>();
+
+  function prepare(errand: Errand, options: CallOptions) {
+    const { parallel, ...limits } = parse(Limits, options, "An option");
+    const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
+    setMaxListeners(0, signal);
+    const attendant = unattended(
+      async () => hub,
+      doorkeeper,
+      ({ machine: { hostname }, card }) => {
+        const waiting = { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) };
+        // What the caller's function throws is its own to see, and no fault of the connection's.
+        queueMicrotask(() => options.onCard?.(waiting));
+        return undefined;
+      },
+    );
+    function run(machine: Machine): Promise<FleetResult> {
+      const terms = { ...limits, signal, attendant, session: mintSessionId(machine.id) };
+      const sent = send(hub, machine, errand, terms).finally(() => underway.delete(sent));
+      underway.add(sent);
+      return sent;
+    }
+    return { parallel, signal, run };
+  }
+
+  function onOne<Promised>({ errand, promised }: Kind<Promised>) {
+    return async (name: string, words: string, options: CallOptions = {}) => {
+      const { run } = prepare(errand(words), options);
+      const result = await run(await findMachine(hub, parse(Words, name, "The machine's name")));
+      return { hostname: result.hostname, ...promised(result) };
+    };
+  }
+
+  function onMany<Promised extends Pick<Outcome, "status">>({ errand, promised }: Kind<Promised>) {
+    const named = (result: FleetResult) => ({ hostname: result.hostname, ...promised(result) });
+    return async (list: Machines, words: string, options: FanOutOptions<ReturnType<typeof named>> = {}) => {
+      const plan = prepare(errand(words), options);
+      const machines = await findMachines(hub, parse(Words, [list].flat().join(), "The list of machines"));
+      const results = await fanOut(machines, {
+        ...plan,
+        onResult: (result) => options.onResult?.(named(result)),
+      });
+      const groups = groupResults(results);
+      return {
+        results: results.map(named),
+        groups: groups.map((group) => ({ hostnames: group.hostnames, ...promised(group) })),
+        summary: summarise(groups),
+      };
+    };
+  }
+
+  return {
+    async machines() {
+      const all = await hub.call("machines.list", {});
+      return all.map(({ id, hostname, name, online, labels }) => ({ id, hostname, name, online, labels }));
+    },
+    ask: onOne(ASK),
+    askMany: onMany(ASK),
+    exec: onOne(EXEC),
+    execMany: onMany(EXEC),
+    async close() {
+      closing.abort();
+      await Promise.all(underway);
+      hub.close();
+    },
+  };
+}

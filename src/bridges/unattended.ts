@@ -1,0 +1,69 @@
+import type { Connection } from "../client/connection.ts";
+import { deliver } from "../client/deliver.ts";
+import type { Attendant } from "../client/funnel.ts";
+import { type Placed, place } from "../client/merge-cards.ts";
+import type { CardEnd, PasswordCard } from "../protocol/cards.ts";
+import { FarhandError, isKind } from "../protocol/errors.ts";
+import type { Target } from "../protocol/fleet.ts";
+import { randomId } from "../protocol/ids.ts";
+
+/** Gives machines their password where there is nobody to prompt, and a password must stay out of the chat. */
+export class Doorkeeper {
+  /** A caller that tries again and again would otherwise lock its person out. */
+  private readonly refusals = new Map<string, FarhandError>();
+
+  constructor(
+    private readonly hub: () => Promise<Connection>,
+    private readonly password = process.env.FARHAND_MACHINE_PASSWORD,
+  ) {}
+
+  async unlock({ id, hostname }: Target): Promise<true> {
+    const { password } = this;
+    if (!password) {
+      throw new FarhandError(
+        "password_required",
+        `${hostname} needs its machine password. Give it once in the web app or on the command line, or set FARHAND_MACHINE_PASSWORD.`,
+      );
+    }
+    if (this.refusals.has(id)) throw this.refusals.get(id);
+    try {
+      await (await this.hub()).call("machine.unlock", { machine: id, password });
+      return true;
+    } catch (error) {
+      if (isKind(error, "password_required")) this.refusals.set(id, error);
+      throw error;
+    }
+  }
+
+  /** For a password card. Once it is dismissed, the agent's tool result says that the machine is locked. */
+  async answerFor(machine: Target) {
+    const unlocked = await this.unlock(machine).catch(() => false);
+    return { answer: unlocked ? "allow" : "dismiss" } as const;
+  }
+}
+
+/**
+ * For a caller that may not answer cards: each waits for one of the person's windows.
+ * `onCard` hears of it, and may give a function to call when it has ended.
+ */
+export function unattended(
+  hub: () => Promise<Connection>,
+  doorkeeper: Doorkeeper,
+  onCard: (waiting: Placed) => ((end: CardEnd) => void) | undefined,
+): Attendant {
+  async function answerPassword(session: string, card: PasswordCard): Promise<void> {
+    const answer = await doorkeeper.answerFor(card.machine);
+    await deliver(await hub(), "card.answer", { session, id: randomId(), card: card.id, ...answer });
+  }
+
+  return {
+    unlock: (machine) => doorkeeper.unlock(machine),
+    show(machine, session, card) {
+      const placed = place(machine, session, card);
+      const onEnd = placed.card.kind === "password" ? undefined : onCard(placed);
+      if (placed.card.kind === "password")
+        answerPassword(placed.session, placed.card).catch(() => onCard(placed));
+      return (end) => onEnd?.(end);
+    },
+  };
+}

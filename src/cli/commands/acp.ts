@@ -1,0 +1,35 @@
+import { serveAcp } from "../../bridges/acp/agent.ts";
+import { findMachine, offlineError } from "../../client/reach.ts";
+import { farhandPaths } from "../../platform/paths.ts";
+import type { Target } from "../../protocol/fleet.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import { ChatReach } from "../chat-reach.ts";
+import type { WindowOptions } from "../hub-access.ts";
+import { remark } from "../output/terminal.ts";
+import { stopSignal } from "../serving.ts";
+
+interface AcpOptions extends WindowOptions {
+  machine?: string;
+  dir?: string;
+  mode?: Mode;
+}
+
+export async function acp(options: AcpOptions): Promise<void> {
+  const stopped = stopSignal();
+  if (process.stdin.isTTY) remark("This is for an editor to start. It speaks JSON-RPC on stdin and stdout.");
+  const reach = new ChatReach(farhandPaths(), options);
+
+  // The name is resolved for each session, so that a mistake in it is shown in the editor and not only in its log.
+  async function target(): Promise<Target> {
+    if (options.machine === undefined) return reach.self;
+    const machine = await findMachine(await reach.hub(), options.machine);
+    if (machine.online || machine.id === reach.self.id) return machine;
+    throw offlineError(machine);
+  }
+
+  const connection = serveAcp({ reach, target, directory: options.dir, mode: options.mode, log: remark });
+  await Promise.race([stopped, connection.closed]);
+  connection.close();
+  reach.close();
+  process.stdin.destroy();
+}
