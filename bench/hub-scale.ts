@@ -5,7 +5,11 @@ import { setTimeout } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { Connection } from "../src/client/connection.ts";
 import { callHub } from "../src/client/hub-api.ts";
+import { issueCredential } from "../src/hub/auth/credentials.ts";
+import { addMember } from "../src/hub/auth/users.ts";
+import { openStore } from "../src/hub/store/open.ts";
 import { dialHub } from "../src/platform/dial.ts";
+import { farhandPaths } from "../src/platform/paths.ts";
 import { ROUTES } from "../src/protocol/http.ts";
 import { mintSessionId } from "../src/protocol/ids.ts";
 import { NO_USAGE } from "../src/protocol/model.ts";
@@ -114,7 +118,7 @@ async function measureTokens(streams, rate) {
 }
 
 async function until(holds, complaint) {
-  for (const deadline = performance.now() + 120_000; !(await holds()); await setTimeout(50))
+  for (const deadline = performance.now() + 300_000; !(await holds()); await setTimeout(50))
     if (performance.now() > deadline) throw new Error(complaint);
 }
 
@@ -132,24 +136,44 @@ function cpuSeconds(pid) {
 async function withCpu(pid, work) {
   const before = cpuSeconds(pid);
   const ms = await timeOf(work);
-  const share = (100_000 * (cpuSeconds(pid) - before)) / ms;
+  const used = cpuSeconds(pid) - before;
+  const load = loadavg()[0].toFixed(1);
   console.log(
-    `  the hub used ${share.toFixed(0)}% of a core; the host's load was ${loadavg()[0].toFixed(1)}`,
+    `  the hub used ${used.toFixed(1)} s of a core in ${(ms / 1000).toFixed(1)} s; the host's load was ${load}`,
   );
+}
+
+/** Written straight into the database, since a command for each would take minutes. */
+async function addPeople(home, count) {
+  const db = await openStore(farhandPaths({ FARHAND_HOME: home }));
+  const people = [];
+  for (let number = 0; number < count; number++) {
+    const { user, workspace } = await addMember(db, {
+      name: `person-${number}`,
+      workspace: "default",
+      admin: false,
+      permissions: ["run"],
+    });
+    people.push({
+      user,
+      key: await issueCredential(db, { kind: "api", user: user.id, workspace: workspace.id }),
+    });
+  }
+  await db.destroy();
+  return people;
 }
 
 async function measure({ host }) {
   const hub = host("hub");
-  await hub.run("hub", "user", "add", "ops", "--allow", "run");
   await hub.run("hub", "set", "agents", "on");
-  const key = await hub.run("hub", "key", "create", "ops");
+  const people = await addPeople(hub.home, STREAMS);
+  const [{ key }] = people;
   // One key enrols the whole fleet, faster than the usual rate allows.
   const serve = (port) => hub.start(["hub", "--port", port, "--max-rate", "10000"], /Listening on (\S+)\n/);
   const { 1: url, pid } = await serve("0");
   const api = (route, input = {}) =>
     callHub(url, route, input, { headers: { authorization: `Bearer ${key}` } });
-  const { user } = await api("session.get");
-  console.log(`${MACHINES} machines, ${STREAMS} of them streaming to a window each, on ${describeHost()}`);
+  console.log(`${MACHINES} machines, ${STREAMS} of them streaming to a person each, on ${describeHost()}`);
   printMemory("with no machines", pid);
 
   const ids = Array.from({ length: MACHINES }, () => crypto.randomUUID());
@@ -161,7 +185,7 @@ async function measure({ host }) {
   const idle = new Worker(new URL(import.meta.url), { workerData: { url, credentials } });
   await once(idle, "message");
   const streams = await inBatches(machines.slice(0, STREAMS), (machine) =>
-    openStream({ url, key, user }, machine),
+    openStream({ url, ...people.pop() }, machine),
   );
   const connections = streams.flatMap((stream) => stream.connections);
   await withCpu(pid, () =>

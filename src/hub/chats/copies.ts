@@ -8,6 +8,7 @@ import { announceMachine } from "../machines/registry.ts";
 import { notify } from "../push/notify.ts";
 import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
+import { unsynced } from "../store/unsynced.ts";
 import { readersOf, searchable } from "./chats.ts";
 
 type Chat = Tables["chats"];
@@ -55,30 +56,9 @@ export class Copies {
   async extend(span: Span): Promise<boolean> {
     if (span.events.some(({ seq }, index) => seq <= (span.events[index - 1]?.seq ?? 0)))
       throw new FarhandError("invalid", `The events of ${span.session} are out of order.`);
-    const outcome = await exclusively(this.hub.db, `chat ${span.session}`, async (db) => {
-      const before = await this.find(span.session, db);
-      if (before && (before.deleted || before.diverged || span.through <= heldThrough(before)))
-        return { before };
-      const head = heldThrough(before);
-      const events = span.events.filter(({ seq }) => seq > head && seq <= span.through);
-      const known = knownEvents(events);
-      const start = before ?? this.newChat(span.session, known[0]);
-      if (!start || span.after > head) return undefined;
-
-      const after = {
-        ...known.reduce(afterEvent, start),
-        head: span.through,
-        expired: flag(false),
-        updated: Date.now(),
-      };
-      if (before) await db.updateTable("chats").set(changeable(after)).where("id", "=", after.id).execute();
-      else await db.insertInto("chats").values(after).execute();
-      for (let from = 0; from < events.length; from += ROWS_PER_INSERT) {
-        const rows = events.slice(from, from + ROWS_PER_INSERT).map((event) => toRow(span.session, event));
-        await db.insertInto("chat_events").values(rows).execute();
-      }
-      return { before, after };
-    });
+    const outcome = await unsynced(this.hub.db, (database) =>
+      exclusively(database, `chat ${span.session}`, (db) => this.append(db, span)),
+    );
     const { before, after } = outcome ?? {};
     if (
       after &&
@@ -163,6 +143,32 @@ export class Copies {
       `The machine lacks part of ${session}. Was its disk restored? The hub's copy is kept as it is.`,
     );
     await this.announce(await this.find(session));
+  }
+
+  /** Gives the chat before and, if it changed, after. Undefined: there is a gap. */
+  private async append(db: Db, span: Span): Promise<{ before?: Chat; after?: Chat } | undefined> {
+    const before = await this.find(span.session, db);
+    if (before && (before.deleted || before.diverged || span.through <= heldThrough(before)))
+      return { before };
+    const head = heldThrough(before);
+    const events = span.events.filter(({ seq }) => seq > head && seq <= span.through);
+    const known = knownEvents(events);
+    const start = before ?? this.newChat(span.session, known[0]);
+    if (!start || span.after > head) return undefined;
+
+    const after = {
+      ...known.reduce(afterEvent, start),
+      head: span.through,
+      expired: flag(false),
+      updated: Date.now(),
+    };
+    if (before) await db.updateTable("chats").set(changeable(after)).where("id", "=", after.id).execute();
+    else await db.insertInto("chats").values(after).execute();
+    for (let from = 0; from < events.length; from += ROWS_PER_INSERT) {
+      const rows = events.slice(from, from + ROWS_PER_INSERT).map((event) => toRow(span.session, event));
+      await db.insertInto("chat_events").values(rows).execute();
+    }
+    return { before, after };
   }
 
   /** Someone who asked from a command line, or sits at the machine's own terminal, is told there. */

@@ -8,6 +8,7 @@ import type { Credential } from "../auth/credentials.ts";
 import { openTo } from "../auth/guard.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
+import { BatchedSocket } from "./batched-socket.ts";
 
 /** The others take 64 kB. A message of 1 MB can be six times as long in JSON. */
 const BODY_LIMITS: Partial<Record<RouteName, number>> = {
@@ -108,7 +109,7 @@ export function serveTable(
     app.get(
       `/${path}`,
       { ...openTo(access), websocket: true, exposeHeadRoute: false, preHandler },
-      (socket, request) => accepted.get(request)?.(socket),
+      (socket, request) => accepted.get(request)?.(new BatchedSocket(socket, request.raw.socket)),
     );
   }
 }

@@ -18,7 +18,7 @@ export class Backlog {
     private readonly quota: Quota,
   ) {
     socket.addEventListener("message", ({ data }) => {
-      this.arrived += String(data).length;
+      this.arrived += (Buffer.isBuffer(data) ? data : String(data)).length;
     });
   }
 

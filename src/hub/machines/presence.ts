@@ -4,6 +4,7 @@ import type { MachineFacts } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";
 import type { Db, Tables } from "../store/tables.ts";
+import { unsynced } from "../store/unsynced.ts";
 import { announceMachine } from "./registry.ts";
 
 const MACHINES_PER_TRANSACTION = 500;
@@ -15,16 +16,18 @@ type Which = (row: ExpressionBuilder<Tables, "machines">) => Expression<SqlBool>
  * Undefined: another link has come since, and nothing changes.
  */
 export async function openEpoch(
-  { db, id: hub }: HubContext,
+  { db: database, id: hub }: HubContext,
   { id: machine, epoch: seen }: Pick<Tables["machines"], "id" | "epoch">,
   facts: MachineFacts,
 ): Promise<Address | undefined> {
-  const { numUpdatedRows } = await db
-    .updateTable("machines")
-    .set({ ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() })
-    .where("id", "=", machine)
-    .where("epoch", "=", seen)
-    .executeTakeFirst();
+  const { numUpdatedRows } = await unsynced(database, (db) =>
+    db
+      .updateTable("machines")
+      .set({ ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() })
+      .where("id", "=", machine)
+      .where("epoch", "=", seen)
+      .executeTakeFirst(),
+  );
   return numUpdatedRows > 0 ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 
@@ -43,16 +46,18 @@ export async function closeEpochsOf(hub: HubContext, gone: string, lastSeen: num
 
 /** One transaction, so that the machine's next link waits for it and can't have its shares ended too. */
 async function markOffline(hub: HubContext, last_seen: number, which: Which): Promise<void> {
-  const { machines, unshared } = await hub.db.transaction().execute(async (db) => {
-    const machines = await db
-      .updateTable("machines")
-      .set({ hub_id: null, last_seen })
-      .where(which)
-      .returning(["id", "workspace_id"])
-      .execute();
-    const ids = machines.map(({ id }) => id);
-    return { machines, unshared: ids.length > 0 ? await endShares(db, ids) : [] };
-  });
+  const { machines, unshared } = await unsynced(hub.db, (database) =>
+    database.transaction().execute(async (db) => {
+      const machines = await db
+        .updateTable("machines")
+        .set({ hub_id: null, last_seen })
+        .where(which)
+        .returning(["id", "workspace_id"])
+        .execute();
+      const ids = machines.map(({ id }) => id);
+      return { machines, unshared: ids.length > 0 ? await endShares(db, ids) : [] };
+    }),
+  );
   for (const { id } of unshared) hub.bus.publish("narrowed", id, null);
   for (const { id, workspace_id } of machines) announceMachine(hub, workspace_id, id);
 }
