@@ -142,4 +142,6 @@ test("a hub that can't work beside the others, or without its services, says why
     expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(reason) });
     expect(stderr).not.toContain(SERVICE_PASSWORD);
   }
+  const atShell = cluster.start(["hub", "model", "list"], { env: refusals[0][0] });
+  expect((await atShell.exited).stderr).toContain("FARHAND_SECRET is not the one");
 });

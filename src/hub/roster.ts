@@ -3,7 +3,8 @@ import { FarhandError } from "../protocol/errors.ts";
 import type { HubContext } from "./context.ts";
 import { closeEpochsOf } from "./machines/presence.ts";
 import { exclusively } from "./store/locks.ts";
-import { flag, type Tables } from "./store/tables.ts";
+import { type Db, flag, type Tables } from "./store/tables.ts";
+import type { Vault } from "./store/vault.ts";
 
 const PULSES_PER_HEARTBEAT = 5;
 /** Two heartbeats, so that a dead hub's machines are offline as soon as a silent machine would be. */
@@ -80,7 +81,7 @@ export class Roster {
   }
 
   /** It also puts back an entry that the others removed while this hub was cut off. */
-  private async sign(db: HubContext["db"]): Promise<void> {
+  private async sign(db: Db): Promise<void> {
     const { id, vault } = this.hub;
     const seen = Date.now();
     await db
@@ -94,4 +95,10 @@ export class Roster {
     await closeEpochsOf(this.hub, id, seen);
     await this.hub.db.deleteFrom("hubs").where("id", "=", id).execute();
   }
+}
+
+/** What is sealed with another secret, the hubs could not open. */
+export async function requireSameSecret(db: Db, { fingerprint }: Vault): Promise<void> {
+  if (await db.selectFrom("hubs").select("id").where("secret", "!=", fingerprint).executeTakeFirst())
+    throw new FarhandError("config", "FARHAND_SECRET is not the one that the hubs on this database have.");
 }

@@ -74,7 +74,7 @@ export class MachineLink {
     const known = await requireMachine(hub.db, this.workspace, machine);
     await this.refuseClone(known);
     const address = peer.isOpen ? await openEpoch(hub, known, facts) : undefined;
-    if (!address) throw new FarhandError("lost", "Another link of this machine's opened at the same moment.");
+    if (!address) throw new FarhandError("lost", "The hub could not record this link just now.");
     this.address = address;
     hub.bus.publish("linked", machine, address.epoch);
     const stops = [

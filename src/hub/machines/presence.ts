@@ -1,4 +1,5 @@
 import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
+import { isKind } from "../../protocol/errors.ts";
 import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
@@ -13,22 +14,22 @@ type Which = (row: ExpressionBuilder<Tables, "machines">) => Expression<SqlBool>
 
 /**
  * Marks a machine online at this hub under the epoch after `seen`, which puts every earlier link out of date.
- * Undefined: another link has come since, and nothing changes.
+ * Undefined, and nothing changes: another link has come since, or the other hubs have given this one up for dead.
  */
 export async function openEpoch(
   { db: database, id: hub }: HubContext,
   { id: machine, epoch: seen }: Pick<Tables["machines"], "id" | "epoch">,
   facts: MachineFacts,
 ): Promise<Address | undefined> {
-  const { numUpdatedRows } = await unsynced(database, (db) =>
+  const updated = await unsynced(database, (db) =>
     db
       .updateTable("machines")
       .set({ ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() })
       .where("id", "=", machine)
       .where("epoch", "=", seen)
       .executeTakeFirst(),
-  );
-  return numUpdatedRows > 0 ? { hub, machine, epoch: seen + 1 } : undefined;
+  ).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));
+  return updated?.numUpdatedRows ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 
 /** Nothing changes if a later link has taken over. */

@@ -18,6 +18,8 @@ export class Wire {
 
   send(subject: string, value: unknown, replyTo?: string): void {
     const { connection, prefix } = this;
+    // An answer can be ready only after the hub has stopped.
+    if (connection.isClosed()) return;
     const bytes = Buffer.from(JSON.stringify(value));
     const size = (connection.info?.max_payload ?? 2 ** 20) - HEADER_ROOM;
     const reply = replyTo && prefix + replyTo;

@@ -52,7 +52,7 @@ const MIGRATIONS = [
     arch TEXT,
     version TEXT,
     epoch BIGINT NOT NULL,
-    hub_id TEXT,
+    hub_id TEXT REFERENCES hubs,
     last_seen BIGINT,
     audit_entries BIGINT NOT NULL,
     audit_hash TEXT NOT NULL,

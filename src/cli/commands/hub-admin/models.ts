@@ -1,5 +1,6 @@
 import { type Acting, recordChange } from "../../../hub/audit.ts";
 import { Catalogue } from "../../../hub/gateway/catalogue.ts";
+import { requireSameSecret } from "../../../hub/roster.ts";
 import { openVault } from "../../../hub/store/vault.ts";
 import { VariableName } from "../../../platform/config.ts";
 import { farhandPaths } from "../../../platform/paths.ts";
@@ -96,6 +97,10 @@ function pricesIn(text: string | undefined): Prices | undefined {
 }
 
 function withModels(work: (models: Catalogue, acting: Acting) => Promise<void>) {
-  const vault = openVault(farhandPaths(), { shared: Boolean(shellBacking().database) });
-  return atHubShell((acting) => work(new Catalogue(acting.db, vault), acting));
+  const shared = Boolean(shellBacking().database);
+  const vault = openVault(farhandPaths(), { shared });
+  return atHubShell(async (acting) => {
+    if (shared) await requireSameSecret(acting.db, vault);
+    await work(new Catalogue(acting.db, vault), acting);
+  });
 }
