@@ -18,6 +18,8 @@ const forNode = {
   target: "node20.19",
   logLevel: "warning",
 };
+/** Names stay, so that a stack trace can be read. */
+const compact = { minifyWhitespace: true, minifySyntax: true, lineLimit: 200, legalComments: "external" };
 const asModule = {
   ...forNode,
   format: "esm",
@@ -34,10 +36,39 @@ const englishOnly = {
     })),
 };
 
+/** These would add a quarter to the script that every command reads, and few commands use them. */
+const SDKS = {
+  "mcp-client.js": ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
+  "mcp-server.js": ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
+  "acp.js": ["@agentclientprotocol/sdk"],
+};
+
+const sdksApart = {
+  name: "sdks-apart",
+  setup: (build) =>
+    build.onResolve({ filter: /^@(modelcontext|agentclient)protocol\// }, ({ path }) => {
+      const file = Object.keys(SDKS).find((name) => SDKS[name].includes(path));
+      if (file) return { path: `./sdks/${file}`, external: true };
+      return { errors: [{ text: `Add ${path} to SDKS in scripts/build.js.` }] };
+    }),
+};
+
+function buildSdk([file, modules]) {
+  return bundle({
+    ...forNode,
+    ...compact,
+    stdin: { contents: modules.map((name) => `export * from "${name}";`).join("\n"), resolveDir: root },
+    outdir: undefined,
+    outfile: join(outdir, "sdks", file),
+    plugins: [englishOnly],
+  });
+}
+
 /** One script, in which a module is still evaluated only when it is first imported. `launch.ts` runs it. */
 async function buildProgram() {
   await bundle({
     ...forNode,
+    ...compact,
     entryPoints: [join(root, "src/cli/main.ts")],
     // Only the packages with native parts are installed beside the bundle.
     external: Object.keys(dependencies),
@@ -45,12 +76,7 @@ async function buildProgram() {
     define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
     banner: { js: '(function (require, __dirname) { "use strict";' },
     footer: { js: "})" },
-    // Names stay, so that a stack trace can be read.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
-    legalComments: "external",
-    plugins: [englishOnly],
+    plugins: [englishOnly, sdksApart],
   });
   const digest = createHash("sha256").update(readFileSync(join(outdir, "main.js")));
   await bundle({
@@ -112,4 +138,10 @@ function precompress(folder) {
 }
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([buildProgram(), buildExtractor(), buildLibrary(), buildWebApp()]);
+await Promise.all([
+  buildProgram(),
+  ...Object.entries(SDKS).map(buildSdk),
+  buildExtractor(),
+  buildLibrary(),
+  buildWebApp(),
+]);
