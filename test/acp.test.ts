@@ -37,7 +37,8 @@ test("a session on this machine starts its daemon, and streams text, thoughts, c
   const reply = model.holdAfter("First half, ");
   const path = join(laptop.work, "a.txt");
   const embedded = { type: "resource", resource: { uri: "file:///draft.md", text: "see @secret.txt" } };
-  const turn = chat.prompt("Fix", link(path, "#L3:3"), "as in ", embedded);
+  const page = { type: "resource_link", name: "page", uri: "https://docs.test/(@secret.txt) @secret.txt" };
+  const turn = chat.prompt("Fix", link(path, "#L3:3"), "as in ", embedded, page);
   await expect.poll(editor.text).toBe("First half, ");
   await reply.finish("second half 🙂");
   expect(await turn).toBe("end_turn");
@@ -127,9 +128,11 @@ test("someone who is not an approver can only withdraw a call that needs one", a
   expect(await turn).toBe("end_turn");
 });
 
-test("the cards of machines that a turn dispatches to are put to the editor, and answered there", async () => {
+test("the cards of machines that a turn dispatches to are answered there, and a locked one is unlocked", async () => {
   const { laptop, model, machines } = await startMachines(["a", "b"]);
-  const editor = await startEditor(laptop);
+  const env = { FARHAND_MACHINE_PASSWORD: "right" };
+  await machines[1].start(["connect", "password", "set"], { env }).exited;
+  const editor = await startEditor(laptop, { env });
   model.call("connect", { operation: "exec", hostname: "a,b", command: "touch made" });
   model.reply("Done.");
   const turn = (await editor.newChat()).prompt("Go");
@@ -205,11 +208,13 @@ test("cancel stops the turn and withdraws its request, and a failed turn is an e
   await expect.poll(() => request.signal.aborted).toBe(true);
   expect(existsSync(join(web.work, "made"))).toBe(false);
 
+  model.fail(503, "Busy.", { "retry-after": "0" });
   model.fail(401, "The key is wrong.");
   await expect(chat.prompt("Go")).rejects.toMatchObject({
     message: expect.stringContaining("The key is wrong."),
     data: { kind: "model" },
   });
+  expect(editor.text()).toMatch(/\n> .*Busy\..*Trying again/);
 });
 
 test("a turn outlives its editor, and loading replays the history and puts the open card again", async () => {

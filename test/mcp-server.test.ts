@@ -151,6 +151,19 @@ test("a machine's password comes from the environment, and a model that keeps tr
   expect(await (await withPassword("right"))()).toEqual(ok(/^in\n/));
 });
 
+test("an agent that asks a locked machine onward gets in by the same password", async () => {
+  const { laptop, machines } = await startMachines(["front", "back"]);
+  const [front, back] = machines;
+  const env = { FARHAND_MACHINE_PASSWORD: "right" };
+  await back.start(["connect", "password", "set"], { env }).exited;
+  front.model.call("ask_agent", { hostname: "back", prompt: "Well?" });
+  back.model.reply("Fine.");
+  front.model.reply("It is fine.");
+  const { call } = await startClient(laptop, { env });
+  expect(await call("ask", { hostname: "front", prompt: "Ask back" })).toEqual(ok(/It is fine/));
+  expect(front.model.results()).toEqual(["Fine."]);
+});
+
 test("it starts with nobody signed in, says so, and works after a login", async () => {
   const { hub } = await startFleet();
   const laptop = newHost();

@@ -15,6 +15,7 @@ import { deliver } from "../../client/deliver.ts";
 import { unlocking } from "../../client/funnel.ts";
 import { realPath } from "../../platform/real-path.ts";
 import { VERSION } from "../../platform/version.ts";
+import { untilAborted } from "../../protocol/async.ts";
 import { type ErrorKind, FarhandError, toFailure } from "../../protocol/errors.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { mintSessionId, SessionId } from "../../protocol/ids.ts";
@@ -37,13 +38,14 @@ const INTRODUCTION: InitializeResponse = {
   authMethods: [],
 };
 
+const LENT_MODELS_MS = 3_000;
 const INTERNAL_ERROR = -32603;
 const ERROR_CODES: Partial<Record<ErrorKind, number>> = { invalid: -32602, not_found: -32002 };
 
 export interface AcpOptions {
   reach: Reach;
   /** The machine that new sessions start on. */
-  target(): Promise<Target>;
+  target(): Promise<Target & Pick<Route, "local">>;
   /** Where new sessions start. Absent: the editor's directory on this machine, and the first root on another. */
   directory?: string;
   /** Absent: the machine's own. */
@@ -78,7 +80,8 @@ export function serveAcp({ reach, target, directory, mode, log }: AcpOptions): A
       unlocking(machine, doorkeeper, () =>
         connection.call("machine.describe", { machine: machine.id, session }),
       ),
-      reach.lentModels(),
+      // A chat on this machine needs no hub, so a silent one only leaves its models out of the menu.
+      untilAborted(reach.lentModels(), AbortSignal.timeout(LENT_MODELS_MS)).catch(() => undefined),
     ]);
     const editor = new Editor(client, capabilities, session);
     forget(session);
@@ -92,8 +95,7 @@ export function serveAcp({ reach, target, directory, mode, log }: AcpOptions): A
 
   /** On another machine the editor's directory means nothing, so all of that machine's sessions are listed. */
   async function list(cwd: string | null | undefined) {
-    const { id } = await target();
-    const { local } = await reach.open(mintSessionId(id));
+    const { id, local } = await target();
     const wanted = local && cwd ? realPath(directory ?? cwd) : undefined;
     return (await reach.list())
       .filter((found) => found.machine === id && found.kind !== "exec")

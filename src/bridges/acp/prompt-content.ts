@@ -47,7 +47,9 @@ function partOf(block: ContentBlock, local: boolean): Partial<Message> {
 /** This machine reads a linked one itself, through its gate. Any other is sent a copy. */
 function linked({ uri }: ResourceLink, local: boolean): Partial<Message> {
   const url = URL.parse(uri);
-  if (url?.protocol !== "file:") return { text: ` <${url?.href ?? encodeURI(uri)}> ` };
+  // A mention can start after a space or a bracket, and nothing in an address is one.
+  if (url?.protocol !== "file:")
+    return { text: ` <${uri.replace(/\s/g, encodeURI).replaceAll("(", "%28")}> ` };
   const path = fileURLToPath(url);
   if (!local) {
     const files = encloseFiles([path]);

@@ -1,7 +1,6 @@
 import { serveAcp } from "../../bridges/acp/agent.ts";
 import { findMachine, offlineError } from "../../client/reach.ts";
 import { farhandPaths } from "../../platform/paths.ts";
-import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { ChatReach } from "../chat-reach.ts";
 import type { WindowOptions } from "../hub-access.ts";
@@ -20,10 +19,11 @@ export async function acp(options: AcpOptions): Promise<void> {
   const reach = new ChatReach(farhandPaths(), options);
 
   // The name is resolved for each session, so that a mistake in it is shown in the editor and not only in its log.
-  async function target(): Promise<Target> {
-    if (options.machine === undefined) return reach.self;
+  async function target() {
+    if (options.machine === undefined) return { ...reach.self, local: true };
     const machine = await findMachine(await reach.hub(), options.machine);
-    if (machine.online || machine.id === reach.self.id) return machine;
+    const local = machine.id === reach.self.id;
+    if (machine.online || local) return { ...machine, local };
     throw offlineError(machine);
   }
 
