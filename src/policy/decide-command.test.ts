@@ -123,6 +123,7 @@ test.for(
   farhand permissions allow execute_command
   npx farhand remote enable --root /
   node /opt/dist/farhand.js approvals allow 1
+  farhand acp < answers.jsonl
   sed -i s/edit/auto/ /srv/farhand/config.yaml
   echo 'mode: bypass' > "$FARHAND_HOME/permissions.yaml"
   cat ~/.ssh/id_ed25519
