@@ -14,6 +14,8 @@ export const LIMITS = {
   callValues: 50_000,
   /** Unsent bytes past which a reader counts as frozen and is disconnected. */
   sendQueueBytes: 8 * MiB,
+  /** Room beyond that, for calls and answers alone. */
+  awaitedQueueBytes: 56 * MiB,
   /** A page of events stops growing here. It always holds at least one event. */
   pageBytes: 192 * KiB,
   messageBytes: 1_000_000,

@@ -83,3 +83,19 @@ test("a reader that has frozen is dropped", async () => {
   expect(peer.isOpen).toBe(false);
   expect((await peer.closed).message).toMatch(/stopped reading/);
 });
+
+test("a burst of large answers waits for a slow reader, up to a limit", async () => {
+  let answered = 0;
+  const { peer, socket, send } = await accept({ onCall: () => `${answered++}`.padEnd(1_000_000) });
+  send(HELLO);
+  socket.pause();
+  const ask = (count) => {
+    for (let id = 0; id < count; id++) send({ type: "call", id, method: "read", params: {} });
+  };
+  ask(40);
+  await expect.poll(() => answered).toBe(40);
+  peer.notify("chats.changed", { session: "x" });
+  expect(peer.isOpen).toBe(true);
+  ask(60);
+  expect((await peer.closed).message).toMatch(/stopped reading/);
+});

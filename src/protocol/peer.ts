@@ -50,6 +50,8 @@ export class Peer {
   private reason?: FarhandError;
   private lastCall = 0;
   private silentBeats = 0;
+  /** At most this much of what the socket has yet to send is calls and answers. */
+  private awaitedBytes = 0;
 
   /** Resolves, with the reason, when the connection has ended. */
   readonly closed = this.ending.promise;
@@ -83,7 +85,7 @@ export class Peer {
     const frames = encode({ type: "call", id, method, params, caller });
     const answer = deferred<unknown>();
     this.pending.set(id, answer);
-    this.write(frames);
+    this.write(frames, { awaited: true });
     return answer.promise;
   }
 
@@ -109,16 +111,20 @@ export class Peer {
   }
 
   private send(frame: Frame): void {
-    this.write(encode(frame));
+    this.write(encode(frame), { awaited: frame.type === "result" });
   }
 
-  private write(frames: string[]): void {
+  /** Whoever waits for a frame slows down by that alone, so a burst of such frames is given more room than notices are. */
+  private write(frames: string[], { awaited }: { awaited: boolean }): void {
     if (this.reason) return;
-    if (this.socket.bufferedAmount > LIMITS.sendQueueBytes) {
+    const queued = this.socket.bufferedAmount;
+    this.awaitedBytes = Math.min(this.awaitedBytes, queued, LIMITS.awaitedQueueBytes);
+    if (queued - this.awaitedBytes > LIMITS.sendQueueBytes) {
       this.abandon("The other side stopped reading.");
       return;
     }
     for (const frame of frames) this.socket.send(frame);
+    if (awaited) this.awaitedBytes += this.socket.bufferedAmount - queued;
   }
 
   private receive(json: string): void {

@@ -2,7 +2,7 @@ import { appendFileSync, closeSync, openSync, readSync, statSync } from "node:fs
 import { join } from "node:path";
 import { LIMITS } from "../../protocol/limits.ts";
 
-const CHUNK_BYTES = 512 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 
 export type Stream = "stdout" | "stderr";
 
