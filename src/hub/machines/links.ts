@@ -1,8 +1,12 @@
+import { setImmediate } from "node:timers/promises";
 import type { Socket } from "../../protocol/peer.ts";
 import type { Credential } from "../auth/credentials.ts";
 import type { HubContext } from "../context.ts";
 import { MachineLink } from "./link.ts";
 import { closeEpoch } from "./presence.ts";
+
+/** SQLite reads on the hub's only thread, and this many hold up the streams for a few milliseconds. */
+const ROWS_PER_QUERY = 500;
 
 /** The machines' links at this hub. */
 export class Links {
@@ -18,20 +22,14 @@ export class Links {
   }
 
   /**
-   * Squares the links with the database, in two queries however many there are. It catches whatever the bus lost, and
+   * Squares the links with the database. It catches whatever the bus lost, and
    * whatever could not be written while the database was away.
    */
   async review(): Promise<void> {
     const { db, id: hub } = this.hub;
     const open = [...this.all].filter((link) => link.address);
-    const rows = await db
-      .selectFrom("machines")
-      .leftJoin("credentials", "credentials.machine_id", "machines.id")
-      .select(["machines.id as machine", "epoch", "credentials.id as credential"])
-      .where("hub_id", "=", hub)
-      .execute();
+    const recorded = await this.recorded();
     const orders = await db.selectFrom("chat_orders").select("machine_id").distinct().execute();
-    const recorded = new Map(rows.map((row) => [row.machine, row]));
     const ordered = new Set(orders.map(({ machine_id }) => machine_id));
 
     for (const link of open) {
@@ -42,5 +40,23 @@ export class Links {
     }
     for (const link of this.all) recorded.delete(link.machine);
     for (const { machine, epoch } of recorded.values()) await closeEpoch(this.hub, { hub, machine, epoch });
+  }
+
+  /** The machines that the database has as linked here, by id. */
+  private async recorded() {
+    const linked = this.hub.db
+      .selectFrom("machines")
+      .leftJoin("credentials", "credentials.machine_id", "machines.id")
+      .select(["machines.id as machine", "epoch", "credentials.id as credential"])
+      .where("hub_id", "=", this.hub.id)
+      .orderBy("machines.id")
+      .limit(ROWS_PER_QUERY);
+    const found = new Map<string, { machine: string; epoch: number; credential: string | null }>();
+    for (let after: string | undefined = ""; after !== undefined; await setImmediate()) {
+      const rows = await linked.where("machines.id", ">", after).execute();
+      for (const row of rows) found.set(row.machine, row);
+      after = rows[ROWS_PER_QUERY - 1]?.machine;
+    }
+    return found;
   }
 }
