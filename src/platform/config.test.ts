@@ -45,6 +45,8 @@ test.for([
   ["providers:\n  a: {type: openai, api_key_env: sk-123}\n", "expected the name of an environment variable"],
   ["mode: edit\nmode: auto\n", ":2: Map keys must be unique"],
   ["remote:\n\tenabled: true\n", ":2: Tabs are not allowed"],
+  ["```yaml\nmode: edit\n```\n", ":1: remove the ``` lines"],
+  ["mode: edit\nremote:\u00a0\n  enabled: true\n  max_mode: plan\n", ":2: this line has a no-break space"],
 ])("%j is refused with its line and key", ([text, message]) => {
   expect(() => readConfig(saved(text))).toThrow(message);
 });

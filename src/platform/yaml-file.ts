@@ -8,6 +8,12 @@ import { makeParentFolder, readText } from "./files.ts";
 /** Every scalar stays text until a schema says what it is, so `~` is a home and `off` is a word. */
 const YAML_OPTIONS = { schema: "failsafe", prettyErrors: false, merge: true } as const;
 
+/** What comes along from a web page, and gives a syntax error that doesn't name it. */
+const PASTED_IN = [
+  ["```", "remove the ``` lines, which are Markdown and not YAML"],
+  ["\u00a0", "this line has a no-break space. Type an ordinary one in its place."],
+] as const;
+
 export const yesOrNo = shownAs(
   { enum: [true, false, "yes", "no", "on", "off"] },
   z.stringbool({ error: "expected true or false" }),
@@ -59,7 +65,12 @@ export function parseYaml<T>(path: string, text: string, schema: z.ZodType<T>): 
     new FarhandError("config", `${path}:${Math.max(1, lineCounter.linePos(offset).line)}: ${message}`);
 
   const [syntaxError] = document.errors;
-  if (syntaxError) throw mistake(syntaxError.pos[0], syntaxError.message);
+  if (syntaxError) {
+    const pasted = PASTED_IN.find(([mark]) => text.includes(mark));
+    throw pasted
+      ? mistake(text.indexOf(pasted[0]), pasted[1])
+      : mistake(syntaxError.pos[0], syntaxError.message);
+  }
 
   const result = schema.safeParse(toValue(document, mistake), { error: wordIssue });
   if (result.success) return result.data;
