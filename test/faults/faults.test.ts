@@ -1,8 +1,10 @@
 import { test } from "vitest";
-import { startCluster } from "../support/cluster.ts";
+import { startServices } from "../support/cluster.ts";
 import { startHub } from "../support/fleet.ts";
+import { startProxy } from "../support/proxy.ts";
 import { checkAcknowledged, checkCommands, checkMirror, checkWindows, readTruth } from "./checks.ts";
-import { inflict, killing, peerFaults } from "./faults.ts";
+import { expectAlive, hubFaults, machineFaults, serviceFaults, windowFaults } from "./faults.ts";
+import { inflict } from "./inflict.ts";
 import { QUICK_HEARTBEAT, setStage } from "./stage.ts";
 import { startWork } from "./work.ts";
 
@@ -10,34 +12,44 @@ const seed = Number(process.env.FAULT_SEED ?? 1);
 const count = Number(process.env.FAULT_COUNT ?? 18);
 const patience = { timeout: 240_000 + count * 5_000 };
 
-async function endure(hub, serverFaults) {
+async function endure(hub, furtherFaults = []) {
   const stage = await setStage(hub);
+  const { machines, windows } = stage;
+  const hubs = hub.hubs ?? [hub];
+  const faults = [
+    ...hubs.flatMap(hubFaults),
+    ...machines.flatMap(machineFaults),
+    ...windows.flatMap(windowFaults),
+    ...furtherFaults,
+  ];
   const work = startWork(stage, seed);
-  const faults = await Promise.race([
-    inflict([...serverFaults, ...peerFaults(stage)], work.progress, { seed, count }),
-    work.all,
-  ]);
+  const inflicted = await Promise.race([inflict(faults, work.progress, { seed, count }), work.all]);
   const told = await work.finish();
-  const truth = await readTruth(stage.machines);
+  const truth = await readTruth(machines);
   const commands = [...truth.marks.values()].flat().length;
-  console.info(`Seed ${seed}`, faults, { ...work.tally(), commands, sessions: truth.logs.size });
+  console.info(`Seed ${seed}`, inflicted, { ...work.tally(), commands, sessions: truth.logs.size });
 
   checkCommands(told, truth);
   checkAcknowledged(told, truth);
   checkWindows(told, truth);
-  await checkMirror(stage.windows[0].connection, truth);
+  await checkMirror(windows[0].connection, truth);
+  for (const { running } of hubs) expectAlive(running);
+  for (const { daemon } of machines) expectAlive(daemon);
+}
+
+/** Puts a proxy before a service, and gives the URL that leads through it. */
+async function throughProxy(service) {
+  service.proxy = await startProxy(service);
+  return Object.assign(new URL(service.url), { port: new URL(service.proxy.url).port }).href;
 }
 
 test(`nothing is lost or repeated in ${count} faults around one hub`, patience, async () => {
-  const hub = await startHub({ env: QUICK_HEARTBEAT });
-  await endure(hub, [killing("a hub", hub)]);
+  await endure(await startHub({ env: QUICK_HEARTBEAT }));
 });
 
 test(`nothing is lost or repeated in ${count} faults around a cluster`, patience, async (context) => {
-  const cluster = await startCluster(context, { env: QUICK_HEARTBEAT });
-  await endure(cluster, [
-    ...cluster.hubs.map((hub) => killing("a hub", hub)),
-    killing("NATS", cluster.nats),
-    killing("PostgreSQL", cluster.postgres),
-  ]);
+  const { postgres, nats } = await startServices(context);
+  const services = { postgres: await throughProxy(postgres), nats: await throughProxy(nats) };
+  const hub = await startHub({ env: QUICK_HEARTBEAT, services });
+  await endure(hub, [...serviceFaults("PostgreSQL", postgres), ...serviceFaults("NATS", nats)]);
 });
