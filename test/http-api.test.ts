@@ -1,10 +1,11 @@
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { promisify } from "node:util";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import { expect, test } from "vitest";
-import { readEvents } from "../src/models/event-stream.ts";
+import { readEvents } from "../src/models/http.ts";
 import { HTTP_API } from "../src/protocol/routes/table.ts";
 import { startFleet, startHub, startMachines } from "./support/fleet.ts";
 import { needProgram } from "./support/programs.ts";
@@ -21,7 +22,7 @@ async function stream(hub, body) {
   });
   const events = [];
   const ended = readEvents(
-    response,
+    Readable.fromWeb(response.body),
     (data) => events.push(JSON.parse(data)),
     () => undefined,
   ).then(
@@ -74,7 +75,7 @@ test("curl and a key do the main job", async (context) => {
 });
 
 test("an ask streams and takes answers to its cards; hanging up stops it, unless it has an id", async () => {
-  const { hub, model } = await startFleet();
+  const { hub, model, machine } = await startFleet();
   model.call("ask_user", { question: "Which?" });
   const held = model.holdAfter("So far");
   const turn = await stream(hub, { machines: "alpha", prompt: "Go" });
@@ -93,7 +94,7 @@ test("an ask streams and takes answers to its cards; hanging up stops it, unless
   await hub.crash();
   await kept.finish(", second half");
   await hub.restart();
-  await expect.poll(() => hub.api("machines.list")).toMatchObject([{ online: true }]);
+  await machine.daemon.prints(/Linked to.*Linked to/s);
   expect((await (await stream(hub, request)).ended).at(-1)).toMatchObject({
     type: "done",
     text: "First half, second half",

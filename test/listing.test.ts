@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Connection } from "../src/client/connection.ts";
 import { deleteChat, renameChat } from "../src/client/tidy-chats.ts";
 import { dialDaemon } from "../src/platform/dial.ts";
@@ -121,7 +121,9 @@ test.for(["service", "on-demand"])(
 
     await hub.crash();
     await hub.restart();
-    await expect.poll(() => titles(sam).catch(String)).toEqual(["shared"]);
+    // In a cluster, the list alone could still be what the dead hub left.
+    await vi.waitFor(() => sam.call("session.subscribe", { session: shared.session, after: 0 }), 20_000);
+    await lists(sam, "shared");
     shared.close();
     await lists(sam);
     await expect(browser.send("still there?")).rejects.toThrow();

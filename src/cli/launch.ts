@@ -12,7 +12,8 @@ declare const BUILD: string;
  * Each command has a cache of its own, holding the functions that it ran. Node 22 has this built in.
  */
 const bundle = join(__dirname, "main.js");
-const command = process.argv.slice(2, process.argv[2] === "connect" ? 4 : 3).join("-");
+const [, , first = "", second = ""] = process.argv;
+const command = /^(connect|hub)$/.test(first) && /^\w/.test(second) ? `${first}-${second}` : first;
 const cache = /^[a-z-]{1,24}$/.test(command) ? join(farhandPaths().codeCache, command) : undefined;
 const stored = cache && existsSync(cache) ? readFileSync(cache) : undefined;
 const cachedData =

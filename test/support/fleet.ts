@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
@@ -31,17 +31,26 @@ export async function startHub({ env = {}, args = [], services = inject("service
     const workspace = options.indexOf("--workspace");
     return host.succeed("hub", "key", "create", name, ...(workspace < 0 ? [] : options.slice(workspace)));
   };
-  const [first, key] = await Promise.all([
-    services ? startHubProcesses(host, args, hubs) : startHubProcess(host, args),
-    addUser("ops", "--admin", "--allow", "run"),
-    host.succeed("hub", "set", "agents", "on"),
-  ]);
+  async function startCluster() {
+    const admin = addUser("ops", "--admin", "--allow", "run");
+    return Promise.all([
+      startHubProcesses(host, args, hubs),
+      admin,
+      host.succeed("hub", "set", "agents", "on"),
+    ]);
+  }
+  async function startAlone() {
+    const { home, key } = inject("template");
+    cpSync(join(home, "hub.db"), join(host.farhandHome, "hub/hub.db"));
+    return [await startHubProcess(host, args), key];
+  }
+  const [first, key] = await (services ? startCluster() : startAlone());
   for (const one of [first, ...(first.hubs ?? [])]) Object.assign(one, clientOf(one.url, key));
   return Object.assign(first, { ...host, ...hubStore(host), addUser });
 }
 
 /** The ways to call the hub at this URL, by default with this key. */
-function clientOf(hubUrl, key) {
+export function clientOf(hubUrl, key) {
   /** Calls a route of the table by its name, and throws what the hub refuses. */
   const api = (name, input = {}, as = key) =>
     callHub(hubUrl, name, input, { headers: { authorization: `Bearer ${as}` } });

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
@@ -11,6 +11,7 @@ export function newHost(env = {}, account = {}) {
   const top = scratch();
   const [home, farhandHome, work] = ["home", "farhand", "work"].map((name) => join(top, name));
   for (const folder of [home, farhandHome, work]) mkdirSync(folder);
+  if (!account.uid) shareCodeCache(farhandHome);
   const own = () => account.uid && execFileSync("chown", ["-R", `${account.uid}:${account.gid}`, top]);
   const environment = { PATH: process.env.PATH, HOME: home, FARHAND_HOME: farhandHome, ...env };
   const farhand = [process.execPath, inject("farhand")];
@@ -47,6 +48,11 @@ export function newHost(env = {}, account = {}) {
       return watch(["script", "-qefc", `exec ${line}`, "/dev/null"], { cwd: work, env: environment });
     },
   };
+}
+
+function shareCodeCache(farhandHome) {
+  mkdirSync(join(farhandHome, "state"), { mode: 0o700 });
+  symlinkSync(join(inject("template").home, "state/code-cache"), join(farhandHome, "state/code-cache"));
 }
 
 function watch([program, ...args], options) {
