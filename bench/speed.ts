@@ -103,8 +103,8 @@ const MEASURES = [
         peak = Math.max(peak, residentMiB(contestant.pid));
       }, 5);
       const command = "yes 0123456789012345678901234567890123456789 | head -c 200000000; echo printed-$?";
-      expect((await runCommand(contestant, takeTurn, command)).output, "printed-0");
-      clearInterval(watch);
+      const { output } = await runCommand(contestant, takeTurn, command).finally(() => clearInterval(watch));
+      expect(output, "printed-0");
       return peak - before;
     },
   },

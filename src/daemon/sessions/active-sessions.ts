@@ -1,5 +1,6 @@
 import type { Ending } from "../../agent/ending.ts";
 import type { Log } from "../../platform/log.ts";
+import { releaseMemory } from "../../platform/memory.ts";
 import { Deadlines } from "../../protocol/deadlines.ts";
 import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -13,6 +14,7 @@ import type { SessionRow } from "./summary.ts";
 import { type Message, type RunningTurn, type TurnHooks, TurnQueue } from "./turn-queue.ts";
 
 const RECOVERY_RETRY_MS = 1_000;
+const QUIET_MS = 15_000;
 
 export interface ActiveSession {
   /** As it was when the session became active. `log.summary()` is as it is now. */
@@ -33,6 +35,7 @@ export class ActiveSessions {
   private readonly active = new Map<string, ActiveSession>();
   /** Sessions whose turn is over, with no room on the disk to say so. */
   private readonly stranded = new Map<string, Failure>();
+  private readonly onceQuiet = setTimeout(() => this.active.size === 0 && releaseMemory(), QUIET_MS).unref();
   private recoveryRetry?: NodeJS.Timeout;
   private closed = false;
 
@@ -126,6 +129,7 @@ export class ActiveSessions {
       onIdle: (error) => {
         if (error) this.reportUnfinished(row.id, error);
         this.active.delete(row.id);
+        this.onceQuiet.refresh();
       },
     });
     const session: ActiveSession = { row, log, turns, cards: new Cards(log, deadlines) };

@@ -33,6 +33,8 @@ export class SessionStore {
   private readonly database: Database;
   private readonly statements = new Map<string, ReturnType<Database["prepare"]>>();
   private syncing = true;
+  /** As the last append left it. Reading it again takes as long as storing a delta. */
+  private latest?: SessionRow;
   readonly reserve: Reserve;
 
   constructor(path: string) {
@@ -112,12 +114,16 @@ export class SessionStore {
    * A command's session has no mirror, and past its acknowledgements a power cut only makes its outcome unknown.
    */
   append(id: string, events: NewEvent[], options: AppendOptions = {}): Appended {
-    const row = this.find(id);
-    const sync = row?.kind === "exec" ? !!options.receipt : events.some(({ type }) => type !== "delta");
-    return this.write({ sync }, () => this.insert(id, events, options, row));
+    const streamed = events.every(({ type }) => type === "delta");
+    const row = streamed && this.latest?.id === id ? this.latest : this.find(id);
+    const sync = row?.kind === "exec" ? !!options.receipt : !streamed;
+    const appended = this.write({ sync }, () => this.insert(id, events, options, row));
+    this.latest = appended.row;
+    return appended;
   }
 
   delete(id: string): void {
+    this.latest = undefined;
     this.write({ sync: true }, () => {
       this.sql("DELETE FROM events WHERE session = ?").run(id);
       this.sql("UPDATE sessions SET deleted = 1, title = '', directory = '' WHERE id = ?").run(id);
