@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { farhandContestant, relayContestant } from "./support/contestants.ts";
 import { startModel } from "./support/model.ts";
@@ -102,9 +103,11 @@ const MEASURES = [
       const watch = setInterval(() => {
         peak = Math.max(peak, residentMiB(contestant.pid));
       }, 5);
-      const command = "yes 0123456789012345678901234567890123456789 | head -c 200000000; echo printed-$?";
+      const command =
+        "yes 0123456789012345678901234567890123456789 | head -c 200000000 && echo all > printed";
       const { output } = await runCommand(contestant, takeTurn, command).finally(() => clearInterval(watch));
-      expect(output, "printed-0");
+      expect(output, "0123456789");
+      expect(readFileSync(join(contestant.work, "printed")), "all");
       return peak - before;
     },
   },

@@ -6,7 +6,7 @@ import { startFarhand } from "./farhand.ts";
 
 /*
  * A contestant's `newChat()` gives a function that takes one turn, and tells `onToken` of each piece of the reply.
- * `shell(command)` names its tool for a command, and `pid` is the process that runs the agent.
+ * `shell(command)` names its tool for a command, `work` is where that runs, and `pid` is the process that runs the agent.
  */
 
 export async function farhandContestant(stage, model) {
@@ -14,6 +14,7 @@ export async function farhandContestant(stage, model) {
   return {
     name: "Farhand",
     pid: farhand.machine.pid,
+    work: farhand.machine.work,
     shell: (command) => ["execute_command", { command }],
     newChat: async () => (await farhand.follow(await farhand.newChat())).takeTurn,
     oneShot: () => farhand.machine.run("ask", "alpha", "ping"),

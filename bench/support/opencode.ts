@@ -56,6 +56,7 @@ export async function opencodeContestant({ top, start }, model) {
   return {
     name: "opencode",
     pid,
+    work,
     shell: (command) => ["bash", { command, description: "Runs a command" }],
     async newChat() {
       // With a title, it spends no model call on finding one.

@@ -1,10 +1,8 @@
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
-
-/** Left to itself, V8 keeps a quiet process's garbage for hours. This takes some tens of milliseconds. */
-export function releaseMemory(): void {
-  setFlagsFromString("--expose-gc");
-  runInNewContext("gc()");
-  // A code cache is valid only under the flags that it was saved with.
-  setFlagsFromString("--no-expose-gc");
+/** Left to itself, V8 keeps a quiet process's garbage for hours. This holds the process up for about 0.1 s. */
+export async function releaseMemory(): Promise<void> {
+  const { Session } = await import("node:inspector/promises");
+  // It is a channel inside the process, and opens no port.
+  const session = new Session();
+  session.connect();
+  await session.post("HeapProfiler.collectGarbage").finally(() => setImmediate(() => session.disconnect()));
 }
