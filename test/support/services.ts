@@ -19,7 +19,7 @@ export const SERVICE_PASSWORD = "service-password";
 const UNPRIVILEGED = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 
 /** Below the range that the system hands out, so that nothing takes it while its server is down. */
-export async function freePort() {
+async function freePort() {
   const probe = createServer().listen(randomInt(20_000, 32_000), "127.0.0.1");
   try {
     await once(probe, "listening");

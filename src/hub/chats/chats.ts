@@ -45,7 +45,7 @@ export async function visibleAmong(db: Db, member: Member, sessions: string[]): 
   return (await chatsOf(db, member).where("id", "in", sessions).execute()).map(({ id }) => id);
 }
 
-export async function requireChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
+async function requireChat(db: Db, member: Member, session: string, { deleted = false } = {}) {
   const chat = await chatsOf(db, member).where("id", "=", session).executeTakeFirst();
   if (chat && (deleted || !chat.deleted)) return chat;
   throw new FarhandError("not_found", `The hub has no session ${session} of yours.`);

@@ -97,7 +97,7 @@ export const workspaceRoutes: HandlersOf<"workspaces." | "members."> = {
 type Named = { id: string; name: string };
 
 /** Their machines and chats stay, for an admin to remove or for their return. */
-export async function removeMember(acting: Acting, user: Named, workspace: Named): Promise<void> {
+async function removeMember(acting: Acting, user: Named, workspace: Named): Promise<void> {
   const { db } = acting;
   await db
     .deleteFrom("members")
