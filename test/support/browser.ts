@@ -2,22 +2,30 @@ import { chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { needProgram } from "./programs.ts";
 
-/** Real Chromium. An error that any of its pages throws fails the test. */
-export async function startBrowser(testContext, options = {}) {
-  const executablePath = needProgram(testContext, "chromium", "chromium-browser", "google-chrome");
-  const browser = await chromium.launch({ executablePath });
-  const context = await browser.newContext({
-    permissions: ["clipboard-read", "clipboard-write"],
-    ...options,
-  });
+export const needChromium = (testContext) =>
+  needProgram(testContext, "chromium", "chromium-browser", "google-chrome");
+
+/** Gives the list of a context's errors, which must be empty when the test ends and `owner` is closed. */
+export function watchForErrors(context, owner = context) {
   context.setDefaultTimeout(20_000);
   const errors = [];
   context.on("weberror", (thrown) => errors.push(thrown.error().message));
   context.on("console", (line) => /Content Security Policy/.test(line.text()) && errors.push(line.text()));
   onTestFinished(async () => {
-    await browser.close();
+    await owner.close();
     expect(errors).toEqual([]);
   });
+  return errors;
+}
+
+/** Real Chromium. An error that any of its pages throws fails the test. */
+export async function startBrowser(testContext, options = {}) {
+  const browser = await chromium.launch({ executablePath: needChromium(testContext) });
+  const context = await browser.newContext({
+    permissions: ["clipboard-read", "clipboard-write"],
+    ...options,
+  });
+  watchForErrors(context, browser);
   return {
     async open(url) {
       const page = await context.newPage();

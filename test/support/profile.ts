@@ -1,6 +1,6 @@
 import { chromium } from "playwright-core";
-import { expect, onTestFinished } from "vitest";
-import { needProgram } from "./programs.ts";
+import { expect } from "vitest";
+import { needChromium, watchForErrors } from "./browser.ts";
 import { scratch } from "./scratch.ts";
 
 /** A name that is not a secure context, as a host on a LAN is. It leads to loopback, and no other name resolves. */
@@ -9,19 +9,11 @@ export const LAN_NAME = "hub.lan.test";
 /** Real Chromium with a profile on disk: a private window can't install an app. An uncaught error fails the test. */
 export async function startProfile(testContext, options = {}) {
   const context = await chromium.launchPersistentContext(scratch(), {
-    executablePath: needProgram(testContext, "chromium", "chromium-browser", "google-chrome"),
+    executablePath: needChromium(testContext),
     args: [`--host-resolver-rules=MAP ${LAN_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`],
     ...options,
   });
-  context.setDefaultTimeout(20_000);
-  const errors = [];
-  context.on("weberror", (thrown) => errors.push(thrown.error().message));
-  context.on("console", (line) => /Content Security Policy/.test(line.text()) && errors.push(line.text()));
-  onTestFinished(async () => {
-    await context.close();
-    expect(errors).toEqual([]);
-  });
-  return { context, errors, page: context.pages()[0] };
+  return { context, errors: watchForErrors(context), page: context.pages()[0] };
 }
 
 /** Waits until the service worker controls the page. */
