@@ -87,6 +87,20 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
   await lists(ops, "private-plans");
 });
 
+test("a machine that moves to another workspace takes its terminal sessions along", async () => {
+  const { hub, model, machine } = await startFleet();
+  const key = await hub.addUser("ops", "--workspace", "lab");
+  const [old, lab] = [await hub.connect(), await hub.connect(key)];
+  const chat = await openTerminal(machine);
+  await say(chat, model, "before");
+  await lists(old, "before");
+  await machine.succeed("login", hub.url, "--key", key);
+  await say(chat, model, "after");
+  await lists(lab, "before");
+  await lists(old);
+  await expect(old.call("chats.read", { session: chat.session, after: 0 })).rejects.toThrow();
+});
+
 test.for(["service", "on-demand"])(
   "%s daemon, remote disabled: a shared session is its sharer's, in its directory, until its terminal closes",
   async (kind) => {

@@ -1,5 +1,6 @@
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
+import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
@@ -76,13 +77,14 @@ export async function enrol(hub: HubContext & Acting, key: Credential, { id, pro
     const { user, workspace } = await requireMember(db, key);
     const known = await db
       .selectFrom("machines")
-      .select("proof_hash")
+      .select(["proof_hash", "workspace_id"])
       .where("id", "=", id)
       .executeTakeFirst();
     if (known && known.proof_hash !== hashSecret(proof)) {
       throw new FarhandError("conflict", `Another machine is already enrolled with the id ${id}.`);
     }
     await spendCredential(db, key);
+    if (known && known.workspace_id !== workspace.id) await dropTerminalChats(db, id);
 
     const owner = key.shared ? null : { id: user.id, name: user.name };
     const place = { workspace_id: workspace.id, owner_id: owner?.id ?? null, hostname };
@@ -104,4 +106,12 @@ export async function enrol(hub: HubContext & Acting, key: Credential, { id, pro
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
   announceMachine(hub, key.workspace_id, id);
   return enrolled;
+}
+
+/** They go with the machine, so the workspace that it leaves must not keep a copy that would go on growing. */
+async function dropTerminalChats(db: Db, machine: string): Promise<void> {
+  await db
+    .deleteFrom("chats")
+    .where((row) => row.and({ machine_id: machine, author_id: LOCAL_PERSON, deleted: 0 }))
+    .execute();
 }
