@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { becomes, lendModel, startAsk, startFleet, startHub, startMachine } from "./support/fleet.ts";
@@ -215,4 +215,15 @@ test("a message over the limit is refused, and one just under it arrives whole",
   model.reply("got it");
   expect(await send("é".repeat(500_000))).toMatchObject({ code: 0, stdout: "got it" });
   expect(model.requests[0].body.messages.at(-1).content).toBe("é".repeat(500_000));
+});
+
+test("text that nobody typed is never a !command", async () => {
+  const { hub, machine, model } = await startFleet();
+  for (const machines of ["alpha", "*"]) {
+    model.reply("Read.");
+    await machine.start(["ask", machines, "-"], { input: "!touch ran" }).exited;
+    expect(model.requests.at(-1).body.messages.at(-1).content).toBe(" !touch ran");
+    await expect(hub.api("ask", { machines, prompt: "!touch ran" })).rejects.toThrow("use exec");
+  }
+  expect(readdirSync(machine.work)).toEqual([]);
 });

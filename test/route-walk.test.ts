@@ -98,7 +98,7 @@ async function stage() {
       turn: "t",
     },
     ...{
-      prompt: "!touch walked",
+      prompt: "Touch walked.",
       text: "!touch walked",
       command: "touch walked",
       read: { stdout: 0, stderr: 0 },

@@ -11,17 +11,13 @@ import { parse } from "../protocol/errors.ts";
 import type { FleetResult } from "../protocol/fleet.ts";
 import { mintSessionId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { typedCommand } from "../protocol/messages.ts";
+import { PlainPrompt } from "../protocol/messages.ts";
 import { Mode } from "../protocol/modes.ts";
 import type { Machine } from "../protocol/records.ts";
 import { Doorkeeper, unattended } from "./unattended.ts";
 
 // The caller may be plain JavaScript, so what it passes is parsed like any other input.
 const Words = z.string().regex(/\S/, "it is empty");
-const Prompt = Words.refine(
-  (text) => typedCommand(text) === undefined,
-  "it starts with !; use exec for a command",
-);
 const Limits = z.object({
   mode: Mode.optional(),
   timeout: z.number().positive().default(LIMITS.dispatchSeconds),
@@ -37,7 +33,7 @@ interface Kind<Promised> {
 }
 
 const ASK = {
-  errand: (prompt: string) => ({ prompt: parse(Prompt, prompt, "The prompt") }),
+  errand: (prompt: string) => ({ prompt: parse(PlainPrompt, prompt, "The prompt") }),
   promised: ({ status, text = "", error }: Outcome) => ({ status, text, ...(error && { error }) }),
 };
 
@@ -47,6 +43,11 @@ const EXEC = {
     return { status, exit_code, stdout, stderr, truncated, ...(error && { error }) };
   },
 };
+
+/** What the caller's function throws is its own to see, and must not fail a call whose work goes on. */
+function tell<News>(listener: ((news: News) => void) | undefined, news: News): void {
+  queueMicrotask(() => listener?.(news));
+}
 
 /** The typed client, over a connection that it then owns. */
 export function openFleet(hub: Connection, machinePassword: string | undefined): Fleet {
@@ -63,8 +64,7 @@ export function openFleet(hub: Connection, machinePassword: string | undefined):
       doorkeeper,
       ({ machine: { hostname }, card }) => {
         const waiting = { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) };
-        // What the caller's function throws is its own to see, and no fault of the connection's.
-        queueMicrotask(() => options.onCard?.(waiting));
+        tell(options.onCard, waiting);
         return undefined;
       },
     );
@@ -92,7 +92,7 @@ export function openFleet(hub: Connection, machinePassword: string | undefined):
       const machines = await findMachines(hub, parse(Words, [list].flat().join(), "The list of machines"));
       const results = await fanOut(machines, {
         ...plan,
-        onResult: (result) => options.onResult?.(named(result)),
+        onResult: (result) => tell(options.onResult, named(result)),
       });
       const groups = groupResults(results);
       return {

@@ -1,9 +1,9 @@
 import { LIMITS } from "../protocol/limits.ts";
 import { checkMessage } from "../protocol/messages.ts";
 
-/** `-` stands for stdin. */
+/** `-` stands for stdin. Nobody typed that, so a space keeps a leading `!` from making it a command. */
 export async function promptText(given: string): Promise<string> {
-  const prompt = given === "-" ? await readStdin() : given;
+  const prompt = given === "-" ? (await readStdin()).replace(/^!/, " !") : given;
   checkMessage(prompt);
   return prompt;
 }

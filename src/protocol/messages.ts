@@ -1,3 +1,4 @@
+import * as z from "zod";
 import { FarhandError } from "./errors.ts";
 import type { SessionEvent } from "./events.ts";
 import { LIMITS } from "./limits.ts";
@@ -21,6 +22,15 @@ export function checkMessage(text: string, attachments = 0): void {
 export function typedCommand(text: string): string | undefined {
   return text.startsWith("!") ? text.slice(1).trim() : undefined;
 }
+
+/** What a program or a model may ask. The machine would take a leading `!` for a command that a person typed. */
+export const PlainPrompt = z
+  .string()
+  .regex(/\S/, "it is empty")
+  .refine(
+    (text) => typedCommand(text) === undefined,
+    "a prompt can't start with !; use exec to run a command",
+  );
 
 /** Such as `/review main`. A path such as `/etc/hosts` is not one. */
 export function slashCommand(text: string): { name: string; argument: string } | undefined {

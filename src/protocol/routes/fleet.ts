@@ -7,6 +7,7 @@ import { GatewayCall, GatewayEvent } from "../gateway.ts";
 import { Enrolled, Enrolment, ROUTES } from "../http.ts";
 import { SessionId } from "../ids.ts";
 import { LIMITS } from "../limits.ts";
+import { PlainPrompt } from "../messages.ts";
 import { Mode } from "../modes.ts";
 import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
 import { Id, Nothing, type Route } from "./route.ts";
@@ -107,7 +108,7 @@ export const FLEET_ROUTES = {
     access: "runner",
     summary: "Ask the agent on one machine or many, and stream what happens",
     input: Errand.extend({
-      prompt: z.string(),
+      prompt: PlainPrompt,
       session: SessionId.optional().describe("Go on with this chat"),
     }),
     output: AskEvent,

@@ -3,7 +3,7 @@ import { clipOutput } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
 import type { Terms } from "../../client/funnel.ts";
 import { namesSeveral } from "../../client/resolve.ts";
-import { typedCommand } from "../../protocol/messages.ts";
+import { PlainPrompt } from "../../protocol/messages.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { CommandText } from "../execute-command.ts";
 import { dispatch, type Reachable, reachable, resolveOne, resolveSeveral, seconds } from "./fleet.ts";
@@ -16,15 +16,7 @@ import { spread } from "./spread.ts";
 /** What the model is told. It is within the limits on tool output. */
 export type Report = ToolResult;
 
-const prompt = z
-  .string()
-  .min(1)
-  // The target would take it for a command that a person typed.
-  .refine(
-    (text) => typedCommand(text) === undefined,
-    "a prompt can't start with !; use exec to run a command",
-  )
-  .describe("All that the agent needs to know; it sees nothing of this chat.");
+const prompt = PlainPrompt.describe("All that the agent needs to know; it sees nothing of this chat.");
 const timeout = z.number().positive().nullish().describe("Seconds for a machine. Default 120, at most 600.");
 
 export const ASK_ONE = {
