@@ -116,6 +116,15 @@ test("servers that are missing, broken or silent are named once, and the chat go
   );
 });
 
+test("a warning about a server stays out of a piped reply", async () => {
+  const { machine, model } = await startFleet({
+    config: { mcp: { missing: { command: "no-such-program" } } },
+  });
+  model.reply("Yes.");
+  const { stdout, stderr } = await machine.run("ask", "alpha", "All well?");
+  expect([stdout, stderr]).toEqual(["Yes.", expect.stringMatching(/missing .*ENOENT/)]);
+});
+
 test("a server over streamable HTTP gets its key, and is used again after an outage", async () => {
   const { machine, chat, file, notes, use } = await withNotes();
   const handler = createMcpHandler(() => notesServer(file));

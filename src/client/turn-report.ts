@@ -68,7 +68,7 @@ export class TurnReport {
         if (this.typed) this.reply = event.output;
         return [this.pass(event)];
       case "report":
-        this.reply = event.text;
+        if (!event.warning) this.reply = event.text;
         return [this.pass(event)];
       case "joined":
         this.reply = "";

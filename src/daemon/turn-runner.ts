@@ -116,7 +116,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       tools.push(...(offered?.tools ?? []));
       for (const problem of offered?.problems ?? []) {
         if (!log.history().some((event) => event.type === "report" && event.text === problem))
-          report(problem);
+          log.append([{ type: "report", text: problem, warning: true }]);
       }
       const facts = {
         ...promptFacts(machine, standing()),

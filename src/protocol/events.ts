@@ -83,8 +83,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     kept: z.array(z.string()),
     usage: Usage.optional(),
   }),
-  /** What the machine itself has to say of a command such as /undo. */
-  event("report", { text: z.string() }),
+  /** What the machine itself has to say of a command such as /undo. A `warning` is no part of the turn's reply. */
+  event("report", { text: z.string(), warning: z.boolean().optional() }),
 
   event("tool_start", {
     id: z.string(),

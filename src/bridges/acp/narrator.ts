@@ -70,7 +70,7 @@ export class Narrator {
         editor.show({
           sessionUpdate: "agent_message_chunk",
           messageId: `report-${event.seq}`,
-          content: textBlock(event.text),
+          content: textBlock(event.warning ? `${event.text}\n\n` : event.text),
         });
         break;
       case "tool_start":

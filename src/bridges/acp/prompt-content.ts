@@ -15,7 +15,7 @@ export interface Message {
  * Only what the person wrote or pointed at goes into the text, where `@`, `/` and `!` mean something.
  * Whatever the editor embeds travels as an attachment.
  */
-export function messageOf(blocks: readonly ContentBlock[], local: boolean): Message {
+export function promptOf(blocks: readonly ContentBlock[], local: boolean): Message {
   const parts = blocks.map((block) => partOf(block, local));
   const text = parts
     .map((part) => part.text ?? "")

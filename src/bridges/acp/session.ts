@@ -10,7 +10,7 @@ import type { Doorkeeper } from "../unattended.ts";
 import { CardDesk } from "./card-desk.ts";
 import type { Editor } from "./editor.ts";
 import { Narrator } from "./narrator.ts";
-import { messageOf } from "./prompt-content.ts";
+import { promptOf } from "./prompt-content.ts";
 import { PromptTurn } from "./prompt-turn.ts";
 import type { Reach, Route } from "./reach.ts";
 import { settingsOf } from "./settings.ts";
@@ -62,7 +62,7 @@ export class EditorSession {
   }
 
   async prompt(blocks: readonly ContentBlock[]): Promise<StopReason> {
-    const message = messageOf(blocks, this.parts.route.local);
+    const message = promptOf(blocks, this.parts.route.local);
     const turn = new PromptTurn(this.parts.route, this.closing.signal);
     this.prompts.set(turn.id, turn);
     return turn.run(message, (send) => this.unlocking(send)).finally(() => this.prompts.delete(turn.id));

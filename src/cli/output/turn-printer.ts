@@ -31,7 +31,8 @@ export class TurnPrinter {
         this.write(event.text);
         break;
       case "report":
-        this.write(event.text);
+        if (event.warning) this.aside(event.text, "yellow");
+        else this.write(event.text);
         break;
       case "compacted":
         this.aside(COMPACTED);
