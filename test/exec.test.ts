@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { becomes, startMachines } from "./support/fleet.ts";
@@ -126,6 +126,10 @@ test("a retry runs where nothing ran, and repeats a failure only when told to", 
   expect(machines.map((machine) => read(machine, "count"))).toEqual(["ran\n", "ran\n", "ran\n"]);
   await json(laptop, "connect retry --again");
   expect(machines.map((machine) => read(machine, "count"))).toEqual(["ran\nran\n", "ran\n", "ran\n"]);
+
+  const record = join(laptop.farhandHome, `state/runs/${first.run}.json`);
+  writeFileSync(record, JSON.stringify({ ...JSON.parse(readFileSync(record, "utf8")), started: 0 }));
+  expect((await laptop.run("connect", "retry")).stderr).toContain("over seven days old");
 });
 
 test("a command outlives a killed hub and a killed caller, and runs once", async () => {

@@ -12,6 +12,7 @@ const KEPT_RUNS = 200;
 /** A fan-out, saved before anything is sent, so that even after a crash a retry asks for the same sessions. */
 const Run = z.object({
   id: z.string(),
+  started: z.number(),
   errand: z.union([
     z.object({ prompt: z.string() }),
     z.object({ command: z.string(), typed: z.boolean().optional() }),

@@ -3,6 +3,7 @@ import type { Connection } from "../../client/connection.ts";
 import { fanOut } from "../../client/fan-out.ts";
 import { failed, send } from "../../client/funnel.ts";
 import { findMachines } from "../../client/reach.ts";
+import { FarhandError } from "../../protocol/errors.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { mintSessionId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -40,7 +41,8 @@ export function startRun(list: string, errand: Run["errand"], options: RunOption
     const entries = machines.map(
       ({ id, hostname }): Entry => ({ id, hostname, status: "unknown", session: mintSessionId(id) }),
     );
-    const run = { id: newRunId(), errand, mode, timeout, parallel, canary, batch, check, machines: entries };
+    const plan = { errand, mode, timeout, parallel, canary, batch, check };
+    const run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };
     await carryOut(hub, run, entries, machines, options);
   });
 }
@@ -51,6 +53,10 @@ export function retryRun(
   options: WindowOptions & { again?: boolean },
 ): Promise<void> {
   const run = loadRun(id);
+  if (Date.now() - run.started > LIMITS.commandMemoryMs) {
+    const why = "The machines no longer know whether they did it, so a retry could do it twice.";
+    throw new FarhandError("conflict", `Run ${run.id} is over seven days old. ${why}`);
+  }
   const unfinished = run.machines.filter(({ status }) => status !== "ok");
   for (const entry of unfinished) {
     const ranAndFailed = ["failed", "timeout"].includes(entry.status) && entry.exit_code !== 0;
@@ -110,7 +116,6 @@ async function carryOut(
   progress.end();
   for (const [index, { status, exit_code, refused }] of results.entries()) {
     const entry = entries[index];
-
     if (entry) Object.assign(entry, { status, exit_code, refused });
   }
   saveRun(run);

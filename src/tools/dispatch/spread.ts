@@ -61,7 +61,7 @@ export async function spread(
         { ...sender, permit, signal, attendant },
         options,
       );
-      return overdue.signal.aborted && result.status !== "ok"
+      return overdue.signal.aborted && result.status !== "ok" && result.status !== "unknown"
         ? { ...result, status: "timeout", error: late }
         : result;
     },
