@@ -97,6 +97,8 @@ test("a card waits for a person, a password is given, and closing stops what run
   const { machine, model } = await startFleet();
   await machine.start(["connect", "password", "set"], { env: { FARHAND_MACHINE_PASSWORD: "right" } }).exited;
   const fleet = await connectFrom(machine, { machinePassword: "right" });
+  const atOnce = await Promise.all(Array.from({ length: 8 }, () => fleet.exec("alpha", "true")));
+  expect(atOnce.filter(({ status }) => status !== "ok")).toEqual([]);
   model.call("execute_command", { command: "touch made" });
   model.reply("Done.");
   const cards = [];

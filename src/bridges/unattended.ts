@@ -9,8 +9,8 @@ import { randomId } from "../protocol/ids.ts";
 
 /** Gives machines their password where there is nobody to prompt, and a password must stay out of the chat. */
 export class Doorkeeper {
-  /** A caller that tries again and again would otherwise lock its person out. */
-  private readonly refusals = new Map<string, FarhandError>();
+  /** Attempts under way, and those that were refused. Making either again could lock the person out. */
+  private readonly attempts = new Map<string, Promise<true>>();
 
   constructor(
     private readonly hub: () => Promise<Connection>,
@@ -25,20 +25,26 @@ export class Doorkeeper {
         `${hostname} needs its machine password. Give it once in the web app or on the command line, or set FARHAND_MACHINE_PASSWORD.`,
       );
     }
-    if (this.refusals.has(id)) throw this.refusals.get(id);
-    try {
-      await (await this.hub()).call("machine.unlock", { machine: id, password });
-      return true;
-    } catch (error) {
-      if (isKind(error, "password_required")) this.refusals.set(id, error);
-      throw error;
-    }
+    const attempt = this.attempts.get(id) ?? this.attempt(id, password);
+    this.attempts.set(id, attempt);
+    return attempt;
   }
 
   /** For a password card. Once it is dismissed, the agent's tool result says that the machine is locked. */
   async answerFor(machine: Target) {
     const unlocked = await this.unlock(machine).catch(() => false);
     return { answer: unlocked ? "allow" : "dismiss" } as const;
+  }
+
+  private async attempt(machine: string, password: string): Promise<true> {
+    try {
+      await this.hub().then((hub) => hub.call("machine.unlock", { machine, password }));
+    } catch (error) {
+      if (!isKind(error, "password_required")) this.attempts.delete(machine);
+      throw error;
+    }
+    this.attempts.delete(machine);
+    return true;
   }
 }
 
