@@ -4,7 +4,7 @@ import { type Acting, record } from "../audit.ts";
 import type { HubContext } from "../context.ts";
 import type { Visit } from "../http/handlers.ts";
 import { exclusively } from "../store/locks.ts";
-import { endCredentials, type Grant, issueCredential } from "./credentials.ts";
+import { type CredentialTerms, endCredentials, issueCredential } from "./credentials.ts";
 import { csrfToken } from "./guard.ts";
 import { agentsAreOn } from "./switches.ts";
 import type { Member } from "./users.ts";
@@ -18,7 +18,7 @@ export async function signBrowserIn(
   visit: Visit,
   member: Member,
   how: string,
-  terms: Pick<Grant, "parent" | "basis"> = {},
+  terms: Pick<CredentialTerms, "parent" | "basis"> = {},
 ): Promise<Account> {
   const { db, site, request, reply, hubUrl } = visit;
   const { user, workspace } = member;

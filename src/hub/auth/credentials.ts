@@ -10,7 +10,7 @@ const MAX_DEPTH = 8;
 
 export type Credential = Tables["credentials"];
 
-export interface Grant {
+export interface CredentialTerms {
   kind: Credential["kind"];
   workspace: string;
   user?: string;
@@ -33,31 +33,31 @@ export function hashSecret(secret: string): string {
 }
 
 /** Gives the secret, which can't be had again. */
-export function issueCredential(database: Db, grant: Grant): Promise<string> {
-  return exclusively(database, `credentials ${grant.user ?? grant.machine}`, async (db) => {
-    await grant.basis?.(db);
-    return insertCredential(db, grant);
+export function issueCredential(database: Db, terms: CredentialTerms): Promise<string> {
+  return exclusively(database, `credentials ${terms.user ?? terms.machine}`, async (db) => {
+    await terms.basis?.(db);
+    return insertCredential(db, terms);
   });
 }
 
-async function insertCredential(db: Db, grant: Grant): Promise<string> {
-  const secret = `fh_${grant.kind}_${randomBytes(32).toString("hex")}`;
+async function insertCredential(db: Db, terms: CredentialTerms): Promise<string> {
+  const secret = `fh_${terms.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
-  const expires = Math.min(now + (grant.lifetimeMs ?? Infinity), await endOfChain(db, grant.parent));
+  const expires = Math.min(now + (terms.lifetimeMs ?? Infinity), await endOfChain(db, terms.parent));
   await db
     .insertInto("credentials")
     .values({
       id: randomId(),
       hash: hashSecret(secret),
-      kind: grant.kind,
-      workspace_id: grant.workspace,
-      user_id: grant.user ?? null,
-      machine_id: grant.machine ?? null,
-      parent_id: grant.parent ?? null,
-      shared: flag(grant.shared),
-      single_use: flag(grant.singleUse),
-      login: flag(grant.login),
-      name: grant.name ?? "",
+      kind: terms.kind,
+      workspace_id: terms.workspace,
+      user_id: terms.user ?? null,
+      machine_id: terms.machine ?? null,
+      parent_id: terms.parent ?? null,
+      shared: flag(terms.shared),
+      single_use: flag(terms.singleUse),
+      login: flag(terms.login),
+      name: terms.name ?? "",
       expires: expires === Infinity ? null : expires,
       created: now,
     })
@@ -125,7 +125,7 @@ export async function familyOf(db: Db, id: string): Promise<string[]> {
 }
 
 /** The key that a credential is or came from, which must outlast whatever it makes. Absent: a person's own sign-in. */
-export function keyBehind({ kind, id, parent_id }: Credential): Grant["parent"] {
+export function keyBehind({ kind, id, parent_id }: Credential): CredentialTerms["parent"] {
   return kind === "cookie" ? (parent_id ?? undefined) : id;
 }
 

@@ -57,18 +57,16 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
   app.addHook("onRoute", ({ url, config }) => {
     if (!config?.access) throw new Error(`The route ${url} does not say who may use it.`);
   });
-  app.addHook("onRequest", async (request) => {
-    await admit(request);
-    if (request.credential) hub.quota.spendRequest(request.credential);
-  });
+  app.addHook("onRequest", (request) => admit(request, (known) => hub.quota.spendRequest(known)));
   // A body can be held back until after its sender has been shut out.
   app.addHook("preHandler", async (request) => request.body !== undefined && admit(request));
 
-  async function admit(request: FastifyRequest): Promise<void> {
+  async function admit(request: FastifyRequest, onKnown?: (credential: Credential) => void): Promise<void> {
     checkSite(request, hub);
     const { access } = request.routeOptions.config;
     if (request.is404 || access === "anyone") return;
     const credential = await authenticate(request, hub);
+    onKnown?.(credential);
     const accepted = access ? (ACCEPTED[access] ?? A_PERSONS) : [];
     if (!accepted.includes(credential.kind)) throw new FarhandError("auth", WRONG_KIND[credential.kind]);
     request.credential = credential;

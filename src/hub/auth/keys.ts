@@ -6,9 +6,9 @@ import { exclusively } from "../store/locks.ts";
 import { isoTime } from "../store/stamps.ts";
 import type { Db } from "../store/tables.ts";
 import {
+  type CredentialTerms,
   endCredentials,
   familyOf,
-  type Grant,
   hashSecret,
   issueCredential,
   keyBehind,
@@ -45,11 +45,15 @@ export async function listKeys(db: Db, of?: Member): Promise<Key[]> {
   }));
 }
 
-export async function createKey(acting: Acting, member: Member, grant: Omit<Grant, "user" | "workspace">) {
+export async function createKey(
+  acting: Acting,
+  member: Member,
+  terms: Omit<CredentialTerms, "user" | "workspace">,
+) {
   const { db } = acting;
   const { user, workspace } = member;
   const key = await issueCredential(db, {
-    ...grant,
+    ...terms,
     user: user.id,
     workspace: workspace.id,
     async basis(db) {

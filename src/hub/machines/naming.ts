@@ -4,7 +4,7 @@ import { type Acting, recordChange } from "../audit.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { exclusively } from "../store/locks.ts";
-import type { Db } from "../store/tables.ts";
+import type { Db, Tables } from "../store/tables.ts";
 import { announceMachine, listMachines, requireMachine } from "./registry.ts";
 
 const MAX_LABELS = 64;
@@ -16,14 +16,7 @@ export async function updateMachine(
 ) {
   await exclusively(hub.db, `names ${member.workspace.id}`, async (db) => {
     const machine = await requireOwn(db, member, id);
-    const wanted = name?.toLowerCase();
-    const rival = (await listMachines(db, member.workspace.id)).find(
-      (other) =>
-        other.id !== id &&
-        wanted &&
-        [other.hostname, other.name].some((known) => known?.toLowerCase() === wanted),
-    );
-    if (rival) throw new FarhandError("conflict", `"${name}" already names ${rival.hostname}.`);
+    if (name) await requireUnused(db, machine, name);
     const merged = Object.entries({ ...JSON.parse(machine.labels), ...labels }).filter(
       ([, value]) => value !== null,
     );
@@ -53,6 +46,15 @@ export async function removeMachine(hub: HubContext & Acting, member: Member, id
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
   announceMachine(hub, member.workspace.id, id);
+}
+
+async function requireUnused(db: Db, { id, workspace_id }: Tables["machines"], name: string): Promise<void> {
+  const rival = (await listMachines(db, workspace_id)).find(
+    (other) =>
+      other.id !== id &&
+      [other.hostname, other.name].some((known) => known?.toLowerCase() === name.toLowerCase()),
+  );
+  if (rival) throw new FarhandError("conflict", `"${name}" already names ${rival.hostname}.`);
 }
 
 async function requireOwn(db: Db, { user, workspace, workspaceAdmin }: Member, id: string) {

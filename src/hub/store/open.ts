@@ -8,9 +8,7 @@ import type { Db, Tables } from "./tables.ts";
 
 /** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
 export async function openStore(paths: Paths, url?: string): Promise<Db> {
-  const db = url
-    ? await reachPostgres(url)
-    : new Kysely<Tables>({ dialect: sqliteDialect(paths.hubDatabase) });
+  const db = url ? await reachPostgres(url) : reachSqlite(paths);
   try {
     await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase);
     return db;
@@ -25,6 +23,11 @@ export function lockHubFolder(paths: Paths, advice: string): { release(): void }
   const lock = tryLock(paths.hubLock);
   if (lock) return lock;
   throw new FarhandError("conflict", `A hub is already running on ${paths.hubDatabase}. ${advice}`);
+}
+
+/** Opens the file, and leaves its schema as it is. */
+export function reachSqlite(paths: Paths): Db {
+  return new Kysely<Tables>({ dialect: sqliteDialect(paths.hubDatabase) });
 }
 
 /** Connects, and changes nothing. */

@@ -15,7 +15,7 @@ import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { isOutage } from "./failures.ts";
 import { exclusively } from "./locks.ts";
 import { migrate } from "./migrations.ts";
-import { lockHubFolder, nameOfPostgres, openStore, reachPostgres } from "./open.ts";
+import { lockHubFolder, nameOfPostgres, openStore, reachPostgres, reachSqlite } from "./open.ts";
 import type { Db, Tables } from "./tables.ts";
 
 type Table = keyof Tables;
@@ -51,7 +51,8 @@ const TABLES = Object.keys(ROWS_PER_INSERT) as Table[];
 export async function backUp(paths: Paths, folder: string): Promise<{ hasSecret: boolean }> {
   requireSqliteHub(paths);
   const hasSecret = existsSync(paths.hubSecret);
-  const db = await openStore(paths);
+  // A backup is often the step before an upgrade, and must not be the upgrade.
+  const db = reachSqlite(paths);
   let staged: string | undefined;
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error("it is not empty");

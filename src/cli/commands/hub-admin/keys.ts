@@ -53,6 +53,6 @@ export function expire(id: string, afterMs: number) {
 export function revoke(id: string) {
   return atHubShell(async (acting) => {
     await revokeKey(acting, id);
-    print(`Revoked the key ${id}, and whatever was made with it.`);
+    print(`Revoked the key ${id}, and the keys and sign-ins made with it. Machines that it enrolled stay.`);
   });
 }
