@@ -42,11 +42,11 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
     },
   );
   // A key that is no longer saved would be out of logout's reach.
-  const kept = deviceKeys(readCredentials(paths));
+  const kept = ownKeys(readCredentials(paths));
   if (earlier)
     await endKeys(
       earlier.hub,
-      deviceKeys(earlier).filter((old) => !kept.includes(old)),
+      ownKeys(earlier).filter((old) => !kept.includes(old)),
     );
   if (account)
     print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
@@ -96,7 +96,7 @@ export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
-  await endKeys(saved.hub, [saved.machine?.credential ?? [], deviceKeys(saved)].flat());
+  await endKeys(saved.hub, ownKeys(saved));
   rmSync(paths.credentials);
   print(`Signed out of ${saved.hub}`);
 }
@@ -112,8 +112,9 @@ async function enrolMachine(paths: Paths, hub: string, key: string, hostname: st
 }
 
 /** An API key that was given with --key is left in force, because it may be in use elsewhere. */
-function deviceKeys(saved: Credentials | undefined): string[] {
-  return Object.values(saved?.logins ?? {}).flatMap(({ key, device }) => (device ? key : []));
+function ownKeys(saved: Credentials | undefined): string[] {
+  const logins = Object.values(saved?.logins ?? {}).flatMap(({ key, device }) => (device ? key : []));
+  return saved?.machine ? [saved.machine.credential, ...logins] : logins;
 }
 
 async function endKeys(hub: string, keys: string[]): Promise<void> {

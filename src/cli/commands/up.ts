@@ -14,6 +14,7 @@ import { PROVIDER_PRESETS } from "../../protocol/presets.ts";
 import { awaitOnDemand } from "../await-on-demand.ts";
 import { pairWithOwnHub } from "../first-run.ts";
 import { print } from "../output/terminal.ts";
+import { loadServiceEnvironment } from "../service/environment-file.ts";
 import { type ListenOptions, ownCommand, stopSignal, WEB_FOLDER } from "../serving.ts";
 
 export async function up(options: ListenOptions): Promise<void> {
@@ -24,6 +25,8 @@ export async function up(options: ListenOptions): Promise<void> {
   readConfig(paths.config);
   lockHome(paths).release();
 
+  const log = createLog("daemon");
+  const secrets = loadServiceEnvironment(paths, log);
   const ambientModel = modelInEnvironment();
   const hub = await startHub({
     ...options,
@@ -33,13 +36,12 @@ export async function up(options: ListenOptions): Promise<void> {
     ambientModel,
   });
   const { admin, firstRun } = await pairWithOwnHub(hub, paths);
-  const log = createLog("daemon");
   // The summary below says that the machine has linked.
   const daemon = await startDaemon({
     paths,
     log: { ...log, info: () => undefined },
     reapCommand: ownCommand("reap"),
-    secrets: await hub.models.keyVariables(),
+    secrets: [...secrets, ...(await hub.models.keyVariables())],
   });
   await Promise.race([daemon.linked, stopped]);
 
