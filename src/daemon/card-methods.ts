@@ -1,4 +1,5 @@
 import { FarhandError } from "../protocol/errors.ts";
+import { askedBy } from "./audit/entries.ts";
 import { type Answerer, endFor, mayAnswer, maySee } from "./gate/answers.ts";
 import type { Caller, DaemonParts, MachineMethods } from "./methods.ts";
 import { mayDrive, writerTerms } from "./sessions/lookup.ts";
@@ -41,10 +42,7 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
         const reason = "They are no approver, and tried to allow this.";
         const what = { tool: card.tool, command: card.command, path: card.path };
         audit.append({
-          user: person.name,
-          user_id: person.id,
-          role,
-          session,
+          ...askedBy(person, role, session),
           ...what,
           decision: "deny",
           source: "gate",

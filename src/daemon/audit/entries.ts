@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { extendChain, sha256 } from "../../platform/digest.ts";
+import type { Person } from "../../protocol/ids.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 
 /** One decision. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
@@ -110,4 +111,9 @@ function parseEntry(text: string): AuditEntry | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** The fields of an entry that say who asked, and where. */
+export function askedBy({ id, name }: Person, role: string, session = "") {
+  return { user: name, user_id: id, role, session };
 }

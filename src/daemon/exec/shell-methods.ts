@@ -1,5 +1,6 @@
 import { decide } from "../../policy/decide.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import { askedBy } from "../audit/entries.ts";
 import { admitTerminal, admitWork } from "../gate/admission.ts";
 import type { DaemonParts, MachineMethods } from "../methods.ts";
 
@@ -24,9 +25,8 @@ export function shellMethods({ machine, shells, audit }: DaemonParts): ShellMeth
       );
       const denied = judged.decision === "deny";
       const reason = denied ? judged.reason : "A shell was opened.";
-      const who = { user: person.name, user_id: person.id, role, session: shell };
       audit.append({
-        ...who,
+        ...askedBy(person, role, shell),
         tool: "ssh_session",
         decision: denied ? "deny" : "allow",
         source: judged.source,

@@ -5,6 +5,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { EventOf, Role } from "../../protocol/events.ts";
 import type { Person } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
+import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { Caller } from "../methods.ts";
@@ -23,7 +24,7 @@ export function admitWork(
   const { hostname, remote } = policy;
   const refuse = (reason: string | undefined, source = "limits") => {
     if (!reason) return;
-    const who = { user: person.name, user_id: person.id, role, session: asked.session ?? "" };
+    const who = askedBy(person, role, asked.session);
     audit?.append({ ...who, tool: "session", path: asked.directory, decision: "deny", source, reason });
     throw new FarhandError("denied", reason);
   };
@@ -66,7 +67,7 @@ export function admitTerminal(
   const reason = !terminal
     ? `${machine.hostname()} opens no shells. Set remote.terminal to true in its config.yaml.`
     : `${machine.hostname()} opens shells only for its approvers and remote.terminal_users.`;
-  const who = { user: person.name, user_id: person.id, role, session: "" };
+  const who = askedBy(person, role);
   audit?.append({ ...who, tool: "ssh_session", decision: "deny", source: "limits", reason });
   throw new FarhandError("denied", reason);
 }

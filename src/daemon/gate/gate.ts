@@ -6,6 +6,7 @@ import type { Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import { FarhandError, parse } from "../../protocol/errors.ts";
 import type { Person } from "../../protocol/ids.ts";
+import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import {
   describeRefusal,
@@ -179,10 +180,7 @@ export class TurnGate implements Gate {
     const { answer, decision, confinement, reason = judged.decision.reason } = result;
     const { command, path, target } = requestFor(call, judged, judged.person);
     this.audit.append({
-      user: judged.person.name,
-      user_id: judged.person.id,
-      role: judged.situation.role,
-      session: this.scope.session.row.id,
+      ...askedBy(judged.person, judged.situation.role, this.scope.session.row.id),
       tool: call.tool.name,
       command,
       path,

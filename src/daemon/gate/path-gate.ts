@@ -2,6 +2,7 @@ import { decide } from "../../policy/decide.ts";
 import type { PathAccess, Policy, Situation, Verdict } from "../../policy/types.ts";
 import { FarhandError, isKind } from "../../protocol/errors.ts";
 import type { Person } from "../../protocol/ids.ts";
+import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";
 import { locatePath } from "./policy.ts";
@@ -41,10 +42,7 @@ export class PathGate {
     const { person, session } = this.asker;
     const passed = this.passes(verdict);
     this.audit.append({
-      user: person.name,
-      user_id: person.id,
-      role: this.situation.role,
-      session,
+      ...askedBy(person, this.situation.role, session),
       tool: purpose,
       path: access.path,
       decision: passed ? "allow" : "deny",

@@ -25,6 +25,9 @@ const MIGRATIONS = [
     updated INTEGER NOT NULL
   ) STRICT;
 
+  -- Each command leaves a deleted row in the end, and the others must be found without reading those.
+  CREATE INDEX undeleted ON sessions (kind) WHERE NOT deleted;
+
   -- Counting the chats at each new one would take longer the more there are.
   CREATE TABLE tally (chats INTEGER NOT NULL) STRICT;
   INSERT INTO tally VALUES (0);

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { nextEvent } from "../../platform/next-event.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -36,15 +37,7 @@ export class Subscriptions {
 
   /** Resolves when the session's log or output next grows, or after this long. */
   change(session: string, ms: number): Promise<void> {
-    return new Promise((resolve) => {
-      const finish = () => {
-        clearTimeout(timer);
-        this.changes.off(session, finish);
-        resolve();
-      };
-      const timer = setTimeout(finish, ms).unref();
-      this.changes.on(session, finish);
-    });
+    return nextEvent(this.changes, session, ms);
   }
 
   wake(session: string): void {

@@ -1,6 +1,7 @@
 import type { Handlers, Params } from "../../protocol/api.ts";
 import { isKind } from "../../protocol/errors.ts";
 import type { TERMINAL_METHODS } from "../../protocol/terminal.ts";
+import { askedBy } from "../audit/entries.ts";
 import { admitTerminal } from "../gate/admission.ts";
 import type { Caller, DaemonParts } from "../methods.ts";
 import { enterPlace, findSession } from "../sessions/lookup.ts";
@@ -43,7 +44,7 @@ async function open(
 ) {
   const { person, role } = caller;
   const record = (decision: string, reason: string, path?: string) => {
-    const who = { user: person.name, user_id: person.id, role, session: session ?? "" };
+    const who = askedBy(person, role, session);
     parts.audit.append({ ...who, tool: "terminal", path, decision, source: "limits", reason });
   };
   try {

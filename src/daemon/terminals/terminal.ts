@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { WholeSequences } from "../../client/terminal-sequences.ts";
+import { nextEvent } from "../../platform/next-event.ts";
 import type { Params } from "../../protocol/api.ts";
 import { sameSize, TERMINAL, type TerminalOutput, type TerminalSize } from "../../protocol/terminal.ts";
 import { Backlog } from "./backlog.ts";
@@ -54,7 +55,8 @@ export class Terminal {
 
   async read(offset: number | undefined, seconds: number): Promise<TerminalOutput> {
     this.lastUsed = performance.now();
-    if (offset === this.backlog.end && this.exitCode === undefined) await this.nextNews(seconds);
+    if (offset === this.backlog.end && this.exitCode === undefined)
+      await nextEvent(this.news, "news", seconds * 1000);
     if (offset === undefined) return this.snapshot(false);
     if (offset === this.backlog.end) return this.describe({ text: "", size: this.screen.size, next: offset });
     const missed = this.backlog.read(offset);
@@ -110,18 +112,6 @@ export class Terminal {
   private publish(text: string): void {
     this.backlog.add({ text, size: this.screen.size });
     this.news.emit("news");
-  }
-
-  private nextNews(seconds: number): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = () => {
-        clearTimeout(timer);
-        this.news.off("news", wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, seconds * 1000).unref();
-      this.news.on("news", wake);
-    });
   }
 
   /** It is a step of the pacer's, so it falls between two pieces and matches its offset. */
