@@ -127,7 +127,9 @@ function pathRule(rule: Rule, list: RuleList, home: string, realPath: Disk["real
   const bases = cut === 0 ? [] : [...new Set([base, realPath(base)])];
   const [literals = ""] = pattern.slice(cut).split(/[[{\\]/);
   const telltales = [...literals.split(/[*?/]/), bases.length === 1 ? lastSegment(base) : ""];
-  let glob: RegExp | undefined;
+  // To deny a directory by name is to deny what is in it.
+  const shapes = list === "allow" || /[*?]/.test(lastSegment(rest)) ? [rest] : [rest, `${rest}/**`];
+  let globs: RegExp[] | undefined;
   return {
     text: rule.text,
     subject: rule.subject,
@@ -136,11 +138,12 @@ function pathRule(rule: Rule, list: RuleList, home: string, realPath: Disk["real
     bases,
     telltale: telltales.reduce((longest, next) => (next.length > longest.length ? next : longest)),
     fits(tail) {
-      // To deny a directory is to deny what is in it.
       if (rest === "" && list !== "allow") return true;
       if (rest === "" || tail === "") return rest === "**" || rest === tail;
-      glob ??= picomatch.makeRe(rest, { dot: true, nonegate: true, noextglob: true, flags: "s" });
-      return glob.test(tail);
+      globs ??= shapes.map((shape) =>
+        picomatch.makeRe(shape, { dot: true, nonegate: true, noextglob: true, flags: "s" }),
+      );
+      return globs.some((glob) => glob.test(tail));
     },
   };
 }
