@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { linkBareMachine } from "./support/bare-machine.ts";
+import { connectLocally } from "./support/bare-socket.ts";
 import { startCluster } from "./support/cluster.ts";
-import { becomes, openChat, startMachine } from "./support/fleet.ts";
+import { becomes, lendModel, openChat, startMachine } from "./support/fleet.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 import { SERVICE_PASSWORD } from "./support/services.ts";
 
@@ -92,6 +93,19 @@ test("a reply streams on while PostgreSQL is away, and what was missed is record
   await becomes(window, machine, true);
   await near.running.prints("can write to its database again");
   expect(cluster.running.seen.stderr).not.toMatch(new RegExp(` error |${SERVICE_PASSWORD}`));
+});
+
+test("a call to the hub's model waits for PostgreSQL", async (context) => {
+  const [cluster, model] = await Promise.all([startCluster(context, { hubs: 1 }), startScriptedModel()]);
+  await lendModel(cluster, model);
+  const machine = await startMachine(cluster, "alpha");
+  const chat = await openChat(await connectLocally(machine), machine);
+  await cluster.postgres.crash();
+  model.reply("Back.");
+  await chat.send("go");
+  await expect.poll(() => chat.items("retry")[0]?.message).toContain("can't reach its database");
+  await cluster.postgres.restart();
+  expect(await chat.has(1, "done")).toMatchObject([{ status: "ok" }]);
 });
 
 test("without NATS each hub serves its own machines, an ended share or key still ends, and windows catch up", async (context) => {

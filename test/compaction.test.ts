@@ -89,3 +89,14 @@ test("an overflow error is answered by compacting, and reported when nothing is 
   expect(sent(-2).length).toBeLessThan(sent(-3).length * 0.7);
   expect(outline()).toEqual([summary("SUMMARY"), "user: And now?"]);
 });
+
+test("a rate limit that speaks of tokens is waited out, and a summary that is cut off replaces nothing", async () => {
+  const { model, chat, say } = await startChat();
+  model.fail(429, "Too many tokens, please wait before trying again.", { "retry-after": "0" });
+  model.reply("Hello.");
+  expect(await say("Hi")).toBe("ok");
+  model.stream([{ choices: [{ delta: { content: "The person as" }, finish_reason: "length" }] }, "[DONE]"]);
+  expect(await say("/compact")).toBe("error");
+  expect(chat.items("error")[0].message).toContain("cut off");
+  expect(chat.items("compacted")).toEqual([]);
+});

@@ -79,7 +79,7 @@ export async function compact(cut: Cut, summariser: Summariser, focus = ""): Pro
   const { journal } = summariser;
   const covered = journal.history().filter(({ seq, type }) => seq <= cut.through || type === "compacted");
   journal.append([{ type: "compacting" }]);
-  const { content, usage } = await summarise(
+  const { content, usage, finish } = await summarise(
     conversation(covered).map(render).join("\n\n"),
     focus,
     summariser,
@@ -88,7 +88,10 @@ export async function compact(cut: Cut, summariser: Summariser, focus = ""): Pro
     .map((part) => (part.type === "text" ? part.text : ""))
     .join("")
     .trim();
-  if (!summary) throw new FarhandError("model", "The model gave an empty summary, so nothing was compacted.");
+  if (!summary || finish !== "stop") {
+    const fault = summary ? "summary was cut off" : "summary was empty";
+    throw new FarhandError("model", `The model's ${fault}, so nothing was compacted.`);
+  }
   journal.append([{ type: "compacted", summary, ...cut, usage }]);
 }
 

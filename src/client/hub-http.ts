@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { FailureBody, FarhandError, messageOf, parse } from "../protocol/errors.ts";
+import { FailureBody, FarhandError, parse, rootCause } from "../protocol/errors.ts";
 
 export interface HubRequest<T> {
   method?: string;
@@ -23,7 +23,7 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
       ? { headers, body }
       : { headers: { ...headers, "content-type": "application/json" }, body: JSON.stringify(body) }),
   }).catch((error) => {
-    const reason = messageOf(error instanceof Error && error.cause ? error.cause : error);
+    const reason = rootCause(error);
     throw new FarhandError("offline", `Could not reach the hub at ${url.origin}: ${reason}.`, {
       cause: error,
     });

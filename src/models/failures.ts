@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import * as z from "zod";
-import { isKind, messageOf } from "../protocol/errors.ts";
+import { isKind } from "../protocol/errors.ts";
 import { parseObject } from "./json-object.ts";
 import { ModelError } from "./model.ts";
 
@@ -42,12 +42,6 @@ export function brokenStream(): ModelError {
   return new ModelError("The provider's reply broke off before its end.", { retryable: true });
 }
 
-/** `fetch` hides what went wrong behind "fetch failed" and "terminated". */
-export function rootCause(error: unknown): string {
-  if (error instanceof AggregateError && error.errors.length > 0) return rootCause(error.errors[0]);
-  return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
-}
-
 function describe(error: unknown): string {
   if (typeof error === "string") return error;
   return Detail.safeParse(error).data?.message ?? JSON.stringify(error);
@@ -75,7 +69,7 @@ function retryAfterMs(headers: IncomingHttpHeaders): number | undefined {
 const OVERFLOW =
   /context[ _](length|size|window|limit)|prompt is too long|input is too long|too many tokens|exceeds the maximum number of tokens|maximum (prompt|model) length|reduce the length/i;
 
-/** Whether the provider refused a request as too long for its model. */
+/** Whether the provider refused a request as too long for its model. A rate limit can speak of tokens too. */
 export function isOverflow(error: unknown): boolean {
-  return isKind(error, "model") && OVERFLOW.test(error.message);
+  return isKind(error, "model") && OVERFLOW.test(error.message) && !error.message.includes("answered 429");
 }

@@ -1,11 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
-import { FailureBody, FarhandError, parse } from "../protocol/errors.ts";
+import { FailureBody, FarhandError, isKind, parse, rootCause } from "../protocol/errors.ts";
 import { type GatewayCall, GatewayEvent } from "../protocol/gateway.ts";
 import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
-import { rootCause } from "./failures.ts";
 import { postJson, readEvents } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
 import { withWatchdog } from "./watchdog.ts";
@@ -19,7 +18,7 @@ export function gatewayModel(hub: {
 }): Model {
   const url = new URL(ROUTES.gateway, hub.hubUrl);
   const hubDown = (why: string) =>
-    new ModelError(`Lost the hub at ${url.origin}, which carries the model: ${why}.`, {
+    new ModelError(`Lost the hub at ${url.origin}, which carries the model: ${why.replace(/\.$/, "")}.`, {
       retryable: true,
       hubDown: true,
     });
@@ -57,7 +56,8 @@ export function gatewayModel(hub: {
           throw (await refusalIn(response)) ?? new Error(`it answered ${response.statusCode}`);
         await readEvents(response, take, alive);
       } catch (error) {
-        if (!whole) throw error instanceof FarhandError ? error : hubDown(rootCause(error));
+        const isFinal = error instanceof FarhandError && !isKind(error, "offline", "rate_limited");
+        if (!whole) throw isFinal ? error : hubDown(rootCause(error));
       }
       if (!whole) throw hubDown("the reply broke off");
       return whole;

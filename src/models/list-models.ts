@@ -24,7 +24,11 @@ export async function listModels(endpoint: Omit<Endpoint, "model">, signal: Abor
     "openai-compatible": bearer,
   };
   try {
-    const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/models`, { headers: headers[type], signal });
+    const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/models`, {
+      headers: headers[type],
+      signal,
+      redirect: "manual",
+    });
     const body = await response.text();
     if (!response.ok) throw refusal(response.status, Object.fromEntries(response.headers), body);
     const models = Listing.safeParse(parseObject(body)).data;

@@ -121,6 +121,13 @@ describe.for(PROVIDER_TYPES)("%s", (type) => {
     expect(error.message).toContain("401: Bad key [key].");
   });
 
+  test("a redirect is reported, and the key does not follow it", async () => {
+    const [{ server, call }, elsewhere] = [await provider(type), await startScriptedModel()];
+    server.fail(307, "Moved", { location: `${elsewhere.url}/messages` });
+    await expect(call()).rejects.toThrow("correct its base URL");
+    expect(elsewhere.requests).toEqual([]);
+  });
+
   test("a stalled stream is given up", async () => {
     const { server, call } = await provider(type, { stall: 0.3 });
     server.holdAfter("and then");

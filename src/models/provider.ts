@@ -1,5 +1,5 @@
+import { rootCause } from "../protocol/errors.ts";
 import type { Adapter } from "./adapter.ts";
-import { rootCause } from "./failures.ts";
 import { type Endpoint, type Model, ModelError } from "./model.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { withWatchdog } from "./watchdog.ts";

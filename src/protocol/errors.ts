@@ -69,3 +69,9 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
   const field = issue?.path.length ? `${issue.path.join(".")}: ` : "";
   throw new FarhandError("invalid", `${what} is not valid. ${field}${issue?.message}`);
 }
+
+/** `fetch` hides what went wrong behind "fetch failed" and "terminated". */
+export function rootCause(error: unknown): string {
+  if (error instanceof AggregateError && error.errors.length > 0) return rootCause(error.errors[0]);
+  return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
+}

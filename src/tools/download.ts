@@ -1,4 +1,4 @@
-import { FarhandError, messageOf } from "../protocol/errors.ts";
+import { FarhandError, rootCause } from "../protocol/errors.ts";
 
 const MAX_BYTES = 2_000_000;
 const PATIENCE_MS = 30_000;
@@ -21,7 +21,7 @@ export async function download(url: URL, signal: AbortSignal, headers: Record<st
     return { response, bytes: Buffer.concat(pieces).subarray(0, MAX_BYTES), cut: size > MAX_BYTES };
   } catch (error) {
     signal.throwIfAborted();
-    const why = messageOf(error instanceof Error && error.cause ? error.cause : error);
+    const why = rootCause(error);
     throw new FarhandError("offline", `Could not fetch from ${url.origin}: ${why}.`, { cause: error });
   } finally {
     clearTimeout(timer);

@@ -6,9 +6,10 @@ import { LIMITS } from "../protocol/limits.ts";
 import { noSuchFile, Path, regularFileSize } from "./files/path.ts";
 import { showNuls, withRemark } from "./text.ts";
 
-/** Both leave room for the remark. A character takes at most three bytes. */
+/** Both leave room for the remark. */
 const MAX_BYTES = LIMITS.toolOutputBytes - 500;
 const MAX_LINES = LIMITS.toolOutputLines - 1;
+/** A character takes at most three bytes, so one line always fits. */
 const MAX_LINE_LENGTH = 16_000;
 
 export const readFile = defineTool({

@@ -1,11 +1,10 @@
 import { homedir } from "node:os";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { rootCause } from "../../models/failures.ts";
 import type { McpServer } from "../../platform/config.ts";
 import { absolutePath } from "../../platform/paths.ts";
 import { VERSION } from "../../platform/version.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError, rootCause } from "../../protocol/errors.ts";
 
 /** Long enough for `npx` to fetch a server. No turn waits this long. */
 const START_MS = 120_000;

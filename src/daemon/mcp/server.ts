@@ -1,8 +1,8 @@
 import type { Client } from "@modelcontextprotocol/client";
 import type { Tool } from "../../agent/tool.ts";
-import { rootCause } from "../../models/failures.ts";
 import type { McpServer } from "../../platform/config.ts";
 import { untilAborted } from "../../protocol/async.ts";
+import { rootCause } from "../../protocol/errors.ts";
 import { mcpTool } from "./tool.ts";
 
 const PATIENCE_MS = 10_000;

@@ -2,8 +2,8 @@ import type { CallToolResult, Client, Tool as Listed } from "@modelcontextprotoc
 import * as z from "zod";
 import { clipOutput } from "../../agent/clip.ts";
 import { defineTool, type Tool } from "../../agent/tool.ts";
-import { rootCause } from "../../models/failures.ts";
 import { sha256 } from "../../platform/digest.ts";
+import { rootCause } from "../../protocol/errors.ts";
 
 /** The longest name that every provider takes. */
 const NAME_LENGTH = 64;

@@ -29,9 +29,12 @@ export const throughSdk: Adapter = async (endpoint, request, { signal, reply, al
   throw brokenStream();
 };
 
+/** A redirect would take the key along to wherever it points. */
+const fetchInPlace: typeof fetch = (url, init) => fetch(url, { ...init, redirect: "manual" });
+
 async function loadModel({ type, baseUrl, apiKey, model }: Endpoint): Promise<LanguageModelV3> {
   // Given no key at all, the SDK would take one from the environment and send it to this URL.
-  const settings = { baseURL: baseUrl, apiKey: apiKey ?? "" };
+  const settings = { baseURL: baseUrl, apiKey: apiKey ?? "", fetch: fetchInPlace };
   if (type === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(model);
   if (type === "openai") return (await import("@ai-sdk/openai")).createOpenAI(settings)(model);
   return (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings)(model);
@@ -81,7 +84,7 @@ function endingOf({ finishReason, usage }: Extract<LanguageModelV3StreamPart, { 
 function translate(error: unknown): unknown {
   if (APICallError.isInstance(error)) {
     const { statusCode = 0, responseHeaders, responseBody } = error;
-    if (statusCode >= 400) return refusal(statusCode, responseHeaders ?? {}, responseBody ?? "");
+    if (statusCode >= 300) return refusal(statusCode, responseHeaders ?? {}, responseBody ?? "");
     return error.cause ?? streamFailure(error.message);
   }
   if (!AISDKError.isInstance(error)) return error;
