@@ -124,6 +124,10 @@ test("a retry runs where nothing ran, and repeats a failure only when told to", 
     "refuses ok",
   ]);
   expect(machines.map((machine) => read(machine, "count"))).toEqual(["ran\n", "ran\n", "ran\n"]);
+  await fails.crash();
+  await becomes(await hub.connect(), fails, false);
+  expect(statuses(await json(laptop, "connect retry"))).toEqual(["fails unknown"]);
+  await fails.restart();
   await json(laptop, "connect retry --again");
   expect(machines.map((machine) => read(machine, "count"))).toEqual(["ran\nran\n", "ran\n", "ran\n"]);
 

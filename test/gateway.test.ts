@@ -85,6 +85,18 @@ test("a machine whose owner may not run commands gets no model", async () => {
   expect(model.requests).toEqual([]);
 });
 
+test("a turn that is refused its model half-way has failed, and does not count as never begun", async () => {
+  const { hub, model, machine } = await fleetOnHubModel();
+  model.call("execute_command", { command: "touch began; until [ -e go ]; do sleep 0.05; done" });
+  const asking = machine.run("ask", "*", "Go", "--json");
+  await expect.poll(() => readdirSync(machine.work)).toContain("began");
+  await hub.api("agents.set", { on: false });
+  machine.write({ go: "" });
+  expect(JSON.parse((await asking).stdout).results).toMatchObject([
+    { status: "failed", error: { kind: "denied" } },
+  ]);
+});
+
 test("a machine gets only models that are marked for agents", async () => {
   const { machine } = await fleetOnHubModel({ args: [] });
   const complaint = async (model) => {

@@ -63,9 +63,13 @@ export function printResults(
 }
 
 /** A machine counts as untouched only if it is certain that the command never ran there. */
+export function isUntouched(status: FleetResult["status"]): boolean {
+  return ["skipped", "offline", "denied"].includes(status);
+}
+
 function stagesOf(results: FleetResult[]) {
   const stageOf = ({ status }: FleetResult) =>
-    status === "ok" ? "changed" : ["skipped", "offline", "denied"].includes(status) ? "untouched" : "failed";
+    status === "ok" ? "changed" : isUntouched(status) ? "untouched" : "failed";
   const named = (stage: string) =>
     results.filter((result) => stageOf(result) === stage).map(({ hostname }) => hostname);
   return { changed: named("changed"), failed: named("failed"), untouched: named("untouched") };

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { Connection } from "../../client/connection.ts";
 import { fanOut } from "../../client/fan-out.ts";
+import { findMachines } from "../../client/find-machines.ts";
 import { failed, send } from "../../client/funnel.ts";
-import { findMachines } from "../../client/reach.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { mintSessionId } from "../../protocol/ids.ts";
@@ -14,7 +14,7 @@ import { type WindowOptions, withHub } from "../hub-access.ts";
 import { remark } from "../output/terminal.ts";
 import { interruption } from "../turn-window.ts";
 import { loadRun, newRunId, type Run, saveRun } from "./record.ts";
-import { Progress, printResults } from "./report.ts";
+import { isUntouched, Progress, printResults } from "./report.ts";
 
 export interface RunOptions extends WindowOptions {
   mode?: Mode;
@@ -58,6 +58,7 @@ export function retryRun(
     throw new FarhandError("conflict", `Run ${run.id} is over seven days old. ${why}`);
   }
   const unfinished = run.machines.filter(({ status }) => status !== "ok");
+  const touched = unfinished.filter(({ status }) => !isUntouched(status));
   for (const entry of unfinished) {
     const ranAndFailed = ["failed", "timeout"].includes(entry.status) && entry.exit_code !== 0;
     if (entry.refused || (options.again && ranAndFailed)) entry.session = mintSessionId(entry.id);
@@ -65,7 +66,7 @@ export function retryRun(
   }
   if (unfinished.length === 0) remark(`Every machine of run ${run.id} has succeeded.`);
   return withHub(options, async (hub) =>
-    carryOut(hub, run, unfinished, await hub.call("machines.list", {}), options),
+    carryOut(hub, run, unfinished, await hub.call("machines.list", {}), options, touched),
   );
 }
 
@@ -75,6 +76,8 @@ async function carryOut(
   entries: Entry[],
   machines: Machine[],
   { json }: WindowOptions,
+  /** Those where an earlier attempt may have done the work. */
+  touched: Entry[] = [],
 ) {
   const { errand, mode, timeout, parallel, canary, batch, check } = run;
   saveRun(run);
@@ -114,9 +117,13 @@ async function carryOut(
   });
   attendant.close();
   progress.end();
-  for (const [index, { status, exit_code, refused }] of results.entries()) {
+  for (const [index, result] of results.entries()) {
+    const { status, exit_code, refused } = result;
     const entry = entries[index];
-    if (entry) Object.assign(entry, { status, exit_code, refused });
+    if (entry && touched.includes(entry) && (status === "skipped" || status === "offline")) {
+      const message = `It was not reached this time (${status}), and an earlier attempt may have taken effect.`;
+      results[index] = { ...result, status: "unknown", error: { kind: "lost", message } };
+    } else if (entry) Object.assign(entry, { status, exit_code, refused });
   }
   saveRun(run);
   printResults(results, { run: run.id, staged, json });
