@@ -27,11 +27,13 @@ export class ProcessTree {
   /** Remembers whom it has seen, because a child leaves the tree when its parent dies first. */
   living(includingSandbox = false): number[] {
     const all = listProcesses();
+    // The id of one that has ended will be given to a stranger.
+    const alive = new Set(all.map(({ pid }) => pid));
+    for (const pid of this.members) if (!alive.has(pid)) this.members.delete(pid);
+    for (const { pid, leader } of all) if (this.leaders.includes(leader)) this.members.add(pid);
     for (let known = 0; known < this.members.size; ) {
       known = this.members.size;
-      for (const { pid, parent, leader } of all) {
-        if (this.leaders.includes(leader) || this.members.has(parent)) this.members.add(pid);
-      }
+      for (const { pid, parent } of all) if (this.members.has(parent)) this.members.add(pid);
     }
     // A sandbox's own process ends by itself, a moment after the last one inside it.
     return all
