@@ -1,7 +1,7 @@
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
+import { findMachine } from "../client/find-machines.ts";
 import { requestHub } from "../client/hub-http.ts";
-import { findMachine } from "../client/reach.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
 import type { Target } from "../protocol/fleet.ts";

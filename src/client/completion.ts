@@ -21,6 +21,8 @@ export interface Suggestion {
   /** The whole draft once it is taken, and where the cursor goes. */
   text: string;
   cursor: number;
+  /** Where the mention that it replaces begins. Absent: it replaces the whole draft. */
+  start?: number;
   /** Enter sends the draft too: it is a command that takes nothing more, or it was typed out already. */
   sends: boolean;
 }
@@ -56,9 +58,11 @@ export async function suggest(
   return paths.map((path) => {
     // A directory stays open, so that the person can go on into it.
     const mention = path.endsWith("/") ? mentionOf(path).replace(/"$/, "") : `${mentionOf(path)} `;
-    const head = text.slice(0, cursor - typed.length) + mention;
+    const start = cursor - typed.length;
+    const head = text.slice(0, start) + mention;
     return {
       label: path,
+      start,
       text: head + text.slice(cursor),
       cursor: head.length,
       sends: mentionOf(path) === typed,

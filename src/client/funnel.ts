@@ -8,7 +8,7 @@ import type { Machine } from "../protocol/records.ts";
 import { ask } from "./ask.ts";
 import type { Connection } from "./connection.ts";
 import { type Command, exec, type Stream } from "./exec.ts";
-import { offlineError } from "./reach.ts";
+import { offlineError } from "./find-machines.ts";
 import type { TurnEvent } from "./turn-report.ts";
 
 /** The machine enforces the deadline. This is how much longer it gets to say so, or to say that it has stopped. */
@@ -90,7 +90,8 @@ export async function unlocking<T>(
   }
 }
 
-type Outcome = Omit<FleetResult, keyof Target | "status">;
+/** `status` is given only where it doesn't follow from the rest. */
+type Outcome = Omit<FleetResult, keyof Target | "status"> & { status?: FleetStatus };
 
 async function attempt(
   connection: Connection,
@@ -133,7 +134,9 @@ async function attempt(
   const shared = { session, mode, timeout, signal: stop.signal, abandon: abandon.signal };
   async function converse(prompt: string): Promise<Outcome> {
     let error: Failure | undefined;
+    let usedTools = false;
     const onEvent = (event: TurnEvent) => {
+      usedTools ||= event.type === "tool_start";
       if (event.type === "card") onCard(event);
       if (event.type === "card_end") onCardEnd(event.id, event);
       if (event.type === "error") error = { kind: event.kind, message: event.message };
@@ -143,7 +146,9 @@ async function attempt(
     if (status === "interrupted")
       error ??= { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
     if (status === "cancelled") error ??= { kind: "conflict", message: "It was stopped." };
-    return { text, error };
+    // `offline` and `denied` would say that nothing was done, but a hub can refuse a model call half-way through.
+    const failedMidway = usedTools && error && error.kind !== "lost" && error.kind !== "timeout";
+    return failedMidway ? { text, error, status: "failed" } : { text, error };
   }
 
   if (signal?.aborted) onStop();

@@ -1,6 +1,9 @@
 import { FarhandError } from "../protocol/errors.ts";
 import type { Machine } from "../protocol/records.ts";
 
+/** A shorter name, such as `db`, would too often be the start of some other machine's id. */
+const MIN_ID_PREFIX = 4;
+
 /** The first step that matches anything wins: id, hostname, friendly name, then a prefix of any of them. */
 export function resolveMachine(machines: readonly Machine[], name: string): Machine {
   const wanted = name.trim().toLowerCase();
@@ -10,7 +13,9 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
     (machine) => machine.name?.toLowerCase() === wanted,
     (machine) =>
       wanted !== "" &&
-      [machine.id, machine.hostname, machine.name].some((known) => known?.toLowerCase().startsWith(wanted)),
+      [wanted.length >= MIN_ID_PREFIX ? machine.id : null, machine.hostname, machine.name].some((known) =>
+        known?.toLowerCase().startsWith(wanted),
+      ),
   ];
   const matches = steps.map((step) => machines.filter(step)).find((found) => found.length > 0) ?? [];
   const [match] = matches;

@@ -1,9 +1,9 @@
 import { writeFileSync } from "node:fs";
-import leven from "leven";
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
 import * as z from "zod";
 import { FarhandError } from "../protocol/errors.ts";
 import { makeParentFolder, readText } from "./files.ts";
+import { nearestWord } from "./spelling.ts";
 
 /** Every scalar stays text until a schema says what it is, so `~` is a home and `off` is a word. */
 const YAML_OPTIONS = { schema: "failsafe", prettyErrors: false, merge: true } as const;
@@ -120,12 +120,8 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_key") return issue.issues[0]?.message;
   if (issue.code !== "unrecognized_keys" || !(issue.inst instanceof z.ZodObject)) return undefined;
   const known = Object.keys(issue.inst.shape);
-  const typed = issue.keys[0]?.toLowerCase() ?? "";
-  // Two swapped letters are a likelier slip than their distance says.
-  const letters = (word: string) => [...word].sort().join("");
-  const distance = (key: string) => (letters(key) === letters(typed) ? 0 : leven(typed, key));
-  const [nearest = ""] = known.toSorted((a, b) => distance(a) - distance(b));
-  return distance(nearest) <= 2
+  const nearest = nearestWord(issue.keys[0]?.toLowerCase() ?? "", known, 2);
+  return nearest
     ? `unknown key. Did you mean "${nearest}"?`
     : `unknown key. The keys here are ${known.join(", ")}.`;
 }

@@ -79,18 +79,17 @@ export class Composer {
 
   private send(text: string): void {
     this.offered = undefined;
-    this.editor.addToHistory(text);
+    // The history trims too, and would give escaped text back as a command.
+    if (!text.startsWith(" ")) this.editor.addToHistory(text);
     this.hooks.onSend(text);
   }
 
   /** Edits in place, which keeps pasted blocks and the text after the cursor. */
-  private take({ text, cursor }: Suggestion): void {
-    const now = this.draft();
-    if (text.startsWith("/") && !now.text.includes("@")) {
+  private take({ text, start, cursor }: Suggestion): void {
+    if (start === undefined) {
       this.setText(text);
       return;
     }
-    const start = now.text.lastIndexOf("@", now.cursor - 1);
     while (this.draft().cursor > start) this.editor.handleInput(BACKSPACE);
     this.editor.insertTextAtCursor(text.slice(start, cursor));
     this.offered = undefined;

@@ -182,7 +182,7 @@ export class TerminalChat implements Component {
     this.note = undefined;
     const typed = slashCommand(text);
     const command = typed && commandNamed(typed.name);
-    if (text) extendHistory(this.start.historyFile, text);
+    if (text) this.remember(text);
     if (command) return command(this, typed.argument);
     const files = this.files.splice(0);
     try {
@@ -192,6 +192,14 @@ export class TerminalChat implements Component {
       if (this.composer.isEmpty) this.composer.setText(text);
       this.files.unshift(...files);
       throw error;
+    }
+  }
+
+  private remember(text: string): void {
+    try {
+      extendHistory(this.start.historyFile, text);
+    } catch {
+      // On a full disk the message matters more than its place in the history.
     }
   }
 

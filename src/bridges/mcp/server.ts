@@ -2,7 +2,7 @@ import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Connection } from "../../client/connection.ts";
 import { describeEnd, subjectOfCard } from "../../client/describe-events.ts";
-import { findMachines } from "../../client/reach.ts";
+import { findMachines } from "../../client/find-machines.ts";
 import { heartbeatMs } from "../../platform/heartbeat.ts";
 import { VERSION } from "../../platform/version.ts";
 import { toFailure } from "../../protocol/errors.ts";

@@ -1,5 +1,5 @@
 import { serveAcp } from "../../bridges/acp/agent.ts";
-import { findMachine, offlineError } from "../../client/reach.ts";
+import { findMachine, offlineError } from "../../client/find-machines.ts";
 import { farhandPaths } from "../../platform/paths.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { ChatReach } from "../chat-reach.ts";

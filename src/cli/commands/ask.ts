@@ -1,6 +1,6 @@
 import { ask as askMachine } from "../../client/ask.ts";
+import { findMachine, offlineError } from "../../client/find-machines.ts";
 import { unlocking } from "../../client/funnel.ts";
-import { findMachine, offlineError } from "../../client/reach.ts";
 import { namesSeveral } from "../../client/resolve.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
 import { encloseFiles } from "../../platform/enclose.ts";

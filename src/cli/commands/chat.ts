@@ -1,7 +1,7 @@
 import { ask } from "../../client/ask.ts";
 import { deliver } from "../../client/deliver.ts";
+import { findMachines } from "../../client/find-machines.ts";
 import { unlocking } from "../../client/funnel.ts";
-import { findMachines } from "../../client/reach.ts";
 import type { Enclosure } from "../../client/upload.ts";
 import { encloseFiles } from "../../platform/enclose.ts";
 import { farhandPaths, type Paths } from "../../platform/paths.ts";

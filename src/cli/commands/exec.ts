@@ -1,6 +1,6 @@
 import { plainText } from "../../client/describe.ts";
+import { findMachine } from "../../client/find-machines.ts";
 import { send, type Terms } from "../../client/funnel.ts";
-import { findMachine } from "../../client/reach.ts";
 import { namesSeveral } from "../../client/resolve.ts";
 import { mintSessionId } from "../../protocol/ids.ts";
 import { Desk } from "../desk.ts";

@@ -1,4 +1,4 @@
-import { findMachine, findMachines } from "../../client/reach.ts";
+import { findMachine, findMachines } from "../../client/find-machines.ts";
 import { FarhandError, parse } from "../../protocol/errors.ts";
 import { FriendlyName, LabelPart } from "../../protocol/records.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";

@@ -1,6 +1,6 @@
 import type { Connection } from "../../client/connection.ts";
+import { findMachine, offlineError } from "../../client/find-machines.ts";
 import { unlocking } from "../../client/funnel.ts";
-import { findMachine, offlineError } from "../../client/reach.ts";
 import { TerminalWindow } from "../../client/terminal.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Machine } from "../../protocol/records.ts";

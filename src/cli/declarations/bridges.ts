@@ -1,7 +1,7 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { MODES } from "../../protocol/modes.ts";
 import { oneOf } from "../arguments.ts";
-import { examples } from "./shared.ts";
+import { examples, keyOption } from "./shared.ts";
 
 export function addBridges(program: Command): void {
   bridge(program.command("mcp"))
@@ -21,5 +21,5 @@ export function addBridges(program: Command): void {
 function bridge(command: Command): Command {
   return command
     .option("--mode <mode>", `${MODES.join(", ")} (default: the machine's own)`, oneOf(MODES))
-    .addOption(new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY"));
+    .addOption(keyOption());
 }

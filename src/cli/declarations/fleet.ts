@@ -1,7 +1,7 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { MODES } from "../../protocol/modes.ts";
 import { count, oneOf, seconds } from "../arguments.ts";
-import { examples, signedIn } from "./shared.ts";
+import { examples, keyOption, signedIn } from "./shared.ts";
 
 const MACHINES = "a name, or several: a,b or prod-* or env=prod";
 
@@ -42,7 +42,7 @@ function addShell(connect: Command): void {
     .description('Attach to your shell on a machine; "connect MACHINE" for short')
     .argument("[machine]")
     .option("--name <name>", "a separate shell, which this name finds again")
-    .addOption(new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY"))
+    .addOption(keyOption())
     .addHelpText("after", "\nCtrl+] and then d detaches, and leaves the shell running.")
     .addHelpText("after", examples("connect web-1", "connect web-1 --name build"))
     .action(async (machine, options) =>

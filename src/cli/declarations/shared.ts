@@ -3,9 +3,7 @@ import { type Command, Option } from "commander";
 export const DEFAULT_PORT = 7433;
 
 export function signedIn(command: Command): Command {
-  return command
-    .addOption(new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY"))
-    .option("--json", "print JSON");
+  return command.addOption(keyOption()).option("--json", "print JSON");
 }
 
 export function attachOption(): Option {
@@ -16,4 +14,8 @@ export function attachOption(): Option {
 
 export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  farhand ${line}`).join("\n")}`;
+}
+
+export function keyOption(): Option {
+  return new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY");
 }

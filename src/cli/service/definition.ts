@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
+import { delimiter, join } from "node:path";
 import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
-import { SYSTEM_PATH } from "../../platform/processes/environment.ts";
+import { ownPath } from "../../platform/processes/environment.ts";
 import { accountName } from "../../platform/system.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { ownCommand } from "../serving.ts";
@@ -20,7 +20,7 @@ export interface Definition {
 }
 
 export function defineService(account?: string): Definition {
-  const environment: Record<string, string> = { PATH: lastingPath() };
+  const environment: Record<string, string> = { PATH: ownPath().join(delimiter) };
   const someoneElse = account !== undefined && account !== accountName();
   // This account's XDG folders are not another's.
   for (const name of someoneElse ? ["FARHAND_HOME"] : PLACES) {
@@ -45,13 +45,6 @@ export function servicePaths({ environment, account }: Pick<Definition, "environ
     XDG_DATA_HOME: join(home, ".local/share"),
     ...environment,
   });
-}
-
-/** Without what means something only in this directory, or under `npm run`. */
-function lastingPath(): string {
-  const folders = process.env.PATH?.split(delimiter) ?? SYSTEM_PATH;
-  const own = folders.slice(folders.findLastIndex((folder) => folder.endsWith("/node-gyp-bin")) + 1);
-  return [...new Set(own.filter((folder) => isAbsolute(folder)))].join(delimiter);
 }
 
 function homeOf(account: string): string {

@@ -87,10 +87,11 @@ function launchFor(
   const readOnly = run.readOnly || confinement === "read-only";
   if (confinement === "none") {
     // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
+    const hasAllRights = consent?.approver || (situation.role === "local" && situation.mode === "auto");
     return {
       confinement,
       readOnly,
-      shunned: consent?.approver ? [] : [situation.directory, ...policy.remote.roots],
+      shunned: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
     };
   }
   if (view && typeof machine.sandbox !== "string")

@@ -5,7 +5,7 @@ import { errorCode } from "../../platform/files.ts";
 const MAX_ENTRIES = 250_000;
 const ENTRIES_PER_PASS = 4_000;
 /** The kernel's own trees, which a sandbox replaces or leaves out. */
-const NOT_FILES = ["/proc", "/sys", "/dev"];
+export const NOT_FILES = ["/proc", "/sys", "/dev"];
 
 export interface Visitor {
   /** Gives false to stay out of a directory. Links are not followed. */

@@ -1,4 +1,4 @@
-import leven from "leven";
+import { nearestWord } from "../../platform/spelling.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
@@ -20,12 +20,13 @@ export function invokeCommand(text: string, gate: PathGate): Invocation | undefi
   const commands = commandsOf(gate);
   const command = commands.find(({ name }) => name === typed.name);
   if (command) return command.invoke(typed.argument);
-  const letters = (word: string) => [...word].sort().join("");
-  const near = commands.find(
-    ({ name }) => leven(name, typed.name) <= 1 || letters(name) === letters(typed.name),
+  const near = nearestWord(
+    typed.name,
+    commands.map(({ name }) => name),
+    1,
   );
   if (!near && typed.argument) return undefined;
-  const advice = near ? `Did you mean /${near.name}?` : "A project's commands load only where it is trusted.";
+  const advice = near ? `Did you mean /${near}?` : "A project's commands load only where it is trusted.";
   throw new FarhandError(
     "not_found",
     `There is no command /${typed.name}. ${advice} To send it as text, start with a space.`,

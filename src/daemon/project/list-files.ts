@@ -3,11 +3,11 @@ import { dirname, join, relative } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import ignore, { type Ignore } from "ignore";
 import { errorCode } from "../../platform/files.ts";
+import { NOT_FILES } from "../gate/walk.ts";
 
 const ENTRIES_PER_PASS = 500;
 const MAX_RULES_BYTES = 1_000_000;
 const IGNORE_FILES = [".gitignore", ".ignore"];
-const NOT_FILES = ["/proc", "/sys", "/dev"];
 
 /** The ignore rules of one directory, for the paths under it. */
 interface Layer {

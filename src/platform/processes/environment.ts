@@ -21,19 +21,23 @@ const UNATTENDED = {
 
 export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
+/** The folders of PATH, without those that mean something only in this directory or under `npm run`. */
+export function ownPath({ PATH } = process.env): string[] {
+  const folders = PATH?.split(delimiter) ?? SYSTEM_PATH;
+  // npm puts its own folders first, and this one last among them.
+  const own = folders.slice(folders.findLastIndex((folder) => folder.endsWith("/node-gyp-bin")) + 1);
+  return [...new Set(own.filter((folder) => isAbsolute(folder)))];
+}
+
 /** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `shunned`. */
 export function commandEnvironment(
   { secrets, shunned }: Record<"secrets" | "shunned", readonly string[]>,
   env = process.env,
 ): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !secrets.includes(name));
-  const inherited = env.PATH?.split(delimiter) ?? [];
-  // npm puts its own folders first, and this one last among them.
-  const own = inherited.slice(inherited.findLastIndex((folder) => folder.endsWith("/node-gyp-bin")) + 1);
   // A service manager's PATH lacks what a login would have added.
-  const folders = [...own, join(homedir(), ".local/bin"), join(homedir(), "bin")].filter(
-    (folder) =>
-      isAbsolute(folder) && shunned.every((root) => relative(root, realPath(folder)).startsWith("../")),
+  const folders = [...ownPath(env), join(homedir(), ".local/bin"), join(homedir(), "bin")].filter((folder) =>
+    shunned.every((root) => relative(root, realPath(folder)).startsWith("../")),
   );
   const PATH = [...new Set([...folders, ...SYSTEM_PATH])].join(delimiter);
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };

@@ -1,5 +1,6 @@
 import { useState } from "react";
 import type { Output } from "../../protocol/routes/table.ts";
+import { forgetDrafts } from "../composer/drafts.ts";
 import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { restart } from "../live/restart.ts";
@@ -74,7 +75,11 @@ export function SignOutEverywhere() {
           title="Sign out everywhere?"
           verb="Sign out"
           onClose={() => setOpen(false)}
-          onConfirm={() => request("session.endAll", {}, account).then(() => restart())}
+          onConfirm={() =>
+            request("session.endAll", {}, account)
+              .then(forgetDrafts)
+              .then(() => restart())
+          }
         >
           This ends every browser's sign-in, this one's too, and every command line's that you approved in a
           browser. Your machines stay enrolled, and keys that you made yourself keep working.

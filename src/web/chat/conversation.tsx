@@ -1,6 +1,6 @@
 import { memo, useState } from "react";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../client/describe-events.ts";
-import { mergeCards } from "../../client/merge-cards.ts";
+import { groupCards } from "../../client/merge-cards.ts";
 import { LOCAL_PERSON, type Person } from "../../protocol/ids.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
@@ -84,7 +84,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
     >
       {(from > 0 || transcript.partial) && <Earlier find={findEarlier} />}
       {rows}
-      {!nested && mergeCards(relayed).map((alike) => <RelayedCards key={alike[0].card.id} alike={alike} />)}
+      {!nested && groupCards(relayed).map(([key, alike]) => <RelayedCards key={key} alike={alike} />)}
       {turn && lowered && (
         <Notice tone="info">
           This turn runs in {mode} mode, not {lowered.from}: {lowered.reason}

@@ -3,7 +3,7 @@ import { useDeferredValue, useState, useSyncExternalStore } from "react";
 import { Link } from "wouter";
 import { plainText } from "../../client/describe.ts";
 import { outcomeOf, wordsOf } from "../../client/grouping.ts";
-import { mergeCards } from "../../client/merge-cards.ts";
+import { groupCards } from "../../client/merge-cards.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
@@ -58,8 +58,8 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
           onDismiss={() => settle(false)}
         />
       ))}
-      {mergeCards(cards).map((alike) => (
-        <RelayedCards key={alike[0].card.id} alike={alike} />
+      {groupCards(cards).map(([key, alike]) => (
+        <RelayedCards key={key} alike={alike} />
       ))}
       {results.length > 0 && (
         <div className="divide-y rounded-lg border text-[13px]">

@@ -1,7 +1,7 @@
 import { Inbox } from "lucide-react";
 import { useEffect, useState } from "react";
 import { Link } from "wouter";
-import { mergeCards, type Placed, place } from "../../client/merge-cards.ts";
+import { groupCards, type Placed, place } from "../../client/merge-cards.ts";
 import { type Failure, toFailure } from "../../protocol/errors.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -51,11 +51,11 @@ export default function InboxPage(lists: Lists) {
                 )
               ),
             )}
-            {mergeCards(answers.flatMap(({ cards }) => cards)).map((alike) => {
+            {groupCards(answers.flatMap(({ cards }) => cards)).map(([key, alike]) => {
               const [{ card, session }] = alike;
               const chat = alike.length === 1 && lists.chats.find(({ id }) => id === session);
               return (
-                <RelayedCards key={card.id} alike={alike}>
+                <RelayedCards key={key} alike={alike}>
                   {card.kind === "approval" && card.caller.id !== user.id && (
                     <span className="text-muted">for {card.caller.name}</span>
                   )}

@@ -77,7 +77,7 @@ export class LiveHub {
     while (this.outdated && this.connection.status.state === "open") {
       const [known, started] = [this.outdated === "chats" ? this.view.get() : undefined, performance.now()];
       this.outdated = undefined;
-      // A failure here is a lost connection, which the status shows and whose return refreshes again.
+      // The status shows a lost connection. After any failure, its return or the next poll loads again.
       await this.load(known).catch(() => undefined);
       await pause(Math.min(MAX_QUIET_MS, Math.max(QUIET_MS, 2 * (performance.now() - started))));
     }
