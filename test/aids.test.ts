@@ -93,6 +93,7 @@ test.for(Object.keys(SET_UP))("%s completes commands, options and machine names"
   for (const [start, whole] of [
     ["farhand conn", "farhand connect"],
     ["ex", "exec"],
+    ["--mode man", "--mode manual"],
     ["--can", "--canary"],
     ["1 ", "1 web-1"],
   ]) {

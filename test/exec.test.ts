@@ -239,3 +239,14 @@ test("a password guards every call, is remembered, and can't be guessed at speed
   await machine.succeed("connect", "password", "clear");
   expect((await exec()).code).toBe(0);
 });
+
+test("machines with one hostname are told apart by their friendly names", async () => {
+  const { hub, laptop, machines } = await startMachines(["vm", "vm"]);
+  await hub.api("machines.update", { machine: machines[0].id, name: "mail" });
+  machines[0].write({ role: "" });
+  expect(await laptop.succeed("connect", "exec", "*", "--", "ls")).toMatch(/^mail +ok\n\s*role/m);
+  const { groups } = await json(laptop, "connect exec *", "--", "ls");
+  expect(groups).toContainEqual(
+    expect.objectContaining({ ids: [machines[1].id], names: ["vm"], stdout: "" }),
+  );
+});

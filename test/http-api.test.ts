@@ -127,3 +127,11 @@ test("the OpenAPI document is valid, and has every route", async () => {
     ["machines", "command"],
   );
 });
+
+test("a request with no body may still say that it is JSON", async () => {
+  const hub = await startHub();
+  const { id } = await hub.enrol();
+  const headers = { "content-type": "application/json" };
+  expect((await hub.request(`api/v1/machines/${id}`, { method: "DELETE", headers })).status).toBe(200);
+  expect(await hub.api("machines.list")).toEqual([]);
+});

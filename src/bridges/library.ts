@@ -5,7 +5,7 @@ import { subjectOfCard } from "../client/describe-events.ts";
 import { fanOut } from "../client/fan-out.ts";
 import { findMachine, findMachines } from "../client/find-machines.ts";
 import { type Errand, send } from "../client/funnel.ts";
-import { type Group, groupResults, summarise } from "../client/grouping.ts";
+import { groupResults, type Outcome, summarise } from "../client/grouping.ts";
 import type { CallOptions, FanOutOptions, Fleet, Machines } from "../index.ts";
 import { parse } from "../protocol/errors.ts";
 import type { FleetResult } from "../protocol/fleet.ts";
@@ -23,8 +23,6 @@ const Limits = z.object({
   timeout: z.number().positive().default(LIMITS.dispatchSeconds),
   parallel: z.int().positive().default(LIMITS.parallelMachines),
 });
-
-type Outcome = Omit<Group, "hostnames">;
 
 /** A kind of call: what it sends, and which parts of a result it promises. */
 interface Kind<Promised> {

@@ -1,5 +1,6 @@
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
+import { nameOf } from "../client/describe.ts";
 import { findMachine } from "../client/find-machines.ts";
 import { requestHub } from "../client/hub-http.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
@@ -108,7 +109,7 @@ export class ChatReach implements Reach {
     const hub = await this.hub();
     const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
     const others = new Map(
-      machines.flatMap(({ id, hostname }) => (id === this.self.id ? [] : [[id, hostname]])),
+      machines.flatMap((machine) => (machine.id === this.self.id ? [] : [[machine.id, nameOf(machine)]])),
     );
     return chats.flatMap((chat) =>
       others.has(chat.machine) ? { ...chat, hostname: others.get(chat.machine) ?? "" } : [],

@@ -36,7 +36,9 @@ const OUTCOMES: Record<CardEnd["outcome"], string> = {
 
 /** What a person must know of an approval, beyond what it is for. */
 export function describeStakes({ runs, for_approver }: ApprovalCard): string {
-  const who = for_approver ? "Only an approver can allow this. " : "";
+  const who = for_approver
+    ? "Only an approver can allow this. That is the machine's owner, or an admin if it has none. "
+    : "";
   if (!runs) return who.trim();
   if (runs.approved === runs.otherwise) return `${who}It will run ${RIGHTS[runs.approved]}.`;
   return `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`;

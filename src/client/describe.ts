@@ -39,3 +39,8 @@ export function timeAgo(iso: string, now = Date.now()): string {
   const hours = Math.floor(minutes / 60);
   return hours < 48 ? format.format(-hours, "hour") : format.format(-Math.floor(hours / 24), "day");
 }
+
+/** What a person calls a machine. */
+export function nameOf({ name, hostname }: { name?: string | null; hostname: string }): string {
+  return name ?? hostname;
+}

@@ -1,6 +1,8 @@
 import type { FleetResult, Target } from "../protocol/fleet.ts";
 
-export interface FanOut<T extends Target> {
+type Named = Target & { name?: string | null };
+
+export interface FanOut<T extends Named> {
   /** How many machines work at once. */
   parallel: number;
   /** Absent: one batch. The first batch has `canary` machines, and each later one `batch`. */
@@ -12,7 +14,7 @@ export interface FanOut<T extends Target> {
 }
 
 /** Gives a result for each machine, in the order asked. With stages, it stops at the first batch that is not all ok. */
-export async function fanOut<T extends Target>(
+export async function fanOut<T extends Named>(
   machines: readonly T[],
   plan: FanOut<T>,
 ): Promise<FleetResult[]> {
@@ -21,7 +23,7 @@ export async function fanOut<T extends Target>(
     const waiting = [...batch];
     const worker = async () => {
       for (let next = waiting.shift(); next && !plan.signal?.aborted; next = waiting.shift()) {
-        const result = await plan.run(next);
+        const result = { ...namesOf(next), ...(await plan.run(next)) };
         results.set(next.id, result);
         plan.onResult?.(result);
       }
@@ -29,7 +31,11 @@ export async function fanOut<T extends Target>(
     await Promise.all(batch.slice(0, plan.parallel).map(worker));
     if (batch.some(({ id }) => results.get(id)?.status !== "ok")) break;
   }
-  return machines.map(({ id, hostname }) => results.get(id) ?? { id, hostname, status: "skipped" });
+  return machines.map((machine) => results.get(machine.id) ?? { ...namesOf(machine), status: "skipped" });
+}
+
+function namesOf({ id, hostname, name }: Named) {
+  return { id, hostname, ...(name && { name }) };
 }
 
 function batchesOf<T>(

@@ -1,6 +1,7 @@
 import { FarhandError, isKind } from "../protocol/errors.ts";
 import type { Machine } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
+import { timeAgo } from "./describe.ts";
 import { resolveMachines } from "./resolve.ts";
 
 /** Resolves a list of machines in the active workspace, and says so if a name belongs to another of the person's. */
@@ -25,7 +26,7 @@ export async function findMachine(connection: Connection, name: string): Promise
 }
 
 export function offlineError({ hostname, last_seen }: Machine): FarhandError {
-  const since = last_seen ? `was last seen at ${last_seen}` : "has never linked";
+  const since = last_seen ? `was last seen ${timeAgo(last_seen)}` : "has never linked";
   return new FarhandError(
     "offline",
     `${hostname} is offline; it ${since}. Check that "farhand daemon" is running there.`,

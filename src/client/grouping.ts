@@ -3,9 +3,15 @@ import type { FleetResult, FleetStatus } from "../protocol/fleet.ts";
 
 const MAX_DIFF_EDITS = 200;
 
+/** A result, apart from whose it is. */
+export type Outcome = Omit<FleetResult, "id" | "hostname" | "name" | "session">;
+
 /** The machines that gave one and the same result. */
-export type Group = Omit<FleetResult, "id" | "hostname" | "session"> & {
+export type Group = Outcome & {
+  ids: string[];
   hostnames: string[];
+  /** Friendly names, or else hostnames. */
+  names: string[];
   /** The lines in which it departs from the majority, marked `-` and `+`. Absent: there is none, or too little in common. */
   difference?: string;
 };
@@ -13,12 +19,14 @@ export type Group = Omit<FleetResult, "id" | "hostname" | "session"> & {
 /** Largest first; among equals, successes first and then in the order asked. */
 export function groupResults(results: readonly FleetResult[]): Group[] {
   const byKey = new Map<string, Group>();
-  for (const { id: _id, hostname, session: _session, ...result } of results) {
+  for (const { id, hostname, name, session: _session, ...result } of results) {
     const { status, text, exit_code, stdout, stderr, check, error } = result;
     // A refusal names its machine, and being offline says when, but neither makes it another result.
     const why = status === "offline" ? undefined : error?.message.replaceAll(hostname, "");
     const key = JSON.stringify([status, text, exit_code, stdout, stderr, check, why]);
-    const group = byKey.get(key) ?? { hostnames: [], ...result };
+    const group = byKey.get(key) ?? { hostnames: [], names: [], ids: [], ...result };
+    group.ids.push(id);
+    group.names.push(name ?? hostname);
     group.hostnames.push(hostname);
     byKey.set(key, group);
   }
@@ -43,7 +51,7 @@ export function summarise(groups: readonly Group[]): string {
   const answers =
     same > 1
       ? [`${same} the same`, differ > 0 && `${differ} ${differ === 1 ? "differs" : "differ"}`]
-      : [same > 0 && (differ > 0 ? `${same + differ} all different` : "1 answered")];
+      : [same > 0 && (differ > 0 ? `${same + differ} different results` : "1 answered")];
   const silent = groups.filter((group) => !answered(group));
   const rest = [...new Set(silent.map(({ status }) => status))].map(
     (status) => `${size(silent.filter((group) => group.status === status))} ${STATUS_WORDS[status]}`,
@@ -72,7 +80,7 @@ export function outcomeOf({
 }
 
 /** The machine's own words, and then what went wrong. */
-export function wordsOf({ text, stdout, stderr, check, error, truncated }: Omit<Group, "hostnames">): string {
+export function wordsOf({ text, stdout, stderr, check, error, truncated }: Outcome): string {
   const checked =
     check && check.status !== "ok" && `The check said: ${check.stdout ?? ""}${check.stderr ?? ""}`;
   const parts = [text, stdout, stderr, truncated && "[The output is cut here.]", checked, error?.message];

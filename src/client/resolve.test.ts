@@ -21,7 +21,7 @@ test.for([
 });
 
 test("a name that fits several lists them, and an empty one or two digits of an id fit none", () => {
-  expect(() => resolveMachine(machines, "sh")).toThrow("web-2 (bb22), shop (cc33ee)");
+  expect(() => resolveMachine(machines, "sh")).toThrow('web-2 ("Shop", bb22), shop ("web-2", cc33ee)');
   expect(() => resolveMachine(machines.slice(0, 1), "")).toThrow("No machine");
   expect(() => resolveMachine(machines, "cc")).toThrow("No machine");
 });

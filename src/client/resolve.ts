@@ -26,7 +26,9 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
     );
   }
   if (matches.length > 1) {
-    const candidates = matches.map(({ hostname, id }) => `${hostname} (${id})`).join(", ");
+    const candidates = matches
+      .map(({ hostname, name, id }) => `${hostname} (${name ? `"${name}", ` : ""}${id})`)
+      .join(", ");
     throw new FarhandError(
       "ambiguous",
       `"${name}" could be ${candidates}. Give more of the name, or the id.`,

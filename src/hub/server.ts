@@ -115,7 +115,10 @@ export async function startServer(hub: HubContext, links: Links, options: Server
     },
   });
 
-  app.addHook("onRequest", async (_request, reply) => {
+  app.addHook("onRequest", async ({ headers }, reply) => {
+    // A script sends the same headers with every request, and Fastify would look for JSON in an empty one.
+    if (!Number(headers["content-length"]) && !headers["transfer-encoding"])
+      headers["content-type"] = undefined;
     reply.headers({
       "cache-control": "no-store",
       "content-security-policy": "default-src 'none'; frame-ancestors 'none'",

@@ -52,6 +52,6 @@ export function pathRefusal({ kind, path }: PathAccess, role: Role, policy: Poli
 function outside(hostname: string, action: string, keys: string, allowed: readonly string[]): string {
   return (
     `${hostname} refused to ${action}: it is outside ${keys} (${allowed.join(", ") || "none set"}). ` +
-    `Add the directory to ${keys} in that machine's config.yaml.`
+    `Add the directory to ${keys} in that machine's config.yaml, or with "farhand remote enable" there.`
   );
 }

@@ -54,10 +54,10 @@ export interface Permissions extends Record<RuleList, readonly Rule[]> {
 
 export function subjectOfTool(tool: string): Subject {
   const names = Object.keys(SUBJECTS) as (keyof typeof SUBJECTS)[];
-  const [nearest = "reads"] = names.toSorted((a, b) => leven(tool, a) - leven(tool, b));
+  const distance = (name: string) => (name !== tool && name.startsWith(tool) ? 1 : leven(tool, name));
+  const [nearest = "reads"] = names.toSorted((a, b) => distance(a) - distance(b));
   if (nearest === tool) return SUBJECTS[nearest];
-  const advice =
-    leven(tool, nearest) <= 3 ? `Did you mean "${nearest}"?` : `The tools are ${names.join(", ")}.`;
+  const advice = distance(nearest) <= 3 ? `Did you mean "${nearest}"?` : `The tools are ${names.join(", ")}.`;
   throw mistake(`there is no tool "${tool}". ${advice}`);
 }
 

@@ -22,6 +22,8 @@ const Output = z.object({
 
 /** What one machine made of a question, which gives `text`, or of a command, which gives its output. */
 export const FleetResult = Target.extend({
+  /** Absent: it has no friendly name, or it was asked alone. */
+  name: z.string().optional(),
   status: FleetStatus,
   text: z.string().optional(),
   ...Output.shape,

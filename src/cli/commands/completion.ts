@@ -1,5 +1,7 @@
 import type { Command, Option } from "commander";
 import { untilAborted } from "../../protocol/async.ts";
+import { EFFORTS } from "../../protocol/model.ts";
+import { MODES } from "../../protocol/modes.ts";
 import { print } from "../output/terminal.ts";
 
 /** Each asks `farhand __complete` with the words before the cursor, and falls back on file names. */
@@ -18,6 +20,12 @@ compdef _farhand farhand`,
   farhand __complete -- (commandline -opc)[2..] "$typed" 2>/dev/null; or __fish_complete_path "$typed"
 end
 complete -c farhand -f -a '(__farhand_complete)'`,
+};
+
+const VALUES: Record<string, readonly string[]> = {
+  "--mode": MODES,
+  "--max-mode": MODES,
+  "--effort": EFFORTS,
 };
 
 const HUB_PATIENCE_MS = 2_000;
@@ -54,7 +62,8 @@ async function candidates(program: Command, before: string[], typed: string): Pr
     else if (inner && given === 0) command = inner;
     else given++;
   }
-  if (awaited) return awaited.long === "--machine" ? machineNames(typed) : [];
+  if (awaited)
+    return awaited.long === "--machine" ? machineNames(typed) : [...(VALUES[awaited.long ?? ""] ?? [])];
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
   const subcommands = given === 0 ? help.visibleCommands(command).map((inner) => inner.name()) : [];

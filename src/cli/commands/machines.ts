@@ -1,3 +1,4 @@
+import { nameOf } from "../../client/describe.ts";
 import { findMachine, findMachines } from "../../client/find-machines.ts";
 import { FarhandError, parse } from "../../protocol/errors.ts";
 import { FriendlyName, LabelPart } from "../../protocol/records.ts";
@@ -29,7 +30,7 @@ export function label(list: string, changes: string[], options: WindowOptions): 
     const machines = await findMachines(hub, list);
     for (const { id } of machines)
       await hub.call("machines.update", { machine: id, labels: Object.fromEntries(entries) });
-    return `Labelled ${machines.map(({ hostname }) => hostname).join(", ")}.`;
+    return `Labelled ${machines.map(nameOf).join(", ")}.`;
   });
 }
 

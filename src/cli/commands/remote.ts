@@ -13,6 +13,7 @@ interface EnableOptions {
   root?: string[];
   read?: string[];
   maxMode?: Mode;
+  terminal?: boolean;
 }
 
 export function enable(options: EnableOptions): void {
@@ -30,7 +31,7 @@ export function enable(options: EnableOptions): void {
 }
 
 /** A list that is given replaces the one in the file; one that is not given stays. */
-export function enableRemote(paths: Paths, { root, read, maxMode }: EnableOptions): void {
+export function enableRemote(paths: Paths, { root, read, maxMode, terminal }: EnableOptions): void {
   const absolute = (list: string[]) => [...new Set(list.map((path) => absolutePath(path)))];
   const roots = root ? absolute(root) : readConfig(paths.config).remote.roots;
   if (roots.length === 0) throw new FarhandError("invalid", "Name a directory to work in, with --root DIR.");
@@ -40,6 +41,7 @@ export function enableRemote(paths: Paths, { root, read, maxMode }: EnableOption
     ...(root && { roots }),
     ...(read && { read_roots: absolute(read) }),
     ...(maxMode && { max_mode: maxMode }),
+    ...(terminal !== undefined && { terminal: String(terminal) }),
   });
   for (const directory of real) setTrust(paths, directory, true);
 }
@@ -63,5 +65,6 @@ export function status({ json }: { json?: boolean }): void {
   print(`  Roots         ${remote.roots.map(mark).join(", ") || "none"}`);
   print(`  Also readable ${remote.read_roots.join(", ") || "none"}`);
   print(`  Highest mode  ${remote.max_mode}`);
+  print(`  Shells        ${remote.terminal ? ["approvers", ...remote.terminal_users].join(", ") : "nobody"}`);
   print(`  Set in        ${paths.config}`);
 }

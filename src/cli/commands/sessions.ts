@@ -1,4 +1,4 @@
-import { timeAgo } from "../../client/describe.ts";
+import { nameOf, timeAgo } from "../../client/describe.ts";
 import { describeSettings } from "../../client/describe-events.ts";
 import { readCredentials } from "../../platform/credentials.ts";
 import { farhandPaths } from "../../platform/paths.ts";
@@ -35,7 +35,7 @@ export function list(options: WindowOptions): Promise<void> {
       ["id", "machine", "updated", "state", "title"],
       sessions.map(({ id, machine, updated, running, diverged, title }) => [
         isTTY ? shortSessionId(id) : id,
-        machines.find((known) => known.id === machine)?.hostname ?? here,
+        nameOf(machines.find((known) => known.id === machine) ?? { hostname: here }),
         isTTY ? timeAgo(updated) : updated,
         diverged
           ? { text: "diverged", style: "yellow" }

@@ -42,6 +42,8 @@ export function addMachineSetup(program: Command): void {
     .option("--root <dir...>", "where they may work and write; a direct chat starts in the first")
     .option("--read <dir...>", "where else they may read")
     .option("--max-mode <mode>", `the highest mode: ${MODES.join(", ")}`, oneOf(MODES))
+    .option("--terminal", "let its approvers open shells, which no rule or sandbox holds")
+    .option("--no-terminal", "let nobody open a shell")
     .addHelpText("after", examples("remote enable --root /srv/app --read /var/log"))
     .action(async (options) => (await load()).enable(options));
   remote

@@ -1,3 +1,4 @@
+import { nameOf } from "../../client/describe.ts";
 import { groupResults, outcomeOf, wordsOf } from "../../client/grouping.ts";
 import { paint } from "../../platform/paint.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
@@ -22,7 +23,7 @@ export class Progress {
   add(result: FleetResult): void {
     const ok = result.status === "ok";
     const line = oneLine(
-      `${result.hostname}  ${outcomeOf(result)}  ${wordsOf(result).slice(0, 300)}`,
+      `${nameOf(result)}  ${outcomeOf(result)}  ${wordsOf(result).slice(0, 300)}`,
       (process.stderr.columns || 120) - 3,
     );
     this.done++;

@@ -39,7 +39,13 @@ export function startRun(list: string, errand: Run["errand"], options: RunOption
       check,
     } = options;
     const entries = machines.map(
-      ({ id, hostname }): Entry => ({ id, hostname, status: "unknown", session: mintSessionId(id) }),
+      ({ id, hostname, name }): Entry => ({
+        id,
+        hostname,
+        name: name ?? undefined,
+        status: "unknown",
+        session: mintSessionId(id),
+      }),
     );
     const plan = { errand, mode, timeout, parallel, canary, batch, check };
     const run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };

@@ -8,7 +8,12 @@ export function printFailure(error: unknown): void {
 }
 
 export function showFailure({ kind, message }: Failure): void {
-  process.stderr.write(`${paint("red", `error (${kind}):`, process.stderr)} ${plainText(message)}\n`);
+  const mustBeSet =
+    kind === "password_required" && !process.stdin.isTTY && !process.env.FARHAND_MACHINE_PASSWORD;
+  const advice = mustBeSet && !message.includes("FARHAND_") ? " Set FARHAND_MACHINE_PASSWORD." : "";
+  process.stderr.write(
+    `${paint("red", `error (${kind}):`, process.stderr)} ${plainText(message)}${advice}\n`,
+  );
 }
 
 /** With `--json`, a failure is a line of JSON on stdout as well. */

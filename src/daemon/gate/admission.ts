@@ -65,7 +65,7 @@ export function admitTerminal(
   const listed = terminal_users.some((name) => name.toLowerCase() === person.name.toLowerCase());
   if (enabled && terminal && !via && (approver || listed)) return;
   const reason = !terminal
-    ? `${machine.hostname()} opens no shells. Set remote.terminal to true in its config.yaml.`
+    ? `${machine.hostname()} opens no shells. Set remote.terminal to true in its config.yaml, or run "farhand remote enable --terminal" there.`
     : `${machine.hostname()} opens shells only for its approvers and remote.terminal_users.`;
   const who = askedBy(person, role);
   audit?.append({ ...who, tool: "ssh_session", decision: "deny", source: "limits", reason });

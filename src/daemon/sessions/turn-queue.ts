@@ -178,9 +178,12 @@ export class TurnQueue {
     this.deadlines.delete(id);
   }
 
-  private startClock({ id, terms: { timeout } }: Message): void {
+  private startClock({ id, terms: { timeout, exec } }: Message): void {
     if (!timeout) return;
-    const error: Failure = { kind: "timeout", message: `The turn did not finish within ${timeout} s.` };
+    const error: Failure = {
+      kind: "timeout",
+      message: `The ${exec ? "command" : "turn"} did not finish within ${timeout} s.`,
+    };
     this.deadlines.set(id, timeout * 1000, () => this.cancel(id, { status: "error", error }));
   }
 }

@@ -32,8 +32,10 @@ const Errand = z.object({
 const Results = z.object({
   results: z.array(FleetResult),
   groups: z.array(
-    FleetResult.omit({ id: true, hostname: true, session: true }).extend({
+    FleetResult.omit({ id: true, hostname: true, name: true, session: true }).extend({
+      ids: z.array(z.string()),
       hostnames: z.array(z.string()),
+      names: z.array(z.string()).describe("Friendly names, or else hostnames"),
       difference: z.string().optional(),
     }),
   ),

@@ -5,8 +5,8 @@ import { paint } from "../../platform/paint.ts";
 export function formatGroups(groups: Group[], stream: NodeJS.WriteStream): string {
   const indent = (text: string) => plainText(text).replace(/^/gm, "  ");
   const blocks = groups.map((group) => {
-    const { hostnames, status, difference } = group;
-    const heading = `${paint("bold", hostnames.join(", "), stream)}  ${paint(status === "ok" ? "green" : "red", outcomeOf(group), stream)}`;
+    const { names, status, difference } = group;
+    const heading = `${paint("bold", names.join(", "), stream)}  ${paint(status === "ok" ? "green" : "red", outcomeOf(group), stream)}`;
     const marked = indent(difference ?? "").replace(/^ {2}[+-].*/gm, (line) =>
       paint(line[2] === "+" ? "green" : "red", line, stream),
     );

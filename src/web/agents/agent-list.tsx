@@ -1,8 +1,9 @@
 import { type LucideIcon, MessageSquare, Plus, SquareTerminal, Users } from "lucide-react";
 import { use, useMemo, useState } from "react";
 import { VList } from "virtua";
+import { nameOf } from "../../client/describe.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
-import { directChats, nameOf } from "../live/chats.ts";
+import { directChats } from "../live/chats.ts";
 import type { Lists } from "../live/live-hub.ts";
 import { NavRow, ROW } from "../shell/nav-row.tsx";
 import { ShowOverlay } from "../shell/overlays.ts";

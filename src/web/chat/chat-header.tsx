@@ -1,7 +1,7 @@
 import { Download, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
 import type { Offer } from "../../client/choices.ts";
+import { nameOf } from "../../client/describe.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
-import { nameOf } from "../live/chats.ts";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";
 import { Badge, PresenceDot } from "../ui/marks.tsx";

@@ -2,6 +2,7 @@ import { MessageSquare } from "lucide-react";
 import { lazy, Suspense, use, useState } from "react";
 import { choicesFor, describeUse, type Setting, switchNamed } from "../../client/choices.ts";
 import type { WINDOW_COMMANDS } from "../../client/completion.ts";
+import { nameOf } from "../../client/describe.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { OthersCards } from "../cards/others-cards.tsx";
@@ -88,7 +89,7 @@ export function Chat({ machine, chat, direct }: Props) {
         offer={offer}
         onAsk={setDialog}
         onStartAfresh={() => commands.new("")}
-        onExport={() => actions.run(async () => exportChat(await view.readWhole(), machine.hostname))}
+        onExport={() => actions.run(async () => exportChat(await view.readWhole(), nameOf(machine)))}
         terminalOpen={docked}
         onToggleTerminal={toggleDock}
       />
@@ -103,7 +104,7 @@ export function Chat({ machine, chat, direct }: Props) {
           {blank && view.state !== "loading" && !needsModel && (
             <EmptyState
               icon={MessageSquare}
-              title={`Talk to the agent on ${machine.hostname}`}
+              title={`Talk to the agent on ${nameOf(machine)}`}
               text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
             />
           )}
@@ -134,7 +135,7 @@ export function Chat({ machine, chat, direct }: Props) {
             </Notice>
           ) : (
             <Composer
-              hostname={machine.hostname}
+              hostname={nameOf(machine)}
               place={{ machine: machine.id, session: chat?.id }}
               store={draft}
               onCommand={runCommand}
@@ -161,7 +162,7 @@ export function Chat({ machine, chat, direct }: Props) {
           )}
         </div>
       </TerminalDock>
-      {dialog === "share" && chat && <ShareDialog chat={chat} hostname={machine.hostname} onClose={close} />}
+      {dialog === "share" && chat && <ShareDialog chat={chat} hostname={nameOf(machine)} onClose={close} />}
       {dialog === "rename" && (
         <RenameDialog
           title={chat?.title ?? ""}
@@ -171,7 +172,7 @@ export function Chat({ machine, chat, direct }: Props) {
       )}
       {dialog === "delete" && (
         <DeleteDialog
-          hostname={machine.hostname}
+          hostname={nameOf(machine)}
           onClose={close}
           onDelete={() => actions.delete().then(close)}
         />

@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import { plainText } from "../../client/describe.ts";
+import { nameOf, plainText } from "../../client/describe.ts";
 import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { Markdown } from "./markdown.tsx";
@@ -19,16 +19,12 @@ export default function FleetResults({
     <>
       <p className="px-3 py-2 font-medium">{summarise(groups)}</p>
       {groups.map((group) => (
-        <figure
-          key={group.hostnames.join()}
-          aria-label={group.hostnames.join(", ")}
-          className="space-y-1 px-3 py-2"
-        >
+        <figure key={group.ids[0]} aria-label={group.names.join(", ")} className="space-y-1 px-3 py-2">
           <figcaption className="flex gap-3">
             <span className="wrap-anywhere flex max-h-24 flex-1 flex-wrap gap-x-3 overflow-y-auto font-medium">
               {onOpen
                 ? results
-                    .filter(({ hostname }) => group.hostnames.includes(hostname))
+                    .filter(({ id }) => group.ids.includes(id))
                     .map((result) => (
                       <button
                         key={result.id}
@@ -36,10 +32,10 @@ export default function FleetResults({
                         className="min-h-6 underline decoration-line underline-offset-4 hover:decoration-ink"
                         onClick={() => onOpen(result)}
                       >
-                        {result.hostname}
+                        {nameOf(result)}
                       </button>
                     ))
-                : group.hostnames.join(", ")}
+                : group.names.join(", ")}
             </span>
             <span className={`text-xs ${group.status === "ok" ? "text-good" : "text-bad"}`}>
               {outcomeOf(group)}

@@ -1,4 +1,5 @@
 import { useMemo } from "react";
+import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { labelsOf } from "../live/chats.ts";
 import { Field } from "../ui/field.tsx";
@@ -21,7 +22,7 @@ export function MachinePicker({ machines, list, picked, onChange }: Props) {
     () => [
       "*",
       ...[...new Set(machines.flatMap(labelsOf))].sort().slice(0, CHIPS),
-      ...new Set(machines.slice(0, CHIPS).map(({ hostname }) => hostname)),
+      ...new Set(machines.slice(0, CHIPS).map(nameOf)),
     ],
     [machines],
   );
@@ -60,10 +61,7 @@ function describePicked(picked: Machine[]): string {
   return `${namesOf(picked)}${offline > 0 ? ` (${offline} offline)` : ""}`;
 }
 
-export function namesOf(machines: readonly { hostname: string }[]): string {
-  const names = machines
-    .slice(0, NAMED)
-    .map(({ hostname }) => hostname)
-    .join(", ");
+export function namesOf(machines: readonly Parameters<typeof nameOf>[0][]): string {
+  const names = machines.slice(0, NAMED).map(nameOf).join(", ");
   return machines.length > NAMED ? `${names} and ${machines.length - NAMED} more` : names;
 }

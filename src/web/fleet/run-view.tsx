@@ -1,7 +1,7 @@
 import { CircleStop, RotateCw } from "lucide-react";
 import { useDeferredValue, useState, useSyncExternalStore } from "react";
 import { Link } from "wouter";
-import { plainText } from "../../client/describe.ts";
+import { nameOf, plainText } from "../../client/describe.ts";
 import { outcomeOf, wordsOf } from "../../client/grouping.ts";
 import { groupCards } from "../../client/merge-cards.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
@@ -67,7 +67,7 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
         </div>
       )}
       {opened && (
-        <Modal title={`${opened.hostname}: ${outcomeOf(opened)}`} onClose={() => setOpened(undefined)}>
+        <Modal title={`${nameOf(opened)}: ${outcomeOf(opened)}`} onClose={() => setOpened(undefined)}>
           {opened.text ? (
             <Markdown text={wordsOf(opened)} />
           ) : (

@@ -6,10 +6,6 @@ export function directChats(chats: readonly SessionSummary[]): Map<string, Sessi
   return new Map(own.toReversed().map((chat) => [chat.machine, chat]));
 }
 
-export function nameOf({ name, hostname }: Machine): string {
-  return name ?? hostname;
-}
-
 export function labelsOf({ labels }: Machine): string[] {
   return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
 }

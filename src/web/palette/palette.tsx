@@ -1,8 +1,8 @@
 import { Search } from "lucide-react";
 import { type KeyboardEvent, use, useId, useState } from "react";
 import { useLocation } from "wouter";
-import { timeAgo } from "../../client/describe.ts";
-import { labelsOf, nameOf, searchMachines } from "../live/chats.ts";
+import { nameOf, timeAgo } from "../../client/describe.ts";
+import { labelsOf, searchMachines } from "../live/chats.ts";
 import { useHubView } from "../live/context.tsx";
 import type { Lists } from "../live/live-hub.ts";
 import { useCall } from "../live/use-call.ts";

@@ -1,5 +1,6 @@
 import { Power, SquareTerminal, X } from "lucide-react";
 import { useRef, useState } from "react";
+import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { Button } from "../ui/button.tsx";
 import { Spinner } from "../ui/marks.tsx";
@@ -64,7 +65,7 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
         ) : (
           <Spinner label="Opening the terminal" />
         )}
-        <span className="max-w-2/5 shrink-0 truncate font-medium">{machine.hostname}</span>
+        <span className="max-w-2/5 shrink-0 truncate font-medium">{nameOf(machine)}</span>
         {/* Right to left, so that a long path loses its start. */}
         <span dir="rtl" title={directory} className="min-w-0 truncate font-mono text-muted text-xs">
           <bdi dir="ltr">{directory}</bdi>

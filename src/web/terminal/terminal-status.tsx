@@ -1,3 +1,4 @@
+import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { PasswordForm } from "../cards/password.tsx";
 import { Button } from "../ui/button.tsx";
@@ -27,6 +28,6 @@ export function TerminalStatus(props: { machine: Machine; state: TerminalState; 
   }
   if (!unreachable) return null;
   return (
-    <Notice tone="warning">{machine.hostname} is out of reach. What you type is sent when it is back.</Notice>
+    <Notice tone="warning">{nameOf(machine)} is out of reach. What you type is sent when it is back.</Notice>
   );
 }

@@ -21,6 +21,7 @@ interface AddOptions {
 export function add(name: string, { admin = false, allow: permissions = [], ...options }: AddOptions) {
   const { email } = parse(UserChange, { email: options.email }, "--email");
   return atHubShell(async (acting) => {
+    const before = await acting.db.selectFrom("workspaces").select("id").execute();
     const { user, workspace } = await addMember(acting.db, {
       name,
       workspace: options.workspace,
@@ -37,6 +38,8 @@ export function add(name: string, { admin = false, allow: permissions = [], ...o
     print(
       `${user.name} is ${role} in ${workspace.name}. Permissions: ${user.permissions.join(", ") || "none"}.`,
     );
+    if (before.length > 0 && !before.some(({ id }) => id === workspace.id))
+      remark(`There was no workspace ${workspace.name}, so it has been made.`, "yellow");
     if (!user.permissions.includes("run")) remark("To chat they need the run permission: add --allow run.");
   });
 }
