@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
@@ -17,7 +18,8 @@ const HUB_SUITES = [
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // One more than the cores, since a test spends part of its time waiting.
+    maxWorkers: Math.min(availableParallelism() + 1, 6),
     projects: [
       { test: { name: "unit", include: ["src/**/*.test.ts"], ...patience } },
       {

@@ -1,18 +1,22 @@
 import { chromium } from "playwright-core";
-import { expect, onTestFinished } from "vitest";
+import { afterAll, expect, onTestFinished } from "vitest";
 import { needProgram } from "./programs.ts";
+
+/** One for the file's tests, each of which gets a context of its own. */
+let launched;
+afterAll(async () => (await launched)?.close());
 
 export const needChromium = (testContext) =>
   needProgram(testContext, "chromium", "chromium-browser", "google-chrome");
 
-/** Gives the list of a context's errors, which must be empty when the test ends and `owner` is closed. */
-export function watchForErrors(context, owner = context) {
+/** Gives the list of a context's errors, which must be empty when the test ends. */
+export function watchForErrors(context) {
   context.setDefaultTimeout(20_000);
   const errors = [];
   context.on("weberror", (thrown) => errors.push(thrown.error().message));
   context.on("console", (line) => /Content Security Policy/.test(line.text()) && errors.push(line.text()));
   onTestFinished(async () => {
-    await owner.close();
+    await context.close();
     expect(errors).toEqual([]);
   });
   return errors;
@@ -20,12 +24,13 @@ export function watchForErrors(context, owner = context) {
 
 /** Real Chromium. An error that any of its pages throws fails the test. */
 export async function startBrowser(testContext, options = {}) {
-  const browser = await chromium.launch({ executablePath: needChromium(testContext) });
+  launched ??= chromium.launch({ executablePath: needChromium(testContext) });
+  const browser = await launched;
   const context = await browser.newContext({
     permissions: ["clipboard-read", "clipboard-write"],
     ...options,
   });
-  watchForErrors(context, browser);
+  watchForErrors(context);
   return {
     async open(url) {
       const page = await context.newPage();

@@ -2,10 +2,12 @@ import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
+import { signIn } from "../../src/cli/commands/login.ts";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
 import { dialHub } from "../../src/platform/dial.ts";
+import { farhandPaths } from "../../src/platform/paths.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
@@ -87,6 +89,11 @@ export function clientOf(hubUrl, key) {
   };
 }
 
+/** What `farhand login` does, without the cost of a process. */
+function logIn({ environment }, url, options) {
+  return signIn(farhandPaths(environment), new URL(url).href.replace(/\/?$/, "/"), options);
+}
+
 /** An enrolled machine whose daemon has linked. With no `model` it uses the hub's. */
 export async function startMachine(
   hub,
@@ -107,7 +114,7 @@ export async function startMachine(
       remote: { enabled: true, roots: [host.work], max_mode: "auto", require_trust: false, ...remote },
     });
   configure(config);
-  await host.succeed("login", url, "--key", key, "--name", hostname);
+  await logIn(host, url, { key, name: hostname, enrol: true });
   const machine = {
     ...host,
     hostname,
@@ -145,7 +152,7 @@ export async function startMachines(hostnames, options = {}) {
     model: "local/scripted",
     providers: { local: { type: "openai-compatible", base_url: model.url } },
   });
-  await laptop.succeed("login", hub.url, "--key", hub.key, "--no-enrol");
+  await logIn(laptop, hub.url, { key: hub.key, enrol: false });
   // A daemon that `chat` started leaves by itself, and its home must outlast it.
   onTestFinished(() =>
     expect.poll(() => existsSync(join(laptop.farhandHome, "state/daemon.sock"))).toBe(false),
