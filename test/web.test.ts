@@ -33,7 +33,8 @@ test("the agent reads a file and runs a command on the machine that is open", as
       ],
     });
     model.reply(text);
-    await page.getByRole("link", { name: target.hostname }).click();
+    // The sidebar's link. If beta was there before the page had loaded, the list of machines has one too.
+    await page.locator(`a[href="/machines/${target.id}"]`).click();
     await say(page, "look around");
 
     await expect.poll(() => replies(page)).toEqual([text]);
