@@ -15,6 +15,8 @@ async function openApp(context, fleetOptions = {}, browserOptions = {}) {
   const fleet = await startFleet(fleetOptions);
   const page = await browser.open(fleet.hub.url);
   await signIn(page, fleet.hub.key);
+  // Where the app lands depends on how many machines there are, so a test may add more only after this.
+  await page.waitForURL(`**/machines/${fleet.machine.id}`);
   return { ...fleet, browser, page };
 }
 
@@ -33,8 +35,7 @@ test("the agent reads a file and runs a command on the machine that is open", as
       ],
     });
     model.reply(text);
-    // The sidebar's link. If beta was there before the page had loaded, the list of machines has one too.
-    await page.locator(`a[href="/machines/${target.id}"]`).click();
+    await page.getByRole("link", { name: target.hostname }).click();
     await say(page, "look around");
 
     await expect.poll(() => replies(page)).toEqual([text]);
