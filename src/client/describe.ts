@@ -40,7 +40,13 @@ export function timeAgo(iso: string, now = Date.now()): string {
   return hours < 48 ? format.format(-hours, "hour") : format.format(-Math.floor(hours / 24), "day");
 }
 
+/** A machine or its result, either of which may have a friendly name. */
+export interface Named {
+  hostname: string;
+  name?: string | null;
+}
+
 /** What a person calls a machine. */
-export function nameOf({ name, hostname }: { name?: string | null; hostname: string }): string {
+export function nameOf({ name, hostname }: Named): string {
   return name ?? hostname;
 }

@@ -1,8 +1,7 @@
 import type { FleetResult, Target } from "../protocol/fleet.ts";
+import type { Named } from "./describe.ts";
 
-type Named = Target & { name?: string | null };
-
-export interface FanOut<T extends Named> {
+export interface FanOut<T extends Target & Named> {
   /** How many machines work at once. */
   parallel: number;
   /** Absent: one batch. The first batch has `canary` machines, and each later one `batch`. */
@@ -14,7 +13,7 @@ export interface FanOut<T extends Named> {
 }
 
 /** Gives a result for each machine, in the order asked. With stages, it stops at the first batch that is not all ok. */
-export async function fanOut<T extends Named>(
+export async function fanOut<T extends Target & Named>(
   machines: readonly T[],
   plan: FanOut<T>,
 ): Promise<FleetResult[]> {
@@ -34,7 +33,7 @@ export async function fanOut<T extends Named>(
   return machines.map((machine) => results.get(machine.id) ?? { ...namesOf(machine), status: "skipped" });
 }
 
-function namesOf({ id, hostname, name }: Named) {
+function namesOf({ id, hostname, name }: Target & Named) {
   return { id, hostname, ...(name && { name }) };
 }
 

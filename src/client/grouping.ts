@@ -1,5 +1,6 @@
 import { diffLines } from "diff";
 import type { FleetResult, FleetStatus } from "../protocol/fleet.ts";
+import { nameOf } from "./describe.ts";
 
 const MAX_DIFF_EDITS = 200;
 
@@ -26,7 +27,7 @@ export function groupResults(results: readonly FleetResult[]): Group[] {
     const key = JSON.stringify([status, text, exit_code, stdout, stderr, check, why]);
     const group = byKey.get(key) ?? { hostnames: [], names: [], ids: [], ...result };
     group.ids.push(id);
-    group.names.push(name ?? hostname);
+    group.names.push(nameOf({ name, hostname }));
     group.hostnames.push(hostname);
     byKey.set(key, group);
   }

@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import { nameOf } from "../../client/describe.ts";
+import { type Named, nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { labelsOf } from "../live/chats.ts";
 import { Field } from "../ui/field.tsx";
@@ -61,7 +61,7 @@ function describePicked(picked: Machine[]): string {
   return `${namesOf(picked)}${offline > 0 ? ` (${offline} offline)` : ""}`;
 }
 
-export function namesOf(machines: readonly Parameters<typeof nameOf>[0][]): string {
+export function namesOf(machines: readonly Named[]): string {
   const names = machines.slice(0, NAMED).map(nameOf).join(", ");
   return machines.length > NAMED ? `${names} and ${machines.length - NAMED} more` : names;
 }
