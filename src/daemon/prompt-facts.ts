@@ -1,18 +1,21 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import type { PromptFacts } from "../agent/prompt.ts";
-import { readText } from "../platform/files.ts";
+import { readBytes } from "../platform/files.ts";
 import { accountName, describeSystem } from "../platform/system.ts";
 import { decide } from "../policy/decide.ts";
 import type { Situation } from "../policy/types.ts";
 import { FarhandError } from "../protocol/errors.ts";
+import { decodeFile, NOT_UTF8, withRemark } from "../tools/text.ts";
 import { locatePath } from "./gate/policy.ts";
 import type { ThisMachine } from "./machine.ts";
 
 const MAX_INSTRUCTION_BYTES = 100_000;
 
 export function promptFacts(machine: ThisMachine, situation: Situation): PromptFacts {
-  // A project's AGENTS.md can be a link to anything, so it is read like any other file: through the gate.
-  const project = locatePath("read", "AGENTS.md", situation.directory);
+  const name = existsSync(join(situation.directory, "AGENTS.md")) ? "AGENTS.md" : "CLAUDE.md";
+  // A project's instructions can be a link to anything, so they are read like any other file: through the gate.
+  const project = locatePath("read", name, situation.directory);
   const policy = machine.policy();
   const readable = decide({ tool: "read_file", accesses: [project] }, situation, policy).decision === "allow";
   return {
@@ -29,9 +32,10 @@ export function promptFacts(machine: ThisMachine, situation: Situation): PromptF
 function readInstructions(path: string): string | undefined {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found?.isFile()) return undefined;
-  if (found.size <= MAX_INSTRUCTION_BYTES) return readText(path)?.replaceAll("\r\n", "\n");
-  throw new FarhandError(
-    "too_large",
-    `${path} is over 100 kB, and it goes into every model call. Shorten it.`,
-  );
+  if (found.size > MAX_INSTRUCTION_BYTES) {
+    const message = `${path} is over 100 kB, and it goes into every model call. Shorten it.`;
+    throw new FarhandError("too_large", message);
+  }
+  const { text, lossy } = decodeFile(readBytes(path) ?? Buffer.alloc(0));
+  return lossy ? withRemark(text, NOT_UTF8) : text;
 }

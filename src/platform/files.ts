@@ -1,5 +1,6 @@
 import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../protocol/errors.ts";
 
@@ -11,11 +12,17 @@ export function makeParentFolder(path: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
 }
 
-/** Gives `undefined` if there is no such file. */
+/** Reads UTF-8, or the UTF-16 that a byte order mark announces. Gives `undefined` if there is no such file. */
 export function readText(path: string): string | undefined {
+  const bytes = readBytes(path);
+  return bytes && legacyHookDecode(bytes);
+}
+
+/** Gives `undefined` if there is no such file. */
+export function readBytes(path: string): Buffer | undefined {
   try {
     // Most settings files are missing, and a failed read costs far more than a look.
-    return statSync(path, { throwIfNoEntry: false }) && new TextDecoder().decode(readFileSync(path));
+    return statSync(path, { throwIfNoEntry: false }) && readFileSync(path);
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw new FarhandError("config", `Could not read ${path}: ${messageOf(error)}`, { cause: error });

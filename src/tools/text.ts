@@ -1,3 +1,22 @@
+import { isUtf8 } from "node:buffer";
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+
+/** The remark on text that lost characters in decoding. Legacy encodings can't be told apart, so none is guessed. */
+export const NOT_UTF8 =
+  "This is not all UTF-8, and each \uFFFD stands for bytes that could not be read. It may be in a legacy " +
+  "encoding such as Windows-1252, which iconv -f WINDOWS-1252 -t UTF-8 converts";
+
+/** The UTF-16 that a byte order mark announces, and otherwise UTF-8. */
+export function encodingOf(start: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
+  return getBOMEncoding(start) ?? "utf-8";
+}
+
+/** A whole file's text, with Unix line endings. `lossy`: some of its bytes were not UTF-8. */
+export function decodeFile(bytes: Uint8Array): { text: string; lossy: boolean } {
+  const text = showNuls(legacyHookDecode(bytes).replace(/\r\n?/g, "\n"));
+  return { text, lossy: encodingOf(bytes) === "utf-8" && !isUtf8(bytes) };
+}
+
 /** Some providers and databases refuse a NUL, so it is shown as its symbol. */
 export function showNuls(text: string): string {
   return text.replaceAll("\0", "␀");
