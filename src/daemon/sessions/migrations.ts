@@ -58,6 +58,7 @@ const MIGRATIONS = [
     PRIMARY KEY (caller, id)
   ) STRICT;
   `,
+  "ALTER TABLE sessions ADD COLUMN enrolment TEXT",
 ];
 
 export function migrate(database: Database, path: string): void {

@@ -43,7 +43,9 @@ export function issueCredential(database: Db, terms: CredentialTerms): Promise<s
 async function insertCredential(db: Db, terms: CredentialTerms): Promise<string> {
   const secret = `fh_${terms.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
-  const expires = Math.min(now + (terms.lifetimeMs ?? Infinity), await endOfChain(db, terms.parent));
+  const ancestors = await ancestorsFrom(db, terms.parent);
+  const ends = ancestors.map(({ expires }) => expires ?? Infinity);
+  const expires = Math.min(now + (terms.lifetimeMs ?? Infinity), ...ends);
   await db
     .insertInto("credentials")
     .values({
@@ -57,6 +59,7 @@ async function insertCredential(db: Db, terms: CredentialTerms): Promise<string>
       shared: flag(terms.shared),
       single_use: flag(terms.singleUse),
       login: flag(terms.login),
+      limited: flag(terms.login || ancestors.some(({ limited }) => limited)),
       name: terms.name ?? "",
       expires: expires === Infinity ? null : expires,
       created: now,
@@ -65,18 +68,14 @@ async function insertCredential(db: Db, terms: CredentialTerms): Promise<string>
   return secret;
 }
 
-/** When the first of these ancestors ends. Ending a key ends its whole chain in one statement, so its length is limited. */
-async function endOfChain(db: Db, id: string | null | undefined, depth = 0): Promise<number> {
-  if (!id) return Infinity;
+/** A credential and those that it was made with. Ending a key ends its whole chain in one statement, so its length is limited. */
+async function ancestorsFrom(db: Db, id: string | null | undefined, depth = 0): Promise<Credential[]> {
+  if (!id) return [];
   if (depth === MAX_DEPTH)
     throw new FarhandError("too_large", `Keys can be made from keys ${MAX_DEPTH} times over, and no more.`);
-  const found = await db
-    .selectFrom("credentials")
-    .select(["parent_id", "expires"])
-    .where("id", "=", id)
-    .executeTakeFirst();
+  const found = await db.selectFrom("credentials").selectAll().where("id", "=", id).executeTakeFirst();
   if (!found) throw notAccepted();
-  return Math.min(found.expires ?? Infinity, await endOfChain(db, found.parent_id, depth + 1));
+  return [found, ...(await ancestorsFrom(db, found.parent_id, depth + 1))];
 }
 
 /** Finds only a credential that is in force. */

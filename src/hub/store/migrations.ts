@@ -205,6 +205,32 @@ const MIGRATIONS = [
     once TEXT UNIQUE
   );
   CREATE INDEX audit_by_kind ON audit (kind, id)`,
+  `
+  CREATE TABLE leases (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    credential_id TEXT NOT NULL,
+    sign_in INTEGER NOT NULL,
+    key_id TEXT REFERENCES credentials ON DELETE CASCADE,
+    parent_id TEXT REFERENCES leases ON DELETE CASCADE,
+    via_id TEXT REFERENCES machines ON DELETE CASCADE,
+    chat_id TEXT REFERENCES chats ON DELETE CASCADE,
+    FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
+  );
+  CREATE INDEX leases_by_user ON leases (user_id);
+  CREATE INDEX leases_by_credential ON leases (credential_id, parent_id);
+  CREATE INDEX leases_by_key ON leases (key_id);
+  CREATE INDEX leases_by_parent ON leases (parent_id, via_id);
+  CREATE INDEX leases_by_machine ON leases (via_id);
+  CREATE INDEX leases_by_chat ON leases (chat_id);
+
+  ALTER TABLE credentials ADD COLUMN limited INTEGER NOT NULL DEFAULT 0;
+  WITH RECURSIVE family (id) AS (
+    SELECT id FROM credentials WHERE login = 1
+    UNION SELECT credentials.id FROM credentials JOIN family ON credentials.parent_id = family.id
+  )
+  UPDATE credentials SET limited = 1 WHERE id IN (SELECT id FROM family)`,
 ];
 
 /** One transaction, so that a crash or a second process finds the old version or the new, never a part. */

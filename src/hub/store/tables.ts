@@ -48,10 +48,28 @@ export interface Tables {
     single_use: Flag;
     /** An API key that a device sign-in gave. It ends when its user signs out everywhere. */
     login: Flag;
+    /** It is such a key or was made with one, so it can't manage the hub or its people, whoever its user is. */
+    limited: Flag;
     name: string;
     expires: number | null;
     last_used: number | null;
     created: number;
+  };
+  /** What work on a machine runs under. Deleting a row ends that work: see `auth/leases.ts`. */
+  leases: {
+    id: string;
+    workspace_id: string;
+    user_id: string;
+    /** The credential that the work was begun with. It may have been signed out since. */
+    credential_id: string;
+    /** That credential is a browser's or a device's sign-in, and not a key that was made on purpose. */
+    sign_in: Flag;
+    /** The key that the lease ends with. Null: none is behind it. */
+    key_id: string | null;
+    /** The lease that this one narrows, to onward calls from `via_id` or to driving the shared chat `chat_id`. */
+    parent_id: string | null;
+    via_id: string | null;
+    chat_id: string | null;
   };
   attempts: { subject: string; count: number; resets: number };
   device_requests: {

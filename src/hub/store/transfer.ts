@@ -32,6 +32,7 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   attempts: 1_000,
   device_requests: 1_000,
   chats: 1_000,
+  leases: 1_000,
   // One event can be megabytes long.
   chat_events: 100,
   chats_seen: 1_000,
