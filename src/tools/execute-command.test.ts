@@ -87,7 +87,7 @@ test("a flood is capped in the result, in the live output and on disk, and the c
   const output = await bench.output("execute_command", {
     command: "yes 🌍🌍é | tr -d '\\n' | head -c 40000003; echo end",
   });
-  expect(output).toMatch(/It has 40000007 bytes in all. The first 16 MB are in [\s\S]*end\n$/);
+  expect(output).toMatch(/It has 40000007 bytes in all. The first 16 MB are in [\s\S]*end\n/);
   expect(output.isWellFormed()).toBe(true);
   expect(Buffer.byteLength(output)).toBeLessThanOrEqual(LIMITS.toolOutputBytes);
   expect(bench.live().length).toBeLessThan(500_000);
@@ -95,8 +95,8 @@ test("a flood is capped in the result, in the live output and on disk, and the c
 });
 
 test("NULs and broken UTF-8 become well-formed text", async () => {
-  expect(await toolBench().output("execute_command", { command: "printf 'a\\0b\\377c\\342\\202'" })).toBe(
-    "a␀b\uFFFDc\uFFFD",
+  expect(await toolBench().output("execute_command", { command: "printf 'a\\0b\\377c\\342\\202'" })).toMatch(
+    /^a␀b\uFFFDc\uFFFD\n\[This is not all UTF-8/,
   );
 });
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { clipOutput } from "../agent/clip.ts";
 import { defineTool } from "../agent/tool.ts";
 import { Path } from "./files/path.ts";
+import { clipAndSave } from "./long-output.ts";
 
 /** Gives a skill's instructions, or another file of its folder. Throws if the caller may not have it. */
 export type SkillLoader = (name: string, file?: string) => string;
@@ -19,6 +19,6 @@ export function skillTool(load: SkillLoader) {
     input: Input,
     // The loader has a project's files judged, and the machine's own are like its AGENTS.md.
     effects: () => [],
-    run: ({ name, file }) => clipOutput(load(name, file ?? undefined)),
+    run: ({ name, file }, { outputDirectory }) => clipAndSave(load(name, file ?? undefined), outputDirectory),
   });
 }

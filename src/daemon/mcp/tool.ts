@@ -1,9 +1,9 @@
 import type { CallToolResult, Client, Tool as Listed } from "@modelcontextprotocol/client";
 import * as z from "zod";
-import { clipOutput } from "../../agent/clip.ts";
 import { defineTool, type Tool } from "../../agent/tool.ts";
 import { sha256 } from "../../platform/digest.ts";
 import { rootCause } from "../../protocol/errors.ts";
+import { clipAndSave } from "../../tools/long-output.ts";
 
 /** The longest name that every provider takes. */
 const NAME_LENGTH = 64;
@@ -23,13 +23,16 @@ export function mcpTool(server: string, listed: Listed, client: Client, seconds:
     input: Input,
     jsonSchema: listed.inputSchema,
     effects: () => [{ kind: "mcp", target }],
-    async run(input, { signal }) {
+    async run(input, { signal, outputDirectory }) {
       try {
         const result = await client.callTool(
           { name: listed.name, arguments: input },
           { signal, timeout: seconds * 1000 },
         );
-        return { status: result.isError ? "error" : "ok", output: clipOutput(textOf(result)) };
+        return {
+          status: result.isError ? "error" : "ok",
+          output: clipAndSave(textOf(result), outputDirectory),
+        };
       } catch (error) {
         signal.throwIfAborted();
         throw new Error(

@@ -1,16 +1,24 @@
 import { appendFileSync } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { showNuls } from "../text.ts";
+import { NOT_UTF8, showNuls, withRemark } from "../text.ts";
+import { Redraws } from "./redraws.ts";
 
-const KEPT_BYTES = LIMITS.toolOutputBytes;
+/** More than a model is given, whether counted in bytes or in characters. */
+const KEPT = LIMITS.toolOutputBytes;
 
 /** A command's output in bounded memory and disk: both ends of what is unread, and its start in a file. */
 export class Capture {
-  private head = Buffer.alloc(0);
-  private tail: Buffer[] = [];
-  private tailBytes = 0;
+  private readonly decoder = new StringDecoder();
+  private readonly redraws = new Redraws();
+  /** The start of what is unread, as it was printed. */
+  private printed = "";
+  /** Both ends of what is unread, with each redrawn line in its last state. */
+  private head = "";
+  private tail = "";
+  private lossy = false;
   private total = 0;
   /** Held back until it is clear that a file is needed. */
   private unsaved?: Buffer[] = [];
@@ -23,37 +31,52 @@ export class Capture {
     this.total += bytes.length;
     if (this.unsaved) this.unsaved.push(savable);
     else this.save(savable);
-    if (this.total > KEPT_BYTES) this.startFile();
+    if (this.total > KEPT) this.startFile();
 
-    const room = KEPT_BYTES - this.head.length;
-    if (room > 0) this.head = Buffer.concat([this.head, bytes.subarray(0, room)]);
-    if (bytes.length > room) this.addToTail(bytes.subarray(room));
+    const text = this.decoder.write(bytes);
+    this.keep(text, text.includes("\uFFFD") && !bytes.includes("\uFFFD"));
   }
 
-  /** What has come since the last call, cut to what a model may be given. */
+  /**
+   * What has come since the last call, cut to what a model may be given. Output that fits is given exactly,
+   * since a carriage return may be data. Otherwise redraws go first, so that they crowd out nothing else.
+   */
   take(): string {
-    const text = showNuls(Buffer.concat([this.head, ...this.tail]).toString());
-    this.head = Buffer.alloc(0);
-    this.tail = [];
-    this.tailBytes = 0;
-    if (fitsModel(text)) return text;
-    this.startFile();
-    return clipOutput(text, `It has ${this.total} bytes in all. ${this.whereabouts()}`);
+    const broken = this.decoder.end();
+    this.keep(broken, broken !== "");
+    this.keepEnds(this.redraws.flush());
+    const [printed, ends] = [showNuls(this.printed), showNuls(this.head + this.tail)];
+    const text = fitsModel(printed) ? printed : this.shorten(ends);
+    const result = this.lossy && text.includes("\uFFFD") ? withRemark(text, NOT_UTF8) : text;
+    this.printed = this.head = this.tail = "";
+    this.lossy = false;
+    return result;
   }
 
-  private addToTail(bytes: Buffer): void {
-    this.tail.push(bytes);
-    this.tailBytes += bytes.length;
-    for (let [first] = this.tail; first && this.tailBytes - first.length >= KEPT_BYTES; [first] = this.tail) {
-      this.tail.shift();
-      this.tailBytes -= first.length;
-    }
+  private keep(text: string, lossy: boolean): void {
+    this.lossy ||= lossy;
+    this.printed += text.slice(0, KEPT - this.printed.length);
+    this.keepEnds(this.redraws.write(text));
+  }
+
+  private keepEnds(text: string): void {
+    const room = KEPT - this.head.length;
+    this.head += text.slice(0, room);
+    this.tail += text.slice(room);
+    if (this.tail.length > 2 * KEPT) this.tail = this.tail.slice(-KEPT);
+  }
+
+  private shorten(text: string): string {
+    this.startFile();
+    const whole = `It has ${this.total} bytes in all. ${this.whereabouts()}`;
+    if (!fitsModel(text)) return clipOutput(text, whole);
+    return withRemark(text, `Colours are left out, and redrawn lines are shown as they ended. ${whole}`);
   }
 
   private whereabouts(): string {
     if (this.saveFailure) return `It could not be saved: ${this.saveFailure}`;
     if (this.total <= LIMITS.savedOutputBytes) return `All of it is in ${this.file}`;
-    return `The first ${LIMITS.savedOutputBytes / 1_000_000} MB are in ${this.file}`;
+    return `The first ${LIMITS.savedOutputBytes / 1_000_000} MB are in ${this.file} (for more, filter the command's output)`;
   }
 
   private startFile(): void {
