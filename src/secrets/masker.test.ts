@@ -1,0 +1,107 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { INNOCENT, madeUpKey, SECRETS } from "../../test/support/secret-corpus.ts";
+import { Masker } from "./masker.ts";
+
+const masker = new Masker("a machine's key");
+
+function expected({ text, values }) {
+  return values.reduce((masked, value) => masked.replace(value, masker.maskOf(value)), text);
+}
+
+function streamed(text, sizes) {
+  const stream = masker.stream();
+  let shown = "";
+  for (let [at, turn] = [0, 0]; at < text.length; turn++) {
+    const size = sizes[turn % sizes.length];
+    shown += stream.write(text.slice(at, at + size));
+    at += size;
+  }
+  return shown + stream.flush();
+}
+
+describe("the corpus", () => {
+  test.each(SECRETS)("masks the secret, and nothing else: $name", (sample) => {
+    const masked = masker.mask(sample.text);
+    expect(masked).toBe(expected(sample));
+    expect(masked).not.toBe(sample.text);
+    expect(masker.mask(masked)).toBe(masked);
+  });
+
+  test.each(INNOCENT)("leaves alone: %s", (text) => {
+    expect(masker.mask(text)).toBe(text);
+  });
+
+  const samples = [...SECRETS, ...INNOCENT.map((text) => ({ text, values: [] }))];
+
+  test("gives the same result a character at a time", () => {
+    for (const sample of samples) expect(streamed(sample.text, [1])).toBe(expected(sample));
+  });
+
+  test("gives the same result in any order, however it is chunked", () => {
+    const chosen = fc.array(fc.constantFrom(...samples), { minLength: 1, maxLength: 30, size: "max" });
+    const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 20 }), fc.integer({ min: 1, max: 2_000 })), {
+      minLength: 1,
+    });
+    const property = fc.property(chosen, sizes, (some, cuts) => {
+      const text = some.map((sample) => sample.text).join("\n$ next.\n");
+      expect(streamed(text, cuts)).toBe(some.map(expected).join("\n$ next.\n"));
+    });
+    fc.assert(property, { seed: 14, numRuns: 300 });
+  });
+});
+
+describe("a stream", () => {
+  test("shows the plain start of a line before the line has ended", () => {
+    const stream = masker.stream();
+    expect(stream.write("Fetching the index ...")).toBe("Fetching the index ...");
+    expect(stream.write(" with password=hun")).toBe(" with ");
+  });
+
+  test("masks a secret anywhere in a line that is too long to hold", () => {
+    const line = Array.from({ length: 6_000 }, (_, at) => `{"id":${at},"password":"made-up-${at}"}`).join(
+      ",",
+    );
+    const stream = masker.stream();
+    const pieces = line.match(/.{1,5000}/g).map((piece) => stream.write(piece));
+    expect(pieces.join("").length).toBeGreaterThan(line.length / 2);
+    expect(pieces.join("") + stream.flush()).toBe(masker.mask(line));
+    expect(masker.mask(line)).not.toContain("made-up");
+  });
+
+  test("masks a value that comes after its prompt was flushed", () => {
+    const stream = masker.stream();
+    const shown = [stream.write("Password: "), stream.flush(), stream.write("hunter2\n")];
+    expect(shown.join("")).toBe(`Password: ${masker.maskOf("hunter2")}\n`);
+  });
+});
+
+test("a mask depends on the machine's key, so that nobody else can test a guess against it", () => {
+  expect(new Masker("a machine's key").maskOf("hunter2")).toBe(masker.maskOf("hunter2"));
+  expect(new Masker("another key").maskOf("hunter2")).not.toBe(masker.maskOf("hunter2"));
+});
+
+test("a field's name gives its value away in structured input", () => {
+  const input = { user: "ada", login: { password: "hunter2" }, args: ["--token=abc123def456"] };
+  expect(masker.maskAll(input)).toEqual({
+    user: "ada",
+    login: { password: masker.maskOf("hunter2") },
+    args: [`--token=${masker.maskOf("abc123def456")}`],
+  });
+});
+
+test("UTF-16 that is printed as it is gives nothing away", () => {
+  const printed = Buffer.from("password=hunter2\r\n", "utf16le").toString();
+  expect(masker.mask(printed).replaceAll("\0", "")).toMatch(/^password=\[secret#\w+\]\r\n$/);
+});
+
+test("a released value is masked with no name beside it", () => {
+  const own = new Masker("key");
+  own.release("made-up-9");
+  expect(own.mask("it is made-up-9.")).toBe(`it is ${own.maskOf("made-up-9")}.`);
+});
+
+test("a key keeps its number of lines", () => {
+  const { lines } = madeUpKey();
+  expect(masker.mask(lines.join("\n")).split("\n")).toHaveLength(lines.length);
+});
