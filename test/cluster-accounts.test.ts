@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { DEVICE_CLIENT, DEVICE_GRANT } from "../src/protocol/routes/sign-in.ts";
 import { startCluster } from "./support/cluster.ts";
 import { openChat, startMachine } from "./support/fleet.ts";
-import { CLIENT, startProvider } from "./support/identity-provider.ts";
+import { CLIENT, cookieKeeper, signInAt, startProvider } from "./support/identity-provider.ts";
 import { startPushService } from "./support/push-service.ts";
 import { signIn } from "./support/sign-in.ts";
 
@@ -92,20 +92,8 @@ test("single sign-on that one hub begins, another finishes", async (context) => 
     workspace: workspace.id,
   });
 
-  const jar = new Map();
-  async function visit(url) {
-    const response = await fetch(url, {
-      redirect: "manual",
-      headers: { cookie: [...jar.values()].join("; ") },
-    });
-    for (const cookie of response.headers.getSetCookie()) jar.set(cookie.split("=")[0], cookie.split(";")[0]);
-    return response;
-  }
-  let url = `${far.url}api/v1/sso/start`;
-  while (!url.startsWith(site)) {
-    const answer = await visit(url.includes("/interaction/") ? `${url}?as=qa@example.com` : url);
-    url = new URL(answer.headers.get("location"), url).href;
-  }
+  const visit = cookieKeeper();
+  const url = await signInAt(visit, `${far.url}api/v1/sso/start`, "qa@example.com", site);
   expect((await visit(url.replace(site, near.url))).headers.get("location")).toBe(site);
   expect(await (await visit(`${far.url}api/v1/session`)).json()).toMatchObject({
     user: { name: "qa@example.com" },

@@ -80,7 +80,7 @@ test("single sign-on admits the invited and a joined domain, and nobody else", a
   await arrive("qa@example.com");
   await button(page, "Account: qa@example.com").waitFor();
   await arrive("unverified@example.com");
-  await sees(page, "This hub has no account for you");
+  await sees(page, "your email address is not verified");
   await arrive("dev@example.org", { alter: (url) => url.searchParams.set("state", "another") });
   await sees(page, "Single sign-on did not complete");
   await hub.running.prints('"state"');

@@ -35,6 +35,18 @@ export const SSO_FAILURES = {
   provider: "Single sign-on did not complete. Try again; if it fails again, the hub's log says why.",
   unknown:
     "This hub has no account for you. Ask an admin to invite you with the verified email address that you signed in with.",
+  client:
+    "The provider refused this hub's client ID or secret. An admin can correct them under Admin → Single sign-on.",
+  no_address:
+    "The provider did not give your email address. Ask an admin to check that your account there has one, and that the hub may read it.",
+  unverified:
+    "The provider says that your email address is not verified. Verify it there, or ask an admin to trust this provider's addresses under Admin → Single sign-on.",
+  unconfirmed:
+    "The provider did not say whether your email address is verified. An admin can have it send that (xms_edov, in Entra ID), or trust its addresses under Admin → Single sign-on.",
+  unmanaged:
+    "That Google account is not managed by your organisation's Google Workspace. Use your work account, or ask an admin to invite you.",
+  taken:
+    "Your email address is already tied to another account at this provider. Use that account, or ask an admin.",
   closed: "Your account is disabled, or in no workspace. An admin can change that under Admin → People.",
 };
 

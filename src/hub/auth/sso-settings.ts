@@ -1,3 +1,4 @@
+import type { ClientAuth } from "openid-client";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { isLoopback } from "../../protocol/network.ts";
@@ -43,15 +44,26 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
     });
   });
   const server = found.serverMetadata();
+  const configure = (authentication: ClientAuth) => {
+    const client = new oidc.Configuration(server, client_id, undefined, authentication);
+    client.timeout = DISCOVERY_SECONDS;
+    for (const extend of options.execute) extend(client);
+    return client;
+  };
+  if (!secret) return { oidc, provider: configure(oidc.None()) };
   // Basic is the standard's default, for a provider that doesn't say.
-  const basic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
-  const authentication = secret
-    ? (basic ? oidc.ClientSecretBasic : oidc.ClientSecretPost)(vault.open(secret))
-    : oidc.None();
-  const provider = new oidc.Configuration(server, client_id, undefined, authentication);
-  provider.timeout = DISCOVERY_SECONDS;
-  for (const extend of options.execute) extend(provider);
-  return { oidc, provider };
+  const methods = server.token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
+  const inBody = configure(oidc.ClientSecretPost(vault.open(secret)));
+  if (!methods.includes("client_secret_basic")) return { oidc, provider: inBody };
+  // A provider that offers both may hold each client to one, and doesn't say which.
+  const fallback = methods.includes("client_secret_post") ? inBody : undefined;
+  return { oidc, provider: configure(basic(vault.open(secret))), fallback };
+}
+
+/** The library also escapes `-`, `_` and `.`, which are in all of Google's credentials, and Google does not decode them. */
+function basic(secret: string): ClientAuth {
+  return (_server, { client_id }, _body, headers) =>
+    headers.set("authorization", `Basic ${btoa([client_id, secret].map(encodeURIComponent).join(":"))}`);
 }
 
 export const ssoSettingsRoutes: Handlers<"sso.get" | "sso.set" | "sso.remove"> = {
@@ -69,7 +81,10 @@ export const ssoSettingsRoutes: Handlers<"sso.get" | "sso.set" | "sso.remove"> =
     const stored = { ...settings, secret: client_secret ? vault.seal(client_secret) : kept };
     await discover(stored, vault);
     await writeSetting(db, "sso", JSON.stringify(stored));
-    await recordChange(visit, "sso.set", settings.issuer, { domains: settings.domains });
+    await recordChange(visit, "sso.set", settings.issuer, {
+      domains: settings.domains,
+      trust_addresses: settings.trust_addresses,
+    });
   },
 
   async "sso.remove"(_input, visit) {

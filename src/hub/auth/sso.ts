@@ -1,11 +1,19 @@
 import * as z from "zod";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf, rootCause } from "../../protocol/errors.ts";
 import { SSO_FAILURE_FRAGMENT, type SSO_FAILURES } from "../../protocol/http.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { recordChange } from "../audit.ts";
 import type { Handlers, Visit } from "../http/handlers.ts";
 import { exclusively } from "../store/locks.ts";
 import { recordSignIn, signBrowserIn } from "./browser-session.ts";
+import {
+  checkMayJoin,
+  Identity,
+  isComplete,
+  SsoRefusal,
+  trustedAddress,
+  withProfile,
+} from "./sso-identity.ts";
 import { discover, readSso, redirectUri, type StoredSso } from "./sso-settings.ts";
 import { addUser, findNamed, findWorkspace, firstMembership, isName, join } from "./users.ts";
 
@@ -23,14 +31,6 @@ type Trip = z.infer<typeof Trip>;
 
 /** Lax, since the way back is a navigation from the provider's site. */
 const TRIP_COOKIE = { path: "/", httpOnly: true, sameSite: "lax" } as const;
-
-const Identity = z.object({
-  iss: z.string(),
-  sub: z.string(),
-  email: z.string().toLowerCase().optional().catch(undefined),
-  email_verified: z.union([z.boolean(), z.stringbool()]).catch(false),
-});
-type Identity = z.infer<typeof Identity>;
 
 export const ssoRoutes: Handlers<"sso.start" | "sso.finish"> = {
   "sso.start": ({ next }, visit) =>
@@ -65,12 +65,12 @@ export const ssoRoutes: Handlers<"sso.start" | "sso.finish"> = {
     const next = trip?.next ?? "";
     return travel(visit, next, async (settings) => {
       const identity = await comeBack(visit, settings, trip);
-      const user = await userFor(visit, identity, settings);
-      const member = user && (await firstMembership(visit.db, user));
-      if (!member) {
-        await recordSignIn(visit, identity.email ?? identity.sub, "sign-in.refused", { how: "sso" });
-        return pageAt(visit, next, user ? "closed" : "unknown");
-      }
+      const member = await memberFor(visit, identity, settings).catch(async (error) => {
+        if (!(error instanceof SsoRefusal)) throw error;
+        const name = identity.email ?? identity.sub;
+        await recordSignIn(visit, name, "sign-in.refused", { how: "sso", reason: error.message });
+        throw new SsoRefusal(error.reason, `${JSON.stringify(name)} was refused: ${error.message}`);
+      });
       await signBrowserIn(visit, member, "sso");
       return pageAt(visit, next);
     });
@@ -82,11 +82,15 @@ async function travel(visit: Visit, next: string, destination: (settings: Stored
   const settings = await readSso(visit.db);
   if (!settings) throw new FarhandError("not_found", "Single sign-on is not set up on this hub.");
   const url = await destination(settings).catch((error) => {
-    const why = [messageOf(error), error.cause?.message, error.error, error.error_description];
-    visit.log.warn(`Single sign-on failed: ${why.filter(Boolean).join(": ")}`);
-    return pageAt(visit, next, "provider");
+    visit.log.warn(`Single sign-on failed: ${describe(error)}`);
+    return pageAt(visit, next, error instanceof SsoRefusal ? error.reason : "provider");
   });
   return visit.reply.redirect(url);
+}
+
+function describe(error: Error & { error?: string; error_description?: string }): string {
+  const cause = error.cause instanceof Error && error.cause.message;
+  return [messageOf(error), cause, error.error, error.error_description].filter(Boolean).join(": ");
 }
 
 function pageAt({ hubUrl }: Visit, next: string, failure?: keyof typeof SSO_FAILURES): string {
@@ -107,37 +111,55 @@ function takeTrip({ request, reply, site, vault, log }: Visit): Trip | undefined
   }
 }
 
-async function comeBack({ request, vault, hubUrl }: Visit, settings: StoredSso, trip: Trip | undefined) {
+async function comeBack({ request, vault, hubUrl, log }: Visit, settings: StoredSso, trip: Trip | undefined) {
   if (!trip || trip.expires < Date.now())
     throw new Error("This browser did not begin it in the last ten minutes at the hub's public URL.");
-  const { oidc, provider } = await discover(settings, vault);
+  const { oidc, provider, fallback } = await discover(settings, vault);
   const arrived = new URL(redirectUri(hubUrl) + new URL(request.url, hubUrl).search);
   const checks = { expectedState: trip.state, expectedNonce: trip.nonce, pkceCodeVerifier: trip.verifier };
-  const tokens = await oidc.authorizationCodeGrant(provider, arrived, checks);
+  const redeem = (client: typeof provider) =>
+    oidc.authorizationCodeGrant(client, arrived, checks).catch((error) => {
+      if (error.status !== 401 && error.error !== "invalid_client") throw error;
+      throw new SsoRefusal("client", `the provider refused the client's ID or secret: ${describe(error)}`);
+    });
+  const tokens = await redeem(provider).catch((error) =>
+    fallback && error instanceof SsoRefusal ? redeem(fallback) : Promise.reject(error),
+  );
   const identity = Identity.parse(tokens.claims());
-  if (identity.email || !provider.serverMetadata().userinfo_endpoint) return identity;
-  const profile = await oidc.fetchUserInfo(provider, tokens.access_token, identity.sub);
-  return Identity.parse({ ...profile, iss: identity.iss });
+  if (isComplete(identity) || !provider.serverMetadata().userinfo_endpoint) return identity;
+  try {
+    return withProfile(identity, await oidc.fetchUserInfo(provider, tokens.access_token, identity.sub));
+  } catch (error) {
+    // The token alone is enough for someone who has signed in before.
+    log.warn(`Single sign-on could not read the provider's userinfo: ${rootCause(error)}`);
+    return identity;
+  }
+}
+
+async function memberFor(visit: Visit, identity: Identity, settings: StoredSso) {
+  const member = await firstMembership(visit.db, await userFor(visit, identity, settings));
+  if (member) return member;
+  throw new SsoRefusal("closed", "their account is disabled, or in no workspace");
 }
 
 /** An address finds a user only once. From then on the provider's id does, since an address can pass to someone else. */
-function userFor(
-  visit: Visit,
-  { iss, sub, email, email_verified }: Identity,
-  { domains, workspace }: StoredSso,
-): Promise<string | undefined> {
+function userFor(visit: Visit, identity: Identity, settings: StoredSso): Promise<string> {
+  const [{ iss, sub }, { workspace }] = [identity, settings];
   return exclusively(visit.db, "team", async (db) => {
     const sso_subject = `${iss} ${sub}`;
     const users = db.selectFrom("users").select(["id", "sso_subject"]);
     const known = await users.where("sso_subject", "=", sso_subject).executeTakeFirst();
-    if (known || !email || !email_verified) return known?.id;
+    if (known) return known.id;
 
+    const email = trustedAddress(identity, settings);
     const invited = await users.where("email", "=", email).executeTakeFirst();
-    if (invited?.sso_subject?.startsWith(`${iss} `)) return undefined;
+    if (invited?.sso_subject?.startsWith(`${iss} `))
+      throw new SsoRefusal("taken", "another account at the provider has signed in with that address");
     let id = invited?.id;
     if (!id) {
-      if (!domains.some((domain) => email.endsWith(`@${domain}`)) || !(await findWorkspace(db, workspace)))
-        return undefined;
+      checkMayJoin(identity, email, settings);
+      if (!(await findWorkspace(db, workspace)))
+        throw new SsoRefusal("unknown", "the workspace that people join no longer exists");
       // The whole address is the name, so that nobody can arrive under one that a machine's config already trusts.
       const name = isName(email) && !(await findNamed(db, "users", email)) ? email : `user-${randomId()}`;
       id = await addUser(db, name);

@@ -74,6 +74,10 @@ export const SsoSettings = z.object({
     .default([])
     .describe("People with a verified address in these join without an invitation"),
   workspace: Id.describe("The one that they join"),
+  trust_addresses: z
+    .boolean()
+    .default(false)
+    .describe("Takes this issuer's addresses as verified, whatever it says of them"),
 });
 export type SsoSettings = z.infer<typeof SsoSettings>;
 

@@ -6,7 +6,7 @@ import { useChange } from "../live/use-change.ts";
 import { useQuery } from "../live/use-query.ts";
 import { PlainHttpWarning } from "../sign-in/plain-http-warning.tsx";
 import { Button } from "../ui/button.tsx";
-import { Select } from "../ui/controls.tsx";
+import { Select, Tick } from "../ui/controls.tsx";
 import { Field } from "../ui/field.tsx";
 import { Confirm, type Filled, Form } from "../ui/form.tsx";
 import { Loaded } from "../ui/loaded.tsx";
@@ -21,7 +21,7 @@ export function SingleSignOn() {
   const [saved, setSaved] = useState(false);
   const [removing, setRemoving] = useState(false);
   const on = Boolean(sso.data?.settings);
-  async function save({ text }: Filled) {
+  async function save({ text, ticked }: Filled) {
     setSaved(false);
     await change("sso.set", {
       label: text("label"),
@@ -32,6 +32,7 @@ export function SingleSignOn() {
         .split(/[\s,@]+/)
         .filter(Boolean),
       workspace: text("workspace"),
+      trust_addresses: ticked("trust_addresses"),
     });
     setSaved(true);
   }
@@ -127,6 +128,12 @@ function ProviderFields({ settings, workspaces }: { settings: SsoSettings | null
           defaultValue={settings?.workspace ?? workspace.id}
         />
       </div>
+      <Tick
+        label="Trust this provider's addresses"
+        name="trust_addresses"
+        hint="For one that doesn't mark them verified, such as Authentik. Only if people can't choose their own address there: they could arrive as someone you invited."
+        defaultChecked={settings?.trust_addresses}
+      />
       <PlainHttpWarning />
     </>
   );
