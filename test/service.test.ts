@@ -1,8 +1,9 @@
 import { spawnSync } from "node:child_process";
-import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { servicePaths } from "../src/cli/service/definition.ts";
+import { findAccount, servicePaths } from "../src/cli/service/definition.ts";
+import { saveProxies } from "../src/cli/service/environment-file.ts";
 import { placesInPlist, plist } from "../src/cli/service/plist.ts";
 import { placesInUnit, unitFile } from "../src/cli/service/unit-file.ts";
 import { startFleet } from "./support/fleet.ts";
@@ -97,6 +98,42 @@ test.runIf(process.platform === "linux")(
       code: 1,
       stdout: "Service  not installed\nLink     No daemon is running.\n",
     });
+  },
+);
+
+test.runIf(process.platform === "linux")(
+  "the service gets the shell's proxy and authorities, and a proxy's password stays out of its unit",
+  async () => {
+    const host = newHost();
+    const [unit, keys] = [
+      join(host.home, ".config/systemd/user/farhand.service"),
+      join(host.farhandHome, "service.env"),
+    ];
+    writeFiles(host.farhandHome, { "service.env": "# keys\r\nhttps_proxy=http://old:1\r\nSPARE=kept" });
+    const open = { http_proxy: "http://proxy:3128", NO_PROXY: ".internal,10.0.0.0/8", SSL_CERT_DIR: "/a:/b" };
+    const env = { ...open, NODE_EXTRA_CA_CERTS: "ca.pem", HTTPS_PROXY: "http://me:p%23ss@proxy:3128" };
+    const { service } = standIns({ systemctl: RUNNING, loginctl: "echo Linger=yes" }, env);
+    expect(await service(host, "install")).toMatchObject({ code: 0 });
+
+    const text = readFileSync(unit, "utf8");
+    expect(placesInUnit(text).environment).toMatchObject({
+      ...open,
+      NODE_EXTRA_CA_CERTS: join(host.work, "ca.pem"),
+    });
+    expect(text).not.toContain("me:p");
+    expect(readFileSync(keys, "utf8")).toBe(`HTTPS_PROXY='${env.HTTPS_PROXY}'\n# keys\r\nSPARE=kept`);
+    expect(statSync(keys).mode & 0o777).toBe(0o600);
+  },
+);
+
+test.runIf(process.platform === "linux" && process.getuid() === 0)(
+  "root saves another account's proxy as that account",
+  () => {
+    const [home, { uid, gid }] = [scratch(), findAccount("nobody")];
+    chownSync(home, uid, gid);
+    const paths = servicePaths({ environment: { FARHAND_HOME: home } });
+    saveProxies({ environment: {}, secretProxies: { HTTPS_PROXY: "me:pw@proxy" }, paths, account: "nobody" });
+    expect([statSync(paths.serviceEnvironment).uid, process.geteuid()]).toEqual([uid, 0]);
   },
 );
 

@@ -6,7 +6,15 @@ const USAGE = 2;
 // A reader such as `head` may leave before the output ends. That is no news, but the work is not done either.
 process.stdout.on("error", () => process.exit(1));
 
-buildProgram().parseAsync().catch(fail);
+// Node exits with 0 once it has nothing left to wait for, even if a promise has not settled.
+const abandoned = () => fail(new Error("The command stopped before its work was done."));
+process.once("beforeExit", abandoned);
+
+buildProgram()
+  .hook("preAction", async () => (await import("../platform/network/outbound.ts")).routeOutbound())
+  .parseAsync()
+  .finally(() => process.off("beforeExit", abandoned))
+  .catch(fail);
 
 async function fail(error: unknown): Promise<void> {
   if (error instanceof CommanderError) {

@@ -5,13 +5,14 @@ import { type ClientOptions, WebSocket } from "ws";
 import { FailureBody, FarhandError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Socket } from "../protocol/peer.ts";
+import { agentFor } from "./network/agent.ts";
 
 const HANDSHAKE_MS = 10_000;
 
 export function dialHub(url: URL, key: string, signal: AbortSignal, headers = {}): Promise<Socket> {
   return dial(
     url,
-    { headers: { ...headers, authorization: `Bearer ${key}` } },
+    { headers: { ...headers, authorization: `Bearer ${key}` }, agent: agentFor(url.protocol) },
     `the hub at ${url.origin}`,
     signal,
   );

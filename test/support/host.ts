@@ -16,9 +16,14 @@ export function newHost(env = {}, account = {}) {
   const environment = { PATH: process.env.PATH, HOME: home, FARHAND_HOME: farhandHome, ...env };
   const farhand = [process.execPath, inject("farhand")];
 
-  function start(args, { env = {}, input = "" } = {}) {
+  /** `under` is a command that runs it. */
+  function start(args, { env = {}, input = "", under = [] } = {}) {
     own();
-    const running = watch([...farhand, ...args], { ...account, cwd: work, env: { ...environment, ...env } });
+    const running = watch([...under, ...farhand, ...args], {
+      ...account,
+      cwd: work,
+      env: { ...environment, ...env },
+    });
     running.child.stdin.on("error", () => undefined).end(input);
     return running;
   }

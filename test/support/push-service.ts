@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
 
 /** A push service on loopback, with the browsers behind it. It checks and decrypts without the hub's library. */
-export async function startPushService() {
+export async function startPushService(publicOrigin = undefined) {
   const browsers = new Map();
   const strays = [];
   const server = createServer(async (request, response) => {
@@ -20,7 +20,8 @@ export async function startPushService() {
     server.close();
     expect(strays).toEqual([]);
   });
-  const origin = `http://127.0.0.1:${server.address().port}`;
+  const address = `http://127.0.0.1:${server.address().port}`;
+  const origin = publicOrigin ?? address;
 
   /** `statuses` are the answers to its first pushes. */
   function newBrowser(...statuses) {
@@ -33,7 +34,7 @@ export async function startPushService() {
     const has = (count) => expect.poll(() => notes.length).toBe(count);
     return { subscription: { endpoint: origin + path, keys }, notes, has };
   }
-  return { origin, newBrowser };
+  return { origin, address, newBrowser };
 }
 
 /** RFC 8291. */

@@ -1,7 +1,7 @@
 import { execFile, spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, mkdtempSync, rmSync } from "node:fs";
+import { chownSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +9,7 @@ import { promisify } from "node:util";
 import { Client } from "pg";
 import { randomId } from "../../src/protocol/ids.ts";
 import { findProgram } from "./programs.ts";
+import { scratch } from "./scratch.ts";
 
 export const SERVICE_PROGRAMS = ["initdb", "postgres", "nats-server"];
 
@@ -19,7 +20,7 @@ export const SERVICE_PASSWORD = "service-password";
 const UNPRIVILEGED = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 
 /** Below the range that the system hands out, so that nothing takes it while its server is down. */
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(randomInt(20_000, 32_000), "127.0.0.1");
   try {
     await once(probe, "listening");
@@ -53,7 +54,28 @@ export async function launchPostgres() {
   });
 }
 
-export async function launchNats() {
+/** PgBouncer in front of that server, in its strictest usual mode. It offers TLS with this key and certificate. */
+export async function launchPgBouncer(postgres, { key, cert }) {
+  const [url, port] = [new URL(postgres), await freePort()];
+  const folder = scratch({
+    users: `"farhand" "${SERVICE_PASSWORD}"\n`,
+    key: readFileSync(key),
+    cert: readFileSync(cert),
+    ini: [
+      `[databases]\n* = host=127.0.0.1 port=${url.port}`,
+      `[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =`,
+      "pool_mode = transaction\nauth_type = trust\nauth_file = users",
+      "client_tls_sslmode = allow\nclient_tls_key_file = key\nclient_tls_cert_file = cert\n",
+    ].join("\n"),
+  });
+  if (UNPRIVILEGED.uid) chownSync(folder, UNPRIVILEGED.uid, UNPRIVILEGED.gid);
+  const options = { ...UNPRIVILEGED, cwd: folder, env: {} };
+  const server = await supervise(["pgbouncer", "ini"], options, "process up", "SIGKILL");
+  url.port = String(port);
+  return { url: url.href, remove: server.crash };
+}
+
+export async function launchNats(...args) {
   const port = await freePort();
   const command = [
     "nats-server",
@@ -65,6 +87,7 @@ export async function launchNats() {
     "farhand",
     "--pass",
     SERVICE_PASSWORD,
+    ...args,
   ];
   const server = await supervise(command, { env: {} }, "Server is ready", "SIGKILL");
   return Object.assign(server, {

@@ -8,7 +8,7 @@ import { FarhandError } from "../../protocol/errors.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { oneLine, print, printJson, remark } from "../output/terminal.ts";
 import { defineService, servicePaths } from "../service/definition.ts";
-import { keyWarnings } from "../service/environment-file.ts";
+import { keyWarnings, saveProxies } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
 import { linkStatus } from "../service/link-status.ts";
 import type { LogOptions, Manager } from "../service/manager.ts";
@@ -36,6 +36,7 @@ export async function install(options: Scope & { account?: string; print?: boole
   if (other) warnings.push("Another daemon is running here. The service takes over when that one stops.");
   if (!options.system && process.getuid?.() === 0)
     warnings.push("It runs as root. To use another account: --system --account NAME");
+  saveProxies(definition);
   mkdirSync(dirname(manager.file), { recursive: true });
   writeFileSync(manager.file, text, { mode: 0o644 });
   await manager.start(definition.paths);

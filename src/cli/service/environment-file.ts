@@ -1,9 +1,11 @@
-import { statSync } from "node:fs";
+import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { parseEnv } from "node:util";
 import { keyVariables, readConfig } from "../../platform/config.ts";
-import { readText } from "../../platform/files.ts";
+import { makeParentFolder, readText } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
+import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
 import type { Paths } from "../../platform/paths.ts";
+import { type Definition, findAccount } from "./definition.ts";
 
 /** Adds service.env's variables to those that this process lacks. Gives their names, to be kept from commands. */
 export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
@@ -12,6 +14,40 @@ export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
   const exposed = exposure(paths);
   if (exposed) log.warn(exposed);
   return Object.keys(variables);
+}
+
+/** Puts the proxies that have a password in service.env, and drops its lines for any that the shell now sets. */
+export function saveProxies({ environment, secretProxies, paths, account }: Definition): void {
+  const given = Object.keys({ ...environment, ...secretProxies }).map((name) => name.toUpperCase());
+  const replaced = PROXY_VARIABLES.filter((name) => given.includes(name));
+  if (replaced.length === 0) return;
+  const outdated = new RegExp(`^[ \\t]*(export +)?(${replaced.join("|")}) *=.*\\r?\\n?`, "gim");
+  const added = Object.entries(secretProxies).map(
+    ([name, url]) => `${name}='${url.replaceAll("'", "%27")}'\n`,
+  );
+  const file = paths.serviceEnvironment;
+  asAccount(account, () => {
+    const before = readText(file) ?? "";
+    const after = added.join("") + before.replace(outdated, "");
+    if (after === before) return;
+    makeParentFolder(file);
+    writeFileSync(file, after, { mode: 0o600 });
+    chmodSync(file, 0o600);
+  });
+}
+
+/** Root must not write in an account's folder as root: a link there could lead anywhere. */
+function asAccount<T>(account: string | undefined, work: () => T): T {
+  if (account === undefined || process.geteuid?.() !== 0) return work();
+  const [{ uid, gid }, ownGroup = 0] = [findAccount(account), process.getegid?.()];
+  process.setegid?.(gid);
+  process.seteuid?.(uid);
+  try {
+    return work();
+  } finally {
+    process.seteuid?.(0);
+    process.setegid?.(ownGroup);
+  }
 }
 
 /** What would keep the service from its keys, or give them away. */

@@ -29,7 +29,7 @@ export function plist({ command, environment, paths }: Definition): string {
 }
 
 export function placesInPlist(text: string): Pick<Definition, "environment"> {
-  const entries = [...text.matchAll(/<key>([A-Z_]+)<\/key><string>(.*)<\/string>/g)].map(
+  const entries = [...text.matchAll(/<key>([A-Z_]+|[a-z]+_proxy)<\/key><string>(.*)<\/string>/g)].map(
     ([, name, value = ""]) => [
       name,
       ENTITIES.reduceRight((plain, [character, entity]) => plain.replaceAll(entity, character), value),

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
 import type { Log } from "../../platform/log.ts";
+import { trustedAuthorities } from "../../platform/network/authorities.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import {
   type Address,
@@ -60,7 +61,10 @@ function optionsFor(given: string): NodeConnectionOptions {
   return {
     servers: urls.map(({ host }) => host),
     ...(pass ? { user, pass } : { token: user }),
-    ...(first.protocol === "tls:" && { tls: {} }),
+    // The client hands these to Node's TLS, though its types list only some.
+    ...(first.protocol === "tls:" && {
+      tls: { secureContext: trustedAuthorities() } as NodeConnectionOptions["tls"],
+    }),
   };
 }
 

@@ -1,25 +1,29 @@
 import { type Dialect, PostgresDialect, type PostgresPoolClient } from "kysely";
-import { DatabaseError, Pool, type PoolClient, TypeOverrides, types } from "pg";
+import { DatabaseError, Pool, type PoolClient, type PoolConfig, TypeOverrides, types } from "pg";
+import { trustedAuthorities } from "../../platform/network/authorities.ts";
 import { diskFull, overtaken, storable, unreachable } from "./failures.ts";
 
 const CONNECTIONS = 10;
 const CONNECT_MS = 10_000;
 const QUERY_MS = 30_000;
+/**
+ * A hub that freezes inside a transaction must not keep its locks from the others. The limit is set for each
+ * transaction, since PgBouncer refuses it at start-up, and would leave a session's setting to its other clients.
+ */
+const IDLE_LIMIT = `set local idle_in_transaction_session_timeout = ${QUERY_MS}`;
 
 export function postgresDialect(url: string): Dialect {
   const parsers = new TypeOverrides();
   // Every BIGINT here is a time, a count or an amount that a double holds exactly.
   parsers.setTypeParser(types.builtins.INT8, Number);
   const pool = new Pool({
-    connectionString: url,
+    ...connectionTo(url),
     application_name: "farhand",
     types: parsers,
     max: CONNECTIONS,
     keepAlive: true,
     connectionTimeoutMillis: CONNECT_MS,
     query_timeout: QUERY_MS,
-    // A hub that freezes inside a transaction must not keep its locks from the others.
-    idle_in_transaction_session_timeout: QUERY_MS,
   });
   // A connection that breaks between queries would otherwise end the process. The next query reports it.
   pool.on("error", () => undefined);
@@ -28,13 +32,25 @@ export function postgresDialect(url: string): Dialect {
   return new PostgresDialect({ pool: { connect, end: () => pool.end() } });
 }
 
+/** A URL that asks for verified TLS, and names no files of its own, trusts this machine's authorities. */
+function connectionTo(given: string): PoolConfig {
+  const url = new URL(given);
+  const aboutTls = [...url.searchParams].filter(([name]) => /^(ssl|uselibpqcompat)/.test(name));
+  if (!/^sslmode,(prefer|require|verify-ca|verify-full)$/.test(aboutTls.join()))
+    return { connectionString: given };
+  // The client would let it replace the `ssl` option.
+  url.searchParams.delete("sslmode");
+  return { connectionString: url.href, ssl: { secureContext: trustedAuthorities() } };
+}
+
 function adapt(client: PoolClient): PostgresPoolClient {
   let broken: Error | undefined;
   async function query(text: string, values: readonly unknown[]) {
     // After a timeout, a rollback would only wait behind the query that never came back.
     if (broken) throw broken;
     try {
-      return await client.query(text, values.map(storable));
+      const begins = /^(begin|start transaction)\b/.test(text);
+      return await client.query(begins ? `${text}; ${IDLE_LIMIT}` : text, values.map(storable));
     } catch (error) {
       if (!endsConnection(error)) throw explain(error);
       broken = unreachable(error);

@@ -61,7 +61,8 @@ export function interactiveEnvironment(environment: NodeJS.ProcessEnv, env = pro
   };
 }
 
-const NEEDED = /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+)$/;
+const NEEDED =
+  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+|CURL_CA_BUNDLE|NODE_EXTRA_CA_CERTS)$/;
 
 /** Any variable may hold a secret, and nobody has seen a sandboxed command before it runs. */
 export function confinedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
