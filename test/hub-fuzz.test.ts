@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
 import { dialHub } from "../src/platform/dial.ts";
+import { PROTOCOL } from "../src/protocol/frames.ts";
 import { ROUTES } from "../src/protocol/http.ts";
 import { openChat, startHub, startMachine } from "./support/fleet.ts";
 import { framesFor } from "./support/hub-frames.ts";
@@ -8,7 +9,7 @@ import { framesFor } from "./support/hub-frames.ts";
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
 const FRAMES = Number(process.env.FUZZ_FRAMES ?? 2_000);
 
-const HELLO = { type: "hello", protocol: 1, capabilities: ["deltas"] };
+const HELLO = { type: "hello", protocol: PROTOCOL.current, capabilities: ["deltas"] };
 const OPEN = { type: "call", id: 0, method: "link.open", params: { os: "", arch: "", version: "" } };
 
 /** A raw socket that answers each call with the next of `answers`, and dials again when the hub hangs up on it. */

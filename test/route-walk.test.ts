@@ -123,6 +123,7 @@ async function stage() {
       upload,
       data: "",
       shared: false,
+      leases: [],
     },
     ...{ terminal: "t", window: "w", size: { cols: 80, rows: 24 }, number: 1 },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },

@@ -18,7 +18,8 @@ export type ConnectionStatus =
   | { state: "open" }
   | { state: "closed"; problem: FarhandError };
 
-export interface ConnectionOptions extends Pick<PeerOptions, "heartbeatMs" | "onCall"> {
+export interface ConnectionOptions
+  extends Pick<PeerOptions, "heartbeatMs" | "onHello" | "onCall" | "onHeartbeat"> {
   /** Opens a socket, or throws. An `auth` error ends the connection for good. */
   dial(signal: AbortSignal): Promise<Socket>;
   /** Runs on each new socket before the connection counts as open. */
@@ -108,11 +109,13 @@ export class Connection {
 
   /** Lasts as long as one socket does, and gives the reason that it ended. */
   private async connectOnce(): Promise<FarhandError> {
-    const { dial, introduce, heartbeatMs, onCall } = this.options;
+    const { dial, introduce, heartbeatMs, onHello, onCall, onHeartbeat } = this.options;
     const peer = new Peer(await dial(this.closing.signal), {
       role: "dialler",
       heartbeatMs,
+      onHello,
       onCall,
+      onHeartbeat,
       onNotice: (name, params) => {
         for (const listener of this.noticeListeners) listener(name, params);
       },

@@ -50,8 +50,10 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
         });
       }
       const end = endFor(card, answer, answererOf(caller, active.row));
-      if (caller.guest && (end.note ?? end.command ?? end.mode) !== undefined)
-        active.turns.addWriter(caller.person, writerTerms(caller));
+      if ((end.note ?? end.command ?? end.mode) !== undefined) {
+        if (answererOf(caller, active.row).drives) active.turns.addLease(caller.lease);
+        if (caller.guest) active.turns.addWriter(caller.person, writerTerms(caller));
+      }
       active.cards.settle(cardId, end, receipt);
       return {};
     },

@@ -10,6 +10,7 @@ import { AuditLog } from "./audit/log.ts";
 import { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
 import { Vitals } from "./inspection/vitals.ts";
+import { Leases } from "./leases.ts";
 import { Link } from "./link/link.ts";
 import { listenLocally } from "./local-socket.ts";
 import { type ThisMachine, thisMachine } from "./machine.ts";
@@ -93,8 +94,10 @@ export async function startDaemon({
     changes: new ChangeWatch(machine, log),
     audit: new AuditLog(paths.audit),
     password: new PasswordLock(machine),
+    leases: new Leases(() => sessions, log),
   };
-  const sessions = new ActiveSessions(store, subscriptions, turnRunner(services), log);
+  const runner = services.leases.guard(turnRunner(services), jobs);
+  const sessions: ActiveSessions = new ActiveSessions(store, subscriptions, runner, log);
   const parts = { ...services, sessions };
   const api = machineApi(parts, () => link.status);
 
@@ -107,8 +110,7 @@ export async function startDaemon({
   return {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
-    isIdle: () =>
-      socket.windows() + sessions.all().length + shells.count + terminals.count === 0 && !jobs.busy,
+    isIdle: () => socket.windows() + shells.count + terminals.count === 0 && !sessions.busy && !jobs.busy,
     async close() {
       closing.abort();
       // The link and the socket stay up until windows have been told how their turns ended.

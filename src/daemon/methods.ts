@@ -14,6 +14,7 @@ import type { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
 import { inspectionMethods } from "./inspection/methods.ts";
 import type { Vitals } from "./inspection/vitals.ts";
+import type { Leases } from "./leases.ts";
 import type { ThisMachine } from "./machine.ts";
 import type { McpServers } from "./mcp/servers.ts";
 import type { PasswordLock } from "./password.ts";
@@ -37,6 +38,9 @@ export type Caller = {
   /** The machine that is calling on their behalf. */
   via?: string;
   grant?: string;
+  /** As in the hub's `Stamp`. */
+  lease?: string;
+  share?: string;
   /** The session that the call is about was shared with them on the hub. */
   guest?: boolean;
 } & ({ role: "local"; window: Peer } | { role: Exclude<Role, "local">; workspace: string });
@@ -58,6 +62,7 @@ export interface DaemonParts {
   terminals: Terminals;
   vitals: Vitals;
   mcp: McpServers;
+  leases: Leases;
 }
 
 /** The machine API, the same for the Unix socket and the link. */

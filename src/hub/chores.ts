@@ -10,11 +10,18 @@ export class Chores {
 
   constructor(private readonly log: Log) {}
 
-  /** Runs now, and then this long after each run has ended. A failure that lasts is logged once. */
-  repeat(what: string, everyMs: number, work: (stopping: AbortSignal) => Promise<void>): void {
+  /**
+   * Runs now, and then this long after each run has ended. A failure that lasts is logged once.
+   * Gives a function that brings the next run forward.
+   */
+  repeat(what: string, everyMs: number, work: (stopping: AbortSignal) => Promise<void>): () => void {
     const { signal } = this.stopping;
+    let waiting = new AbortController();
+    const hurry = () => waiting.abort();
+    signal.addEventListener("abort", hurry);
     const loop = async () => {
-      for (let failing = false; !signal.aborted; await pause(everyMs, signal)) {
+      for (let failing = false; !signal.aborted; await pause(everyMs, waiting.signal)) {
+        if (waiting.signal.aborted) waiting = new AbortController();
         try {
           await work(signal);
           if (failing) this.log.info(`The hub can ${what} again.`);
@@ -26,6 +33,7 @@ export class Chores {
       }
     };
     this.loops.push(loop());
+    return hurry;
   }
 
   async stop(): Promise<void> {

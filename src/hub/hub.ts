@@ -10,6 +10,7 @@ import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
 import { Quota, type QuotaOptions } from "./limits/quota.ts";
 import { Links } from "./machines/links.ts";
 import { type Meter, NO_METER } from "./metrics/meter.ts";
+import { EVERYONE } from "./relay/bus.ts";
 import { expireCopies, removeExpiredRows, SWEEP_MS } from "./retention.ts";
 import { Roster } from "./roster.ts";
 import { type ServerOptions, startServer } from "./server.ts";
@@ -17,6 +18,9 @@ import { Site } from "./site.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
+
+/** How long work can outlast its access, when no message on the bus says that it has ended. */
+const LEASE_REVIEW_MS = 1_000;
 
 export interface HubOptions extends Backing, ServerOptions, QuotaOptions {
   paths: Paths;
@@ -85,6 +89,8 @@ function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats 
   const chores = new Chores(hub.log);
   chores.repeat("write to its database", roster.pulseMs, () => roster.pulse());
   chores.repeat("check its links", hub.heartbeatMs, () => links.review());
+  const hurry = chores.repeat("check its leases", LEASE_REVIEW_MS, () => links.leases.review());
+  hub.bus.subscribe("leases", EVERYONE, hurry);
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);

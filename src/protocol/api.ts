@@ -30,6 +30,7 @@ const OfMachine = z.object({ machine: MachineId });
 const OfPlace = OfMachine.extend({ session: SessionId.optional() });
 const Rename = OfSession.extend({ id: CommandId, title: Title });
 const OfShell = OfMachine.extend({ shell: CommandId });
+const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
 const Position = OfSession.extend({ after: z.int().nonnegative() });
 
 /**
@@ -248,6 +249,8 @@ export const HUB_METHODS = {
 /** What a machine asks of the hub. */
 export const LINK_METHODS = {
   "link.open": { params: MachineFacts, result: z.object({ epoch: z.number() }) },
+  /** Given the leases that the machine works under, says which have ended. Asked before `link.open`, and at each heartbeat. */
+  "leases.check": { params: Leases, result: Leases },
   /** Moves the hub's head of the audit chain on, if it stands at `after`, and says where it stands. */
   "audit.extend": {
     params: z.object({ after: AuditHead, digests: z.array(z.hash("sha256")).max(2_000) }),
@@ -300,6 +303,8 @@ export const NOTICES = {
   "mirror.changed": Nothing,
   /** From a machine: `mirror.cards` would now give another answer. */
   "cards.changed": Nothing,
+  /** To a machine: `leases.check` would now name these. */
+  "leases.ended": Leases,
 } as const;
 
 const METHODS = { ...MACHINE_METHODS, ...HUB_METHODS, ...LINK_METHODS, ...MIRROR_METHODS };

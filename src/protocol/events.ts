@@ -161,6 +161,9 @@ export interface MessageTerms {
   approver: boolean;
   /** The machine that made this onward call. */
   via?: string;
+  /** The hub's leases for the message and its turn, and for a guest's place in the queue. Absent: none bounds it. */
+  lease?: string;
+  share?: string;
   exec?: { typed: boolean; unconfined?: boolean; shell?: string };
   /** The machine's own command that the message calls, which takes a turn to itself. */
   builtIn?: { name: "compact" | "undo" | "redo" | "review"; argument: string };

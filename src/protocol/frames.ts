@@ -5,7 +5,12 @@ import { LIMITS } from "./limits.ts";
 import { Stamp } from "./records.ts";
 
 /** Raised only for a change that an older peer cannot ignore. Additions are capabilities. */
-export const PROTOCOL = { current: 1, oldest: 1 } as const;
+export const PROTOCOL = {
+  current: 2,
+  oldest: 1,
+  /** For a machine's link. Before 2 there were no leases, so work went on after its access had ended. */
+  oldestLink: 2,
+} as const;
 
 /** `deltas`: the peer wants items as they stream. Without it, each item arrives in one piece. */
 export const CAPABILITIES = ["deltas"] as const;
@@ -106,5 +111,15 @@ export function checkProtocol({ protocol, oldest = protocol }: Hello): void {
   throw new FarhandError(
     "unsupported",
     `One side speaks protocol ${protocol} and the other ${PROTOCOL.current}. Upgrade the older Farhand.`,
+  );
+}
+
+/** Turns away a link whose other end is too old. The message is for the machine's log. */
+export function checkLinkProtocol({ protocol }: Hello, other: "hub" | "machine"): void {
+  if (protocol >= PROTOCOL.oldestLink) return;
+  throw new FarhandError(
+    "unsupported",
+    `The ${other}'s Farhand is too old for this link: it speaks protocol ${protocol}, and ${PROTOCOL.oldestLink} is needed. ` +
+      `Upgrade Farhand on the ${other}, and then restart the daemon.`,
   );
 }

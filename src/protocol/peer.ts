@@ -31,7 +31,7 @@ export interface PeerOptions {
   role: "dialler" | "acceptor";
   heartbeatMs?: number;
   /** An error thrown here turns the other side away, before it counts as connected. */
-  onHello?(): void;
+  onHello?(hello: Hello): void;
   onCall?(call: Call, peer: Peer): unknown;
   /** An error thrown here closes the connection. */
   onNotice?(name: string, params: unknown): void;
@@ -145,7 +145,7 @@ export class Peer {
     switch (frame.type) {
       case "hello":
         checkProtocol(frame);
-        if (!this.remote) this.options.onHello?.();
+        if (!this.remote) this.options.onHello?.(frame);
         if (!this.remote && this.options.role === "acceptor") this.sayHello();
         this.remote = frame;
         this.greeting.resolve(true);

@@ -12,6 +12,10 @@ export const Stamp = Person.extend({
   guest: z.boolean().optional(),
   /** With what writes into a turn: what that turn shows the hub, to ask other machines and to call its models. */
   grant: z.string().optional(),
+  /** What the work that this call begins runs under. The machine stops it when that ends. Absent: it begins none. */
+  lease: z.string().optional(),
+  /** With a guest's message: a lease that ends with the share. The message is withdrawn then, if it still waits. */
+  share: z.string().optional(),
 });
 export type Stamp = z.infer<typeof Stamp>;
 
@@ -82,6 +86,8 @@ export const SessionSummary = z.object({
   access: ChatAccess.optional(),
   /** Who shared it with the caller. Absent: it is the caller's own. */
   shared_by: z.string().optional(),
+  /** Whoever shared it is disabled or out of the workspace, so an admin can make it private. Absent: they are not. */
+  sharer_gone: z.boolean().optional(),
   /** The hub's copy holds events that the machine no longer has. Absent: the two agree. */
   diverged: z.boolean().optional(),
 });

@@ -125,6 +125,13 @@ export async function playMachine(recording, hub, credential) {
   return player;
 }
 
+/** What today's hub first says to the greeting of a released daemon. */
+export async function greetAsMachine(recording, hub, credential) {
+  const socket = await dial(hub, `Bearer ${credential}`);
+  socket.send(JSON.stringify(sentBy("machine", recording)[0]));
+  return JSON.parse((await once(socket, "message"))[0]);
+}
+
 /** A released hub. `player` is there once today's daemon has dialled it. */
 export async function playHub(recording) {
   const hub = { player: undefined };

@@ -2,12 +2,13 @@ import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { VERSION } from "../../src/platform/version.ts";
+import { PROTOCOL } from "../../src/protocol/frames.ts";
 import { openChat } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
 import { scratch } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { signIn } from "../support/sign-in.ts";
-import { playHub, playMachine } from "./link.ts";
+import { greetAsMachine, playHub, playMachine } from "./link.ts";
 import { clearWork, PASSWORD, PROVIDER_KEY, readAll, recordRelease, runOverLink, WORK } from "./record.ts";
 import { restoreHub, restoreMachine } from "./restore.ts";
 
@@ -64,11 +65,31 @@ async function linksToItsHub(folder) {
   await hub.player.heardAll();
 }
 
+async function tellsItsDaemonToUpgrade(folder) {
+  const { credential } = JSON.parse(read(folder, "machine/credentials.json")).machine;
+  const hub = await restoreHub(folder, JSON.parse(read(folder, "told.json")).key);
+  expect(await greetAsMachine(jsonLines(read(folder, "link.jsonl")), hub, credential)).toEqual({
+    type: "bye",
+    error: { kind: "unsupported", message: expect.stringContaining("Upgrade Farhand on the machine") },
+  });
+}
+
+async function saysThatItsHubIsTooOld(folder) {
+  const hub = await playHub(jsonLines(read(folder, "link.jsonl")));
+  await restoreMachine(folder, hub, "Upgrade Farhand on the hub");
+}
+
 describe.each(readdirSync(STORED))("release %s", (version) => {
   const folder = join(STORED, version);
   test("what it stored opens whole, and its chat goes on", () => opensWhole(folder));
-  test("its daemon works with today's hub", () => isLinkedToByItsDaemon(folder));
-  test("its hub works with today's daemon", () => linksToItsHub(folder));
+  const [hello] = jsonLines(read(folder, "link.jsonl"));
+  if (hello.protocol < PROTOCOL.oldestLink) {
+    test("today's hub tells its daemon to upgrade", () => tellsItsDaemonToUpgrade(folder));
+    test("today's daemon says that its hub must be upgraded", () => saysThatItsHubIsTooOld(folder));
+  } else {
+    test("its daemon works with today's hub", () => isLinkedToByItsDaemon(folder));
+    test("its hub works with today's daemon", () => linksToItsHub(folder));
+  }
 });
 
 test("today's version can be recorded as a release", async () => {

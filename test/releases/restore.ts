@@ -19,10 +19,10 @@ export async function restoreHub(folder, key) {
 }
 
 /** Today's daemon, on a copy of what a release stored. */
-export async function restoreMachine(folder, hub) {
+export async function restoreMachine(folder, hub, says = "Linked to") {
   const machine = hostWith(join(folder, "machine"));
   pointAt(machine, hub);
-  await machine.start(["daemon"]).prints("Linked to");
+  await machine.start(["daemon"]).prints(says);
   return machine;
 }
 

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { Connection } from "../../src/client/connection.ts";
 import { dialDaemon } from "../../src/platform/dial.ts";
+import { PROTOCOL } from "../../src/protocol/frames.ts";
 
 export const dialLocally = (machine, signal) =>
   dialDaemon(join(machine.farhandHome, "state/daemon.sock"), signal);
@@ -22,7 +23,7 @@ export async function sendBare(dial, frames) {
       if (frame.type === "pong" || frame.type === "bye") resolve(frame);
     }),
   );
-  const hello = JSON.stringify({ type: "hello", protocol: 1, capabilities: [] });
+  const hello = JSON.stringify({ type: "hello", protocol: PROTOCOL.current, capabilities: [] });
   for (const frame of [hello, ...frames, JSON.stringify({ type: "ping" })]) socket.send(frame);
   const closed = new Promise((resolve) => socket.once("close", (code) => resolve({ type: "close", code })));
   return Promise.race([answered, closed]).finally(() => socket.terminate());

@@ -1,5 +1,6 @@
 import { callHub } from "../../src/client/hub-api.ts";
 import { CSRF_HEADER, ROUTES } from "../../src/protocol/http.ts";
+import { DEVICE_CLIENT, DEVICE_GRANT } from "../../src/protocol/routes/sign-in.ts";
 
 /** Signs in as a browser does, and gives a function that calls routes with that cookie. */
 export async function signIn(hub, body, route = ROUTES.session) {
@@ -8,4 +9,12 @@ export async function signIn(hub, body, route = ROUTES.session) {
   if (!response.ok) throw answer.error;
   const headers = { cookie: response.headers.get("set-cookie").split(";")[0], [CSRF_HEADER]: answer.csrf };
   return (name, input = {}) => callHub(hub.url, name, input, { headers });
+}
+
+/** The key that a device gets when the hub's admin approves it. */
+export async function deviceLogin(hub) {
+  const { device_code, user_code } = await hub.api("device.start", { client_id: DEVICE_CLIENT });
+  await hub.api("device.answer", { code: user_code, approve: true });
+  const asked = { client_id: DEVICE_CLIENT, grant_type: DEVICE_GRANT, device_code };
+  return (await hub.api("device.token", asked)).access_token;
 }

@@ -13,7 +13,7 @@ type Progress = Result<"exec.run">;
 
 /** A command is a session of one turn, which gives it the gate, cards, a deadline and recovery. */
 export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"> {
-  const { machine, store, sessions, subscriptions, shells } = parts;
+  const { machine, store, sessions, subscriptions, shells, leases } = parts;
 
   function start(
     { session, command, typed, unconfined, shell, mode, timeout }: Params<"exec.run">,
@@ -25,7 +25,8 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
       throw new FarhandError("too_large", "A command can be 120 kB at most.");
     if (shell !== undefined) {
       admitTerminal(machine, caller);
-      shells.find(shell, caller.person.id);
+      const { pty } = shells.find(shell, caller.person.id);
+      leases.tie(pty, pty.exited, caller.lease);
     }
     const row = openSession(parts, { session, kind: "exec", mode }, caller);
     if (row.kind !== "exec" || row.head > 1)

@@ -7,7 +7,7 @@ import type { DaemonParts, MachineMethods } from "../methods.ts";
 type ShellMethods = Pick<MachineMethods, "shell.open" | "shell.read" | "shell.close" | "shell.list">;
 
 /** Typing into a shell is an `exec.run`, so that each send passes the gate. */
-export function shellMethods({ machine, shells, audit }: DaemonParts): ShellMethods {
+export function shellMethods({ machine, shells, audit, leases }: DaemonParts): ShellMethods {
   return {
     async "shell.open"({ shell, mode: asked }, caller) {
       const { person, role, approver } = caller;
@@ -33,7 +33,8 @@ export function shellMethods({ machine, shells, audit }: DaemonParts): ShellMeth
         reason,
       });
       if (denied) throw new FarhandError("denied", reason);
-      await shells.start(shell, person.id, directory);
+      const { pty } = await shells.start(shell, person.id, directory);
+      leases.tie(pty, pty.exited, caller.lease);
       return {};
     },
 

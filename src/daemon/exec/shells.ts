@@ -23,11 +23,11 @@ export class OpenShell {
   constructor(
     readonly id: string,
     readonly person: string,
-    private readonly terminal: Pty,
+    readonly pty: Pty,
     onIdle: () => void,
   ) {
     this.idle = setTimeout(onIdle, LIMITS.shellIdleMs).unref();
-    terminal.onData((text) => {
+    pty.onData((text) => {
       this.output += text;
       this.lastOutput = performance.now();
       const surplus = this.output.length - LIMITS.shellOutputLength;
@@ -35,7 +35,7 @@ export class OpenShell {
       this.output = this.output.slice(surplus);
       this.dropped += surplus;
     });
-    void terminal.exited.then((exitCode) => {
+    void pty.exited.then((exitCode) => {
       this.exitCode = exitCode;
     });
   }
@@ -48,7 +48,7 @@ export class OpenShell {
     if (this.exitCode !== null)
       throw new FarhandError("conflict", `That shell has exited, with code ${this.exitCode}.`);
     this.idle.refresh();
-    this.terminal.write(text);
+    this.pty.write(text);
   }
 
   /** Waits up to `seconds` for output to come and to pause. */
@@ -70,7 +70,7 @@ export class OpenShell {
 
   async end(): Promise<void> {
     clearTimeout(this.idle);
-    await this.terminal.end();
+    await this.pty.end();
   }
 }
 
@@ -87,9 +87,9 @@ export class Shells {
     return this.open.size;
   }
 
-  async start(id: string, person: string, directory: string): Promise<void> {
+  async start(id: string, person: string, directory: string): Promise<OpenShell> {
     const spawn = await loadPty(this.reaper);
-    if (this.open.has(id)) return void this.find(id, person);
+    if (this.open.has(id)) return this.find(id, person);
     if (this.open.size >= LIMITS.shells)
       throw new FarhandError("too_large", `${LIMITS.shells} shells are open here. Close one.`);
     const program = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
@@ -100,7 +100,9 @@ export class Shells {
       cwd: directory,
       env: this.environment(),
     });
-    this.open.set(id, new OpenShell(id, person, terminal, () => void this.end(id, person)));
+    const shell = new OpenShell(id, person, terminal, () => void this.end(id, person));
+    this.open.set(id, shell);
+    return shell;
   }
 
   find(id: string, person: string): OpenShell {

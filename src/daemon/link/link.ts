@@ -9,14 +9,16 @@ import { VERSION } from "../../platform/version.ts";
 import { dispatch, type Result } from "../../protocol/api.ts";
 import { deferred } from "../../protocol/async.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
-import type { Call } from "../../protocol/frames.ts";
+import { type Call, checkLinkProtocol } from "../../protocol/frames.ts";
 import { type Enrolled, ROUTES } from "../../protocol/http.ts";
 import { plainHttpWarning } from "../../protocol/network.ts";
+import type { Peer } from "../../protocol/peer.ts";
 import type { DaemonParts, MachineApi } from "../methods.ts";
 import { reportAudit } from "./audit-witness.ts";
 import { mirrorMethods } from "./mirror-methods.ts";
 
 const CREDENTIALS_POLL_MS = 500;
+const ENROLMENT_MS = 3_000;
 
 /** The machine's outbound connection to its hub. It follows `login` and `logout` with no restart. */
 export class Link {
@@ -70,7 +72,10 @@ export class Link {
     if (this.current && this.current.credential === credentials?.machine?.credential) return;
     this.hangUp();
     if (credentials?.machine) this.dial(credentials.hub, credentials.machine);
-    else this.say("info", 'Not linked to a hub. "farhand login URL" enrols this machine.');
+    else {
+      this.endLeases();
+      this.say("info", 'Not linked to a hub. "farhand login URL" enrols this machine.');
+    }
   }
 
   private dial(hub: string, enrolment: Enrolled): void {
@@ -78,11 +83,18 @@ export class Link {
     const warning = plainHttpWarning(new URL(hub));
     if (warning) this.log.warn(warning);
     this.lastSaid = undefined;
-    const connection = new Connection({
+    const connection: Connection = new Connection({
       heartbeatMs: this.heartbeatMs,
       dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
+      onHello: (hello) => checkLinkProtocol(hello, "hub"),
       onCall: (call) => this.serve(call, enrolment),
+      // A check that fails is made again at the next heartbeat.
+      onHeartbeat: () => void this.checkLeases(connection).catch(() => undefined),
       introduce: async (peer) => {
+        this.parts.leases.forgetEnded();
+        // Before the link opens, so that nobody can answer a card whose turn lost its access meanwhile.
+        await this.checkLeases(peer);
+        this.parts.sessions.releaseHeld();
         this.parts.subscriptions.setLink(peer, workspace.id);
         await peer.call("link.open", {
           os: describeSystem().slice(0, 200),
@@ -93,7 +105,24 @@ export class Link {
       },
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
+    connection.on("leases.ended", ({ leases }) => this.parts.leases.end(leases));
     this.current = { connection, credential };
+  }
+
+  private async checkLeases(hub: Pick<Peer, "call">): Promise<void> {
+    const leases = this.parts.leases.held();
+    if (leases.length > 0) this.parts.leases.end((await hub.call("leases.check", { leases })).leases);
+  }
+
+  /** With no hub, nobody could end remote callers' work any more. */
+  private endLeases(): void {
+    this.parts.leases.end(this.parts.leases.held());
+  }
+
+  /** Enrolling again also ends the old credential, a moment before the new one is saved here. */
+  private endLeasesUnlessEnrolledAgain(): void {
+    const refused = this.current;
+    setTimeout(() => this.current === refused && this.endLeases(), ENROLMENT_MS).unref();
   }
 
   /** The hub says who is calling; what that makes them is for the machine to say. */
@@ -102,7 +131,7 @@ export class Link {
     if (this.onDemand && !this.concernsShared(call)) {
       throw new FarhandError("offline", "Its daemon is running only for a terminal.");
     }
-    const { id, name, admin, via, grant, guest } = call.caller;
+    const { id, name, admin, via, grant, guest, lease, share } = call.caller;
     if (call.method !== "machine.unlock") this.parts.password.require(id);
     // An onward call is never the owner's own, whoever it is for.
     const role = id === owner?.id && !via ? "owner" : "other";
@@ -116,6 +145,8 @@ export class Link {
       via: origin,
       grant,
       guest,
+      lease,
+      share,
     });
   }
 
@@ -130,6 +161,7 @@ export class Link {
     } else if (status.state === "connecting") {
       this.say("warn", `${status.problem?.message} Dialling again.`);
     } else {
+      if (status.problem.kind === "auth") this.endLeasesUnlessEnrolledAgain();
       const revoked = `The hub at ${hub} no longer accepts this machine: it was removed, or its credential was revoked. "farhand login URL" enrols it again.`;
       this.say(
         "warn",

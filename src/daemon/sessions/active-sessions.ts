@@ -37,6 +37,8 @@ export class ActiveSessions {
   private readonly stranded = new Map<string, Failure>();
   private readonly onceQuiet = setTimeout(() => this.active.size === 0 && releaseMemory(), QUIET_MS).unref();
   private recoveryRetry?: NodeJS.Timeout;
+  /** The hub has said, since the daemon started, which leases have ended. */
+  private checked = false;
   private closed = false;
 
   constructor(
@@ -54,7 +56,7 @@ export class ActiveSessions {
     const session = known ?? this.activate(row);
     try {
       if (!known && (row.turn_seq !== null || row.queued > 0))
-        recover(session.log, session.turns, this.stranded.get(row.id));
+        recover(session.log, session.turns, { checked: this.checked }, this.stranded.get(row.id));
       this.stranded.delete(row.id);
       return work(session);
     } finally {
@@ -80,6 +82,17 @@ export class ActiveSessions {
 
   all(): ActiveSession[] {
     return [...this.active.values()];
+  }
+
+  /** A turn is running. A queue that waits for the hub doesn't count. */
+  get busy(): boolean {
+    return this.all().some(({ turns }) => turns.running);
+  }
+
+  /** Starts the queues that waited since a restart to hear that their leases hold. */
+  releaseHeld(): void {
+    this.checked = true;
+    for (const { turns } of this.all()) turns.release();
   }
 
   recoverAll(): void {

@@ -67,8 +67,8 @@ export function openSession(
   return created.row;
 }
 
-export function writerTerms({ role, approver, via }: Caller): MessageTerms {
-  return { role, approver, via };
+export function writerTerms({ role, approver, via, lease, share }: Caller): MessageTerms {
+  return { role, approver, via, lease, share };
 }
 
 /** Admits a caller to a session's directory or, with no session, to where a new direct chat would start. */

@@ -11,9 +11,14 @@ import type { Message, TurnQueue } from "./turn-queue.ts";
 const UNSYNCED_DELTAS = 1_000_000;
 
 /** Closes the turn that a crash or a full disk left open, and takes up the messages that were still waiting. */
-export function recover(log: SessionLog, turns: TurnQueue, error?: Failure): void {
+export function recover(
+  log: SessionLog,
+  turns: TurnQueue,
+  leases: { checked: boolean },
+  error?: Failure,
+): void {
   log.endTurn({ status: "interrupted", error }, { skip: UNSYNCED_DELTAS });
-  turns.resume(queuedMessages(log.history()));
+  turns.resume(queuedMessages(log.history()), leases);
 }
 
 function queuedMessages(history: readonly LoggedEvent[]): Message[] {

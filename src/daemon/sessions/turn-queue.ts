@@ -40,8 +40,16 @@ export interface TurnHooks {
 /** Runs a session's messages one turn at a time, in the order that they were accepted. */
 export class TurnQueue {
   private queue: Message[] = [];
-  private current?: { id: string; stop: AbortController; joined: Message[]; ending?: Ending };
+  private current?: {
+    id: string;
+    stop: AbortController;
+    joined: Message[];
+    leases: Set<string>;
+    ending?: Ending;
+  };
   private draining?: Promise<void>;
+  /** The queue is from before a restart, and waits to hear whether its leases still hold. */
+  private held = false;
   private closed = false;
 
   constructor(
@@ -51,7 +59,20 @@ export class TurnQueue {
   ) {}
 
   get idle(): boolean {
-    return this.draining === undefined;
+    return !this.running && !this.held;
+  }
+
+  get running(): boolean {
+    return this.draining !== undefined;
+  }
+
+  get queued(): readonly Message[] {
+    return this.queue;
+  }
+
+  /** Those of everyone who has written into the running turn. */
+  get leases(): Iterable<string> {
+    return this.current?.leases ?? [];
   }
 
   /** Stores a message, and starts its turn in the same transaction if none is running. Gives its `seq`. */
@@ -73,22 +94,50 @@ export class TurnQueue {
     return stored?.seq ?? 0;
   }
 
-  /** Takes up messages that were queued when the daemon last stopped. */
-  resume(messages: Message[]): void {
+  /** Takes up messages that were queued when the daemon last stopped. Unless leases are `checked`, any makes them wait. */
+  resume(messages: Message[], { checked }: { checked: boolean }): void {
     this.queue = messages;
     for (const { id, terms } of messages) {
       const reason =
         "The daemon restarted while this message waited, and its caller's deadline is not known.";
       if (terms.timeout) this.withdraw(id, { kind: "timeout", message: reason });
     }
-    const first = this.startNext();
-    if (first) this.draining = this.drain(first);
+    this.held = !checked && this.hasLeases();
+    if (!this.held) this.start();
+  }
+
+  /** Lets a queue that was held go on. */
+  release(): void {
+    if (!this.held) return;
+    this.held = false;
+    try {
+      this.start();
+    } catch (error) {
+      this.hooks.onIdle(error);
+      return;
+    }
+    if (this.idle) this.hooks.onIdle();
   }
 
   /** Stops that turn, or withdraws that message. Anything else is left alone. */
   cancel(id: string, ending: Ending = { status: "cancelled" }): void {
     if (this.current?.id === id) this.stopCurrent(ending);
     else this.withdraw(id, ending.error ?? { kind: "denied", message: "It was cancelled before it ran." });
+    if (!this.hasLeases()) this.release();
+  }
+
+  /** Withdraws each queued message for which there is a reason. */
+  withdrawWhere(reasonFor: (message: Message) => Failure | undefined): void {
+    for (const message of this.queue) {
+      const reason = reasonFor(message);
+      if (reason) this.withdraw(message.id, reason);
+    }
+    if (!this.hasLeases()) this.release();
+  }
+
+  /** The running turn, and the jobs that it leaves, stop when this lease ends. */
+  addLease(lease: string | undefined): void {
+    if (lease !== undefined) this.current?.leases.add(lease);
   }
 
   /** Someone has put words into the running turn by other means than a message, so their authority bounds it too. */
@@ -106,8 +155,18 @@ export class TurnQueue {
   async close(ending: Ending): Promise<void> {
     this.closed = true;
     this.stopCurrent(ending);
+    this.release();
     await this.draining;
     this.deadlines.clear();
+  }
+
+  private hasLeases(): boolean {
+    return this.queue.some(({ terms }) => terms.lease !== undefined);
+  }
+
+  private start(): void {
+    const first = this.startNext();
+    if (first) this.draining = this.drain(first);
   }
 
   /** Runs a message whose turn has started, and then each that is queued. */
@@ -140,8 +199,14 @@ export class TurnQueue {
   }
 
   private async runTurn(message: Message): Promise<void> {
-    const current: typeof this.current = { id: message.id, stop: new AbortController(), joined: [] };
+    const current: typeof this.current = {
+      id: message.id,
+      stop: new AbortController(),
+      joined: [],
+      leases: new Set(),
+    };
     this.current = current;
+    this.addLease(message.terms.lease);
     const { signal } = current.stop;
     // Every parallel tool call listens.
     setMaxListeners(0, signal);
@@ -168,6 +233,7 @@ export class TurnQueue {
     const joining = waits === -1 ? this.queue : this.queue.slice(0, waits);
     if (joining.length > 0) this.log.append(joining.map(({ id }) => ({ type: "joined", id })));
     this.queue = this.queue.slice(joining.length);
+    for (const { terms } of joining) this.addLease(terms.lease);
     return joining;
   }
 

@@ -53,9 +53,14 @@ async function open(
     // A direct chat has no id until its first message, and a new one when it starts afresh. Its shell stays.
     const direct = session === undefined || findSession(parts, session, caller).kind === "direct";
     const slot = JSON.stringify([direct ? directory : session, name]);
-    return await parts.terminals.open({ window: id, person: person.id, slot, directory, size }, (started) =>
-      record("allow", started ? "A terminal was opened." : "A terminal was attached to again.", directory),
+    const opened = await parts.terminals.open(
+      { window: id, person: person.id, slot, directory, size },
+      (started) =>
+        record("allow", started ? "A terminal was opened." : "A terminal was attached to again.", directory),
     );
+    const { pty } = parts.terminals.find(opened.terminal, person.id);
+    parts.leases.tie(pty, pty.exited, caller.lease);
+    return opened;
   } catch (error) {
     if (isKind(error, "denied")) record("deny", error.message);
     throw error;

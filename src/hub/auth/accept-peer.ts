@@ -9,7 +9,7 @@ import type { Credential } from "./credentials.ts";
 
 const KNOWN_METHODS = { ...HUB_METHODS, ...LINK_METHODS, ...MACHINE_METHODS };
 
-interface Options extends Pick<PeerOptions, "onNotice" | "onHeartbeat"> {
+interface Options extends Pick<PeerOptions, "onHello" | "onNotice" | "onHeartbeat"> {
   kind: SocketKind;
   onCall(call: Call): Promise<unknown>;
 }

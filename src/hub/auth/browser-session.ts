@@ -6,6 +6,7 @@ import type { Visit } from "../http/handlers.ts";
 import { exclusively } from "../store/locks.ts";
 import { type CredentialTerms, endCredentials, issueCredential } from "./credentials.ts";
 import { csrfToken } from "./guard.ts";
+import { endLeases } from "./leases.ts";
 import { agentsAreOn } from "./switches.ts";
 import type { Member } from "./users.ts";
 
@@ -47,7 +48,7 @@ export function recordSignIn(
   );
 }
 
-/** Ends every browser, link and device sign-in of a user. Keys that they made on purpose stay. */
+/** Ends every browser, link and device sign-in of a user, and all work begun with any. Keys that they made on purpose stay. */
 export async function signOutEverywhere(
   acting: Acting,
   user: { id: string; name: string },
@@ -62,6 +63,7 @@ export async function signOutEverywhere(
       .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))
       .execute();
     await endCredentials({ ...acting, db }, signIns);
+    await endLeases({ ...acting, db }, { user_id: user.id, sign_in: 1 }, except);
   });
   await recordSignIn(acting, user.name, "sign-out.everywhere");
 }

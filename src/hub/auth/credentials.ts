@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
-import type { Bus } from "../relay/bus.ts";
+import { type Bus, EVERYONE } from "../relay/bus.ts";
 import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
@@ -97,7 +97,7 @@ export async function spendCredential(db: Db, { id, single_use }: Credential): P
   if (numDeletedRows === 0n) throw notAccepted();
 }
 
-/** Ends these and all that were made with them, and closes their sockets. */
+/** Ends these and all that were made with them, closes their sockets, and stops the work of the keys among them. */
 export async function endCredentials(
   { db, bus }: { db: Db; bus: Bus },
   which: readonly Pick<Credential, "id">[],
@@ -107,6 +107,7 @@ export async function endCredentials(
     await db.deleteFrom("credentials").where("id", "=", id).execute();
     for (const ended of family) bus.publish("revoked", ended, null);
   }
+  bus.publish("leases", EVERYONE, null);
 }
 
 /** The ids of a credential and of all that were made with it. */

@@ -18,6 +18,7 @@ import {
   spendCredential,
 } from "./credentials.ts";
 import { isFullSignIn } from "./guard.ts";
+import { releaseLeases } from "./leases.ts";
 import { checkPassword, requireSamePassword, setPassword } from "./passwords.ts";
 import { readSso } from "./sso-settings.ts";
 import { findMember, firstMembership, requireMember, requireUser, workspacesOf } from "./users.ts";
@@ -54,6 +55,8 @@ export const sessionRoutes: HandlersOf<"session." | "invitation." | "account."> 
 
   async "session.end"(_input, visit) {
     const { db, credential, reply, site } = visit;
+    // A plain sign-out ends no work.
+    if (credential.login) await releaseLeases(db, credential);
     await endCredentials(visit, [credential]);
     reply.clearCookie(site.cookieName, COOKIE);
     if (credential.user_id)

@@ -28,6 +28,17 @@ function isOwn(db: Db, { user, workspaceAdmin }: Member) {
   ]);
 }
 
+/** Whoever shared it is disabled or out of the workspace, and so can't make it private again. */
+function isLeft(db: Db, { workspace }: Member) {
+  const present = db
+    .selectFrom("members")
+    .innerJoin("users", "users.id", "members.user_id")
+    .select("users.name")
+    .where("members.workspace_id", "=", workspace.id)
+    .where("users.disabled", "=", 0);
+  return expressionBuilder<Tables, "chats">()("shared_by", "not in", present);
+}
+
 /** A person's own chats, and those that others have shared with the workspace. */
 function chatsOf(db: Db, member: Member) {
   const own = isOwn(db, member);
@@ -64,6 +75,12 @@ export async function findSharedChat(db: Db, member: Member, session: string) {
     .where("access", "is not", null)
     .executeTakeFirst();
   return chat?.own ? undefined : chat;
+}
+
+/** The chat, if the person is an admin of its workspace and whoever shared it has gone. */
+export async function findLeftChat(db: Db, member: Member, session: string) {
+  if (!member.workspaceAdmin) return undefined;
+  return chatsOf(db, member).where("id", "=", session).where(isLeft(db, member)).executeTakeFirst();
 }
 
 export function notTheirs({ shared_by }: Tables["chats"]): FarhandError {
@@ -109,6 +126,7 @@ export async function listChats(
         .where("user_id", "=", member.user.id)
         .as("seen"),
     )
+    .select(isLeft(db, member).as("sharer_gone"))
     .where("deleted", "=", 0)
     .orderBy("created", "desc")
     .orderBy("id")
@@ -148,6 +166,7 @@ export async function listChats(
     ...(isUnread(row, kind) && { unread: true }),
     ...(row.access && { access: row.access }),
     ...(!row.own && { shared_by: row.shared_by ?? "" }),
+    ...(row.sharer_gone ? { sharer_gone: true } : {}),
     ...(row.diverged === 1 && { diverged: true }),
   }));
 }

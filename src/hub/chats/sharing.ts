@@ -1,13 +1,14 @@
 import type { Method, Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { type Acting, recordChange } from "../audit.ts";
+import { endLeases } from "../auth/leases.ts";
 import { requirePermission } from "../auth/switches.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { announceMachine } from "../machines/registry.ts";
 import { exclusively } from "../store/locks.ts";
 import type { Db } from "../store/tables.ts";
-import { findSharedChat, notTheirs, requireOwnChat } from "./chats.ts";
+import { findLeftChat, findSharedChat, notTheirs, requireOwnChat } from "./chats.ts";
 
 const FOR_A_DRIVER: Method[] = [
   "machine.describe",
@@ -27,7 +28,10 @@ export async function shareChat(
   { session, access }: Params<"chats.share">,
 ): Promise<void> {
   const { machine_id, workspace_id } = await exclusively(hub.db, `chat ${session}`, async (db) => {
-    const chat = await requireOwnChat(db, member, session);
+    const left = access === null && (await findLeftChat(db, member, session));
+    const chat = left || (await requireOwnChat(db, member, session));
+    // What was sent under one share must not run under a later one.
+    if (access !== "drive" || chat.access !== "drive") await endLeases({ ...hub, db }, { chat_id: session });
     await db
       .updateTable("chats")
       .set({ access, shared_by: access && member.user.name })

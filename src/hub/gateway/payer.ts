@@ -1,5 +1,6 @@
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Credential } from "../auth/credentials.ts";
+import { endedAmong } from "../auth/leases.ts";
 import { requirePermission } from "../auth/switches.ts";
 import { findMember, requireWorkspace } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
@@ -32,6 +33,8 @@ export async function payerOf(
   // The owner is checked whoever pays. Otherwise anyone who can enrol a machine could spend with its visitors' grants.
   const owner = owner_id ? await permitted(owner_id, `The owner of ${hostname}`) : undefined;
   const person = grant ? await permitted(grant.user, "The person who wrote into this turn") : owner;
+  if (grant && (await endedAmong(db, [grant.lease])).length > 0)
+    throw new FarhandError("denied", "The access that this turn was begun with has been ended.");
   const payer = person?.name ?? `workspace ${(await requireWorkspace(db, workspace_id)).name}`;
   return {
     workspace_id,

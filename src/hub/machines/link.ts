@@ -1,11 +1,13 @@
 import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/api.ts";
 import { untilAborted } from "../../protocol/async.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import { checkLinkProtocol, type Hello, PROTOCOL } from "../../protocol/frames.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import type { Credential } from "../auth/credentials.ts";
+import { endedAmong } from "../auth/leases.ts";
 import { Mirror } from "../chats/mirror.ts";
 import { deliverOrders } from "../chats/orders.ts";
 import type { HubContext } from "../context.ts";
@@ -13,6 +15,7 @@ import { type Address, BusDown, type RelayedCall } from "../relay/bus.ts";
 import { isOutage } from "../store/failures.ts";
 import type { Tables } from "../store/tables.ts";
 import { extendAuditHead } from "./audit-head.ts";
+import type { LeaseWatch } from "./lease-watch.ts";
 import { closeEpoch, openEpoch } from "./presence.ts";
 import { announceMachine, requireMachine } from "./registry.ts";
 
@@ -36,6 +39,7 @@ export class MachineLink {
     private readonly hub: HubContext,
     socket: Socket,
     readonly credential: Credential,
+    private readonly leases: LeaseWatch,
   ) {
     this.machine = credential.machine_id ?? "";
     this.workspace = credential.workspace_id;
@@ -44,10 +48,16 @@ export class MachineLink {
         this.opening ??= this.open(facts);
         return { epoch: (await this.opening).epoch };
       },
+      "leases.check": async (held) => {
+        leases.add(this.peer, held.leases);
+        // A machine that has moved is out of the reach of those who began work on it.
+        return { leases: await endedAmong(hub.db, held.leases, this.workspace) };
+      },
       "audit.extend": (params) => extendAuditHead(hub.db, this.machine, params),
     };
     this.peer = acceptPeer(hub, socket, credential, {
       kind: "link",
+      onHello: (hello) => this.greet(hello),
       onCall: (call) => dispatch(methods, call, undefined),
       onNotice: (name, params) => this.receive(name, params),
       onHeartbeat: () => this.mirror.mend(),
@@ -67,6 +77,12 @@ export class MachineLink {
     this.delivering = this.delivering
       .then(() => deliverOrders(this.hub, this.machine, this.peer, this.mirror))
       .catch((error) => this.report("Could not pass on a rename or a deletion", error));
+  }
+
+  private greet(hello: Hello): void {
+    if (hello.protocol < PROTOCOL.oldestLink)
+      this.hub.log.warn(`The machine ${this.machine} was refused, because its Farhand must be upgraded.`);
+    checkLinkProtocol(hello, "machine");
   }
 
   private async open(facts: MachineFacts): Promise<Address> {
@@ -102,6 +118,9 @@ export class MachineLink {
       this.deliverOrders();
       await this.delivering;
     }
+    // A card whose turn has just lost its access must close before an answer can reach it.
+    if (method === "card.answer") await this.leases.review([this.peer]);
+    this.leases.add(this.peer, [caller?.lease ?? [], caller?.share ?? []].flat());
     return this.peer.forward(method, params, caller);
   }
 

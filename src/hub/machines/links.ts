@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Socket } from "../../protocol/peer.ts";
 import type { Credential } from "../auth/credentials.ts";
 import type { HubContext } from "../context.ts";
+import { LeaseWatch } from "./lease-watch.ts";
 import { MachineLink } from "./link.ts";
 import { closeEpoch } from "./presence.ts";
 
@@ -13,10 +14,14 @@ export class Links {
   /** From a socket's first moment until its leaving is recorded. */
   private readonly all = new Set<MachineLink>();
 
-  constructor(private readonly hub: HubContext) {}
+  readonly leases: LeaseWatch;
+
+  constructor(private readonly hub: HubContext) {
+    this.leases = new LeaseWatch(hub);
+  }
 
   accept(socket: Socket, credential: Credential): Promise<void> {
-    const link = new MachineLink(this.hub, socket, credential);
+    const link = new MachineLink(this.hub, socket, credential, this.leases);
     this.all.add(link);
     return link.finished.finally(() => this.all.delete(link));
   }

@@ -20,6 +20,8 @@ export interface Topics {
   demoted: null;
   /** A credential has ended. */
   revoked: null;
+  /** Some leases may have ended. Its id is `EVERYONE`. */
+  leases: null;
   /** A hub was off the bus for a while, so any of the above may have been lost. Its id is `EVERYONE`. */
   gap: null;
 }

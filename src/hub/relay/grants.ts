@@ -9,8 +9,8 @@ const MAX_HOPS = 3;
 
 /** Lets the machine at the end of `path` ask others and spend credits on a person's behalf, for one of their turns. */
 const Grant = z.object({
-  /** The hash of the credential that the person called with. Onward calls end with it. */
-  credential: z.string(),
+  /** The lease of the turn's message. Onward calls and calls to the hub's models end with it. */
+  lease: z.string(),
   user: z.string(),
   session: z.string(),
   turn: z.string(),

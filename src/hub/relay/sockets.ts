@@ -20,7 +20,7 @@ export function socketRoutes(
   return {
     async "socket.window"({ credential, headers, ip }) {
       const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
-      return (socket) => new Window(hub, socket, credential, { person: credential.hash, address: ip, path });
+      return (socket) => new Window(hub, socket, credential, { address: ip, path });
     },
 
     async "socket.onward"({ credential, headers, ip }) {
@@ -28,13 +28,7 @@ export function socketRoutes(
       const grant = openGrant(hub.vault, String(headers[GRANT_HEADER]), machine_id);
       const { id, hostname } = await requireMachine(hub.db, workspace_id, machine_id ?? "");
       const onward = { grant, via: { id, hostname } };
-      return (socket) =>
-        new Window(hub, socket, credential, {
-          person: grant.credential,
-          address: ip,
-          path: grant.path,
-          onward,
-        });
+      return (socket) => new Window(hub, socket, credential, { address: ip, path: grant.path, onward });
     },
 
     "socket.link":
@@ -55,7 +49,7 @@ export async function inWindow<T>(
       await requireCredential(db, credential.hash);
       visit.quota.requireRoomFor(credential);
       const [ours, theirs] = socketPair();
-      new Window(visit, theirs, credential, { person: credential.hash, address: request.ip, path: [] });
+      new Window(visit, theirs, credential, { address: request.ip, path: [] });
       return ours;
     },
   });

@@ -4,9 +4,11 @@ import type { Target } from "../../protocol/fleet.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { machineOf } from "../../protocol/ids.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
+import type { Stamp } from "../../protocol/records.ts";
 import { record } from "../audit.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
+import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/switches.ts";
 import { type Member, requireMember, stampOf } from "../auth/users.ts";
 import { visibleAmong } from "../chats/chats.ts";
@@ -54,8 +56,6 @@ const DISPATCHES: MachineMethod[] = [
 
 /** Who is at a socket, beyond its credential. */
 interface Standing {
-  /** The hash of the person's credential. */
-  person: string;
   address: string;
   /** The machines that the calls have come through. */
   path: string[];
@@ -111,7 +111,20 @@ export class Window {
   }
 
   private async member(): Promise<Member> {
-    return requireMember(this.hub.db, await requireCredential(this.hub.db, this.standing.person));
+    const { db } = this.hub;
+    const { onward } = this.standing;
+    return requireMember(
+      db,
+      await (onward ? requireLease(db, onward.grant.lease) : requireCredential(db, this.credential.hash)),
+    );
+  }
+
+  /** What the work that this window begins runs under. */
+  private async lease(): Promise<Lease> {
+    const { db } = this.hub;
+    const { onward } = this.standing;
+    if (!onward) return leaseOf(db, this.credential);
+    return narrowLease(db, await requireLease(db, onward.grant.lease), { via_id: onward.via.id });
   }
 
   /** Catches what the bus did not bring: an expiry, a change made from the hub's shell, or a message that was lost. */
@@ -134,7 +147,7 @@ export class Window {
 
   private async start(call: Call): Promise<{ answer: unknown }> {
     const { db, vault } = this.hub;
-    const { person, path, onward, address } = this.standing;
+    const { path, onward, address } = this.standing;
     const member = await this.member();
     const actor = { name: member.user.name, address };
     const { method } = call;
@@ -165,18 +178,15 @@ export class Window {
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
     const { session, id: command }: { session?: string; id?: string; machine?: string } = params;
     const guest = (session && !onward && (await admitGuest(db, member, session, method))) || undefined;
-    const grant =
-      session && command && method === "session.send"
-        ? issueGrant(vault, {
-            credential: person,
-            user: member.user.id,
-            session,
-            turn: command,
-            path: [...path, id],
-          })
-        : undefined;
-    const caller = { ...stampOf(member), via: onward?.via, guest, grant };
+    const caller: Stamp = { ...stampOf(member), via: onward?.via, guest };
     if (DISPATCHES.includes(method)) {
+      const lease = await this.lease();
+      caller.lease = lease.id;
+      if (session && command && method === "session.send") {
+        const turn = { user: member.user.id, session, turn: command, path: [...path, id] };
+        caller.grant = issueGrant(vault, { lease: lease.id, ...turn });
+        if (guest) caller.share = (await narrowLease(db, lease, { chat_id: session })).id;
+      }
       const detail = { session, via: onward?.via.hostname, guest };
       const once = method.endsWith(".open")
         ? undefined

@@ -3,6 +3,7 @@ import type { User, UserChange } from "../../protocol/routes/admin.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { signOutEverywhere } from "../auth/browser-session.ts";
 import { isFullSignIn } from "../auth/guard.ts";
+import { endLeases } from "../auth/leases.ts";
 import { invitationLink } from "../auth/passwords.ts";
 import { addUser, join, requireMember, requireUser, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
@@ -37,7 +38,7 @@ export async function listUsers(db: Db): Promise<User[]> {
   );
 }
 
-/** A disabled user's keys are kept but refused, and work again if they are let back in. */
+/** A disabled user's keys are kept but refused, and work again if they are let back in. The work that they had begun does not. */
 export async function updateUser(acting: Acting, given: string, change: UserChange): Promise<void> {
   const { db, bus } = acting;
   const user = await requireUser(db, given);
@@ -68,6 +69,7 @@ export async function updateUser(acting: Acting, given: string, change: UserChan
   if (admin === false) bus.publish("demoted", user.id, null);
   if (!disabled) return;
   await signOutEverywhere(acting, user);
+  await endLeases(acting, { user_id: user.id });
   const keys = await db.selectFrom("credentials").select("id").where("user_id", "=", user.id).execute();
   for (const { id } of keys) bus.publish("revoked", id, null);
 }
