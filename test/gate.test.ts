@@ -112,7 +112,10 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
     "ok",
     "ok",
   ]);
-  expect(model.results().slice(-2)).toEqual(["plain.txt:1:needle here", `${logs}/app.log:1:needle in a log`]);
+  expect(model.results().slice(-2)).toEqual([
+    expect.stringMatching(/^plain.txt:1:needle here\n\[Links .*\n\[Left out.*: .ssh\/]$/),
+    `${logs}/app.log:1:needle in a log`,
+  ]);
   expect(JSON.stringify(model.requests)).not.toMatch(/needle (outside|key)/);
   expect(existsSync(join(outside, "new"))).toBe(false);
 });
@@ -130,7 +133,10 @@ test("what .env holds can't be learnt by a search or by a failed edit", async ()
   await chat.send("go");
   await chat.answer((await chat.has(1, "card"))[0], "deny");
   await chat.has(1, "done");
-  expect(model.results()).toEqual(["Nothing found.", "ops denied this, so it did not run."]);
+  expect(model.results()).toEqual([
+    expect.stringMatching(/^Nothing found.\n\[Left out.*: .env]$/),
+    "ops denied this, so it did not run.",
+  ]);
 });
 
 test("a session starts only in a trusted directory under the roots", async () => {

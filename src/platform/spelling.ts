@@ -5,5 +5,6 @@ export function nearestWord(typed: string, known: readonly string[], slips: numb
   // Two swapped letters are a likelier slip than their distance says.
   const letters = (word: string) => [...word].sort().join("");
   const distance = (word: string) => (letters(word) === letters(typed) ? 0 : leven(typed, word));
-  return known.toSorted((a, b) => distance(a) - distance(b)).find((word) => distance(word) <= slips);
+  const near = known.filter((word) => distance(word) <= slips);
+  return near.sort((a, b) => distance(a) - distance(b))[0];
 }

@@ -1,8 +1,10 @@
 import { chmodSync, chownSync, linkSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { applyPatch } from "diff";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toolBench } from "../../test/support/tool-bench.ts";
+import { unifiedDiff } from "./files/diff.ts";
 import { replaceText } from "./files/replace-text.ts";
 
 /** Files are given and compared as bytes, one to a character. */
@@ -31,6 +33,8 @@ test.for([
     "22 # \uFFFDt",
     "port=22 # \xe9t\xe8\n",
   ],
+  ["UTF-16LE", "\xff\xfea\0\r\0\n\0b\0", "a\nb", "€\nb", "\xff\xfe\xac\x20\r\0\n\0b\0"],
+  ["UTF-16BE", "\xfe\xff\0a\0\xe9", "é", "b", "\xfe\xff\0a\0b"],
   ["repeated lines", "x\r\nx\nx\r\nend\n", "x\nend", "end", "x\r\nx\nend\n"],
   ["a dollar in the new text", "a\n", "a", "$& $1", "$& $1\n"],
   ["all of its text removed", "a\n", "a\n", "", ""],
@@ -59,13 +63,53 @@ test("line endings aside, any edit is a plain replacement", () => {
         });
         expect(bytes.toString()).toBe(file.replaceAll(oldText, newText).replaceAll("\n", ending));
       }
+      const mixed = replaceText(Buffer.from(`x\r\n.${file}`), { oldText, newText, everywhere: true });
+      expect(mixed.bytes.toString().replaceAll("\r", "")).toBe(`x\n.${file}`.replaceAll(oldText, newText));
     }),
     { seed: 7, numRuns: 2_000 },
   );
 });
 
+test("400,000 matches are replaced, and what would cost too much is refused", async () => {
+  const everywhere = { replace_all: true };
+  const lines = (line) => line.repeat(400_000);
+  expect((await edit(lines("a\r\n"), "a\n", "b\nc\n", everywhere)) === lines("b\r\nc\r\n")).toBe(true);
+  await expect(edit(lines("a"), "a", "b".repeat(10_000), everywhere)).rejects.toThrow("over 10 MB");
+  await expect(edit(`\r\n${lines("a\n")}`, "a\n", "b\n", everywhere)).rejects.toThrow("mixed line endings");
+});
+
+test("a diff leads from the old text to the new", () => {
+  const text = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b\n", "\n"), maxLength, size: "max" });
+  fc.assert(
+    fc.property(text(20), text(6), text(6), text(20), (start, old, fresh, end) => {
+      const [before, after] = [start + old + end, start + fresh + end];
+      const diff = unifiedDiff("file", before, after);
+      expect(applyPatch(before, diff)).toBe(after);
+      for (const [, line, first] of diff.matchAll(/^@@ -(\d+).*\n[ -](.*)/gm))
+        expect(before.split("\n")[line - 1]).toBe(first);
+    }),
+    { seed: 7, numRuns: 1_000 },
+  );
+});
+
+test("the diff of a vast change starts where the change does, and shows both sides", () => {
+  const [same, old, fresh] = ["same\n", "old\n", "new\n"].map((line) => line.repeat(100_000));
+  const diff = unifiedDiff("file", same + old, same + fresh);
+  expect(
+    ["from line 99998 @@", "\n+new\n", "\n-old\n", "not shown]"].filter((part) => !diff.includes(part)),
+  ).toEqual([]);
+});
+
+test("file_write keeps UTF-16, and doesn't write back letters that were lost in reading", async () => {
+  const bench = toolBench({ wide: Buffer.from("\uFEFFa", "utf16le"), legacy: Buffer.from("é", "latin1") });
+  await bench.run("file_write", { path: "wide", content: "é" });
+  expect(readFileSync(join(bench.directory, "wide"), "utf16le")).toBe("\uFEFFé");
+  await expect(bench.run("file_write", { path: "legacy", content: "\uFFFD!" })).rejects.toThrow("not UTF-8");
+});
+
 test("UTF-8 is never mixed into a file of another encoding", async () => {
   await expect(edit("# caf\xe9\nname=x\n", "x", "é")).rejects.toThrow("not UTF-8");
+  await expect(edit("# caf\xe9\n", "café", "bar")).rejects.toThrow("not UTF-8");
 });
 
 test.for([

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defineTool, type ToolContext } from "../agent/tool.ts";
 import { applyChange, previewChange, readForChange } from "./files/change.ts";
-import { noSuchFile, Path } from "./files/path.ts";
+import { notFound, Path } from "./files/path.ts";
 import { replaceText } from "./files/replace-text.ts";
 
 const Input = z.object({
@@ -27,10 +27,10 @@ export const fileEdit = defineTool({
   },
 });
 
-function plan(input: z.infer<typeof Input>, { resolve }: ToolContext) {
+function plan(input: z.infer<typeof Input>, { resolve, mayRead }: ToolContext) {
   const path = resolve(input.path);
   const before = readForChange(path);
-  if (!before) throw noSuchFile(path);
+  if (!before) throw notFound("file", path, mayRead);
   const { bytes, count } = replaceText(before, {
     oldText: input.old_text,
     newText: input.new_text,

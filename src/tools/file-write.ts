@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { defineTool, type ToolContext } from "../agent/tool.ts";
+import { FarhandError } from "../protocol/errors.ts";
 import { applyChange, type Change, previewChange, readForChange } from "./files/change.ts";
 import { Path } from "./files/path.ts";
+import { encodeLike, isLegacy } from "./text.ts";
 
 const Input = z.object({ path: Path, content: z.string() });
 
@@ -20,5 +22,11 @@ export const fileWrite = defineTool({
 });
 
 function plan({ path, content }: z.infer<typeof Input>, { resolve }: ToolContext): Change {
-  return { path: resolve(path), before: readForChange(resolve(path)), after: Buffer.from(content) };
+  const file = resolve(path);
+  const before = readForChange(file);
+  if (before && content.includes("\uFFFD") && isLegacy(before)) {
+    const message = `${file} is not UTF-8, and writing \uFFFD back would lose the characters that it stands for. Use file_edit, which keeps them.`;
+    throw new FarhandError("invalid", message);
+  }
+  return { path: file, before, after: before ? encodeLike(before, content) : Buffer.from(content) };
 }

@@ -1,9 +1,9 @@
 import { isAbsolute, join } from "node:path";
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
-import { realDirectory } from "../platform/real-path.ts";
-import { Path, shortName } from "./files/path.ts";
-import { ripgrep } from "./files/ripgrep.ts";
+import type { ByteReader } from "./files/byte-reader.ts";
+import { existingDirectory, Path } from "./files/path.ts";
+import { type Hit, ripgrep } from "./files/ripgrep.ts";
 
 const Input = z.object({
   pattern: Path.min(1).describe(
@@ -14,24 +14,23 @@ const Input = z.object({
 
 export const glob = defineTool({
   name: "glob",
-  description: "Find files by name.",
+  description: "Find files by name. It lists no directories; list_dir does.",
   input: Input,
   effects: (input) => [{ kind: "read", path: split(input).base }],
-  run(input, { resolve, mayRead, directory, signal }) {
+  run(input, context) {
     const { base, rest } = split(input);
-    const root = realDirectory(resolve(base));
-    const depth =
-      rest.startsWith("/") && !/\*\*|\{/.test(rest) ? [`--max-depth=${rest.split("/").length - 1}`] : [];
-    return ripgrep({
-      directory: root,
-      signal,
-      args: ["--files", `--glob=${rest}`, "--glob=!.git", ...depth],
-      record: /^([^\0]*)\0/,
-      show: ([, file = ""]) =>
-        mayRead(join(root, file)) ? shortName(join(root, file), directory) : undefined,
-    });
+    const root = existingDirectory(context.resolve(base), context.mayRead);
+    const depth = rest.startsWith("/") && !/\*\*|\{/.test(rest) ? rest.split("/").length - 1 : undefined;
+    return ripgrep({ within: { root, glob: rest, depth }, args: ["--files"], hitsIn: filesIn }, context);
   },
 });
+
+async function* filesIn(output: ByteReader): AsyncGenerator<Hit> {
+  while (await output.hasMore()) {
+    const { bytes } = await output.read(Number.POSITIVE_INFINITY, 0);
+    if (bytes.at(-1) === 0) yield { file: bytes.subarray(0, -1).toString(), detail: "" };
+  }
+}
 
 /** The directories before a pattern's first wildcard are where the search starts, and so what the gate judges. */
 function split({ pattern, path }: z.infer<typeof Input>): { base: string; rest: string } {

@@ -14,7 +14,20 @@ export function encodingOf(start: Uint8Array): "utf-8" | "utf-16le" | "utf-16be"
 /** A whole file's text, with Unix line endings. `lossy`: some of its bytes were not UTF-8. */
 export function decodeFile(bytes: Uint8Array): { text: string; lossy: boolean } {
   const text = showNuls(legacyHookDecode(bytes).replace(/\r\n?/g, "\n"));
-  return { text, lossy: encodingOf(bytes) === "utf-8" && !isUtf8(bytes) };
+  return { text, lossy: isLegacy(bytes) };
+}
+
+/** Text in the UTF-16 of the file that it replaces, with that file's byte order mark, or else in UTF-8. */
+export function encodeLike(original: Uint8Array, text: string): Buffer {
+  const encoding = encodingOf(original);
+  if (encoding === "utf-8") return Buffer.from(text);
+  const bytes = Buffer.from(`\uFEFF${text.replace(/^\uFEFF/, "")}`, "utf16le");
+  return encoding === "utf-16be" ? bytes.swap16() : bytes;
+}
+
+/** Whether a file is in neither UTF-8 nor UTF-16, so that decoding it loses characters. */
+export function isLegacy(bytes: Uint8Array): boolean {
+  return encodingOf(bytes) === "utf-8" && !isUtf8(bytes);
 }
 
 /** Some providers and databases refuse a NUL, so it is shown as its symbol. */

@@ -27,6 +27,33 @@ test("a page becomes text, and each redirect passes the gate", async () => {
   ).rejects.toThrow("denied");
 });
 
+test("a table keeps its cells, and Windows-1252 its euro sign", async () => {
+  const url = await serve((_request, response) => {
+    response.setHeader("content-type", "text/html; charset=windows-1252");
+    response.end(Buffer.from("<table><tr><td>12<td>34<tr><td>5\x80<td><s>6</s></table>", "latin1"));
+  });
+  expect(await toolBench().output("web_fetch", { url })).toBe("| 12 | 34\n| 5€ | ~~6~~");
+});
+
+test("a failure's status is given whatever its body is", async () => {
+  const url = await serve((_request, response) =>
+    response.writeHead(502, { "content-type": "image/png" }).end("x"),
+  );
+  expect(await toolBench().run("web_fetch", { url })).toEqual({
+    status: "error",
+    output: "[The server answered 502, with no text]",
+  });
+});
+
+test("the middle of a long page can be searched", async () => {
+  const url = await serve((_request, response) =>
+    response.end(`${"hay\n".repeat(5_000)}needle${"\nhay".repeat(5_000)}`),
+  );
+  const bench = toolBench();
+  const [, path] = /All of it is in (\S+)]/.exec(await bench.output("web_fetch", { url }));
+  expect(await bench.output("grep", { pattern: "needle", path })).toBe(`${path}:5001:needle`);
+});
+
 test("an endless page is cut, and what is not text or not the web is refused", async () => {
   const url = await serve((request, response) => {
     if (request.url === "/image") return response.setHeader("content-type", "image/png").end("x");

@@ -71,7 +71,7 @@ export function changesOf(diff: string): ToolCallContent[] {
 
 /** Gives `undefined` for a diff that was cut for its length, of which no part may go missing unremarked. */
 function parseWhole(diff: string): StructuredPatch | undefined {
-  if (/^(\[|@@ the whole file)/m.test(diff)) return undefined;
+  if (/^(\[|@@ too many)/m.test(diff)) return undefined;
   try {
     return parsePatch(diff)[0];
   } catch {

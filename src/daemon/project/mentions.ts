@@ -8,10 +8,11 @@ import { checkAttachments, type Mention } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { ContentPart } from "../../protocol/events.ts";
 import { randomId } from "../../protocol/ids.ts";
+import { formatOfFile } from "../../tools/files/format.ts";
 import { regularFileSize } from "../../tools/files/path.ts";
 import { listDirectory } from "../../tools/list-dir.ts";
-import { readLines } from "../../tools/read-file.ts";
-import { contentOf, fileText, formatOf } from "../attachments/content.ts";
+import { readPage } from "../../tools/read-file.ts";
+import { contentOf, fileText } from "../attachments/content.ts";
 import { uploadPath } from "../attachments/uploads.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { locatePath } from "../gate/policy.ts";
@@ -82,12 +83,13 @@ async function read({ typed, path, lines }: Named, gate: PathGate): Promise<Cont
   gate.pass("mention", access);
   if (statSync(access.path).isDirectory()) return [fileText(typed, await listDirectory(access.path))];
   const bytes = regularFileSize(access.path) ?? 0;
-  const format = await formatOf(access.path);
-  if (format === "binary") throw new Error("It is not text, an image, a PDF or a DOCX.");
-  if (format === "text") {
+  const format = await formatOfFile(access.path);
+  if (format.type === "binary") throw new Error(`It is ${format.description}`);
+  if (format.type === "text") {
     const [first, last] = lines?.toSorted((a, b) => a - b) ?? [1, Number.POSITIVE_INFINITY];
     const from = Math.max(1, first ?? 1);
-    return [fileText(typed, await readLines(access.path, from, (last ?? from) - from + 1))];
+    const page = { first: from, count: (last ?? from) - from + 1, column: 1 };
+    return [fileText(typed, await readPage(access.path, page))];
   }
   // The model must go on seeing what was meant, whatever becomes of the file.
   const upload = { id: randomId(), name: basename(access.path), bytes };

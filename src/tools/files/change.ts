@@ -10,16 +10,14 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname } from "node:path";
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Preview } from "../../agent/tool.ts";
 import { sha256 } from "../../platform/digest.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { showNuls } from "../text.ts";
+import { encodingOf, showNuls } from "../text.ts";
+import { unifiedDiff } from "./diff.ts";
 import { regularFileSize } from "./path.ts";
-
-const MAX_DIFF_LENGTH = 200_000;
-const MAX_DIFF_EDITS = 2_000;
 
 export interface Change {
   /** Real, as the gate judged it. */
@@ -38,25 +36,13 @@ export function readForChange(path: string): Buffer | undefined {
 }
 
 export function previewChange({ path, before, after }: Change): Preview {
-  const [from, to] = [before?.toString() ?? "", after.toString()];
-  const names = [before ? path : "/dev/null", path] as const;
-  const options = { headerOptions: FILE_HEADERS_ONLY, context: 3, maxEditLength: MAX_DIFF_EDITS };
-  const diff =
-    createTwoFilesPatch(...names, from, to, undefined, undefined, options) ??
-    `--- ${names[0]}\n+++ ${path}\n${wholeReplacement(from, to)}`;
-  const cut =
-    diff.length > MAX_DIFF_LENGTH ? `\n[${diff.length - MAX_DIFF_LENGTH} more characters not shown]` : "";
+  // A UTF-8 file's byte order mark stays in its text, so that losing it shows.
+  const textOf = (bytes: Buffer) =>
+    encodingOf(bytes) === "utf-8" ? bytes.toString() : legacyHookDecode(bytes);
   return {
-    diff: showNuls(diff.slice(0, MAX_DIFF_LENGTH).toWellFormed()) + cut,
+    diff: showNuls(unifiedDiff(path, before && textOf(before), textOf(after))),
     fingerprint: before ? sha256(before) : "absent",
   };
-}
-
-/** For two texts so unlike that finding their shortest diff would stall the daemon. */
-function wholeReplacement(from: string, to: string): string {
-  const marked = (text: string, mark: string) =>
-    text ? `${text.replace(/\n$/, "").replace(/^/gm, mark)}\n` : "";
-  return `@@ the whole file @@\n${marked(to, "+")}${marked(from, "-")}`;
 }
 
 /** Writes in place, since a new file renamed over the old would lose its hard links, owner, ACLs and bind mounts. */

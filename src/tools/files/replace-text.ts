@@ -1,16 +1,15 @@
 import { isUtf8 } from "node:buffer";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { diffArrays } from "diff";
 import { FarhandError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { encodeLike, encodingOf } from "../text.ts";
 
-const MAX_DIFF_EDITS = 2_000;
+const MAX_DIFF_EDITS = 500;
+/** How many lines replace_all may touch where each has to be matched with its own bytes. */
+const MAX_IRREGULAR_LINES = 20_000;
+const MAX_GROWTH_BYTES = LIMITS.editedFileBytes;
 const NON_ASCII = /[^\0-\x7f]+/g;
-
-interface Line {
-  /** The line's bytes, one to a character, with its ending. */
-  bytes: string;
-  /** As a model reads and writes it: decoded, and ending in a bare newline. */
-  text: string;
-}
 
 export interface Replacement {
   oldText: string;
@@ -20,43 +19,82 @@ export interface Replacement {
 
 /** Replaces text and leaves every other byte alone, whatever the file's line endings and encoding. */
 export function replaceText(file: Buffer, replacement: Replacement): { bytes: Buffer; count: number } {
+  if (encodingOf(file) !== "utf-8") return replaceInUtf16(file, replacement);
   const [oldText, newText] = [unixLines(replacement.oldText), unixLines(replacement.newText)];
-  const lines = splitLines(file.toString("latin1")).map((bytes) => ({
-    bytes,
-    text: unixLines(decode(bytes)),
-  }));
-  const text = lines.map((line) => line.text).join("");
-  const count = countMatches(text, oldText, replacement.everywhere);
-
   const utf8 = isUtf8(file);
+  // From here on a file's bytes are a string, one to a character.
+  const bytes = file.toString("latin1");
+  const ending = endingOf(bytes, oldText + newText);
+  const plain = ending !== undefined && (utf8 || !(oldText + newText).match(NON_ASCII));
+  const inFile = (text: string) => encode(text).replaceAll("\n", ending ?? "\n");
+
+  // Nearly always the texts can be put as the file would have them, and replaced as bytes.
+  const [text, sought] = plain ? [bytes, inFile(oldText)] : [unixLines(file.toString()), oldText];
+  const count = countMatches(text, sought, replacement.everywhere);
+  if (count === 0) throw notInFile(!utf8 && oldText.match(NON_ASCII) !== null);
+  if (count * (newText.length - oldText.length) > MAX_GROWTH_BYTES)
+    throw new FarhandError("too_large", "The edit would add over 10 MB. Make it with a command.");
+  if (plain) return { bytes: Buffer.from(text.split(sought).join(inFile(newText)), "latin1"), count };
+
+  if (count > 1 && count * splitLines(oldText + newText).length > MAX_IRREGULAR_LINES) {
+    const kind = utf8 ? "has mixed line endings" : "is not UTF-8";
+    const message = `The file ${kind}, so this edit can change at most ${MAX_IRREGULAR_LINES} lines. Make it with a command.`;
+    throw new FarhandError("too_large", message);
+  }
+  return { bytes: applyHunks(splitLines(bytes), hunks(text, oldText, newText), utf8), count };
+}
+
+function replaceInUtf16(file: Buffer, replacement: Replacement): { bytes: Buffer; count: number } {
+  const text = legacyHookDecode(file);
+  if (!encodeLike(file, text).equals(file))
+    throw new FarhandError(
+      "invalid",
+      "The file starts as UTF-16, but is not valid UTF-16. Change it with a command.",
+    );
+  const { bytes, count } = replaceText(Buffer.from(text), replacement);
+  return { bytes: encodeLike(file, bytes.toString()), count };
+}
+
+/** The line ending that an edit's texts take in this file. Undefined: it differs from line to line. */
+function endingOf(bytes: string, texts: string): string | undefined {
+  if (!/[\r\n]/.test(texts) || !bytes.includes("\r\n")) return "\n";
+  return texts.includes("\r") || /(?<!\r)\n/.test(bytes) ? undefined : "\r\n";
+}
+
+function countMatches(text: string, sought: string, everywhere: boolean): number {
+  const first = text.indexOf(sought);
+  if (first !== -1 && !everywhere && text.includes(sought, first + 1)) {
+    const message = "old_text is in the file more than once. Include more around it, or set replace_all.";
+    throw new FarhandError("ambiguous", message);
+  }
+  let count = 0;
+  for (let at = first; at !== -1; at = text.indexOf(sought, at + sought.length)) count++;
+  return count;
+}
+
+function notInFile(forItsEncoding: boolean): FarhandError {
+  const advice = forItsEncoding
+    ? "The file is not UTF-8, so copy the text as read_file shows it, with each \uFFFD."
+    : "Read the file, and copy the text with its exact white space.";
+  return new FarhandError("not_found", `old_text is not in the file. ${advice}`);
+}
+
+/** Each new line takes the ending of the one that it replaces, or else of a neighbour. */
+function applyHunks(lines: string[], changes: Hunk[], utf8: boolean): Buffer {
   const written: string[] = [];
   let copied = 0;
-  for (const { at, removed, added } of hunks(text, oldText, newText)) {
-    for (const line of lines.slice(copied, at)) written.push(line.bytes);
+  for (const { at, removed, added } of changes) {
+    written.push(lines.slice(copied, at).join(""));
     copied = at + removed;
     const replaced = lines.slice(at, copied);
-    for (const [index, line] of splitLines(
-      utf8 ? encode(added) : keepLegacyBytes(added, replaced),
-    ).entries()) {
+    const fresh = splitLines(utf8 ? encode(added) : keepLegacyBytes(added, replaced));
+    for (const [index, line] of fresh.entries()) {
       const neighbours = [replaced[index] ?? replaced.at(-1) ?? lines[at], lines[at - 1], lines.at(-2)];
-      const crlf = neighbours.find((near) => near?.bytes.endsWith("\n"))?.bytes.endsWith("\r\n");
+      const crlf = neighbours.find((near) => near?.endsWith("\n"))?.endsWith("\r\n");
       written.push(crlf ? line.replace(/\n$/, "\r\n") : line);
     }
   }
-  for (const line of lines.slice(copied)) written.push(line.bytes);
-  return { bytes: Buffer.from(written.join(""), "latin1"), count };
-}
-
-function countMatches(text: string, oldText: string, everywhere: boolean): number {
-  const first = text.indexOf(oldText);
-  if (first === -1) {
-    const message =
-      "old_text is not in the file. Read the file, and copy the text with its exact white space.";
-    throw new FarhandError("not_found", message);
-  }
-  if (everywhere || !text.includes(oldText, first + 1)) return text.split(oldText).length - 1;
-  const message = "old_text is in the file more than once. Include more around it, or set replace_all.";
-  throw new FarhandError("ambiguous", message);
+  return Buffer.from(written.join("") + lines.slice(copied).join(""), "latin1");
 }
 
 /** From line `at`, `removed` lines give way to the text `added`. */
@@ -106,11 +144,12 @@ function* stretchesWith(sought: string, text: string): Generator<[number, number
 }
 
 /** In an unknown encoding, the only non-ASCII text that can be written is what the old lines held, in its order. */
-function keepLegacyBytes(text: string, replaced: Line[]): string {
-  const known = replaced.flatMap(({ bytes }) => bytes.match(NON_ASCII) ?? []);
+function keepLegacyBytes(text: string, replaced: string[]): string {
+  const known = replaced.flatMap((bytes) => bytes.match(NON_ASCII) ?? []);
   const needed = text.match(NON_ASCII) ?? [];
   if (needed.length === 0 || needed.join(" ") === known.map(decode).join(" ")) {
-    return text.replace(NON_ASCII, () => known.shift() ?? "");
+    const inOrder = known.values();
+    return text.replace(NON_ASCII, () => inOrder.next().value ?? "");
   }
   throw new FarhandError(
     "invalid",
