@@ -56,6 +56,38 @@ test("commands come from the config folder and a trusted project, and an argumen
   expect((await custom()).map(({ name }) => name)).toEqual(["tidy", "deploy", "void", "wrong"]);
 });
 
+test("a command in a folder is named after it, and a file's encoding is read or named", async () => {
+  const { machine, custom, say } = await startChat();
+  writeFiles(machine.farhandHome, {
+    "commands/db/backup.md": Buffer.from("\uFEFFBack up $1 für mich.\r\n", "utf16le"),
+    "commands/legacy.md": Buffer.from("Grüße", "latin1"),
+  });
+  symlinkSync(".", join(machine.farhandHome, "commands/loop"));
+  expect(await say("/db:backup shop")).toBe("Back up shop für mich.");
+  expect(await custom()).toContainEqual({
+    name: "legacy",
+    description: expect.stringContaining("not UTF-8"),
+  });
+});
+
+test("a skill that disables model invocation is for people only", async () => {
+  const { machine, model, say } = await startChat();
+  writeFiles(machine.farhandHome, {
+    "skills/other/SKILL.md": "Anything.",
+    "skills/wipe/SKILL.md":
+      "---\ndescription: Erase it all\ndisable-model-invocation: true\n---\nDrop the tables.",
+    "skills/wipe/order.md": "Orders first.",
+  });
+  model.step({
+    calls: [undefined, "./SKILL.md", "order.md"].map((file) => ["skill", { name: "wipe", file }]),
+  });
+  await say("go");
+  expect(JSON.stringify(model.requests)).not.toMatch(/Erase it all|Drop the tables/);
+  const refusal = expect.stringContaining("for people only");
+  expect(model.results()).toEqual([refusal, refusal, "Orders first."]);
+  expect(await say("/wipe")).toContain("Drop the tables.");
+});
+
 test("a skill is offered by its description, and loaded only on demand", async () => {
   const { machine, model, custom, say } = await startChat();
   writeFiles(machine.farhandHome, {

@@ -12,6 +12,7 @@ export type Command = CommandInfo & { invoke(argument: string): Invocation };
 const INIT = `Write AGENTS.md in the working directory, or improve the one that is there. It is read at the start of every
 session, so keep it under 60 lines. Look first at the README, the build files, the CI and a few sources. Say what the project is,
 how to build, test and lint it (one test too), how it is laid out, and which conventions a newcomer would get wrong.
+If there is a CLAUDE.md, carry over what still holds, since AGENTS.md is read in its place.
 Include only what you have seen, and no secrets.`;
 
 const REVIEW = `Read the code around each change. Report bugs, security holes and missing tests, the worst first, each with its

@@ -1,13 +1,17 @@
+import { join } from "node:path";
 import { nearestWord } from "../../platform/spelling.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { BUILT_INS, type Command, type Invocation } from "./built-ins.ts";
-import { type Definition, findDefinitions } from "./definitions.ts";
-import { findSkills, skillText } from "./skills.ts";
+import { type Definition, findDefinitions, type Located, MAX_PER_FOLDER } from "./definitions.ts";
+import { entriesOf } from "./list-files.ts";
+import { everySkill, skillText } from "./skills.ts";
+import { fillTemplate } from "./template.ts";
 
-const PLACEHOLDER = /\$(ARGUMENTS\b|[1-9](?!\d))/g;
+/** A folder of commands may hold a loop of links. */
+const MAX_FOLDERS = 50;
 
 export function listCommands(gate: PathGate): CommandInfo[] {
   return commandsOf(gate).map(({ name, description, hint }) => ({ name, description, hint }));
@@ -34,17 +38,32 @@ export function invokeCommand(text: string, gate: PathGate): Invocation | undefi
 }
 
 function commandsOf(gate: PathGate): Command[] {
-  const custom = findDefinitions("commands", gate, ({ name: file }) =>
-    /\.md$/i.test(file) ? { name: file.slice(0, -3), file } : undefined,
-  );
+  const custom = findDefinitions("commands", gate, commandFilesIn);
   const all = [
     ...BUILT_INS,
-    ...custom.map((definition) => commandFor(definition, (argument) => fill(definition.body, argument))),
-    ...findSkills(gate).map((skill) =>
+    ...custom.map((definition) =>
+      commandFor(definition, (argument) => fillTemplate(definition.body, argument)),
+    ),
+    ...everySkill(gate).map((skill) =>
       commandFor(skill, (argument) => `${skillText(skill)}\n\n${argument || "Use this skill now."}`),
     ),
   ];
   return all.filter(({ name }, at) => all.findIndex((other) => other.name === name) === at);
+}
+
+/** `db/backup.md` is the command `db:backup`. */
+function commandFilesIn(top: string): Located[] {
+  const found: Located[] = [];
+  const folders = [""];
+  for (const folder of folders) {
+    for (const entry of entriesOf(join(top, folder)).slice(0, MAX_PER_FOLDER)) {
+      const file = join(folder, entry.name);
+      if (/\.md$/i.test(file)) found.push({ name: file.slice(0, -3).replaceAll("/", ":"), file });
+      else if (!entry.isFile() && !entry.name.startsWith(".") && folders.length < MAX_FOLDERS)
+        folders.push(file);
+    }
+  }
+  return found;
 }
 
 function commandFor(definition: Definition, promptFor: (argument: string) => string): Command {
@@ -57,15 +76,4 @@ function commandFor(definition: Definition, promptFor: (argument: string) => str
       return { prompt };
     },
   };
-}
-
-/** One pass and no shell, so an argument is only ever text. With no place marked for it, it goes at the end. */
-function fill(template: string, argument: string): string {
-  const words = [...argument.matchAll(/"([^"]*)"|'([^']*)'|\S+/g)].map(
-    ([word, double, single]) => double ?? single ?? word,
-  );
-  if (!template.match(PLACEHOLDER)) return `${template}\n\n${argument}`.trim();
-  return template.replace(PLACEHOLDER, (_mark, which) =>
-    which === "ARGUMENTS" ? argument : (words[which - 1] ?? ""),
-  );
 }

@@ -1,20 +1,20 @@
-import type { Dirent } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { readText } from "../../platform/files.ts";
+import { readBytes } from "../../platform/files.ts";
 import { trustedDirectories } from "../../platform/trust.ts";
-import { parseYaml } from "../../platform/yaml-file.ts";
+import { parseYaml, yesOrNo } from "../../platform/yaml-file.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { slashCommand, titleOf } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
+import { formatOf } from "../../tools/files/format.ts";
 import { regularFileSize } from "../../tools/files/path.ts";
+import { decodeFile } from "../../tools/text.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { locatePath } from "../gate/policy.ts";
-import { entriesOf } from "./list-files.ts";
 
 const MAX_FILE_BYTES = 100_000;
-const MAX_PER_FOLDER = 200;
+export const MAX_PER_FOLDER = 200;
 const MAX_DESCRIPTION_LENGTH = 1_024;
 
 const FRONT_MATTER = /^\s*?---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
@@ -22,7 +22,11 @@ const FRONT_MATTER = /^\s*?---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
 const ONE_LINE_TEXT = /^(description|argument-hint):[ \t]+(?!["'|>])(.*\S)(?![^\n]*\n[ \t]+\S)[ \t]*$/gm;
 
 /** Files that were written for other tools have keys of their own. */
-const FrontMatter = z.object({ description: z.string().optional(), "argument-hint": z.string().optional() });
+const FrontMatter = z.object({
+  description: z.string().optional(),
+  "argument-hint": z.string().optional(),
+  "disable-model-invocation": yesOrNo.optional(),
+});
 
 /** A custom command or a skill: Markdown, with front matter if it likes. */
 export interface Definition extends CommandInfo {
@@ -30,15 +34,23 @@ export interface Definition extends CommandInfo {
   body: string;
   /** It is the project's, so each file is read through the gate. */
   gated: boolean;
+  /** Only a person may invoke it, so the model is not told of it. */
+  forPeopleOnly?: boolean;
   /** Why it can't be used. */
   problem?: string;
 }
 
-/** `locate` says what an entry of a folder defines, if anything. The project's come first, and win. */
+/** A definition's name, and its file relative to the folder of its kind. */
+export interface Located {
+  name: string;
+  file: string;
+}
+
+/** `locate` says what a folder defines. The project's come first, and win. */
 export function findDefinitions(
   kind: "commands" | "skills",
   gate: PathGate,
-  locate: (entry: Dirent) => { name: string; file: string } | undefined,
+  locate: (folder: string) => Located[],
 ): Definition[] {
   const folders = [
     ...projectDirectories(gate).map((directory) => ({
@@ -48,13 +60,10 @@ export function findDefinitions(
     { folder: gate.machine.paths[kind], gated: false },
   ];
   const found = folders.flatMap(({ folder, gated }) =>
-    entriesOf(folder)
-      .slice(0, MAX_PER_FOLDER)
-      .flatMap((entry) => {
-        const located = locate(entry);
-        const name = slashCommand(`/${located?.name.replaceAll(" ", "-")}`)?.name;
-        return located && name ? (define(name, join(folder, located.file), gated, gate) ?? []) : [];
-      }),
+    locate(folder).flatMap((located) => {
+      const name = slashCommand(`/${located.name.normalize().replaceAll(" ", "-")}`)?.name;
+      return name ? (define(name, join(folder, located.file), gated, gate) ?? []) : [];
+    }),
   );
   return found.filter(({ name }, at) => found.findIndex((other) => other.name === name) === at);
 }
@@ -65,7 +74,17 @@ export function readDefinitionFile(file: string, gated: boolean, gate: PathGate)
   if (gated && !gate.allows(access)) return undefined;
   if ((regularFileSize(access.path) ?? 0) > MAX_FILE_BYTES)
     throw new FarhandError("too_large", `${file} is over 100 kB.`);
-  return readText(access.path)?.replace(/\r\n?/g, "\n");
+  const bytes = readBytes(access.path);
+  if (!bytes) return undefined;
+  const format = formatOf(bytes, file);
+  if (format.type !== "text") throw new FarhandError("invalid", `${file} is ${format.description}`);
+  const { text, lossy } = decodeFile(bytes);
+  if (lossy)
+    throw new FarhandError(
+      "config",
+      `${file} is not UTF-8, so some of its letters can't be read. Save it as UTF-8.`,
+    );
+  return text;
 }
 
 /** The session's directory and those above it, as far as they are trusted. */
@@ -99,7 +118,8 @@ function define(name: string, file: string, gated: boolean, gate: PathGate): Def
           .split("\n", 1)
           .join(""),
       );
-    return { name, description, hint: front["argument-hint"], file, body, gated };
+    const forPeopleOnly = front["disable-model-invocation"] ?? false;
+    return { name, description, hint: front["argument-hint"], file, body, gated, forPeopleOnly };
   } catch (error) {
     const problem = messageOf(error);
     return { name, description: problem, problem, file, body: "", gated };
