@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { INNOCENT, madeUpKey, SECRETS } from "../../test/support/secret-corpus.ts";
 import { Masker } from "./masker.ts";
+import { MaskedStream } from "./stream.ts";
 
 const masker = new Masker("a machine's key");
 
@@ -10,7 +11,7 @@ function expected({ text, values }) {
 }
 
 function streamed(text, sizes) {
-  const stream = masker.stream();
+  const stream = new MaskedStream(masker);
   let shown = "";
   for (let [at, turn] = [0, 0]; at < text.length; turn++) {
     const size = sizes[turn % sizes.length];
@@ -53,7 +54,7 @@ describe("the corpus", () => {
 
 describe("a stream", () => {
   test("shows the plain start of a line before the line has ended", () => {
-    const stream = masker.stream();
+    const stream = new MaskedStream(masker);
     expect(stream.write("Fetching the index ...")).toBe("Fetching the index ...");
     expect(stream.write(" with password=hun")).toBe(" with ");
   });
@@ -62,15 +63,25 @@ describe("a stream", () => {
     const line = Array.from({ length: 6_000 }, (_, at) => `{"id":${at},"password":"made-up-${at}"}`).join(
       ",",
     );
-    const stream = masker.stream();
+    const stream = new MaskedStream(masker);
     const pieces = line.match(/.{1,5000}/g).map((piece) => stream.write(piece));
     expect(pieces.join("").length).toBeGreaterThan(line.length / 2);
     expect(pieces.join("") + stream.flush()).toBe(masker.mask(line));
     expect(masker.mask(line)).not.toContain("made-up");
   });
 
+  test("shows a prompt or a plain word at a pause, but not the start of a secret", () => {
+    const atPause = (text) => {
+      const stream = new MaskedStream(masker);
+      return stream.write(text) + stream.pause();
+    };
+    for (const text of ["ready", "Password: ", "copied 42%"]) expect(atPause(text)).toBe(text);
+    expect(atPause("using postgres://app:hun")).toBe("using ");
+    expect(atPause("Authorization: Bearer abc")).toBe("");
+  });
+
   test("masks a value that comes after its prompt was flushed", () => {
-    const stream = masker.stream();
+    const stream = new MaskedStream(masker);
     const shown = [stream.write("Password: "), stream.flush(), stream.write("hunter2\n")];
     expect(shown.join("")).toBe(`Password: ${masker.maskOf("hunter2")}\n`);
   });
