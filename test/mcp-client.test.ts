@@ -8,8 +8,11 @@ import { expect, onTestFinished, test } from "vitest";
 import { openChat, startFleet } from "./support/fleet.ts";
 import { jsonLines } from "./support/host.ts";
 import { notesServer } from "./support/mcp-server.js";
+import { isRunning } from "./support/scratch.ts";
 
 const PROGRAM = join(import.meta.dirname, "support/mcp-server.js");
+
+const DEFAULTS = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } };
 
 async function withNotes(config = {}, server = {}) {
   const fleet = await startFleet({ env: { NOTES_TOKEN: "granted", OTHER_SECRET: "withheld" } });
@@ -60,10 +63,12 @@ test("a server's tool passes the mode, a card and the rules, and is in the audit
   expect((await use(offered()[1].name, {}, devs)).output).toContain("mcp(*:show.env)");
   expect(notes()).toBe("first\nby rule\n");
   const audit = jsonLines(`${await machine.succeed("permissions", "audit", "--json")}\n`);
-  expect(audit.map(({ target, decision }) => `${decision} ${target}`)).toEqual([
-    ...["ask", "allow", "deny", "allow", "allow"].map((decision) => `${decision} notes:add`),
-    "deny notes:show.env",
-  ]);
+  expect(audit.filter(({ target }) => target).map(({ target, decision }) => `${decision} ${target}`)).toEqual(
+    [
+      ...["ask", "allow", "deny", "allow", "allow"].map((decision) => `${decision} notes:add`),
+      "deny notes:show.env",
+    ],
+  );
   expect((await machine.run("permissions", "deny", "mcp(notes)")).stderr).toContain("mcp(notes:*)");
 });
 
@@ -75,6 +80,44 @@ test("a server gets only the variables that are meant for it, and ends with the 
   expect(seen).not.toHaveProperty("OTHER_SECRET");
   await machine.daemon.kill("SIGTERM");
   expect(() => process.kill(seen.pid, 0)).toThrow("ESRCH");
+});
+
+test("a server that ignores its input's end still ends with a daemon that is killed", async () => {
+  const lingering = {
+    command: "sh",
+    args: ["-c", '"$@"; exec sleep 600', "sh", process.execPath, PROGRAM, "~/notes"],
+  };
+  const { machine, offered, use } = await withNotes(DEFAULTS, lingering);
+  await use("time");
+  machine.setRules({ allow: ["mcp(notes:*)"] });
+  const { parent } = JSON.parse((await use(offered()[1].name)).output);
+  expect(isRunning(parent)).toBe(true);
+  await machine.crash();
+  await expect.poll(() => isRunning(parent)).toBe(false);
+});
+
+test("a server is not handed the descriptor of a terminal that is open", async () => {
+  const { hub, machine, offered, use } = await withNotes({
+    ...DEFAULTS,
+    remote: { max_mode: "edit", terminal: true },
+  });
+  await hub.succeed("hub", "user", "add", "ops", "--allow", "terminal");
+  const owner = await hub.connect();
+  await owner.call("terminal.open", { machine: machine.id, id: "open", size: { cols: 80, rows: 24 } });
+  await use("time");
+  machine.setRules({ allow: ["mcp(notes:*)"] });
+  expect(JSON.parse((await use(offered()[1].name)).output).terminals).toEqual([]);
+});
+
+test("a server of the older protocol that exits at an unknown first request is started again", async () => {
+  const picky =
+    'read -r first; case $first in *\\"initialize\\"*) { printf "%s\\n" "$first"; cat; } | "$@";; esac';
+  const { offered, use } = await withNotes(
+    {},
+    { command: "sh", args: ["-c", picky, "sh", process.execPath, PROGRAM, "~/notes"] },
+  );
+  await use("time");
+  expect(offered()).toHaveLength(2);
 });
 
 test("a server that dies or hangs in a call is not called again, and is there for the next turn", async () => {

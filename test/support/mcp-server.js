@@ -1,5 +1,6 @@
 // A server made with the official SDK: on stdio when it is run, and over HTTP through `notesServer`.
 import { appendFileSync } from "node:fs";
+import { isatty } from "node:tty";
 import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
@@ -18,7 +19,10 @@ export function notesServer(file) {
     if (note === "crash") process.exit(1);
     return note === "hang" ? new Promise(() => undefined) : text(`Added ${note}.`);
   });
-  server.registerTool("show.env", {}, () => text(JSON.stringify({ ...process.env, pid: process.pid })));
+  server.registerTool("show.env", {}, () => {
+    const terminals = Array.from({ length: 256 }, (_, descriptor) => descriptor).filter(isatty);
+    return text(JSON.stringify({ ...process.env, pid: process.pid, parent: process.ppid, terminals }));
+  });
   return server;
 }
 

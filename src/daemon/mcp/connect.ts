@@ -1,39 +1,45 @@
-import { homedir } from "node:os";
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { Client, SdkError, SdkErrorCode, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { McpServer } from "../../platform/config.ts";
 import { absolutePath } from "../../platform/paths.ts";
+import type { Reaper } from "../../platform/processes/reaper.ts";
 import { VERSION } from "../../platform/version.ts";
 import { FarhandError, rootCause } from "../../protocol/errors.ts";
+import { ProcessTransport, type Program } from "./process-transport.ts";
 
 /** Long enough for `npx` to fetch a server. No turn waits this long. */
 const START_MS = 120_000;
 /** Some servers of the older protocol never answer a question about the newer. */
 const PROBE_MS = 3_000;
-const KEPT_STDERR = 400;
+
+/** What a server's program is started with. */
+export interface Host {
+  environment(): NodeJS.ProcessEnv;
+  reaper: Reaper;
+}
 
 export async function connectTo(
   server: McpServer,
-  environment: NodeJS.ProcessEnv,
+  host: Host,
   signal: AbortSignal,
+  mode: "auto" | "legacy" = "auto",
 ): Promise<Client> {
   const client = new Client(
     { name: "farhand", version: VERSION },
-    { versionNegotiation: { mode: "auto", probe: { timeoutMs: PROBE_MS } } },
+    { versionNegotiation: { mode, probe: { timeoutMs: PROBE_MS } } },
   );
-  const transport = server.url ? overHttp(server.url, server) : overStdio(server, environment);
-  let complaint = "";
-  if (transport instanceof StdioClientTransport) {
-    transport.stderr?.on("data", (bytes) => {
-      complaint = `${complaint}${bytes}`.slice(-KEPT_STDERR);
-    });
-  }
+  const transport = server.url
+    ? overHttp(server.url, server)
+    : new ProcessTransport(programOf(server, host.environment()), host.reaper);
   try {
     await client.connect(transport, { timeout: START_MS, signal });
     return client;
   } catch (error) {
     await transport.close();
-    throw new Error([rootCause(error), complaint.trim()].filter(Boolean).join(". It said: "));
+    if (!(transport instanceof ProcessTransport)) throw new Error(rootCause(error));
+    // Other servers of the older protocol exit at that question, and are started again.
+    const leftAtProbe = error instanceof SdkError && error.code === SdkErrorCode.EraNegotiationFailed;
+    if (leftAtProbe && mode === "auto" && !signal.aborted) return connectTo(server, host, signal, "legacy");
+    throw new Error([rootCause(error), transport.complaint.trim()].filter(Boolean).join(". It said: "));
   }
 }
 
@@ -42,20 +48,17 @@ function overHttp(url: string, { api_key_env }: McpServer) {
   return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
 }
 
-/** It starts in the account's home, so that no project can put a package of its own in the server's place. */
-function overStdio({ command = "", args, env, pass_env }: McpServer, environment: NodeJS.ProcessEnv) {
+function programOf(
+  { command = "", args, env, pass_env }: McpServer,
+  environment: NodeJS.ProcessEnv,
+): Program {
   const expand = (word: string) => (word.startsWith("~/") ? absolutePath(word) : word);
-  const variables = [
-    ...Object.entries({ ...environment, ...env }),
-    ...pass_env.map((name) => [name, variable(name)]),
-  ];
-  return new StdioClientTransport({
+  const passed = Object.fromEntries(pass_env.map((name) => [name, variable(name)]));
+  return {
     command: expand(command),
     args: args.map(expand),
-    env: Object.fromEntries(variables),
-    cwd: homedir(),
-    stderr: "pipe",
-  });
+    env: { SHELL: process.env.SHELL, ...environment, ...env, ...passed },
+  };
 }
 
 function variable(name: string): string {

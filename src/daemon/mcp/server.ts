@@ -3,6 +3,7 @@ import type { Tool } from "../../agent/tool.ts";
 import type { McpServer } from "../../platform/config.ts";
 import { untilAborted } from "../../protocol/async.ts";
 import { rootCause } from "../../protocol/errors.ts";
+import type { Host } from "./connect.ts";
 import { mcpTool } from "./tool.ts";
 
 const PATIENCE_MS = 10_000;
@@ -18,7 +19,7 @@ export class RunningServer {
   constructor(
     readonly name: string,
     readonly settings: McpServer,
-    private readonly environment: () => NodeJS.ProcessEnv,
+    private readonly host: Host,
   ) {}
 
   /** Asked at each turn, which also finds out whether it still answers. A slow start goes on, for a later turn. */
@@ -48,7 +49,7 @@ export class RunningServer {
     const { signal } = this.closing;
     signal.throwIfAborted();
     this.connection ??= import("./connect.ts").then(({ connectTo }) =>
-      connectTo(this.settings, this.environment(), signal),
+      connectTo(this.settings, this.host, signal),
     );
     const { connection } = this;
     try {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Tool } from "../../agent/tool.ts";
 import { confinedEnvironment } from "../../platform/processes/environment.ts";
+import type { Reaper } from "../../platform/processes/reaper.ts";
 import { untilAborted } from "../../protocol/async.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { ThisMachine } from "../machine.ts";
@@ -16,6 +17,7 @@ export class McpServers {
   constructor(
     private readonly machine: ThisMachine,
     private readonly environment: (shunned: readonly string[]) => NodeJS.ProcessEnv,
+    private readonly reaper: Reaper,
   ) {}
 
   /** `problems` say which tools the turn has to do without. */
@@ -49,7 +51,7 @@ export class McpServers {
     this.servers = Object.entries(this.machine.config().mcp).map(
       ([name, settings]) =>
         before.find((server) => server.name === name && isDeepStrictEqual(server.settings, settings)) ??
-        new RunningServer(name, settings, environment),
+        new RunningServer(name, settings, { environment, reaper: this.reaper }),
     );
     for (const server of before) if (!this.servers.includes(server)) void server.close();
   }
