@@ -18,6 +18,7 @@ test("a clean file is read, with the defaults filled in", () => {
 
 test.for([
   ["CRLF and a BOM", `\uFEFF${CLEAN.replaceAll("\n", "\r\n")}`],
+  ["CR line ends after a comment", `# mine\n${CLEAN}`.replaceAll("\n", "\r")],
   ["capitals", CLEAN.replace("edit", "Edit").replace("true", "True")],
   ["yes for true", CLEAN.replace("true", "yes")],
   ["one root with a slash after it", CLEAN.replace("[~/code]", "~/code/")],
@@ -45,6 +46,10 @@ test.for([
   ["providers:\n  a: {type: openai, api_key_env: sk-123}\n", "expected the name of an environment variable"],
   ["mode: edit\nmode: auto\n", ":2: Map keys must be unique"],
   ["remote:\n\tenabled: true\n", ":2: Tabs are not allowed"],
+  ["# mine\rmode: edit\rsandbx: off\r", ":3: sandbx: unknown key"],
+  ["\n# mine\u2028mode: plan\n", ":2: this line has the invisible character U+2028"],
+  [Buffer.from("# mine\nmode: plan\n", "utf16le").toString(), ":1: this file is not UTF-8"],
+  ["remote:\n  terminal_users:\n    - !ada lovelace\n", ":3: Unresolved tag: !ada"],
   ["```yaml\nmode: edit\n```\n", ":1: remove the ``` lines"],
   ["mode: edit\nremote:\u00a0\n  enabled: true\n  max_mode: plan\n", ":2: this line has a no-break space"],
 ])("%j is refused with its line and key", ([text, message]) => {
@@ -67,4 +72,10 @@ test("an edit makes a private file, and leaves a broken one as it is", () => {
   const broken = saved("remote: [");
   expect(() => editRemote(broken, { enabled: "true" })).toThrow("config.yaml:1");
   expect(readFileSync(broken, "utf8")).toBe("remote: [");
+});
+
+test("an edit of a file with CR line ends keeps its settings", () => {
+  const path = saved("# my server\rmode: manual\r");
+  editRemote(path, { enabled: "true" });
+  expect(readConfig(path)).toMatchObject({ mode: "manual", remote: { enabled: true } });
 });

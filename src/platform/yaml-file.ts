@@ -14,6 +14,9 @@ const PASTED_IN = [
   ["\u00a0", "this line has a no-break space. Type an ordinary one in its place."],
 ] as const;
 
+/** An editor may show one of these as a line's end, or not at all. To YAML, a comment goes on past it. */
+const UNSEEN = /(?![\t\n])[\p{Cc}\u2028\u2029]/u;
+
 export const yesOrNo = shownAs(
   { enum: [true, false, "yes", "no", "on", "off"] },
   z.stringbool({ error: "expected true or false" }),
@@ -58,13 +61,17 @@ export function jsonSchemaOf(schema: z.ZodType): object {
 }
 
 /** Parses a file that a person edits. A mistake is reported with its file, line and key. */
-export function parseYaml<T>(path: string, text: string, schema: z.ZodType<T>): T {
+export function parseYaml<T>(path: string, saved: string, schema: z.ZodType<T>): T {
+  const text = withUnixLines(saved);
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { ...YAML_OPTIONS, lineCounter });
   const mistake = (offset: number, message: string) =>
     new FarhandError("config", `${path}:${Math.max(1, lineCounter.linePos(offset).line)}: ${message}`);
 
-  const [syntaxError] = document.errors;
+  const unseen = UNSEEN.exec(text);
+  if (unseen) throw mistake(unseen.index, describeUnseen(unseen[0]));
+  // A warning is about something that was passed over, such as a rule that starts with "!".
+  const [syntaxError] = [...document.errors, ...document.warnings];
   if (syntaxError) {
     const pasted = PASTED_IN.find(([mark]) => text.includes(mark));
     throw pasted
@@ -92,13 +99,24 @@ export function editYaml(
   text = readText(path) ?? "",
 ): void {
   parseYaml(path, text, schema);
-  const document = parseDocument(text, YAML_OPTIONS);
+  const document = parseDocument(withUnixLines(text), YAML_OPTIONS);
   if (!isMap(document.contents)) document.contents = null;
   edit(document);
   const edited = document.toString({ lineWidth: 0, flowCollectionPadding: false });
   parseYaml(path, edited, schema);
   makeParentFolder(path);
   writeFileSync(path, edited, { mode: 0o600 });
+}
+
+/** The parser takes a lone CR for an ordinary character. */
+function withUnixLines(text: string): string {
+  return text.replace(/\r\n?/g, "\n");
+}
+
+function describeUnseen(character: string): string {
+  if (character === "\0") return "this file is not UTF-8 text; it may be UTF-16. Save it as UTF-8.";
+  const code = character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
+  return `this line has the invisible character U+${code}. Remove it, or type a line break in its place.`;
 }
 
 function toValue(document: Document, mistake: (offset: number, message: string) => Error): unknown {

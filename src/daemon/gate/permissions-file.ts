@@ -16,9 +16,14 @@ import { messageOf } from "../../protocol/errors.ts";
 /** What stands in for a missing file, and what a new file starts from. */
 const SHARED_DEFAULT = "allow:\n  - reads\n";
 
+/** It would be read as one rule whose pattern runs from the first bracket to the last, and matches nothing. */
+const TWO_RULES = /^\w+\s*\([^()]*\)[\s,;-]*\w+\(.*\)$/s;
+
 function rules(list: RuleList) {
   const rule = z.string('expected a rule. Quote one that holds ": "').transform((text, context) => {
     try {
+      if (TWO_RULES.test(text))
+        throw new Error(`"${text}" is more than one rule. Give each a line that starts with "- ".`);
       return parseRule(text, list);
     } catch (error) {
       context.addIssue({ code: "custom", message: messageOf(error) });
