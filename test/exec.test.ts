@@ -12,13 +12,24 @@ async function json(from, command, ...args) {
   return { code, ...JSON.parse(stdout) };
 }
 
+test("web-1 is not taken for web-10, alone or in a list", async () => {
+  const { laptop, machines } = await startMachines(["web-10"], {
+    config: { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } },
+  });
+  for (const list of ["web-1", "web-10,web-1"])
+    expect((await laptop.run("connect", "exec", list, "--", "touch ran")).stderr).toContain(
+      'No machine is called "web-1"',
+    );
+  expect(existsSync(join(machines[0].work, "ran"))).toBe(false);
+});
+
 test("on one machine, exec passes on stdout, stderr and the exit code, and its own failures are 255", async () => {
   const { laptop, machines } = await startMachines(["alpha"]);
   const exec = (...words) => laptop.run("connect", "exec", "alp", "--", ...words);
   expect(await exec("printf", "'a  b'", ";", "echo oops > /dev/stderr; exit 7")).toEqual({
     code: 7,
     stdout: "a  b",
-    stderr: "oops\n",
+    stderr: '"alp" is taken to mean alpha.\noops\n',
   });
   expect(await exec("cat ~/.ssh/id")).toMatchObject({
     code: 255,

@@ -2,13 +2,18 @@ import { FarhandError, isKind } from "../protocol/errors.ts";
 import type { Machine } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
 import { timeAgo } from "./describe.ts";
-import { resolveMachines } from "./resolve.ts";
+import { describeCompletions, resolveMachines } from "./resolve.ts";
+
+/** Is told of each name that was completed, so that a person sees it before anything runs. */
+type Tell = (sentence: string) => void;
 
 /** Resolves a list of machines in the active workspace, and says so if a name belongs to another of the person's. */
-export async function findMachines(connection: Connection, list: string): Promise<Machine[]> {
+export async function findMachines(connection: Connection, list: string, tell?: Tell): Promise<Machine[]> {
   const machines = await connection.call("machines.list", {});
   try {
-    return resolveMachines(machines, list);
+    const found = resolveMachines(machines, list);
+    for (const sentence of describeCompletions(found, list)) tell?.(sentence);
+    return found;
   } catch (error) {
     if (!isKind(error, "not_found")) throw error;
     // The hint is a courtesy; the error stands without it.
@@ -19,8 +24,8 @@ export async function findMachines(connection: Connection, list: string): Promis
   }
 }
 
-export async function findMachine(connection: Connection, name: string): Promise<Machine> {
-  const [machine, ...others] = await findMachines(connection, name);
+export async function findMachine(connection: Connection, name: string, tell?: Tell): Promise<Machine> {
+  const [machine, ...others] = await findMachines(connection, name, tell);
   if (machine && others.length === 0) return machine;
   throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
 }

@@ -12,10 +12,8 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
     ({ hostname }) => hostname.toLowerCase() === wanted,
     (machine) => machine.name?.toLowerCase() === wanted,
     (machine) =>
-      wanted !== "" &&
-      [wanted.length >= MIN_ID_PREFIX ? machine.id : null, machine.hostname, machine.name].some((known) =>
-        known?.toLowerCase().startsWith(wanted),
-      ),
+      (wanted.length >= MIN_ID_PREFIX && machine.id.startsWith(wanted)) ||
+      [machine.hostname, machine.name].some((known) => known && completes(wanted, known.toLowerCase())),
   ];
   const matches = steps.map((step) => machines.filter(step)).find((found) => found.length > 0) ?? [];
   const [match] = matches;
@@ -37,6 +35,27 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
   return match;
 }
 
+/** A prefix never ends inside a number: web-1 and web-10 are different machines, not one name cut short. */
+function completes(prefix: string, name: string): boolean {
+  const splitsNumber = /\d$/.test(prefix) && /^\.?\d/.test(name.slice(prefix.length));
+  return prefix !== "" && name.startsWith(prefix) && !splitsNumber;
+}
+
+/** A sentence for each name in a list that is only the start of its machine's. */
+export function describeCompletions(machines: readonly Machine[], list: string): string[] {
+  return partsOf(list)
+    .filter((part) => !namesSeveral(part))
+    .flatMap((part) => {
+      const { id, hostname, name } = resolveMachine(machines, part);
+      const isWhole = [id, hostname, name].some((known) => known?.toLowerCase() === part.toLowerCase());
+      return isWhole ? [] : `"${part}" is taken to mean ${hostname}.`;
+    });
+}
+
+function partsOf(list: string): string[] {
+  return list.split(",").flatMap((part) => part.trim() || []);
+}
+
 /** A list, a glob or a label, as against one plain name. It counts as several however many it matches. */
 export function namesSeveral(list: string): boolean {
   return /[,*?=]/.test(list);
@@ -44,7 +63,7 @@ export function namesSeveral(list: string): boolean {
 
 /** Names, globs and labels with commas between, in the order given and each machine once. Every part must match. */
 export function resolveMachines(machines: readonly Machine[], list: string): Machine[] {
-  const parts = list.split(",").flatMap((part) => part.trim() || []);
+  const parts = partsOf(list);
   if (parts.length === 0) return [resolveMachine(machines, "")];
   const found = parts.flatMap((part) => {
     if (!namesSeveral(part)) return resolveMachine(machines, part);

@@ -55,7 +55,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
 
   async function fleet() {
     const connection = await hub();
-    const targets = machines === undefined ? undefined : await findMachines(connection, machines);
+    const targets = machines === undefined ? undefined : await findMachines(connection, machines, log);
     return { targets, connect: async () => connection };
   }
 

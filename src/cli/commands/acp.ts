@@ -21,7 +21,7 @@ export async function acp(options: AcpOptions): Promise<void> {
   // The name is resolved for each session, so that a mistake in it is shown in the editor and not only in its log.
   async function target() {
     if (options.machine === undefined) return { ...reach.self, local: true };
-    const machine = await findMachine(await reach.hub(), options.machine);
+    const machine = await findMachine(await reach.hub(), options.machine, remark);
     const local = machine.id === reach.self.id;
     if (machine.online || local) return { ...machine, local };
     throw offlineError(machine);

@@ -33,7 +33,7 @@ export function ask(
       );
     }
     await withHub(options, async (hub) => {
-      const machine = await findMachine(hub, name);
+      const machine = await findMachine(hub, name, remark);
       if (!machine.online) throw offlineError(machine);
       const session = options.session && fullSessionId(options.session, machine.id);
       const desk = new Desk({ hub: async () => hub });

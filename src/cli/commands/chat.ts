@@ -88,7 +88,7 @@ async function openChosen(reach: ChatReach, paths: Paths, options: ChatOptions):
     if (!latest) throw new FarhandError("not_found", `There is no chat in ${process.cwd()} to continue.`);
     return reach.open(latest.id);
   }
-  const named = machine === undefined ? undefined : await findMachines(await reach.hub(), machine);
+  const named = machine === undefined ? undefined : await findMachines(await reach.hub(), machine, remark);
   return reach.create({ targets: named?.map(({ id, hostname }) => ({ id, hostname })) });
 }
 

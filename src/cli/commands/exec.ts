@@ -22,7 +22,7 @@ export async function exec(list: string, words: string[], options: RunOptions): 
   }
   await failingAsJson(json, () =>
     withHub(options, async (hub) => {
-      const machine = await findMachine(hub, list);
+      const machine = await findMachine(hub, list, remark);
       const attendant = new Desk({ hub: async () => hub });
       const terms = { session: mintSessionId(machine.id), attendant, mode, timeout, signal: interruption() };
       const result = await send(hub, machine, errand, { ...terms, onOutput: json ? undefined : passOn() });

@@ -4,7 +4,7 @@ import { FarhandError, parse } from "../../protocol/errors.ts";
 import { FriendlyName, LabelPart } from "../../protocol/records.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
-import { print, printJson } from "../output/terminal.ts";
+import { print, printJson, remark } from "../output/terminal.ts";
 
 export function rename(given: string, wanted: string | undefined, options: WindowOptions): Promise<void> {
   return change(options, async (hub) => {
@@ -27,7 +27,7 @@ export function label(list: string, changes: string[], options: WindowOptions): 
         const part = (word: string) => parse(LabelPart, word.trim().toLowerCase(), `The label "${text}"`);
         return [part(key), value === undefined ? null : part(value)];
       });
-    const machines = await findMachines(hub, list);
+    const machines = await findMachines(hub, list, remark);
     for (const { id } of machines)
       await hub.call("machines.update", { machine: id, labels: Object.fromEntries(entries) });
     return `Labelled ${machines.map(nameOf).join(", ")}.`;
@@ -36,7 +36,7 @@ export function label(list: string, changes: string[], options: WindowOptions): 
 
 export function remove(given: string, options: WindowOptions): Promise<void> {
   return change(options, async (hub) => {
-    const { id, hostname, name } = await findMachine(hub, given);
+    const { id, hostname, name } = await findMachine(hub, given, remark);
     if (![id, id.slice(0, 8), hostname, name].some((known) => known?.toLowerCase() === given.toLowerCase())) {
       throw new FarhandError("invalid", `Removing can't be undone, so give the whole name: ${hostname}.`);
     }

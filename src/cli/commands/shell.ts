@@ -22,7 +22,7 @@ const PLAIN_MODES =
 export async function attach(name: string, options: WindowOptions & { name?: string }): Promise<void> {
   try {
     process.exitCode = await withHub(options, async (hub) => {
-      const machine = await findMachine(hub, name);
+      const machine = await findMachine(hub, name, remark);
       if (!machine.online) throw offlineError(machine);
       if (!process.stdin.isTTY || !process.stdout.isTTY) {
         const instead = `farhand connect exec ${name} -- COMMAND`;

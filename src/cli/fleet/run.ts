@@ -29,7 +29,7 @@ type Entry = Run["machines"][number];
 
 export function startRun(list: string, errand: Run["errand"], options: RunOptions): Promise<void> {
   return withHub(options, async (hub) => {
-    const machines = await findMachines(hub, list);
+    const machines = await findMachines(hub, list, remark);
     const {
       mode,
       timeout = LIMITS.dispatchSeconds,

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { clipOutput } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
 import type { Terms } from "../../client/funnel.ts";
-import { namesSeveral } from "../../client/resolve.ts";
+import { describeCompletions, namesSeveral } from "../../client/resolve.ts";
 import { PlainPrompt } from "../../protocol/messages.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { CommandText } from "../execute-command.ts";
@@ -31,9 +31,10 @@ export async function askOne(
   onEvent?: Terms["onEvent"],
 ): Promise<Report> {
   const machine = await resolveOne(fleet, hostname);
-  return reportOne(
-    await dispatch(fleet, machine, { prompt }, sender, { timeout: seconds(timeout), onEvent }),
-  );
+  const result = await dispatch(fleet, machine, { prompt }, sender, { timeout: seconds(timeout), onEvent });
+  // A plain reply doesn't say which machine gave it.
+  const completed = describeCompletions([machine], hostname).map((sentence) => `[${sentence}]\n`);
+  return reportOne({ ...result, text: completed.join("") + (result.text ?? "") });
 }
 
 export const ASK_SEVERAL = {
