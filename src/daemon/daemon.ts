@@ -4,9 +4,10 @@ import type { Paths } from "../platform/paths.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/reaper.ts";
 import { tryLock } from "../platform/sqlite.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError, messageOf } from "../protocol/errors.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
 import { AuditLog } from "./audit/log.ts";
+import { RuleChanges } from "./audit/rule-changes.ts";
 import { Shells } from "./exec/shells.ts";
 import { whyUnconfined } from "./gate/policy.ts";
 import { Vitals } from "./inspection/vitals.ts";
@@ -80,6 +81,7 @@ export async function startDaemon({
   const vitals = new Vitals(machine);
   const listing = new Listing(machine, !onDemand);
   const subscriptions = new Subscriptions(listing);
+  const audit = new AuditLog(paths.audit);
   const services = {
     machine,
     store,
@@ -88,11 +90,12 @@ export async function startDaemon({
     shells,
     terminals,
     vitals,
-    mcp: new McpServers(machine, environment),
+    mcp: new McpServers(machine, environment, reaper),
     listing,
     files: new FileSearch(paths.recentFiles),
     changes: new ChangeWatch(machine, log),
-    audit: new AuditLog(paths.audit),
+    audit,
+    ruleChanges: new RuleChanges(paths, audit),
     password: new PasswordLock(machine),
     leases: new Leases(() => sessions, log),
   };
@@ -101,6 +104,9 @@ export async function startDaemon({
   const parts = { ...services, sessions };
   const api = machineApi(parts, () => link.status);
 
+  const stopWatching = services.ruleChanges.watch((error) =>
+    log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
+  );
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
   const link: Link = new Link(parts, api, log, onDemand);
@@ -117,8 +123,12 @@ export async function startDaemon({
       await Promise.all([
         retention,
         sessions.close().then(() => services.mcp.close()),
-        Promise.all([shells.close(), terminals.close()]).then(() => jobs.close()),
+        shells.close(),
+        terminals.close(),
       ]);
+      // This closes the reaper, which the others need until they have ended.
+      await jobs.close();
+      stopWatching();
       link.close();
       listing.close();
       vitals.close();

@@ -1,4 +1,5 @@
 import { dispatch, type Handlers, type MACHINE_METHODS, type Result } from "../protocol/api.ts";
+import { FarhandError } from "../protocol/errors.ts";
 import type { Role } from "../protocol/events.ts";
 import type { Call } from "../protocol/frames.ts";
 import type { Person } from "../protocol/ids.ts";
@@ -6,6 +7,7 @@ import type { Peer } from "../protocol/peer.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
 import { storePiece } from "./attachments/uploads.ts";
 import type { AuditLog } from "./audit/log.ts";
+import type { RuleChanges } from "./audit/rule-changes.ts";
 import { cardMethods } from "./card-methods.ts";
 import { ownModels } from "./choose-model.ts";
 import { execMethods } from "./exec/methods.ts";
@@ -54,6 +56,7 @@ export interface DaemonParts {
   subscriptions: Subscriptions;
   jobs: Jobs;
   audit: AuditLog;
+  ruleChanges: RuleChanges;
   shells: Shells;
   password: PasswordLock;
   listing: Listing;
@@ -94,6 +97,13 @@ function machineMethods(parts: DaemonParts, linkStatus: LinkStatus): MachineMeth
       parts.password.unlock(person.id, password).then(() => ({})),
 
     "machine.status": linkStatus,
+
+    "audit.editing"({ editing }, caller) {
+      if (caller.role !== "local")
+        throw new FarhandError("denied", "The rules are changed only on the machine.");
+      parts.ruleChanges.setEditor(editing ? caller.person.name : undefined, caller.window.closed);
+      return {};
+    },
 
     "machine.describe"({ session }, caller) {
       const { directory, mode } = enterPlace(parts, session, caller);

@@ -67,6 +67,8 @@ export const MACHINE_METHODS = {
     params: OfMachine.extend({ before: z.int().positive().optional(), decision: z.string().optional() }),
     result: z.object({ entries: z.array(Decision), next: z.int().optional() }),
   },
+  /** On the daemon's own socket: the caller is about to change the rules, or has. The audit log then names them. */
+  "audit.editing": { params: OfMachine.extend({ editing: z.boolean().optional() }), result: Nothing },
   /** How the link to the hub stands, in a sentence. */
   "machine.status": { params: OfMachine, result: z.object({ linked: z.boolean(), link: z.string() }) },
   /** The best matches for what follows an `@`. A directory ends in a slash. */

@@ -14,6 +14,7 @@ import {
   type RuleList,
 } from "../../policy/rule-grammar.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import { auditedEdit } from "../audited-edit.ts";
 import { print, printJson, remark } from "../output/terminal.ts";
 
 const GATE_MEANINGS: Record<Permissions["mode"], string> = {
@@ -46,11 +47,11 @@ export function list({ json }: { json?: boolean }): void {
 }
 
 /** A rule that is in another list moves. */
-export function add(to: RuleList, written: string[]): void {
+export async function add(to: RuleList, written: string[]): Promise<void> {
   const { place, permissions } = current();
   const rules = written.map((text) => parseRule(text, to));
   const remove = rules.flatMap((rule) => sameAs(rule, permissions));
-  editPermissions(place, { remove, add: { list: to, rules: [...new Set(rules.map(({ text }) => text))] } });
+  await change(place, { remove, add: { list: to, rules: [...new Set(rules.map(({ text }) => text))] } });
   for (const rule of rules) {
     const from = RULE_LISTS.find(
       (name) => name !== to && permissions[name].some((known) => isSame(known, rule)),
@@ -62,28 +63,32 @@ export function add(to: RuleList, written: string[]): void {
   if (to !== "allow" && skipped) warnOfSelf(permissions, place.shared, `${to} rules`);
 }
 
-export function remove(written: string[]): void {
+export async function remove(written: string[]): Promise<void> {
   const { place, permissions } = current();
   const found = written.flatMap((text) => {
     const same = sameAs(parseRule(text, "allow"), permissions);
     if (same.length > 0) return same;
     throw new FarhandError("not_found", `There is no rule ${text}. "farhand permissions list" shows them.`);
   });
-  editPermissions(place, { remove: found });
+  await change(place, { remove: found });
   for (const text of new Set(found)) print(`Removed ${text}.`);
 }
 
-export function setMode(mode: Permissions["mode"] | undefined): void {
+export async function setMode(mode: Permissions["mode"] | undefined): Promise<void> {
   const { place, permissions } = current();
-  if (mode) editPermissions(place, { set: { mode } });
+  if (mode) await change(place, { set: { mode } });
   print(mode ? `The mode is ${mode}: ${GATE_MEANINGS[mode]}.` : permissions.mode);
   if (mode === "strict") warnOfSelf(permissions, place.shared, "this");
 }
 
-export function setSelf(self: Permissions["self"] | undefined): void {
+export async function setSelf(self: Permissions["self"] | undefined): Promise<void> {
   const { place, permissions } = current();
-  if (self) editPermissions(place, { set: { self } });
+  if (self) await change(place, { set: { self } });
   print(self ? `Now ${SELF_MEANINGS[self]}.` : permissions.self);
+}
+
+function change(...edit: Parameters<typeof editPermissions>): Promise<void> {
+  return auditedEdit(farhandPaths(), () => editPermissions(...edit));
 }
 
 function current() {

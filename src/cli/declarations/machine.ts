@@ -121,7 +121,11 @@ function addPermissions(permissions: Command): void {
     .option("--until <time>", "the same", moment("23:59:59.999"))
     .option("--tool <name>", "only calls of this tool")
     .option("--user <name>", "only this person's calls")
-    .option("--decision <decision>", "allow, ask or deny", oneOf(["allow", "ask", "deny"]))
+    .option(
+      "--decision <decision>",
+      "allow, ask or deny; change, for the rules' own",
+      oneOf(["allow", "ask", "deny", "change"]),
+    )
     .option("--verify", "check that no line was altered or removed")
     .option("--json", "print the entries as they are stored, one a line")
     .action(async (options) => (await import("../commands/permissions-audit.ts")).audit(options));

@@ -5,7 +5,7 @@ import { extendChain, sha256 } from "../../platform/digest.ts";
 import type { Person } from "../../protocol/ids.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 
-/** One decision. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
+/** One decision, or a `change` of the rules. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
 const AuditFacts = z.object({
   user: z.string(),
   user_id: z.string(),

@@ -29,6 +29,7 @@ export class AuditLog {
   private readonly starts: number[];
   private recent: Link[] = [];
   private latest: AuditHead;
+  beforeDecision?: () => void;
   onAppend?: () => void;
 
   constructor(
@@ -52,6 +53,7 @@ export class AuditLog {
 
   /** Returns once the entry is on disk. What can't be recorded doesn't run. */
   append(facts: AuditFacts): void {
+    if (facts.decision !== "change") this.beforeDecision?.();
     const after = this.latest;
     const file = this.currentFile();
     const surplus = this.surplus();

@@ -1,0 +1,102 @@
+import { unwatchFile, watchFile } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { readJson, writeJson } from "../../platform/files.ts";
+import type { Paths } from "../../platform/paths.ts";
+import { RULE_LISTS } from "../../policy/rule-grammar.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { LOCAL_PERSON } from "../../protocol/ids.ts";
+import { parsePermissions, permissionsPlace, permissionsText } from "../gate/permissions-file.ts";
+import { askedBy } from "./entries.ts";
+import type { AuditLog } from "./log.ts";
+
+const POLL_MS = 1_000;
+
+/** What the audit log last knew of permissions.yaml: a line for each setting and rule, and any mistake in it since. */
+const Recorded = z.object({ lines: z.array(z.string()), mistake: z.string().optional() });
+type Recorded = z.infer<typeof Recorded>;
+
+/** Puts each change of permissions.yaml into the audit log, also one that was made while no daemon ran. */
+export class RuleChanges {
+  private readonly file: string;
+  private lastText?: string;
+  private editor?: { name: string };
+
+  constructor(
+    private readonly paths: Paths,
+    private readonly audit: AuditLog,
+  ) {
+    this.file = join(paths.audit, "rules.json");
+  }
+
+  /** Changes from now on are this account's, which is using `farhand permissions`. Absent: nobody is. */
+  setEditor(name: string | undefined, gone?: Promise<unknown>): void {
+    this.record();
+    const editor = name === undefined ? undefined : { name };
+    this.editor = editor;
+    void gone?.then(() => {
+      if (this.editor === editor) this.editor = undefined;
+    });
+  }
+
+  private record(): void {
+    const { editor } = this;
+    const place = permissionsPlace(this.paths);
+    const text = permissionsText(place);
+    if (text === this.lastText) return;
+    const before = readJson(this.file, Recorded);
+    const now = describe(place.path, text, before?.lines ?? []);
+    const change = before && describeChange(before, now);
+    if (change) {
+      this.audit.append({
+        ...askedBy({ id: LOCAL_PERSON, name: editor?.name ?? "unknown" }, "local"),
+        tool: "permissions",
+        command: change,
+        path: place.path,
+        decision: "change",
+        source: editor ? "cli" : "file",
+        reason: now.mistake ?? (editor ? 'Changed with "farhand permissions".' : "The file was edited."),
+      });
+    }
+    if (change || !before) writeJson(this.file, now);
+    this.lastText = text;
+  }
+
+  /** Records changes as they are made, and gives a function that stops that. */
+  watch(onFailure: (error: unknown) => void): () => void {
+    const look = () => {
+      try {
+        this.record();
+      } catch (error) {
+        onFailure(error);
+      }
+    };
+    look();
+    watchFile(this.paths.permissions, { interval: POLL_MS, persistent: false }, look);
+    // So that the log shows a change before the first decision that it bore on.
+    this.audit.beforeDecision = look;
+    return () => unwatchFile(this.paths.permissions, look);
+  }
+}
+
+function describe(path: string, text: string, lastReadable: string[]): Recorded {
+  try {
+    const permissions = parsePermissions(path, text);
+    const rules = RULE_LISTS.flatMap((list) => permissions[list].map((rule) => `${list}: ${rule.text}`));
+    return { lines: [`mode: ${permissions.mode}`, `self: ${permissions.self}`, ...rules] };
+  } catch (error) {
+    return { lines: lastReadable, mistake: messageOf(error) };
+  }
+}
+
+/** As a diff does: `-` for what went, and `+` for what came. Empty if only comments or order changed. */
+function describeChange(before: Recorded, now: Recorded): string {
+  const only = (some: Recorded, others: Recorded, mark: string) => {
+    const known = new Set(others.lines);
+    const lines = some.lines.filter((line) => !known.has(line));
+    return [...lines, ...(some.mistake && !others.mistake ? ["a mistake"] : [])].map(
+      (line) => `${mark} ${line}`,
+    );
+  };
+  return [...only(before, now, "-"), ...only(now, before, "+")].join("\n");
+}
