@@ -81,8 +81,8 @@ test("400,000 matches are replaced, and what would cost too much is refused", as
 test("a diff leads from the old text to the new", () => {
   const text = (maxLength) => fc.string({ unit: fc.constantFrom("a", "b\n", "\n"), maxLength, size: "max" });
   fc.assert(
-    fc.property(text(20), text(6), text(6), text(20), (start, old, fresh, end) => {
-      const [before, after] = [start + old + end, start + fresh + end];
+    fc.property(text(20), text(6), text(6), text(30), (start, old, fresh, end) => {
+      const [before, after] = [start + old + end + old, start + fresh + end + fresh];
       const diff = unifiedDiff("file", before, after);
       expect(applyPatch(before, diff)).toBe(after);
       for (const [, line, first] of diff.matchAll(/^@@ -(\d+).*\n[ -](.*)/gm))

@@ -1,17 +1,27 @@
-import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
+import { diffLines, FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 
 const CONTEXT_LINES = 3;
 const MAX_LENGTH = 200_000;
 /** Finding the shortest diff holds the daemon up, for longer the more lines differ and the more they repeat. */
 const SEARCH_LIMITS = { maxEditLength: 2_000, timeout: 200 };
+/** A longer text has its start compared first. If that alone has too many changes, the rest is spared. */
+const LARGE = 1_000_000;
+const SAMPLE_LENGTH = 50_000;
+const SAMPLE_EDITS = 500;
 const COMPARED_AT_ONCE = 4_096;
 
 /** A unified diff of about 200 kB at most, in bounded time. `before` is absent for a new file. */
 export function unifiedDiff(path: string, before: string | undefined, after: string): string {
   const names = [before === undefined ? "/dev/null" : path, path] as const;
   const { from, to, linesAbove } = changedPart(before ?? "", after);
-  const options = { context: CONTEXT_LINES, ...SEARCH_LIMITS };
-  const patch = structuredPatch(...names, from, to, undefined, undefined, options);
+  const large = from.length > LARGE;
+  const hopeless =
+    large &&
+    !diffLines(from.slice(0, SAMPLE_LENGTH), to.slice(0, SAMPLE_LENGTH), { maxEditLength: SAMPLE_EDITS });
+  // Given a comparator, the library doesn't first hash every line, which takes a second in a large file.
+  const comparator = large ? (a: string, b: string) => a === b : undefined;
+  const options = { context: CONTEXT_LINES, comparator, ...SEARCH_LIMITS };
+  const patch = hopeless ? undefined : structuredPatch(...names, from, to, undefined, undefined, options);
   if (!patch) {
     const heading = `--- ${names[0]}\n+++ ${path}\n@@ too many changes to match up, from line ${linesAbove + 1} @@\n`;
     const room = from && to ? MAX_LENGTH / 2 : MAX_LENGTH;
