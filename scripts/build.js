@@ -41,12 +41,13 @@ const SDKS = {
   "mcp-client.js": ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
   "mcp-server.js": ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
   "acp.js": ["@agentclientprotocol/sdk"],
+  "model-catalogue.js": ["@pydantic/genai-prices"],
 };
 
 const sdksApart = {
   name: "sdks-apart",
   setup: (build) =>
-    build.onResolve({ filter: /^@(modelcontext|agentclient)protocol\// }, ({ path }) => {
+    build.onResolve({ filter: /^@(modelcontextprotocol|agentclientprotocol|pydantic)\// }, ({ path }) => {
       const file = Object.keys(SDKS).find((name) => SDKS[name].includes(path));
       if (file) return { path: `./sdks/${file}`, external: true };
       return { errors: [{ text: `Add ${path} to SDKS in scripts/build.js.` }] };

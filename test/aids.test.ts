@@ -32,9 +32,16 @@ const saying = (patterns) =>
 
 test("doctor finds each fault, and gives its fix", async () => {
   const { hub, machine, model } = await startFleet();
+  model.passTrial();
   expect(await diagnose(machine, installed(machine))).toMatchObject({
     code: 0,
-    ...saying({ config: /^ok/, hub: /^ok.* as ops/, clock: /^ok/, model: /^ok/, path: /^ok/ }),
+    ...saying({
+      config: /^ok/,
+      hub: /^ok.* as ops/,
+      clock: /^ok/,
+      model: /^ok.*made a tool call/,
+      path: /^ok/,
+    }),
     ...saying({ sandbox: /^warn.*sandbox: auto/, service: /^warn.*farhand service install/ }),
   });
 
@@ -58,6 +65,7 @@ test("doctor finds each fault, and gives its fix", async () => {
 
   await hub.crash();
   machine.configure({ model: "local/other" });
+  model.passTrial();
   machine.setRules({ deny: ["execute_comand(rm *)"] });
   expect(await diagnose(machine)).toMatchObject(
     saying({

@@ -25,7 +25,8 @@ async function startChat() {
   return { machine, model, connection, chat, say, sent, outline };
 }
 
-const summary = (text) => expect.stringMatching(new RegExp(`^user: <farhand>.*\\n${text}</farhand>$`, "s"));
+/** The person's message that has this summary, and then these words. */
+const summary = (text, words) => expect.stringContaining(`\n${text}</farhand>\n\n${words}`);
 
 test("/compact puts a summary in the conversation's place, also after a restart", async () => {
   const { machine, model, connection, chat, say, sent, outline } = await startChat();
@@ -44,7 +45,7 @@ test("/compact puts a summary in the conversation's place, also after a restart"
   await machine.restart();
   model.reply("Done.");
   await say("Open it.");
-  expect(outline()).toEqual([summary("FIRST"), "user: Open it."]);
+  expect(outline()).toEqual([summary("FIRST", "Open it.")]);
   model.reply("SECOND");
   await say("/compact");
   expect(sent(-1)).toMatch(/FIRST.*Open it/);
@@ -69,7 +70,7 @@ test("near the limit, a turn is compacted between its steps and keeps its reques
   const request = "Compare  a and b,\n\tand change *nothing*: é🙂";
   expect(await say(request)).toBe("ok");
   expect(sent(-2)).toMatch(/Hello.*CONTENT-A/);
-  expect(outline()).toEqual([summary("SUMMARY"), `user: ${request}`, "assistant: full", "tool: full"]);
+  expect(outline()).toEqual([summary("SUMMARY", request), "assistant: full", "tool: full"]);
   expect(model.results()).toEqual([expect.stringContaining("CONTENT-B")]);
 });
 
@@ -87,7 +88,7 @@ test("an overflow error is answered by compacting, and reported when nothing is 
   model.reply("Yes.");
   expect(await say("And now?")).toBe("ok");
   expect(sent(-2).length).toBeLessThan(sent(-3).length * 0.7);
-  expect(outline()).toEqual([summary("SUMMARY"), "user: And now?"]);
+  expect(outline()).toEqual([summary("SUMMARY", "And now?")]);
 });
 
 test("a rate limit that speaks of tokens is waited out, and a summary that is cut off replaces nothing", async () => {

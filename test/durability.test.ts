@@ -108,7 +108,14 @@ test("after kill -9 of the daemon, what was shown stays, its commands end, and t
   await working.send("again");
   expect((await working.has(2, "done"))[1].status).toBe("ok");
   const { messages } = model.requests.at(-1).body;
-  expect(messages.map(({ role }) => role)).toEqual(["system", "user", "assistant", "tool", "user", "user"]);
+  expect(messages.map(({ role }) => role)).toEqual([
+    "system",
+    "user",
+    "assistant",
+    "tool",
+    "assistant",
+    "user",
+  ]);
   expect(messages[3]).toMatchObject({
     tool_call_id: messages[2].tool_calls[0].id,
     content: expect.stringContaining("Outcome unknown"),

@@ -20,6 +20,7 @@ const requestOf = (text) => ({
 async function startProvider() {
   const seen = new Map();
   const server = createServer(async (request, response) => {
+    if (request.method === "GET") return response.writeHead(404).end();
     const number = Number.parseInt((await json(request)).messages.at(-1).content, 10);
     const send = (data) => response.write(`data: ${JSON.stringify(data)}\n\n`);
     response.writeHead(200, { "content-type": "text/event-stream" });

@@ -207,7 +207,7 @@ test("an admin lifts the three switches that block a member, and sees what the m
   await fill(admin, { "Base URL": "http://models.example/v1", "API key": "key", Model: "scripted" });
   await sees(admin, "would send this key over plain HTTP");
   await fill(admin, { "Base URL": model.url, "Name on this hub": "second" });
-  model.reply("OK");
+  model.passTrial();
   await button(admin, "Check and save").click();
   await admin.getByRole("switch", { name: "Agent execution: second", checked: false }).waitFor();
 

@@ -264,7 +264,7 @@ test("the first run goes from a sign-in link to a command, a model and a second 
   model.fail(404, "Pull it first");
   await button(page, "Check and save").click();
   expect(await page.getByRole("alert").innerText()).toContain("Pull it first");
-  model.reply("OK");
+  model.passTrial();
   await button(page, "Check and save").click();
   await page.getByRole("region", { name: "Choose a model" }).waitFor({ state: "detached" });
   model.reply("Hello from here.");

@@ -9,6 +9,7 @@ import { json } from "node:stream/consumers";
 export async function startModel() {
   let calls = 0;
   const server = createServer({ noDelay: true }, async (request, response) => {
+    if (request.method === "GET") return void response.writeHead(404).end();
     const { messages, tools } = await json(request);
     const last = messages.at(-1);
     const send = (choice) =>

@@ -1,4 +1,4 @@
-import type { ContentPart, EventOf, LoggedEvent } from "../protocol/events.ts";
+import type { ContentPart, EventOf, LoggedEvent, Without } from "../protocol/events.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { ModelMessage, ReplyPart, UserPart } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
@@ -25,7 +25,11 @@ const CONFINED = {
 export type ImageReader = (file: string) => string | undefined;
 
 /** The conversation as a model reads it. Between compactions it only grows at its end, so a cached prefix stays valid. */
-export function conversation(history: readonly LoggedEvent[], readImage?: ImageReader): ModelMessage[] {
+export function conversation(
+  history: readonly LoggedEvent[],
+  readImage?: ImageReader,
+  { images = 0, reasoning = 0 }: Without = {},
+): ModelMessage[] {
   const written = new Map(history.flatMap((event) => (event.type === "message" ? [[event.id, event]] : [])));
   const refused = refusedMessages(history);
   const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
@@ -50,7 +54,8 @@ export function conversation(history: readonly LoggedEvent[], readImage?: ImageR
     const message = written.get(id);
     if (!message || typedCommand(message.text) !== undefined) return;
     const parts = message.machineOnly?.content ?? [{ type: "text", text: message.text }];
-    const content = parts.map((part) => partFor(part, refused.has(id) ? undefined : readImage));
+    const hidden = refused.has(id) || message.seq <= images;
+    const content = parts.map((part) => partFor(part, hidden ? undefined : readImage));
     if (content.length > 0) messages.push({ role: "user", content });
   };
 
@@ -63,7 +68,7 @@ export function conversation(history: readonly LoggedEvent[], readImage?: ImageR
   }
 
   for (const event of history.filter(({ seq }) => seq > through)) {
-    const provider = event.machineOnly?.provider;
+    const provider = event.seq > reasoning ? event.machineOnly?.provider : undefined;
     const mode = lastingMode(event);
     if (mode) sayMode(mode);
     switch (event.type) {
@@ -80,7 +85,7 @@ export function conversation(history: readonly LoggedEvent[], readImage?: ImageR
         else reply.push({ type: "tool_call", id: event.id, tool: event.tool, input: event.input, provider });
         break;
       case "report":
-        say(note(event.text));
+        for (const part of event.machineOnly?.content ?? [event]) if ("text" in part) say(note(part.text));
         break;
       case "step":
         endReply();
@@ -97,6 +102,16 @@ export function conversation(history: readonly LoggedEvent[], readImage?: ImageR
 /** Sets Farhand's own words apart from the person's. */
 export function note(text: string): string {
   return `<farhand>${text}</farhand>`;
+}
+
+/** The latest step, which says what is known of the model, unless the model or its effort was switched since. */
+export function lastingStep(history: readonly LoggedEvent[]) {
+  const latest = history.findLast(
+    (event) =>
+      event.type === "step" ||
+      (event.type === "settings" && (event.model !== undefined || event.effort !== undefined)),
+  );
+  return latest?.type === "step" ? latest : undefined;
 }
 
 export function lastingMode(event: LoggedEvent): Mode | undefined {

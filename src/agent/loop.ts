@@ -1,45 +1,44 @@
-import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
-import { estimateTokens } from "../models/estimate.ts";
-import { isOverflow } from "../models/failures.ts";
-import type { Model } from "../models/model.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { randomId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { Effort, ModelReply, ModelRequest } from "../protocol/model.ts";
-import { compact, findCut, isNearlyFull } from "./compaction.ts";
-import { conversation, type ImageReader, note } from "./context.ts";
-import { fitContext } from "./fit-context.ts";
-import { callModel } from "./model-step.ts";
+import type { ModelReply, ModelRequest } from "../protocol/model.ts";
+import { note } from "./context.ts";
+import { type Stepping, takeStep } from "./model-step.ts";
+import { repeatsOf } from "./repetition.ts";
 import type { Tool } from "./tool.ts";
 import { runToolCalls, type ToolCall, type Workbench } from "./tool-calls.ts";
 
-export interface Turn extends Workbench {
-  session: string;
-  system: string;
-  /** Asked at each step, so that a change of model applies from the next one. */
-  choice(): { model: Model; contextTokens: number; effort?: Effort };
-  images(): ImageReader;
+export interface Turn extends Workbench, Stepping {
   /** Moves any messages that arrived mid-turn into the log's conversation. */
   takeQueued(): void;
 }
 
-const OVERFLOWS_PER_STEP = 3;
+const REPEATS_BEFORE_WARNING = 2;
+const REPEATS_BEFORE_STOPPING = 4;
 
 const OUT_OF_STEPS = note(
   `This turn has used its ${LIMITS.stepsPerTurn} steps. Call no more tools: say what is done and what is left.`,
 );
+const REPEATING =
+  "The same call has given the same result three times. Try something else, or say what is in the way. To wait for something, sleep between checks.";
 
 /** Calls the model and runs its tools until it has no more calls to make. Throws if it fails or is stopped. */
 export async function runTurn(turn: Turn): Promise<void> {
+  const step = (tools: ModelRequest["tools"], lastWord?: string) => {
+    turn.signal.throwIfAborted();
+    turn.takeQueued();
+    return takeStep(turn, tools, lastWord);
+  };
   const tools = turn.tools.map(describeTool);
-  for (let step = 0; step < LIMITS.stepsPerTurn; step++) {
-    const reply = await takeStep(turn, { tools });
+  for (let steps = 0; steps < LIMITS.stepsPerTurn; steps++) {
+    const reply = await step(tools);
     const calls = reply.content.filter((part) => part.type === "tool_call");
     if (calls.length === 0) return checkWhole(reply);
-    await runToolCalls(calls, turn);
+    await runToolCalls(withoutCutCalls(calls, reply, turn), turn);
+    checkProgress(turn);
   }
-  const closing = await takeStep(turn, { tools: [], lastWord: OUT_OF_STEPS });
+  const closing = await step([], OUT_OF_STEPS);
   const unwanted = closing.content.filter((part) => part.type === "tool_call");
   if (unwanted.length === 0) return checkWhole(closing);
   throw new FarhandError("model", `The model was still calling tools after ${LIMITS.stepsPerTurn} steps.`);
@@ -53,53 +52,48 @@ export async function runSingle(single: Omit<ToolCall, "id">, bench: Workbench):
   bench.signal.throwIfAborted();
 }
 
-async function takeStep(
-  turn: Turn,
-  { tools, lastWord }: Pick<ModelRequest, "tools"> & { lastWord?: string },
-) {
-  const { system, session, journal, signal } = turn;
-  signal.throwIfAborted();
-  turn.takeQueued();
-  const { model, effort, contextTokens } = turn.choice();
-  const compose = (): ModelRequest => {
-    const messages = conversation(journal.history(), turn.images());
-    if (lastWord) messages.push({ role: "user", content: [{ type: "text", text: lastWord }] });
-    return { system, messages, tools, effort, cache_key: session };
-  };
-  const shorten = async (room: number) => {
-    const cut = findCut(journal.history());
-    if (cut) await compact(cut, { journal, model, contextTokens: room, signal });
-    return fitContext(compose(), room);
-  };
-
-  const whole = compose();
-  let request = isNearlyFull(journal.history(), whole, contextTokens)
-    ? await shorten(contextTokens)
-    : fitContext(whole, contextTokens);
-  for (let overflows = 0; ; overflows++) {
-    try {
-      return await callModel({ model, contextTokens }, request, journal, signal);
-    } catch (error) {
-      if (!isOverflow(error) || overflows === OVERFLOWS_PER_STEP) throw error;
-      const shorter = await shorten(estimateTokens(request) * 0.75);
-      if (isDeepStrictEqual(shorter, request)) throw error;
-      request = shorter;
-    }
-  }
+/** Ends a call whose arguments were cut off with the reply, and tells the model why. Gives the calls that can run. */
+function withoutCutCalls(calls: ToolCall[], reply: ModelReply, { journal }: Turn): ToolCall[] {
+  const [cause, last] = [causeOfCut(reply), calls.at(-1)];
+  if (!cause || typeof last?.input !== "string") return calls;
+  const advice = reply.finish === "length" ? " Do it in smaller calls, such as a long file in parts." : "";
+  const output = `${cause} in the middle of this call, so it did not run.${advice}`;
+  journal.append([{ type: "tool_end", id: last.id, status: "error", output }]);
+  return calls.slice(0, -1);
 }
 
-function checkWhole({ finish }: ModelReply): void {
-  if (finish === "length") {
-    throw new FarhandError("model", "The model reached its output limit, so this reply is cut short.");
+function checkWhole(reply: ModelReply): void {
+  const cause = causeOfCut(reply);
+  if (cause) throw new FarhandError("model", `${cause}, so this reply is cut short.`);
+}
+
+function causeOfCut({ finish, reason = "no reason" }: ModelReply): string | undefined {
+  return {
+    stop: undefined,
+    length: "The model reached its output limit",
+    filtered: "The provider's content filter stopped the model",
+    other: `The provider stopped the model (${reason.slice(0, 100)})`,
+  }[finish];
+}
+
+/** Warns a model that goes round in circles, and then stops it. */
+function checkProgress({ journal, signal }: Turn): void {
+  signal.throwIfAborted();
+  const repeats = repeatsOf(journal.history());
+  if (repeats >= REPEATS_BEFORE_STOPPING) {
+    throw new FarhandError(
+      "model",
+      `The model made the same call ${repeats + 1} times with the same result, so the turn was stopped. Tell it what to try instead.`,
+    );
   }
-  if (finish === "filtered")
-    throw new FarhandError("model", "The provider's content filter ended this reply.");
+  if (repeats === REPEATS_BEFORE_WARNING)
+    journal.append([{ type: "report", text: REPEATING, warning: true }]);
 }
 
 /** Converting every tool's schema takes milliseconds, which each turn would spend before its first token. */
 const jsonSchemas = new WeakMap<z.ZodType, Record<string, unknown>>();
 
-function describeTool({ name, description, input, jsonSchema }: Tool): ModelRequest["tools"][number] {
+export function describeTool({ name, description, input, jsonSchema }: Tool): ModelRequest["tools"][number] {
   const { $schema: _dialect, ...input_schema } =
     jsonSchema ?? jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
   jsonSchemas.set(input, input_schema);

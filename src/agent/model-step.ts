@@ -1,49 +1,234 @@
-import type { Model } from "../models/model.ts";
+import { isDeepStrictEqual } from "node:util";
+import { estimateTokens } from "../models/estimate.ts";
+import { isOverflow, isRefusal, unlessRefused } from "../models/failures.ts";
+import { type Model, ModelError } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
-import type { LoggedEvent, NewEvent } from "../protocol/events.ts";
+import { FarhandError, messageOf, toFailure } from "../protocol/errors.ts";
+import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
 import { randomId } from "../protocol/ids.ts";
-import type { ModelReply, ModelRequest, ReplyPart } from "../protocol/model.ts";
+import {
+  type Effort,
+  type ModelMessage,
+  type ModelReply,
+  type ModelRequest,
+  type ReplyPart,
+  USUAL_CONTEXT,
+} from "../protocol/model.ts";
+import { compact, compactRefused, findCut, isNearlyFull, roomFor } from "./compaction.ts";
+import { conversation, type ImageReader, lastingStep, note } from "./context.ts";
+import { fitContext } from "./fit-context.ts";
 import type { Journal } from "./journal.ts";
+import { asMeant, hasCallAsText } from "./read-reply.ts";
+import { isWedged, noticesOf, REMEDIES, type Remedy, TOO_LARGE } from "./refusals.ts";
 
-/** Makes one model call, streaming it as it comes, and stores the reply only once it is whole. */
-export async function callModel(
-  { model, contextTokens }: { model: Model; contextTokens: number },
-  request: ModelRequest,
-  journal: Journal,
-  signal: AbortSignal,
+export interface Stepping {
+  session: string;
+  system: string;
+  journal: Journal;
+  signal: AbortSignal;
+  /** Asked at each step, so that a change of model applies from the next one. */
+  choice(): { model: Model; contextTokens?: number; effort?: Effort };
+  images(): ImageReader;
+}
+
+const OVERFLOWS_PER_STEP = 3;
+
+const CALL_AS_TEXT = "The model wrote a tool call as text, which is never run.";
+const CALL_PROPERLY = note(
+  "That tool call was written as text, so nothing ran. Make it through the tool-calling interface, or answer in plain words.",
+);
+export const TOOL_CALLING_FIX =
+  "Most likely its server does not parse this model's tool calls, or the model has none. Start llama-server with --jinja and the model's own template, or vLLM with --enable-auto-tool-choice and a --tool-call-parser, or choose a model that was made for tools.";
+
+/** Gets one reply from the model and stores it. `lastWord` is said to the model, and not stored. */
+export function takeStep(
+  turn: Stepping,
+  tools: ModelRequest["tools"],
+  lastWord?: string,
 ): Promise<ModelReply> {
-  const items = new Map<number, string>();
-  const itemFor = (part: number) => {
-    const item = items.get(part) ?? randomId();
-    items.set(part, item);
-    return item;
-  };
+  return new Step(turn, tools, lastWord).take();
+}
 
-  const reply = await withRetries(
-    () =>
-      model(request, {
-        signal,
-        onDelta: ({ part, kind, text }) => journal.stream({ item: itemFor(part), kind, text }),
-      }),
-    {
-      signal,
-      onRetry({ attempt, delayMs, message }) {
-        const resets = [...items.values()].map((item): NewEvent => ({ type: "reset", item }));
-        items.clear();
-        journal.append([...resets, { type: "retry", attempt, delay_ms: delayMs, message }]);
+/** One step's calls to the model. A request that is refused is sent again, shorter or with less in it. */
+class Step {
+  private readonly choice: ReturnType<Stepping["choice"]>;
+  /** How many tokens a request may hold. */
+  private room: number;
+  private overflows = 0;
+  /** Those that this step has needed. They last only if it succeeds. */
+  private remedies: Remedy[] = [];
+  /** The ids of the reply's parts, as they were streamed. */
+  private readonly items = new Map<number, string>();
+
+  constructor(
+    private readonly turn: Stepping,
+    private readonly tools: ModelRequest["tools"],
+    private readonly lastWord?: string,
+  ) {
+    this.choice = turn.choice();
+    this.room = roomFor({ ...turn, ...this.choice });
+  }
+
+  async take(): Promise<ModelReply> {
+    const whole = this.compose();
+    const full = isNearlyFull(this.history, whole, this.room);
+    const reply = await this.send(full ? await this.shorten() : fitContext(whole, this.room));
+    if (!hasCallAsText(reply, this.tools)) return this.store(reply);
+
+    this.discard(reply);
+    this.turn.journal.append([{ type: "retry", attempt: 1, delay_ms: 0, message: CALL_AS_TEXT }]);
+    const fitted = this.request();
+    const correction = [{ role: "assistant" as const, content: reply.content }, said(CALL_PROPERLY)];
+    const second = await this.call({ ...fitted, messages: [...fitted.messages, ...correction] });
+    if (!hasCallAsText(second, this.tools)) return this.store(second);
+    this.discard(second);
+    throw new FarhandError("model", `${CALL_AS_TEXT} ${TOOL_CALLING_FIX}`);
+  }
+
+  private get history(): readonly LoggedEvent[] {
+    return this.turn.journal.history();
+  }
+
+  private without(remedies = this.remedies): Without | undefined {
+    const known = lastingStep(this.history)?.machineOnly?.without;
+    return remedies.reduce((without, { apply }) => apply(without ?? {}, this.history), known);
+  }
+
+  private compose(remedies = this.remedies, history = this.history): ModelRequest {
+    const { system, session, images } = this.turn;
+    const without = this.without(remedies);
+    const messages = conversation(history, images(), without);
+    if (this.lastWord) messages.push(said(this.lastWord));
+    const effort = without?.effort ? undefined : this.choice.effort;
+    return { system, messages, tools: this.tools, effort, omit: without?.extras, cache_key: session };
+  }
+
+  private request(remedies = this.remedies): ModelRequest {
+    return fitContext(this.compose(remedies), this.room);
+  }
+
+  private async shorten(): Promise<ModelRequest> {
+    const cut = findCut(this.history);
+    if (cut) await compact(cut, { ...this.turn, ...this.choice, contextTokens: this.room });
+    return this.request();
+  }
+
+  /** The remedies that would change the request. */
+  private untried(request: ModelRequest): Remedy[] {
+    return REMEDIES.filter((one) => !isDeepStrictEqual(this.request([...this.remedies, one]), request));
+  }
+
+  private async send(request: ModelRequest): Promise<ModelReply> {
+    try {
+      return await this.call(request);
+    } catch (error) {
+      const refused = isRefusal(toFailure(error));
+      const context = (error instanceof ModelError && error.advice.context) || USUAL_CONTEXT;
+      const tokens = estimateTokens(request);
+      const remedy =
+        refused &&
+        !isOverflow(error) &&
+        this.untried(request).find(({ sign }) => sign.test(messageOf(error)));
+      if (remedy) {
+        this.remedies.push(remedy);
+        return this.send(this.request());
+      }
+      const tooLong =
+        isOverflow(error) || (refused && (tokens > context || TOO_LARGE.test(messageOf(error))));
+      if (tooLong && this.overflows++ < OVERFLOWS_PER_STEP) {
+        this.room = Math.min(tokens * 0.75, context);
+        const shorter = await this.shorten();
+        if (!isDeepStrictEqual(shorter, request)) return this.send(shorter);
+      } else if (refused && isWedged(this.history)) {
+        const reply = await this.unwedge(request);
+        if (reply) return reply;
+      }
+      throw error;
+    }
+  }
+
+  /** Finds by trial what a provider refuses in words that are not known here. Undefined: nothing helps. */
+  private async unwedge(request: ModelRequest): Promise<ModelReply | undefined> {
+    for (const remedy of this.untried(request)) {
+      const reply = await this.call(this.request([...this.remedies, remedy])).catch(unlessRefused);
+      if (!reply) continue;
+      this.remedies.push(remedy);
+      return reply;
+    }
+    // An empty account or a wrong model name is a 400 too, so the conversation is blamed only if it works without.
+    const cut = findCut(this.history);
+    if (!cut) return undefined;
+    const latest = this.history.filter(({ seq, type }) => type === "message" || seq > cut.through);
+    const alone = this.compose(this.remedies, latest);
+    const { model } = this.choice;
+    if (!(await model(alone, { signal: this.turn.signal, onDelta() {} }).catch(unlessRefused)))
+      return undefined;
+    await compactRefused(cut, { ...this.turn, ...this.choice });
+    return this.call(this.request());
+  }
+
+  /** Makes one model call, and streams it as it comes. */
+  private call(request: ModelRequest): Promise<ModelReply> {
+    const { journal, signal } = this.turn;
+    const { model } = this.choice;
+    return withRetries(
+      () => {
+        this.reset();
+        return model(request, {
+          signal,
+          onDelta: ({ part, kind, text }) => journal.stream({ item: this.itemFor(part), kind, text }),
+        });
       },
-    },
-  );
+      {
+        signal,
+        onRetry: ({ attempt, delayMs, message }) => {
+          this.reset();
+          journal.append([{ type: "retry", attempt, delay_ms: delayMs, message }]);
+        },
+      },
+    );
+  }
 
-  const content = withDistinctIds(reply.content, journal.history());
-  const events = content.map((part, index): NewEvent => {
-    const machineOnly = part.provider && { provider: part.provider };
-    return part.type === "tool_call"
-      ? { type: "tool_start", id: part.id, tool: part.tool, input: part.input, machineOnly }
-      : { type: part.type, item: itemFor(index), text: part.text, machineOnly };
-  });
-  journal.append([...events, { type: "step", usage: reply.usage, context: contextTokens }]);
-  return { ...reply, content };
+  private itemFor(part: number): string {
+    const item = this.items.get(part) ?? randomId();
+    this.items.set(part, item);
+    return item;
+  }
+
+  /** Voids what has been streamed. */
+  private reset(): void {
+    const resets = [...this.items.values()].map((item): NewEvent => ({ type: "reset", item }));
+    this.items.clear();
+    if (resets.length > 0) this.turn.journal.append(resets);
+  }
+
+  /** Keeps only what the reply cost. */
+  private discard(reply: ModelReply): void {
+    this.reset();
+    this.store({ ...reply, content: [] });
+  }
+
+  private store(reply: ModelReply): ModelReply {
+    const content = withDistinctIds(reply.content, this.history).map((part) => asMeant(part, this.tools));
+    const events = content.map((part, index): NewEvent => {
+      const machineOnly = part.provider && { provider: part.provider };
+      return part.type === "tool_call"
+        ? { type: "tool_start", id: part.id, tool: part.tool, input: part.input, machineOnly }
+        : { type: part.type, item: this.itemFor(index), text: part.text, machineOnly };
+    });
+    const without = this.without();
+    const context = reply.context ?? this.choice.contextTokens ?? USUAL_CONTEXT;
+    this.turn.journal.append([
+      ...noticesOf(this.remedies, this.history),
+      ...events,
+      { type: "step", usage: reply.usage, context, machineOnly: without && { without } },
+    ]);
+    return { ...reply, content };
+  }
+}
+
+function said(text: string): ModelMessage {
+  return { role: "user", content: [{ type: "text", text }] };
 }
 
 /** Some servers number their calls from zero in every reply, but an id has to name one call in the log. */

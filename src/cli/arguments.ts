@@ -10,6 +10,12 @@ export function count(text: string): number {
   throw new InvalidArgumentError("Expected a whole number above 0.");
 }
 
+export function tokens(text: string): number | "auto" {
+  if (text === "auto") return text;
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number of tokens, such as 32768, or auto.");
+}
+
 export function seconds(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
   throw new InvalidArgumentError("Expected a number of seconds above 0.");

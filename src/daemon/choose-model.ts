@@ -1,9 +1,10 @@
 import { gatewayModel } from "../models/gateway.ts";
-import type { Model } from "../models/model.ts";
+import type { Endpoint, Model } from "../models/model.ts";
 import { providerModel } from "../models/provider.ts";
-import { HUB_PROVIDER, ModelReference, splitModel } from "../platform/config.ts";
+import { HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../platform/config.ts";
 import { FarhandError, parse } from "../protocol/errors.ts";
 import { usualBaseUrl } from "../protocol/presets.ts";
+import { fillHeaders } from "../protocol/provider-headers.ts";
 import type { ThisMachine } from "./machine.ts";
 
 /** The model that the session has chosen, or else the one that config.yaml names, or else the hub's default. */
@@ -15,15 +16,40 @@ export function chooseModel(machine: ThisMachine, chosen: string | null, grant?:
   if (!provider)
     throw new FarhandError("config", `${machine.hostname()} has no provider "${name}" in its config.yaml.`);
 
-  const { type, base_url, api_key_env, stall_timeout } = provider;
-  const apiKey = api_key_env && process.env[api_key_env];
-  if (api_key_env && !apiKey) {
+  const endpoint = endpointOf(provider, model, (variable) => {
+    const value = process.env[variable];
+    if (value) return value;
     throw new FarhandError(
       "config",
-      `The provider "${name}" on ${machine.hostname()} needs ${api_key_env}, which is not set in the daemon's environment.`,
+      `The provider "${name}" on ${machine.hostname()} needs ${variable}, which is not set in the daemon's environment.`,
     );
-  }
-  return providerModel({ type, baseUrl: base_url ?? usualBaseUrl(type), apiKey, model }, stall_timeout);
+  });
+  return providerModel(endpoint, provider.stall_timeout);
+}
+
+/** One model of a provider in config.yaml. `secret` gives an environment variable's value, or throws. */
+export function endpointOf(
+  provider: Provider,
+  model: string,
+  secret: (variable: string) => string,
+): Endpoint {
+  const { type, base_url = usualBaseUrl(type), api_key_env, headers } = provider;
+  return {
+    type,
+    baseUrl: base_url,
+    apiKey: api_key_env && secret(api_key_env),
+    headers: headers && fillHeaders(headers, secret),
+    model,
+    ...limitsSetFor(provider, model),
+  };
+}
+
+function limitsSetFor(
+  { limits, ...forAll }: Provider,
+  model: string,
+): Pick<Endpoint, "context" | "maxOutput"> {
+  const { context, max_output } = { ...forAll, ...limits[model] };
+  return { context, maxOutput: max_output };
 }
 
 /** Throws unless the caller may switch a session to this model. The machine's keys are its approvers' to spend. */
@@ -59,10 +85,10 @@ function hubModel(machine: ThisMachine, name: string | undefined, grant: string 
   );
 }
 
-/** Most hosted models take at least this. A smaller one needs `context` in its provider's config. */
-const USUAL_CONTEXT = 128_000;
-
-export function contextTokens(machine: ThisMachine, chosen: string | null): number {
-  const { model, providers } = machine.config();
-  return providers[splitModel(chosen ?? model ?? "/").provider]?.context ?? USUAL_CONTEXT;
+/** The context that config.yaml sets for a model. Undefined: the model will say. */
+export function contextTokens(machine: ThisMachine, chosen: string | null): number | undefined {
+  const config = machine.config();
+  const { provider: name, model } = splitModel(chosen ?? config.model ?? "/");
+  const provider = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
+  return provider && limitsSetFor(provider, model).context;
 }

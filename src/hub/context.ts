@@ -1,3 +1,4 @@
+import type { Model } from "../models/model.ts";
 import type { Log } from "../platform/log.ts";
 import type { Catalogue } from "./gateway/catalogue.ts";
 import type { Quota } from "./limits/quota.ts";
@@ -18,6 +19,8 @@ export interface HubContext {
   quota: Quota;
   site: Site;
   models: Catalogue;
+  /** Throws unless a model can do an agent's work. It is passed in, since the hub knows no prompt and no tools. */
+  tryModel(model: Model, signal: AbortSignal): Promise<unknown>;
   vault: Vault;
   heartbeatMs: number;
   /** Aborts when the hub begins to close its connections. */

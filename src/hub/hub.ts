@@ -22,7 +22,7 @@ import { openVault } from "./store/vault.ts";
 /** How long work can outlast its access, when no message on the bus says that it has ended. */
 const LEASE_REVIEW_MS = 1_000;
 
-export interface HubOptions extends Backing, ServerOptions, QuotaOptions {
+export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<HubContext, "tryModel"> {
   paths: Paths;
   log: Log;
   /** Where Prometheus can scrape. Absent: nothing is measured. */
@@ -73,7 +73,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
 }
 
 async function openContext(options: HubOptions, meter: Meter, closing: AbortSignal): Promise<HubContext> {
-  const { paths, log, database } = options;
+  const { paths, log, database, tryModel } = options;
   const id = randomId();
   const vault = openVault(paths, { shared: Boolean(database) });
   const db = await openStore(paths, database);
@@ -82,7 +82,20 @@ async function openContext(options: HubOptions, meter: Meter, closing: AbortSign
   const site = new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`);
   const models = new Catalogue(db, vault, options.ambientModel);
   const quota = new Quota(options, meter);
-  return { id, db, bus, log, meter, quota, site, models, vault, heartbeatMs: heartbeatMs(), closing };
+  return {
+    id,
+    db,
+    bus,
+    log,
+    meter,
+    quota,
+    site,
+    models,
+    tryModel,
+    vault,
+    heartbeatMs: heartbeatMs(),
+    closing,
+  };
 }
 
 function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats }: HubOptions): Chores {

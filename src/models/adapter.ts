@@ -14,4 +14,4 @@ export type Adapter = (
   endpoint: Endpoint,
   request: ModelRequest,
   exchange: Exchange,
-) => Promise<Omit<ModelReply, "content">>;
+) => Promise<Omit<ModelReply, "content" | "context">>;

@@ -1,31 +1,43 @@
 import type { IncomingHttpHeaders } from "node:http";
 import * as z from "zod";
-import { isKind } from "../protocol/errors.ts";
+import { type Failure, isKind, rootCause, toFailure } from "../protocol/errors.ts";
 import { parseObject } from "./json-object.ts";
-import { ModelError } from "./model.ts";
+import { type Endpoint, ModelError } from "./model.ts";
 
 const MAX_DETAIL_LENGTH = 600;
 
+/** llama.cpp and Ollama answer 500 to some requests that they will never take. */
+const LASTING_FAULT = /image input|jinja/i;
+
+/** Ends the message of a failure that was retried, which therefore was no refusal. */
+export const GAVE_UP = "Gave up after";
+
+const Word = z.string().optional().catch(undefined);
+
 const Detail = z.object({
-  message: z.string().optional().catch(undefined),
-  type: z.string().optional().catch(undefined),
+  message: Word,
+  type: Word,
   code: z.coerce.string().optional().catch(undefined),
+  /** OpenRouter's message says only that a provider failed. That provider's answer is here. */
+  metadata: z.object({ raw: z.unknown() }).optional().catch(undefined),
+  /** Google says here how long to wait, and which quota is spent. */
+  details: z
+    .array(z.object({ retryDelay: Word, violations: z.array(z.object({ quotaId: Word })).optional() }))
+    .optional()
+    .catch(undefined),
 });
 
 /** An answer with a failing status. */
 export function refusal(status: number, headers: IncomingHttpHeaders, body: string): ModelError {
-  const json: { error?: unknown; detail?: unknown } | undefined = parseObject(body);
+  const error = errorIn(body);
   // A proxy's error page says nothing that the status doesn't.
-  const said = json
-    ? describe(json.error ?? json.detail ?? json)
-    : body.trimStart().startsWith("<")
-      ? ""
-      : body;
+  const said = error ? describe(error) : body.trimStart().startsWith("<") ? "" : body;
   const moved = headers.location ? ` It points to ${headers.location}, so correct its base URL.` : "";
   const hint = status === 401 ? " Check the provider's API key." : moved;
+  const { spent, delayMs } = quotaIn(error, said);
   return new ModelError(`The provider answered ${status}${said.trim() ? `: ${brief(said)}` : "."}${hint}`, {
-    retryable: isTransient(status) && !said.includes("exceeded your current quota"),
-    retryAfterMs: retryAfterMs(headers),
+    retryable: isTransient(status) && !spent && !LASTING_FAULT.test(said),
+    retryAfterMs: retryAfterMs(headers) ?? delayMs,
   });
 }
 
@@ -33,18 +45,45 @@ export function refusal(status: number, headers: IncomingHttpHeaders, body: stri
 export function streamFailure(error: unknown): ModelError {
   const { code, type } = Detail.safeParse(error).data ?? {};
   const status = Number(code);
-  const retryable =
+  const said = describe(error);
+  const transient =
     status >= 400 ? isTransient(status) : !/invalid|auth|permission|quota/i.test(`${type} ${code}`);
-  return new ModelError(`The provider reported an error: ${brief(describe(error))}`, { retryable });
+  const { spent, delayMs } = quotaIn(error, said);
+  return new ModelError(`The provider reported an error: ${brief(said)}`, {
+    retryable: transient && !spent,
+    retryAfterMs: delayMs,
+  });
 }
 
 export function brokenStream(): ModelError {
   return new ModelError("The provider's reply broke off before its end.", { retryable: true });
 }
 
+/** Gemini's chat-completions route wraps its error in a list. */
+function errorIn(body: string): unknown {
+  const json: { error?: unknown; detail?: unknown } | undefined = parseObject(
+    body.trim().replace(/^\[(.*)\]$/s, "$1"),
+  );
+  return json?.error ?? json?.detail ?? json;
+}
+
 function describe(error: unknown): string {
   if (typeof error === "string") return error;
-  return Detail.safeParse(error).data?.message ?? JSON.stringify(error);
+  const { message = JSON.stringify(error), metadata } = Detail.safeParse(error).data ?? {};
+  if (!metadata?.raw) return message;
+  const raw = typeof metadata.raw === "string" ? metadata.raw : JSON.stringify(metadata.raw);
+  return `${message}: ${describe(errorIn(raw) ?? raw)}`;
+}
+
+/** Gemini words a minute's limit as OpenAI does an empty account, and names a short wait for a day's limit too. */
+function quotaIn(error: unknown, said: string): { spent: boolean; delayMs?: number } {
+  const details = Detail.safeParse(error).data?.details ?? [];
+  const seconds = Number.parseFloat(details.find(({ retryDelay }) => retryDelay)?.retryDelay ?? "");
+  if (Number.isNaN(seconds)) return { spent: said.includes("exceeded your current quota") };
+  const daily = details.some(({ violations }) =>
+    violations?.some(({ quotaId }) => quotaId?.includes("PerDay")),
+  );
+  return { spent: daily, delayMs: seconds * 1000 };
 }
 
 function brief(text: string): string {
@@ -72,4 +111,27 @@ const OVERFLOW =
 /** Whether the provider refused a request as too long for its model. A rate limit can speak of tokens too. */
 export function isOverflow(error: unknown): boolean {
   return isKind(error, "model") && OVERFLOW.test(error.message) && !error.message.includes("answered 429");
+}
+
+/** Whether the provider turned a request down for what was in it, rather than for its key, its rate or bad luck. */
+export function isRefusal({ kind, message }: Failure): boolean {
+  const refused = /^The provider (answered (400|404|413|415|422|500)|reported an error)/;
+  return kind === "too_large" || (kind === "model" && refused.test(message) && !message.includes(GAVE_UP));
+}
+
+/** For `catch`: a refusal gives `undefined`, and any other failure is thrown on. */
+export function unlessRefused(error: unknown): undefined {
+  if (!isRefusal(toFailure(error))) throw error;
+}
+
+/** Any failure of a call, in words that every window may see: some providers quote the key that they refuse. */
+export function explain(error: unknown, { baseUrl, apiKey, headers }: Omit<Endpoint, "model">): ModelError {
+  const known = error instanceof ModelError;
+  const message = known
+    ? error.message
+    : `The connection to the provider at ${new URL(baseUrl).origin} failed: ${rootCause(error)}.`;
+  // Local servers are given words such as "none" for a key, and those may stay.
+  const secrets = [apiKey, ...Object.values(headers ?? {})].flatMap((value) => value?.match(/\S{8,}/g) ?? []);
+  const safe = secrets.reduce((text, secret) => text.replaceAll(secret, "[key]"), message);
+  return new ModelError(safe, known ? error.advice : { retryable: true });
 }

@@ -39,6 +39,7 @@ export function gatewayModel(hub: {
         throw new ModelError(failure.message, {
           retryable: failure.retryable,
           retryAfterMs: failure.retry_after_ms,
+          context: failure.context,
         });
       };
       try {

@@ -3,8 +3,31 @@ import { request as secureRequest } from "node:https";
 import { finished } from "node:stream/promises";
 import { createParser } from "eventsource-parser";
 import { deferred } from "../protocol/async.ts";
+import type { Endpoint } from "./model.ts";
 
 const LINGER_MS = 1_000;
+
+const KEY_HEADERS = {
+  anthropic: "x-api-key",
+  google: "x-goog-api-key",
+  openai: "authorization",
+  "openai-compatible": "authorization",
+};
+
+/** A path under a base URL. The base's query stays, since Azure names the API's version there. */
+export function urlUnder(baseUrl: string, path: string): URL {
+  const url = new URL(baseUrl);
+  url.pathname = `${url.pathname.replace(/\/+$/, "")}/${path}`;
+  return url;
+}
+
+/** The key, under the name that the provider's type gives it, and then the endpoint's own headers. */
+export function headersFor({ type, apiKey, headers }: Omit<Endpoint, "model">): Record<string, string> {
+  const name = KEY_HEADERS[type];
+  const key = apiKey ? [[name, name === "authorization" ? `Bearer ${apiKey}` : apiKey]] : [];
+  const own = Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
+  return Object.fromEntries([...key, ...own]);
+}
 
 /** Node's own client, since `fetch` costs a daemon more memory and each token more time. It follows no redirect. */
 export function postJson(url: URL, headers: Record<string, string>, body: unknown, signal: AbortSignal) {

@@ -1,40 +1,79 @@
 import * as z from "zod";
-import type { ProviderType } from "../protocol/model.ts";
-import { refusal } from "./failures.ts";
+import { explain, refusal } from "./failures.ts";
+import { headersFor, urlUnder } from "./http.ts";
 import { parseObject } from "./json-object.ts";
 import { type Endpoint, ModelError } from "./model.ts";
-import { explain } from "./provider.ts";
+
+type Provider = Omit<Endpoint, "model">;
+
+export const Tokens = z.int().positive().optional().catch(undefined);
+
+/** Each kind of server has its own names for a model's limits. */
+const Listed = z
+  .object({
+    id: z.string(),
+    /** vLLM. */
+    max_model_len: Tokens,
+    /** OpenRouter and Together. */
+    context_length: Tokens,
+    /** Mistral. */
+    max_context_length: Tokens,
+    /** Groq. */
+    context_window: Tokens,
+    /** Anthropic. */
+    max_input_tokens: Tokens,
+    max_tokens: Tokens,
+    /** llama.cpp, which gives what it was started with. */
+    meta: z.object({ n_ctx: Tokens }).optional().catch(undefined),
+  })
+  .transform(({ id, meta, max_tokens, ...sizes }) => ({
+    id,
+    context: meta?.n_ctx ?? Object.values(sizes).find(Boolean),
+    maxOutput: max_tokens,
+  }));
+
+const ListedByGoogle = z
+  .object({ name: z.string(), inputTokenLimit: Tokens, outputTokenLimit: Tokens })
+  .transform(({ name, inputTokenLimit, outputTokenLimit }) => ({
+    id: name.replace(/^models\//, ""),
+    context: inputTokenLimit,
+    maxOutput: outputTokenLimit,
+  }));
 
 const Listing = z.union([
   // Ollama says `null` until a model has been pulled.
-  z.object({ data: z.array(z.object({ id: z.string() })).nullable() }).transform(({ data }) => data ?? []),
-  z
-    .object({ models: z.array(z.object({ name: z.string() })) })
-    .transform(({ models }) => models.map(({ name }) => ({ id: name.replace(/^models\//, "") }))),
+  z.object({ data: z.array(Listed).nullable() }).transform(({ data }) => data ?? []),
+  z.object({ models: z.array(ListedByGoogle) }).transform(({ models }) => models),
 ]);
 
+/** The models that a provider offers, with their limits where it gives them. */
+export async function offeredModels(provider: Provider, signal: AbortSignal) {
+  const answer = await askProvider(provider, urlUnder(provider.baseUrl, "models"), signal);
+  const models = Listing.safeParse(answer).data;
+  if (models) return models;
+  const { origin, pathname } = new URL(provider.baseUrl);
+  throw new ModelError(`${origin}${pathname} did not answer with a list of models.`, { retryable: false });
+}
+
 /** The ids of the models that a provider offers. */
-export async function listModels(endpoint: Omit<Endpoint, "model">, signal: AbortSignal): Promise<string[]> {
-  const { type, baseUrl, apiKey = "" } = endpoint;
-  const bearer: Record<string, string> = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
-  const headers: Record<ProviderType, Record<string, string>> = {
-    anthropic: { "x-api-key": apiKey, "anthropic-version": "2023-06-01" },
-    google: { "x-goog-api-key": apiKey },
-    openai: bearer,
-    "openai-compatible": bearer,
-  };
+export async function listModels(provider: Provider, signal: AbortSignal): Promise<string[]> {
+  return (await offeredModels(provider, signal)).map(({ id }) => id).sort();
+}
+
+/** Gets a JSON object, or posts `body` for one. */
+export async function askProvider(provider: Provider, url: URL, signal: AbortSignal, body?: object) {
+  const version = provider.type === "anthropic" && { "anthropic-version": "2023-06-01" };
   try {
-    const response = await fetch(`${baseUrl.replace(/\/+$/, "")}/models`, {
-      headers: headers[type],
+    const response = await fetch(url, {
+      headers: { ...version, ...headersFor(provider) },
       signal,
       redirect: "manual",
+      ...(body && { method: "POST", body: JSON.stringify(body) }),
     });
-    const body = await response.text();
-    if (!response.ok) throw refusal(response.status, Object.fromEntries(response.headers), body);
-    const models = Listing.safeParse(parseObject(body)).data;
-    if (models) return models.map(({ id }) => id).sort();
-    throw new ModelError(`${baseUrl} did not answer with a list of models.`, { retryable: false });
+    const text = await response.text();
+    if (!response.ok) throw refusal(response.status, Object.fromEntries(response.headers), text);
+    return parseObject(text);
   } catch (error) {
-    throw explain(error, endpoint);
+    throw explain(error, provider);
   }
 }

@@ -23,6 +23,8 @@ export interface RetryAdvice {
   hubDown?: boolean;
   /** What the provider counted for a reply that was of no use. */
   usage?: Usage;
+  /** How many tokens the model takes, so that a request that was too long can be cut to fit. */
+  context?: number;
 }
 
 /** Where a model is served. Nothing is ever taken from the environment. */
@@ -31,7 +33,13 @@ export interface Endpoint {
   baseUrl: string;
   /** Absent: the provider needs none. */
   apiKey?: string;
+  /** Sent with every request, in place of any of the same name. */
+  headers?: Record<string, string>;
   model: string;
+  /** How many tokens the model takes. Absent: it is looked up. */
+  context?: number;
+  /** How many tokens a reply may have. Absent: the model's own limit. */
+  maxOutput?: number;
 }
 
 export class ModelError extends FarhandError {

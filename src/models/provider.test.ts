@@ -152,7 +152,7 @@ describe.for(PROVIDER_TYPES)("%s", (type) => {
     server.reply("hi");
     const model = providerModel({ type, baseUrl: server.url, model: MODELS[type] });
     await model(
-      { system: "", messages: [user("hi")], tools },
+      { system: "Be brief.", messages: [user("hi")], tools },
       { signal: new AbortController().signal, onDelta() {} },
     );
     expect(JSON.stringify(server.requests[0].headers)).not.toContain("ambient");

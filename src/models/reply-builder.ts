@@ -58,7 +58,8 @@ export class ReplyBuilder {
     throw new ModelError("The model's reply passed 2,000,000 characters.", { retryable: false });
   }
 
-  finish({ finish, usage }: Omit<ModelReply, "content">): ModelReply {
+  finish(ending: Omit<ModelReply, "content">): ModelReply {
+    const { finish, usage } = ending;
     for (const key of this.open.keys()) this.close(key);
     const content = this.parts.map((part): ReplyPart => {
       if ("type" in part) return part;
@@ -68,7 +69,7 @@ export class ReplyBuilder {
       return { type: "tool_call", ...call, input };
     });
     const answered = content.some((part) => part.type === "tool_call" || (part.type === "text" && part.text));
-    if (answered || finish !== "stop") return { content, finish, usage };
+    if (answered || finish !== "stop") return { content, ...ending };
     throw new ModelError("The model sent an empty reply.", { retryable: true, usage });
   }
 

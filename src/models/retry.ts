@@ -1,6 +1,6 @@
 import { backoff, pause } from "../protocol/async.ts";
 import { FarhandError } from "../protocol/errors.ts";
-import { isOverflow } from "./failures.ts";
+import { GAVE_UP, isOverflow } from "./failures.ts";
 import { ModelError } from "./model.ts";
 
 const RETRIES = 4;
@@ -36,7 +36,7 @@ export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }
 function delayAfter({ message, advice }: ModelError, attempt: number): number {
   const { retryAfterMs, hubDown } = advice;
   if (attempt > (hubDown ? RETRIES_WHILE_HUB_IS_DOWN : RETRIES)) {
-    throw new FarhandError("model", `${message} Gave up after ${attempt} attempts.`);
+    throw new FarhandError("model", `${message} ${GAVE_UP} ${attempt} attempts.`);
   }
   if (retryAfterMs === undefined) return backoff(attempt - 1, FIRST_DELAY_MS, MAX_DELAY_MS);
   if (retryAfterMs <= MAX_RETRY_AFTER_MS) return retryAfterMs;

@@ -3,6 +3,7 @@ import * as z from "zod";
 import { HttpUrl } from "../protocol/http.ts";
 import { PROVIDER_TYPES } from "../protocol/model.ts";
 import { MODES } from "../protocol/modes.ts";
+import { headerVariables, ProviderHeaders } from "../protocol/provider-headers.ts";
 import { readText } from "./files.ts";
 import { absolutePath } from "./paths.ts";
 import { editYaml, listOf, oneOf, parseYaml, scalar, shownAs, wholeNumber, yesOrNo } from "./yaml-file.ts";
@@ -23,19 +24,24 @@ export const ModelReference = z
   .string()
   .regex(/^[^/]+\/.+/, "expected PROVIDER/MODEL, such as local/qwen or hub/NAME");
 
+const ModelLimits = z.strictObject({ context: wholeNumber.optional(), max_output: wholeNumber.optional() });
+
 const Provider = z
   .strictObject({
     type: oneOf(PROVIDER_TYPES),
     base_url: HttpUrl.optional(),
     api_key_env: VariableName.optional(),
     models: listOf(z.string()),
-    context: wholeNumber.optional(),
+    headers: ProviderHeaders.optional(),
+    ...ModelLimits.shape,
+    limits: z.record(z.string(), ModelLimits).default({}),
     stall_timeout: wholeNumber.pipe(z.number().max(300, "expected 300 seconds at most")).optional(),
   })
   .refine(({ type, base_url }) => type !== "openai-compatible" || base_url, {
     path: ["base_url"],
     error: "this is required for an openai-compatible provider",
   });
+export type Provider = z.infer<typeof Provider>;
 
 const Remote = z.strictObject({
   enabled: yesOrNo.default(false),
@@ -121,7 +127,8 @@ export function keyVariables({ providers, search, mcp }: Config): string[] {
   const keys = [...Object.values(providers), search, ...servers].flatMap(
     (service) => service?.api_key_env ?? [],
   );
-  return [...new Set([...keys, ...servers.flatMap(({ pass_env }) => pass_env)])];
+  const inHeaders = Object.values(providers).flatMap(({ headers }) => headerVariables(headers));
+  return [...new Set([...keys, ...inHeaders, ...servers.flatMap(({ pass_env }) => pass_env)])];
 }
 
 /** Only the first slash divides: `router/meta/llama` is the model `meta/llama`. */

@@ -12,26 +12,38 @@ export const MicroCredits = z
   .describe("Micro-credits: a millionth of a credit each");
 
 /** Each is for a million tokens. */
-export const Prices = z.object({ input: MicroCredits, cached_input: MicroCredits, output: MicroCredits });
+export const Prices = z.object({
+  input: MicroCredits,
+  cached_input: MicroCredits,
+  output: MicroCredits,
+  cache_write: MicroCredits.optional().describe("Absent: a quarter more than input, as Anthropic charges"),
+});
 export type Prices = z.infer<typeof Prices>;
 
 export const FREE: Prices = { input: 0, cached_input: 0, output: 0 };
 
+export function cacheWritePrice({ input, cache_write }: Prices): number {
+  return cache_write ?? Math.ceil(input * 1.25);
+}
+
 /** Rounded up once for the whole call. A provider's counts are not trusted to be whole or in order. */
 export function costOf(usage: Usage, prices: Prices): number {
-  const { input, cached_input, output } = wholeTokens(usage);
+  const { input, cached_input, cache_write, output } = wholeTokens(usage);
   const total =
-    BigInt(input - cached_input) * BigInt(prices.input) +
+    BigInt(input - cached_input - cache_write) * BigInt(prices.input) +
     BigInt(cached_input) * BigInt(prices.cached_input) +
+    BigInt(cache_write) * BigInt(cacheWritePrice(prices)) +
     BigInt(output) * BigInt(prices.output);
   return Math.min(Number((total + BigInt(MILLION - 1)) / BigInt(MILLION)), 1e15);
 }
 
-export function wholeTokens({ input, cached_input = 0, output }: Usage): Prices {
+export function wholeTokens({ input, cached_input = 0, cache_write = 0, output }: Usage) {
   const whole = (count: number) => Math.min(1e9, Math.max(0, Math.ceil(count) || 0));
+  const read = Math.min(whole(cached_input), whole(input));
   return {
     input: whole(input),
-    cached_input: Math.min(whole(cached_input), whole(input)),
+    cached_input: read,
+    cache_write: Math.min(whole(cache_write), whole(input) - read),
     output: whole(output),
   };
 }

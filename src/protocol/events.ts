@@ -5,7 +5,7 @@ import { CONFINEMENTS } from "./effects.ts";
 import { Failure } from "./errors.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { Person, SessionId } from "./ids.ts";
-import { Effort, type ProviderData, Usage } from "./model.ts";
+import { Effort, type Extra, type ProviderData, Usage } from "./model.ts";
 import { Mode } from "./modes.ts";
 
 /** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project, `exec` one command. */
@@ -143,10 +143,22 @@ export interface MachineOnly {
   provider?: ProviderData;
   /** On a message: what it takes to run it, also after a restart. */
   terms?: MessageTerms;
-  /** On a message: what the model reads in place of its text. */
+  /** On a message or a report: what the model reads in place of its text. */
   content?: ContentPart[];
+  /** On a step: what its request left out. Absent: nothing. */
+  without?: Without;
   /** On a summary: the `seq` of each event that it covers and that is still needed. Absent: all of them. */
   carried?: number[];
+}
+
+/** What a provider has refused, and later requests to that model go without. */
+export interface Without {
+  effort?: boolean;
+  extras?: Extra[];
+  /** The images of the messages up to this `seq`. */
+  images?: number;
+  /** The reasoning and its signatures up to this `seq`. */
+  reasoning?: number;
 }
 
 /** An image is kept in a file, so that a log stays quick to read. */

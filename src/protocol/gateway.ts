@@ -17,6 +17,8 @@ export const GatewayEvent = z.object({
     retryable: z.boolean(),
     /** Absent: the provider named no time. */
     retry_after_ms: z.number().optional(),
+    /** How many tokens the model takes. Absent: not known. */
+    context: z.number().optional(),
   }).optional(),
 });
 export type GatewayEvent = z.infer<typeof GatewayEvent>;

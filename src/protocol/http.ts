@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { MachineId, Person } from "./ids.ts";
 import { ProviderType } from "./model.ts";
+import { ProviderHeaders } from "./provider-headers.ts";
 import { Hostname } from "./records.ts";
 
 /** Relative to the hub's URL, which may have a path of its own. These are the routes that a daemon or a socket dials. */
@@ -107,6 +108,7 @@ export const ProviderAccess = z.object({
   base_url: HttpUrl,
   /** Absent: the provider needs none. */
   api_key: z.string().trim().max(4_000).optional(),
+  headers: ProviderHeaders.optional().describe("Sent with every request, and stored as a key is"),
 });
 export type ProviderAccess = z.infer<typeof ProviderAccess>;
 

@@ -11,6 +11,18 @@ export const EFFORTS = ["low", "medium", "high"] as const;
 export const Effort = z.enum(EFFORTS);
 export type Effort = z.infer<typeof Effort>;
 
+/** The prompt and the tools take about half of this, so a smaller context leaves no room to work in. */
+export const MIN_CONTEXT = 8_000;
+/** For a model whose context is not known. Most hosted ones take at least this. */
+export const USUAL_CONTEXT = 128_000;
+
+/**
+ * What an adapter adds to a request unasked, and some routes refuse: a request to see the reasoning, marks for the
+ * prompt cache, a request for token counts, and an output limit.
+ */
+const Extra = z.enum(["thinking", "cache", "usage", "output"]);
+export type Extra = z.infer<typeof Extra>;
+
 export const Usage = z.object({
   /** Every input token, the cached ones included. */
   input: z.number(),
@@ -18,6 +30,8 @@ export const Usage = z.object({
   output: z.number(),
   /** The part of `input` read from the provider's cache. Absent: none, or not reported. */
   cached_input: z.number().optional(),
+  /** The part of `input` written to that cache. Absent: none, or not reported. */
+  cache_write: z.number().optional(),
   /** What the hub charged, in micro-credits. Absent: nothing. */
   cost: z.number().optional(),
 });
@@ -27,11 +41,13 @@ export const NO_USAGE: Usage = { input: 0, output: 0 };
 
 export function addUsage(a: Usage, b: Usage): Usage {
   const cached = (a.cached_input ?? 0) + (b.cached_input ?? 0);
+  const written = (a.cache_write ?? 0) + (b.cache_write ?? 0);
   const cost = (a.cost ?? 0) + (b.cost ?? 0);
   return {
     input: a.input + b.input,
     output: a.output + b.output,
     ...(cached > 0 && { cached_input: cached }),
+    ...(written > 0 && { cache_write: written }),
     ...(cost > 0 && { cost }),
   };
 }
@@ -88,6 +104,8 @@ export const ModelRequest = z.object({
   cache_key: z.string().optional(),
   /** Absent: the provider's own. */
   effort: Effort.optional(),
+  /** Absent: none is left out. */
+  omit: z.array(Extra).optional(),
 });
 export type ModelRequest = z.infer<typeof ModelRequest>;
 
@@ -101,8 +119,12 @@ export type ModelDelta = z.infer<typeof ModelDelta>;
 
 export const ModelReply = z.object({
   content: z.array(ReplyPart),
-  /** `length` and `filtered` mean that the provider cut the reply short. */
-  finish: z.enum(["stop", "length", "filtered"]).catch("stop"),
+  /** All but `stop` mean that the provider cut the reply short. */
+  finish: z.enum(["stop", "length", "filtered", "other"]).catch("other"),
+  /** With `other`: the provider's own word for why. */
+  reason: z.string().optional(),
+  /** How many tokens the model takes. Absent: not known. */
+  context: z.number().optional(),
   /** Absent: the provider reported none. */
   usage: Usage.optional(),
 });

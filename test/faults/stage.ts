@@ -56,6 +56,8 @@ async function obey({ messages }, writer) {
     writer.text(`${randomId()} `);
     await sleep(15);
   }
-  if (role === "user" && content.startsWith("{")) writer.call({ id: randomId(), ...JSON.parse(content) });
+  // Messages with no reply between them arrive as one.
+  const latest = content.split("\n\n").at(-1);
+  if (role === "user" && latest.startsWith("{")) writer.call({ id: randomId(), ...JSON.parse(latest) });
   writer.end();
 }

@@ -3,50 +3,57 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
 import { deferred } from "../../src/protocol/async.ts";
+import { faultIn } from "./provider-rules.ts";
 import { formatOf } from "./wire-formats.ts";
 
 /**
  * A model server on loopback that answers in whichever provider's format it is asked in.
- * Each method scripts the answer to one request. A request with no script fails the test.
+ * Each method scripts the answer to one request. A request with no script fails the test, and so does one that a
+ * real provider would refuse. `pages` is what it answers, by path, to a question about itself.
  */
 export async function startScriptedModel() {
   const script = [];
   const requests = [];
-  const unscripted = [];
+  const faults = [];
+  const pages = { "/v1/models": { data: [{ id: "scripted" }] } };
   let calls = 0;
   let standing;
 
   const server = createServer(async (request, response) => {
-    if (request.method === "GET" && request.url.endsWith("/models")) {
-      return response.end(JSON.stringify({ data: [{ id: "scripted" }] }));
+    const { pathname } = new URL(request.url, "http://model");
+    const format = formatOf(pathname);
+    if (!format && (request.method === "GET" || pages[pathname])) {
+      const page = typeof pages[pathname] === "function" ? pages[pathname]() : pages[pathname];
+      return response.writeHead(page ? 200 : 404).end(JSON.stringify(page));
     }
     const body = await json(request).catch(() => undefined);
     // Its sender was killed half-way.
     if (!body) return response.destroy();
-    const open = () => formatOf(request.url)(eventStream(response));
-    if (standing) return standing(body, open()).then(() => response.end());
-    requests.push({ path: request.url, headers: request.headers, body });
-    const answer = formatOf(request.url) && script.shift();
-    if (answer) return answer(response, open);
-    unscripted.push(`${request.method} ${request.url}`);
-    response.writeHead(400).end(JSON.stringify({ error: { message: "unscripted request" } }));
+    const open = () => format(eventStream(response), body);
+    if (!standing) requests.push({ path: request.url, headers: request.headers, body });
+    const fault = format ? faultIn(pathname, request.headers, body) : "no such route";
+    if (!fault && standing) return standing(body, open()).then(() => response.end());
+    if (!fault && script.length > 0) return script.shift()(response, open, body);
+    const message = fault ?? "unscripted request";
+    faults.push(`${request.method} ${request.url}: ${message}`);
+    response.writeHead(400).end(JSON.stringify({ error: { message } }));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
     server.closeAllConnections();
     server.close();
-    expect(unscripted, "requests that the model had no script for").toEqual([]);
+    expect(faults, "requests that a provider would refuse, or that the model had no script for").toEqual([]);
   });
 
-  /** `calls` are pairs of a tool and its input. */
-  function step({ thinking = "", signature = "signed", text = "", calls: wanted = [] }) {
+  /** `calls` are pairs of a tool and its input. `finish` is the provider's own word for why the reply ended. */
+  function step({ thinking = "", signature = "signed", text = "", calls: wanted = [], finish = undefined }) {
     script.push((response, open) => {
       const writer = open();
       if (thinking) writer.think(thinking, signature);
       // Cut by UTF-16 unit, so that some pieces end inside a character.
       for (const piece of text.match(/[\s\S]{1,7}/g) ?? []) writer.text(piece);
       for (const [tool, input] of wanted) writer.call({ id: `call_${++calls}`, tool, input });
-      writer.end();
+      writer.end(finish);
       response.end();
     });
   }
@@ -54,17 +61,27 @@ export async function startScriptedModel() {
   return {
     url: `http://127.0.0.1:${server.address().port}/v1`,
     requests,
+    pages,
     step,
     reply: (text) => step({ text }),
     call: (tool, input) => step({ calls: [[tool, input]] }),
+
+    /** What the hub's form and `doctor` ask for. */
+    passTrial() {
+      step({ calls: [["time", {}]] });
+      step({ text: "It is noon." });
+    },
 
     /** The tool results in the latest request, if that was in the chat-completions format. */
     results: () =>
       requests.at(-1).body.messages.flatMap(({ role, content }) => (role === "tool" ? [content] : [])),
 
-    fail(status, message, headers = {}) {
+    /** `error` is a message, or the whole of the body's `error`. */
+    fail(status, error, headers = {}) {
       script.push((response) =>
-        response.writeHead(status, headers).end(JSON.stringify({ error: { message } })),
+        response
+          .writeHead(status, headers)
+          .end(JSON.stringify({ error: typeof error === "string" ? { message: error } : error })),
       );
     },
 

@@ -1,3 +1,5 @@
+import { bindingOf } from "./provider-rules.ts";
+
 /**
  * Each provider's streaming format, as a writer with the same four steps.
  * `send(data, event)` emits one server-sent event.
@@ -12,7 +14,9 @@ export function formatOf(path) {
   return undefined;
 }
 
-function halves(json) {
+/** A call's input that is a string is sent as it is, as arguments that were cut off. */
+function halves(input) {
+  const json = typeof input === "string" ? input : JSON.stringify(input);
   return [json.slice(0, json.length >> 1), json.slice(json.length >> 1)];
 }
 
@@ -26,18 +30,17 @@ function chatCompletions(send) {
     call({ id, tool, input }) {
       const index = calls++;
       delta({ tool_calls: [{ index, id, type: "function", function: { name: tool, arguments: "" } }] });
-      for (const half of halves(JSON.stringify(input)))
-        delta({ tool_calls: [{ index, function: { arguments: half } }] });
+      for (const half of halves(input)) delta({ tool_calls: [{ index, function: { arguments: half } }] });
     },
-    end() {
-      delta({}, calls > 0 ? "tool_calls" : "stop");
+    end(reason = calls > 0 ? "tool_calls" : "stop") {
+      delta({}, reason);
       send({ choices: [], usage: { prompt_tokens: USAGE.input, completion_tokens: USAGE.output } });
       send("[DONE]");
     },
   };
 }
 
-function anthropic(send) {
+function anthropic(send, body) {
   const event = (type, fields = {}) => send({ type, ...fields }, type);
   let index = -1;
   let open;
@@ -54,7 +57,7 @@ function anthropic(send) {
     think(thinking, signature) {
       start({ type: "thinking", thinking: "" });
       delta({ type: "thinking_delta", thinking });
-      delta({ type: "signature_delta", signature });
+      delta({ type: "signature_delta", signature: signature + bindingOf(body) });
     },
     text(text) {
       if (open !== "text") start({ type: "text", text: "" });
@@ -62,12 +65,10 @@ function anthropic(send) {
     },
     call({ id, tool, input }) {
       start({ type: "tool_use", id, name: tool, input: {} });
-      for (const partial_json of halves(JSON.stringify(input)))
-        delta({ type: "input_json_delta", partial_json });
+      for (const partial_json of halves(input)) delta({ type: "input_json_delta", partial_json });
     },
-    end() {
+    end(stop_reason = open === "tool_use" ? "tool_use" : "end_turn") {
       if (open) event("content_block_stop", { index });
-      const stop_reason = open === "tool_use" ? "tool_use" : "end_turn";
       event("message_delta", { delta: { stop_reason }, usage: { output_tokens: USAGE.output } });
       event("message_stop");
     },
@@ -101,14 +102,17 @@ function openAiResponses(send) {
     call({ id, tool, input }) {
       const item = { type: "function_call", id: `fc_${id}`, call_id: id, name: tool, arguments: "" };
       add(item);
-      for (const delta of halves(JSON.stringify(input))) {
+      for (const delta of halves(input)) {
         event("function_call_arguments.delta", { item_id: item.id, output_index, delta });
       }
-      done({ ...item, arguments: JSON.stringify(input), status: "completed" });
+      done({ ...item, arguments: halves(input).join(""), status: "completed" });
     },
-    end() {
+    end(reason = undefined) {
       if (message) done(message);
-      event("completed", { response: { usage: { input_tokens: USAGE.input, output_tokens: USAGE.output } } });
+      const usage = { input_tokens: USAGE.input, output_tokens: USAGE.output };
+      event(reason ? "incomplete" : "completed", {
+        response: { usage, incomplete_details: reason && { reason } },
+      });
     },
   };
 }
@@ -123,9 +127,9 @@ function google(send) {
     },
     text: (text) => part({ text }),
     call: ({ tool, input }) => part({ functionCall: { name: tool, args: input }, thoughtSignature }),
-    end() {
+    end(finishReason = "STOP") {
       const usageMetadata = { promptTokenCount: USAGE.input, candidatesTokenCount: USAGE.output };
-      send({ candidates: [{ content: { role: "model", parts: [] }, finishReason: "STOP" }], usageMetadata });
+      send({ candidates: [{ content: { role: "model", parts: [] }, finishReason }], usageMetadata });
     },
   };
 }

@@ -4,7 +4,8 @@ import { farhandPaths } from "../../platform/paths.ts";
 import { isKind } from "../../protocol/errors.ts";
 import { type Finding, fail } from "../doctor/finding.ts";
 import { checkConfig, checkPath, checkSandbox, checkService } from "../doctor/machine-checks.ts";
-import { checkClock, checkHub, checkModel } from "../doctor/remote-checks.ts";
+import { checkModel } from "../doctor/model-check.ts";
+import { checkClock, checkHub } from "../doctor/remote-checks.ts";
 import { oneLine, print, printJson } from "../output/terminal.ts";
 
 const CHECKS = {

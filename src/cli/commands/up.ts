@@ -15,7 +15,7 @@ import { awaitOnDemand } from "../await-on-demand.ts";
 import { pairWithOwnHub } from "../first-run.ts";
 import { print } from "../output/terminal.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
-import { type ListenOptions, ownCommand, stopSignal, WEB_FOLDER } from "../serving.ts";
+import { type ListenOptions, ownCommand, stopSignal, tryModel, WEB_FOLDER } from "../serving.ts";
 
 export async function up(options: ListenOptions): Promise<void> {
   const paths = farhandPaths();
@@ -34,6 +34,7 @@ export async function up(options: ListenOptions): Promise<void> {
     log: createLog("hub"),
     webFolder: WEB_FOLDER,
     ambientModel,
+    tryModel,
   });
   const { admin, firstRun } = await pairWithOwnHub(hub, paths);
   // The summary below says that the machine has linked.

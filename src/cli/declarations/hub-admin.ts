@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { PROVIDER_TYPES } from "../../protocol/model.ts";
-import { duration, httpUrl, hubUrl, oneOf, someOf } from "../arguments.ts";
+import { duration, httpUrl, hubUrl, oneOf, someOf, tokens } from "../arguments.ts";
 import { backed, variableFor } from "./hub-options.ts";
 import { DEFAULT_PORT, examples } from "./shared.ts";
 
@@ -125,7 +125,12 @@ function addKeys(key: Command): void {
 
 function addModels(model: Command): void {
   const load = () => import("../commands/hub-admin/models.ts");
-  const prices = () => new Option("--prices <input/cached/output>", "credits for a million tokens of each");
+  const prices = () =>
+    new Option("--prices <input/cached/output[/write]>", "credits for a million tokens of each");
+  const context = () =>
+    new Option("--context <tokens>", "how many tokens it takes, or auto").argParser(tokens);
+  const maxOutput = () =>
+    new Option("--max-output <tokens>", "how many a reply may have, or auto").argParser(tokens);
   model
     .command("add <name>")
     .description("Add a model, or replace the one of that name")
@@ -133,16 +138,25 @@ function addModels(model: Command): void {
     .option("--base-url <url>", "the provider's API (default: its usual one, or a local Ollama)", httpUrl)
     .requiredOption("--model <id>", "the provider's id for the model")
     .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
+    .option(
+      "--header <name: value>",
+      "a header for every request; may be repeated",
+      (line, earlier: string[] = []) => [...earlier, line],
+    )
     .option("--agent", "mark it for agent execution")
+    .addOption(context())
+    .addOption(maxOutput())
     .addOption(prices())
     .addHelpText("after", examples("hub model add qwen --type openai-compatible --model qwen3 --agent"))
     .action(async (name, options) => (await load()).add(name, options));
   model
     .command("set <name>")
-    .description("Change a model's mark or prices")
+    .description("Change a model's mark, limits or prices")
     .option("--agent", "mark it for agent execution")
     .option("--no-agent", "take the mark away")
     .option("--default", "for machines with no model of their own")
+    .addOption(context())
+    .addOption(maxOutput())
     .addOption(prices())
     .addHelpText("after", examples("hub model set sonnet --prices 3/0.3/15 --default"))
     .action(async (name, options) => (await load()).set(name, options));

@@ -1,9 +1,10 @@
-import { lastingMode } from "../../agent/context.ts";
+import { lastingMode, lastingStep } from "../../agent/context.ts";
 import type { EventOf, LoggedEvent } from "../../protocol/events.ts";
 
 /**
  * The `seq` of each event that a summary covers and a later turn still needs, so that the rest is never read again:
- * the session's own, the mode, approvals given for good, and the messages that are kept or have yet to run.
+ * the session's own, the mode, what is known of the model, approvals given for good, and the messages that are kept
+ * or have yet to run.
  */
 export function carriedPast(
   history: readonly LoggedEvent[],
@@ -15,6 +16,7 @@ export function carriedPast(
   const taken = idsOf(({ type }) => type === "turn" || type === "joined" || type === "withdrawn");
   const standing = idsOf((event) => event.type === "card_end" && event.always);
   const mode = covered.findLast(lastingMode);
+  const step = lastingStep(covered);
   const needed = (event: LoggedEvent) => {
     switch (event.type) {
       case "message":
@@ -29,5 +31,5 @@ export function carriedPast(
         return event.type === "session";
     }
   };
-  return covered.flatMap((event) => (event === mode || needed(event) ? event.seq : []));
+  return covered.flatMap((event) => (event === mode || event === step || needed(event) ? event.seq : []));
 }

@@ -1,7 +1,9 @@
+import { checkContext } from "../../models/limits.ts";
 import type { Endpoint } from "../../models/model.ts";
 import { FREE, type Prices } from "../../protocol/credits.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
+import type { Parsed } from "../../protocol/routes/table.ts";
 import { blocked } from "../auth/switches.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
@@ -27,7 +29,10 @@ export class Catalogue {
   ) {}
 
   /** Adds a model, or replaces the one of that name. */
-  async save({ name, type, baseUrl, model, apiKey, keyVariable, agent, prices }: HubModel): Promise<void> {
+  async save(given: HubModel): Promise<void> {
+    const { name, type, baseUrl, model, apiKey, keyVariable, headers, context, maxOutput, agent, prices } =
+      given;
+    checkContext(context);
     const api_key = apiKey ? this.vault.seal(apiKey) : null;
     const fields = {
       type,
@@ -35,6 +40,9 @@ export class Catalogue {
       model,
       api_key,
       api_key_env: keyVariable ?? null,
+      headers: headers ? this.vault.seal(JSON.stringify(headers)) : null,
+      context: context ?? null,
+      max_output: maxOutput ?? null,
       agent: flag(agent),
       ...(prices && { prices: JSON.stringify(prices) }),
     };
@@ -45,9 +53,10 @@ export class Catalogue {
       .execute();
   }
 
-  async update(name: string, change: { agent?: boolean; prices?: Prices; default?: true }): Promise<void> {
+  async update(name: string, change: Omit<Parsed<"models.update">, "name">): Promise<void> {
     const row = await this.stored(name);
-    const { agent, prices } = change;
+    const { agent, prices, context, max_output } = change;
+    checkContext(context);
     if (change.default && !(agent ?? row.agent))
       throw new FarhandError("invalid", `Mark "${name}" for agent execution before making it the default.`);
     await this.db
@@ -55,6 +64,8 @@ export class Catalogue {
       .set((row) => ({
         agent: agent === undefined ? row.ref("agent") : flag(agent),
         prices: prices && JSON.stringify(prices),
+        context,
+        max_output,
       }))
       .where("name", "=", name)
       .execute();
@@ -69,12 +80,14 @@ export class Catalogue {
   async list(): Promise<LentModel[]> {
     const usual = await this.defaultName();
     const rows = await this.db.selectFrom("models").selectAll().orderBy("created").execute();
-    const listed = rows.map(({ name, type, base_url, model, ...row }) => ({
+    const listed = rows.map(({ name, type, base_url, model, context, max_output, ...row }) => ({
       name,
       type,
       base_url,
       model,
       has_key: (row.api_key ?? row.api_key_env) !== null,
+      context,
+      max_output,
       agent: row.agent === 1,
       prices: JSON.parse(row.prices),
       stored: true,
@@ -87,6 +100,8 @@ export class Catalogue {
         base_url: baseUrl,
         model,
         has_key: true,
+        context: null,
+        max_output: null,
         agent: true,
         prices: FREE,
         stored: false,
@@ -140,6 +155,9 @@ export class Catalogue {
       baseUrl: row.base_url,
       model: row.model,
       apiKey: this.keyOf(row),
+      headers: this.headersOf(row),
+      context: row.context ?? undefined,
+      maxOutput: row.max_output ?? undefined,
       prices: JSON.parse(row.prices),
     };
   }
@@ -150,6 +168,16 @@ export class Catalogue {
     return row?.base_url === baseUrl
       ? { apiKey: this.keyOf(row), keyVariable: row.api_key_env ?? undefined }
       : {};
+  }
+
+  /** As with a key. */
+  async storedHeaders(name: string, baseUrl: string): Promise<HubModel["headers"]> {
+    const row = await this.find(name);
+    return row?.base_url === baseUrl ? this.headersOf(row) : undefined;
+  }
+
+  private headersOf({ headers }: Tables["models"]): HubModel["headers"] {
+    return headers ? JSON.parse(this.vault.open(headers)) : undefined;
   }
 
   private find(name: string): Promise<Tables["models"] | undefined> {

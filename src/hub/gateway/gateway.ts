@@ -59,11 +59,16 @@ export const gatewayRoutes: Handlers<"gateway"> = {
         meter.modelCall("ok");
         send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
       } catch (error) {
-        const { retryable = false, retryAfterMs, usage } = error instanceof ModelError ? error.advice : {};
+        const {
+          retryable = false,
+          retryAfterMs,
+          usage,
+          context,
+        } = error instanceof ModelError ? error.advice : {};
         // A provider that fails before its first word is taken to charge nothing.
         await settle(usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess()), { estimated: !usage });
         meter.modelCall(signal.aborted ? "stopped" : "failed");
-        send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs } });
+        send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs, context } });
       }
     });
   },

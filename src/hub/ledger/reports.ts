@@ -35,6 +35,7 @@ async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<UsageRow
       fn.sum("estimated").as("estimated"),
       fn.sum("input").as("input"),
       fn.sum("cached_input").as("cached_input"),
+      fn.sum("cache_write").as("cache_write"),
       fn.sum("output").as("output"),
       fn.sum("cost").as("cost"),
     ])
@@ -52,6 +53,7 @@ async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<UsageRow
     estimated_calls: Number(row.estimated),
     input: Number(row.input),
     cached_input: Number(row.cached_input),
+    cache_write: Number(row.cache_write),
     output: Number(row.output),
     cost: Number(row.cost),
   }));

@@ -231,6 +231,11 @@ const MIGRATIONS = [
     UNION SELECT credentials.id FROM credentials JOIN family ON credentials.parent_id = family.id
   )
   UPDATE credentials SET limited = 1 WHERE id IN (SELECT id FROM family)`,
+  `
+  ALTER TABLE models ADD COLUMN headers TEXT;
+  ALTER TABLE models ADD COLUMN context INTEGER;
+  ALTER TABLE models ADD COLUMN max_output INTEGER;
+  ALTER TABLE ledger ADD COLUMN cache_write BIGINT NOT NULL DEFAULT 0`,
 ];
 
 /** One transaction, so that a crash or a second process finds the old version or the new, never a part. */

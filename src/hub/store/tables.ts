@@ -153,6 +153,11 @@ export interface Tables {
     /** Encrypted. */
     api_key: string | null;
     api_key_env: string | null;
+    /** `ProviderHeaders` in JSON, encrypted. */
+    headers: string | null;
+    /** In tokens, as is `max_output`. Null: it is looked up. */
+    context: number | null;
+    max_output: number | null;
     agent: Flag;
     /** `Prices` in JSON. */
     prices: string;

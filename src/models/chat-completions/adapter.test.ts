@@ -183,8 +183,12 @@ test("signed reasoning goes back as it came", async () => {
     "[DONE]",
   ]);
   reply("ok");
-  await call([{ role: "assistant", content: (await call()).content }]);
-  expect(requests[1].body.messages[1]).toMatchObject({
+  await call([
+    { role: "user", content: [{ type: "text", text: "go" }] },
+    { role: "assistant", content: (await call()).content },
+    { role: "tool", content: [{ id: "a", tool: "f", output: "done", failed: false }] },
+  ]);
+  expect(requests[1].body.messages[2]).toMatchObject({
     reasoning_details: [{ ...detail, text: "hm", signature: "s" }],
     tool_calls: [{ id: "a", extra_content }],
   });

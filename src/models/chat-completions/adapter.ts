@@ -1,17 +1,16 @@
 import { text } from "node:stream/consumers";
 import type { Adapter } from "../adapter.ts";
 import { refusal } from "../failures.ts";
-import { postJson, readEvents } from "../http.ts";
+import { headersFor, postJson, readEvents, urlUnder } from "../http.ts";
 import { ModelError } from "../model.ts";
 import { ChunkReader } from "./reader.ts";
 import { requestBody } from "./request.ts";
 
 /** OpenAI's chat completions, as Ollama, llama.cpp, vLLM, OpenRouter and their kind speak them. */
-export const chatCompletions: Adapter = async ({ baseUrl, apiKey, model }, request, exchange) => {
+export const chatCompletions: Adapter = async (endpoint, request, exchange) => {
   const { signal, reply, alive } = exchange;
-  const url = new URL(`${baseUrl}/chat/completions`);
-  const credential: Record<string, string> = apiKey ? { authorization: `Bearer ${apiKey}` } : {};
-  const response = await postJson(url, credential, requestBody(model, request), signal);
+  const url = urlUnder(endpoint.baseUrl, "chat/completions");
+  const response = await postJson(url, headersFor(endpoint), requestBody(endpoint, request), signal);
   const { statusCode, headers } = response;
   if (statusCode >= 300) throw refusal(statusCode, headers, await text(response));
 

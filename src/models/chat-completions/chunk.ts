@@ -51,7 +51,9 @@ export const Chunk = z.object({
       prompt_tokens: Count,
       completion_tokens: Count,
       total_tokens: Count,
-      prompt_tokens_details: z.object({ cached_tokens: Count }).nullish(),
+      prompt_tokens_details: z.object({ cached_tokens: Count, cache_write_tokens: Count }).nullish(),
+      /** LiteLLM's name for the tokens that were written to the cache. */
+      cache_creation_input_tokens: Count,
     })
     .nullish()
     .catch(undefined),

@@ -6,6 +6,7 @@ import type { ReplyBuilder } from "../reply-builder.ts";
 import { CallAssembler } from "./call-assembler.ts";
 import { Chunk, type Message } from "./chunk.ts";
 import { EXTRAS } from "./request.ts";
+import { ThinkTags } from "./think-tags.ts";
 
 const SENT_AS_CONTENT: ProviderData = { [EXTRAS]: { field: "reasoning_content" } };
 
@@ -13,11 +14,14 @@ const SENT_AS_CONTENT: ProviderData = { [EXTRAS]: { field: "reasoning_content" }
 export class ChunkReader {
   private readonly calls = new CallAssembler();
   private readonly details: NonNullable<Message["reasoning_details"]> = [];
+  private readonly prose: ThinkTags;
   private streamed = false;
   private finishReason?: string;
   private usage?: Usage;
 
-  constructor(private readonly reply: ReplyBuilder) {}
+  constructor(private readonly reply: ReplyBuilder) {
+    this.prose = new ThinkTags((kind, text) => reply.write(kind, kind, text));
+  }
 
   /** Whether the server has said that the reply is over. */
   get ended(): boolean {
@@ -51,18 +55,18 @@ export class ChunkReader {
 
   finish(): Omit<ModelReply, "content"> {
     if (this.finishReason === undefined) throw brokenStream();
+    this.prose.end();
     if (this.details.length > 0) {
       this.reply.write("thinking", "thinking", "", { [EXTRAS]: { reasoning_details: this.details } });
     }
     for (const call of this.calls.finish()) this.reply.addCall(call);
-    const cut = /length|max_tokens/i.test(this.finishReason) ? "length" : "stop";
-    return { finish: /filter|safety/i.test(this.finishReason) ? "filtered" : cut, usage: this.usage };
+    return { ...endingOf(this.finishReason), usage: this.usage };
   }
 
   private take(message: Message): void {
     const think = (text: string, extras?: ProviderData) =>
       this.reply.write("thinking", "thinking", text, extras);
-    const say = (text: string) => this.reply.write("text", "text", text);
+    const say = (text: string) => this.prose.write(text);
     if (message.reasoning_content) think(message.reasoning_content, SENT_AS_CONTENT);
     else think(message.reasoning ?? "");
     for (const detail of message.reasoning_details ?? []) this.keepDetail(detail);
@@ -89,11 +93,24 @@ export class ChunkReader {
   }
 }
 
+/** Servers have many words for a reply that is whole. Any other word says that it is not. */
+function endingOf(reason: string): Pick<ModelReply, "finish" | "reason"> {
+  if (/^(stop|eos|end|complete|finish|tool|function_call|null$)/i.test(reason)) return { finish: "stop" };
+  if (/length|max_tokens/i.test(reason)) return { finish: "length" };
+  return /filter|safety/i.test(reason) ? { finish: "filtered" } : { finish: "other", reason };
+}
+
 function usageOf({ usage }: Chunk): Usage | undefined {
   if (typeof usage?.prompt_tokens !== "number") return undefined;
   const input = usage.prompt_tokens;
   const cached = usage.prompt_tokens_details?.cached_tokens;
+  const written = usage.prompt_tokens_details?.cache_write_tokens ?? usage.cache_creation_input_tokens;
   // xAI and Gemini count reasoning in the total but not among the completion's tokens.
   const output = Math.max(usage.completion_tokens ?? 0, (usage.total_tokens ?? 0) - input);
-  return { input, output, ...(cached ? { cached_input: cached } : {}) };
+  return {
+    input,
+    output,
+    ...(cached ? { cached_input: cached } : {}),
+    ...(written ? { cache_write: written } : {}),
+  };
 }

@@ -8,14 +8,23 @@ import {
 import type { ModelReply, ProviderData } from "../../protocol/model.ts";
 import type { Adapter } from "../adapter.ts";
 import { brokenStream, refusal, streamFailure } from "../failures.ts";
+import { headersFor } from "../http.ts";
 import { type Endpoint, ModelError } from "../model.ts";
 import type { ReplyBuilder } from "../reply-builder.ts";
 import { callOptions } from "./prompt.ts";
 
+const FINISHES = {
+  stop: "stop",
+  "tool-calls": "stop",
+  length: "length",
+  "content-filter": "filtered",
+  other: "other",
+} as const;
+
 /** Anthropic, OpenAI and Google, each through its package of the AI SDK. */
 export const throughSdk: Adapter = async (endpoint, request, { signal, reply, alive }) => {
   const model = await loadModel(endpoint);
-  const options = { ...callOptions(endpoint.type, request), abortSignal: signal, includeRawChunks: true };
+  const options = { ...callOptions(endpoint, request), abortSignal: signal, includeRawChunks: true };
   try {
     const { stream } = await model.doStream(options);
     for await (const part of stream) {
@@ -29,12 +38,22 @@ export const throughSdk: Adapter = async (endpoint, request, { signal, reply, al
   throw brokenStream();
 };
 
-/** A redirect would take the key along to wherever it points. */
-const fetchInPlace: typeof fetch = (url, init) => fetch(url, { ...init, redirect: "manual" });
-
-async function loadModel({ type, baseUrl, apiKey, model }: Endpoint): Promise<LanguageModelV3> {
-  // Given no key at all, the SDK would take one from the environment and send it to this URL.
-  const settings = { baseURL: baseUrl, apiKey: apiKey ?? "", fetch: fetchInPlace };
+async function loadModel(endpoint: Endpoint): Promise<LanguageModelV3> {
+  const { type, apiKey, model } = endpoint;
+  const { origin, pathname, search } = new URL(endpoint.baseUrl);
+  const settings = {
+    baseURL: origin + pathname.replace(/\/+$/, ""),
+    // Given no key at all, the SDK would take one from the environment and send it to this URL.
+    apiKey: apiKey ?? "",
+    headers: headersFor(endpoint),
+    // The SDK would put its path after the base URL's query, so the query is added here.
+    fetch(address: string | URL | Request, init?: RequestInit) {
+      const url = new URL(String(address));
+      url.search = [search, url.search].flatMap((query) => query.slice(1) || []).join("&");
+      // A redirect would take the key along to wherever it points.
+      return fetch(url, { ...init, redirect: "manual" });
+    },
+  };
   if (type === "anthropic") return (await import("@ai-sdk/anthropic")).createAnthropic(settings)(model);
   if (type === "openai") return (await import("@ai-sdk/openai")).createOpenAI(settings)(model);
   return (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings)(model);
@@ -71,13 +90,15 @@ function endingOf({ finishReason, usage }: Extract<LanguageModelV3StreamPart, { 
   const { unified, raw } = finishReason;
   if (unified === "other" && raw === undefined) throw brokenStream();
   if (unified === "error") throw streamFailure(raw ?? "it gave no reason");
-  const { total: input, cacheRead } = usage.inputTokens;
-  const ending: Omit<ModelReply, "content"> = {
-    finish: unified === "length" ? "length" : unified === "content-filter" ? "filtered" : "stop",
-  };
+  const { total: input, cacheRead, cacheWrite } = usage.inputTokens;
+  const finish = FINISHES[unified];
+  const ending: Omit<ModelReply, "content"> = finish === "other" ? { finish, reason: raw } : { finish };
   if (input === undefined) return ending;
-  const cached = cacheRead ? { cached_input: cacheRead } : {};
-  return { ...ending, usage: { input, output: usage.outputTokens.total ?? 0, ...cached } };
+  const cache = {
+    ...(cacheRead && { cached_input: cacheRead }),
+    ...(cacheWrite && { cache_write: cacheWrite }),
+  };
+  return { ...ending, usage: { input, output: usage.outputTokens.total ?? 0, ...cache } };
 }
 
 /** Leaves a failure of the connection as it is, for the caller to describe. */

@@ -1,18 +1,23 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
 import type { ModelMessage, ModelRequest, ProviderType, ReplyPart } from "../../protocol/model.ts";
+import type { Endpoint } from "../model.ts";
 
 type AssistantPart = Extract<LanguageModelV3Message, { role: "assistant" }>["content"][number];
 
 const CACHE_POINT = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
-export function callOptions(type: ProviderType, request: ModelRequest): LanguageModelV3CallOptions {
-  const { system, messages, tools, cache_key, effort } = request;
+export function callOptions(endpoint: Endpoint, request: ModelRequest): LanguageModelV3CallOptions {
+  const { type, model } = endpoint;
+  const { system, messages, tools, cache_key, effort, omit = [] } = request;
+  const [thinking, cache] = [!omit.includes("thinking"), !omit.includes("cache")];
   const prompt: LanguageModelV3Message[] = [
     { role: "system", content: system },
     ...messages.map((message) => toSdk(message, type)).filter(({ content }) => content.length > 0),
   ];
+  const includeThoughts = (thinking && /gemini-(?!1|2\.0)/.test(model)) || undefined;
   return {
-    prompt: type === "anthropic" ? withCachePoints(prompt) : prompt,
+    prompt: type === "anthropic" && cache ? withCachePoints(prompt) : prompt,
+    maxOutputTokens: omit.includes("output") ? undefined : endpoint.maxOutput,
     tools: tools.map(({ name, description, input_schema }) => ({
       type: "function",
       name,
@@ -21,11 +26,32 @@ export function callOptions(type: ProviderType, request: ModelRequest): Language
       ...(type === "openai" && { strict: false }),
     })),
     providerOptions: {
-      // The log is the only record, so OpenAI keeps nothing and sends its reasoning back encrypted.
-      openai: { store: false, promptCacheKey: cache_key?.slice(-64), reasoningEffort: effort },
-      anthropic: { effort },
-      google: { thinkingConfig: effort && { thinkingLevel: effort } },
+      openai: {
+        // The log is the only record, so OpenAI keeps nothing and sends its reasoning back encrypted.
+        store: false,
+        promptCacheKey: cache ? cache_key?.slice(-64) : undefined,
+        reasoningEffort: effort,
+        reasoningSummary: thinking ? "auto" : undefined,
+      },
+      anthropic: { effort, thinking: thinking ? claudeThinking(model) : undefined },
+      google: { thinkingConfig: (effort || includeThoughts) && { thinkingLevel: effort, includeThoughts } },
     },
+  };
+}
+
+/**
+ * Claude 5 thinks unasked, and shows nothing of it unless it is asked to. Later versions, Haiku's apart, bind each
+ * thought to all that came before it, which a change of prompt, tools or history breaks.
+ */
+function claudeThinking(model: string) {
+  const [, family, major = 0, minor = 0] = /claude-([a-z]+)-(\d+)(?:[-.](\d)\b)?/.exec(model) ?? [];
+  const version = Number(`${major}.${minor}`);
+  if (version < 5) return undefined;
+  const binds = version > 5 && family !== "haiku";
+  return {
+    type: "adaptive",
+    display: "summarized",
+    blockBinding: binds ? { prefixMismatchBehavior: "drop_block" } : undefined,
   };
 }
 

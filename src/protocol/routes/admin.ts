@@ -39,12 +39,21 @@ export type UserChange = z.infer<typeof UserChange>;
 
 const Invitation = z.object({ link: z.string().describe("Sets a password once, within seven days") });
 
+const TokenLimit = z
+  .int()
+  .positive()
+  .max(999_999_999)
+  .nullable()
+  .describe("In tokens. Null: it is looked up.");
+const ModelLimits = z.object({ context: TokenLimit, max_output: TokenLimit });
+
 export const LentModel = z.object({
   name: z.string(),
   type: ProviderType,
   base_url: z.string(),
   model: z.string(),
   has_key: z.boolean(),
+  ...ModelLimits.shape,
   agent: z.boolean().describe("Marked for agent execution"),
   default: z.boolean(),
   prices: Prices,
@@ -57,6 +66,7 @@ const NewModel = ProviderAccess.extend({
   model: z.string().trim().min(1).max(200),
   agent: z.boolean().default(false),
   prices: Prices.optional().describe("Absent: as they were, or free"),
+  ...ModelLimits.partial().shape,
 });
 
 export const SsoSettings = z.object({
@@ -81,7 +91,13 @@ export const SsoSettings = z.object({
 });
 export type SsoSettings = z.infer<typeof SsoSettings>;
 
-const Tokens = { input: z.int(), cached_input: z.int(), output: z.int(), cost: MicroCredits };
+const Tokens = {
+  input: z.int(),
+  cached_input: z.int(),
+  cache_write: z.int(),
+  output: z.int(),
+  cost: MicroCredits,
+};
 
 export const UsageQuery = z.object({
   by: z.enum(["person", "model", "machine"]).default("person"),
@@ -256,7 +272,7 @@ export const ADMIN_ROUTES = {
     method: "POST",
     path: "api/v1/admin/models",
     access: "admin",
-    summary: "Try a model, then add it or replace the one of that name",
+    summary: "Have a model make a tool call, then add it or replace the one of that name",
     input: NewModel,
     output: Nothing,
   },
@@ -272,11 +288,12 @@ export const ADMIN_ROUTES = {
     method: "PATCH",
     path: "api/v1/admin/models/:name",
     access: "admin",
-    summary: "Change a model's mark or prices, or make it the default",
+    summary: "Change a model's mark, prices or limits, or make it the default",
     input: z.object({
       name: ModelName,
       agent: z.boolean().optional(),
       prices: Prices.optional(),
+      ...ModelLimits.partial().shape,
       default: z.literal(true).optional(),
     }),
     output: Nothing,

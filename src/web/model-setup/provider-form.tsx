@@ -1,16 +1,18 @@
 import { type ReactNode, useId, useState } from "react";
 import { isLoopback } from "../../protocol/network.ts";
 import { PROVIDER_PRESETS, type ProviderPreset } from "../../protocol/presets.ts";
+import { parseHeaders } from "../../protocol/provider-headers.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { request } from "../live/api.ts";
 import { useHubView } from "../live/context.tsx";
 import { PlainHttpWarning } from "../sign-in/plain-http-warning.tsx";
 import { Button } from "../ui/button.tsx";
-import { Field } from "../ui/field.tsx";
+import { Field, INPUT } from "../ui/field.tsx";
 import type { Filled } from "../ui/form.tsx";
 import { filledIn } from "../ui/form.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { useAction } from "../ui/use-action.ts";
+import { LimitFields, readLimits } from "./limit-fields.tsx";
 
 const OTHER: ProviderPreset = { name: "custom", label: "Other", type: "openai-compatible", baseUrl: "" };
 const CHOICES = [...PROVIDER_PRESETS, OTHER];
@@ -49,18 +51,24 @@ export function travelsInClear(address: string): boolean {
 
 function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPreset }) {
   const { account } = useHubView();
-  const [form, setForm] = useState({ base_url: preset.baseUrl, api_key: "", model: preset.model ?? "" });
+  const [form, setForm] = useState({
+    base_url: preset.baseUrl,
+    api_key: "",
+    headers: "",
+    model: preset.model ?? "",
+  });
   const [offered, setOffered] = useState<string[]>();
   const { busy, problem, run } = useAction();
-  const listId = useId();
+  const [listId, headersId] = [useId(), useId()];
   const access = { type: preset.type, base_url: form.base_url.trim(), api_key: form.api_key };
+  const headers = () => parseHeaders(form.headers.split("\n"));
   const bind = (name: keyof typeof form) => ({
     value: form[name],
     onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [name]: target.value }),
   });
 
   async function findModels() {
-    const ids = await request("models.choices", access, account);
+    const ids = await request("models.choices", { ...access, headers: headers() }, account);
     setOffered(ids);
     if (ids.length === 1) setForm((now) => ({ ...now, model: now.model || (ids[0] ?? "") }));
   }
@@ -71,7 +79,12 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
       onSubmit={(event) => {
         event.preventDefault();
         const filled = filledIn(event.currentTarget);
-        void run(() => onSave({ ...access, name: preset.name, model: form.model }, filled));
+        void run(async () =>
+          onSave(
+            { ...access, ...readLimits(filled), headers: headers(), name: preset.name, model: form.model },
+            filled,
+          ),
+        );
       }}
     >
       <Field
@@ -101,9 +114,33 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
           <option key={id} value={id} />
         ))}
       </datalist>
+      <details>
+        <summary className="cursor-pointer text-[13px] text-muted">Limits and headers</summary>
+        <div className="space-y-3 pt-3">
+          <LimitFields />
+          <div className="space-y-1.5">
+            <label htmlFor={headersId} className="block font-medium text-[13px]">
+              Headers
+            </label>
+            <textarea
+              id={headersId}
+              rows={2}
+              spellCheck={false}
+              autoComplete="off"
+              autoCapitalize="off"
+              placeholder="Name: value"
+              className={`${INPUT} block h-auto! py-1.5`}
+              {...bind("headers")}
+            />
+            <p className="text-muted text-xs">
+              One to a line, for Azure or a gateway. The hub keeps them as it does a key.
+            </p>
+          </div>
+        </div>
+      </details>
       {children}
-      {form.api_key && <PlainHttpWarning />}
-      {form.api_key && travelsInClear(access.base_url) && (
+      {(form.api_key || form.headers) && <PlainHttpWarning />}
+      {(form.api_key || form.headers) && travelsInClear(access.base_url) && (
         <Notice tone="warning">
           The hub would send this key over plain HTTP, where anyone on the way can read it. Use an https://
           URL.

@@ -2,6 +2,7 @@ import { type Acting, recordChange } from "../../../hub/audit.ts";
 import { Catalogue } from "../../../hub/gateway/catalogue.ts";
 import { requireSameSecret } from "../../../hub/roster.ts";
 import { openVault } from "../../../hub/store/vault.ts";
+import { checkContext, limitsOf } from "../../../models/limits.ts";
 import { VariableName } from "../../../platform/config.ts";
 import { farhandPaths } from "../../../platform/paths.ts";
 import { formatCredits, type Prices, parseCredits } from "../../../protocol/credits.ts";
@@ -9,14 +10,20 @@ import { FarhandError, parse } from "../../../protocol/errors.ts";
 import { ModelName } from "../../../protocol/http.ts";
 import type { ProviderType } from "../../../protocol/model.ts";
 import { usualBaseUrl } from "../../../protocol/presets.ts";
+import { fillHeaders, parseHeaders } from "../../../protocol/provider-headers.ts";
 import { print, printJson, printTable, remark } from "../../output/terminal.ts";
 import { warnIfPlain } from "../../plain-http.ts";
 import { atHubShell, shellBacking } from "./shell.ts";
 
+/** Ollama has to load a model before it can say how large its context is. */
+const LOADING_MS = 120_000;
+
 interface Terms {
   agent?: boolean;
-  /** INPUT/CACHED/OUTPUT. */
+  /** INPUT/CACHED/OUTPUT, and perhaps /WRITE. */
   prices?: string;
+  context?: number | "auto";
+  maxOutput?: number | "auto";
 }
 
 interface AddOptions extends Terms {
@@ -24,9 +31,10 @@ interface AddOptions extends Terms {
   baseUrl?: URL;
   model: string;
   apiKeyEnv?: string;
+  header?: string[];
 }
 
-export function add(
+export async function add(
   given: string,
   { type, baseUrl, model, apiKeyEnv, agent = false, ...options }: AddOptions,
 ) {
@@ -34,19 +42,33 @@ export function add(
   const prices = pricesIn(options.prices);
   const keyVariable = parse(VariableName.optional(), apiKeyEnv, "--api-key-env");
   const apiKey = keyVariable && process.env[keyVariable]?.trim();
-  if (baseUrl && keyVariable) warnIfPlain(baseUrl);
+  const headers = headersIn(options.header ?? []);
+  const limits = limitsIn(options);
+  const endpoint = {
+    type,
+    baseUrl: baseUrl?.href ?? usualBaseUrl(type),
+    model,
+    apiKey,
+    headers,
+    context: limits.context ?? undefined,
+    maxOutput: limits.max_output ?? undefined,
+  };
+  if (baseUrl && (keyVariable || headers)) warnIfPlain(baseUrl);
+  // Only a server of one's own can have too small a context. One that is not running yet is found out by its first call.
+  if (type === "openai-compatible") {
+    const found = await limitsOf(endpoint, AbortSignal.timeout(LOADING_MS)).catch(() => undefined);
+    checkContext(found?.context);
+  }
   return withModels(async (models, acting) => {
-    await models.save({
-      name,
+    await models.save({ ...endpoint, name, keyVariable, agent, prices });
+    await recordChange(acting, "model.save", name, {
       type,
-      baseUrl: baseUrl?.href ?? usualBaseUrl(type),
       model,
-      apiKey,
-      keyVariable,
       agent,
       prices,
+      ...limits,
+      host: baseUrl?.host,
     });
-    await recordChange(acting, "model.save", name, { type, model, agent, prices, host: baseUrl?.host });
     print(`Saved hub/${name}${(await models.defaultName()) === name ? ", the default for agents" : ""}.`);
     if (!agent) remark(`Agents can't use it until "farhand hub model set ${name} --agent".`);
     if (keyVariable && !apiKey)
@@ -55,7 +77,12 @@ export function add(
 }
 
 export function set(name: string, options: Terms & { default?: true }) {
-  const change = { ...options, prices: pricesIn(options.prices) };
+  const change = {
+    agent: options.agent,
+    default: options.default,
+    prices: pricesIn(options.prices),
+    ...limitsIn(options),
+  };
   return withModels(async (models, acting) => {
     await models.update(name, change);
     await recordChange(acting, "model.update", name, change);
@@ -72,7 +99,10 @@ export function list({ json }: { json?: boolean }) {
       all.map(({ name, agent, prices, model, ...rest }) => [
         name,
         rest.default ? "default" : agent ? "yes" : "no",
-        [prices.input, prices.cached_input, prices.output].map(formatCredits).join("/"),
+        [prices.input, prices.cached_input, prices.output, prices.cache_write ?? []]
+          .flat()
+          .map(formatCredits)
+          .join("/"),
         model,
       ]),
     );
@@ -90,10 +120,32 @@ export function remove(name: string) {
 function pricesIn(text: string | undefined): Prices | undefined {
   if (text === undefined) return undefined;
   const parts = text.split("/");
-  if (parts.length !== 3)
-    throw new FarhandError("invalid", "Give --prices as INPUT/CACHED/OUTPUT, such as 3/0.3/15.");
-  const [input = 0, cached_input = 0, output = 0] = parts.map(parseCredits);
-  return { input, cached_input, output };
+  if (parts.length !== 3 && parts.length !== 4)
+    throw new FarhandError(
+      "invalid",
+      "Give --prices as INPUT/CACHED/OUTPUT, such as 3/0.3/15. A fourth is the price of cache writes.",
+    );
+  const [input = 0, cached_input = 0, output = 0, cache_write] = parts.map(parseCredits);
+  return { input, cached_input, output, cache_write };
+}
+
+function limitsIn({ context, maxOutput }: Terms) {
+  return {
+    context: context === "auto" ? null : context,
+    max_output: maxOutput === "auto" ? null : maxOutput,
+  };
+}
+
+function headersIn(lines: string[]) {
+  const headers = parseHeaders(lines);
+  return (
+    headers &&
+    fillHeaders(headers, (variable) => {
+      const value = process.env[variable];
+      if (value) return value;
+      throw new FarhandError("invalid", `--header names ${variable}, which is not set.`);
+    })
+  );
 }
 
 function withModels(work: (models: Catalogue, acting: Acting) => Promise<void>) {

@@ -4,6 +4,7 @@ import { formatCredits } from "../../../protocol/credits.ts";
 import type { LentModel } from "../../../protocol/routes/admin.ts";
 import { useChange } from "../../live/use-change.ts";
 import { useQuery } from "../../live/use-query.ts";
+import { LimitFields, readLimits } from "../../model-setup/limit-fields.tsx";
 import { travelsInClear } from "../../model-setup/provider-form.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Toggle } from "../../ui/controls.tsx";
@@ -32,9 +33,12 @@ export function Models() {
   const models = useQuery("models.list", {});
   const change = useChange(models);
   const { problem, run } = useAction();
-  const [{ add, price, remove }, setDialog] = useState<{ add?: true; price?: LentModel; remove?: LentModel }>(
-    {},
-  );
+  const [{ add, price, limit, remove }, setDialog] = useState<{
+    add?: true;
+    price?: LentModel;
+    limit?: LentModel;
+    remove?: LentModel;
+  }>({});
   const close = () => setDialog({});
 
   const mark = ({ name, agent, stored }: LentModel) => (
@@ -49,6 +53,7 @@ export function Models() {
     model.stored && (
       <RowMenu of={model.name}>
         <MenuItem onClick={() => setDialog({ price: model })}>Set prices…</MenuItem>
+        <MenuItem onClick={() => setDialog({ limit: model })}>Set limits…</MenuItem>
         {model.agent && !model.default && (
           <MenuItem onClick={() => run(() => change("models.update", { name: model.name, default: true }))}>
             Make default
@@ -107,6 +112,16 @@ export function Models() {
           onSubmit={(filled) => change("models.update", { name: price.name, prices: readPrices(filled) })}
         >
           <PriceFields prices={price.prices} />
+        </FormModal>
+      )}
+      {limit && (
+        <FormModal
+          title={`Limits of ${limit.name}`}
+          submit="Save"
+          onClose={close}
+          onSubmit={(filled) => change("models.update", { name: limit.name, ...readLimits(filled) })}
+        >
+          <LimitFields limits={limit} />
         </FormModal>
       )}
       {remove && (

@@ -11,7 +11,7 @@ export const PRICE_TITLES = [
 export function PriceFields({ prices }: { prices: Prices }) {
   return (
     <fieldset aria-label="Prices" className="space-y-1.5">
-      <div className="grid grid-cols-3 gap-3">
+      <div className="grid grid-cols-2 gap-3 sm:grid-cols-4">
         {PRICE_TITLES.map(([name, title]) => (
           <Field
             key={name}
@@ -22,6 +22,13 @@ export function PriceFields({ prices }: { prices: Prices }) {
             defaultValue={formatCredits(prices[name])}
           />
         ))}
+        <Field
+          label="Cache write"
+          name="cache_write"
+          inputMode="decimal"
+          placeholder="1.25 × input"
+          defaultValue={prices.cache_write === undefined ? "" : formatCredits(prices.cache_write)}
+        />
       </div>
       <p className="text-muted text-xs">Prices, in credits for a million tokens.</p>
     </fieldset>
@@ -30,5 +37,6 @@ export function PriceFields({ prices }: { prices: Prices }) {
 
 export function readPrices({ text }: Filled): Prices {
   const price = (name: keyof Prices) => parseCredits(text(name));
-  return { input: price("input"), cached_input: price("cached_input"), output: price("output") };
+  const cache_write = text("cache_write").trim() ? price("cache_write") : undefined;
+  return { input: price("input"), cached_input: price("cached_input"), output: price("output"), cache_write };
 }

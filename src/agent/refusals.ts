@@ -1,0 +1,80 @@
+import { isRefusal } from "../models/failures.ts";
+import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
+import type { Extra } from "../protocol/model.ts";
+
+/** A limit in bytes. Images are the likeliest cause, and after them the conversation's length. */
+export const TOO_LARGE = /answered 413|too large/i;
+
+/** Something that a request can go without, if a provider refuses it. */
+export interface Remedy {
+  /** Matches the providers' words for this refusal. No status or code tells them apart. */
+  sign: RegExp;
+  apply(without: Without, history: readonly LoggedEvent[]): Without;
+  notice: string;
+}
+
+function extra(name: Extra, sign: RegExp, notice: string): Remedy {
+  const apply = (without: Without) => ({
+    ...without,
+    extras: [...new Set([...(without.extras ?? []), name])],
+  });
+  return { sign, apply, notice };
+}
+
+/** Where several match, the earlier is tried first. */
+export const REMEDIES: readonly Remedy[] = [
+  {
+    sign: /signature|thinking`? block|encrypted|reasoning_(content|details)|\brs_\w/i,
+    apply: (without, history) => ({ ...without, reasoning: history.at(-1)?.seq }),
+    notice: "The provider refused the model's earlier reasoning, so this chat goes on without it.",
+  },
+  {
+    sign: new RegExp(`image|vision|multi-?modal|${TOO_LARGE.source}`, "i"),
+    // An answer that ignored the image in its own question would mislead, so that one still fails the turn.
+    apply: (without, history) => ({ ...without, images: beforeLatestQuestion(history) }),
+    notice: "The provider refused this chat's earlier images, so the model no longer sees them.",
+  },
+  {
+    sign: /effort|thinking.?level|output_config|support (thinking|reasoning)/i,
+    apply: (without) => ({ ...without, effort: true }),
+    notice: "This model does not take that effort setting, so this chat goes on without it.",
+  },
+  extra(
+    "thinking",
+    /thinking|thought|reasoning|anthropic-beta/i,
+    "The provider refused a request for the model's reasoning, so this chat goes on without asking.",
+  ),
+  extra(
+    "cache",
+    /cache/i,
+    "The provider refused the marks for its prompt cache, so this chat may cost more.",
+  ),
+  extra(
+    "usage",
+    /stream_options|include_usage/i,
+    "The provider refused a request for token counts, so this chat goes on without asking.",
+  ),
+  extra(
+    "output",
+    /max_?(completion_|output_?)?tokens/i,
+    "The provider refused the output limit, so this chat goes on without it. Check the model's max_output.",
+  ),
+];
+
+/** Whether the turn before was refused too, with no step since, so that sending the same again will never help. */
+export function isWedged(history: readonly LoggedEvent[]): boolean {
+  const latest = history.findLast(({ type }) => type === "step" || type === "error");
+  return latest?.type === "error" && isRefusal(latest);
+}
+
+/** Tells the person once. The model is not told, since it can do nothing about it. */
+export function noticesOf(remedies: readonly Remedy[], history: readonly LoggedEvent[]): NewEvent[] {
+  return remedies
+    .filter(({ notice }) => !history.some((event) => event.type === "report" && event.text === notice))
+    .map(({ notice }) => ({ type: "report", text: notice, warning: true, machineOnly: { content: [] } }));
+}
+
+function beforeLatestQuestion(history: readonly LoggedEvent[]): number {
+  const turn = history.findLast((event) => event.type === "turn");
+  return (history.find((event) => event.type === "message" && event.id === turn?.id)?.seq ?? 1) - 1;
+}
