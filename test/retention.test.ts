@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, utimesSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openDatabase } from "../src/platform/sqlite.ts";
@@ -43,13 +43,17 @@ test("by default old output, snapshots and commands go, and what was said or att
   const [snapshots, files] = ["snapshots", "files"].map((name) => join(machine.farhandHome, "state", name));
   const copies = join(snapshots, readdirSync(snapshots)[0]);
   const command = readdirSync(files).find((name) => ![old.session, recent.session].includes(name));
-  age(machine, { ...old, paths: { ...old.paths, copies } }, 4_000);
-  age(machine, recent, 29);
+  const [oldKept, recentKept] = ["old", "recent"].map((name) =>
+    join(machine.farhandHome, "state/undone", name),
+  );
+  for (const folder of [oldKept, recentKept]) mkdirSync(folder, { recursive: true });
+  age(machine, { ...old, paths: { ...old.paths, copies, oldKept } }, 4_000);
+  age(machine, { ...recent, paths: { ...recent.paths, recentKept } }, 29);
   age(machine, { session: command, paths: {} }, 8);
   await machine.restart();
 
   await expect.poll(() => existsSync(join(files, command))).toBe(false);
-  expect(existsSync(copies)).toBe(false);
+  expect([copies, oldKept, recentKept].map(existsSync)).toEqual([false, false, true]);
   expect(old.left()).toEqual(["attachment"]);
   expect(recent.left()).toEqual(["output", "attachment", "undo"]);
   await old.send("/undo", { typed: true });

@@ -25,11 +25,12 @@ export async function enforceRetention(parts: DaemonParts, log: Log, signal: Abo
 async function sweep(parts: DaemonParts, log: Log, signal: AbortSignal): Promise<void> {
   const { machine, store } = parts;
   const { transcripts, saved_output, snapshots } = machine.config().retention;
-  const { sessionFiles, undo, snapshots: copies } = machine.paths;
+  const { sessionFiles, undo, undone, snapshots: copies } = machine.paths;
   const daysAgo = (days: number) => Date.now() - days * DAY_MS;
 
   // Files go first, since that takes no room on a disk that is full.
-  for (const folder of [undo, copies]) await removeOlder(await entriesOf(folder), daysAgo(snapshots), signal);
+  for (const folder of [undo, undone, copies])
+    await removeOlder(await entriesOf(folder), daysAgo(snapshots), signal);
   for (const folder of await entriesOf(sessionFiles)) {
     signal.throwIfAborted();
     const outputs = (await entriesOf(folder)).filter((path) => path.endsWith(".log"));

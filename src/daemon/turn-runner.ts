@@ -85,8 +85,12 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       const report = (text: string) => void log.append([{ type: "report", text }]);
 
       const { exec, builtIn } = message.terms;
-      if (builtIn?.name === "undo" || builtIn?.name === "redo")
-        return report(reverse(builtIn.name, row.id, pathGate()));
+      if (builtIn?.name === "undo" || builtIn?.name === "redo") {
+        const reversal = reverse(builtIn.name, changes.journalOf(row.id), pathGate());
+        report(reversal.report);
+        if (reversal.failure) throw reversal.failure;
+        return;
+      }
       if (builtIn?.name === "compact") {
         const cut = findCut(log.history());
         return cut
@@ -107,7 +111,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       const fleet = new TurnFleet(machine, () => writer().message, targets);
       const tools = toolbox(jobs, fleet, machine.config().search, (name, file) =>
         loadSkill(pathGate(), name, file),
-      ).map((tool) => changes.watching(tool, message));
+      ).map((tool) => changes.watching(tool, message, jobs));
       const command = typedCommand(message.text);
       if (command !== undefined)
         return runSingle({ tool: "execute_command", input: { command }, typed: true }, { ...bench, tools });

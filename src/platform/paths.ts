@@ -25,6 +25,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     sessionFiles: join(state, "files"),
     undo: join(state, "undo"),
     snapshots: join(state, "snapshots"),
+    undone: join(state, "undone"),
     recentFiles: join(state, "recent-files.json"),
     promptHistory: join(state, "prompt-history.json"),
     serviceLog: join(state, "service.log"),

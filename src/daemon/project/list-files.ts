@@ -20,13 +20,15 @@ export interface ListOptions {
   skip(path: string): boolean;
   /** The ignore rules of each directory. A second listing with the same map is not swayed by edits to them. */
   layers?: Map<string, Layer[]>;
+  /** Hears of each entry that the rules leave out, but not of what is under it. */
+  onIgnored?(path: string): void;
 }
 
 /**
  * The files, links and directories under a directory that git would not ignore, nearest first.
  * They are relative, and a directory ends in a slash. `whole` is false if the limit cut the list short.
  */
-export async function listFiles(top: string, { limit, skip, layers = new Map() }: ListOptions) {
+export async function listFiles(top: string, { limit, skip, layers = new Map(), onIgnored }: ListOptions) {
   const paths: string[] = [];
   const waiting = [{ directory: top, prefix: "", above: layersAbove(top) }];
   let pauseAt = ENTRIES_PER_PASS;
@@ -41,8 +43,11 @@ export async function listFiles(top: string, { limit, skip, layers = new Map() }
     for (const entry of entries) {
       const path = `${directory === "/" ? "" : directory}/${entry.name}`;
       const slash = entry.isDirectory() ? "/" : "";
-      if (!isListable(entry) || NOT_FILES.includes(path) || isIgnored(path + slash, active) || skip(path))
+      if (!isListable(entry) || NOT_FILES.includes(path) || skip(path)) continue;
+      if (isIgnored(path + slash, active)) {
+        onIgnored?.(path);
         continue;
+      }
       if (paths.length === limit) return { paths, whole: false };
       paths.push(prefix + entry.name + slash);
       if (slash) waiting.push({ directory: path, prefix: `${prefix}${entry.name}/`, above: active });

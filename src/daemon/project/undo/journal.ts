@@ -1,30 +1,13 @@
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  renameSync,
-  rmSync,
-  type Stats,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import * as z from "zod";
 import { sha256 } from "../../../platform/digest.ts";
-import { errorCode, readJson, writeJson } from "../../../platform/files.ts";
+import { readJson, writeJson } from "../../../platform/files.ts";
 import type { Paths } from "../../../platform/paths.ts";
-import { LIMITS } from "../../../protocol/limits.ts";
+import { Folder, type Found, isSame, Version, versionOf } from "./versions.ts";
 
 const TURNS_KEPT = 20;
-
-/** What was at a path. Null: nothing. The content of a link is its target. */
-const Version = z.object({ hash: z.string(), mode: z.int(), uid: z.int(), gid: z.int() }).nullable();
-export type Version = z.infer<typeof Version>;
-
-const Folder = z.object({ path: z.string(), mode: z.int(), uid: z.int(), gid: z.int() });
-export type Folder = z.infer<typeof Folder>;
+const [TURNS, UNDER_WAY] = ["turns.json", "under-way.json"];
 
 const Change = z.object({
   path: z.string(),
@@ -34,6 +17,14 @@ const Change = z.object({
   folders: z.array(Folder),
   /** Why it can't be taken back. */
   obstacle: z.string().optional(),
+  /** It is ignored or outside the directory, so it was only seen to change. */
+  untracked: z.boolean().optional(),
+  /** A job that writes it was still running, so `after` is not its last version. */
+  ongoing: z.boolean().optional(),
+  /** `after` was found by a snapshot, so it may be what a person saved while a command ran. */
+  inferred: z.boolean().optional(),
+  /** What others put there during the turn, or may have, and the turn then overwrote. */
+  between: z.array(Version).optional(),
 });
 export type Change = z.infer<typeof Change>;
 
@@ -49,77 +40,30 @@ export type TurnChanges = z.infer<typeof TurnChanges>;
 const Stacks = z.object({ undo: z.array(TurnChanges), redo: z.array(TurnChanges) });
 type Stacks = z.infer<typeof Stacks>;
 
-/** A file as it is now. `content` is absent for one that is too large or that can't be read, and for a directory. */
-export interface Found {
-  stats: Stats;
-  content?: Buffer;
-}
-
-export function statsOf(path: string): Stats | undefined {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    if (["ENOTDIR", "EACCES", "ELOOP"].includes(errorCode(error) ?? "")) return undefined;
-    throw error;
-  }
-}
-
-export function look(path: string): Found | undefined {
-  const stats = statsOf(path);
-  if (!stats) return undefined;
-  try {
-    if (stats.isSymbolicLink()) return { stats, content: readlinkSync(path, "buffer") };
-    return {
-      stats,
-      content: stats.isFile() && stats.size <= LIMITS.editedFileBytes ? readFileSync(path) : undefined,
-    };
-  } catch (error) {
-    if (["ENOENT", "EACCES", "EPERM"].includes(errorCode(error) ?? "")) return { stats };
-    throw error;
-  }
-}
-
-/** The directories above a path, for as long as `only` gives one. */
-export function foldersAbove(path: string, only: (folder: string) => Stats | undefined): Folder[] {
-  const parent = dirname(path);
-  const stats = parent === path ? undefined : only(parent);
-  if (!stats) return [];
-  return [{ path: parent, mode: stats.mode, uid: stats.uid, gid: stats.gid }, ...foldersAbove(parent, only)];
-}
-
-export function versionOf(found: Found | undefined): Version {
-  if (!found) return null;
-  const { mode, uid, gid } = found.stats;
-  return { hash: found.content ? sha256(found.content) : "", mode, uid, gid };
-}
-
-export function isSame(a: Version, b: Version): boolean {
-  return a?.hash === b?.hash && a?.mode === b?.mode;
-}
-
 /** One session's file changes by turn, with the content that it takes to reverse them. */
 export class UndoJournal {
-  private readonly folder: string;
+  readonly folder: string;
 
   constructor(paths: Paths, session: string) {
     this.folder = join(paths.undo, session);
   }
 
   read(): Stacks {
-    return readJson(join(this.folder, "turns.json"), Stacks) ?? { undo: [], redo: [] };
+    return readJson(join(this.folder, TURNS), Stacks) ?? { undo: [], redo: [] };
   }
 
+  /** Also drops the content that no turn needs any more. */
   write(stacks: Stacks): void {
-    writeJson(join(this.folder, "turns.json"), stacks);
-    const changes = [...stacks.undo, ...stacks.redo].flatMap((turn) => turn.changes);
-    const needed = new Set([
-      "turns.json",
-      ...changes.flatMap(({ before, after }) => [before?.hash, after?.hash]),
-    ]);
+    writeJson(join(this.folder, TURNS), stacks);
+    const changes = [...stacks.undo, ...stacks.redo, this.underWay() ?? []]
+      .flat()
+      .flatMap((turn) => turn.changes);
+    const versions = changes.flatMap(({ before, after, between = [] }) => [before, after, ...between]);
+    const needed = new Set([TURNS, UNDER_WAY, ...versions.map((version) => version?.hash)]);
     for (const name of readdirSync(this.folder)) if (!needed.has(name)) rmSync(join(this.folder, name));
   }
 
-  /** Keeps a file's content, and gives its version. The next `write` must name it. */
+  /** Keeps a file's content, and gives its version. The next `begin` or `write` must name it. */
   keep(found: Found | undefined): Version {
     const version = versionOf(found);
     const path = join(this.folder, version?.hash ?? "");
@@ -130,32 +74,72 @@ export class UndoJournal {
     return version;
   }
 
-  contentOf({ hash }: NonNullable<Version>): Buffer {
-    const content = readFileSync(join(this.folder, hash));
-    if (sha256(content) !== hash) throw new Error("the saved copy is damaged");
-    return content;
+  /** Undefined: no copy was kept, or it is damaged. */
+  contentOf(version: Version): Buffer | undefined {
+    const path = version?.hash && join(this.folder, version.hash);
+    const content = path && existsSync(path) ? readFileSync(path) : undefined;
+    return content && sha256(content) === version?.hash ? content : undefined;
   }
 
-  /** Adds to a turn's changes. Each file keeps the version that it had before the turn first changed it. */
-  record({ turn, title, changes, gap }: TurnChanges): void {
-    const { undo } = this.read();
+  /** Leaves what is to be recorded if calls that are about to run are never seen to end. */
+  begin(ifCutShort: TurnChanges): void {
+    const path = join(this.folder, UNDER_WAY);
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    writeFileSync(`${path}.tmp`, JSON.stringify(ifCutShort), { mode: 0o600 });
+    renameSync(`${path}.tmp`, path);
+  }
+
+  /** Records how those calls ended. With no argument, any that were begun count as cut short. */
+  end(outcome = this.underWay()): void {
+    if (outcome && (outcome.changes.length > 0 || outcome.gap)) this.record(outcome);
+    rmSync(join(this.folder, UNDER_WAY), { force: true });
+  }
+
+  private underWay(): TurnChanges | undefined {
+    try {
+      return readJson(join(this.folder, UNDER_WAY), TurnChanges);
+    } catch {
+      // It is not synced, so a power cut can leave it empty.
+      return { turn: "", title: "the last turn", changes: [], gap: "the machine stopped while it ran" };
+    }
+  }
+
+  /** Adds to a turn's changes. */
+  private record({ turn, title, changes, gap }: TurnChanges): void {
+    const { undo, redo } = this.read();
     const earlier = undo.at(-1)?.turn === turn ? undo.pop() : undefined;
     const merged = new Map(earlier?.changes.map((change) => [change.path, change]));
     for (const change of changes) {
       const first = merged.get(change.path);
-      const meddled =
-        first && !isSame(first.after, change.before)
-          ? "something else changed it during the turn"
-          : undefined;
-      const obstacle = first?.obstacle ?? change.obstacle ?? meddled;
-      const { folders } = first?.folders.length ? first : change;
-      merged.set(change.path, { ...(first ?? change), after: change.after, folders, obstacle });
+      merged.set(change.path, first ? combine(first, change) : change);
     }
-    const lasting = [...merged.values()].filter(
-      ({ before, after, obstacle }) => obstacle || !isSame(before, after),
-    );
-    const whole = { turn, title, changes: lasting, gap: gap ?? earlier?.gap };
-    if (lasting.length > 0 || whole.gap) undo.push(whole);
-    this.write({ undo: undo.slice(-TURNS_KEPT), redo: [] });
+    const whole = { turn, title, changes: [...merged.values()].filter(lasts), gap: gap ?? earlier?.gap };
+    if (whole.changes.length > 0 || whole.gap) undo.push(whole);
+    // A log that grew meanwhile is no reason to give up /redo.
+    const sawOnlyUntracked = !gap && changes.every(({ untracked }) => untracked);
+    this.write({ undo: undo.slice(-TURNS_KEPT), redo: sawOnlyUntracked ? redo : [] });
   }
+}
+
+/** A file keeps the version that it had before the turn first changed it. */
+function combine(first: Change, next: Change): Change {
+  const unbroken = isSame(first.after, next.before);
+  const meddled = unbroken || first.ongoing ? undefined : "something else changed it during the turn";
+  const obstacle = first.obstacle ?? next.obstacle ?? meddled;
+  const displaced = next.before?.hash && (!unbroken || first.obstacle || first.inferred) ? [next.before] : [];
+  const between = [...(first.between ?? []), ...displaced];
+  return {
+    ...first,
+    after: next.after,
+    folders: first.folders.length > 0 ? first.folders : next.folders,
+    obstacle,
+    untracked: first.untracked && next.untracked,
+    inferred: next.inferred,
+    ongoing: first.ongoing || next.ongoing,
+    between: between.length > 0 ? between : undefined,
+  };
+}
+
+function lasts({ before, after, obstacle, ongoing, between }: Change): boolean {
+  return Boolean(ongoing || between || (obstacle && (before || after))) || !isSame(before, after);
 }

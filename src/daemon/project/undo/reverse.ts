@@ -15,84 +15,197 @@ import { FarhandError, messageOf } from "../../../protocol/errors.ts";
 import { applyChange } from "../../../tools/files/change.ts";
 import { shortName } from "../../../tools/files/path.ts";
 import type { PathGate } from "../../gate/path-gate.ts";
-import {
-  type Change,
-  type Folder,
-  type Found,
-  isSame,
-  look,
-  UndoJournal,
-  type Version,
-  versionOf,
-} from "./journal.ts";
+import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
+import { KeptFiles } from "./kept-files.ts";
+import { type Folder, type Found, isSame, look, type Version, versionOf } from "./versions.ts";
 
 const LISTED = 50;
 
-/** Takes back the latest turn that changed files, or puts back the latest that was taken. Gives a report. */
-export function reverse(direction: "undo" | "redo", session: string, gate: PathGate): string {
-  const { mode, directory } = gate.situation;
-  if (mode === "plan")
+type Direction = "undo" | "redo";
+
+/** One file's way from one version to another. */
+interface Move {
+  change: Change;
+  from: Version;
+  to: Version;
+}
+
+export interface Reversal {
+  report: string;
+  /** Present if anything that the turn changed is not, or may not be, as it was. */
+  failure?: FarhandError;
+}
+
+/** Takes back the latest turn that changed files, or puts back the latest that was taken. */
+export function reverse(direction: Direction, journal: UndoJournal, gate: PathGate): Reversal {
+  if (gate.situation.mode === "plan")
     throw new FarhandError(
       "denied",
       `/${direction} changes files, and plan mode allows none. Switch to another mode.`,
     );
-  const journal = new UndoJournal(gate.machine.paths, session);
   const stacks = journal.read();
   const turn = stacks[direction].pop();
-  if (!turn) return `There is nothing to ${direction}.`;
+  if (!turn) return { report: `There is nothing to ${direction}.` };
 
-  const done: Change[] = [];
-  const lines = { Restored: [] as string[], Removed: [] as string[], "Left alone": [] as string[] };
-  const sides = ({ before, after }: Change) =>
-    direction === "undo" ? { from: after, to: before } : { from: before, to: after };
-  // Removals go first, since a file may have taken the place of a directory or the other way round.
-  for (const change of turn.changes.toSorted((a, b) => Number(!!sides(a).to) - Number(!!sides(b).to))) {
-    const { from, to } = sides(change);
-    const name = shortName(change.path, directory);
-    try {
-      restore(change, from, to, journal, () =>
-        gate.pass(direction, { kind: "write", path: change.path, named: change.path }),
-      );
-      done.push(change);
-      lines[to ? "Restored" : "Removed"].push(name);
-    } catch (error) {
-      lines["Left alone"].push(`${name}: ${messageOf(error)}`);
-    }
-  }
+  const work = new Reverser(direction, turn, journal, gate);
+  work.run();
+  const { done, pending } = work;
   if (done.length > 0)
     stacks[direction === "undo" ? "redo" : "undo"].push({ ...turn, changes: done, gap: undefined });
+  const next = stacks[direction].at(-1);
+  if (pending.length > 0) stacks[direction].push({ ...turn, changes: pending });
   journal.write(stacks);
+  return work.describe(pending.length > 0 ? turn : next);
+}
 
-  const heading = done.length === 0 ? `Could not ${direction}` : direction === "undo" ? "Undid" : "Redid";
-  return [
-    `${heading} the file changes of "${turn.title}".`,
-    ...Object.entries(lines).flatMap(([label, names]) => (names.length > 0 ? list(label, names) : [])),
-    ...(turn.gap ? [`What its commands changed was not recorded: ${turn.gap}.`] : []),
-  ].join("\n");
+/** Reverses one turn. It destroys nothing: content is set aside before it leaves the disk or the journal. */
+class Reverser {
+  readonly done: Change[] = [];
+  /** Changes that stay in the journal, because their content could not be set aside. */
+  readonly pending: Change[] = [];
+  private readonly lists: Record<
+    "Restored" | "Removed" | "Left alone" | "Changed, and not tracked",
+    string[]
+  > = {
+    Restored: [],
+    Removed: [],
+    "Left alone": [],
+    "Changed, and not tracked": [],
+  };
+  private readonly kept: ReturnType<typeof KeptFiles.open>;
+  private failed = false;
+  /** A file whose content is gone and can't be brought back. A new file may be all that is left of it. */
+  private lost?: string;
+
+  constructor(
+    private readonly direction: Direction,
+    private readonly turn: TurnChanges,
+    private readonly journal: UndoJournal,
+    private readonly gate: PathGate,
+  ) {
+    this.kept = KeptFiles.open(gate.machine.paths);
+  }
+
+  run(): void {
+    const moves = this.turn.changes.map((change) =>
+      this.direction === "undo"
+        ? { change, from: change.after, to: change.before }
+        : { change, from: change.before, to: change.after },
+    );
+    this.lost = moves.find((move) => move.change.obstacle && takesAway(move))?.change.path;
+    for (const move of inOrder(moves)) {
+      const { path, untracked } = move.change;
+      if (untracked && !takesAway(move)) this.lists["Changed, and not tracked"].push(this.nameOf(path));
+      else this.attempt(move);
+    }
+  }
+
+  describe(next: TurnChanges | undefined): Reversal {
+    const { direction, turn, done, gate } = this;
+    const untrackedOnly = turn.changes.every(({ untracked }) => untracked);
+    const unfinished = this.failed || turn.gap !== undefined || untrackedOnly;
+    const verb = direction === "undo" ? "Undid" : "Redid";
+    const days = gate.machine.config().retention.snapshots;
+    const where = (what: string, files: KeptFiles) => {
+      const folder = files.location(gate.situation.directory);
+      return folder ? `${what} kept${Number.isFinite(days) ? ` for ${days} days` : ""} in ${folder}` : [];
+    };
+    const report = [
+      `${unfinished && done.length === 0 ? `Could not ${direction}` : verb} the file changes of "${turn.title}".`,
+      Object.entries(this.lists).flatMap(([label, names]) => (names.length > 0 ? list(label, names) : [])),
+      turn.gap ? `What its commands changed was not recorded: ${turn.gap}.` : [],
+      where("What was removed or overwritten is", this.kept.replaced),
+      where("The versions that were not restored are", this.kept.unrestored),
+    ]
+      .flat()
+      .join("\n");
+    if (!unfinished) return { report };
+    const what =
+      done.length > 0 ? `/${direction} did only part of its work.` : `/${direction} changed nothing.`;
+    return {
+      report,
+      failure: new FarhandError(
+        "conflict",
+        next ? `${what} Another /${direction} would go on to "${next.title}".` : what,
+      ),
+    };
+  }
+
+  private attempt(move: Move): void {
+    const { change, to } = move;
+    const name = this.nameOf(change.path);
+    let unused = change.between ?? [];
+    try {
+      if (this.restore(move)) this.lists[to ? "Restored" : "Removed"].push(name);
+      else this.lists["Left alone"].push(`${name}: it is that way already`);
+    } catch (error) {
+      this.lists["Left alone"].push(`${name}: ${messageOf(error)}`);
+      this.failed = true;
+      if (takesAway(move)) this.lost ??= change.path;
+      unused = [to, ...unused];
+    }
+    this.handOver(change, unused);
+  }
+
+  /** False: there was nothing to do. Throws, with the reason, if the file is left as it is. */
+  private restore({ change, from, to }: Move): boolean {
+    const { path, folders, obstacle, ongoing } = change;
+    if (obstacle) throw new Error(obstacle);
+    if (realPath(dirname(path)) !== dirname(path)) throw new Error("its directory has become a link");
+    const now = look(path);
+    const current = versionOf(now);
+    if (isSame(current, to)) return false;
+    if (!isSame(current, from) && !(ongoing && now?.content)) throw new Error("it has changed since");
+    if (!to && this.lost) throw new Error(`it may hold what is left of ${this.nameOf(this.lost)}`);
+    const content = this.journal.contentOf(to);
+    if (to && !content) throw new Error(to.hash ? "the saved copy is damaged" : "it is over 10 MB");
+    this.gate.pass(this.direction, { kind: "write", path, named: path });
+
+    if (now) this.kept.replaced.add(path, now.content);
+    this.journal.keep(now);
+    if (to && content) write(path, folders, now, to, content);
+    else remove(path, folders);
+    const left = this.direction === "undo" ? { after: current } : { before: current };
+    this.done.push({ ...change, ...left, ongoing: undefined, between: undefined });
+    return true;
+  }
+
+  /** These versions are about to leave the journal, which may have their only copy. */
+  private handOver(change: Change, versions: Version[]): void {
+    try {
+      const contents = versions.flatMap((version) => this.journal.contentOf(version) ?? []);
+      for (const [index, content] of contents.entries())
+        this.kept.unrestored.add(index === 0 ? change.path : `${change.path}.~${index}~`, content);
+    } catch {
+      this.failed = true;
+      this.pending.push(change);
+    }
+  }
+
+  private nameOf(path: string): string {
+    return shortName(path, this.gate.situation.directory);
+  }
+}
+
+/** Whether the change that a move would reverse deleted a file, or shortened one of which there is no copy. */
+function takesAway({ from, to }: Move): boolean {
+  if (!to || !from) return Boolean(to);
+  return !to.hash && (to.size ?? 0) > (from.size ?? 0);
+}
+
+/** Removals go last, when it is known what came back, unless a file and a directory have changed places. */
+function inOrder(moves: Move[]): Move[] {
+  const above = (path: string): string[] => (path === "/" ? [] : [dirname(path), ...above(dirname(path))]);
+  const files = new Set(moves.flatMap(({ change, to }) => (to ? change.path : [])));
+  const folders = new Set([...files].flatMap(above));
+  const isInTheWay = (path: string) => folders.has(path) || above(path).some((folder) => files.has(folder));
+  const ranked = moves.map((move) => ({ move, rank: move.to ? 1 : isInTheWay(move.change.path) ? 0 : 2 }));
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ move }) => move);
 }
 
 function list(label: string, names: string[]): string[] {
   const more = names.length > LISTED ? [`and ${names.length - LISTED} more`] : [];
   return [`${label}:`, ...[...names.toSorted().slice(0, LISTED), ...more].map((name) => `  ${name}`)];
-}
-
-/** Throws, with the reason, if the file is left as it is. */
-function restore(
-  { path, folders, obstacle }: Change,
-  from: Version,
-  to: Version,
-  journal: UndoJournal,
-  permit: () => void,
-): void {
-  if (obstacle) throw new Error(obstacle);
-  if (realPath(dirname(path)) !== dirname(path)) throw new Error("its directory has become a link");
-  const now = look(path);
-  if (isSame(versionOf(now), to)) throw new Error("it is that way already");
-  if (!isSame(versionOf(now), from)) throw new Error("it has changed since");
-  permit();
-  journal.keep(now);
-  if (to) write(path, folders, now, to, journal.contentOf(to));
-  else remove(path, folders);
 }
 
 /** One that was private must not come back open to all. */
@@ -110,7 +223,7 @@ function write(
   content: Buffer,
 ): void {
   const link = (mode & constants.S_IFMT) === constants.S_IFLNK;
-  if (now?.stats.isFile() && !link && now.stats.mode & constants.S_IWUSR) {
+  if (now?.content && now.stats.isFile() && !link && now.stats.mode & constants.S_IWUSR) {
     applyChange({ path, before: now.content, after: content });
   } else {
     rmSync(path, { force: true });

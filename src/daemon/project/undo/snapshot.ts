@@ -16,7 +16,7 @@ import type { Paths } from "../../../platform/paths.ts";
 import { FarhandError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
-import { type Folder, type Found, foldersAbove, isSame, look, statsOf, versionOf } from "./journal.ts";
+import { capture, type Folder, type Found, foldersAbove, isSame, statsOf, versionOf } from "./versions.ts";
 
 const MAX_ENTRIES = 20_000;
 const MAX_BYTES = 200_000_000;
@@ -37,9 +37,15 @@ export interface Difference {
  * so a later snapshot costs only a `stat` for a file that has not changed.
  */
 export class Snapshot {
+  /** The files and directories that its listings have passed over for being ignored. */
+  readonly ignored = new Set<string>();
+  /** The size of each file that it had to copy. */
+  readonly copied: number[] = [];
   private taken = Date.now();
   private readonly files = new Map<string, { stats: Stats; content?: Buffer }>();
   private readonly folders = new Map<string, Stats>();
+  /** What was there when it was last compared. */
+  private listed = new Set<string>();
   /** Nothing had changed within a tick, so any later change shows in a stamp. */
   private settled = true;
   private readonly listing: ListOptions;
@@ -50,8 +56,9 @@ export class Snapshot {
     paths: Paths,
     skip: ListOptions["skip"],
   ) {
-    this.listing = { limit: MAX_ENTRIES, skip, layers: new Map() };
-    this.copies = join(paths.snapshots, sha256(directory).slice(0, 32));
+    const onIgnored = (path: string) => this.ignored.size < MAX_ENTRIES && this.ignored.add(path);
+    this.listing = { limit: MAX_ENTRIES, skip, layers: new Map(), onIgnored };
+    this.copies = copiesFolder(directory, paths);
   }
 
   /** Throws `too_large` past the limits. `alone`: no other snapshot is open, so copies that it doesn't need can go. */
@@ -81,11 +88,18 @@ export class Snapshot {
   async differences(): Promise<Iterable<Difference> | undefined> {
     if (await this.isCurrent()) return undefined;
     const now = new Set(await this.list());
+    this.listed = now;
     const suspects = [...now].filter((path) => !path.endsWith("/") && !this.files.has(path));
     await eachOf(this.files, ([path, known]) => {
       if (known.content || !now.has(path) || !isUntouched(path, known.stats)) suspects.push(path);
     });
     return this.compare(suspects, now);
+  }
+
+  tracks(path: string): boolean {
+    return (
+      this.files.has(path) || this.folders.has(path) || this.listed.has(path) || this.listed.has(`${path}/`)
+    );
   }
 
   /** A new name changes its directory's stamp, so this takes no listing and no ignore rules. */
@@ -104,7 +118,7 @@ export class Snapshot {
       folder === this.directory || now.has(`${folder}/`) ? undefined : this.folders.get(folder);
     for (const path of suspects) {
       // A path that isn't listed can still lead to a file, through a link that took its directory's place.
-      const [before, after] = [this.before(path), now.has(path) ? look(path) : undefined];
+      const [before, after] = [this.before(path), now.has(path) ? capture(path) : undefined];
       if (isSame(versionOf(before), versionOf(after)) && (!before || before.content)) continue;
       const born = after?.stats.birthtimeMs || this.taken;
       // Removing it would lose the only copy, since the place that it came from is not put back.
@@ -151,15 +165,24 @@ export class Snapshot {
     await eachOf(this.files, ([path, known]) => {
       const stamp = stampOf(known.stats);
       unused.delete(stamp);
-      const content = held.has(stamp) ? undefined : look(path)?.content;
+      const content = held.has(stamp) ? undefined : capture(path)?.content;
       if (content && known.stats.ctimeMs > this.taken - TICK_MS) known.content = content;
       else if (content) {
         writeFileSync(join(this.copies, "staged"), content, { mode: 0o600 });
         renameSync(join(this.copies, "staged"), join(this.copies, stamp));
+        this.copied.push(content.length);
       }
     });
     if (alone()) for (const stamp of unused) rmSync(join(this.copies, stamp), { force: true });
   }
+}
+
+export function copiesFolder(directory: string, { snapshots }: Paths): string {
+  return join(snapshots, sha256(directory).slice(0, 32));
+}
+
+export function sizeInStamp(stamp: string): number {
+  return Number(stamp.split("-")[1] ?? 0);
 }
 
 function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {

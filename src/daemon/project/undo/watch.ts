@@ -1,30 +1,34 @@
-import { dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Tool, ToolContext } from "../../../agent/tool.ts";
 import type { Log } from "../../../platform/log.ts";
+import { commandFacts, everyPlace } from "../../../policy/command-facts.ts";
 import { isClosed } from "../../../policy/floor.ts";
-import { isUnder } from "../../../policy/paths.ts";
-import { isKind, messageOf } from "../../../protocol/errors.ts";
-import { titleOf } from "../../../protocol/messages.ts";
+import { isUnder, isUnderAny } from "../../../policy/paths.ts";
+import type { Policy } from "../../../policy/types.ts";
+import type { Effect } from "../../../protocol/effects.ts";
+import { FarhandError, isKind, messageOf } from "../../../protocol/errors.ts";
+import { titleOf, typedCommand } from "../../../protocol/messages.ts";
+import type { Jobs } from "../../../tools/commands/job-table.ts";
+import { NOT_FILES } from "../../gate/walk.ts";
 import type { ThisMachine } from "../../machine.ts";
 import type { Message } from "../../sessions/turn-queue.ts";
-import { type Change, foldersAbove, isSame, look, statsOf, UndoJournal, versionOf } from "./journal.ts";
-import { type Difference, Snapshot } from "./snapshot.ts";
+import { type TurnChanges, UndoJournal } from "./journal.ts";
+import { UndoRoom } from "./room.ts";
+import { Snapshot } from "./snapshot.ts";
+import { Stretch } from "./stretch.ts";
 
 /** Finding that a directory is too large takes as long as a snapshot, so it is not found again for each command. */
 const TOO_LARGE_MS = 10 * 60 * 1000;
 const SPARE_MS = 10 * 60 * 1000;
+const ROOM_BYTES = 1_000_000_000;
+const MAX_OPERANDS = 2_000;
 
-/** The time in which one or more commands of a session are running. */
-interface Stretch {
-  directory: string;
-  commands: number;
-  /** A string says why there is none. */
-  snapshot: Promise<Snapshot | string>;
-  /** What other sessions' tools wrote meanwhile. */
-  foreign: Set<string>;
-  /** Another session's command ran in the same place, so nobody can say whose a change is. */
-  contested?: boolean;
-  closing?: Promise<void>;
+/** What a call may change. */
+interface Footprint {
+  /** The files that it says it writes. */
+  targets: string[];
+  /** Present if it may change others too: the paths that its words could stand for. */
+  operands?: string[];
 }
 
 /** Records what each turn changes on the disk, for /undo. A call that can change nothing costs nothing. */
@@ -33,83 +37,95 @@ export class ChangeWatch {
   /** The latest snapshot that a command left as it was. Checking it costs less than taking another. */
   private spare?: { directory: string; snapshot: Snapshot; expiry: NodeJS.Timeout };
   private readonly tooLarge = new Map<string, string>();
+  /** For each session, the latest turn of which its journal could take no word, as on a full disk. */
+  private readonly missed = new Map<string, TurnChanges>();
+  private readonly room: UndoRoom;
 
   constructor(
-    private readonly machine: ThisMachine,
+    private readonly machine: Pick<ThisMachine, "paths" | "policy">,
     private readonly log: Log,
-  ) {}
+    roomBytes = ROOM_BYTES,
+  ) {
+    this.room = new UndoRoom(machine.paths, roomBytes);
+  }
 
-  watching(tool: Tool, turn: Message): Tool {
+  watching(tool: Tool, turn: Pick<Message, "id" | "text">, jobs: Pick<Jobs, "of">): Tool {
     return {
       ...tool,
-      run: (input, context) => {
-        const run = async () => tool.run(input, context);
-        if (context.launch && !context.launch.readOnly) return this.aroundCommand(run, context, turn);
-        const written = tool
-          .effects(input)
-          .flatMap((effect) => (effect.kind === "write" ? context.resolve(effect.path) : []));
-        return written.length > 0 ? this.aroundWrite(written, run, context, turn) : tool.run(input, context);
+      run: async (input, context) => {
+        const footprint = footprintOf(tool.effects(input), context, () => this.machine.policy());
+        if (!footprint) return tool.run(input, context);
+        const { session, directory, signal } = context;
+        while (this.stretches.get(session)?.closing) await this.stretches.get(session)?.closing;
+        const stretch = this.stretches.get(session) ?? this.open(session, directory, turn);
+        const earlierJobs = jobs.of(session);
+        // In edit mode a write needs no card only because it can be undone.
+        const mustUndo = context.mode === "edit" && typedCommand(turn.text) === undefined;
+        stretch.calls++;
+        try {
+          await this.prepare(stretch, footprint, session, mustUndo);
+          signal.throwIfAborted();
+          return await tool.run(input, context);
+        } finally {
+          if (jobs.of(session).some((job) => job.running && !earlierJobs.includes(job)))
+            stretch.mayGoOn = true;
+          if (--stretch.calls === 0) {
+            stretch.closing = this.close(session, stretch).finally(() => this.stretches.delete(session));
+            await stretch.closing;
+          }
+        }
       },
     };
   }
 
-  private async aroundWrite<T>(
-    paths: string[],
-    run: () => Promise<T>,
-    { session }: ToolContext,
-    turn: Message,
-  ): Promise<T> {
-    const earlier = paths.map((path) => ({ path, before: look(path), missing: missingAbove(path) }));
-    for (const { foreign } of this.stretches.values()) for (const path of paths) foreign.add(path);
-    return run().finally(() => {
-      const all = earlier.map(({ path, before, missing }) => ({
-        path,
-        before,
-        after: look(path),
-        folders: foldersAbove(path, (folder) => (missing.includes(folder) ? statsOf(folder) : undefined)),
-      }));
-      this.record(
-        session,
-        turn,
-        all.filter(({ before, after }) => !isSame(versionOf(before), versionOf(after))),
-      );
-    });
+  /** The journal of a session in which nothing runs, with any turn that went unrecorded entered as such. */
+  journalOf(session: string): UndoJournal {
+    const journal = new UndoJournal(this.machine.paths, session);
+    journal.end();
+    journal.end(this.missed.get(session));
+    this.missed.delete(session);
+    return journal;
   }
 
-  private async aroundCommand<T>(
-    run: () => Promise<T>,
-    { session, directory, signal }: ToolContext,
-    turn: Message,
-  ): Promise<T> {
-    while (this.stretches.get(session)?.closing) await this.stretches.get(session)?.closing;
-    const stretch = this.stretches.get(session) ?? this.open(session, directory);
-    stretch.commands++;
-    try {
-      await stretch.snapshot;
-      signal.throwIfAborted();
-      return await run();
-    } finally {
-      if (--stretch.commands === 0) {
-        stretch.closing = this.close(session, stretch, turn).finally(() => this.stretches.delete(session));
-        await stretch.closing;
-      }
-    }
-  }
-
-  private open(session: string, directory: string): Stretch {
-    const rivals = [...this.stretches.values()].filter(
-      (other) => isUnder(directory, other.directory) || isUnder(other.directory, directory),
-    );
-    for (const rival of rivals) rival.contested = true;
-    const stretch = {
-      directory,
-      commands: 0,
-      snapshot: this.take(directory),
-      foreign: new Set<string>(),
-      contested: rivals.length > 0,
-    };
+  private open(session: string, directory: string, { id, text }: Pick<Message, "id" | "text">): Stretch {
+    const journal = new UndoJournal(this.machine.paths, session);
+    const stretch = new Stretch(directory, { turn: id, title: titleOf(text) }, journal);
     this.stretches.set(session, stretch);
     return stretch;
+  }
+
+  private async prepare(
+    stretch: Stretch,
+    { targets, operands }: Footprint,
+    session: string,
+    mustUndo: boolean,
+  ) {
+    const others = [...this.stretches.values()].filter((other) => other !== stretch);
+    for (const other of others) {
+      for (const path of targets) other.foreign.add(path);
+      for (const path of other.targets.keys()) stretch.foreign.add(path);
+    }
+    stretch.aim(targets);
+    try {
+      if (!stretch.begun) this.journalOf(session);
+      stretch.begin();
+    } catch (error) {
+      if (mustUndo && targets.some((path) => stretch.targets.get(path)?.before?.content))
+        throw new FarhandError(
+          "internal",
+          `Nothing was changed: no copy could be kept for /undo. ${messageOf(error)}`,
+        );
+      this.log.error("Could not prepare to record a turn's changes for /undo", error);
+    }
+    if (!operands) return;
+    const { directory } = stretch;
+    for (const other of others) {
+      if (other.snapshot && (isUnder(directory, other.directory) || isUnder(other.directory, directory)))
+        other.contested = stretch.contested = true;
+    }
+    stretch.snapshot ??= this.take(directory);
+    const snapshot = await stretch.snapshot;
+    stretch.observe([...operands, ...(typeof snapshot === "string" ? [] : snapshot.ignored)]);
   }
 
   private async take(directory: string): Promise<Snapshot | string> {
@@ -118,10 +134,16 @@ export class ChangeWatch {
     const spare = this.spare?.directory === directory ? this.takeSpare() : undefined;
     try {
       if (spare && (await spare.renew())) return spare;
-      return (
-        this.tooLarge.get(directory) ??
-        (await Snapshot.take(directory, this.machine.paths, skip, () => this.stretches.size === 1))
+      const refusal = this.tooLarge.get(directory);
+      if (refusal) return refusal;
+      const snapshot = await Snapshot.take(
+        directory,
+        this.machine.paths,
+        skip,
+        () => this.stretches.size === 1,
       );
+      this.grew(snapshot.copied);
+      return snapshot;
     } catch (error) {
       if (isKind(error, "too_large")) {
         this.tooLarge.set(directory, error.message);
@@ -131,15 +153,27 @@ export class ChangeWatch {
     }
   }
 
-  private async close(session: string, stretch: Stretch, turn: Message): Promise<void> {
+  private async close(session: string, stretch: Stretch): Promise<void> {
+    try {
+      const outcome = await stretch.outcome();
+      if (!stretch.begun) this.journalOf(session);
+      stretch.journal.end(outcome);
+      this.grew(outcome.changes.flatMap(({ before }) => (before?.hash && before.size) || []));
+    } catch (error) {
+      // The call has done its work, and the model must not be told that it failed.
+      this.log.error("Could not record a turn's changes for /undo", error);
+      this.missed.set(session, { ...stretch.turn, changes: [], gap: messageOf(error) });
+    }
     const snapshot = await stretch.snapshot;
-    if (typeof snapshot === "string") return this.record(session, turn, [], stretch, snapshot);
-    const found = await snapshot.differences().catch(messageOf);
-    if (typeof found === "string") return this.record(session, turn, [], stretch, found);
-    if (found) return this.record(session, turn, found, stretch);
+    if (typeof snapshot !== "object" || !stretch.unchanged) return;
     this.takeSpare();
     const expiry = setTimeout(() => this.takeSpare(), SPARE_MS).unref();
     this.spare = { directory: stretch.directory, snapshot, expiry };
+  }
+
+  private grew(sizes: number[]): void {
+    const directories = [...this.stretches.values()].map(({ directory }) => directory);
+    this.room.grew(sizes, { directories, sessions: [...this.stretches.keys()] });
   }
 
   private takeSpare(): Snapshot | undefined {
@@ -148,37 +182,33 @@ export class ChangeWatch {
     this.spare = undefined;
     return snapshot;
   }
-
-  private record(
-    session: string,
-    turn: Message,
-    differences: Iterable<Difference>,
-    stretch?: Stretch,
-    gap?: string,
-  ): void {
-    const journal = new UndoJournal(this.machine.paths, session);
-    const changes: Change[] = [];
-    try {
-      for (const { path, before, after, folders, ...found } of differences) {
-        const unread = [before, after].some((side) => side && !side.content);
-        const obstacle =
-          found.obstacle ??
-          (unread ? "it is over 10 MB, or could not be read" : undefined) ??
-          (stretch?.foreign.has(path) || stretch?.contested
-            ? "another session was changing files here at the same time"
-            : undefined);
-        changes.push({ path, before: journal.keep(before), after: versionOf(after), folders, obstacle });
-      }
-      if (changes.length > 0 || gap)
-        journal.record({ turn: turn.id, title: titleOf(turn.text), changes, gap });
-    } catch (error) {
-      // The call has done its work, and the model must not be told that it failed.
-      this.log.error("Could not record a turn's changes for /undo", error);
-    }
-  }
 }
 
-function missingAbove(path: string): string[] {
-  const parent = dirname(path);
-  return parent === path || statsOf(parent) ? [] : [parent, ...missingAbove(parent)];
+/** Undefined: the call can change no file. */
+function footprintOf(
+  effects: Effect[],
+  context: ToolContext,
+  policyNow: () => Policy,
+): Footprint | undefined {
+  const command = effects.find((effect) => effect.kind === "command")?.command;
+  if (command === undefined) {
+    const targets = effects.flatMap((effect) =>
+      effect.kind === "write" ? context.resolve(effect.path) : [],
+    );
+    return targets.length > 0 ? { targets } : undefined;
+  }
+  if (context.launch?.readOnly) return undefined;
+  const policy = policyNow();
+  const { plain, steps, redirects, locate } = commandFacts(command, context.directory, policy);
+  const isFile = (path: string) => !isUnderAny(path, NOT_FILES) && !isClosed({ path, named: path }, policy);
+  const targets = redirects.flatMap(({ kind, path }) => (kind === "write" && isFile(path) ? path : []));
+  const unknown = steps.filter(({ reading }) => !reading);
+  if (plain && unknown.length === 0) return { targets };
+  const operands = unknown
+    .flatMap(({ words, places }) => words.slice(1).flatMap(({ text }) => everyPlace(text, places)))
+    .filter((path) => !path.includes("\0"))
+    .slice(0, MAX_OPERANDS);
+  // A link is the file that is meant, as for `rm`, but a directory on the way is followed.
+  const placed = operands.map((path) => join(locate("read", dirname(path)).path, basename(path)));
+  return { targets, operands: placed.filter(isFile) };
 }

@@ -1,0 +1,143 @@
+import { dirname } from "node:path";
+import { realPath } from "../../../platform/real-path.ts";
+import { messageOf } from "../../../protocol/errors.ts";
+import { LIMITS } from "../../../protocol/limits.ts";
+import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
+import type { Difference, Snapshot } from "./snapshot.ts";
+import { capture, type Found, foldersAbove, glance, isSame, statsOf, versionOf } from "./versions.ts";
+
+/** Undo keeps a copy of what it removes, and would block the daemon for too long on more. */
+const MAX_REMOVED_BYTES = 200_000_000;
+const MAX_UNTRACKED = 200;
+const CUT_SHORT = "Farhand stopped, or could not write, before the call had ended";
+
+/** A file that a call said it would write. */
+interface Target {
+  before?: Found;
+  /** The directories above it that were not there. */
+  missing: string[];
+  /** It was read before any snapshot was begun, so its `before` is the earlier one. */
+  first: boolean;
+}
+
+/** The time in which one or more calls of a session may be changing files, and what it takes to tell what they did. */
+export class Stretch {
+  calls = 0;
+  /** Absent: every call names all that it writes. A string says why there is none. */
+  snapshot?: Promise<Snapshot | string>;
+  /** What other sessions' calls wrote meanwhile. */
+  readonly foreign = new Set<string>();
+  /** Another session's command ran in the same place, so nobody can say whose a change is. */
+  contested = false;
+  /** A call returned while its command was still running. */
+  mayGoOn = false;
+  /** The journal has word of it. */
+  begun = false;
+  closing?: Promise<void>;
+  readonly targets = new Map<string, Target>();
+  /** Files that are not copied, but whose loss must be noticed. */
+  private readonly observed = new Map<string, Found | undefined>();
+  /** The directory is as its snapshot has it. */
+  unchanged = false;
+
+  constructor(
+    readonly directory: string,
+    readonly turn: Pick<TurnChanges, "turn" | "title">,
+    readonly journal: UndoJournal,
+  ) {}
+
+  aim(paths: string[]): void {
+    for (const path of paths) {
+      if (!this.targets.has(path))
+        this.targets.set(path, { before: fileAt(path), missing: missingAbove(path), first: !this.snapshot });
+    }
+  }
+
+  observe(paths: Iterable<string>): void {
+    for (const path of paths) if (!this.observed.has(path)) this.observed.set(path, glance(path));
+  }
+
+  /** Stores the targets' content, with word that their turn is not yet recorded. */
+  begin(): void {
+    const changes = [...this.targets].map(([path, { before }]): Change => {
+      const version = this.journal.keep(before);
+      return { path, before: version, after: version, folders: [], obstacle: "its change was not recorded" };
+    });
+    this.journal.begin({ ...this.turn, changes, gap: CUT_SHORT });
+    this.begun = true;
+  }
+
+  /** What the calls did, with the earlier content stored. */
+  async outcome(): Promise<TurnChanges> {
+    const [snapshot, ongoing] = [await this.snapshot, this.mayGoOn];
+    const found = typeof snapshot === "object" ? await snapshot.differences().catch(messageOf) : snapshot;
+    this.unchanged = snapshot !== undefined && found === undefined;
+    const changes = new Map<string, Change>();
+    for (const difference of typeof found === "object" ? found : []) {
+      const { path } = difference;
+      if (!this.targets.get(path)?.first)
+        changes.set(path, { ...this.changeOf(difference, this.contested), inferred: true });
+    }
+    for (const [path, { before, missing }] of this.targets) {
+      const after = fileAt(path);
+      if (changes.has(path) || (!ongoing && isSame(versionOf(before), versionOf(after)))) continue;
+      const folders = foldersAbove(path, (folder) =>
+        missing.includes(folder) ? statsOf(folder) : undefined,
+      );
+      changes.set(path, {
+        ...this.changeOf({ path, before, after, folders }),
+        ongoing: ongoing || undefined,
+      });
+    }
+    const known = (path: string) =>
+      changes.has(path) || this.targets.has(path) || (typeof snapshot === "object" && snapshot.tracks(path));
+    // What is ignored and was not there before is new.
+    for (const path of typeof snapshot === "object" ? snapshot.ignored : [])
+      if (!this.observed.has(path)) this.observed.set(path, undefined);
+    const gap = typeof found === "string" ? found : undefined;
+    return { ...this.turn, changes: [...changes.values(), ...this.untracked(known)], gap };
+  }
+
+  private changeOf({ path, before, after, folders, obstacle }: Difference, contested = false): Change {
+    const shared = contested || this.foreign.has(path);
+    return {
+      path,
+      before: this.journal.keep(before),
+      after: versionOf(after),
+      folders,
+      obstacle:
+        obstacle ??
+        whyUncopied(before, after) ??
+        (shared ? "another session was changing files here at the same time" : undefined),
+    };
+  }
+
+  /** Those that have gone come first, since they decide whether the turn's new files may be removed. */
+  private untracked(known: (path: string) => boolean): Change[] {
+    const obstacle = "it is not tracked, so no copy was kept";
+    return [...this.observed]
+      .filter(([path]) => !known(path) && !this.foreign.has(path))
+      .map(([path, before]) => ({ path, before: versionOf(before), after: versionOf(glance(path)) }))
+      .filter(({ before, after }) => !isSame(before, after))
+      .sort((a, b) => Number(!!a.after) - Number(!!b.after))
+      .slice(0, MAX_UNTRACKED)
+      .map((change) => ({ ...change, folders: [], obstacle, untracked: true }));
+  }
+}
+
+function whyUncopied(before: Found | undefined, after: Found | undefined): string | undefined {
+  const size = after?.stats.size ?? 0;
+  const removable = !after || after.content || (size > LIMITS.editedFileBytes && size <= MAX_REMOVED_BYTES);
+  return removable && (!before || before.content) ? undefined : "it is over 10 MB, or could not be read";
+}
+
+/** A command may put a directory in a target's place, or a link in the place of its directory. */
+function fileAt(path: string): Found | undefined {
+  const found = capture(path);
+  return found && !found.stats.isDirectory() && realPath(dirname(path)) === dirname(path) ? found : undefined;
+}
+
+function missingAbove(path: string): string[] {
+  const parent = dirname(path);
+  return parent === path || statsOf(parent) ? [] : [parent, ...missingAbove(parent)];
+}

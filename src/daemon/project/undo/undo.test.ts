@@ -1,0 +1,205 @@
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { scratch, writeFiles } from "../../../../test/support/scratch.ts";
+import { farhandPaths } from "../../../platform/paths.ts";
+import { AuditLog } from "../../audit/log.ts";
+import { PathGate } from "../../gate/path-gate.ts";
+import { thisMachine } from "../../machine.ts";
+import { reverse } from "./reverse.ts";
+import { ChangeWatch } from "./watch.ts";
+
+const NO_JOBS = { of: () => [] };
+
+async function newMachine(roomBytes = undefined) {
+  const machine = await thisMachine(farhandPaths({ FARHAND_HOME: scratch() }));
+  const errors = [];
+  const watch = new ChangeWatch(machine, { error: (...said) => errors.push(said) }, roomBytes);
+  const audit = new AuditLog(machine.paths.audit);
+  let count = 0;
+
+  /** A chat in a new directory. Its calls are functions, which the real watch and gate surround. */
+  function newChat(files) {
+    const [directory, session] = [scratch(files), `session-${++count}`];
+    const at = (name) => join(directory, name);
+    const context = { session, directory, mode: "edit", signal: new AbortController().signal, resolve: at };
+    const situation = { role: "local", approver: true, mode: "edit", directory, ownFiles: "/nowhere" };
+    const gate = () => new PathGate(machine, situation, { person: { id: "me", name: "me" }, session }, audit);
+    function turn(text) {
+      const call = (effect, run) =>
+        watch.watching({ effects: () => [effect], run }, { id: text, text }, NO_JOBS).run({}, context);
+      return {
+        write: (path, content) =>
+          call({ kind: "write", path }, () => writeFiles(directory, { [path]: content })),
+        command: (run) => call({ kind: "command", command: "./script" }, run),
+      };
+    }
+    return { directory, session, at, turn, reverse: (way) => reverse(way, watch.journalOf(session), gate()) };
+  }
+  return { paths: machine.paths, errors, newChat };
+}
+
+function filesUnder(folder) {
+  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
+  return names.map((name) => join(folder, name)).filter((path) => statSync(path).isFile());
+}
+
+/** Every piece of content is a mark such as <12>, which is written only once. */
+function marksIn(...paths) {
+  return paths.flatMap((path) => (existsSync(path) && readFileSync(path, "utf8").match(/<\d+>/g)) || []);
+}
+
+const name = fc.constantFrom("a", "b", "sub/c", "ignored.log");
+const edit = fc.record({
+  how: fc.constantFrom("write", "append", "remove", "move", "pack"),
+  name,
+  other: name,
+});
+const call = fc.oneof(
+  fc.record({ tool: name, before: fc.option(edit, { freq: 2 }) }),
+  fc.record({ command: edit, saved: fc.option(name, { freq: 2 }), before: fc.option(edit, { freq: 2 }) }),
+);
+const step = fc.oneof(
+  { arbitrary: fc.record({ turn: fc.array(call, { minLength: 1, maxLength: 3 }) }), weight: 3 },
+  { arbitrary: fc.record({ outside: edit }), weight: 1 },
+  { arbitrary: fc.record({ way: fc.constantFrom("undo", "undo", "redo") }), weight: 3 },
+);
+
+test("no sequence of turns, outside edits, undos and redos loses content", async () => {
+  const { paths, errors, newChat } = await newMachine();
+  const sequences = fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 12 }), async (steps) => {
+    rmSync(paths.undone, { recursive: true, force: true });
+    const chat = newChat({ ".gitignore": "*.log", a: "<1>", "sub/c": "<2>", "ignored.log": "<3>" });
+    const { at, directory } = chat;
+    const working = () => marksIn(...filesUnder(directory));
+    const reachable = () => [...working(), ...marksIn(...filesUnder(paths.undone))];
+    /** What must still be somewhere that a person can open, once every turn has been undone. */
+    const owed = new Set(working());
+    let marks = 3;
+    const fresh = () => `<${++marks}>`;
+
+    /** Gives what it destroyed. */
+    function apply({ how, name, other }) {
+      const before = working();
+      mkdirSync(at("sub"), { recursive: true });
+      if (how === "write") writeFileSync(at(name), fresh());
+      else if (how === "append") appendFileSync(at(name), fresh());
+      else if (how === "remove") rmSync(at(name), { force: true });
+      else if (how === "move" && existsSync(at(name))) renameSync(at(name), at(other));
+      else if (existsSync(at(name))) {
+        writeFileSync(at(`${name}.gz`), `packed ${readFileSync(at(name))}`);
+        rmSync(at(name));
+      }
+      const after = working();
+      return before.filter((mark) => !after.includes(mark));
+    }
+
+    function byPerson(change) {
+      const before = working();
+      for (const mark of apply(change)) owed.delete(mark);
+      for (const mark of working()) if (!before.includes(mark)) owed.add(mark);
+    }
+
+    async function takeTurn(calls, text) {
+      const turn = chat.turn(text);
+      for (const { tool, command, saved, before } of calls) {
+        if (before) byPerson(before);
+        if (tool) await turn.write(tool, fresh());
+        else {
+          await turn.command(() => {
+            // No copy is promised of an ignored file that a command destroys.
+            const uncopied = marksIn(at("ignored.log"));
+            for (const mark of apply(command)) if (uncopied.includes(mark)) owed.delete(mark);
+            if (saved) byPerson({ how: "write", name: saved });
+          });
+        }
+      }
+      for (const mark of working()) owed.add(mark);
+    }
+
+    function reverseOnce(way) {
+      const before = reachable();
+      const { report } = chat.reverse(way);
+      expect(reachable(), report).toEqual(expect.arrayContaining(before));
+      return report;
+    }
+
+    for (const [index, { turn, outside, way }] of steps.entries()) {
+      if (turn) await takeTurn(turn, `turn ${index}`);
+      else if (outside) byPerson(outside);
+      else reverseOnce(way);
+    }
+    while (reverseOnce("undo") !== "There is nothing to undo.");
+    expect(reachable()).toEqual(expect.arrayContaining([...owed]));
+  });
+  await fc.assert(sequences, { seed: 14, numRuns: 50 });
+  expect(errors).toEqual([]);
+});
+
+test("snapshots and journals stay within their room, and the latest turn can still be undone", async () => {
+  const room = 400_000;
+  const { paths, newChat } = await newMachine(room);
+  const used = () =>
+    [paths.undo, paths.snapshots].flatMap(filesUnder).reduce((sum, path) => sum + statSync(path).size, 0);
+  const chats = Array.from({ length: 6 }, (_, n) => newChat({ data: `${n}`.repeat(100_000) }));
+  // A snapshot stores only files that have been still for a tick of the coarsest file system's clock.
+  const made = Date.now();
+  await expect.poll(() => Date.now() - made).toBeGreaterThan(2_100);
+  for (const chat of chats) {
+    await chat.turn("change").command(() => writeFileSync(chat.at("data"), "changed"));
+    expect(used()).toBeLessThanOrEqual(room);
+  }
+  const last = chats.at(-1);
+  for (const letter of "abcdef") await last.turn(letter).write("data", letter.repeat(100_000));
+  expect(used()).toBeLessThanOrEqual(room);
+  expect(last.reverse("undo").failure).toBeUndefined();
+  expect(readFileSync(last.at("data"), "utf8")).toBe("e".repeat(100_000));
+});
+
+/** Puts a file in a folder's place, so that nothing can be stored there. Gives the function that mends it. */
+function block(folder) {
+  mkdirSync(folder, { recursive: true });
+  renameSync(folder, `${folder}.away`);
+  writeFileSync(folder, "");
+  return () => {
+    rmSync(folder);
+    renameSync(`${folder}.away`, folder);
+  };
+}
+
+test("while the journal can't be written, no write is made in edit mode, and a command's turn stops /undo", async () => {
+  const { paths, newChat } = await newMachine();
+  const chat = newChat({ a: "old" });
+  await chat.turn("earlier").write("b", "new");
+  const mend = block(paths.undo);
+  const turn = chat.turn("unrecorded");
+  await expect(turn.write("a", "new")).rejects.toThrow("Nothing was changed: no copy could be kept");
+  await turn.command(() => writeFileSync(chat.at("c"), "new"));
+  mend();
+  expect(chat.reverse("undo").report).toMatch(/^Could not undo .*"unrecorded".*not recorded/s);
+  expect(["a", "b"].map((name) => readFileSync(chat.at(name), "utf8"))).toEqual(["old", "new"]);
+});
+
+test("an undo that can't keep what it would overwrite changes nothing, and can be tried again", async () => {
+  const { paths, newChat } = await newMachine();
+  const chat = newChat({ a: "old" });
+  await chat.turn("change").write("a", "new");
+  const mend = block(paths.undone);
+  expect([chat.reverse("undo").failure?.kind, readFileSync(chat.at("a"), "utf8")]).toEqual([
+    "conflict",
+    "new",
+  ]);
+  mend();
+  expect([chat.reverse("undo").failure, readFileSync(chat.at("a"), "utf8")]).toEqual([undefined, "old"]);
+});
