@@ -30,7 +30,7 @@ const FOR_ANY_PERSON = [
 
 const MAY_USE = {
   anonymous: FOR_ANYONE,
-  "a member of another workspace": FOR_ANY_PERSON,
+  "a member of another workspace": [...FOR_ANY_PERSON, "gateway.personal"],
   "a member without the permission": [...FOR_ANY_PERSON, "members.list"],
   "a machine credential": [...FOR_ANYONE, "gateway", "auditHead", "socket.link"],
   "an enrolment key": [...FOR_ANYONE, "machines.enrol"],

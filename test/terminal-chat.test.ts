@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openChat, startMachines } from "./support/fleet.ts";
+import { lendModel, openChat, startMachines } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 import { KEYS, openTerminal } from "./support/terminal.ts";
@@ -223,4 +223,22 @@ test("--resume opens a session on another machine, behind its password", async (
   terminal.say("And now?");
   await terminal.shows("Still there.");
   expect(terminal.raw()).not.toContain("sesame");
+});
+
+test("a laptop that is signed in and not enrolled uses the hub's model, which its footer names and its person pays for", async () => {
+  const { hub, model, laptop } = await startMachines(["alpha"]);
+  await lendModel(hub, model, { args: ["--agent", "--prices", "1/1/1"] });
+  laptop.configure({});
+  const terminal = await startChat(laptop, ["--machine", "alpha"]);
+  await terminal.shows(/directing alpha.*hub\/lent/s);
+  model.reply("From the hub's model.");
+  terminal.say("Hello");
+  await terminal.shows("From the hub's model.");
+  const { user } = await hub.api("session.get");
+  expect(await hub.api("ledger.list")).toMatchObject([{ user: user.id, model: "lent", machine: "none" }]);
+
+  await hub.api("users.update", { user: user.id, permissions: [] });
+  terminal.say("Again");
+  await terminal.shows("Run commands");
+  expect(model.requests).toHaveLength(1);
 });

@@ -79,6 +79,9 @@ function hubModel(machine: ThisMachine, name: string | undefined, grant: string 
   if (credentials?.machine) {
     return gatewayModel({ hubUrl: credentials.hub, credential: credentials.machine.credential, name, grant });
   }
+  // A machine that is not enrolled has no link, so the turn is its own user's.
+  const login = credentials?.logins[credentials.workspace];
+  if (login) return gatewayModel({ hubUrl: credentials.hub, credential: login.key, personal: true, name });
   throw new FarhandError(
     "config",
     `${machine.hostname()} has no model. Set one in ${machine.paths.config}, or use a hub's with "farhand login".`,

@@ -148,8 +148,12 @@ export async function startServer(hub: HubContext, links: Links, options: Server
     return work;
   };
   app.addHook("onClose", () => Promise.all(unfinished));
-  const gateway: Handlers["gateway"] = (call, visit) => track(Promise.resolve(HANDLERS.gateway(call, visit)));
-  serveTable(app, hub, { ...HANDLERS, gateway }, socketRoutes(hub, links, track));
+  const tracked: typeof gatewayRoutes = {
+    gateway: (call, visit) => track(Promise.resolve(gatewayRoutes.gateway(call, visit))),
+    "gateway.personal": (call, visit) =>
+      track(Promise.resolve(gatewayRoutes["gateway.personal"](call, visit))),
+  };
+  serveTable(app, hub, { ...HANDLERS, ...tracked }, socketRoutes(hub, links, track));
   await pageRoutes(app, hub, options.webFolder);
   await app.listen({ host, port, backlog: ACCEPT_QUEUE }).catch((cause) => {
     throw cannotListen(options, "--port", cause);

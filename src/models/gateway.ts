@@ -13,10 +13,12 @@ import { withWatchdog } from "./watchdog.ts";
 export function gatewayModel(hub: {
   hubUrl: string;
   credential: string;
+  /** The credential is a person's login instead, and they pay. */
+  personal?: boolean;
   name?: string;
   grant?: string;
 }): Model {
-  const url = new URL(ROUTES.gateway, hub.hubUrl);
+  const url = new URL(hub.personal ? ROUTES.personalGateway : ROUTES.gateway, hub.hubUrl);
   const hubDown = (why: string) =>
     new ModelError(`Lost the hub at ${url.origin}, which carries the model: ${why.replace(/\.$/, "")}.`, {
       retryable: true,

@@ -9,6 +9,7 @@ export const ROUTES = {
   session: "api/v1/session",
   machines: "api/v1/machines",
   gateway: "api/v1/gateway",
+  personalGateway: "api/v1/gateway/personal",
   auditHead: "api/v1/audit-head",
   windowSocket: "api/v1/socket",
   onwardSocket: "api/v1/onward",

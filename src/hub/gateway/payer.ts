@@ -2,18 +2,26 @@ import { FarhandError } from "../../protocol/errors.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import { requirePermission } from "../auth/switches.ts";
-import { findMember, requireWorkspace } from "../auth/users.ts";
+import { findMember, type Member, requireWorkspace } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import type { Charge } from "../ledger/ledger.ts";
 import { requireMachine } from "../machines/registry.ts";
 import { checkInForce, openGrant } from "../relay/grants.ts";
+
+export type Payer = Omit<Charge, "model">;
+
+/** A person who calls with their own login pays, and the call belongs to no machine. */
+export function paidByCaller({ user, workspace }: Member): Payer {
+  const nowhere = { machine_id: "none", hostname: "not enrolled", session: null };
+  return { workspace_id: workspace.id, user_id: user.id, payer: user.name, ...nowhere };
+}
 
 /** The person in the turn's grant pays; else the machine's owner, or the workspace if it has none. */
 export async function payerOf(
   { db, vault }: HubContext,
   credential: Credential,
   token: string | undefined,
-): Promise<Omit<Charge, "model">> {
+): Promise<Payer> {
   const { id, hostname, owner_id, workspace_id } = await requireMachine(
     db,
     credential.workspace_id,

@@ -13,6 +13,7 @@ import { BatchedSocket } from "./batched-socket.ts";
 /** The others take 64 kB. A message of 1 MB can be six times as long in JSON. */
 const BODY_LIMITS: Partial<Record<RouteName, number>> = {
   gateway: 64_000_000,
+  "gateway.personal": 64_000_000,
   ask: 6_100_000,
   exec: 800_000,
 };

@@ -176,6 +176,15 @@ export const LINK_ROUTES = {
     output: GatewayEvent,
     style: "events",
   },
+  "gateway.personal": {
+    method: "POST",
+    path: ROUTES.personalGateway,
+    access: "runner",
+    summary: "Make one call to a model of the hub's, from a computer that is not enrolled",
+    input: GatewayCall,
+    output: GatewayEvent,
+    style: "events",
+  },
   auditHead: {
     method: "GET",
     path: ROUTES.auditHead,
