@@ -11,6 +11,7 @@ import { Quota, type QuotaOptions } from "./limits/quota.ts";
 import { Links } from "./machines/links.ts";
 import { type Meter, NO_METER } from "./metrics/meter.ts";
 import { EVERYONE } from "./relay/bus.ts";
+import { closeIfBackup } from "./restore/restore.ts";
 import { expireCopies, removeExpiredRows, SWEEP_MS } from "./retention.ts";
 import { Roster } from "./roster.ts";
 import { type ServerOptions, startServer } from "./server.ts";
@@ -77,6 +78,7 @@ async function openContext(options: HubOptions, meter: Meter, closing: AbortSign
   const id = randomId();
   const vault = openVault(paths, { shared: Boolean(database) });
   const db = await openStore(paths, database);
+  await closeIfBackup(db, log);
   const bus = await openBus(options, db, id, log);
   // Browsers share cookies between ports, so two hubs on one host need two names.
   const site = new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`);

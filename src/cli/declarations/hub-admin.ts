@@ -40,6 +40,18 @@ function addTransfers(hub: Command): void {
     .addHelpText("after", examples("hub backup /var/backups/farhand/monday"))
     .action(async (folder) => (await load()).backup(folder));
   hub
+    .command("restore [folder]")
+    .description("Put a backup in place of a stopped hub, and keep closed what was closed since")
+    .option("--replaces <url>", "on PostgreSQL, after pg_restore: the database that was in use")
+    .addHelpText(
+      "after",
+      examples(
+        "hub restore /var/backups/farhand/monday",
+        'hub restore --database "$RESTORED" --replaces "$FARHAND_DATABASE"',
+      ),
+    )
+    .action(async (folder, options) => (await load()).restore(folder, options));
+  hub
     .command("migrate")
     .description("Copy a stopped SQLite hub to an empty PostgreSQL database")
     .addHelpText("after", examples("hub migrate --database postgres://farhand@db.internal/farhand"))

@@ -1,7 +1,11 @@
 import type { Db } from "./tables.ts";
 
-/** `version` is the schema's, `id` tells this hub from others, and `first_admin` is the user that `up` made. */
-type Setting = "version" | "id" | "agents" | "first_admin" | "default_model" | "sso" | "push_keys";
+/**
+ * `version` is the schema's, `id` tells this hub from others, and `first_admin` is the user that `up` made.
+ * `backed_up` is only in a backup, and says when it was taken.
+ */
+type Setting =
+  "version" | "id" | "backed_up" | "agents" | "first_admin" | "default_model" | "sso" | "push_keys";
 
 export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
   return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;

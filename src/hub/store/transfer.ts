@@ -11,11 +11,13 @@ import {
 import { basename, dirname, join } from "node:path";
 import { sql } from "kysely";
 import type { Paths } from "../../platform/paths.ts";
+import { openDatabase } from "../../platform/sqlite.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { isOutage } from "./failures.ts";
 import { exclusively } from "./locks.ts";
 import { migrate } from "./migrations.ts";
 import { lockHubFolder, nameOfPostgres, openStore, reachPostgres, reachSqlite } from "./open.ts";
+import { isoTime } from "./stamps.ts";
 import type { Db, Tables } from "./tables.ts";
 
 type Table = keyof Tables;
@@ -46,8 +48,8 @@ const ROWS_PER_INSERT: Record<Table, number> = {
 const TABLES = Object.keys(ROWS_PER_INSERT) as Table[];
 
 /**
- * Copies a SQLite hub, running or not, as it is at one moment. The folder appears whole or not at all, and can stand in
- * for the hub's own. Gives whether the hub's secret is in it.
+ * Copies a SQLite hub, running or not, as it is at one moment. The folder appears whole or not at all.
+ * Gives whether the hub's secret is in it.
  */
 export async function backUp(paths: Paths, folder: string): Promise<{ hasSecret: boolean }> {
   requireSqliteHub(paths);
@@ -62,6 +64,7 @@ export async function backUp(paths: Paths, folder: string): Promise<{ hasSecret:
     const copy = join(staged, basename(paths.hubDatabase));
     writeFileSync(copy, "", { mode: 0o600 });
     await sql`VACUUM INTO ${copy}`.execute(db);
+    markAsBackup(copy);
     if (hasSecret) copyFileSync(paths.hubSecret, join(staged, basename(paths.hubSecret)));
     renameSync(staged, folder);
     return { hasSecret };
@@ -72,6 +75,18 @@ export async function backUp(paths: Paths, folder: string): Promise<{ hasSecret:
     throw new FarhandError("config", `Could not back up to ${folder}: ${messageOf(cause)}.`, { cause });
   } finally {
     await db.destroy();
+  }
+}
+
+/** So that a hub which is started on a copy of it knows that access may have been ended since. */
+function markAsBackup(path: string): void {
+  const database = openDatabase(path);
+  try {
+    database.prepare("REPLACE INTO settings (name, value) VALUES ('backed_up', ?)").run(isoTime(Date.now()));
+    // One file, which can be read where nothing can be written.
+    database.exec("PRAGMA journal_mode = DELETE");
+  } finally {
+    database.close();
   }
 }
 

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
+import { type Outcome, restoreFolder, restorePostgres } from "../../../hub/restore/restore.ts";
 import { nameOfPostgres } from "../../../hub/store/open.ts";
 import { backUp, copyToPostgres } from "../../../hub/store/transfer.ts";
 import { absolutePath, farhandPaths } from "../../../platform/paths.ts";
 import { FarhandError } from "../../../protocol/errors.ts";
 import { print, remark } from "../../output/terminal.ts";
-import { shellBacking } from "./shell.ts";
+import { printKeys } from "./keys.ts";
+import { shellActor, shellBacking } from "./shell.ts";
 
 export async function backup(given: string): Promise<void> {
   if (shellBacking().database)
@@ -14,6 +16,48 @@ export async function backup(given: string): Promise<void> {
   print(`Backed up to ${folder}.`);
   if (process.env.FARHAND_SECRET) remark("FARHAND_SECRET is not in it. A restored hub needs the same one.");
   else if (hasSecret) remark("It holds the hub's secret, which opens the providers' keys. Keep it private.");
+}
+
+export async function restore(given: string | undefined, { replaces }: { replaces?: string }): Promise<void> {
+  const { database } = shellBacking();
+  const paths = farhandPaths();
+  if (database) {
+    if (given !== undefined)
+      throw new FarhandError(
+        "invalid",
+        "This hub's database is PostgreSQL. Restore it with pg_restore, and then run this with no folder.",
+      );
+    return report(await restorePostgres(paths, database, replaces, shellActor()));
+  }
+  if (given === undefined || replaces)
+    throw new FarhandError(
+      "invalid",
+      replaces ? "--replaces is for PostgreSQL. Give --database too." : "Give the folder of a backup.",
+    );
+  const folder = absolutePath(given);
+  const { kept, ...outcome } = await restoreFolder(paths, folder, shellActor());
+  print(`Restored ${folder}.`);
+  report(outcome);
+  if (kept) remark(`The database that it replaced is at ${kept}. Delete that once all is well.`);
+}
+
+function report(outcome: Outcome): void {
+  if ("closed" in outcome) {
+    const counts = Object.entries(outcome.closed).flatMap(([what, count]) =>
+      count ? `${what} ${count}` : [],
+    );
+    print(`What was closed since the backup stays closed: ${counts.join(", ") || "nothing was"}.`);
+    return;
+  }
+  const { keys, people } = outcome.check;
+  print(`The replaced database can't say what was closed since the backup (${outcome.because}).`);
+  print("So every chat is private again, and everyone is signed out.");
+  print(
+    `\nCheck that these people may still come in, with the rights and passwords that they had then:\n${people.join(", ")}`,
+  );
+  if (keys.length === 0) return;
+  print('\nCheck these keys, which work. "farhand hub key revoke ID" ends one.');
+  printKeys(keys);
 }
 
 export async function migrate(): Promise<void> {
