@@ -17,7 +17,11 @@ const Credentials = z.looseObject({
     z.object({ user: z.string(), user_id: z.string(), key: z.string(), device: z.boolean().optional() }),
   ),
   /** Absent: this machine is not enrolled. */
-  machine: Enrolled.extend({ hostname: z.string() }).optional(),
+  machine: Enrolled.extend({
+    hostname: z.string(),
+    /** Names this stay at the hub, through any number of logins. Absent: it began under 0.1.0. */
+    enrolment: z.string().optional(),
+  }).optional(),
 });
 export type Credentials = z.infer<typeof Credentials>;
 

@@ -11,6 +11,7 @@ import {
 import { farhandPaths, type Paths } from "../../platform/paths.ts";
 import { FarhandError, isKind, messageOf, parse } from "../../protocol/errors.ts";
 import { Account, ENROLMENT_KEY_PREFIX, Enrolled, ROUTES } from "../../protocol/http.ts";
+import { randomId } from "../../protocol/ids.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../device-login.ts";
 import { checkKey } from "../hub-access.ts";
@@ -24,6 +25,7 @@ interface LoginOptions {
   /** The key was made for this sign-in, so signing out ends it. */
   device?: boolean;
   name?: string;
+  /** No login stays on this machine, not even an earlier one. */
   machineOnly?: boolean;
   enrol: boolean;
 }
@@ -34,8 +36,10 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
   const scope = options.machineOnly ? "enrol" : options.enrol ? "login enrol" : "login";
   const key = options.key ?? (await keyFromBrowser(url, scope, hostnameFor(options, readCredentials(paths))));
   const device = options.key === undefined;
+  // The person in the browser may have said that this is a server.
+  const machineOnly = options.machineOnly || (device && key.startsWith(ENROLMENT_KEY_PREFIX));
   const earlier = readCredentials(paths);
-  const { account, machine } = await signIn(paths, url.href, { ...options, key, device }).catch(
+  const { account, machine } = await signIn(paths, url.href, { ...options, key, device, machineOnly }).catch(
     async (error) => {
       if (device) await endKeys(url.href, [key]);
       throw error;
@@ -48,6 +52,10 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
       earlier.hub,
       ownKeys(earlier).filter((old) => !kept.includes(old)),
     );
+  for (const login of machineOnly ? Object.values(earlier?.logins ?? {}) : []) {
+    const fate = login.device ? "" : " Its API key still works elsewhere, until it is revoked.";
+    remark(oneLine(`Removed the login of ${login.user} from this machine.${fate}`));
+  }
   if (account)
     print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
   if (!machine) return;
@@ -76,9 +84,13 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
 
   const account = machineOnly ? undefined : await call(hub, ROUTES.session, key, { answer: Account });
   const machine = options.enrol
-    ? await enrolMachine(paths, hub, key, hostnameFor(options, saved))
+    ? {
+        ...(await enrolMachine(paths, hub, key, hostnameFor(options, saved))),
+        enrolment: kept?.machine ? kept.machine.enrolment : randomId(),
+      }
     : undefined;
-  const logins = { ...kept?.logins };
+  const logins = options.machineOnly ? {} : { ...kept?.logins };
+  const active = kept && Object.keys(logins).length > 0 ? kept.workspace : machine?.workspace.id;
   if (account)
     logins[account.workspace.id] = {
       user: account.user.name,
@@ -86,7 +98,6 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
       key,
       device: options.device,
     };
-  const active = kept && Object.keys(kept.logins).length > 0 ? kept.workspace : machine?.workspace.id;
   const workspace = account?.workspace.id ?? active ?? "";
   writeCredentials(paths, { hub, workspace, logins, machine: machine ?? kept?.machine });
   return { account, machine };

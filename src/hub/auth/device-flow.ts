@@ -83,11 +83,14 @@ export const deviceRoutes: HandlersOf<"device."> = {
 
   "device.read": ({ code }, visit) => findPending(visit, code),
 
-  async "device.answer"({ code, approve }, visit) {
-    const { hash, hostname, address, scope } = await findPending(visit, code);
+  async "device.answer"({ code, approve, machine_only }, visit) {
+    const { hash, hostname, address, scope: asked } = await findPending(visit, code);
+    if (machine_only && asked === "login")
+      throw new FarhandError("invalid", "This machine asked only for a login, and not to be enrolled.");
+    const scope = machine_only ? "enrol" : asked;
     const { numUpdatedRows } = await visit.db
       .updateTable("device_requests")
-      .set({ state: approve ? "approved" : "refused", approver_hash: visit.credential.hash })
+      .set({ state: approve ? "approved" : "refused", scope, approver_hash: visit.credential.hash })
       .where("hash", "=", hash)
       .where("state", "=", "pending")
       .executeTakeFirst();

@@ -93,6 +93,15 @@ export function isFullSignIn({ kind, parent_id }: Credential): boolean {
   return kind === "cookie" && parent_id === null;
 }
 
+/** A device's login sits in a file, often on a server, so it never carries the right to manage. */
+export function refuseIfLimited({ limited }: Credential): void {
+  if (!limited) return;
+  throw new FarhandError(
+    "denied",
+    'A login from "farhand login" can\'t manage the hub or a workspace. Use a browser, or an API key that an admin made there.',
+  );
+}
+
 async function checkStanding(
   access: Access | undefined,
   { member, credential, params }: FastifyRequest,
@@ -104,6 +113,7 @@ async function checkStanding(
     await requireAgents(db);
     await requirePermission(db, member, "run");
   }
+  if (access === "admin" || access === "manager") refuseIfLimited(credential);
   const refusals: Partial<Record<Access, string | false>> = {
     admin: !admin && "Only an admin of the hub can do this.",
     member: !admin && !inside && "That is not the workspace that you are signed in to.",

@@ -14,6 +14,7 @@ import {
   keyBehind,
   requireCredential,
 } from "./credentials.ts";
+import { refuseIfLimited } from "./guard.ts";
 import { requirePermission } from "./switches.ts";
 import type { Member } from "./users.ts";
 
@@ -124,6 +125,7 @@ export const keyRoutes: HandlersOf<"keys."> = {
     const { db, member, credential } = visit;
     if (kind === "api" && (shared || single_use))
       throw new FarhandError("invalid", "Only an enrolment key can be shared or for a single use.");
+    if (shared) refuseIfLimited(credential);
     if (shared && !member.workspaceAdmin)
       throw new FarhandError("denied", "Only an admin of the workspace can enrol shared machines.");
     // A shared machine spends the workspace's credits.

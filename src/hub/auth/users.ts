@@ -34,14 +34,14 @@ export function addMember(database: Db, wanted: NewMember): Promise<Member> {
   });
 }
 
-/** Throws `auth` unless the user is still in the workspace, and not disabled. */
+/** Throws `auth` unless the user is still in the workspace, and not disabled. Through a limited credential, nobody is an admin of the hub. */
 export async function requireMember(
   db: Db,
-  ids: Pick<Credential, "user_id" | "workspace_id">,
+  credential: Pick<Credential, "user_id" | "workspace_id"> & Partial<Pick<Credential, "limited">>,
 ): Promise<Member> {
-  const member = await findMember(db, ids);
+  const member = await findMember(db, credential);
   if (!member) throw notAccepted();
-  return member;
+  return credential.limited ? { ...member, user: { ...member.user, admin: false } } : member;
 }
 
 export async function memberNamed(db: Db, name: string, workspace: string): Promise<Member> {

@@ -150,7 +150,16 @@ export const SIGN_IN_ROUTES = {
     path: "api/v1/devices/:code",
     access: "person",
     summary: "Approve or refuse a device sign-in",
-    input: z.object({ code: Id, approve: z.boolean() }),
+    input: z.object({
+      code: Id,
+      approve: z.boolean(),
+      machine_only: z
+        .boolean()
+        .optional()
+        .describe(
+          "Enrol the machine and give it no login, as for a server. Absent: it gets what it asked for.",
+        ),
+    }),
     output: Nothing,
   },
 } as const satisfies Record<string, Route>;

@@ -8,6 +8,7 @@ import { useQuery } from "../live/use-query.ts";
 import { PlainHttpWarning } from "../sign-in/plain-http-warning.tsx";
 import { Button } from "../ui/button.tsx";
 import { CardPage } from "../ui/card-page.tsx";
+import { Tick } from "../ui/controls.tsx";
 import { Field } from "../ui/field.tsx";
 import { Form } from "../ui/form.tsx";
 import { Loading } from "../ui/loaded.tsx";
@@ -17,8 +18,8 @@ import { useAction } from "../ui/use-action.ts";
 import { WorkspaceSwitcher } from "../workspace/workspace-switcher.tsx";
 
 const GRANTS: Record<DeviceScope, string> = {
-  "login enrol": "A key that acts as you, and a place in the workspace as your machine",
-  login: "A key that acts as you. The machine is not enrolled.",
+  "login enrol": "A place in the workspace as your machine",
+  login: "A key that acts as you, but can't manage the hub. The machine is not enrolled.",
   enrol: "A place in the workspace as your machine, and no key to act as you",
 };
 
@@ -55,8 +56,11 @@ function Asking({ code, onOtherCode }: { code: string; onOtherCode(): void }) {
   const change = useChange();
   const { busy, problem, run } = useAction();
   const [approved, setApproved] = useState<boolean>();
+  const [server, setServer] = useState<boolean>();
   const answer = (approve: boolean) =>
-    run(() => change("device.answer", { code, approve }).then(() => setApproved(approve)));
+    run(() =>
+      change("device.answer", { code, approve, machine_only: server }).then(() => setApproved(approve)),
+    );
 
   if (!asked)
     return (
@@ -86,6 +90,7 @@ function Asking({ code, onOtherCode }: { code: string; onOtherCode(): void }) {
         </Link>
       </CardPage>
     );
+  const mustChoose = asked.scope === "login enrol";
   return (
     <CardPage title="Approve this machine?">
       <p className="text-muted leading-relaxed">
@@ -109,13 +114,37 @@ function Asking({ code, onOtherCode }: { code: string; onOtherCode(): void }) {
           </div>
         </Fact>
       </Facts>
+      {mustChoose && (
+        <fieldset className="space-y-3">
+          <legend className="font-medium text-[13px]">What is this machine?</legend>
+          <Tick
+            type="radio"
+            name="machine"
+            label="A server"
+            hint="No login stays on it, so whoever gets into it can't act as you."
+            onChange={() => setServer(true)}
+          />
+          <Tick
+            type="radio"
+            name="machine"
+            label="My own computer"
+            hint="It keeps a key that acts as you on your machines, but can't manage the hub."
+            onChange={() => setServer(false)}
+          />
+        </fieldset>
+      )}
       <PlainHttpWarning />
       {problem && <Notice tone="error">{problem}</Notice>}
       <div className="grid grid-cols-2 gap-2">
         <Button className="h-9" disabled={busy} onClick={() => answer(false)}>
           Refuse
         </Button>
-        <Button className="h-9" look="primary" disabled={busy} onClick={() => answer(true)}>
+        <Button
+          className="h-9"
+          look="primary"
+          disabled={busy || (mustChoose && server === undefined)}
+          onClick={() => answer(true)}
+        >
           Approve
         </Button>
       </div>
