@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { replies, say, signIn, startBrowser } from "./support/browser.ts";
-import { lendModel, startFleet, startHub, startMachine } from "./support/fleet.ts";
+import { lendModel, openChat, startFleet, startHub, startMachine } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { CLIENT, startProvider } from "./support/identity-provider.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -74,6 +74,7 @@ test("single sign-on admits the invited and a joined domain, and nobody else", a
   await sees(page, "This hub has no account for you");
   expect(page.url()).toBe(login.url);
   await arrive("dev@example.org", { from: login.url });
+  await page.getByRole("radio", { name: "My own computer" }).check();
   await button(page, "Approve").click();
   expect((await login.exited).stdout).toContain("as dev");
 
@@ -107,8 +108,10 @@ test("farhand login is approved in a chosen workspace, refused, or kept to the m
   await choose(page, "Workspace:", "staging");
   await button(page, "Workspace: staging").waitFor();
   expect(await page.getByRole("main").innerText()).toMatch(
-    new RegExp(`${first.code}.*laptop.*127.0.0.1.*acts as you.*ops`, "s"),
+    new RegExp(`${first.code}.*laptop.*127.0.0.1.*ops.*A server.*acts as you`, "s"),
   );
+  expect(await button(page, "Approve").isDisabled()).toBe(true);
+  await page.getByRole("radio", { name: "My own computer" }).check();
   await button(page, "Approve").click();
   expect((await first.exited).stdout).toMatch(/as ops, in staging.*as laptop, for ops, in staging/s);
   const keys = async () => (await hub.api("keys.listAll")).filter(({ name }) => name.includes("laptop"));
@@ -126,11 +129,14 @@ test("farhand login is approved in a chosen workspace, refused, or kept to the m
   const { code, stderr } = await refused.exited;
   expect([code === 0, stderr]).toEqual([false, expect.stringContaining("refused in the browser")]);
 
-  const server = await startLogin(hub, "--machine-only");
-  await page.goto(server.url);
-  await sees(page, "no key to act as you");
-  await button(page, "Approve").click();
-  expect((await server.exited).stdout).toMatch(/^Enrolled this machine/);
+  for (const flags of [["--machine-only"], []]) {
+    const server = await startLogin(hub, ...flags);
+    await page.goto(server.url);
+    if (flags.length > 0) await sees(page, "no key to act as you");
+    else await page.getByRole("radio", { name: "A server" }).check();
+    await button(page, "Approve").click();
+    expect((await server.exited).stdout).toMatch(/^Enrolled this machine/);
+  }
   expect(await keys()).toEqual([]);
 });
 
@@ -270,4 +276,18 @@ test("a chat is watched, then driven under the driver's own name, then private a
 
   await share("Private");
   await sees(guest, "No such chat");
+});
+
+test("an admin makes private the shared chat of someone who was disabled", async (context) => {
+  const { hub, machine } = await startFleet({ config: { mode: "edit" } });
+  const dev = await hub.connect(await hub.addUser("dev", "--allow", "run"));
+  const chat = await openChat(dev, machine);
+  await expect.poll(() => dev.call("chats.list", {})).toHaveLength(1);
+  await chat.call("chats.share", { access: "watch" });
+  await hub.api("users.update", { user: "dev", disabled: true });
+  const page = await openAs(context, `${hub.url}chats/${chat.session}`, hub.key);
+  await choose(page, "Actions for this chat", "Make private");
+  await button(page, "Make private").click();
+  await closed(page);
+  expect(await hub.api("chats.list")).toEqual([]);
 });

@@ -82,7 +82,8 @@ export function SignOutEverywhere() {
           }
         >
           This ends every browser's sign-in, this one's too, and every command line's that you approved in a
-          browser. Your machines stay enrolled, and keys that you made yourself keep working.
+          browser. The turns, commands and shells begun with them stop. Your machines stay enrolled, and keys
+          that you made yourself keep working.
         </Confirm>
       )}
     </Section>

@@ -67,8 +67,9 @@ export function DeleteDialog({
   return (
     <Modal title="Delete this chat?" onClose={onClose}>
       <p className="text-muted leading-relaxed">
-        It goes from the hub and from {hostname} for good, with its attachments. A running turn is stopped.
-        The files that it changed stay as they are.
+        It goes from the hub and from {hostname} for good, with its attachments. A running turn is stopped,
+        and its background jobs and its shell are ended, with whatever runs in them. The files that it changed
+        stay as they are.
       </p>
       <div className="flex gap-2">
         <Button look="primary" onClick={onDelete}>

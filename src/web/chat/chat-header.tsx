@@ -1,7 +1,8 @@
-import { Download, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
+import { Download, Lock, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
 import type { Offer } from "../../client/choices.ts";
 import { nameOf } from "../../client/describe.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { useHubView } from "../live/context.tsx";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";
 import { Badge, PresenceDot } from "../ui/marks.tsx";
@@ -14,7 +15,7 @@ interface Props {
   chat?: SessionSummary;
   /** Absent: the machine has not said what it offers. */
   offer?: Offer;
-  onAsk(dialog: "rename" | "delete" | "share"): void;
+  onAsk(dialog: "rename" | "delete" | "share" | "unshare"): void;
   onStartAfresh(): void;
   onExport(): void;
   terminalOpen: boolean;
@@ -23,6 +24,7 @@ interface Props {
 
 export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props) {
   const name = nameOf(machine);
+  const { workspace_admin } = useHubView().account;
   const own = !chat?.shared_by;
   const directory = chat?.directory ?? offer?.directory;
   return (
@@ -89,6 +91,11 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
             <MenuItem icon={Download} onClick={on.onExport}>
               Export as Markdown
             </MenuItem>
+            {!own && chat.sharer_gone && workspace_admin && (
+              <MenuItem icon={Lock} onClick={() => on.onAsk("unshare")}>
+                Make private
+              </MenuItem>
+            )}
             {own && (
               <MenuItem icon={Trash2} danger onClick={() => on.onAsk("delete")}>
                 Delete

@@ -24,7 +24,7 @@ import { exportChat } from "./export.ts";
 import { useLetters, useSeen, useSession, useTerms } from "./hooks.ts";
 import { PendingMessages } from "./pending-messages.tsx";
 import { Scroller } from "./scroller.tsx";
-import { ShareDialog } from "./share-dialog.tsx";
+import { MakePrivateDialog, ShareDialog } from "./share-dialog.tsx";
 import { TerminalDock, useDock } from "./terminal-dock.tsx";
 import { useChatActions } from "./use-chat-actions.ts";
 
@@ -50,7 +50,7 @@ export function Chat({ machine, chat, direct }: Props) {
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
   const actions = useChatActions(machine.id, chat, letters[0]?.session);
-  const [dialog, setDialog] = useState<Setting | "rename" | "delete" | "share">();
+  const [dialog, setDialog] = useState<Setting | "rename" | "delete" | "share" | "unshare">();
   const close = () => setDialog(undefined);
   const show = use(ShowOverlay);
   const place = direct || !chat ? machine.id : chat.id;
@@ -131,7 +131,8 @@ export function Chat({ machine, chat, direct }: Props) {
           {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
           {watching ? (
             <Notice tone="info">
-              You are watching. {chat.shared_by} can let the workspace drive this chat too.
+              You are watching.{" "}
+              {!chat.sharer_gone && `${chat.shared_by} can let the workspace drive this chat too.`}
             </Notice>
           ) : (
             <Composer
@@ -163,6 +164,7 @@ export function Chat({ machine, chat, direct }: Props) {
         </div>
       </TerminalDock>
       {dialog === "share" && chat && <ShareDialog chat={chat} hostname={nameOf(machine)} onClose={close} />}
+      {dialog === "unshare" && chat && <MakePrivateDialog chat={chat} onClose={close} />}
       {dialog === "rename" && (
         <RenameDialog
           title={chat?.title ?? ""}

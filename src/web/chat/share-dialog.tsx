@@ -1,3 +1,4 @@
+import { useLocation } from "wouter";
 import { ChatAccess, type SessionSummary } from "../../protocol/records.ts";
 import { useHubView, useServices } from "../live/context.tsx";
 import { Tick } from "../ui/controls.tsx";
@@ -30,7 +31,11 @@ export function ShareDialog({
   return (
     <FormModal title="Share this chat" submit="Save" onSubmit={share} onClose={onClose}>
       <fieldset aria-label="Access" className="space-y-3">
-        <Tick label="Private" hint="It is not shared with the workspace." {...choice("")} />
+        <Tick
+          label="Private"
+          hint="It is not shared with the workspace. Messages that others have queued in it are withdrawn."
+          {...choice("")}
+        />
         <Tick
           label="Workspace can watch"
           hint={`Everyone in the workspace ${workspace.name} can read it as it happens.`}
@@ -46,6 +51,25 @@ export function ShareDialog({
       {chat.access && (
         <Copyable text={new URL(`chats/${chat.id}`, document.baseURI).href} label="Copy the link" />
       )}
+    </FormModal>
+  );
+}
+
+/** For an admin, when whoever shared the chat has gone. */
+export function MakePrivateDialog({ chat, onClose }: { chat: SessionSummary; onClose(): void }) {
+  const { hub } = useServices();
+  const [, navigate] = useLocation();
+  async function unshare() {
+    await hub.connection.call("chats.share", { session: chat.id, access: null });
+    hub.refresh();
+    navigate(`/machines/${chat.machine}`);
+  }
+  return (
+    <FormModal title="Make this chat private?" submit="Make private" onSubmit={unshare} onClose={onClose}>
+      <p className="text-muted leading-relaxed">
+        {chat.shared_by} shared it, and no longer has access here. The workspace will stop seeing it, and so
+        will you. It is not deleted.
+      </p>
     </FormModal>
   );
 }

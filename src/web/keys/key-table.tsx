@@ -94,8 +94,8 @@ export function KeyTable({ keys, everyones }: { keys: Query<Key[]>; everyones?: 
           onClose={close}
           onConfirm={() => change("keys.revoke", { key: revoke.id })}
         >
-          It stops working now, and so do the keys and browser sign-ins that were made with it. This can't be
-          undone.
+          It stops working now, and so do the keys and browser sign-ins that were made with it. The turns,
+          commands and shells begun with them stop. This can't be undone.
         </Confirm>
       )}
     </>

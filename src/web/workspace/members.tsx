@@ -120,7 +120,8 @@ export function Members({
           onClose={close}
           onConfirm={() => change("members.remove", { workspace, user: remove.id })}
         >
-          Their keys and sign-ins in {name} end now. Their machines and chats stay.
+          Their keys and sign-ins in {name} end now, and their turns, commands and shells there stop. Their
+          machines and chats stay.
         </Confirm>
       )}
     </Section>

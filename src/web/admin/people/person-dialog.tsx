@@ -50,8 +50,8 @@ export function PersonDialog({ task, user, self, onChanged, onLink, onClose }: P
           onClose={onClose}
           onConfirm={() => change("users.signOut", { user: id })}
         >
-          Their browsers, approved command lines and unused links end now. Keys that they made themselves keep
-          working.
+          Their browsers, approved command lines and unused links end now, and the turns, commands and shells
+          begun with them stop. Keys that they made themselves keep working.
         </Confirm>
       );
     case "disable":
@@ -62,7 +62,8 @@ export function PersonDialog({ task, user, self, onChanged, onLink, onClose }: P
           onClose={onClose}
           onConfirm={() => change("users.update", { user: id, disabled: true })}
         >
-          They are signed out everywhere, and their keys are refused until you enable them again.
+          They are signed out everywhere, and their keys are refused until you enable them again. Their turns,
+          commands and shells stop.
         </Confirm>
       );
   }
