@@ -283,6 +283,43 @@ test("unsharing withdraws a driver's queued messages, even if the chat is shared
   expect(await eventsOf(ops, chat, "withdrawn")).toMatchObject([{ id: theirs }]);
 });
 
+test("deleting a chat ends its shell, but not one that has passed to the next direct chat", async () => {
+  const { machine, ops } = await startFleet();
+  const agent = mintSessionId(machine.id);
+  await ops.call("session.create", { session: agent, kind: "agent" });
+  const [earlier, direct] = [await openChat(ops, machine), await openChat(ops, machine)];
+  const [ofAgent, ofDirect, named] = await Promise.all(
+    [{ session: agent }, {}, { name: "build" }].map((place) => startInTerminal(ops, machine, place)),
+  );
+  for (const session of [agent, earlier.session]) await ops.call("session.delete", { session });
+  expect([ofAgent, ofDirect, named].map(isRunning)).toEqual([false, true, true]);
+  await direct.call("session.delete");
+  expect([ofDirect, named].map(isRunning)).toEqual([false, true]);
+});
+
+test("a deleted chat's text goes from the machine's and the hub's database files and their logs", async () => {
+  const { hub, model, machine, ops } = await startFleet();
+  const [kept, doomed] = [await openChat(ops, machine), await openChat(ops, machine)];
+  for (const [chat, word] of [
+    [doomed, "marzipan"],
+    [kept, "liquorice"],
+  ]) {
+    model.reply(`${word} `.repeat(1_000));
+    await chat.send(`Say ${word}`);
+    await expect
+      .poll(() => hub.api("chats.list", { search: `${word} ${word}` }))
+      .toMatchObject([{ running: false }]);
+  }
+  const files = ["", "-wal"].flatMap((suffix) => [
+    join(machine.farhandHome, `state/sessions.db${suffix}`),
+    join(hub.farhandHome, `hub/hub.db${suffix}`),
+  ]);
+  const holding = (word) => files.filter((file) => readFileSync(file).includes(word));
+  await doomed.call("session.delete");
+  await expect.poll(() => holding("marzipan")).toEqual([]);
+  expect(holding("liquorice")).toEqual(expect.arrayContaining(files.slice(0, 2)));
+});
+
 test("an admin can make private, but not otherwise change, the shared chat of someone who has gone", async () => {
   const { hub, machine, ops } = await startFleet();
   const [dev, eve] = await Promise.all(

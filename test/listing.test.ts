@@ -87,6 +87,26 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
   await lists(ops, "private-plans");
 });
 
+test("terminal chats from before the machine was enrolled stay on it until they are written in or shared", async () => {
+  const config = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } };
+  const { hub, model, machine } = await startFleet({ config });
+  await machine.succeed("logout");
+  const chats = {};
+  for (const name of ["kept", "resumed", "shared"]) {
+    chats[name] = await openTerminal(machine);
+    await say(chats[name], model, `early ${name}`);
+  }
+  await machine.succeed("login", hub.url, "--key", hub.key);
+  const ops = await hub.connect();
+  await say(await openTerminal(machine), model, "later");
+  await lists(ops, "later");
+  await hidden(ops, chats.resumed.session);
+
+  await say(chats.resumed, model, "again");
+  await lists(ops, "early resumed", "later");
+  expect(await hub.everythingStored()).not.toContain("early kept");
+});
+
 test("a machine that moves to another workspace takes its terminal sessions along", async () => {
   const { hub, model, machine } = await startFleet();
   const key = await hub.addUser("ops", "--workspace", "lab");

@@ -45,8 +45,10 @@ export function localSessions(paths: Paths): SessionSource | undefined {
       tellDaemon("session.rename", { session, id: randomId(), title }).then(() => "done"),
     async delete(session) {
       const lock = tryLock(paths.lock);
-      if (lock) eraseSession(session, store, paths);
-      else await tellDaemon("session.delete", { session });
+      if (lock) {
+        eraseSession(session, store, paths);
+        store.close();
+      } else await tellDaemon("session.delete", { session });
       lock?.release();
       return "done";
     },

@@ -6,7 +6,7 @@ import type { Log } from "../platform/log.ts";
 import { pause } from "../protocol/async.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { DaemonParts } from "./methods.ts";
-import { deleteSession } from "./sessions/deletion.ts";
+import { deleteSession, terminalsOf } from "./sessions/deletion.ts";
 
 /** Soon enough for a daemon that only a short chat has started, and after that chat's first answer. */
 const FIRST_SWEEP_MS = 1_000;
@@ -57,6 +57,7 @@ async function deleteIdle(
     const row = store.find(id);
     // Someone may have written to it while the others were being deleted.
     if (row?.head !== head || jobs.of(id).some((job) => job.running)) continue;
+    if (terminalsOf(parts, row).length > 0) continue;
     deleteSession(parts, row);
     deleted++;
   }

@@ -71,6 +71,7 @@ export class Link {
     }
     if (this.current && this.current.credential === credentials?.machine?.credential) return;
     this.hangUp();
+    this.parts.listing.enrolment = credentials?.machine?.enrolment ?? null;
     if (credentials?.machine) this.dial(credentials.hub, credentials.machine);
     else {
       this.endLeases();

@@ -17,6 +17,8 @@ export class Listing extends EventEmitter<{ change: [] }> {
   private readonly onEdit = () => this.refresh();
   /** Kept, because every streamed piece asks. Absent: no session is listed for approvers. */
   private limits?: Policy;
+  /** That of the link. Sessions from before it are not listed for approvers. */
+  enrolment: string | null = null;
 
   constructor(
     private readonly machine: ThisMachine,
@@ -33,9 +35,10 @@ export class Listing extends EventEmitter<{ change: [] }> {
   }
 
   /** Undefined: it is not a terminal session that the hub may have. */
-  audienceOf({ id, workspace, kind, deleted, directory }: SessionRow): Audience | undefined {
+  audienceOf({ id, workspace, kind, deleted, directory, enrolment }: SessionRow): Audience | undefined {
     if (workspace !== null || kind === "exec" || deleted) return undefined;
-    const approvers = !!this.limits && !directoryRefusal(directory, "owner", this.limits);
+    const approvers =
+      enrolment === this.enrolment && !!this.limits && !directoryRefusal(directory, "owner", this.limits);
     const sharer = this.sharerOf(id);
     return approvers || sharer ? { approvers, sharer } : undefined;
   }

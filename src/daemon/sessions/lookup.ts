@@ -7,6 +7,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { admitWork } from "../gate/admission.ts";
 import { PathGate } from "../gate/path-gate.ts";
+import type { ThisMachine } from "../machine.ts";
 import type { Caller, DaemonParts } from "../methods.ts";
 import { filesOf } from "./files.ts";
 import type { SessionRow } from "./summary.ts";
@@ -53,7 +54,10 @@ export function openSession(
     const advice = "Delete some, or set retention.transcripts in its config.yaml.";
     throw new FarhandError("too_large", `${machine.hostname()} holds ${store.count()} sessions. ${advice}`);
   }
-  const origin = { workspace: caller.role === "local" ? null : caller.workspace, via: caller.via ?? null };
+  const origin =
+    caller.role === "local"
+      ? { workspace: null, via: null, enrolment: enrolmentOf(machine) }
+      : { workspace: caller.workspace, via: caller.via ?? null };
   const first = {
     type: "session",
     kind,
@@ -65,6 +69,20 @@ export function openSession(
   const created = store.create(session, origin, first);
   subscriptions.publish(created);
   return created.row;
+}
+
+function enrolmentOf(machine: ThisMachine): string | null {
+  return machine.credentials()?.machine?.enrolment ?? null;
+}
+
+/** Lets today's hub have a terminal session from before the machine was enrolled there, if `remote:` covers it. */
+export function publishSession({ machine, store, sessions, listing }: DaemonParts, row: SessionRow): void {
+  const enrolment = enrolmentOf(machine);
+  if (row.workspace !== null || row.enrolment === enrolment) return;
+  store.setEnrolment(row.id, enrolment);
+  const active = sessions.find(row.id);
+  if (active) active.row = { ...active.row, enrolment };
+  listing.emit("change");
 }
 
 export function writerTerms({ role, approver, via, lease, share }: Caller): MessageTerms {

@@ -6,8 +6,8 @@ import { MODES } from "../../protocol/modes.ts";
 import { checkModelChoice } from "../choose-model.ts";
 import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";
 import { expandMessage } from "../project/expand.ts";
-import { deleteSession } from "./deletion.ts";
-import { enterPlace, findSession, findVisible, openSession, writerTerms } from "./lookup.ts";
+import { deleteSession, terminalsOf } from "./deletion.ts";
+import { enterPlace, findSession, findVisible, openSession, publishSession, writerTerms } from "./lookup.ts";
 
 export function sessionMethods(
   parts: DaemonParts,
@@ -52,6 +52,7 @@ export function sessionMethods(
       terms: { ...terms, builtIn, ...writerTerms(caller) },
       reach,
     };
+    if (role === "local") publishSession(parts, find(session, caller));
     // It may have come again while its files were being read.
     return store.recall(receipt) ?? sessions.accept(find(session, caller), message, receipt, expansion);
   }
@@ -89,7 +90,7 @@ export function sessionMethods(
     async "session.delete"({ session }, caller) {
       const row = findVisible(parts, session, caller);
       await sessions.end(session, { status: "cancelled" });
-      await jobs.endSession(session);
+      await Promise.all([jobs.endSession(session), ...terminalsOf(parts, row).map(({ pty }) => pty.end())]);
       deleteSession(parts, row);
       return {};
     },

@@ -61,7 +61,8 @@ const MIGRATIONS = [
   "ALTER TABLE sessions ADD COLUMN enrolment TEXT",
 ];
 
-export function migrate(database: Database, path: string): void {
+/** `upgraded`: an earlier version had written the file. */
+export function migrate(database: Database, path: string): { upgraded: boolean } {
   const version = () => Number(database.prepare("PRAGMA user_version").get().user_version);
   if (version() > MIGRATIONS.length) {
     throw new FarhandError(
@@ -69,9 +70,11 @@ export function migrate(database: Database, path: string): void {
       `${path} was written by a newer Farhand. Upgrade this one to open it.`,
     );
   }
-  if (version() === MIGRATIONS.length) return;
-  transaction(database, () => {
-    for (const migration of MIGRATIONS.slice(version())) database.exec(migration);
+  if (version() === MIGRATIONS.length) return { upgraded: false };
+  return transaction(database, () => {
+    const from = version();
+    for (const migration of MIGRATIONS.slice(from)) database.exec(migration);
     database.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
+    return { upgraded: from > 0 };
   });
 }

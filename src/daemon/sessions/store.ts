@@ -1,3 +1,4 @@
+import { Scrubber } from "../../platform/scrubber.ts";
 import { type Database, isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Earlier, EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
@@ -32,6 +33,7 @@ export interface Appended {
 export class SessionStore {
   private readonly database: Database;
   private readonly statements = new Map<string, ReturnType<Database["prepare"]>>();
+  private readonly scrubber: Scrubber;
   private syncing = true;
   /** As the last append left it. Reading it again takes as long as storing a delta. */
   private latest?: SessionRow;
@@ -42,10 +44,14 @@ export class SessionStore {
     // Even opening the file takes some room.
     this.reserve.review();
     this.database = openDatabase(path);
-    migrate(this.database, path);
+    this.scrubber = new Scrubber(this.database);
+    // Earlier versions left what they deleted in the file.
+    if (migrate(this.database, path).upgraded) this.scrubber.schedule();
+    this.scrubber.finish();
   }
 
   close(): void {
+    this.scrubber.finish();
     this.database.close();
   }
 
@@ -56,6 +62,14 @@ export class SessionStore {
 
   list(): SessionRow[] {
     return this.sql("SELECT * FROM sessions WHERE NOT deleted AND kind != 'exec' ORDER BY rowid DESC").all();
+  }
+
+  /** Whether its author has started afresh since this direct chat. */
+  hasSuccessor({ id, author }: SessionRow): boolean {
+    const later = "rowid > (SELECT rowid FROM sessions WHERE id = ?)";
+    return !!this.sql(
+      `SELECT 1 FROM sessions WHERE kind = 'direct' AND NOT deleted AND author = ? AND ${later}`,
+    ).get(author, id);
   }
 
   /** How many sessions `list` would give. */
@@ -86,18 +100,23 @@ export class SessionStore {
 
   create(
     id: string,
-    { workspace, via }: Pick<SessionRow, "workspace" | "via">,
+    {
+      workspace,
+      via,
+      enrolment = null,
+    }: Pick<SessionRow, "workspace" | "via"> & { enrolment?: string | null },
     first: Omit<EventOf<"session">, "seq" | "at">,
   ): Appended {
     // Nobody is told of a command's session until its message has been synced too.
     return this.write({ sync: first.kind !== "exec" }, () => {
       this.sql(
-        `INSERT INTO sessions (id, workspace, via, author, kind, directory, mode, created, updated)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+        `INSERT INTO sessions (id, workspace, via, enrolment, author, kind, directory, mode, created, updated)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       ).run(
         id,
         workspace,
         via,
+        enrolment,
         first.author.id,
         first.kind,
         first.directory,
@@ -122,12 +141,20 @@ export class SessionStore {
     return appended;
   }
 
+  setEnrolment(id: string, enrolment: string | null): void {
+    this.latest = undefined;
+    this.write({ sync: true }, () =>
+      this.sql("UPDATE sessions SET enrolment = ? WHERE id = ?").run(enrolment, id),
+    );
+  }
+
   delete(id: string): void {
     this.latest = undefined;
     this.write({ sync: true }, () => {
       this.sql("DELETE FROM events WHERE session = ?").run(id);
       this.sql("UPDATE sessions SET deleted = 1, title = '', directory = '' WHERE id = ?").run(id);
     });
+    if (this.find(id)?.kind !== "exec") this.scrubber.schedule();
   }
 
   /** The `seq` of a command's first effect, if it has been carried out. */

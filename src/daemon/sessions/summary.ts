@@ -12,6 +12,8 @@ export interface SessionRow {
   workspace: string | null;
   /** The machine that began it with an onward call. */
   via: string | null;
+  /** For a terminal session, the machine's enrolment when it was last written in or published. Null: it had none. */
+  enrolment: string | null;
   author: string;
   kind: SessionKind;
   directory: string;

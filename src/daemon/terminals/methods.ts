@@ -52,9 +52,9 @@ async function open(
     admitTerminal(parts.machine, caller);
     // A direct chat has no id until its first message, and a new one when it starts afresh. Its shell stays.
     const direct = session === undefined || findSession(parts, session, caller).kind === "direct";
-    const slot = JSON.stringify([direct ? directory : session, name]);
+    const chat = direct ? directory : session;
     const opened = await parts.terminals.open(
-      { window: id, person: person.id, slot, directory, size },
+      { window: id, person: person.id, chat, name, directory, size },
       (started) =>
         record("allow", started ? "A terminal was opened." : "A terminal was attached to again.", directory),
     );

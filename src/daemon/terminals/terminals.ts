@@ -21,8 +21,9 @@ interface Opening {
   /** The id of the window that asks, which a new terminal takes as its own. */
   window: string;
   person: string;
-  /** A person has one running terminal in each slot. */
-  slot: string;
+  /** The chat's id or, for a direct chat, its directory. A person has one running terminal for each chat and name. */
+  chat: string;
+  name?: string;
   directory: string;
   size: TerminalSize;
 }
@@ -49,10 +50,12 @@ export class Terminals {
   /** `record` is called before a new shell starts, so that none runs unrecorded. */
   async open(opening: Opening, record: (started: boolean) => void): Promise<Result<"terminal.open">> {
     const [spawn, { Terminal }] = await Promise.all([loadPty(this.reaper), import("./terminal.ts")]);
-    const { window, person, slot, directory, size } = opening;
+    const { window, person, chat, name, directory, size } = opening;
     const own = this.of(person);
     if (own.some((entry) => entry.window === window)) return { terminal: window, started: true };
-    const running = own.find((entry) => entry.slot === slot && entry.terminal.pty.alive);
+    const running = own.find(
+      (entry) => entry.chat === chat && entry.name === name && entry.terminal.pty.alive,
+    );
     if (!running) this.makeRoom(own);
     record(!running);
     if (running) return { terminal: running.window, started: false };
@@ -67,6 +70,11 @@ export class Terminals {
     const entry = this.of(person).find(({ window }) => window === id);
     if (entry) return entry.terminal;
     throw new FarhandError("not_found", "That shell is gone. A shell ends when its machine's daemon stops.");
+  }
+
+  /** Those that are running for a chat, whoever opened them. */
+  ofChat(chat: string): Entry[] {
+    return [...this.entries].filter((entry) => entry.chat === chat && entry.terminal.pty.alive);
   }
 
   async close(): Promise<void> {

@@ -3,7 +3,7 @@ import type { Paths } from "../../platform/paths.ts";
 import { tryLock } from "../../platform/sqlite.ts";
 import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
 import { migrate } from "./migrations.ts";
-import { sqliteDialect } from "./sqlite.ts";
+import { scrubDeletedChats, sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
 
 /** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
@@ -11,6 +11,7 @@ export async function openStore(paths: Paths, url?: string): Promise<Db> {
   const db = url ? await reachPostgres(url) : reachSqlite(paths);
   try {
     await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase);
+    if (!url) await scrubDeletedChats(db);
     return db;
   } catch (error) {
     await db.destroy();

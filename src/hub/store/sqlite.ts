@@ -1,6 +1,8 @@
-import { type Dialect, type SqliteDatabase, SqliteDialect, type SqliteStatement } from "kysely";
+import { type Dialect, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql } from "kysely";
+import { Scrubber } from "../../platform/scrubber.ts";
 import { type Database, isDiskFull, openDatabase } from "../../platform/sqlite.ts";
 import { diskFull, storable } from "./failures.ts";
+import type { Db } from "./tables.ts";
 
 const MAX_PREPARED = 500;
 
@@ -8,14 +10,32 @@ export function sqliteDialect(path: string): Dialect {
   const database = openDatabase(path);
   // SQLite has one writer at a time, which is all that `exclusively` asks for.
   database.function("pg_advisory_xact_lock", { varargs: true }, () => null);
-  return new SqliteDialect({ database: adapt(database) });
+  const scrubber = new Scrubber(database);
+  database.function("scrub_soon", () => {
+    scrubber.schedule();
+    return null;
+  });
+  return new SqliteDialect({ database: adapt(database, scrubber) });
+}
+
+/** Has the file scrubbed whenever chats' text is deleted, by whatever statement or cascade. */
+export async function scrubDeletedChats(db: Db): Promise<void> {
+  await sql`CREATE TEMP TRIGGER scrub AFTER DELETE ON chat_events BEGIN SELECT scrub_soon(); END`.execute(db);
+  // 0.1.0 left what it deleted in the file. The schema's version is in `settings`, so this number is free to mark the change.
+  const { rows } = await sql<{ user_version: number }>`PRAGMA user_version`.execute(db);
+  if (rows[0]?.user_version) return;
+  await sql`SELECT scrub_soon()`.execute(db);
+  await sql`PRAGMA user_version = 1`.execute(db);
 }
 
 /** Kysely expects the interface of better-sqlite3. */
-function adapt(database: Database): SqliteDatabase {
+function adapt(database: Database, scrubber: Scrubber): SqliteDatabase {
   const prepared = new Map<string, SqliteStatement>();
   return {
-    close: () => database.close(),
+    close() {
+      scrubber.finish();
+      database.close();
+    },
     prepare(text) {
       if (prepared.size > MAX_PREPARED) prepared.clear();
       const statement = prepared.get(text) ?? prepare(database, text);

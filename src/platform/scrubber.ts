@@ -1,0 +1,71 @@
+import type { Database } from "./sqlite.ts";
+
+/** Rewriting a file holds up its process, so a larger one waits until it is closed. */
+const LIVE_REWRITE_BYTES = 64 * 1024 * 1024;
+/** The rest after a scrub is this many times as long as it took, so that many deletions share one. */
+const REST_FACTOR = 20;
+const RETRY_MS = 5_000;
+
+/**
+ * Removes deleted text from a SQLite file and its write-ahead log. `secure_delete` zeroes a row where it lies, but not the
+ * copies that are left when pages are rebalanced. Only rewriting the file removes those.
+ */
+export class Scrubber {
+  private owed = false;
+  private notBefore = 0;
+  private timer?: NodeJS.Timeout;
+
+  constructor(private readonly database: Database) {
+    database.exec("PRAGMA secure_delete = ON");
+  }
+
+  /** Says that text has been deleted. It may be called inside the transaction that does so. */
+  schedule(): void {
+    this.owed = true;
+    this.timer ??= setTimeout(() => this.run(), Math.max(0, this.notBefore - performance.now())).unref();
+  }
+
+  /** Does what is owed now, whatever the file's size. It is for when nothing waits on the database. */
+  finish(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    if (this.owed) this.scrub(Infinity);
+  }
+
+  private run(): void {
+    this.timer = undefined;
+    const started = performance.now();
+    const done = this.scrub(LIVE_REWRITE_BYTES);
+    const now = performance.now();
+    this.notBefore = now + Math.max((now - started) * REST_FACTOR, done ? 0 : RETRY_MS);
+    if (!done) this.schedule();
+  }
+
+  /** False if it must be tried again: a transaction or another process's read is under way, or the disk is full. */
+  private scrub(maxBytes: number): boolean {
+    const { database } = this;
+    if (database.isTransaction) return false;
+    const pragma = (name: string) => database.prepare(`PRAGMA ${name}`).get();
+    const { timeout } = pragma("busy_timeout");
+    const emptyLog = () => pragma("wal_checkpoint(TRUNCATE)").busy === 0;
+    let emptied: boolean;
+    try {
+      pragma("busy_timeout = 0");
+      // While a reader holds the log, each rewrite would only add to it.
+      if (!emptyLog()) return false;
+      if (pragma("page_count").page_count * pragma("page_size").page_size > maxBytes) return true;
+      try {
+        database.exec("VACUUM");
+      } finally {
+        // A rewrite that filled the disk must give the room back.
+        emptied = emptyLog();
+      }
+      this.owed = !emptied;
+      return emptied;
+    } catch {
+      return false;
+    } finally {
+      pragma(`busy_timeout = ${timeout}`);
+    }
+  }
+}
