@@ -20,6 +20,11 @@ class OutboundAgent extends Agent {
     this.protocol = protocol;
   }
 
+  /** The library would look for "https" in a stack trace, which is slow in a large bundle. */
+  override isSecureEndpoint(): boolean {
+    return this.protocol === "https:";
+  }
+
   override async connect(request: ClientRequest, options: AgentConnectOpts): Promise<Duplex | HttpAgent> {
     const { secureEndpoint: secure, host = "localhost", port } = options;
     const proxy = proxyFor({ secure, host, port });

@@ -23,8 +23,11 @@ let trusted: tls.SecureContext | undefined;
 
 /** Trusts what curl does here, and what Node does. It is made at the first use, since that parses every certificate. */
 export function trustedAuthorities(): tls.SecureContext {
+  if (trusted) return trusted;
   // As in curl, an intermediate authority in the store needs no root above it.
-  trusted ??= tls.createSecureContext({ ca: certificates(), allowPartialTrustChain: true });
+  trusted = tls.createSecureContext({ allowPartialTrustChain: true });
+  // The `ca` option would replace Node's own list, and parsing that again takes twice as long.
+  for (const pem of beyondNodes()) trusted.context.addCACert(pem);
   return trusted;
 }
 
@@ -44,16 +47,20 @@ export function trustAdvice(): string {
     : "To trust a private authority, add it to this machine's trust store, or name its file in NODE_EXTRA_CA_CERTS";
 }
 
-function certificates(): string[] {
+function beyondNodes(): Iterable<string> {
   const folders = [SYSTEM_FOLDER, ...(process.env.SSL_CERT_DIR?.split(delimiter) ?? [])];
   const files = new Set([
     ...SYSTEM_FILES,
     ...FILE_VARIABLES.flatMap((name) => process.env[name] || []),
     ...folders.flatMap(hashedFiles),
   ]);
-  const all = [...tls.rootCertificates, ...keychain(), ...[...files].flatMap(certificatesIn)];
   // Most are in several places, with lines of different lengths.
-  return [...new Map(all.map((pem) => [pem.replace(/\s/g, ""), pem])).values()];
+  const bare = (pem: string) => pem.replace(/\s/g, "");
+  const found = new Map(
+    [...keychain(), ...[...files].flatMap(certificatesIn)].map((pem) => [bare(pem), pem]),
+  );
+  for (const pem of tls.rootCertificates) found.delete(bare(pem));
+  return found.values();
 }
 
 /** Node reads the macOS keychain from 22.15 on. */
