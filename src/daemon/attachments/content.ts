@@ -46,7 +46,13 @@ async function extract(
   format: "pdf" | "docx",
   path: string,
 ): Promise<{ bytes: Buffer } | { problem: string }> {
-  const args = ["--max-old-space-size=512", join(import.meta.dirname, "extract.mjs"), format, path];
+  const args = [
+    "--max-old-space-size=512",
+    "--wasm-max-mem-pages=8192",
+    join(import.meta.dirname, "extract.mjs"),
+    format,
+    path,
+  ];
   const limits = { env: {}, timeout: EXTRACT_SECONDS * 1000, maxBuffer: LIMITS.savedOutputBytes };
   return promisify(execFile)(process.execPath, args, limits).then(
     ({ stdout }) =>
