@@ -2,7 +2,6 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { judge } from "../src/daemon/gate/judge.ts";
 import { locateEffect } from "../src/daemon/gate/policy.ts";
 import { thisMachine } from "../src/daemon/machine.ts";
 import { farhandPaths } from "../src/platform/paths.ts";
@@ -10,7 +9,6 @@ import { decide } from "../src/policy/decide.ts";
 import { describeHost, printHeading, report } from "./support/timing.ts";
 
 const RULES = 1_000;
-const FILES = 50_000;
 
 const top = realpathSync(mkdtempSync(join(tmpdir(), "farhand-bench-")));
 const directory = join(top, "work");
@@ -59,15 +57,4 @@ await report("a read, with the files read afresh", 2_000, async () => {
   await setImmediate();
   decide(callOf({ kind: "read", path: "src/a.ts" }), situation, machine.policy());
 });
-
-if (policy.sandbox === "working") {
-  const survey = (role) => () => judge(callOf(command("make -n")), { ...situation, role }, policy);
-  await report("sandbox survey: an empty root", 20, survey("owner"));
-  for (let n = 0; n < FILES; n++) {
-    if (n % 10 === 0) mkdirSync(join(directory, `d${n / 10}`));
-    writeFileSync(join(directory, `d${Math.floor(n / 10)}`, `f${n}`), "");
-  }
-  await report(`sandbox survey: ${FILES} files`, 10, survey("owner"));
-  await report(`sandbox survey: ${FILES} files, rules binding`, 3, survey("other"));
-}
 rmSync(top, { recursive: true });

@@ -99,6 +99,16 @@ function buildExtractor() {
   });
 }
 
+/** A sandboxed command may wait for this to start, so it holds nothing else. */
+function buildSupervisor() {
+  return bundle({
+    ...forNode,
+    ...compact,
+    entryPoints: [join(root, "src/daemon/gate/supervise.ts")],
+    external: ["koffi"],
+  });
+}
+
 /** The package's export. Its entry's declarations name no other file, so a user needs no types of ours but these. */
 async function buildLibrary() {
   const entry = join(root, "src/index.ts");
@@ -143,6 +153,7 @@ await Promise.all([
   buildProgram(),
   ...Object.entries(SDKS).map(buildSdk),
   buildExtractor(),
+  buildSupervisor(),
   buildLibrary(),
   buildWebApp(),
 ]);

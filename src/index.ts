@@ -92,6 +92,8 @@ export interface ExecResult extends Result {
   stderr: string;
   /** A stream passed 1 MB, and the rest is left out. */
   truncated: boolean;
+  /** What the machine's sandbox kept the command from, which may make its output incomplete. Absent: nothing. */
+  note?: string;
 }
 
 export interface FanOut<R extends Result> {

@@ -32,10 +32,10 @@ test("a coordinator counts 5xx lines on one machine, and has no local tools and 
 
   const { messages, tools } = model.requests[0].body;
   expect(messages[0].content).toMatch(
-    /coordinating these machines: web-2\.\nYou run on the local host[\s\S]*one ask_agents call/,
+    /no files or shell of your own[\s\S]*one ask_agents call[\s\S]*<machines>\nweb-2\n/,
   );
   expect(tools.map((tool) => tool.function.name).join(" ")).toBe(
-    "ask_agent ask_agent_stream ask_agents connect ssh_session time ask_user propose_plan web_fetch",
+    "ask_agent ask_agent_stream ask_agents connect time ask_user propose_plan web_fetch",
   );
   expect(model.results()).toEqual(
     [/^2\n/, /no tool "execute_command"/, /can't reach "web"/, /^web-2 {2}online[^\n]*$/].map((text) =>
@@ -239,7 +239,7 @@ test("a persistent shell keeps its state, and needs all that a terminal needs", 
     await laptop.succeed("chat", "--machine", "alpha", "--mode", "auto", "-p", "go");
     return model.results()[0];
   };
-  expect(await shell("open")).toContain('lacks the "Open a terminal" permission');
+  expect(await shell("open")).toContain('no tool "ssh_session"');
   await hub.succeed("hub", "user", "add", "ops", "--allow", "terminal");
   expect(await shell("open")).toContain("Set remote.terminal to true");
   machine.configure({ remote: { terminal: true } });

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../src/protocol/limits.ts";
 import { startFleet, startMachines } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
+import { needSandbox } from "./support/programs.ts";
 import { isRunning } from "./support/scratch.ts";
 
 /** The protocol's own client, with `farhand mcp` as its server. Anything on stdout but protocol fails the test. */
@@ -172,4 +173,15 @@ test("it starts with nobody signed in, says so, and works after a login", async 
   await laptop.succeed("login", hub.url, "--key", hub.key, "--no-enrol");
   expect(await call("list_machines")).toEqual(ok(/^alpha/));
   expect(await laptop.run("mcp")).toEqual({ code: 0, stdout: "", stderr: "" });
+});
+
+test("a command's result names what the sandbox refused, and says nothing when it refused nothing", async (context) => {
+  await needSandbox(context);
+  const { laptop, machines } = await startMachines(["web-1"], { config: { mode: "plan", sandbox: "auto" } });
+  machines[0].write({ ".env": "A=1\n", open: "A=2\n" });
+  const { call } = await startClient(laptop);
+  const exec = (command) => call("exec", { hostname: "web-1", command });
+  expect(await exec("cat open")).toEqual(ok(/^A=2\n\[web-1: ok\.]$/));
+  expect(await exec("grep -rhs ^A= . | cat")).toEqual(ok(/^A=2\n.*did not let it open \S+\.env/));
+  expect(await exec("echo before; gzip open")).toEqual(failure(/^before\nCut short: .*write \S+open\.gz/));
 });

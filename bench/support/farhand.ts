@@ -26,7 +26,7 @@ journalctl --vacuum-size=500M
 `;
 
 /** A hub, the machine `alpha` and a window's connection to them. */
-export async function startFarhand({ host }, model, name = "") {
+export async function startFarhand({ host }, model, name = "", settings = {}) {
   const hub = host(`hub${name}`);
   await hub.run("hub", "user", "add", "ops", "--admin", "--allow", "run");
   await hub.run("hub", "set", "agents", "on");
@@ -36,6 +36,7 @@ export async function startFarhand({ host }, model, name = "") {
     ...model.config,
     mode: "auto",
     sandbox: "off",
+    ...settings,
     remote: { enabled: true, roots: [work], max_mode: "auto", require_trust: false },
   }));
   await machine.run("login", url, "--key", key, "--name", "alpha");

@@ -6,19 +6,10 @@ import { clipOutput } from "./clip.ts";
 
 const NOTES = {
   planning: "The session is in plan mode: investigate, change nothing, and end by calling propose_plan.",
-  planned: "Plan mode has ended.",
   summary: "The conversation so far was too long, and this summary stands in for it.",
   image: "An image was attached here. It is no longer shown.",
   cancelled: "The person stopped that turn.",
   interrupted: "That turn was cut off when Farhand stopped on this machine.",
-};
-
-const NOT_THE_HOSTS = "Only some directories were visible, and its mounts and processes are not the host's.";
-
-const CONFINED = {
-  "read-only": `This ran in a read-only sandbox with no network. ${NOT_THE_HOSTS}`,
-  roots: `This ran in a sandbox that can write only under the machine's roots. ${NOT_THE_HOSTS}`,
-  none: undefined,
 };
 
 /** Gives an image in base64, or `undefined` to leave it out. */
@@ -35,7 +26,8 @@ export function conversation(
   const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
   const messages: ModelMessage[] = [];
   let reply: ReplyPart[] = [];
-  let planning = false;
+  // The system prompt says the same.
+  let told: Mode = "edit";
 
   const endReply = () => {
     if (reply.length > 0) messages.push({ role: "assistant", content: reply });
@@ -47,8 +39,8 @@ export function conversation(
   };
   const say = (text: string) => messages.push({ role: "user", content: [{ type: "text", text }] });
   const sayMode = (mode: Mode) => {
-    if (planning !== (mode === "plan")) say(note(planning ? NOTES.planned : NOTES.planning));
-    planning = mode === "plan";
+    if (mode !== told) say(note(mode === "plan" ? NOTES.planning : `The session is now in ${mode} mode.`));
+    told = mode;
   };
   const sayMessage = (id: string) => {
     const message = written.get(id);
@@ -143,8 +135,7 @@ function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; faile
   // A call that was cut off keeps all that it had shown, which can be more than a model is given.
   const cutOff = end.status === "unknown" || end.status === "cancelled";
   const output = (cutOff ? clipOutput(end.output) : end.output) || "[No output]";
-  const confined = end.confinement && CONFINED[end.confinement];
-  return { output: confined ? `${output}\n${note(confined)}` : output, failed: end.status !== "ok" };
+  return { output, failed: end.status !== "ok" };
 }
 
 function describeTyped({ input }: EventOf<"tool_start">, end: EventOf<"tool_end"> | undefined): string {

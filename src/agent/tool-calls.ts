@@ -73,17 +73,7 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
         earlier.filter((other) => (other.writes || own.writes) && overlap(other.files, own.files)),
       );
       const ahead = earlier.filter((other) => (own.runs && other.writes) || (own.writes && other.runs));
-      const {
-        context,
-        input,
-        preface = "",
-        diff,
-      } = await bench.gate.admit(checked, ahead.length > 0 ? finish(ahead) : undefined);
-      bench.signal.throwIfAborted();
-      ran.confinement = context.launch?.confinement;
-      const result = await checked.tool.run(input, context);
-      const outcome = typeof result === "string" ? { status: "ok" as const, output: result } : result;
-      return { ...outcome, output: preface + outcome.output, diff };
+      return carryOut(checked, ahead.length > 0 ? finish(ahead) : undefined, bench, ran);
     });
     underway.push({ ...own, finished });
   }
@@ -94,8 +84,40 @@ export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench)
 
 type Outcome = Pick<
   EventOf<"tool_end">,
-  "status" | "output" | "confinement" | "exit_code" | "results" | "diff"
+  "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note"
 >;
+
+/** A command that its sandbox stops has changed nothing, so it goes back to the gate and may start again. */
+async function carryOut(
+  call: CheckedCall,
+  earlier: Promise<unknown> | undefined,
+  { gate, signal }: Workbench,
+  ran: Pick<Outcome, "confinement">,
+): Promise<Outcome> {
+  let admitted = await gate.admit(call, earlier);
+  for (let preface = ""; ; ) {
+    const { context, input, diff } = admitted;
+    signal.throwIfAborted();
+    preface += admitted.preface ?? "";
+    const confinement = context.launch?.confinement;
+    ran.confinement = confinement;
+    const result = await call.tool.run(input, context);
+    const { stoppedAt, ...outcome } =
+      typeof result === "string" ? { status: "ok" as const, output: result } : result;
+    const output = preface + outcome.output;
+    if (!stoppedAt || !confinement) return { ...outcome, output, diff };
+
+    context.emit(`\n[Stopped when it tried to ${stoppedAt.action}.]\n`);
+    const attempt = { ...stoppedAt, confinement };
+    const effects = call.tool.effects(input).map((effect) => ({ ...effect, attempt }));
+    try {
+      admitted = await gate.admit({ ...call, input, effects });
+    } catch (error) {
+      if (!isKind(error, "denied")) throw error;
+      return { ...outcome, status: "denied", output: `${output}\n${error.message}`.trimStart() };
+    }
+  }
+}
 
 async function record(
   { id }: ToolCall,

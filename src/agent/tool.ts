@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import type { CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "../protocol/cards.ts";
-import type { Confinement, Effect } from "../protocol/effects.ts";
+import type { Confinement, Effect, Refusal } from "../protocol/effects.ts";
 import type { EventOf } from "../protocol/events.ts";
 import type { Mode } from "../protocol/modes.ts";
 
@@ -40,8 +40,8 @@ export interface ToolContext {
 /** How the gate lets a command start. */
 export interface Launch {
   confinement: Confinement;
-  /** The sandbox's program and arguments, which go before the shell's, and what it reads from descriptor 3. */
-  sandbox?: { command: string[]; filter: Uint8Array };
+  /** What its sandbox is told. Absent: it has none. */
+  sandbox?: { working: boolean; rules: unknown; programFolders: readonly string[] };
   /** No program may be looked up under these, because the agent can write there. */
   shunned: readonly string[];
   /** It is known to change no file. */
@@ -51,7 +51,11 @@ export interface Launch {
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */
 export type ToolResult =
   | string
-  | ({ status: "ok" | "error" | "denied" } & Pick<EventOf<"tool_end">, "output" | "exit_code" | "results">);
+  | (Pick<EventOf<"tool_end">, "output" | "exit_code" | "results" | "note"> & {
+      status: "ok" | "error" | "denied";
+      /** The sandbox stopped the command at this, and it could be run again from its start with nothing repeated. */
+      stoppedAt?: Refusal;
+    });
 
 /** A change to a file, as an approval card shows it. */
 export interface Preview {

@@ -37,8 +37,8 @@ const ASK = {
 
 const EXEC = {
   errand: (command: string) => ({ command: parse(Words, command, "The command"), typed: true }),
-  promised({ status, exit_code = null, stdout = "", stderr = "", truncated = false, error }: Outcome) {
-    return { status, exit_code, stdout, stderr, truncated, ...(error && { error }) };
+  promised({ status, exit_code = null, stdout = "", stderr = "", truncated = false, note, error }: Outcome) {
+    return { status, exit_code, stdout, stderr, truncated, ...(note && { note }), ...(error && { error }) };
   },
 };
 

@@ -2,7 +2,7 @@ import { findCredential, hashSecret, issueCredential } from "../hub/auth/credent
 import { addMember, findWorkspace, type Member, memberNamed } from "../hub/auth/users.ts";
 import type { Hub } from "../hub/hub.ts";
 import { readSetting, writeSetting } from "../hub/store/settings.ts";
-import { readConfig } from "../platform/config.ts";
+import { limitsRemoteWork, readConfig } from "../platform/config.ts";
 import { readCredentials, writeCredentials } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
 import { accountName } from "../platform/system.ts";
@@ -34,7 +34,10 @@ export async function pairWithOwnHub(
     ? await memberNamed(db, known, WORKSPACE)
     : await addMember(db, { name: accountName(), workspace: WORKSPACE, admin: true, permissions: ["run"] });
   if (!known) {
-    enableRemote(paths, { root: [process.cwd(), ...readConfig(paths.config).remote.roots] });
+    const { roots } = readConfig(paths.config).remote;
+    // Limits that someone has written stay as they are.
+    const scope = limitsRemoteWork(paths.config) ? undefined : "system";
+    enableRemote(paths, { root: [process.cwd(), ...roots], scope });
     await writeSetting(db, "agents", "on");
     await writeSetting(db, "first_admin", admin.user.name);
   }

@@ -2,6 +2,8 @@ import { formatBytes, type Mention, type Upload } from "../protocol/attachments.
 import type { ApprovalCard, Card, CardEnd } from "../protocol/cards.ts";
 import type { Confinement } from "../protocol/effects.ts";
 import type { EventOf, ToolStatus } from "../protocol/events.ts";
+import type { Scope } from "../protocol/modes.ts";
+import { revealText } from "./describe.ts";
 
 const RIGHTS: Record<Confinement, string> = {
   none: "with the account's full rights",
@@ -35,13 +37,19 @@ const OUTCOMES: Record<CardEnd["outcome"], string> = {
 };
 
 /** What a person must know of an approval, beyond what it is for. */
-export function describeStakes({ runs, for_approver }: ApprovalCard): string {
-  const who = for_approver
-    ? "Only an approver can allow this. That is the machine's owner, or an admin if it has none. "
-    : "";
-  if (!runs) return who.trim();
-  if (runs.approved === runs.otherwise) return `${who}It will run ${RIGHTS[runs.approved]}.`;
-  return `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`;
+export function describeStakes({ runs, for_approver, tried, covers }: ApprovalCard): string {
+  const sentences = [
+    tried &&
+      `It tried to ${revealText(tried)}, and was stopped before it changed anything. If allowed, it starts again.`,
+    for_approver &&
+      "Only an approver can allow this. That is the machine's owner, or an admin if it has none.",
+    runs &&
+      (runs.approved === runs.otherwise
+        ? `It will run ${RIGHTS[runs.approved]}.`
+        : `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`),
+    covers && `"Always" covers: ${revealText(covers)}`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 export function describeRights(confinement: Confinement): string {
@@ -105,4 +113,10 @@ export function describeFate(card: Card, end: CardEnd): string {
 
 export function describeRetry({ message, delay_ms }: EventOf<"retry">): string {
   return `${message} Trying again in ${Math.ceil(delay_ms / 1000)} s.`;
+}
+
+export function describeScope(scope: Scope): string {
+  return scope === "system"
+    ? "the whole machine is in view; outside the roots, private files and changes need approval"
+    : "only the roots and the read roots are in view";
 }

@@ -27,7 +27,7 @@ interface Options {
 
 type Outcome = Pick<
   FleetResult,
-  "exit_code" | "stdout" | "stderr" | "truncated" | "confinement" | "error" | "refused"
+  "exit_code" | "stdout" | "stderr" | "truncated" | "confinement" | "note" | "error" | "refused"
 >;
 
 /** Runs a command once, and reads its output by offset, so that no loss of the link drops or repeats a byte. */

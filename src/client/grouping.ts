@@ -21,10 +21,10 @@ export type Group = Outcome & {
 export function groupResults(results: readonly FleetResult[]): Group[] {
   const byKey = new Map<string, Group>();
   for (const { id, hostname, name, session: _session, ...result } of results) {
-    const { status, text, exit_code, stdout, stderr, check, error } = result;
+    const { status, text, exit_code, stdout, stderr, check, error, note } = result;
     // A refusal names its machine, and being offline says when, but neither makes it another result.
     const why = status === "offline" ? undefined : error?.message.replaceAll(hostname, "");
-    const key = JSON.stringify([status, text, exit_code, stdout, stderr, check, why]);
+    const key = JSON.stringify([status, text, exit_code, stdout, stderr, check, why, note]);
     const group = byKey.get(key) ?? { hostnames: [], names: [], ids: [], ...result };
     group.ids.push(id);
     group.names.push(nameOf({ name, hostname }));
@@ -81,10 +81,18 @@ export function outcomeOf({
 }
 
 /** The machine's own words, and then what went wrong. */
-export function wordsOf({ text, stdout, stderr, check, error, truncated }: Outcome): string {
+export function wordsOf({ text, stdout, stderr, check, error, truncated, note }: Outcome): string {
   const checked =
     check && check.status !== "ok" && `The check said: ${check.stdout ?? ""}${check.stderr ?? ""}`;
-  const parts = [text, stdout, stderr, truncated && "[The output is cut here.]", checked, error?.message];
+  const parts = [
+    text,
+    stdout,
+    stderr,
+    truncated && "[The output is cut here.]",
+    note && `[${note}]`,
+    checked,
+    error?.message,
+  ];
   return parts.flatMap((part) => (part ? part.replace(/\n$/, "") : [])).join("\n");
 }
 

@@ -76,7 +76,7 @@ export async function startDaemon({
   const reaper = new Reaper(reapCommand);
   const environment = (shunned: readonly string[] = []) =>
     commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], shunned });
-  const [jobs, shells] = [new Jobs(environment, reaper), new Shells(environment, reaper)];
+  const [jobs, shells] = [new Jobs(environment, reaper, machine.sandbox), new Shells(environment, reaper)];
   const terminals = new Terminals(paths, environment, reaper);
   const vitals = new Vitals(machine);
   const listing = new Listing(machine, !onDemand);
@@ -146,5 +146,5 @@ function reportProtection(machine: ThisMachine, log: Log): void {
   if (why) log.warn(`${outcome}: ${why}.`);
   else log.info("The sandbox works.");
   const { mistake } = machine.rules();
-  if (mistake) log.warn(`No remote work is taken until this is fixed: ${mistake}`);
+  if (mistake) log.warn(`No work is taken until this is fixed: ${mistake}`);
 }

@@ -1,8 +1,9 @@
+import { join } from "node:path";
 import { type Config, configReader } from "../platform/config.ts";
 import { type Credentials, machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
 import { oncePerPass } from "../platform/per-pass.ts";
-import { probeSandbox, type Sandbox } from "../platform/sandbox/bubblewrap.ts";
+import { Sandbox } from "../platform/sandbox/sandbox.ts";
 import type { Policy } from "../policy/types.ts";
 import { permissionsPlace } from "./gate/permissions-file.ts";
 import { gatherPolicy, rulesReader } from "./gate/policy.ts";
@@ -30,7 +31,7 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
     policy: oncePerPass(() => gatherPolicy(machine)),
-    sandbox: await probeSandbox(),
+    sandbox: await Sandbox.probe(join(import.meta.dirname, "supervise.js"), null),
     hostname: () => thisHostname(paths, credentials()),
   };
   return machine;

@@ -1,22 +1,23 @@
 import { compact, findCut } from "../agent/compaction.ts";
 import { runSingle, runTurn } from "../agent/loop.ts";
-import { systemPrompt } from "../agent/prompt.ts";
+import { coordinatorPrompt, systemPrompt } from "../agent/prompt.ts";
 import { realPath } from "../platform/real-path.ts";
 import { leastOf } from "../policy/limits.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { Mode } from "../protocol/modes.ts";
-import { toolbox } from "../tools/toolbox.ts";
+import { type Means, toolbox } from "../tools/toolbox.ts";
 import { imageReader } from "./attachments/images.ts";
 import { chooseModel, contextTokens } from "./choose-model.ts";
 import { execTool, keystrokesTool } from "./exec/tools.ts";
 import { TurnFleet } from "./fleet/turn-fleet.ts";
 import { admitWork } from "./gate/admission.ts";
 import { type Standing, TurnGate } from "./gate/gate.ts";
+import { prepareSandbox } from "./gate/launch.ts";
 import { PathGate } from "./gate/path-gate.ts";
 import type { DaemonParts } from "./methods.ts";
 import { findSkills, loadSkill } from "./project/skills.ts";
 import { reverse } from "./project/undo/reverse.ts";
-import { promptFacts } from "./prompt-facts.ts";
+import { machineInstructions, promptFacts } from "./prompt-facts.ts";
 import type { TurnRunner } from "./sessions/active-sessions.ts";
 import { filesOf } from "./sessions/files.ts";
 import type { SessionLog } from "./sessions/log.ts";
@@ -98,9 +99,9 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
           : report("There is nothing to compact.");
       }
       if (exec) {
-        const { shell, typed, unconfined = false } = exec;
+        const { shell, typed } = exec;
         const tool =
-          shell === undefined ? execTool(parts, unconfined) : keystrokesTool(parts, shell, message.author.id);
+          shell === undefined ? execTool(parts, exec) : keystrokesTool(parts, shell, message.author.id);
         return runSingle(
           { tool: tool.name, input: { command: message.text }, typed },
           { ...bench, tools: [tool] },
@@ -109,31 +110,43 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
 
       const targets = log.history().find((event) => event.type === "session")?.targets;
       const fleet = new TurnFleet(machine, () => writer().message, targets);
-      const tools = toolbox(jobs, fleet, machine.config().search, (name, file) =>
-        loadSkill(pathGate(), name, file),
-      ).map((tool) => changes.watching(tool, message, jobs));
+      const toolsWith = (means: Omit<Means, "jobs" | "fleet">) =>
+        toolbox({ jobs, fleet, ...means }).map((tool) => changes.watching(tool, message, jobs));
       const command = typedCommand(message.text);
-      if (command !== undefined)
-        return runSingle({ tool: "execute_command", input: { command }, typed: true }, { ...bench, tools });
+      if (command !== undefined) {
+        const call = { tool: "execute_command", input: { command }, typed: true };
+        return runSingle(call, { ...bench, tools: toolsWith({}) });
+      }
       // A coordinator has nothing that touches its own machine.
-      const offered = targets ? undefined : await mcp.offer(signal);
+      if (!targets) prepareSandbox(machine, standing(), machine.policy());
+      const skills = targets ? [] : findSkills(pathGate()).filter(({ problem }) => !problem);
+      const [offered, onOthers] = await Promise.all([
+        targets ? undefined : mcp.offer(signal),
+        fleet.abilities(),
+      ]);
+      const tools = toolsWith({
+        onOthers,
+        search: machine.config().search,
+        skills: skills.length > 0 ? (name, file) => loadSkill(pathGate(), name, file) : undefined,
+      });
       tools.push(...(offered?.tools ?? []));
       for (const problem of offered?.problems ?? []) {
         if (!log.history().some((event) => event.type === "report" && event.text === problem))
           log.append([{ type: "report", text: problem, warning: true }]);
       }
-      const facts = {
-        ...promptFacts(machine, standing()),
-        targets: targets?.map(({ hostname }) => hostname),
-        skills: targets ? [] : findSkills(pathGate()).filter(({ problem }) => !problem),
-      };
+      const system = targets
+        ? coordinatorPrompt(
+            targets.map(({ hostname }) => hostname),
+            machineInstructions(machine),
+          )
+        : systemPrompt({ ...(await promptFacts(machine, standing())), skills });
       return runTurn({
         ...bench,
         tools: builtIn ? tools.filter(({ name }) => name !== "propose_plan") : tools,
         // What arrives during a review is not part of it, and must not be held to its mode.
         takeQueued: builtIn ? () => undefined : takeQueued,
         session: row.id,
-        system: systemPrompt(facts),
+        system,
         choice,
         images: () => imageReader(log.history()),
       }).finally(() => fleet.close());

@@ -1,8 +1,8 @@
-import { isMap } from "yaml";
+import { isMap, parseDocument } from "yaml";
 import * as z from "zod";
 import { HttpUrl } from "../protocol/http.ts";
 import { PROVIDER_TYPES } from "../protocol/model.ts";
-import { MODES } from "../protocol/modes.ts";
+import { MODES, SCOPES } from "../protocol/modes.ts";
 import { headerVariables, ProviderHeaders } from "../protocol/provider-headers.ts";
 import { readText } from "./files.ts";
 import { absolutePath } from "./paths.ts";
@@ -45,6 +45,7 @@ export type Provider = z.infer<typeof Provider>;
 
 const Remote = z.strictObject({
   enabled: yesOrNo.default(false),
+  scope: oneOf(SCOPES).default("roots"),
   roots: listOf(Directory),
   read_roots: listOf(Directory),
   max_mode: oneOf(MODES).default("edit"),
@@ -149,6 +150,11 @@ export function configReader(path: string): () => Config {
 
 export function readConfig(path: string): Config {
   return configReader(path)();
+}
+
+/** Whether someone has written the file's `remote` section. */
+export function limitsRemoteWork(path: string): boolean {
+  return parseDocument(readText(path)?.replaceAll("\r", "\n") ?? "").has("remote");
 }
 
 export function editRemote(

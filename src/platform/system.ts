@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { release, type, userInfo } from "node:os";
 import { parseEnv } from "node:util";
 import { readText } from "./files.ts";
@@ -15,4 +16,25 @@ export function accountName(): string {
     // A container can run under an id that has no entry in /etc/passwd.
     return `uid${process.getuid?.()}`;
   }
+}
+
+const FIRST_PERSON = 1000;
+const NOBODY = 65_534;
+const ACCOUNTS_FRESH_MS = 5_000;
+let accounts: { homes: string[]; at: number } | undefined;
+
+/** The homes of root and of the machine's people. A service's home, such as /var/www, is not one. */
+export function peoplesHomes(): string[] {
+  if (accounts && performance.now() - accounts.at < ACCOUNTS_FRESH_MS) return accounts.homes;
+  const listed = (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
+    const [, , id, , , home = ""] = line.split(":");
+    const isPerson = id === "0" || (Number(id) >= FIRST_PERSON && Number(id) < NOBODY);
+    return isPerson && home.startsWith("/") ? home : [];
+  });
+  // Accounts from a directory service are not in that file.
+  const usual = ["/home", "/Users"]
+    .filter(existsSync)
+    .flatMap((top) => readdirSync(top).map((name) => `${top}/${name}`));
+  accounts = { homes: [...listed, ...usual], at: performance.now() };
+  return accounts.homes;
 }

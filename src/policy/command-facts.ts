@@ -1,6 +1,6 @@
 import { against, normalise } from "./paths.ts";
 import { analyse, type Invocation, type ShellLine } from "./shell/analyse.ts";
-import { likelyFiles, readingOf } from "./shell/read-only.ts";
+import { likelyFiles, listsOnly, readingOf } from "./shell/read-only.ts";
 import type { Reading } from "./shell/reading.ts";
 import type { PathAccess, Policy } from "./types.ts";
 
@@ -37,7 +37,9 @@ export function commandFacts(command: string, directory: string, { home, disk }:
     const paths = (reading?.files ?? likelyFiles(invocation.words)).flatMap((file) =>
       everyPlace(file, invocation.places),
     );
-    return { ...invocation, reading, reads: paths.map((path) => locate("read", path)) };
+    const names = listsOnly(invocation.words);
+    const reads = paths.map((path) => ({ ...locate("read", path), ...(names && { names }) }));
+    return { ...invocation, reading, reads };
   });
   const redirects = line.redirects.map(({ kind, path }) => locate(kind, path));
   const files = [...redirects, ...steps.flatMap(({ reads }) => reads)];

@@ -201,22 +201,45 @@ test.for([
 ])("with deny rules on rm and git push, %j in auto is %s", ([command, decision]) => {
   const setting = { mode: "auto", gate: "bypass", deny: rules("rm *", "git push *") };
   expect(judge(run(command), { ...setting, as: "other" }).decision).toBe(decision);
-  expect(judge(run(command), { ...setting, as: "owner" }).decision).toBe("allow");
+  expect(judge(run(command), { ...setting, as: "owner" }).decision).toBe(decision);
+  expect(judge(run(command, { typed: true }), { ...setting, as: "owner" }).decision).toBe("allow");
+  expect(judge(run(command), { ...setting, as: "owner", self: "bypass" }).decision).toBe("allow");
 });
 
 const script = "python3 report.py";
+const refused = { confinement: "read-only", action: "connect to 127.0.0.1:5432" };
 
 test.for([
   ["any command", run(script), { mode: "plan" }, "allow read-only"],
   ["a file reader", run("cat a.log"), {}, "allow read-only"],
-  ["a status command with filters", run("ps aux | sort | head"), {}, "allow none"],
-  ["a status command beside a file reader", run("uname; cat a.log"), {}, "allow read-only"],
-  ["a file reader that asks to leave", run("cat a.log", { unconfined: true }), {}, "ask none"],
+  ["a status command", run("ps aux | sort | head"), {}, "allow read-only"],
+  ["one that needs a service's socket", run("systemctl status nginx | head; cat a.log"), {}, "allow none"],
+  ["one that was refused a socket", run("lsof -i", { attempt: refused }), {}, "allow none"],
+  ["one that passed a cap", run("ps | sort", { attempt: { ...refused, overCap: true } }), {}, "ask roots"],
+  ["a file reader that asks to leave", run("cat a.log", { unconfined: true }), {}, "ask roots"],
   ["a read-only command that is redirected", run("sort a.log > b.log"), {}, "allow roots"],
   ["a status command in a loop", run("for n in 1 2; do df; done"), {}, "allow read-only"],
-  ["leaving", run(script, { unconfined: true }), {}, "ask none"],
+  ["a command that was refused", run(script, { attempt: refused }), {}, "ask roots"],
+  ["the same in plan mode", run(script, { attempt: refused }), { mode: "plan" }, "deny undefined"],
+  [
+    "a refusal under the roots",
+    run(script, { attempt: { ...refused, confinement: "roots" } }),
+    { mode: "auto" },
+    "ask none",
+  ],
+  [
+    "a refused write to a closed file",
+    run(script, { attempt: { ...refused, writes: "/home/ops/.ssh/a" } }),
+    {},
+    "deny undefined",
+  ],
+  ["sudo", run("sudo cat a.log"), {}, "ask none"],
+  ["sudo in auto", run("sudo cat a.log"), { mode: "auto" }, "ask none"],
+  ["a known write", run("cat a.log && rm a.log"), {}, "ask roots"],
+  ["a known write to the temporary folder", run("cp a.log $TMPDIR"), {}, "allow read-only"],
+  ["leaving", run(script, { unconfined: true }), {}, "ask roots"],
   ["leaving in plan mode", run(script, { unconfined: true }), { mode: "plan" }, "deny undefined"],
-  ["a redirect to a file", run(`${script} > out.txt`), {}, "ask none"],
+  ["a redirect to a file", run(`${script} > out.txt`), {}, "ask roots"],
   ["auto", run(script), { mode: "auto" }, "allow roots"],
   ["leaving in auto", run(script, { unconfined: true }), { mode: "auto" }, "ask none"],
   ["auto, locally", run(script), { mode: "auto", as: "local" }, "allow none"],
@@ -231,8 +254,8 @@ test.for([
     "deny undefined",
   ],
   ["a teammate leaving", run(script, { unconfined: true }), { as: "other", gate: "bypass" }, "ask roots"],
-  ["what an approver types", run(script, { typed: true }), {}, "ask none"],
-  ["a view that can't be masked", run(script), { found: { unmaskable: true } }, "ask none"],
+  ["what an approver types", run(script, { typed: true }), {}, "ask roots"],
+  ["auto, where it should work and fails", run(script), { mode: "auto", sandbox: "broken" }, "ask none"],
   ["a required sandbox that is missing", run("df"), { sandbox: "missing" }, "deny undefined"],
 ])("with a sandbox: %s", ([, call, setting, expected]) => {
   const { decision, run } = judge(call, { sandbox: "working", ...setting });
@@ -246,9 +269,34 @@ test("in plan mode, not even an approver's answer lifts the sandbox", () => {
   });
 });
 
+test.for([
+  ["npm test -- -t 'a b' 2>&1 | tail -20", "npm test …"],
+  ["npm run build --silent", "npm run build …"],
+  ["cd sub && make test", "cd /srv/app/sub && make test …"],
+  ["systemctl restart nginx", "systemctl restart nginx …"],
+  ["./deploy.sh 'a b' | grep -c ok", "./deploy.sh 'a b'"],
+  ["git push origin", "git push origin"],
+  ["npm exec left-pad", "npm exec left-pad"],
+  ["sudo npm test", "sudo npm test"],
+  ["npm test | tee out", undefined],
+  ["npm test; cat a.log", undefined],
+  ["npm test > b.log", undefined],
+  ["npm test $FLAGS", undefined],
+  ["CI=1 npm test", undefined],
+  ["echo 'drop table a' | psql", undefined],
+  ["psql <<< 'drop table a'", undefined],
+  ["rm *.log", undefined],
+])('"always" on %j covers %j', ([command, covers]) => {
+  expect(judge(run(command)).run.covers).toBe(covers);
+});
+
+test('"always" on a subcommand does not reach a call that a rule asks about', () => {
+  expect(judge(run("git commit --amend"), { ask: rules("git commit --amend*") }).run.covers).toBeUndefined();
+});
+
 test("a search of a tree is read-only unconfined only while nothing in it is hidden", () => {
   expect(judge(run("grep -r x")).run.trees).toEqual(["/srv/app"]);
-  expect(judge(run("grep -r x"), { found: { secretsInTrees: true } }).decision).toBe("ask");
+  expect(judge(run("grep -r x"), { secretsInTrees: true }).decision).toBe("ask");
 });
 
 test.for([

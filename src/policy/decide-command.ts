@@ -1,6 +1,7 @@
 import type { Confinement } from "../protocol/effects.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Mode } from "../protocol/modes.ts";
+import { coveredByAlways } from "./always.ts";
 import { type CommandFacts, commandFacts, everyPlace, type Step } from "./command-facts.ts";
 import { commandFloor } from "./command-floor.ts";
 import { commandRestriction, ruleAllowing } from "./command-rules.ts";
@@ -8,17 +9,21 @@ import { decideKeystrokes } from "./decide-keystrokes.ts";
 import { decidePath } from "./decide-path.ts";
 import { effectiveMode } from "./limits.ts";
 import { byMode } from "./mode-table.ts";
+import { knownChange } from "./shell/known-changes.ts";
 import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
 import type { CommandAccess, Decision, Policy, Situation, Verdict } from "./types.ts";
 
 /** Looking at one runs git. */
 const MAX_REPOSITORIES = 8;
 
+/** A line that speaks of a temporary folder may well change nothing else. */
+const TEMPORARY = /TMPDIR|\bmktemp\b/;
+
 /** One way in which a line could run, and what that way needs. */
 interface Way {
   verdict: Verdict;
   confinement: Confinement;
-  /** It may write only beside the files that it redirects to, and has no network. */
+  /** It may write only the files that it redirects to, and has no network. */
   narrow?: boolean;
   /** The steps that run unconfined on the strength of being read-only. */
   trusted?: Step[];
@@ -26,12 +31,7 @@ interface Way {
   named?: Step[];
 }
 
-export function decideCommand(
-  access: CommandAccess,
-  typed: boolean,
-  situation: Situation,
-  policy: Policy,
-): Decision {
+export function decideCommand(access: CommandAccess, situation: Situation, policy: Policy): Decision {
   if (access.command.length > LIMITS.commandBytes) {
     return {
       decision: "deny",
@@ -45,37 +45,43 @@ export function decideCommand(
 
   if (access.keystrokes) return decideKeystrokes(situation, policy);
 
-  const judge = new CommandJudge(facts, situation, policy);
-  const way = judge.choose(access.unconfined === true, typed);
+  const judge = new CommandJudge(access, facts, situation, policy);
+  const way = judge.choose();
   const reads = facts.steps.flatMap((step) =>
     step.reads.map((file) => ({ file, vouched: way.named?.includes(step) ?? false })),
   );
   const files = [...facts.redirects.map((file) => ({ file, vouched: false })), ...reads];
+  const restricted = isBound(situation, policy) ? commandRestriction(facts, policy) : undefined;
+  const onFiles = [...new Map(files.map((entry) => [JSON.stringify(entry), entry])).values()].map(
+    ({ file, vouched }) => decidePath("execute_command", file, situation, policy, vouched),
+  );
   const verdict = strictest(
     way.verdict,
     judge.known ? judge.readsRestriction() : undefined,
     policy.sandbox === "missing" ? sandboxMissing(policy) : undefined,
-    isBound(situation, policy) ? commandRestriction(facts, policy) : undefined,
-    ...[...new Map(files.map((entry) => [JSON.stringify(entry), entry])).values()].map(({ file, vouched }) =>
-      decidePath("execute_command", file, situation, policy, vouched),
-    ),
+    restricted,
+    judge.attemptDenial(),
+    ...onFiles,
   );
   const { confinement, trusted = [] } = way;
+  // A card that is only about the line's files lets it at those, and at nothing more.
+  const staysConfined = judge.mode === "plan" || (way.verdict.decision === "allow" && !restricted);
+  const onlyByMode = restricted === undefined && onFiles.every(({ decision }) => decision === "allow");
   return {
     ...verdict,
     run: {
       confinement,
-      // No approval lets a command change things in plan mode.
-      approved: judge.mode === "plan" ? confinement : "none",
+      approved: staysConfined ? confinement : "none",
       files: files.map(({ file }) => file),
       narrow: way.narrow,
       readOnly: judge.known && !facts.redirects.some(({ kind }) => kind === "write"),
       trees: trusted.flatMap(({ reading, reads }) => (reading?.deep ? reads.map(({ path }) => path) : [])),
+      covers: onlyByMode ? coveredByAlways(facts, situation.directory) : undefined,
     },
   };
 }
 
-/** Finds the way to run a line that asks least of people while giving true answers. */
+/** Finds the way to run a line that asks least of people. */
 class CommandJudge {
   readonly mode: Mode;
   /** Every command in the line is on the read-only list. */
@@ -84,6 +90,7 @@ class CommandJudge {
   private readonly repositories = new Map<string, boolean>();
 
   constructor(
+    private readonly access: CommandAccess,
     private readonly facts: CommandFacts,
     private readonly situation: Situation,
     private readonly policy: Policy,
@@ -93,48 +100,68 @@ class CommandJudge {
     this.known = facts.plain && this.own.every(({ reading }) => reading);
   }
 
-  choose(unconfined: boolean, typed: boolean): Way {
+  choose(): Way {
     const { mode, facts, own, known } = this;
-    const { role, approver, found } = this.situation;
+    const { role, approver, typed } = this.situation;
+    const { command, unconfined, attempt } = this.access;
     const writes = facts.redirects.some(({ kind }) => kind === "write");
-    // What a person types is meant to take effect, where they could make it.
+    const changes = facts.steps.map(({ words }) => knownChange(words));
+    // A command typed by an approver runs unconfined, since they could approve it anyway.
     const meant = typed && mode !== "plan" && (approver || (!known && mode !== "auto"));
-    const confinable = this.policy.sandbox === "working" && !unconfined && !meant && !found?.unmaskable;
+    const sandboxed = this.policy.sandbox === "working";
+    const confinable = sandboxed && !unconfined && !meant && !changes.includes("machine");
+    const mayOnlyRead = confinable && !attempt && !(changes.includes("files") && !TEMPORARY.test(command));
     const free = mode === "auto" && role === "local";
 
-    // Where there is a sandbox, the read-only list is trusted only with what a sandbox would get wrong.
-    const statusOnly =
-      facts.redirects.length === 0 &&
-      own.some(({ reading }) => reading?.status) &&
-      own.every(({ reading, reads }) => reads.length === 0 && !reading?.repository);
-    const trusted = () =>
-      known && (statusOnly || this.policy.sandbox !== "working") ? this.trustedWay() : undefined;
+    // Where there is a sandbox, the read-only list is trusted only with a status that the sandbox can't give.
+    const beyondSandbox = attempt ? !attempt.overCap : !confinable;
+    const asksService =
+      own.every(({ reading }) => !reading?.repository && !reading?.deep) &&
+      own.some(({ reading }) => reading?.service || (reading?.status && beyondSandbox));
+    const trusted = () => (known && (asksService || !sandboxed) ? this.trustedWay() : undefined);
     const writing = (): Way | undefined =>
-      confinable && known && writes
+      mayOnlyRead && known && writes
         ? { verdict: this.readOnlyVerdict(true), confinement: "roots", narrow: true }
         : undefined;
     const readOnly = (): Way | undefined =>
-      confinable && !writes ? { verdict: this.readOnlyVerdict(), confinement: "read-only" } : undefined;
+      mayOnlyRead && !writes ? { verdict: this.readOnlyVerdict(), confinement: "read-only" } : undefined;
     const inAuto = (): Way | undefined =>
-      confinable && mode === "auto"
+      mode === "auto" && (free || (confinable && attempt?.confinement !== "roots"))
         ? { verdict: this.otherVerdict(), confinement: free ? "none" : "roots" }
         : undefined;
     const order =
       !known || free ? [inAuto, trusted, readOnly, writing] : [trusted, readOnly, writing, inAuto];
 
     const ways: Way[] = [];
-    for (const attempt of [() => this.namedWay(), ...order]) {
-      const way = attempt();
+    for (const next of [() => this.namedWay(), ...order]) {
+      const way = next();
       if (way?.verdict.decision === "allow") return way;
       if (way) ways.push(way);
     }
-    return ways.find(({ verdict }) => verdict.decision === "ask") ?? ways[0] ?? this.unconfinedWay();
+    const beyondRoots = changes.includes("machine") || attempt?.confinement === "roots";
+    return (
+      ways.find(({ verdict }) => verdict.decision === "ask") ?? ways[0] ?? this.unconfinedWay(beyondRoots)
+    );
   }
 
   /** What a deny or ask rule on `reads` says of a call that counts as read-only. */
   readsRestriction(): Verdict | undefined {
     const { situation, policy } = this;
     return isBound(situation, policy) ? restriction((list) => policy.rules.onReads(list), policy) : undefined;
+  }
+
+  /** The floor and the deny rules also bind a write that only the sandbox brought to light. */
+  attemptDenial(): Verdict | undefined {
+    const path = this.access.attempt?.writes;
+    if (path === undefined) return undefined;
+    const policy: Policy = { ...this.policy, remote: { ...this.policy.remote, roots: ["/"] } };
+    const verdict = decidePath(
+      "execute_command",
+      { kind: "write", path, named: path },
+      this.situation,
+      policy,
+    );
+    return verdict.decision === "deny" && ["floor", "rule"].includes(verdict.source) ? verdict : undefined;
   }
 
   /** Every command is named by an allow rule or is read-only, and one at least is named. */
@@ -158,18 +185,23 @@ class CommandJudge {
     return { verdict: this.readOnlyVerdict(onlyFiles), confinement: "none", trusted: own };
   }
 
-  private unconfinedWay(): Way {
+  /** `beyondRoots`: the sandbox that may write under the roots would not do either. */
+  private unconfinedWay(beyondRoots: boolean): Way {
     const { situation, policy, mode } = this;
     const verdict = this.otherVerdict();
-    if (policy.sandbox !== "working" || situation.role === "local") return { verdict, confinement: "none" };
-    if (mode !== "auto" && !situation.found?.unmaskable) {
-      return { verdict, confinement: situation.approver ? "none" : "roots" };
-    }
-    const reason = situation.found?.unmaskable
-      ? "The sandbox could not find all that it must hide here, so this would run outside it."
-      : "Leaving the sandbox needs approval.";
-    const leaving: Verdict = { decision: "ask", source: "mode", reason, forApprover: true };
-    return { verdict: strictest(leaving, verdict), confinement: "none" };
+    const needsApprover = (reason: string): Way => {
+      const card: Verdict = { decision: "ask", source: "mode", reason, forApprover: true };
+      return {
+        verdict: mode === "auto" ? strictest(card, verdict) : strictest(verdict, card),
+        confinement: "none",
+      };
+    };
+    if (situation.role === "local") return { verdict, confinement: "none" };
+    if (policy.sandbox === "broken" && mode === "auto")
+      return needsApprover(`No sandbox works on ${policy.hostname}, so this needs approval.`);
+    if (policy.sandbox !== "working") return { verdict, confinement: "none" };
+    if (mode === "auto" || beyondRoots) return needsApprover("Leaving the sandbox needs approval.");
+    return { verdict, confinement: "roots" };
   }
 
   private readOnlyVerdict(pastGate = false): Verdict {
@@ -186,7 +218,7 @@ class CommandJudge {
   }
 
   private isSafeUnconfined({ reading, places }: Step): boolean {
-    if (!reading || (reading.deep && this.situation.found?.secretsInTrees)) return false;
+    if (!reading || (reading.deep && this.situation.secretsInTrees)) return false;
     const repositories = reading.repository ? everyPlace(reading.repository, places) : [];
     return repositories.every((directory) => this.mayUseRepository(directory));
   }

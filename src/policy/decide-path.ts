@@ -1,8 +1,9 @@
 import { pathFloor } from "./floor.ts";
-import { effectiveMode, pathRefusal } from "./limits.ts";
-import { byMode, pathColumn, sensitiveName } from "./mode-table.ts";
-import { isUnder } from "./paths.ts";
-import type { RuleList } from "./rule-grammar.ts";
+import { effectiveMode, isBeyondRoots, pathRefusal } from "./limits.ts";
+import { byMode, pathColumn } from "./mode-table.ts";
+import { isUnder, isUnderAny } from "./paths.ts";
+import type { Rule, RuleList } from "./rule-grammar.ts";
+import { sensitivityOf } from "./sensitive-paths.ts";
 import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
 import type { PathAccess, Policy, Situation, Verdict } from "./types.ts";
 
@@ -20,21 +21,61 @@ export function decidePath(
   if (access.kind === "read" && isUnder(access.path, ownFiles)) return OWN_OUTPUT;
   const closed = pathFloor(access, policy);
   if (closed) return closed;
-  const reason = pathRefusal(access, role, policy);
-  if (reason) return { decision: "deny", source: "limits", reason };
+  const beyond = isBeyondRoots(access, role, policy);
+  if (beyond && policy.remote.scope === "roots")
+    return { decision: "deny", source: "limits", reason: pathRefusal(access, policy) };
 
-  const mode = byMode(pathColumn(access, directory), effectiveMode(situation.mode, role, policy));
+  const sensitive = sensitivityOf(access, policy);
+  const mode = byMode(pathColumn(access, sensitive, directory), effectiveMode(situation.mode, role, policy));
   if (mode.decision === "deny") return mode;
   const matching = (list: RuleList) => policy.rules.onPath(list, tool, access, directory);
   const restricted = isBound(situation, policy) && restriction((list) => matching(list)[0], policy);
   if (restricted) return restricted;
 
   const allowing = matching("allow");
-  const sensitive = mode.decision === "ask" ? sensitiveName(access) : undefined;
-  const rule = allowing.find(({ pattern }) => !sensitive || pattern?.includes(sensitive));
-  if (rule) return allowedBy(rule);
+  const outside = beyond ? outsideRoots(access, allowing, policy) : undefined;
   const unmatched = gate(situation, policy);
+  if (outside) return strictest(outside, unmatched);
+  const spelt = mode.decision === "ask" ? sensitive?.name : undefined;
+  const rule = allowing.find(({ pattern }) => !spelt || pattern?.includes(spelt));
+  if (rule) return allowedBy(rule);
   if (allowing.length === 0 && !vouched) return strictest(mode, unmatched);
   // A broad rule doesn't reach a sensitive path, and whom the gate holds back can't wave themselves through.
   return unmatched && mode.decision === "ask" ? { ...mode, forApprover: true } : mode;
+}
+
+/** Under `scope: system`, the card that a path outside the roots needs. Only a rule that says where it is spares it. */
+function outsideRoots(
+  { kind, path, names }: PathAccess,
+  allowing: Rule[],
+  policy: Policy,
+): Verdict | undefined {
+  const inHome = isUnderAny(path, policy.homes);
+  if (kind === "read" && (names || (!inHome && policy.disk.isPublic(path)))) return undefined;
+  if (allowing.some(({ pattern }) => /^(~|\/[^*?[{])/.test(pattern ?? ""))) return undefined;
+  const why =
+    kind === "write" ? "changing it" : inHome ? "in a home, so reading it" : "private, so reading it";
+  const reason = `${path} is outside the roots${kind === "write" ? ", so" : " and"} ${why} needs an approver.`;
+  return { decision: "ask", source: "limits", reason, forApprover: true };
+}
+
+/** Whether a tool or a command may open a file that it came upon, which nobody has named or been asked about. */
+export function mayComeUpon(
+  tool: string,
+  access: PathAccess,
+  { approved, vouched }: { approved: readonly PathAccess[]; vouched: boolean },
+  situation: Situation,
+  policy: Policy,
+): boolean {
+  const same = ({ kind, path, names }: PathAccess) =>
+    kind === access.kind && path === access.path && (access.names || !names);
+  if (approved.some(same)) return true;
+  // An approval to search a private directory covers what is merely private in it, but no secret and nothing denied.
+  const opened = approved.flatMap((tree) =>
+    tree.kind === "read" && isUnder(access.path, tree.path) && outsideRoots(tree, [], policy)
+      ? tree.path
+      : [],
+  );
+  const remote = { ...policy.remote, readRoots: [...policy.remote.readRoots, ...opened] };
+  return decidePath(tool, access, situation, { ...policy, remote }, vouched).decision === "allow";
 }

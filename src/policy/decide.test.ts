@@ -91,7 +91,6 @@ test("a session may read its own saved output, and a call that touches nothing n
 
 test.for([
   ["remote work is off", run("df"), { remote: { enabled: false } }, /farhand remote enable/],
-  ["the rules don't parse", run("df"), { mistake: "permissions.yaml:3: oops" }, /permissions.yaml:3/],
   ["the directory is outside the roots", run("df"), { directory: "/srv2" }, /outside remote.roots \(\/srv\)/],
   ["the directory is not trusted", run("df"), { remote: { trusted: ["/srv/other"] } }, /farhand trust/],
   ["a read is outside the roots", read("/etc/hosts"), { allow: ["read_file"] }, /remote.read_roots/],
@@ -108,6 +107,13 @@ test.for([
     reason: expect.stringMatching(advice),
   });
   expect(judge(call, { ...setting, as: "local" }).decision).toBe("allow");
+});
+
+test.for(["owner", "local"])("rules that don't parse stop the work of the %s, with their line", (as) => {
+  expect(judge(run("df"), { as, mistake: "permissions.yaml:3: oops" })).toMatchObject({
+    decision: "deny",
+    reason: expect.stringContaining("permissions.yaml:3"),
+  });
 });
 
 test("max_mode lowers a remote caller's mode, and not the local user's", () => {
@@ -172,4 +178,74 @@ test("rules on calls to other machines bind even the local user, host by host", 
     "allow/rule",
     "deny/gate",
   ]);
+});
+
+const system = { remote: { scope: "system" } };
+
+test.for([
+  ["a public file", read("/etc/nginx/nginx.conf"), {}, "allow/mode"],
+  ["a private file", read("/etc/private.conf"), {}, "ask/limits"],
+  ["a private file, in auto", read("/etc/private.conf"), { mode: "auto" }, "ask/limits"],
+  ["a public file in a home", read("/home/ann/notes"), {}, "ask/limits"],
+  ["the sizes in a home", run("du -sh /home/ann /etc/private"), {}, "allow/mode"],
+  ["a write", write("/etc/nginx/nginx.conf"), { mode: "auto" }, "ask/limits"],
+  ["a write in plan mode", write("/etc/nginx/nginx.conf"), { mode: "plan" }, "deny/mode"],
+  ["a redirect", run("echo a > /etc/motd"), {}, "ask/limits"],
+  ["a closed file", read("/etc/shadow"), {}, "deny/floor"],
+  [
+    "a teammate's read, under strict",
+    read("/etc/private.conf"),
+    { as: "other", gate: "strict" },
+    "deny/gate",
+  ],
+  [
+    "a private file, with the rule reads",
+    read("/etc/private.conf"),
+    { allow: ["reads", "read_file(**)"] },
+    "ask/limits",
+  ],
+  [
+    "a private file that a rule names",
+    read("/etc/private.conf"),
+    { allow: ["read_file(/etc/*.conf)"] },
+    "allow/rule",
+  ],
+])("with the whole system in scope: %s", ([, call, setting, expected]) => {
+  expect(verdict(call, { ...system, ...setting })).toBe(expected);
+  if (expected.startsWith("ask")) expect(judge(call, { ...system, ...setting }).forApprover).toBe(true);
+});
+
+const inHome = { directory: "/home/ops", remote: { roots: ["/home/ops"] } };
+
+test.for(
+  `.pgpass .aws/credentials .netrc .git-credentials .kube/config .docker/config.json .bash_history .psql_history
+   .local/share/fish/fish_history app/prod.env tls/privkey.pem tls/site-key.pem tls/site.key backup/id_ed25519`.split(
+    /\s+/,
+  ),
+)("reading %s asks, short of auto", (name) => {
+  expect(verdict(read(`/home/ops/${name}`), inHome)).toBe("ask/mode");
+  expect(verdict(run(`cat ${name}`), inHome)).toBe("ask/mode");
+  expect(verdict(read(`/home/ops/${name}`), { ...inHome, mode: "auto" })).toBe("allow/mode");
+});
+
+test.for(
+  ".bashrc .aws/config tls/fullchain.pem tls/monkey.pem id_ed25519.pub src/keys.ts history.md".split(" "),
+)("reading %s needs no card", (name) =>
+  expect(verdict(read(`/home/ops/${name}`), inHome)).toBe("allow/mode"),
+);
+
+test.for(
+  `.bashrc .gitconfig .local/bin/x .config/systemd/user/farhand.service bin/df AGENTS.md app/CLAUDE.md app/.git/config
+   app/.envrc app/.husky/pre-commit app/.github/workflows/ci.yml`.split(/\s+/),
+)("writing %s asks, since it later runs or instructs by itself", (name) => {
+  expect(verdict(write(`/home/ops/${name}`), inHome)).toBe("ask/mode");
+  expect(verdict(run(`echo a > ${name}`), { ...inHome, allow: ["file_write"] })).toBe("ask/mode");
+});
+
+test.for(["notes.md", "app/.gitignore", "app/bin/run"])("writing %s needs no card", (name) => {
+  expect(verdict(write(`/home/ops/${name}`), inHome)).toBe("allow/mode");
+});
+
+test("a closed folder is closed under any spelling", () => {
+  expect(verdict(write("/srv/FarHand/new.yaml"), { mode: "auto" })).toBe("deny/floor");
 });

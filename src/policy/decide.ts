@@ -9,7 +9,8 @@ import type { Access, Call, Decision, Policy, Situation, Verdict } from "./types
 const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
 
 /** Judges a call by all that it would touch. The strictest answer wins. */
-export function decide(call: Call, situation: Situation, policy: Policy): Decision {
+export function decide(call: Call, asked: Situation, policy: Policy): Decision {
+  const situation = { ...asked, typed: call.typed };
   const { role, directory } = situation;
   const reason = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
   const refusal: Verdict | undefined = reason ? { decision: "deny", source: "limits", reason } : undefined;
@@ -20,13 +21,13 @@ export function decide(call: Call, situation: Situation, policy: Policy): Decisi
   return { decision, source, reason: rest.reason, ...(forApprover && { forApprover }), ...(run && { run }) };
 }
 
-function decideAccess({ tool, typed }: Call, access: Access, situation: Situation, policy: Policy): Decision {
+function decideAccess({ tool }: Call, access: Access, situation: Situation, policy: Policy): Decision {
   switch (access.kind) {
     case "read":
     case "write":
       return decidePath(tool, access, situation, policy);
     case "command":
-      return decideCommand(access, typed === true, situation, policy);
+      return decideCommand(access, situation, policy);
     case "dispatch":
       return decideDispatch(tool, access, situation, policy);
     case "web":

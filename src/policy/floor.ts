@@ -1,7 +1,7 @@
 import { isUnderAny } from "./paths.ts";
 import type { PathAccess, Policy, Verdict } from "./types.ts";
 
-// Case is ignored because macOS's file system ignores it.
+// Case is ignored throughout, because some disks ignore it.
 const CLOSED = [
   /\/\.(ssh|gnupg)(\/|$)/i,
   /^(\/private)?\/etc\/g?shadow-?$/i,
@@ -15,15 +15,20 @@ const BLOCK_DEVICE =
 /** Whether no caller may touch a path, in any mode. A link out of a closed folder is closed too. */
 export function isClosed({ path, named }: Omit<PathAccess, "kind">, { closedFolders }: Policy): boolean {
   return [path, named].some(
-    (form) => CLOSED.some((pattern) => pattern.test(form)) || isUnderAny(form, closedFolders),
+    (form) => CLOSED.some((pattern) => pattern.test(form)) || isUnderAnySpelling(form, closedFolders),
   );
+}
+
+function isUnderAnySpelling(path: string, folders: readonly string[]): boolean {
+  const folded = (text: string) => text.normalize().toLowerCase();
+  return isUnderAny(folded(path), folders.map(folded));
 }
 
 export function pathFloor(access: PathAccess, policy: Policy): Verdict | undefined {
   const { kind, path, named } = access;
   if (isClosed(access, policy))
     return onFloor(policy, `${kind} ${named}`, "Keys, passwords and Farhand's own files are closed");
-  if (kind === "write" && isUnderAny(path, policy.program)) {
+  if (kind === "write" && isUnderAnySpelling(path, policy.program)) {
     return onFloor(policy, `write ${named}`, "Farhand's own program is closed");
   }
   if (kind === "write" && (BLOCK_DEVICE.test(path) || BLOCK_DEVICE.test(named))) {

@@ -19,11 +19,10 @@ export function leastOf<Writer extends Authority>(first: Writer, ...others: Writ
 
 /** Why the machine takes no work from this caller, if it doesn't. */
 export function callerRefusal(role: Role, { hostname, remote, mistake }: Policy): string | undefined {
-  if (role === "local") return undefined;
-  if (!remote.enabled) {
+  if (role !== "local" && !remote.enabled) {
     return `${hostname} takes no remote work. Run "farhand remote enable --root DIR" on that machine.`;
   }
-  return mistake && `${hostname} takes no remote work until its rules are fixed. ${mistake}`;
+  return mistake && `${hostname} takes no work until its rules are fixed. ${mistake}`;
 }
 
 /** Why the caller may not work in this directory, if they may not. */
@@ -39,14 +38,20 @@ export function directoryRefusal(directory: string, role: Role, policy: Policy):
   return undefined;
 }
 
-export function pathRefusal({ kind, path }: PathAccess, role: Role, policy: Policy): string | undefined {
-  const { roots, readRoots } = policy.remote;
+/** Whether a remote caller's path lies outside all that the machine lists for it. */
+export function isBeyondRoots({ kind, path }: PathAccess, role: Role, { remote }: Policy): boolean {
+  const listed = isUnderAny(path, remote.roots) || (kind === "read" && isUnderAny(path, remote.readRoots));
+  return role !== "local" && !listed;
+}
+
+/** Why such a path is refused under `scope: roots`. */
+export function pathRefusal({ kind, path }: PathAccess, { hostname, remote }: Policy): string {
   const [keys, allowed] =
     kind === "read"
-      ? ["remote.roots or remote.read_roots", [...roots, ...readRoots]]
-      : ["remote.roots", roots];
-  if (role === "local" || isUnderAny(path, allowed)) return undefined;
-  return outside(policy.hostname, `${kind} ${path}`, keys, allowed);
+      ? ["remote.roots or remote.read_roots", [...remote.roots, ...remote.readRoots]]
+      : ["remote.roots", remote.roots];
+  const wider = 'With "farhand remote enable --scope system" the whole machine is in view.';
+  return `${outside(hostname, `${kind} ${path}`, keys, allowed)} ${wider}`;
 }
 
 function outside(hostname: string, action: string, keys: string, allowed: readonly string[]): string {

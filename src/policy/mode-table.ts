@@ -1,5 +1,6 @@
 import type { Mode } from "../protocol/modes.ts";
 import { isUnder } from "./paths.ts";
+import type { Sensitivity } from "./sensitive-paths.ts";
 import type { PathAccess, Verdict } from "./types.ts";
 
 type Column =
@@ -17,16 +18,12 @@ const ACTIONS: Record<Column, string> = {
   read: "reading",
   readSecret: "reading a file that may hold secrets",
   writeInside: "changing a file",
-  writeSensitive: "changing .env, .git or .farhand",
+  writeSensitive: "changing a file that holds secrets, or that later runs or instructs by itself,",
   writeElsewhere: "changing a file outside the session's directory",
   command: "a command that may change things",
   web: "using the web",
   mcp: "a tool of an MCP server",
 };
-
-const ENV_FILE = /\/(\.env)(?!\.example$)[^/]*$/i;
-/** What is written here can run later, as a hook or a command. */
-const CONTROL_FOLDER = /\/(\.git|\.farhand)(?:\/|$)/i;
 
 export function byMode(column: Column, mode: Mode): Verdict {
   const decision = TABLE[mode][column];
@@ -38,15 +35,12 @@ export function byMode(column: Column, mode: Mode): Verdict {
   return { decision, source: "mode", reason: `In ${mode} mode, ${ACTIONS[column]} ${endings[decision]}` };
 }
 
-export function pathColumn(access: PathAccess, directory: string): Column {
-  const sensitive = sensitiveName(access) !== undefined;
+export function pathColumn(
+  access: PathAccess,
+  sensitive: Sensitivity | undefined,
+  directory: string,
+): Column {
   if (access.kind === "read") return sensitive ? "readSecret" : "read";
   if (sensitive) return "writeSensitive";
   return isUnder(access.path, directory) ? "writeInside" : "writeElsewhere";
-}
-
-/** The part of a path that makes it sensitive, which an allow rule must name to cover it. */
-export function sensitiveName({ kind, path, named }: PathAccess): string | undefined {
-  const find = (pattern: RegExp) => (pattern.exec(path) ?? pattern.exec(named))?.[1];
-  return find(ENV_FILE) ?? (kind === "write" ? find(CONTROL_FOLDER) : undefined);
 }

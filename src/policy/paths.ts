@@ -1,3 +1,6 @@
+/** The kernel's own trees, which hold no ordinary files. */
+export const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
+
 /** Whether a path is a directory or lies under it. Both are absolute and normalised. */
 export function isUnder(path: string, directory: string): boolean {
   const next = path[directory.length];

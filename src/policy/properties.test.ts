@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CALLERS, judge, read, run, write } from "../../test/support/policy.ts";
-import { MODES } from "../protocol/modes.ts";
-import { GATE_MODES } from "./rule-grammar.ts";
+import { MODES, SCOPES } from "../protocol/modes.ts";
+import { GATE_MODES, SELF_MODES } from "./rule-grammar.ts";
 
 const SEEDED = { seed: 31_337, numRuns: 3_000 };
 const oneOf = (values) => fc.constantFrom(...values);
@@ -63,8 +63,9 @@ const settings = fc.record({
   as: oneOf(Object.keys(CALLERS)),
   mode: oneOf(MODES),
   gate: oneOf(GATE_MODES),
-  self: oneOf(["bypass", "enforce"]),
-  sandbox: oneOf(["working", "none"]),
+  self: oneOf(SELF_MODES),
+  sandbox: oneOf(["working", "none", "broken"]),
+  remote: fc.record({ scope: oneOf(SCOPES) }),
   allow: someRules(4),
   ask: someRules(1),
   deny: someRules(1),
@@ -87,7 +88,9 @@ test("lowering the mode or max_mode never allows more", () => {
   fc.assert(
     fc.property(calls, settings, (call, setting) => {
       const byMode = MODES.map((mode) => leeway(call, { ...setting, mode }));
-      const byCeiling = MODES.map((maxMode) => leeway(call, { ...setting, remote: { maxMode } }));
+      const byCeiling = MODES.map((maxMode) =>
+        leeway(call, { ...setting, remote: { ...setting.remote, maxMode } }),
+      );
       for (const rising of [byMode, byCeiling]) expect(rising).toEqual(rising.toSorted());
     }),
     SEEDED,

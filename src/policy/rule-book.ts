@@ -20,13 +20,17 @@ interface PathRule extends Rule {
 /** The rules of permissions.yaml, made ready to match. Their order never matters. */
 export class RuleBook {
   readonly mode: GateMode;
-  readonly bindsSelf: boolean;
+  readonly self: Permissions["self"];
   private readonly texts: Record<RuleList, TextRule[]>;
   private readonly paths: Record<RuleList, PathRule[]>;
 
-  constructor(permissions: Permissions, home: string, { realPath }: Pick<Disk, "realPath">) {
+  constructor(
+    readonly permissions: Permissions,
+    home: string,
+    { realPath }: Pick<Disk, "realPath">,
+  ) {
     this.mode = permissions.mode;
-    this.bindsSelf = permissions.self === "enforce";
+    this.self = permissions.self;
     const onPaths = ({ subject }: Rule) => subject === "read" || subject === "write";
     const each = <T>(compile: (list: RuleList) => T) => ({
       allow: compile("allow"),
@@ -55,11 +59,6 @@ export class RuleBook {
     );
     const reads = kind === "read" && this.onReads(list);
     return reads ? [...own, reads] : own;
-  }
-
-  /** The directories under which a deny or ask rule can match a path. */
-  guardedDirectories(): string[] {
-    return [...this.paths.deny, ...this.paths.ask].flatMap(({ bases }) => bases);
   }
 
   /** `git *` also matches bare `git`. */

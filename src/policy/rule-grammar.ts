@@ -4,6 +4,9 @@ import { FarhandError } from "../protocol/errors.ts";
 export const GATE_MODES = ["default", "strict", "bypass"] as const;
 export type GateMode = (typeof GATE_MODES)[number];
 
+/** What binds the machine's own people: the deny and ask rules, nothing, or the gate too. */
+export const SELF_MODES = ["rules", "bypass", "enforce"] as const;
+
 export const RULE_LISTS = ["allow", "ask", "deny"] as const;
 export type RuleList = (typeof RULE_LISTS)[number];
 
@@ -49,7 +52,7 @@ export interface Rule {
 
 export interface Permissions extends Record<RuleList, readonly Rule[]> {
   mode: GateMode;
-  self: "bypass" | "enforce";
+  self: (typeof SELF_MODES)[number];
 }
 
 export function subjectOfTool(tool: string): Subject {

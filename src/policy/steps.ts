@@ -1,5 +1,5 @@
 import type { Rule, RuleList } from "./rule-grammar.ts";
-import type { Authority, Policy, Verdict } from "./types.ts";
+import type { Authority, Policy, Situation, Verdict } from "./types.ts";
 
 const STEPS: Verdict["source"][] = ["floor", "limits", "rule", "gate", "mode"];
 
@@ -18,9 +18,9 @@ function rank({ decision, source }: Verdict): number {
   return ["deny", "ask", "allow"].indexOf(decision) * STEPS.length + step;
 }
 
-/** The self-to-self exception: a machine's own people skip its deny and ask rules, and its gate. */
-export function isBound({ role }: Authority, { rules }: Policy): boolean {
-  return role === "other" || rules.bindsSelf;
+/** Whether the deny and ask rules apply. By default they bind the agent of a machine's own people, but not what those type. */
+export function isBound({ role, typed }: Pick<Situation, "role" | "typed">, { rules }: Policy): boolean {
+  return role === "other" || rules.self === "enforce" || (rules.self === "rules" && !typed);
 }
 
 /** What the deny and ask rules say, given a way to find the rule in a list that matches. */
@@ -45,7 +45,7 @@ export function allowedBy({ text }: Rule): Verdict {
 /** What becomes of a call that no rule matches. Undefined: the session's mode decides. */
 export function gate(caller: Authority, policy: Policy): Verdict | undefined {
   const { hostname, rules } = policy;
-  if (!isBound(caller, policy) || rules.mode === "bypass") return undefined;
+  if ((caller.role !== "other" && rules.self !== "enforce") || rules.mode === "bypass") return undefined;
   if (rules.mode === "default") {
     return {
       decision: "ask",

@@ -1,6 +1,6 @@
 import type { Confinement, Effect } from "../protocol/effects.ts";
 import type { Role } from "../protocol/events.ts";
-import type { Mode } from "../protocol/modes.ts";
+import type { Mode, Scope } from "../protocol/modes.ts";
 import type { RuleBook } from "./rule-book.ts";
 
 /** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
@@ -8,6 +8,8 @@ export interface PathAccess {
   kind: "read" | "write";
   path: string;
   named: string;
+  /** It is only listed or measured, and nothing in a file is read. */
+  names?: boolean;
 }
 
 export type CommandAccess = Extract<Effect, { kind: "command" }>;
@@ -25,6 +27,8 @@ export interface Disk {
   realPath(path: string): string;
   /** The names in a directory. Undefined: there are too many to judge. */
   list(directory: string): string[] | undefined;
+  /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
+  isPublic(path: string): boolean;
   /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
   tameRepository(directory: string): string | undefined;
 }
@@ -33,19 +37,24 @@ export interface Disk {
 export interface Policy {
   hostname: string;
   home: string;
+  /** The homes of the machine's people, this account's included. */
+  homes: readonly string[];
+  /** The folders in which commands are looked up. */
+  searchPath: readonly string[];
   /** Farhand's own folders, and wherever the account's `.ssh` and `.gnupg` really are. */
   closedFolders: readonly string[];
   /** The installed Farhand, which the daemon loads as it goes. Whoever can write there can be the daemon. */
   program: readonly string[];
   /** The environment variables that lead to those folders. */
   variables: Readonly<Record<string, string | undefined>>;
-  /** `missing`: it is required, and none works. */
-  sandbox: "working" | "none" | "missing";
+  /** `none`: it is off, or this system has none. `broken`: it should work here, and fails. `missing`: it is required, and none works. */
+  sandbox: "working" | "none" | "broken" | "missing";
   rules: RuleBook;
   /** Why permissions.yaml could not be read. Absent: it could. */
   mistake?: string;
   remote: {
     enabled: boolean;
+    scope: Scope;
     roots: readonly string[];
     readRoots: readonly string[];
     maxMode: Mode;
@@ -68,8 +77,10 @@ export interface Situation extends Authority {
   directory: string;
   /** The session's own saved output, which it may read although it is in a closed folder. */
   ownFiles: string;
-  /** What a walk of the disk has shown about an earlier decision on the same call. */
-  found?: { secretsInTrees?: boolean; unmaskable?: boolean };
+  /** The person typed the command, or named the file, themselves. */
+  typed?: boolean;
+  /** A walk has found, under the `trees` of an earlier decision on the same call, a file that needs a card. */
+  secretsInTrees?: boolean;
 }
 
 export interface Verdict {
@@ -94,10 +105,12 @@ export interface Run {
   approved: Confinement;
   /** The files that its text names, each of which was judged. */
   files: readonly PathAccess[];
-  /** With `roots`: only the directories of the files that it writes are writable, and there is no network. */
+  /** With `roots`: only the files that it redirects to are writable, and there is no network. */
   narrow?: boolean;
   /** Every command in it is on the read-only list, and it redirects to no file. */
   readOnly: boolean;
   /** It reads all of these directories unconfined, so the decision stands only if nothing in them is hidden. */
   trees: readonly string[];
+  /** What "always" on its card would cover. Absent: only the same line. */
+  covers?: string;
 }

@@ -147,6 +147,7 @@ export const MACHINE_METHODS = {
         exit_code: true,
         truncated: true,
         confinement: true,
+        note: true,
         error: true,
         refused: true,
       }).optional(),

@@ -19,10 +19,16 @@ export const ApprovalCard = z.object({
   caller: Person,
   /** Absent: whoever drives the session may answer. */
   for_approver: z.boolean().optional(),
+  /** An approver's turn asks for the account's full rights, which someone who only drives their chat can't give. */
+  full_rights: z.boolean().optional(),
   /** Exactly one of `command`, `path` and `target` is present. */
   command: z.string().optional(),
   /** With a command: how it would run if an approver allows it, and if anyone else does. */
   runs: z.object({ approved: Confinement, otherwise: Confinement }).optional(),
+  /** With a command that its sandbox stopped: what it tried, as in "connect to 127.0.0.1:5432". */
+  tried: z.string().optional(),
+  /** With a command: what "always" covers, with "…" for any further arguments. Absent: only this very line. */
+  covers: z.string().optional(),
   /** Another machine, something on the web, or an MCP tool. `input` says what is asked of it. */
   target: z.string().optional(),
   path: z.string().optional(),
@@ -34,6 +40,14 @@ export const ApprovalCard = z.object({
   timeout: z.number(),
 });
 export type ApprovalCard = z.infer<typeof ApprovalCard>;
+
+/** Whether only an approver's yes counts. */
+export function needsApprover({
+  for_approver,
+  full_rights,
+}: Pick<ApprovalCard, "for_approver" | "full_rights">): boolean {
+  return for_approver === true || full_rights === true;
+}
 
 export const QuestionCard = z.object({
   ...place,
@@ -101,7 +115,7 @@ export const CardEnd = z.object({
   by: Person.optional(),
   /** Absent: `by` is not one of the machine's approvers. */
   approver: z.boolean().optional(),
-  /** The same call by the same caller needs no further card in this session. Absent: this once. */
+  /** The same call, or what its card `covers`, by the same caller needs no further card in this session. Absent: this once. */
   always: z.boolean().optional(),
   ...Answer.omit({ answer: true }).shape,
 });

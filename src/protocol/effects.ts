@@ -1,8 +1,9 @@
 /** What a tool call would touch. The gate judges effects, so it needs no list of tools. */
 export type Effect =
-  | { kind: "read" | "write"; path: string }
+  /** `names`: a directory is only listed, and nothing in its files is read. */
+  | { kind: "read" | "write"; path: string; names?: boolean }
   /** `unconfined`: the agent asks to go beyond the sandbox. `keystrokes`: it is typed into an open shell. */
-  | { kind: "command"; command: string; unconfined?: boolean; keystrokes?: boolean }
+  | { kind: "command"; command: string; unconfined?: boolean; keystrokes?: boolean; attempt?: Attempt }
   /** A call to another machine, which that machine judges again. */
   | { kind: "dispatch"; host: string; operation?: string }
   | { kind: "web"; target: string }
@@ -12,3 +13,16 @@ export type Effect =
 /** `read-only`: no writes and no network. `roots`: the network, and writes under the roots. `none`: full rights. */
 export const CONFINEMENTS = ["read-only", "roots", "none"] as const;
 export type Confinement = (typeof CONFINEMENTS)[number];
+
+/** Something that a sandboxed command tried and may not do. */
+export interface Refusal {
+  /** Follows "It tried to", as in "connect to 127.0.0.1:5432". */
+  action: string;
+  /** The file that it would have changed. */
+  writes?: string;
+  /** It used more of the machine than looking may. */
+  overCap?: boolean;
+}
+
+/** An earlier run of the same command, which its sandbox stopped before it had changed anything. */
+export type Attempt = Refusal & { confinement: Confinement };

@@ -101,6 +101,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     confinement: z.enum(CONFINEMENTS).optional().catch(undefined),
     /** Present for the command of an `exec` session that ran to its end. */
     exit_code: z.number().optional(),
+    /** With `exit_code`: what its sandbox kept it from. Any other result says that in its output. */
+    note: z.string().optional(),
     /** Present for a change to a file that the caller may read. */
     diff: z.string().optional(),
     /** Present for a fan-out: each machine's own words. */
@@ -176,7 +178,7 @@ export interface MessageTerms {
   /** The hub's leases for the message and its turn, and for a guest's place in the queue. Absent: none bounds it. */
   lease?: string;
   share?: string;
-  exec?: { typed: boolean; unconfined?: boolean; shell?: string };
+  exec?: { typed: boolean; unconfined?: boolean; shell?: string; streamed?: boolean };
   /** The machine's own command that the message calls, which takes a turn to itself. */
   builtIn?: { name: "compact" | "undo" | "redo" | "review"; argument: string };
   join?: boolean;

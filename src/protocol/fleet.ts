@@ -30,6 +30,8 @@ export const FleetResult = Target.extend({
   /** Absent: all of the output is here. */
   truncated: z.boolean().optional(),
   confinement: z.enum(CONFINEMENTS).optional().catch(undefined),
+  /** What the sandbox kept the command from, which may make its output incomplete. Absent: nothing. */
+  note: z.string().optional(),
   /** The check that followed the command. Absent: none ran. */
   check: Output.extend({ status: FleetStatus }).optional(),
   error: Failure.optional(),

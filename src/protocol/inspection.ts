@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Mode } from "./modes.ts";
+import { Mode, SCOPES } from "./modes.ts";
 
 /** One reading. `ago` is seconds before now, so that no two clocks need agree. Memory and disk are bytes in use. */
 const Sample = z.object({ ago: z.number(), load: z.number(), memory: z.number(), disk: z.number() });
@@ -16,6 +16,7 @@ export const Inspection = z.object({
   history: z.array(Sample),
   limits: z.object({
     enabled: z.boolean(),
+    scope: z.enum(SCOPES).catch("roots"),
     roots: z.array(z.string()),
     read_roots: z.array(z.string()),
     max_mode: Mode,

@@ -14,6 +14,13 @@ export const CommandText = z
     "over 120 kB; write a script and run that",
   );
 
+export const Unconfined = z
+  .boolean()
+  .nullish()
+  .describe(
+    "Skip the sandbox and ask for approval at once. Needed only after a result that names a refusal.",
+  );
+
 const Input = z.object({
   command: CommandText,
   timeout: z
@@ -21,7 +28,7 @@ const Input = z.object({
     .nonnegative()
     .nullish()
     .describe(`Seconds to wait. Default ${LIMITS.commandSeconds}, at most ${LIMITS.maxCommandSeconds}.`),
-  unconfined: z.boolean().nullish().describe("Run outside the sandbox, to change things or use the network."),
+  unconfined: Unconfined,
 });
 
 export function executeCommand(jobs: Jobs) {
@@ -42,6 +49,7 @@ export function executeCommand(jobs: Jobs) {
 
       const output = job.takeOutput();
       if (stopped) return { status: "error", output };
+      if (job.cutShort) return { status: "error", output, stoppedAt: job.stoppedAt };
       if (!job.exit) return withRemark(output, `Still running after ${seconds} s, now as job ${job.id}`);
       const status = job.exit.code === 0 ? "ok" : "error";
       if (job.running) return { status, output: withRemark(output, `${job.state}, as job ${job.id}`) };

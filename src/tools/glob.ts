@@ -16,7 +16,7 @@ export const glob = defineTool({
   name: "glob",
   description: "Find files by name. It lists no directories; list_dir does.",
   input: Input,
-  effects: (input) => [{ kind: "read", path: split(input).base }],
+  effects: (input) => [{ kind: "read", path: split(input).base, names: true }],
   run(input, context) {
     const { base, rest } = split(input);
     const root = existingDirectory(context.resolve(base), context.mayRead);

@@ -17,7 +17,7 @@ export const listDir = defineTool({
     path: Path.default("."),
     offset: z.int().nonnegative().nullish().describe("The first entry to list, counting from 1."),
   }),
-  effects: ({ path }) => [{ kind: "read", path }],
+  effects: ({ path }) => [{ kind: "read", path, names: true }],
   run: ({ path, offset }, { resolve, mayRead }) =>
     listDirectory(existingDirectory(resolve(path), mayRead), offset || 1),
 });

@@ -20,8 +20,18 @@ import { time } from "./time.ts";
 import { webFetch } from "./web-fetch.ts";
 import { webSearch } from "./web-search.ts";
 
+/** What a turn has to work with. A tool that needs something absent is not offered. */
+export interface Means {
+  jobs: Jobs;
+  fleet: Fleet;
+  /** What the turn's writer can do on other machines. */
+  onOthers?: "ask and run" | "also open shells";
+  search?: Config["search"];
+  skills?: SkillLoader;
+}
+
 /** The order is part of the prompt's cached prefix. A coordinator has nothing that touches its own machine. */
-export function toolbox(jobs: Jobs, fleet: Fleet, search: Config["search"], skills: SkillLoader): Tool[] {
+export function toolbox({ jobs, fleet, onOthers, search, skills }: Means): Tool[] {
   const local = [
     readFile,
     fileWrite,
@@ -31,9 +41,12 @@ export function toolbox(jobs: Jobs, fleet: Fleet, search: Config["search"], skil
     grep,
     executeCommand(jobs),
     jobsTool(jobs),
-    skillTool(skills),
+    ...(skills ? [skillTool(skills)] : []),
   ];
-  const dispatch = [...askingTools(fleet), connectTool(fleet), sshSession(fleet)];
+  const dispatch = [
+    ...(onOthers ? [...askingTools(fleet), connectTool(fleet)] : []),
+    ...(onOthers === "also open shells" ? [sshSession(fleet)] : []),
+  ];
   const neutral = [time, askUser, proposePlan, webFetch, ...(search ? [webSearch(search)] : [])];
   return [...(fleet.targets ? [] : local), ...dispatch, ...neutral];
 }

@@ -1,5 +1,5 @@
 import { plainText, revealText } from "../client/describe.ts";
-import type { Answer, ApprovalCard, OwnCard } from "../protocol/cards.ts";
+import { type Answer, type ApprovalCard, needsApprover, type OwnCard } from "../protocol/cards.ts";
 import type { Body } from "./dialogs.ts";
 import { bold, markdown, wrap } from "./lines.ts";
 import type { Entry } from "./menu.ts";
@@ -31,7 +31,7 @@ export function waysToAnswer(card: OwnCard, approver: boolean): Way[] {
   switch (card.kind) {
     case "approval":
       return [
-        ...(approver || !card.for_approver ? waysToAllow(card) : []),
+        ...(approver || !needsApprover(card) ? waysToAllow(card) : []),
         { label: "Deny", answer: { answer: "deny" } },
         {
           label: "Deny, and say why",

@@ -18,6 +18,7 @@ const FOLDERS = {
 };
 const disk = {
   realPath: (path) => normalise(path.replace(/^\/srv\/app\/(\.\/)?out(?=\/|$)/, "/opt/elsewhere")),
+  isPublic: (path) => !/private|error\.log/.test(path),
   list: (directory) => FOLDERS[normalise(directory)] ?? [],
   tameRepository: (directory) => (normalise(directory) === "/srv/app" ? "/srv/app" : undefined),
 };
@@ -30,33 +31,45 @@ export const write = (path, named = path) => ({
   tool: "file_write",
   accesses: [{ kind: "write", path, named }],
 });
-export const run = (command, { typed = false, unconfined = false } = {}) => ({
+export const run = (command, { typed = false, unconfined = false, attempt = undefined } = {}) => ({
   tool: "execute_command",
   typed,
-  accesses: [{ kind: "command", command, unconfined }],
+  accesses: [{ kind: "command", command, unconfined, attempt }],
 });
 
-function policyWith({ gate = "default", self = "bypass", sandbox = "none", remote = {}, mistake, ...lists }) {
+function policyWith({ gate = "default", self = "rules", sandbox = "none", remote = {}, mistake, ...lists }) {
   const rules = (list) => (lists[list] ?? []).map((text) => parseRule(text, list));
   const permissions = { mode: gate, self, allow: rules("allow"), ask: rules("ask"), deny: rules("deny") };
   return {
     hostname: "web-1",
     home: "/home/ops",
+    homes: ["/home/ops", "/home/ann"],
+    searchPath: ["/home/ops/bin", "/usr/bin"],
     closedFolders: ["/srv/farhand", "/home/ops/.config/farhand"],
     program: ["/srv/app/node_modules/farhand"],
     variables: { FARHAND_HOME: "/srv/farhand" },
     sandbox,
     mistake,
     rules: new RuleBook(permissions, "/home/ops", disk),
-    remote: { enabled: true, roots: ["/srv"], readRoots: ["/var/log"], maxMode: "auto", ...remote },
+    remote: {
+      enabled: true,
+      scope: "roots",
+      roots: ["/srv"],
+      readRoots: ["/var/log"],
+      maxMode: "auto",
+      ...remote,
+    },
     disk,
   };
 }
 
-export function judge(call, { as = "owner", mode = "edit", directory = "/srv/app", found, ...machine } = {}) {
+export function judge(
+  call,
+  { as = "owner", mode = "edit", directory = "/srv/app", secretsInTrees, ...machine } = {},
+) {
   return decide(
     call,
-    { ...CALLERS[as], mode, directory, found, ownFiles: "/srv/farhand/files/own" },
+    { ...CALLERS[as], mode, directory, secretsInTrees, ownFiles: "/srv/farhand/files/own" },
     policyWith(machine),
   );
 }

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { probeSandbox } from "../../src/platform/sandbox/bubblewrap.ts";
+import { inject } from "vitest";
+import { Sandbox } from "../../src/platform/sandbox/sandbox.ts";
 
 /** Debian keeps PostgreSQL's server off the PATH, in a folder for each version. */
 const POSTGRES = "/usr/lib/postgresql";
@@ -20,8 +21,11 @@ export function needProgram(context, ...names) {
   return findProgram(...names) ?? lacking(context, `${names[0]} is not installed`);
 }
 
+let probed;
+
 export async function needSandbox(context) {
-  const sandbox = await probeSandbox();
+  probed ??= Sandbox.probe(join(inject("farhand"), "../supervise.js"), null);
+  const sandbox = await probed;
   if (typeof sandbox === "string") lacking(context, sandbox);
 }
 

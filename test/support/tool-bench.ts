@@ -14,6 +14,7 @@ export function toolBench(files = {}, search = undefined) {
   const jobs = new Jobs(
     (shunned) => commandEnvironment({ secrets: [], shunned }, { PATH: process.env.PATH }),
     new Reaper(["true"]),
+    "there is no sandbox here",
   );
   onTestFinished(() => jobs.close());
   const stop = new AbortController();
@@ -29,7 +30,7 @@ export function toolBench(files = {}, search = undefined) {
     emit: (text) => live.push(text),
   };
   async function run(name, input, overrides = {}) {
-    const tool = toolbox(jobs, {}, search).find((known) => known.name === name);
+    const tool = toolbox({ jobs, fleet: {}, search }).find((known) => known.name === name);
     const result = await tool.run(tool.input.parse(input), { ...context, ...overrides });
     return typeof result === "string" ? { status: "ok", output: result } : result;
   }

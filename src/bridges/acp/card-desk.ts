@@ -1,7 +1,7 @@
 import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
 import { mergeCards, type Placed, place } from "../../client/merge-cards.ts";
-import type { Answer } from "../../protocol/cards.ts";
+import { type Answer, needsApprover } from "../../protocol/cards.ts";
 import { isKind, messageOf } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { openCards, type Transcript } from "../../protocol/transcript.ts";
@@ -95,7 +95,7 @@ export class CardDesk {
     const [{ card, session, toolCallId }] = alike;
     if (card.kind === "password") return this.means.doorkeeper.answerFor(card.machine);
     const hostnames = alike.map(({ machine }) => machine.hostname).join(", ");
-    const restricted = card.kind === "approval" && card.for_approver && session === this.route.session;
+    const restricted = card.kind === "approval" && needsApprover(card) && session === this.route.session;
     const mayAllow = !restricted || this.means.approver;
     return requestAnswer(this.editor, { card, toolCallId, hostnames, mayAllow, signal });
   }

@@ -30,6 +30,7 @@ export async function exec(list: string, words: string[], options: RunOptions): 
       if (json) printResults([result], { json });
       else if (result.error) showFailure(result.error);
       else if (result.truncated) remark("The output passed 256 MB, and the rest was not kept.", "yellow");
+      if (result.note && !json) remark(result.note, "yellow");
       process.exitCode = result.truncated && !json ? OWN_FAILURE : (result.exit_code ?? OWN_FAILURE);
     }),
   ).catch((error) => {

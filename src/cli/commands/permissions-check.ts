@@ -46,8 +46,6 @@ export function check(tool: string, argument: string, options: Options): Promise
     ).decision;
     const confinement = decision === "ask" ? run?.approved : run?.confinement;
 
-    if (policy.mistake && role === "local")
-      remark(`No rule applies until this is fixed: ${policy.mistake}`, "yellow");
     if (options.json) return printJson({ decision, source, reason, for_approver: forApprover, confinement });
     print(`${paint(COLOURS[decision], decision)} (${source}): ${plainText(reason)}`);
     if (confinement)
@@ -68,7 +66,7 @@ function effectsOf(tool: string, argument: string, { unconfined }: Options): Eff
   }
   switch (subject) {
     case "read":
-      return [{ kind: "read", path: argument }];
+      return [{ kind: "read", path: argument, names: tool === "list_dir" || tool === "glob" }];
     case "write":
       return [
         { kind: "write", path: argument },

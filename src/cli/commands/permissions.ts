@@ -24,6 +24,7 @@ const GATE_MEANINGS: Record<Permissions["mode"], string> = {
 };
 
 const SELF_MEANINGS: Record<Permissions["self"], string> = {
+  rules: "the deny and ask rules bind the agent of the owner and the local user, but not what they type",
   bypass: "the owner and the local user skip the mode above, and the deny and ask rules",
   enforce: "the rules bind the owner and the local user too",
 };
@@ -60,7 +61,8 @@ export async function add(to: RuleList, written: string[]): Promise<void> {
   }
   // Rules on calls to other machines bind everyone.
   const skipped = rules.some(({ subject }) => subject !== "host" && subject !== "operation");
-  if (to !== "allow" && skipped) warnOfSelf(permissions, place.shared, `${to} rules`);
+  if (to !== "allow" && skipped && permissions.self === "bypass")
+    warnOfSelf(permissions, place.shared, `${to} rules`);
 }
 
 export async function remove(written: string[]): Promise<void> {

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { describeScope } from "../../client/describe-events.ts";
 import { editRemote, readConfig } from "../../platform/config.ts";
 import { paint } from "../../platform/paint.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
@@ -6,12 +7,13 @@ import { realDirectory, realPath } from "../../platform/real-path.ts";
 import { setTrust, trustedDirectories } from "../../platform/trust.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { FarhandError } from "../../protocol/errors.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode, Scope } from "../../protocol/modes.ts";
 import { print, printJson, remark } from "../output/terminal.ts";
 
 interface EnableOptions {
   root?: string[];
   read?: string[];
+  scope?: Scope;
   maxMode?: Mode;
   terminal?: boolean;
 }
@@ -31,7 +33,7 @@ export function enable(options: EnableOptions): void {
 }
 
 /** A list that is given replaces the one in the file; one that is not given stays. */
-export function enableRemote(paths: Paths, { root, read, maxMode, terminal }: EnableOptions): void {
+export function enableRemote(paths: Paths, { root, read, scope, maxMode, terminal }: EnableOptions): void {
   const absolute = (list: string[]) => [...new Set(list.map((path) => absolutePath(path)))];
   const roots = root ? absolute(root) : readConfig(paths.config).remote.roots;
   if (roots.length === 0) throw new FarhandError("invalid", "Name a directory to work in, with --root DIR.");
@@ -40,6 +42,7 @@ export function enableRemote(paths: Paths, { root, read, maxMode, terminal }: En
     enabled: "true",
     ...(root && { roots }),
     ...(read && { read_roots: absolute(read) }),
+    ...(scope && { scope }),
     ...(maxMode && { max_mode: maxMode }),
     ...(terminal !== undefined && { terminal: String(terminal) }),
   });
@@ -64,6 +67,7 @@ export function status({ json }: { json?: boolean }): void {
   print(`Remote work is ${remote.enabled ? paint("green", "enabled") : paint("yellow", "disabled")}.`);
   print(`  Roots         ${remote.roots.map(mark).join(", ") || "none"}`);
   print(`  Also readable ${remote.read_roots.join(", ") || "none"}`);
+  print(`  Scope         ${remote.scope}: ${describeScope(remote.scope)}`);
   print(`  Highest mode  ${remote.max_mode}`);
   print(`  Shells        ${remote.terminal ? ["approvers", ...remote.terminal_users].join(", ") : "nobody"}`);
   print(`  Set in        ${paths.config}`);

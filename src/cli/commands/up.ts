@@ -1,3 +1,4 @@
+import { describeScope } from "../../client/describe-events.ts";
 import { type Daemon, lockHome, startDaemon } from "../../daemon/daemon.ts";
 import { signInLink } from "../../hub/auth/sign-in-link.ts";
 import { agentsAreOn } from "../../hub/auth/switches.ts";
@@ -76,6 +77,7 @@ async function summary(
     ["Admin", `${user.name}, who may run commands`],
     ["Agents", (await agentsAreOn(hub.db)) ? "on" : 'off; "farhand hub set agents on" switches them on'],
     ["Machine", remote.enabled ? work : 'takes no remote work; see "farhand remote enable"'],
+    ["Scope", `${remote.scope}: ${describeScope(remote.scope)}`],
     ["Sandbox", unconfined ? `none: ${unconfined}` : "on; commands that only read need no approval"],
     ["Model", model || fromEnvironment || hubDefault || "none yet; the page will ask for one"],
     ["Network", hub.site.sharedUrl ?? "this machine only; --host and --public-url let others in"],

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { MODES } from "../../protocol/modes.ts";
+import { MODES, SCOPES } from "../../protocol/modes.ts";
 import { hubUrl, moment, oneOf } from "../arguments.ts";
 import { addAids } from "./aids.ts";
 import { examples } from "./shared.ts";
@@ -41,6 +41,7 @@ export function addMachineSetup(program: Command): void {
     .description("Take remote work, and trust the roots")
     .option("--root <dir...>", "where they may work and write; a direct chat starts in the first")
     .option("--read <dir...>", "where else they may read")
+    .option("--scope <scope>", "roots: only those; system: the whole machine, with cards", oneOf(SCOPES))
     .option("--max-mode <mode>", `the highest mode: ${MODES.join(", ")}`, oneOf(MODES))
     .option("--terminal", "let its approvers open shells, which no rule or sandbox holds")
     .option("--no-terminal", "let nobody open a shell")
@@ -100,7 +101,7 @@ function addPermissions(permissions: Command): void {
   permissions
     .command("self")
     .description("Show or set whether the rules bind the owner and the local user")
-    .argument("[self]", "bypass or enforce", oneOf(["bypass", "enforce"]))
+    .argument("[self]", "rules, bypass or enforce", oneOf(["rules", "bypass", "enforce"]))
     .action(async (self) => (await load()).setSelf(self));
 
   permissions

@@ -13,7 +13,7 @@ import { type Finding, fail, ok, warn } from "./finding.ts";
 export function checkConfig(machine: ThisMachine): Finding {
   const policy = machine.policy();
   const { enabled, roots } = policy.remote;
-  if (policy.mistake) return fail(policy.mistake, "Correct that line. Until then no remote work is taken.");
+  if (policy.mistake) return fail(policy.mistake, "Correct that line. Until then no work is taken.");
   const enable = 'Run "farhand remote enable --root DIR".';
   if (!enabled) {
     return machine.credentials()?.machine
@@ -40,7 +40,7 @@ export function checkSandbox(machine: ThisMachine): Finding {
   const fix =
     sandbox === "off"
       ? `Set "sandbox: auto" in ${machine.paths.config}.`
-      : "It needs Linux, the package bubblewrap, and user namespaces allowed for this account.";
+      : "It needs Linux 5.14 or later on x64 or arm64, with landlock among the kernel's security modules (lsm=).";
   return sandbox === "require"
     ? fail(`No command will run: ${why}.`, fix)
     : warn(`Commands are not confined: ${why}.`, fix);

@@ -1,6 +1,6 @@
 import type { Definition } from "./definition.ts";
 
-/** It has no hardening options: they would take user namespaces from the sandbox, and setuid from sudo. */
+/** It has no hardening options: they would change what commands see of the machine, and take setuid from sudo. */
 export function unitFile({ command, environment, account }: Definition): string {
   const system = account !== undefined;
   return [

@@ -16,7 +16,7 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
   const { machine, store, sessions, subscriptions, shells, leases } = parts;
 
   function start(
-    { session, command, typed, unconfined, shell, mode, timeout }: Params<"exec.run">,
+    { session, command, typed, unconfined, shell, mode, timeout, limit }: Params<"exec.run">,
     caller: Caller,
   ): void {
     const receipt = { caller: caller.person.id, id: session, subject: `command ${sha256(command)}` };
@@ -31,7 +31,12 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
     const row = openSession(parts, { session, kind: "exec", mode }, caller);
     if (row.kind !== "exec" || row.head > 1)
       throw new FarhandError("conflict", `${session} has been used already.`);
-    const exec = { typed: typed === true && !caller.via && shell === undefined, unconfined, shell };
+    const exec = {
+      typed: typed === true && !caller.via && shell === undefined,
+      unconfined,
+      shell,
+      streamed: limit === undefined,
+    };
     const message = {
       id: "exec",
       text: command,
@@ -46,9 +51,11 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
     const over = row.turn_seq === null && row.queued === 0;
     const events = over || known.length > 0 ? store.read(session) : [];
     const folder = filesOf(session, machine.paths);
+    // A caller who wants the output whole gets none before the end, since the command may yet start again.
+    const wanted = over || limit === undefined ? limit : 0;
     const [stdout, stderr] = [
-      readOutput(folder, "stdout", read.stdout, limit),
-      readOutput(folder, "stderr", read.stderr, limit),
+      readOutput(folder, "stdout", read.stdout, wanted),
+      readOutput(folder, "stderr", read.stderr, wanted),
     ];
     const truncated = stdout.truncated || stderr.truncated || undefined;
     return {
@@ -83,8 +90,8 @@ export function execMethods(parts: DaemonParts): Pick<MachineMethods, "exec.run"
 
 function endOf(events: LoggedEvent[], hostname: string): NonNullable<Progress["end"]> {
   const call = events.findLast((event) => event.type === "tool_end");
-  const { exit_code = null, confinement } = call ?? {};
-  if (exit_code !== null) return { exit_code, confinement };
+  const { exit_code = null, confinement, note } = call ?? {};
+  if (exit_code !== null) return { exit_code, confinement, note };
   const failure = events.findLast((event) => event.type === "error");
   const interrupted = events.some((event) => event.type === "done" && event.status === "interrupted");
   const errors: (Failure | false | undefined)[] = [

@@ -1,4 +1,4 @@
-import { appendFileSync, closeSync, openSync, readSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, readSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { LIMITS } from "../../protocol/limits.ts";
 
@@ -8,6 +8,8 @@ export type Stream = "stdout" | "stderr";
 
 /** Gives a function that keeps a command's output. One byte past the limit is kept, to show that there was more. */
 export function outputWriter(folder: string): (stream: Stream, bytes: Buffer) => void {
+  // An earlier run of it may have been stopped by its sandbox.
+  for (const stream of ["stdout", "stderr"]) rmSync(join(folder, stream), { force: true });
   const written = { stdout: 0, stderr: 0 };
   return (stream, bytes) => {
     const kept = bytes.subarray(0, Math.max(0, LIMITS.execOutputBytes + 1 - written[stream]));

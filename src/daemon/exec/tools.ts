@@ -2,14 +2,18 @@ import { constants } from "node:os";
 import * as z from "zod";
 import { defineTool, type Tool } from "../../agent/tool.ts";
 import { deferred } from "../../protocol/async.ts";
+import type { MessageTerms } from "../../protocol/events.ts";
 import { CommandText } from "../../tools/execute-command.ts";
 import type { DaemonParts } from "../methods.ts";
 import { outputWriter } from "./output.ts";
 
-/** Runs a command for `connect exec`: to its end, with its two streams kept apart, byte for byte. */
+/**
+ * Runs a command for `connect exec`: to its end, with its two streams kept apart, byte for byte.
+ * `streamed`: the caller takes the output as it comes.
+ */
 export function execTool(
   { jobs, subscriptions }: Pick<DaemonParts, "jobs" | "subscriptions">,
-  unconfined: boolean,
+  { unconfined = false, streamed }: NonNullable<MessageTerms["exec"]>,
 ): Tool {
   return defineTool({
     name: "execute_command",
@@ -21,8 +25,10 @@ export function execTool(
       const stopped = deferred();
       const stop = () => stopped.resolve();
       let unkept: unknown;
+      let printed = false;
       const job = await jobs.start(command, context, (stream, bytes) => {
         if (job.exit || unkept) return;
+        printed = true;
         try {
           keep(stream, bytes);
         } catch (error) {
@@ -38,8 +44,21 @@ export function execTool(
       if (!job.running) jobs.forget(job);
       if (unkept) throw new Error(`The command ran, but its output could not be kept: ${unkept}`);
       if (!exit) return { status: "error", output: "" };
+      const note = job.takeNote();
+      // What a caller has been given can't be taken back, and a second run would print it again.
+      if (job.cutShort)
+        return {
+          status: "error",
+          output: note ?? "",
+          stoppedAt: streamed && printed ? undefined : job.stoppedAt,
+        };
       const exit_code = exit.signal ? 128 + constants.signals[exit.signal] : (exit.code ?? 1);
-      return { status: exit_code === 0 ? "ok" : "error", output: `[exit code ${exit_code}]`, exit_code };
+      return {
+        status: exit_code === 0 ? "ok" : "error",
+        output: `[exit code ${exit_code}]`,
+        exit_code,
+        note,
+      };
     },
   });
 }

@@ -1,12 +1,16 @@
 import { Connection } from "../../client/connection.ts";
+import { requestHub } from "../../client/hub-http.ts";
 import { dialHub } from "../../platform/dial.ts";
 import { heartbeatMs } from "../../platform/heartbeat.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import { GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
+import { Account, GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
 import type { Fleet } from "../../tools/dispatch/fleet.ts";
+import type { Means } from "../../tools/toolbox.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { Message } from "../sessions/turn-queue.ts";
+
+const ACCOUNT_MS = 1_000;
 
 /** A turn's way to other machines. It never uses a login that is saved on this one. */
 export class TurnFleet implements Fleet {
@@ -24,6 +28,19 @@ export class TurnFleet implements Fleet {
     const how =
       reach && "key" in reach ? "with their own login" : "on a grant from the hub, as an onward call";
     return `This machine is ${this.machine.hostname()}. It calls other machines for ${author.name}, ${how}.`;
+  }
+
+  /** What the writer can do on other machines. A grant never opens a shell, and a login only with that permission. */
+  async abilities(): Promise<Means["onOthers"]> {
+    const { reach } = this.writer();
+    const hub = this.machine.credentials()?.hub;
+    if (!reach || !hub) return undefined;
+    if (!("key" in reach)) return "ask and run";
+    const headers = { authorization: `Bearer ${reach.key}` };
+    // A hub that is slow or down must not hold up a turn that may never need it.
+    const request = { answer: Account, headers, signal: AbortSignal.timeout(ACCOUNT_MS) };
+    const account = await requestHub(new URL(ROUTES.session, hub), request).catch(() => undefined);
+    return account?.user.permissions.includes("terminal") === false ? "ask and run" : "also open shells";
   }
 
   connect(): Promise<Connection> {

@@ -1,5 +1,5 @@
 import type { Authority } from "../../policy/types.ts";
-import type { Answer, Card, CardEnd } from "../../protocol/cards.ts";
+import { type Answer, type Card, type CardEnd, needsApprover } from "../../protocol/cards.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -29,7 +29,8 @@ export function maySee(card: Card, { drives, approver }: Answerer): boolean {
 }
 
 export function mayAnswer(card: Card, { drives, approver }: Answerer): boolean {
-  return isForApprover(card) ? approver : drives;
+  if (isForApprover(card)) return approver;
+  return drives && (approver || card.kind !== "approval" || !needsApprover(card));
 }
 
 /** How a card ends if this person gives this answer. Throws if they may not, or if it doesn't fit the card. */

@@ -3,7 +3,7 @@ import type { Preview } from "../../agent/tool.ts";
 import type { CheckedCall } from "../../agent/tool-calls.ts";
 import { decide } from "../../policy/decide.ts";
 import type { PathAccess } from "../../policy/types.ts";
-import type { ApprovalCard, CardEnd } from "../../protocol/cards.ts";
+import { type ApprovalCard, type CardEnd, needsApprover } from "../../protocol/cards.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import type { Person } from "../../protocol/ids.ts";
 import type { Judgement } from "./judge.ts";
@@ -13,7 +13,7 @@ export type Request = Omit<ApprovalCard, "id" | "timeout">;
 /** What a card would ask, short of the diff. */
 export function requestFor(
   { id, tool, input }: CheckedCall,
-  { call, decision }: Judgement,
+  { call, decision, situation }: Judgement,
   caller: Person,
 ): Request {
   const [subject] = call.accesses;
@@ -25,11 +25,17 @@ export function requestFor(
     reason,
     caller,
     for_approver: forApprover,
+    full_rights:
+      (situation.approver && (run?.confinement === "none" || subject?.kind === "mcp")) || undefined,
     ...(subject && "path" in subject && { path: subject.path, access: subject.kind }),
     ...(subject?.kind === "dispatch" && { target: subject.host, input }),
     ...(subject?.kind === "web" && { target: subject.target }),
     ...(subject?.kind === "mcp" && { target: subject.target, input }),
-    ...(subject?.kind === "command" && { command: subject.command }),
+    ...(subject?.kind === "command" && {
+      command: subject.command,
+      tried: subject.attempt?.action,
+      covers: run?.covers,
+    }),
     ...(run && { runs: { approved: run.approved, otherwise: forApprover ? run.approved : run.confinement } }),
   };
 }
@@ -59,9 +65,7 @@ export function standingAnswer(history: readonly LoggedEvent[], request: Request
       event.type === "card" &&
       event.kind === "approval" &&
       event.caller.id === request.caller.id &&
-      (["command", "path", "access", "target"] as const).every((field) => event[field] === request[field]) &&
-      (request.access === "write" ||
-        (event.tool === request.tool && isDeepStrictEqual(event.input, request.input))) &&
+      asksTheSame(event, request) &&
       (event.runs?.approved === "none" || event.runs?.approved === request.runs?.approved)
         ? event.id
         : [],
@@ -72,11 +76,21 @@ export function standingAnswer(history: readonly LoggedEvent[], request: Request
     .findLast((end) => end.always && alike.has(end.id) && settles(end, request));
 }
 
-export function settles({ approver }: CardEnd, { for_approver }: Pick<Request, "for_approver">): boolean {
-  return approver === true || !for_approver;
+function asksTheSame(card: ApprovalCard, request: Request): boolean {
+  if (card.covers !== undefined && card.covers === request.covers) return true;
+  return (
+    (["command", "path", "access", "target"] as const).every((field) => card[field] === request[field]) &&
+    (request.access === "write" ||
+      (card.tool === request.tool && isDeepStrictEqual(card.input, request.input)))
+  );
 }
 
-export function describeRefusal({ outcome, by, note }: CardEnd, timeout: number): string {
-  if (outcome === "expired") return `Nobody approved this within ${timeout} s, so it did not run.`;
-  return `${by?.name ?? "The person"} denied this, so it did not run.${note ? ` Their note: ${note}` : ""}`;
+export function settles({ approver }: CardEnd, request: Request): boolean {
+  return approver === true || !needsApprover(request);
+}
+
+export function describeRefusal({ outcome, by, note }: CardEnd, { tried }: Request, timeout: number): string {
+  const result = tried ? "so it was not run again, and has changed nothing" : "so it did not run";
+  if (outcome === "expired") return `Nobody approved this within ${timeout} s, ${result}.`;
+  return `${by?.name ?? "The person"} denied this, ${result}.${note ? ` Their note: ${note}` : ""}`;
 }

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, opendirSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { SYSTEM_PATH } from "../../platform/processes/environment.ts";
+import { isPublic } from "../../platform/public-files.ts";
 import { realPath } from "../../platform/real-path.ts";
 import type { Disk } from "../../policy/types.ts";
 
@@ -20,6 +21,8 @@ export const DISK: Disk = {
       return resolve(path);
     }
   },
+
+  isPublic,
 
   list(directory) {
     const names: string[] = [];

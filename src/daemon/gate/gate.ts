@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { clipTo } from "../../agent/clip.ts";
 import type { Preview, ToolContext } from "../../agent/tool.ts";
 import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
+import { effectiveMode } from "../../policy/limits.ts";
 import type { Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import { FarhandError, parse } from "../../protocol/errors.ts";
@@ -11,6 +12,7 @@ import type { AuditLog } from "../audit/log.ts";
 import {
   describeRefusal,
   mayReadTarget,
+  type Request,
   requestFor,
   settles,
   standingAnswer,
@@ -53,6 +55,7 @@ export class TurnGate implements Gate {
     const judged = await this.judge(call);
     const request = requestFor(call, judged, judged.person);
     const asks = judged.decision.decision === "ask";
+    if (!asks && this.isAlwaysLetOut(judged, request)) return this.pass(unconfined(call), earlier, given);
     const consent =
       given && settles(given, request)
         ? given
@@ -63,6 +66,20 @@ export class TurnGate implements Gate {
     if (!earlier) return this.release(call, judged, consent);
     await earlier;
     return this.pass(call, undefined, given);
+  }
+
+  /** A command that has an "always" to leave the sandbox is not tried inside it first. */
+  private isAlwaysLetOut({ decision: { run }, situation, policy }: Judged, request: Request): boolean {
+    if (
+      !run ||
+      run.confinement === "none" ||
+      effectiveMode(situation.mode, situation.role, policy) === "plan"
+    )
+      return false;
+    const runs = { approved: "none", otherwise: "none" } as const;
+    return (
+      standingAnswer(this.scope.session.log.history(), { ...request, runs, for_approver: true }) !== undefined
+    );
   }
 
   private async ask(
@@ -95,8 +112,10 @@ export class TurnGate implements Gate {
     if (answer.outcome !== "allowed" || answer.command !== undefined)
       this.record(call, judged, { decision: "deny", answer });
     signal.throwIfAborted();
-    if (answer.outcome !== "allowed") throw new FarhandError("denied", describeRefusal(answer, timeout));
-    if (answer.command !== undefined) return this.passEdited(call, answer.command, earlier, answer);
+    if (answer.outcome !== "allowed")
+      throw new FarhandError("denied", describeRefusal(answer, request, timeout));
+    if (answer.command !== undefined)
+      return this.passEdited(call, answer.command, earlier, answer, request.runs?.approved === "none");
 
     // The card may have waited for minutes. The approval covers what it showed, under the policy as it is now.
     await earlier;
@@ -127,10 +146,11 @@ export class TurnGate implements Gate {
     command: string,
     earlier: Promise<unknown> | undefined,
     answer: CardEnd,
+    leavesSandbox: boolean,
   ) {
     const input = parse(call.tool.input, { ...Object(call.input), command }, "The edited command");
     const preface = `[${answer.by?.name} changed the command to: ${command.slice(0, 500)}]\n`;
-    const edited = { ...call, input, effects: call.tool.effects(input) };
+    const edited = unconfined({ ...call, input, effects: call.tool.effects(input) }, leavesSandbox);
     const admitted = await this.pass(edited, earlier, { ...answer, command: undefined }).catch((error) => {
       throw error instanceof FarhandError ? new FarhandError(error.kind, preface + error.message) : error;
     });
@@ -178,7 +198,7 @@ export class TurnGate implements Gate {
 
   private record(call: CheckedCall, judged: Judged, result: Result): void {
     const { answer, decision, confinement, reason = judged.decision.reason } = result;
-    const { command, path, target } = requestFor(call, judged, judged.person);
+    const { command, path, target, tried } = requestFor(call, judged, judged.person);
     this.audit.append({
       ...askedBy(judged.person, judged.situation.role, this.scope.session.row.id),
       tool: call.tool.name,
@@ -188,7 +208,7 @@ export class TurnGate implements Gate {
       via: this.standing().via,
       decision,
       source: judged.decision.source,
-      reason,
+      reason: tried ? `The sandbox stopped it when it tried to ${tried}. ${reason}` : reason,
       answer: answer && (call.typed && answer.by?.id === judged.person.id ? "typed" : wordFor(answer)),
       answered_by: answer?.by?.name,
       confinement,
@@ -201,6 +221,10 @@ interface Result {
   answer?: CardEnd;
   confinement?: string;
   reason?: string;
+}
+
+function unconfined(call: CheckedCall, unconfined = true): CheckedCall {
+  return { ...call, effects: call.effects.map((effect) => ({ ...effect, unconfined })) };
 }
 
 function wordFor({ outcome, always, command }: CardEnd): string {

@@ -1,31 +1,53 @@
-import type { View } from "../../platform/sandbox/bubblewrap.ts";
+import { type Dirent, readdirSync } from "node:fs";
+import { setImmediate as nextPass } from "node:timers/promises";
 import { decide } from "../../policy/decide.ts";
-import type { Call, Decision, Policy, Situation } from "../../policy/types.ts";
-import { holdsSecrets, surveyView } from "./sandbox-view.ts";
+import { mayComeUpon } from "../../policy/decide-path.ts";
+import type { Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
+
+const MAX_ENTRIES = 250_000;
+const ENTRIES_PER_PASS = 4_000;
 
 export interface Judgement {
   call: Call;
   situation: Situation;
   policy: Policy;
   decision: Decision;
-  /** Present if the decision is for a command that could run confined. */
-  view?: View;
 }
 
-/** `decide()`, and then the look at the disk that a decision on a command can depend on. */
+/** `decide()`, and then the look at the disk that a search of a tree needs where there is no sandbox. */
 export async function judge(call: Call, situation: Situation, policy: Policy): Promise<Judgement> {
   const decision = decide(call, situation, policy);
-  const judged = { call, situation, policy, decision };
   const { run } = decision;
-  const command = call.accesses.find((access) => access.kind === "command")?.command;
-  if (!run || command === undefined) return judged;
-  const again = (found: Situation["found"]) =>
-    judge(call, { ...situation, found: { ...situation.found, ...found } }, policy);
+  const unsafe = run && run.trees.length > 0 && (await holdsSecrets(run, situation, policy));
+  return unsafe
+    ? judge(call, { ...situation, secretsInTrees: true }, policy)
+    : { call, situation, policy, decision };
+}
 
-  if (run.trees.length > 0 && (await holdsSecrets(run.trees, situation, policy)))
-    return again({ secretsInTrees: true });
-  const confinement = decision.forApprover ? run.approved : run.confinement;
-  if (confinement === "none") return judged;
-  const view = await surveyView(command, run, confinement === "roots", situation, policy);
-  return view ? { ...judged, view } : again({ unmaskable: true });
+/** Whether the trees hold anything that the caller may not read without asking, or too much to tell. */
+async function holdsSecrets({ trees, files }: Run, situation: Situation, policy: Policy): Promise<boolean> {
+  const given = { approved: files, vouched: false };
+  const waiting = [...trees];
+  let seen = 0;
+  for (let directory = waiting.pop(); directory !== undefined; directory = waiting.pop()) {
+    for (const entry of entriesOf(directory).filter((found) => !found.isSymbolicLink())) {
+      const path = `${directory === "/" ? "" : directory}/${entry.name}`;
+      if (!mayComeUpon("execute_command", { kind: "read", path, named: path }, given, situation, policy))
+        return true;
+      // A name that isn't UTF-8 can't be given back to the system, so what is under it can't be checked.
+      if (++seen > MAX_ENTRIES || (entry.isDirectory() && entry.name.includes("\uFFFD"))) return true;
+      if (entry.isDirectory()) waiting.push(path);
+      if (seen % ENTRIES_PER_PASS === 0) await nextPass();
+    }
+  }
+  return false;
+}
+
+function entriesOf(directory: string): Dirent[] {
+  try {
+    return readdirSync(directory, { withFileTypes: true });
+  } catch {
+    // It is a file, or the command can't list it either.
+    return [];
+  }
 }

@@ -28,7 +28,7 @@ export class PathGate {
   wouldRead(path: string): boolean | undefined {
     if (path.includes("\0")) return undefined;
     try {
-      return this.passes(this.judge(locatePath("read", path, this.situation.directory)));
+      return this.passes(this.judge(locatePath("read", path, this.situation.directory), true));
     } catch (error) {
       if (isKind(error, "invalid")) return undefined;
       throw error;
@@ -37,7 +37,7 @@ export class PathGate {
 
   /** For what the person has named, which answers any card that they could have. Throws `denied`. Both go on record. */
   pass(purpose: string, access: PathAccess): void {
-    const verdict = this.judge(access);
+    const verdict = this.judge(access, true);
     const { source, reason } = verdict;
     const { person, session } = this.asker;
     const passed = this.passes(verdict);
@@ -53,10 +53,10 @@ export class PathGate {
     if (!passed) throw new FarhandError("denied", reason);
   }
 
-  private judge(access: PathAccess): Verdict {
+  private judge(access: PathAccess, typed = false): Verdict {
     const tool = access.kind === "read" ? "read_file" : "file_write";
     this.policy ??= this.machine.policy();
-    return decide({ tool, accesses: [access] }, this.situation, this.policy);
+    return decide({ tool, accesses: [access], typed }, this.situation, this.policy);
   }
 
   private passes({ decision, forApprover }: Verdict): boolean {

@@ -10,6 +10,7 @@ import {
   parseRule,
   RULE_LISTS,
   type RuleList,
+  SELF_MODES,
 } from "../../policy/rule-grammar.ts";
 import { messageOf } from "../../protocol/errors.ts";
 
@@ -35,7 +36,7 @@ function rules(list: RuleList) {
 
 export const PermissionsFile = z.strictObject({
   mode: oneOf(GATE_MODES).default("default"),
-  self: oneOf(["bypass", "enforce"]).default("bypass"),
+  self: oneOf(SELF_MODES).default("rules"),
   allow: rules("allow"),
   ask: rules("ask"),
   deny: rules("deny"),

@@ -1,7 +1,9 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { absolutePath } from "../../platform/paths.ts";
+import { commandPath } from "../../platform/processes/environment.ts";
 import { realPath } from "../../platform/real-path.ts";
+import { peoplesHomes } from "../../platform/system.ts";
 import { trustedDirectories } from "../../platform/trust.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Access, PathAccess, Policy } from "../../policy/types.ts";
@@ -19,10 +21,12 @@ const PROGRAM = [".", "../node_modules", "../package.json"].map((path) =>
   realPath(join(import.meta.dirname, path)),
 );
 
+const SEARCH_PATH = commandPath().map(DISK.realPath);
+
 /** Gathers from the disk what the pure `decide()` needs. */
 export function gatherPolicy(machine: ThisMachine): Policy {
   const { paths } = machine;
-  const { remote, sandbox } = machine.config();
+  const { remote } = machine.config();
   // A dotfile manager may keep these elsewhere and link to them.
   const linkable = [
     paths.config,
@@ -33,17 +37,19 @@ export function gatherPolicy(machine: ThisMachine): Policy {
   ];
   const real = (path: string) => realPath(path);
   const { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME } = process.env;
-  const works = whyUnconfined(machine) === undefined;
   return {
     hostname: machine.hostname(),
     home: real(homedir()),
-    closedFolders: [...paths.folders, ...linkable].map(real),
+    homes: [...new Set([homedir(), ...peoplesHomes()].map(real))].filter((home) => home !== "/"),
+    searchPath: SEARCH_PATH,
+    closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [real(path), path]))],
     program: PROGRAM,
     variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },
-    sandbox: works ? "working" : sandbox === "require" ? "missing" : "none",
+    sandbox: sandboxState(machine),
     ...machine.rules(),
     remote: {
       enabled: remote.enabled,
+      scope: remote.scope,
       roots: remote.roots.map(real),
       readRoots: remote.read_roots.map(real),
       maxMode: remote.max_mode,
@@ -51,6 +57,16 @@ export function gatherPolicy(machine: ThisMachine): Policy {
     },
     disk: DISK,
   };
+}
+
+function sandboxState(machine: ThisMachine): Policy["sandbox"] {
+  const wanted = machine.config().sandbox;
+  if (whyUnconfined(machine) === undefined) return "working";
+  return wanted === "require"
+    ? "missing"
+    : wanted === "auto" && process.platform === "linux"
+      ? "broken"
+      : "none";
 }
 
 export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefined {
@@ -81,7 +97,7 @@ export function rulesReader(place: () => PermissionsPlace): ThisMachine["rules"]
 }
 
 export function locateEffect(effect: Effect, directory: string): Access {
-  return "path" in effect ? locatePath(effect.kind, effect.path, directory) : effect;
+  return "path" in effect ? { ...effect, ...locatePath(effect.kind, effect.path, directory) } : effect;
 }
 
 export function locatePath(kind: PathAccess["kind"], path: string, directory: string): PathAccess {

@@ -1,6 +1,6 @@
-import type { Launch, ToolContext } from "../../agent/tool.ts";
+import type { ToolContext } from "../../agent/tool.ts";
 import { absolutePath } from "../../platform/paths.ts";
-import { decidePath } from "../../policy/decide-path.ts";
+import { mayComeUpon } from "../../policy/decide-path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import { CardEnd } from "../../protocol/cards.ts";
 import { FarhandError } from "../../protocol/errors.ts";
@@ -8,6 +8,7 @@ import { randomId } from "../../protocol/ids.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { ActiveSession } from "../sessions/active-sessions.ts";
 import type { Judgement } from "./judge.ts";
+import { launchFor } from "./launch.ts";
 
 export interface TurnScope {
   machine: ThisMachine;
@@ -27,12 +28,15 @@ export function contextFor(
   const mode = effectiveMode(situation.mode, situation.role, policy);
   const { directory, ownFiles, role } = situation;
   const files = call.accesses.filter((access) => "path" in access);
+  const names = files.every((file) => file.names);
+  // An approval to search a directory covers what merely lacks a rule in it.
+  const given = { approved: files, vouched: consent !== undefined };
   return {
     signal,
     session: session.row.id,
     directory,
     outputDirectory: ownFiles,
-    launch: launchFor(judged, scope, consent),
+    launch: launchFor(judged, consent),
     emit: (text) => session.log.stream({ item: id, kind: "output", text }),
 
     resolve(path) {
@@ -41,11 +45,8 @@ export function contextFor(
       throw new FarhandError("internal", `The tool did not declare that it would touch ${path}.`);
     },
 
-    // An approval to search a directory covers what merely lacks a rule in it, but no secret and nothing denied.
     mayRead: (path) =>
-      files.some((file) => file.path === path) ||
-      decidePath(call.tool, { kind: "read", path, named: path }, situation, policy, consent !== undefined)
-        .decision === "allow",
+      mayComeUpon(call.tool, { kind: "read", path, named: path, names }, given, situation, policy),
 
     mode,
     nest: (remote) => void session.log.append([{ type: "nested", call: id, remote }]),
@@ -75,26 +76,4 @@ export function contextFor(
       return (end) => session.cards.settle(shown, CardEnd.parse(end));
     },
   };
-}
-
-function launchFor(
-  { decision: { run }, view, situation, policy }: Judgement,
-  { machine }: TurnScope,
-  consent?: CardEnd,
-): Launch | undefined {
-  if (!run) return undefined;
-  const confinement = consent?.approver ? run.approved : run.confinement;
-  const readOnly = run.readOnly || confinement === "read-only";
-  if (confinement === "none") {
-    // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
-    const hasAllRights = consent?.approver || (situation.role === "local" && situation.mode === "auto");
-    return {
-      confinement,
-      readOnly,
-      shunned: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
-    };
-  }
-  if (view && typeof machine.sandbox !== "string")
-    return { confinement, readOnly, shunned: [], sandbox: machine.sandbox.confine(view) };
-  throw new FarhandError("internal", "A command that must be confined has no sandbox to run in.");
 }

@@ -35,8 +35,9 @@ export function inspectionMethods(
   return {
     "machine.inspect"(_params, caller) {
       admit(caller);
-      const { enabled, roots, read_roots, max_mode, require_trust, terminal } = machine.config().remote;
-      const limits = { enabled, roots, read_roots, max_mode, require_trust, terminal };
+      const { enabled, scope, roots, read_roots, max_mode, require_trust, terminal } =
+        machine.config().remote;
+      const limits = { enabled, scope, roots, read_roots, max_mode, require_trust, terminal };
       return { ...vitals.read(), limits, unconfined_because: whyUnconfined(machine) ?? null };
     },
 

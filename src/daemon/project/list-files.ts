@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import ignore, { type Ignore } from "ignore";
 import { errorCode } from "../../platform/files.ts";
-import { NOT_FILES } from "../gate/walk.ts";
+import { KERNEL_FOLDERS } from "../../policy/paths.ts";
 
 const ENTRIES_PER_PASS = 500;
 const MAX_RULES_BYTES = 1_000_000;
@@ -43,7 +43,7 @@ export async function listFiles(top: string, { limit, skip, layers = new Map(), 
     for (const entry of entries) {
       const path = `${directory === "/" ? "" : directory}/${entry.name}`;
       const slash = entry.isDirectory() ? "/" : "";
-      if (!isListable(entry) || NOT_FILES.includes(path) || skip(path)) continue;
+      if (!isListable(entry) || KERNEL_FOLDERS.includes(path) || skip(path)) continue;
       if (isIgnored(path + slash, active)) {
         onIgnored?.(path);
         continue;

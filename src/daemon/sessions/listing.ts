@@ -76,7 +76,13 @@ export class Listing extends EventEmitter<{ change: [] }> {
       if (enabled && !directoryRefusal(row.directory, "owner", usual)) return usual;
       return {
         ...usual,
-        remote: { enabled: true, roots: [row.directory], readRoots: enabled ? readRoots : [], maxMode },
+        remote: {
+          enabled: true,
+          scope: "roots" as const,
+          roots: [row.directory],
+          readRoots: enabled ? readRoots : [],
+          maxMode,
+        },
       };
     };
     return { ...this.machine, policy };

@@ -29,17 +29,23 @@ export function ownPath({ PATH } = process.env): string[] {
   return [...new Set(own.filter((folder) => isAbsolute(folder)))];
 }
 
+/** Where commands are looked up. A service manager's PATH lacks what a login would have added. */
+export function commandPath(env = process.env): string[] {
+  return [
+    ...new Set([...ownPath(env), join(homedir(), ".local/bin"), join(homedir(), "bin"), ...SYSTEM_PATH]),
+  ];
+}
+
 /** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `shunned`. */
 export function commandEnvironment(
   { secrets, shunned }: Record<"secrets" | "shunned", readonly string[]>,
   env = process.env,
 ): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !secrets.includes(name));
-  // A service manager's PATH lacks what a login would have added.
-  const folders = [...ownPath(env), join(homedir(), ".local/bin"), join(homedir(), "bin")].filter((folder) =>
-    shunned.every((root) => relative(root, realPath(folder)).startsWith("../")),
-  );
-  const PATH = [...new Set([...folders, ...SYSTEM_PATH])].join(delimiter);
+  const isSafe = (folder: string) =>
+    SYSTEM_PATH.includes(folder) ||
+    shunned.every((root) => relative(root, realPath(folder)).startsWith("../"));
+  const PATH = commandPath(env).filter(isSafe).join(delimiter);
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }
 
@@ -62,12 +68,14 @@ export function interactiveEnvironment(environment: NodeJS.ProcessEnv, env = pro
 }
 
 const NEEDED =
-  /^(PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+|CURL_CA_BUNDLE|NODE_EXTRA_CA_CERTS)$/;
+  /^(PATH|PWD|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+|CURL_CA_BUNDLE|NODE_EXTRA_CA_CERTS)$/;
 
 /** Any variable may hold a secret, and nobody has seen a sandboxed command before it runs. */
 export function confinedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(Object.entries(environment).filter(([name]) => NEEDED.test(name))),
     ...UNATTENDED,
+    // Python would write its cache beside each module that it reads.
+    PYTHONDONTWRITEBYTECODE: "1",
   };
 }

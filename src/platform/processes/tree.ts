@@ -10,7 +10,6 @@ interface Process {
   parent: number;
   /** The leader of its session; on macOS, of its process group. */
   leader: number;
-  name: string;
 }
 
 /**
@@ -25,7 +24,7 @@ export class ProcessTree {
   }
 
   /** Remembers whom it has seen, because a child leaves the tree when its parent dies first. */
-  living(includingSandbox = false): number[] {
+  living(): number[] {
     const all = listProcesses();
     // The id of one that has ended will be given to a stranger.
     const alive = new Set(all.map(({ pid }) => pid));
@@ -35,20 +34,17 @@ export class ProcessTree {
       known = this.members.size;
       for (const { pid, parent } of all) if (this.members.has(parent)) this.members.add(pid);
     }
-    // A sandbox's own process ends by itself, a moment after the last one inside it.
-    return all
-      .filter(({ pid, name }) => this.members.has(pid) && (name !== "bwrap" || includingSandbox))
-      .map(({ pid }) => pid);
+    return all.filter(({ pid }) => this.members.has(pid)).map(({ pid }) => pid);
   }
 
   /** Asks them to stop, and kills those that are still there after a grace period. */
   async end(): Promise<void> {
     for (const name of ["SIGTERM", "SIGKILL"] as const) {
-      for (const pid of this.living(true)) signal(pid, name);
+      for (const pid of this.living()) signal(pid, name);
       const deadline = performance.now() + GRACE_MS;
       do {
         await pause(POLL_MS);
-        const left = this.living(true);
+        const left = this.living();
         if (left.length === 0) return;
         if (name === "SIGKILL") for (const pid of left) signal(pid, name);
       } while (performance.now() < deadline);
@@ -75,11 +71,10 @@ function listProcesses(): Process[] {
           .map((line) => line.trim().split(/\s+/));
   return rows
     .filter(([, state]) => !state?.startsWith("Z"))
-    .map(([pid, , parent, leader, name = ""]) => ({
+    .map(([pid, , parent, leader]) => ({
       pid: Number(pid),
       parent: Number(parent),
       leader: Number(leader),
-      name,
     }));
 }
 
@@ -89,7 +84,7 @@ function readStat(entry: string): (string | undefined)[][] {
     const stat = readFileSync(`/proc/${entry}/stat`, "latin1");
     // The program's name comes before these fields, and can hold anything.
     const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return [[entry, state, parent, session, stat.slice(stat.indexOf("(") + 1, stat.lastIndexOf(")"))]];
+    return [[entry, state, parent, session]];
   } catch {
     // It ended while the list was being read.
     return [];

@@ -56,6 +56,8 @@ export interface ShellLine {
   plain: boolean;
   /** It may run programs that are not among its invocations. */
   opaque: boolean;
+  /** It gives a command text of its own as input. */
+  fed: boolean;
   /** A function starts copies of itself. */
   forkBomb: boolean;
 }
@@ -79,6 +81,7 @@ class LineReader {
     openTargets: [],
     plain: true,
     opaque: false,
+    fed: false,
     forkBomb: false,
   };
   private readonly left = { ...BOUNDS };
@@ -122,6 +125,7 @@ class LineReader {
       (node.type === "Statement" && node.background);
     if (forks) this.forking++;
     if (node.type === "Function") this.functions.push(node.name.value);
+    if (node.type === "HereDoc" || node.type === "HereString") this.line.fed = true;
     if (node.type === "Redirect") this.readRedirect(node);
     forEachChild(node, (child) => this.visit(child, depth + 1));
     if (node.type === "Command") this.readCommand(node, depth);

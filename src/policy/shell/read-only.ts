@@ -12,8 +12,16 @@ const NO_FILE = /^(-|\/dev\/(null|zero|u?random))$/;
 const STATUS_FILE =
   /^\/(etc\/os-release|proc\/(cpuinfo|meminfo|loadavg|uptime|version|mounts|mdstat|swaps|pressure\/\w+|net\/\w+|\d+\/(status|limits|io))|sys\/fs\/cgroup\/\w+\.[\w.]+)$/;
 
+/** These ask a service through its socket, or read the journal, which no sandboxed command can. */
+const ASKS_SERVICE = /^(systemctl|journalctl|hostnamectl|timedatectl|docker|podman)$/;
+
 /** No option makes these write or run anything. */
 const HARMLESS = /^(cat|tac|nl|head|tail|wc|cut|ls|du|stat|cmp|[ef]?grep|\w+sum)$/;
+
+/** Whether a program tells only the names, sizes and owners of the files that it is given. */
+export function listsOnly([program]: readonly Word[]): boolean {
+  return /^(ls|du|find|stat|readlink|realpath)$/.test(lastSegment(program?.text ?? ""));
+}
 
 /** The files that such a program would read, when it has options that are not known. */
 export function likelyFiles([program, ...args]: readonly Word[]): string[] {
@@ -35,5 +43,6 @@ export function readingOf(words: readonly Word[]): Reading | undefined {
   if (words.some((word) => word.matched && risky(word))) return undefined;
   const named = reading.files.filter((file) => !NO_FILE.test(file));
   const files = named.filter((file) => !STATUS_FILE.test(file));
-  return { ...reading, files, status: reading.status || files.length < named.length };
+  const service = ASKS_SERVICE.test(lastSegment(name));
+  return { ...reading, files, service, status: reading.status || files.length < named.length };
 }

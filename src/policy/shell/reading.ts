@@ -5,8 +5,10 @@ export interface Reading {
   files: string[];
   /** It reads the content of everything under them. */
   deep?: boolean;
-  /** It tells of the host's mounts, processes, network or services, which a sandbox would get wrong. */
+  /** It tells of the host's mounts, processes, network or services. */
   status?: boolean;
+  /** It can't work in a sandbox. */
+  service?: boolean;
   /** It obeys the config of the git repository at this directory. */
   repository?: string;
 }

@@ -1,8 +1,11 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { ToolContext } from "../../agent/tool.ts";
+import type { Launch, ToolContext } from "../../agent/tool.ts";
+import { confinedEnvironment } from "../../platform/processes/environment.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import { startShell } from "../../platform/processes/shell.ts";
+import { type Shell, type ShellOptions, shellArguments, startShell } from "../../platform/processes/shell.ts";
 import { realDirectory } from "../../platform/real-path.ts";
+import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -19,6 +22,8 @@ export class Jobs {
   constructor(
     private readonly environment: (shunned: readonly string[]) => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
+    /** A string says why there is none. */
+    private readonly sandbox: Sandbox | string,
   ) {}
 
   async start(command: string, context: ToolContext, divert?: Diversion): Promise<Job> {
@@ -42,14 +47,15 @@ export class Jobs {
     divert?: Diversion,
   ): Promise<Job> {
     if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
-    const shell = await startShell(command, {
-      directory: realDirectory(directory),
-      environment: this.environment(launch.shunned),
-      scratch: outputDirectory,
-      sandbox: launch.sandbox,
-      apart: divert !== undefined,
-    });
-    this.reaper.watch(shell.pid);
+    const place = realDirectory(directory);
+    const environment = { ...this.environment(launch.shunned), PWD: place };
+    const options = { directory: place, environment, apart: divert !== undefined };
+    mkdirSync(outputDirectory, { recursive: true, mode: 0o700 });
+    const shell = launch.sandbox
+      ? await this.startConfined(command, options, launch.sandbox)
+      : await startShell(command, { ...options, scratch: outputDirectory });
+    // A sandbox's supervisor ends its own command if the daemon dies.
+    if (!launch.sandbox) this.reaper.watch(shell.pid);
     const id = randomId().slice(0, 8);
     const job = new Job(id, command, shell, join(outputDirectory, `${id}.log`), divert);
     void job.finished.then(() => this.reaper.forget(shell.pid));
@@ -58,6 +64,20 @@ export class Jobs {
     for (const old of finished.slice(0, -REMEMBERED_JOBS)) this.forget(old);
     this.owners.set(job, session);
     return job;
+  }
+
+  private startConfined(
+    command: string,
+    options: Omit<ShellOptions, "scratch">,
+    { programFolders, ...terms }: NonNullable<Launch["sandbox"]>,
+  ): Promise<Shell> {
+    if (typeof this.sandbox === "string")
+      throw new FarhandError("internal", `This command must be confined, and ${this.sandbox}.`);
+    const environment = confinedEnvironment(options.environment);
+    return this.sandbox.start(
+      { ...options, ...terms, environment, args: shellArguments(command) },
+      programFolders,
+    );
   }
 
   of(session: string): Job[] {
@@ -79,5 +99,6 @@ export class Jobs {
   async close(): Promise<void> {
     await Promise.all([...this.owners.keys()].map((job) => job.end()));
     this.reaper.close();
+    if (typeof this.sandbox !== "string") this.sandbox.close();
   }
 }

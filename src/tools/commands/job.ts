@@ -1,7 +1,11 @@
-import type { Exit, Shell } from "../../platform/processes/shell.ts";
-import { ProcessTree, signal } from "../../platform/processes/tree.ts";
+import type { Shell } from "../../platform/processes/shell.ts";
+import type { ProcessTree } from "../../platform/processes/tree.ts";
+import type { Exit } from "../../platform/sandbox/terms.ts";
 import { pause } from "../../protocol/async.ts";
+import type { Refusal } from "../../protocol/effects.ts";
+import { withRemark } from "../text.ts";
 import { Capture } from "./capture.ts";
+import { describeDepartures } from "./departures.ts";
 
 const LINGER_POLL_MS = 2_000;
 
@@ -14,6 +18,7 @@ export class Job {
   private readonly tree: ProcessTree;
   private readonly ended = new AbortController();
   private gone = false;
+  private departuresTold = 0;
 
   /** Absent: the shell is still running. */
   exit?: Exit;
@@ -26,12 +31,12 @@ export class Job {
   constructor(
     readonly id: string,
     readonly command: string,
-    shell: Shell,
+    private readonly shell: Shell,
     outputFile: string,
     divert?: Diversion,
   ) {
     this.capture = new Capture(outputFile);
-    this.tree = new ProcessTree([shell.pid]);
+    this.tree = shell.tree;
     for (const [stream, pipe] of [
       ["stdout", shell.output],
       ["stderr", shell.errors],
@@ -45,12 +50,8 @@ export class Job {
     }
     this.exited = shell.exited.then((exit) => {
       this.exit = exit;
-      // A closed pipe and an empty group are the usual case, and need no look at every process.
-      this.gone = (shell.output.readableEnded && !signal(-shell.pid, 0)) || this.tree.living().length === 0;
+      this.gone = shell.isOver() || this.tree.living().length === 0;
     });
-    // A service that has detached itself may hold the pipe for good. It is drained, but keeps no process alive.
-    shell.output.unref();
-    shell.errors?.unref();
     this.finished = this.exited.then(() => this.outlastLeftovers());
   }
 
@@ -60,13 +61,32 @@ export class Job {
 
   get state(): string {
     if (!this.exit) return "running";
+    if (this.cutShort) return "stopped by the sandbox; to run it again outside, set unconfined";
     const { code, signal } = this.exit;
     const how = signal ? `ended by ${signal}` : `exit code ${code}`;
     return this.gone ? how : `${how}; processes that it started are still running`;
   }
 
+  /** Its sandbox ended it, so its exit says nothing. */
+  get cutShort(): boolean {
+    return this.shell.departures.some(({ type }) => type === "stopped" || type === "lost");
+  }
+
+  /** What its sandbox stopped it at, before it had changed anything. */
+  get stoppedAt(): Refusal | undefined {
+    return this.shell.departures.find((departure) => departure.type === "stopped")?.refusal;
+  }
+
+  /** What its sandbox has refused it since the last call. */
+  takeNote(): string | undefined {
+    const fresh = this.shell.departures.slice(this.departuresTold);
+    this.departuresTold += fresh.length;
+    return describeDepartures(fresh);
+  }
+
   takeOutput(): string {
-    return this.capture.take();
+    const [output, note] = [this.capture.take(), this.takeNote()];
+    return note ? withRemark(output, note) : output;
   }
 
   async end(): Promise<void> {

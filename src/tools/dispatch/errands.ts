@@ -5,7 +5,7 @@ import type { Terms } from "../../client/funnel.ts";
 import { describeCompletions, namesSeveral } from "../../client/resolve.ts";
 import { PlainPrompt } from "../../protocol/messages.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { CommandText } from "../execute-command.ts";
+import { CommandText, Unconfined } from "../execute-command.ts";
 import { dispatch, type Reachable, reachable, resolveOne, resolveSeveral, seconds } from "./fleet.ts";
 import { reportOne } from "./report.ts";
 import type { Sender } from "./sender.ts";
@@ -62,10 +62,7 @@ export const ExecInput = z.object({
   hostname: z.string().describe("A name, or several as a,b or prod-* or env=prod."),
   command: CommandText,
   timeout,
-  unconfined: z
-    .boolean()
-    .nullish()
-    .describe("Run outside that machine's sandbox, to change things or use the network."),
+  unconfined: Unconfined,
 });
 
 export async function execOn(

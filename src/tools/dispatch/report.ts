@@ -9,13 +9,11 @@ const FOR_MODEL = { bytes: 40_000, lines: 1_600 };
 /** Shared by all the results that a log keeps for its windows. */
 const KEPT_LENGTH = 2_000_000;
 
-const SANDBOXED = " It ran in a sandbox; set unconfined to change things or use the network.";
-
 export function reportOne(result: FleetResult): ToolResult {
-  const { status, hostname, error, confinement, exit_code } = result;
+  const { status, hostname, error, exit_code } = result;
   const words = clipTo(showNuls(wordsOf(result)), FOR_MODEL);
   const plain = status === "ok" && exit_code === undefined;
-  const ending = `[${hostname}: ${error?.kind === "password_required" ? error.kind : outcomeOf(result)}.${confinement && confinement !== "none" ? SANDBOXED : ""}]`;
+  const ending = `[${hostname}: ${error?.kind === "password_required" ? error.kind : outcomeOf(result)}.]`;
   return {
     status: status === "ok" || status === "denied" ? status : "error",
     output: plain ? words : `${words}\n${ending}`.trimStart(),

@@ -2,7 +2,7 @@ import { Pencil, ShieldQuestion } from "lucide-react";
 import { useState } from "react";
 import { revealCommand, revealText } from "../../client/describe.ts";
 import { describeStakes } from "../../client/describe-events.ts";
-import type { ApprovalCard } from "../../protocol/cards.ts";
+import { type ApprovalCard, needsApprover } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";
 import { Diff } from "./diff.tsx";
@@ -24,7 +24,7 @@ export function Approval({ card, answering, approver, foreign }: Props) {
   const { busy, problem, send } = answering;
   const [note, setNote] = useState("");
   const [edited, setEdited] = useState<string>();
-  const mayAllow = approver || !card.for_approver;
+  const mayAllow = approver || !needsApprover(card);
   const stakes = describeStakes(card);
   const title = foreign ? `${card.caller.name} asks. ${card.reason}` : card.reason;
 

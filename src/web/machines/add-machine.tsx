@@ -20,7 +20,7 @@ export default function AddMachine({ onClose }: { onClose(): void }) {
   );
 
   const url = account.hub.url ?? document.baseURI;
-  const line = `farhand login ${quoted(url)} --key ${key} && farhand remote enable --root . --read /var/log && farhand daemon`;
+  const line = `farhand login ${quoted(url)} --key ${key} && farhand remote enable --root . --read /var/log --scope system && farhand daemon`;
   const added = view.lists?.machines.find(({ id }) => !before?.machines.some((known) => known.id === id));
 
   return (

@@ -80,6 +80,7 @@ function Limits({ limits, unconfined_because }: Inspection) {
       title="Limits"
       facts={{
         "Remote work": limits.enabled ? "Enabled" : <span className="text-warn">Disabled</span>,
+        Scope: limits.scope === "system" ? "The whole machine, with approvals" : "Only the roots",
         Roots: paths(limits.roots),
         "Also readable": paths(limits.read_roots),
         Directories: limits.require_trust ? "Must be trusted" : "Any under the roots",

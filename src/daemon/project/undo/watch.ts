@@ -3,13 +3,12 @@ import type { Tool, ToolContext } from "../../../agent/tool.ts";
 import type { Log } from "../../../platform/log.ts";
 import { commandFacts, everyPlace } from "../../../policy/command-facts.ts";
 import { isClosed } from "../../../policy/floor.ts";
-import { isUnder, isUnderAny } from "../../../policy/paths.ts";
+import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../../../policy/paths.ts";
 import type { Policy } from "../../../policy/types.ts";
 import type { Effect } from "../../../protocol/effects.ts";
 import { FarhandError, isKind, messageOf } from "../../../protocol/errors.ts";
 import { titleOf, typedCommand } from "../../../protocol/messages.ts";
 import type { Jobs } from "../../../tools/commands/job-table.ts";
-import { NOT_FILES } from "../../gate/walk.ts";
 import type { ThisMachine } from "../../machine.ts";
 import type { Message } from "../../sessions/turn-queue.ts";
 import { type TurnChanges, UndoJournal } from "./journal.ts";
@@ -200,7 +199,8 @@ function footprintOf(
   if (context.launch?.readOnly) return undefined;
   const policy = policyNow();
   const { plain, steps, redirects, locate } = commandFacts(command, context.directory, policy);
-  const isFile = (path: string) => !isUnderAny(path, NOT_FILES) && !isClosed({ path, named: path }, policy);
+  const isFile = (path: string) =>
+    !isUnderAny(path, KERNEL_FOLDERS) && !isClosed({ path, named: path }, policy);
   const targets = redirects.flatMap(({ kind, path }) => (kind === "write" && isFile(path) ? path : []));
   const unknown = steps.filter(({ reading }) => !reading);
   if (plain && unknown.length === 0) return { targets };

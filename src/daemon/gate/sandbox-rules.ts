@@ -1,0 +1,52 @@
+import { isPublic } from "../../platform/public-files.ts";
+import type { Guard } from "../../platform/sandbox/terms.ts";
+import { RuleBook } from "../../policy/rule-book.ts";
+import type { Permissions, RuleList } from "../../policy/rule-grammar.ts";
+import { type SandboxTerms, sandboxAccess } from "../../policy/sandbox-access.ts";
+import type { Disk, Policy } from "../../policy/types.ts";
+
+/** A command's terms as JSON, which is how they reach its supervisor's process. */
+export interface SandboxRules extends Omit<SandboxTerms, "policy"> {
+  policy: Omit<Policy, "rules" | "disk">;
+  permissions: Permissions;
+  /** Where the paths that the terms speak of really lead. */
+  realPaths: Record<string, string>;
+}
+
+export function packRules(terms: SandboxTerms): SandboxRules {
+  const { rules, disk, ...policy } = terms.policy;
+  // `reads` has had its say on the command as a whole.
+  const onPaths = (list: RuleList) => rules.permissions[list].filter(({ subject }) => subject !== "nothing");
+  const permissions = {
+    ...rules.permissions,
+    allow: onPaths("allow"),
+    ask: onPaths("ask"),
+    deny: onPaths("deny"),
+  };
+  const packed: SandboxRules = { ...terms, policy, permissions, realPaths: {} };
+  unpack(packed, (path) => {
+    packed.realPaths[path] = disk.realPath(path);
+    return path;
+  });
+  return packed;
+}
+
+/** Null stands for the trial at the daemon's start, which may read and not write. */
+export function guardFor(rules: SandboxRules | null): Guard {
+  if (rules) return unpack(rules, (path) => rules.realPaths[path] ?? path);
+  return { mayList: () => true, mayRead: () => true, mayWrite: () => false, mayReplace: () => false };
+}
+
+function unpack({ policy, permissions, ...terms }: SandboxRules, realPath: Disk["realPath"]): Guard {
+  const entered = new Map<string, boolean>();
+  const disk: Disk = {
+    realPath,
+    isPublic: (path) => isPublic(path, entered),
+    list: () => undefined,
+    tameRepository: () => undefined,
+  };
+  return sandboxAccess({
+    ...terms,
+    policy: { ...policy, disk, rules: new RuleBook(permissions, policy.home, disk) },
+  });
+}

@@ -1,0 +1,140 @@
+import { closeSync, fstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import type { Refusal } from "../../protocol/effects.ts";
+import { attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
+import { Refused } from "./request.ts";
+import { CAPS, type Departure, type Guard, type Report, TEMPORARY_PREFIX } from "./terms.ts";
+
+const LOW_PRIORITY = { nice: 10, bestEffortLast: (2 << 13) | 7, firstToGo: 1000 };
+/** More would only repeat the point. */
+const MAX_REPORTED = 200;
+
+export interface Surroundings {
+  /** The one folder in which anything may be written. */
+  temporary: string;
+  programFolders: readonly string[];
+  report(report: Report): void;
+}
+
+/** What the supervisor knows of the command that it is running: its processes, and what it has used and changed. */
+export class Confined {
+  /** It has written outside its temporary folder or used the network, so running it again could repeat something. */
+  changed = false;
+  private sessions = new Set<number>();
+  private readonly reported = new Set<string>();
+  /** Descriptors by inode, so that a file counts even after it has lost its name. */
+  private readonly temporaryFiles = new Map<number, number>();
+
+  constructor(
+    private readonly guard: Guard,
+    /** It may use the network, and has no caps. */
+    readonly working: boolean,
+    readonly around: Surroundings,
+  ) {}
+
+  may(what: keyof Guard, path: RawPath): boolean {
+    if (this.isTemporary(path)) return true;
+    return (what === "mayList" || !path.includes(`/${TEMPORARY_PREFIX}`)) && this.guard[what](textOf(path));
+  }
+
+  isTemporary(path: RawPath): boolean {
+    return `${path}/`.startsWith(`${rawPath(this.around.temporary)}/`);
+  }
+
+  /** Throws unless the command may change all of these. */
+  checkWrite(verb: string, ...paths: RawPath[]): void {
+    const closed = paths.find(
+      (path) => !this.may("mayWrite", path) || textOf(path) === this.around.temporary,
+    );
+    if (closed !== undefined) throw new Refused(`${verb} ${textOf(closed)}`, textOf(closed));
+    this.changed ||= !paths.every((path) => this.isTemporary(path));
+  }
+
+  countTemporaryFile(descriptor: number): void {
+    const { ino } = fstatSync(descriptor);
+    if (this.working || this.temporaryFiles.has(ino)) return;
+    if (this.temporaryFiles.size === CAPS.temporaryFiles)
+      throw new Refused(`write more than ${CAPS.temporaryFiles} temporary files`);
+    this.temporaryFiles.set(ino, call("dup", descriptor));
+  }
+
+  reportOnce(report: Departure): void {
+    const key = JSON.stringify(report);
+    if (this.reported.has(key) || this.reported.size > MAX_REPORTED) return;
+    this.reported.add(key);
+    this.around.report(report);
+  }
+
+  owns(pid: number): boolean {
+    return pid > 0 && this.sessions.has(attempt("getsid", pid));
+  }
+
+  /** Every session of a command begins with a call that the supervisor hears of, the shell's own included. */
+  addSession(leader: number): void {
+    this.sessions.add(leader);
+    this.around.report({ type: "sessions", leaders: [...this.sessions] });
+  }
+
+  /** Also forgets the sessions that have ended, whose numbers a stranger may be given. */
+  processes(): number[] {
+    const own = readdirSync("/proc")
+      .map(Number)
+      .filter((pid) => this.owns(pid) || this.sessions.has(pid));
+    const living = new Set([...own, ...own.map((pid) => attempt("getsid", pid))]);
+    const before = this.sessions.size;
+    this.sessions = new Set([...this.sessions].filter((leader) => living.has(leader)));
+    if (this.sessions.size < before) this.around.report({ type: "sessions", leaders: [...this.sessions] });
+    return own;
+  }
+
+  kill(): void {
+    // A whole group at once, so that a process can't stay ahead by forking.
+    const groups = [...this.sessions].map((leader) => -leader);
+    for (const pid of [...groups, ...this.processes()]) attempt("kill", pid, SIGNALS.SIGKILL);
+  }
+
+  /** Its children inherit all of this. */
+  lowerPriority(pid: number): void {
+    attempt("setpriority", 0, pid, LOW_PRIORITY.nice);
+    attempt("ioprio_set", 1, pid, LOW_PRIORITY.bestEffortLast);
+    writeFileSync(`/proc/${pid}/oom_score_adj`, `${LOW_PRIORITY.firstToGo}`);
+    try {
+      // Where each session is scheduled as a group, a process's own niceness counts only inside it.
+      writeFileSync(`/proc/${pid}/autogroup`, `${LOW_PRIORITY.nice}`, { flag: "r+" });
+    } catch {
+      // This kernel has no such groups, or limits how often an ordinary account may do this.
+    }
+  }
+
+  /** The cap that it has passed, if any. */
+  excess(): Refusal | undefined {
+    const processes = this.processes();
+    if (this.working) return undefined;
+    const sum = (numbers: number[]) => numbers.reduce((total, next) => total + next, 0);
+    const mebibytes = (bytes: number) => `${bytes / 1024 / 1024} MiB`;
+    const written = sum([...this.temporaryFiles.values()].map((file) => fstatSync(file).blocks * 512));
+    const action =
+      (processes.length > CAPS.processes && `run more than ${CAPS.processes} processes`) ||
+      (sum(processes.map(memoryOf)) > CAPS.memoryBytes &&
+        `use more than ${mebibytes(CAPS.memoryBytes)} of memory`) ||
+      (written > CAPS.temporaryBytes &&
+        `write more than ${mebibytes(CAPS.temporaryBytes)} of temporary files`);
+    return action ? { action, overCap: true } : undefined;
+  }
+
+  close(): void {
+    for (const descriptor of this.temporaryFiles.values()) closeSync(descriptor);
+  }
+}
+
+/** The memory that the kernel could not take back by dropping its cache of files. */
+function memoryOf(pid: number): number {
+  try {
+    const sizes = readFileSync(`/proc/${pid}/status`, "latin1").matchAll(
+      /^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)/gm,
+    );
+    return [...sizes].reduce((total, [, kibibytes]) => total + Number(kibibytes) * 1024, 0);
+  } catch {
+    // It has just ended.
+    return 0;
+  }
+}

@@ -1,0 +1,79 @@
+import { readFileSync } from "node:fs";
+import type { Confined } from "./confined.ts";
+import { attempt, ERRNO, SIGNALS } from "./kernel.ts";
+import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
+import type { Handlers } from "./supervisor.ts";
+
+// The calls that reach other processes or change who a command is. What they name is in registers, and can't change.
+
+const TERMINAL_IOCTLS = 0x54;
+
+export const PROCESS_CALLS: Handlers = {
+  kill: (request, command) => signal(command, request.int(0), request.int(1)),
+  tkill: (request, command) => signal(command, request.int(0), request.int(1)),
+  tgkill: (request, command) => signal(command, request.int(0), request.int(2)),
+  rt_sigqueueinfo: (request, command) => signal(command, request.int(0), request.int(1)),
+  rt_tgsigqueueinfo: (request, command) => signal(command, request.int(0), request.int(2)),
+
+  setsid(request, command) {
+    command.addSession(request.process);
+    return GO_ON;
+  },
+
+  setuid: keepIdentity(process.getuid?.(), 1),
+  setfsuid: keepIdentity(process.getuid?.(), 1),
+  setreuid: keepIdentity(process.getuid?.(), 2),
+  setresuid: keepIdentity(process.getuid?.(), 3),
+  setgid: keepIdentity(process.getgid?.(), 1),
+  setfsgid: keepIdentity(process.getgid?.(), 1),
+  setregid: keepIdentity(process.getgid?.(), 2),
+  setresgid: keepIdentity(process.getgid?.(), 3),
+  setgroups: () => changeIdentity(),
+
+  setpriority: (request, command) => onOwnProcess(command, request.int(0) === 0 ? request.int(1) : -1),
+  ioprio_set: (request, command) => onOwnProcess(command, request.int(0) === 1 ? request.int(1) : -1),
+  sched_setaffinity: (request, command) => onOwnProcess(command, request.int(0)),
+  sched_setscheduler: (request, command) => onOwnProcess(command, request.int(0)),
+  prlimit64: (request, command) => onOwnProcess(command, request.int(0)),
+
+  ioctl(request) {
+    // A command has no terminal, and programs ask all the time.
+    if (((request.int(1) >>> 8) & 0xff) === TERMINAL_IOCTLS) return -ERRNO.ENOTTY;
+    throw new Refused(`control a device or file system (ioctl 0x${(request.int(1) >>> 0).toString(16)})`);
+  },
+};
+
+/** A negative target is a process group, and 0 the caller's own. */
+function signal(command: Confined, target: number, number: number): Answer {
+  const inGroup = (pid: number) => attempt("getpgid", pid) === -target;
+  if (target === 0 || command.owns(target) || (target < -1 && command.processes().some(inGroup)))
+    return GO_ON;
+  // Signal 0 only asks whether the process is there.
+  const reachable = attempt("kill", target, 0);
+  if (number === 0 || reachable < 0) return reachable;
+  const name = Object.entries(SIGNALS).find(([, known]) => known === number)?.[0] ?? `signal ${number}`;
+  const whom = target === -1 ? "every process" : target < 0 ? `process group ${-target}` : describe(target);
+  throw new Refused(`send ${name} to ${whom}`);
+}
+
+function describe(pid: number): string {
+  return `process ${pid} (${readFileSync(`/proc/${pid}/comm`, "utf8").trim()})`;
+}
+
+function onOwnProcess(command: Confined, pid: number): Answer {
+  if (pid === 0 || command.owns(pid)) return GO_ON;
+  throw new Refused("reach another process's priority or limits");
+}
+
+/** Programs often set the id that they have already. -1 leaves one as it is. */
+function keepIdentity(own: number | undefined, ids: number) {
+  return (request: Request): Answer => {
+    const asked = Array.from({ length: ids }, (_, index) => request.int(index));
+    return asked.every((id) => id === own || id === -1) ? GO_ON : changeIdentity();
+  };
+}
+
+function changeIdentity(): Answer {
+  if (process.getuid?.() !== 0) return -ERRNO.EPERM;
+  throw new Refused("become another user or group");
+}

@@ -1,0 +1,250 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { mkdtempSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { PassThrough, Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { deferred } from "../../protocol/async.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { masked } from "../processes/descriptors.ts";
+import type { Shell } from "../processes/shell.ts";
+import { ProcessTree } from "../processes/tree.ts";
+import { ARCHITECTURE } from "./system-calls.ts";
+import {
+  type Departure,
+  type Exit,
+  type Order,
+  OUTPUT_DESCRIPTORS,
+  type Report,
+  TEMPORARY_PREFIX,
+} from "./terms.ts";
+
+/** Where installed programs and their libraries are. */
+export const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc"];
+
+/** A supervisor takes as long to start as Node does, so one that is free waits this long for another command. */
+const IDLE_MS = 20_000;
+const MAX_IDLE = 2;
+const TRIAL_MS = 30_000;
+
+/** The daemon's side of the sandbox. Each running command has a supervisor's process to itself. */
+export class Sandbox {
+  private readonly idle = new Map<SupervisorProcess, NodeJS.Timeout>();
+
+  /** `script` is the supervisor's bundle. */
+  private constructor(private readonly script: string) {}
+
+  /** A sandbox that has just been seen to work, or why there is none. `rules` must let `/bin/sh` read, and not write. */
+  static async probe(script: string, rules: unknown, platform = process.platform): Promise<Sandbox | string> {
+    if (platform !== "linux") return `there is no sandbox on ${platform === "darwin" ? "macOS" : platform}`;
+    if (!ARCHITECTURE) return `there is no sandbox for ${process.arch} processors`;
+    return (await trial(script, rules).catch(messageOf)) ?? new Sandbox(script);
+  }
+
+  /** Has a supervisor ready for a command that is likely to come. */
+  prepare(programFolders: readonly string[]): void {
+    this.keep(this.take(programFolders));
+  }
+
+  /** The command can run programs only from under `programFolders`. */
+  start(order: Order, programFolders: readonly string[]): Promise<Shell> {
+    const supervisor = this.take(programFolders);
+    return supervisor.run(order, () => this.keep(supervisor));
+  }
+
+  close(): void {
+    for (const supervisor of this.idle.keys()) this.dismiss(supervisor);
+  }
+
+  private take(programFolders: readonly string[]): SupervisorProcess {
+    for (const [supervisor, expiry] of this.idle) {
+      if (supervisor.gone || supervisor.programFolders.join("\0") !== programFolders.join("\0")) continue;
+      clearTimeout(expiry);
+      this.idle.delete(supervisor);
+      return supervisor;
+    }
+    return new SupervisorProcess(this.script, programFolders);
+  }
+
+  private keep(supervisor: SupervisorProcess): void {
+    this.idle.set(supervisor, setTimeout(() => this.dismiss(supervisor), IDLE_MS).unref());
+    for (const oldest of [...this.idle.keys()].slice(0, -MAX_IDLE)) this.dismiss(oldest);
+  }
+
+  private dismiss(supervisor: SupervisorProcess): void {
+    clearTimeout(this.idle.get(supervisor));
+    this.idle.delete(supervisor);
+    supervisor.close();
+  }
+}
+
+/** Gives what went wrong, if anything did. */
+async function trial(script: string, rules: unknown): Promise<string | undefined> {
+  const supervisor = new SupervisorProcess(script, SYSTEM_FOLDERS);
+  const patience = setTimeout(() => supervisor.kill(), TRIAL_MS);
+  try {
+    const args = ["/bin/sh", "-c", 'echo ok; : > "$TMPDIR.beside"'];
+    const order = { args, directory: "/", environment: {}, apart: false, working: false, rules };
+    const shell = await supervisor.run(order, () => undefined);
+    const [output] = await Promise.all([text(shell.output), shell.exited]);
+    const stopped = shell.departures.some(({ type }) => type === "stopped");
+    return output === "ok\n" && stopped
+      ? undefined
+      : `a trial command was not confined as it should be: ${output}`;
+  } finally {
+    clearTimeout(patience);
+    supervisor.close();
+  }
+}
+
+/** A full disk is just when a person needs to look around, so memory is the second choice. */
+function makeTemporaryFolder(): string {
+  try {
+    return realpathSync(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
+  } catch {
+    return realpathSync(mkdtempSync(join("/dev/shm", TEMPORARY_PREFIX)));
+  }
+}
+
+class SupervisorProcess {
+  gone = false;
+  private readonly child: ChildProcess;
+  /** Rejects, with the reason, once the process has ended. */
+  private readonly failed = deferred<never>();
+  private ready = deferred();
+  private running?: SupervisedCommand;
+
+  constructor(
+    script: string,
+    readonly programFolders: readonly string[],
+  ) {
+    const temporary = makeTemporaryFolder();
+    this.child = spawn(process.execPath, [script, temporary, ...programFolders], {
+      cwd: "/",
+      env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0" },
+      detached: true,
+      stdio: masked(["pipe", "pipe", "pipe", "pipe", "pipe"]),
+    });
+    const { stdin, stdout, stderr, stdio } = this.child;
+    stdin?.on("error", () => undefined);
+    if (stdout) createInterface(stdout).on("line", (line) => this.hear(line));
+    for (const [stream, descriptor] of OUTPUT_DESCRIPTORS.entries()) {
+      const output = stdio[descriptor];
+      if (output instanceof Readable) output.on("data", (bytes) => this.running?.receive(stream, bytes));
+    }
+    const complaint = stderr ? text(stderr) : Promise.resolve("");
+    const end = async (how: string) => {
+      this.gone = true;
+      const why = (await complaint).trim().split("\n")[0] || how;
+      this.failed.reject(new Error(why));
+      await this.running?.lose(why);
+      await rm(temporary, { recursive: true, force: true }).catch(() => undefined);
+    };
+    this.child.on("error", (error) => end(error.message));
+    this.child.on("close", (code, signal) => end(`its supervisor ended with ${signal ?? code}`));
+    this.failed.promise.catch(() => undefined);
+  }
+
+  /** `onFree` is called when the command is over, and the process can take another. */
+  async run(order: Order, onFree: () => void): Promise<Shell> {
+    await Promise.race([this.ready.promise, this.failed.promise]);
+    this.ready = deferred();
+    const command = new SupervisedCommand(order.apart, () => {
+      this.running = undefined;
+      onFree();
+    });
+    this.running = command;
+    this.child.stdin?.write(`${JSON.stringify(order)}\n`);
+    return Promise.race([command.started.promise, this.failed.promise]);
+  }
+
+  close(): void {
+    this.child.stdin?.end();
+  }
+
+  kill(): void {
+    this.child.kill("SIGKILL");
+  }
+
+  private hear(line: string): void {
+    // A process that was killed may have been cut off in the middle of one.
+    if (!line.endsWith("}")) return;
+    const report: Report = JSON.parse(line);
+    if (report.type === "ready") this.ready.resolve();
+    else this.running?.hear(report);
+  }
+}
+
+/** Makes a supervisor's reports and output look like any other shell. */
+class SupervisedCommand {
+  readonly started = deferred<Shell>();
+  private readonly exited = deferred<Exit>();
+  private readonly outputs: PassThrough[];
+  private readonly received = [0, 0];
+  private readonly leaders: number[] = [];
+  private readonly tree = new ProcessTree(this.leaders);
+  private readonly departures: Departure[] = [];
+  /** Output comes by another way than reports, so these wait for the output that came before them. */
+  private readonly endings: Extract<Report, { sent: number[] }>[] = [];
+  private over = false;
+
+  constructor(
+    apart: boolean,
+    private readonly onOver: () => void,
+  ) {
+    this.outputs = apart ? [new PassThrough(), new PassThrough()] : [new PassThrough()];
+  }
+
+  hear(report: Exclude<Report, { type: "ready" }>): void {
+    if (report.type === "sessions") this.leaders.splice(0, this.leaders.length, ...report.leaders);
+    else if ("sent" in report) this.endings.push(report);
+    else if (report.type !== "started") this.departures.push(report);
+    else {
+      const [output = new PassThrough(), errors] = this.outputs;
+      const { tree, departures } = this;
+      const isOver = () => this.over;
+      this.started.resolve({
+        pid: report.pid,
+        output,
+        errors,
+        exited: this.exited.promise,
+        tree,
+        isOver,
+        departures,
+      });
+    }
+    this.settle();
+  }
+
+  receive(stream: number, bytes: Buffer): void {
+    this.received[stream] = (this.received[stream] ?? 0) + bytes.length;
+    this.outputs[stream]?.write(bytes);
+    this.settle();
+  }
+
+  /** With no supervisor the command's calls all fail, so what it would print next is false. */
+  async lose(why: string): Promise<void> {
+    this.departures.push({ type: "lost", why });
+    for (const output of this.outputs) output.end();
+    await this.tree.end();
+    this.exited.resolve({ code: null, signal: "SIGKILL" });
+  }
+
+  private settle(): void {
+    for (let [next] = this.endings; next; [next] = this.endings) {
+      if (next.sent.some((bytes, stream) => bytes > (this.received[stream] ?? 0))) return;
+      this.endings.shift();
+      this.over ||= next.type === "over" || next.over;
+      if (next.type === "exited") {
+        const { code, signal } = next.exit;
+        // The streams hand on what they hold first.
+        setImmediate(() => this.exited.resolve({ code, signal }));
+        continue;
+      }
+      for (const output of this.outputs) output.end();
+      this.onOver();
+    }
+  }
+}

@@ -1,0 +1,191 @@
+import { closeSync, openSync, readSync, writeSync } from "node:fs";
+import { setImmediate as nextPass } from "node:timers/promises";
+import type { Refusal } from "../../protocol/effects.ts";
+import { CHANGE_CALLS } from "./change-calls.ts";
+import { Confined, type Surroundings } from "./confined.ts";
+import { attempt, call, ERRNO, makePipe, poll, SIGNALS } from "./kernel.ts";
+import type { Launcher } from "./launcher.ts";
+import { OPEN_CALLS } from "./open-calls.ts";
+import { PROCESS_CALLS } from "./process-calls.ts";
+import { type Answer, Refused, Request } from "./request.ts";
+import { SOCKET_CALLS } from "./socket-calls.ts";
+import type { CallName } from "./system-calls.ts";
+import { type Exit, type Guard, type Order, OUTPUT_DESCRIPTORS } from "./terms.ts";
+
+export type Handlers = Partial<Record<CallName, (request: Request, command: Confined) => Answer>>;
+
+const HANDLERS: Handlers = { ...OPEN_CALLS, ...CHANGE_CALLS, ...SOCKET_CALLS, ...PROCESS_CALLS };
+
+const DAEMON = 0;
+const CAPS_CHECK_MS = 50;
+/** How long a process may outlast a read-only command's shell, as that of a process substitution does. */
+const STRAGGLER_MS = 1_000;
+const OWN_UMASK = process.umask(0o077);
+const WAIT = { noHang: 1, anyKind: 0x40000000 };
+
+/** Runs one command to its end: answers its calls, passes its output on, and stops it at a refusal. */
+export class Supervisor {
+  private readonly command: Confined;
+  private readonly pipes: { reading: number; writing: number }[];
+  /** The pipes that still have a writer, by their reading ends. */
+  private readonly flowing: Set<number>;
+  private readonly chunk = Buffer.allocUnsafe(65_536);
+  private readonly sent = [0, 0];
+  private shell?: number;
+  private exit?: Exit & { at: number };
+  private stopped = false;
+
+  constructor(
+    private readonly launcher: Launcher,
+    private readonly order: Order,
+    guard: Guard,
+    private readonly around: Surroundings,
+  ) {
+    this.command = new Confined(guard, order.working, around);
+    this.pipes = order.apart ? [makePipe(), makePipe()] : [makePipe()];
+    this.flowing = new Set(this.pipes.map(({ reading }) => reading));
+  }
+
+  async run(): Promise<void> {
+    const shell = await this.start();
+    this.around.report({ type: "started", pid: shell });
+    const ended = call("pidfd_open", shell);
+    let told = false;
+    for (let checkAt = performance.now() + CAPS_CHECK_MS; ; ) {
+      const woken = this.serve(this.exit ? [] : [ended], this.exit && !told ? 1 : CAPS_CHECK_MS);
+      const due = performance.now() > checkAt;
+      if (!(due || woken.includes(ended) || this.exit)) continue;
+      const over = this.collectChildren(shell);
+      if (this.exit && !told && (over || this.stopped || this.order.working)) {
+        told = true;
+        this.drain();
+        this.around.report({ type: "exited", exit: this.exit, sent: this.sent, over });
+      }
+      if (over) break;
+      if (!due) continue;
+      checkAt = performance.now() + CAPS_CHECK_MS;
+      const excess = this.command.excess() ?? this.straggling();
+      if (excess || this.stopped) this.stop(excess);
+    }
+    this.drain();
+    this.around.report({ type: "over", sent: this.sent });
+    for (const descriptor of [ended, ...this.pipes.map(({ reading }) => reading)]) closeSync(descriptor);
+    this.command.close();
+  }
+
+  /** Leaves no process behind, when the supervisor itself must go. */
+  abandon(): void {
+    this.command.kill();
+  }
+
+  private async start(): Promise<number> {
+    const { args, directory, environment } = this.order;
+    const nothing = openSync("/dev/null", "r");
+    const writing = this.pipes.map((pipe) => pipe.writing);
+    const stdio = [nothing, ...writing, ...writing].slice(0, 3);
+    process.chdir(directory);
+    process.umask(OWN_UMASK);
+    let waiting = true;
+    const starting = this.launcher.start(args, { ...environment, TMPDIR: this.around.temporary }, stdio);
+    const settled = () => {
+      waiting = false;
+    };
+    starting.then(settled, settled);
+    while (waiting) {
+      this.serve([], 1);
+      await nextPass();
+    }
+    // An idle supervisor must not keep a file system from being unmounted.
+    process.chdir("/");
+    for (const descriptor of [nothing, ...writing]) closeSync(descriptor);
+    return starting;
+  }
+
+  /** Waits for one round of calls and output, and deals with it. Gives the descriptors that woke it. */
+  private serve(others: number[], ms: number): number[] {
+    const { listener } = this.launcher;
+    const woken = poll([listener, DAEMON, ...this.flowing, ...others], ms);
+    if (woken.includes(DAEMON)) throw new Error("the daemon has gone");
+    for (const descriptor of woken) if (this.flowing.has(descriptor)) this.passOn(descriptor);
+    const request = woken.includes(listener) ? Request.receive(listener) : undefined;
+    if (request) {
+      request.answer(this.answerTo(request));
+      request.close();
+    }
+    return woken;
+  }
+
+  private answerTo(request: Request): Answer {
+    const { command } = this;
+    if (this.stopped) return -ERRNO.EPERM;
+    if (request.name === "execve" && this.shell === undefined) {
+      this.shell = request.thread;
+      if (!command.working) command.lowerPriority(this.shell);
+    }
+    try {
+      const handler = request.name && HANDLERS[request.name];
+      if (handler) return handler(request, command);
+      throw new Refused(`make the system call ${request.name ?? request.number}`);
+    } catch (error) {
+      if (!(error instanceof Refused)) return -errorNumber(error);
+      if (request.isUnasked(error.refusal.writes ?? "")) return -ERRNO.EACCES;
+      // Killing a command half-way through its changes could do more harm than letting this one call fail.
+      if (command.changed) command.reportOnce({ type: "refused", refusal: error.refusal });
+      else this.stop(error.refusal);
+      return -ERRNO.EACCES;
+    }
+  }
+
+  /** What the command prints as it dies, such as the count of an empty pipe, would be false, and is dropped. */
+  private stop(refusal: Refusal | undefined): void {
+    if (refusal && !this.stopped) {
+      this.drain();
+      this.flowing.clear();
+      this.stopped = true;
+      this.around.report({ type: "stopped", refusal });
+    }
+    this.command.kill();
+  }
+
+  private straggling(): Refusal | undefined {
+    const late = this.exit && !this.order.working && performance.now() - this.exit.at > STRAGGLER_MS;
+    return late ? { action: "leave a process running in the background" } : undefined;
+  }
+
+  private passOn(pipe: number): void {
+    const length = readSync(pipe, this.chunk);
+    if (length === 0) this.flowing.delete(pipe);
+    const stream = pipe === this.pipes[0]?.reading ? 0 : 1;
+    for (let at = 0; at < length; ) at += writeSync(OUTPUT_DESCRIPTORS[stream], this.chunk, at, length - at);
+    this.sent[stream] = (this.sent[stream] ?? 0) + length;
+  }
+
+  /** A pipe holds sixteen chunks at most. A writer that is still there must not keep this going. */
+  private drain(): void {
+    for (let round = 0; round < 16; round++) for (const pipe of poll([...this.flowing], 0)) this.passOn(pipe);
+  }
+
+  /** Orphans are given to the supervisor, so having no child means that the command is over. Gives whether it is. */
+  private collectChildren(shell: number): boolean {
+    const status = Buffer.alloc(4);
+    for (;;) {
+      const pid = attempt("wait4", -1, status, WAIT.noHang | WAIT.anyKind);
+      if (pid <= 0) return pid === -ERRNO.ECHILD;
+      if (pid === shell) this.exit = { ...exitOf(status.readInt32LE()), at: performance.now() };
+    }
+  }
+}
+
+function exitOf(status: number): Exit {
+  const number = status & 0x7f;
+  const signal = (Object.keys(SIGNALS) as NodeJS.Signals[]).find((name) => SIGNALS[name] === number);
+  return signal
+    ? { code: null, signal }
+    : { code: number ? 128 + number : (status >> 8) & 0xff, signal: null };
+}
+
+/** Any other error is a fault in the supervisor, which must not pass for the command's own. */
+function errorNumber(error: unknown): number {
+  if (error instanceof Error && "errno" in error) return Math.abs(Number(error.errno));
+  throw error;
+}
