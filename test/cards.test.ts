@@ -184,7 +184,7 @@ test("farhand approvals answers all three cards from a shell", async () => {
     ),
   );
   expect(model.requests.at(-1).body.messages.map(({ content }) => content)).toContain(
-    "<farhand>Plan mode has ended.</farhand>",
+    "<farhand>The session is now in manual mode.</farhand>",
   );
 });
 

@@ -268,6 +268,8 @@ test("chat works with no hub, and its daemon yields to a lasting one", async () 
   await lasting.prints("Not linked to a hub");
   await lasting.kill("SIGTERM");
   expect(model.requests[0].body.tools.map((tool) => tool.function.name)).toEqual(
-    expect.arrayContaining(["read_file", "ask_agents"]),
+    "read_file file_write file_edit list_dir glob grep execute_command jobs time ask_user propose_plan web_fetch".split(
+      " ",
+    ),
   );
 });

@@ -9,6 +9,8 @@ test("rules are added, moved and removed with the file's comments kept, and a sk
   const file = join(host.farhandHome, "permissions.yaml");
   writeFileSync(file, "\uFEFF# ours\r\nmode: Strict\r\nallow: reads # always\r\ndeny:\r\n");
   const rule = "execute_command(git commit -m 'a: b, #1' *)";
+  expect((await host.run("permissions", "ask", rule)).stderr).toBe("");
+  await host.succeed("permissions", "self", "bypass");
   expect((await host.run("permissions", "ask", rule)).stderr).toMatch(
     /Your own account skips ask rules.*self: enforce/,
   );
@@ -57,8 +59,11 @@ test("check explains a decision with no daemon, and exits 0 whatever it is", asy
     return `${decision}/${source}`;
   };
   expect(await check("execute_command", "echo x | xargs rm", "--as", "other")).toBe("deny/rule");
-  expect(await check("execute_command", "rm x", "--as", "owner", "--mode", "auto")).toBe("ask/mode");
-  expect(await check("execute_command", "rm x", "--mode", "auto")).toBe("allow/mode");
+  expect(await check("execute_command", "rm x", "--as", "owner", "--mode", "auto")).toBe("deny/rule");
+  expect(await check("execute_command", "make", "--as", "owner", "--mode", "auto", "--unconfined")).toBe(
+    "ask/mode",
+  );
+  expect(await check("execute_command", "make", "--mode", "auto")).toBe("allow/mode");
   expect(await check("read_file", "~/.ssh/id")).toBe("deny/floor");
   expect(await check("file_edit", "a", "--as", "owner", "--dir", host.home)).toBe("deny/limits");
   expect(await check("connect", "exec:web-1", "--as", "other")).toBe("ask/gate");
