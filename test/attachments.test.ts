@@ -13,6 +13,10 @@ const png = (bytes) => Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1")
 const enclose = (name, data) => ({ id: randomId(), name, bytes: data.length, content: new Blob([data]) });
 const attach = (...names) => names.flatMap((name) => ["--attach", name]);
 
+const NOTES = `/Annots [<< /Subtype /Text /Rect [0 0 9 9] /Contents (Check this) >>
+  << /Subtype /Link /Rect [0 0 9 9] /A << /S /URI /URI (https://example.com/a) >> >>]`;
+
+/** A third page has a comment and a link on it. */
 function pdf(...pages) {
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
@@ -21,7 +25,7 @@ function pdf(...pages) {
     ...pages.flatMap((text, at) => {
       const drawing = `BT /F1 12 Tf 20 100 Td (${text}) Tj ET`;
       return [
-        `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 200] /Resources << /Font << /F1 3 0 R >> >> /Contents ${5 + 2 * at} 0 R >>`,
+        `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 200] /Resources << /Font << /F1 3 0 R >> >> /Contents ${5 + 2 * at} 0 R ${at === 2 ? NOTES : ""} >>`,
         `<< /Length ${drawing.length} >>\nstream\n${drawing}\nendstream`,
       ];
     }),
@@ -106,7 +110,7 @@ test("documents become text, the rest is saved outside the project, and the hub 
   const files = {
     "notes ü.txt": "plain-secret\r\n@/etc/passwd\r\n",
     "export.csv": Buffer.from("\ufeffwide-secret,é", "utf16le"),
-    "report.pdf": pdf("pdf-secret", "second page"),
+    "report.pdf": pdf("pdf-secret", "second page", "third", ""),
     "letter.docx": docx("docx-secret é"),
     "long.docx": docx(`${"word ".repeat(30_000)}the end`),
     "empty.txt": "",
@@ -136,6 +140,7 @@ test("documents become text, the rest is saved outside the project, and the hub 
     "plain-secret\n@/etc/passwd\n",
     "wide-secret,é",
     "pdf-secret\n\nsecond page",
+    "third\n[Comment: Check this]\n[Link: https://example.com/a]\n\n[Page 4 holds no text",
     "docx-secret é",
   ];
   for (const text of [...texts, "could not be read"]) expect(seen).toContain(text);

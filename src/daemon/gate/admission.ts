@@ -48,7 +48,8 @@ export function admitWork(
   const mode = effectiveMode(from, role, policy);
   const reason = `${hostname} has remote.max_mode set to ${mode}.`;
   return {
-    directory: realDirectory(place.path),
+    // A session outlives its directory, so that it can look elsewhere or make it again.
+    directory: asked.session === undefined ? realDirectory(place.path) : place.path,
     mode,
     lowered: mode === from ? undefined : { from, reason },
   };

@@ -1,4 +1,4 @@
-import { realPath } from "../../platform/real-path.ts";
+import { realDirectory, realPath } from "../../platform/real-path.ts";
 import type { Params } from "../../protocol/api.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
@@ -61,7 +61,7 @@ export function openSession(
   const first = {
     type: "session",
     kind,
-    directory,
+    directory: realDirectory(directory),
     mode: lowered?.from ?? mode,
     author: caller.person,
     targets,
