@@ -20,7 +20,12 @@ export function sqliteDialect(path: string): Dialect {
 
 /** Has the file scrubbed whenever chats' text is deleted, by whatever statement or cascade. */
 export async function scrubDeletedChats(db: Db): Promise<void> {
-  await sql`CREATE TEMP TRIGGER scrub AFTER DELETE ON chat_events BEGIN SELECT scrub_soon(); END`.execute(db);
+  // A chat whose copy has expired has no events, and still has its title.
+  const deletions = ["DELETE ON chat_events", "DELETE ON chats", "UPDATE OF deleted ON chats"];
+  for (const [index, deletion] of deletions.entries())
+    await sql
+      .raw(`CREATE TEMP TRIGGER scrub_${index} AFTER ${deletion} BEGIN SELECT scrub_soon(); END`)
+      .execute(db);
   // 0.1.0 left what it deleted in the file. The schema's version is in `settings`, so this number is free to mark the change.
   const { rows } = await sql<{ user_version: number }>`PRAGMA user_version`.execute(db);
   if (rows[0]?.user_version) return;
