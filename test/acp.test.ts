@@ -8,8 +8,8 @@ import { startProxy } from "./support/proxy.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 
 /** An editor on the laptop, whose sessions run on `web`. */
-async function startRemote({ args = [], ...options } = {}, machineOptions = {}) {
-  const { hub, laptop, machines } = await startMachines(["web"], machineOptions);
+async function startRemote({ args = [], ...options } = {}) {
+  const { hub, laptop, machines } = await startMachines(["web"]);
   const [web] = machines;
   const open = (more) => startEditor(laptop, { args: ["--machine", "web", ...args], ...options, ...more });
   return { hub, laptop, web, model: web.model, open, editor: await open() };
@@ -150,7 +150,7 @@ test("the cards of machines that a turn dispatches to are answered there, and a 
 });
 
 test("questions and plans are answered in the editor, and modes follow the machine's limit", async () => {
-  const { model, editor, open } = await startRemote({}, { config: { remote: { max_mode: "edit" } } });
+  const { model, editor, open } = await startRemote();
   const chat = await editor.newChat();
   expect(chat.modes.currentModeId).toBe("edit");
   expect(chat.modes.availableModes.map(({ id }) => id)).toEqual(["plan", "manual", "edit"]);

@@ -31,7 +31,7 @@ const saying = (patterns) =>
   );
 
 test("doctor finds each fault, and gives its fix", async () => {
-  const { hub, machine, model } = await startFleet();
+  const { hub, machine, model } = await startFleet({ config: { sandbox: "off" } });
   model.passTrial();
   expect(await diagnose(machine, installed(machine))).toMatchObject({
     code: 0,

@@ -23,7 +23,7 @@ test("machines are listed live and searched, and each has an inspector", async (
     hub,
     machines: [web, db],
     page,
-  } = await withPage(context, startMachines(["web-1", "db-1"]));
+  } = await withPage(context, startMachines(["web-1", "db-1"], { config: { sandbox: "off" } }));
   await sees(page, "2 of 2 online");
   await db.crash();
   await sees(page, "1 of 2 online");
@@ -69,9 +69,9 @@ test("machines are listed live and searched, and each has an inspector", async (
 });
 
 test("a machine shows its audit log and directories only as far as the caller may know them", async () => {
-  const { hub, machine } = await startFleet();
+  const { hub, machine } = await startFleet({ trusted: false });
   machine.write({ "app/main.c": "", ".hidden/x": "" });
-  await machine.succeed("trust", machine.home);
+  for (const folder of ["app", machine.home]) await machine.succeed("trust", folder);
   await machine.succeed("chat", "-p", "!echo listed");
   machine.configure({ remote: { roots: [join(machine.work, "app")] } });
   for (let line = 0; line < 3; line++) await hub.api("exec", { machines: "alpha", command: `echo ${line}` });
@@ -94,10 +94,7 @@ test("a machine shows its audit log and directories only as far as the caller ma
 });
 
 test("an agent chat starts in a chosen directory, shows its state, and is found, exported and deleted", async (context) => {
-  const { machine, model, page } = await withPage(
-    context,
-    startFleet({ config: { remote: { require_trust: true } } }),
-  );
+  const { machine, model, page } = await withPage(context, startFleet({ trusted: false }));
   machine.write({ "shop/app/index.js": "" });
   await machine.succeed("trust", "shop");
   await button(page, "New chat on alpha").click();

@@ -1,7 +1,15 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { becomes, lendModel, startAsk, startFleet, startHub, startMachine } from "./support/fleet.ts";
+import {
+  becomes,
+  lendModel,
+  startAsk,
+  startFleet,
+  startHub,
+  startMachine,
+  UNRESTRICTED,
+} from "./support/fleet.ts";
 import { jsonLines, newHost } from "./support/host.ts";
 import { needProgram } from "./support/programs.ts";
 import { isRunning } from "./support/scratch.ts";
@@ -19,7 +27,7 @@ test("the agent reads a file and runs a command on the machine that was named", 
   for (const machine of machines) {
     const { hostname } = machine;
     machine.write({ "note.txt": `this is ${hostname}\n` });
-    const command = `touch asked-${hostname}; pwd`;
+    const command = `echo > asked-${hostname}; pwd`;
     model.step({
       text: "Looking.",
       calls: [
@@ -114,7 +122,7 @@ test("a typed command needs no model and no card, and sees no key", async () => 
 });
 
 test("Ctrl-C stops the turn and its command on the machine", async () => {
-  const { machine, model } = await startFleet();
+  const { machine, model } = await startFleet({ config: UNRESTRICTED });
   model.call("execute_command", { command: "echo $$ > pid; echo started; exec sleep 600" });
   const turn = startAsk(machine, "alpha", "go");
   await expect.poll(() => readFileSync(join(machine.work, "pid"), "utf8")).toMatch(/\d\n/);
@@ -151,7 +159,7 @@ test("a turn gets 200 steps, and then one closing reply without tools", async ()
 test("on a terminal, a card is put to the person and a reply can't steer the screen", async (context) => {
   needProgram(context, "script");
   context.skip(process.platform !== "linux", "this needs the script command of util-linux");
-  const { machine, model } = await startFleet({ config: { mode: "edit" } });
+  const { machine, model } = await startFleet();
   model.call("execute_command", { command: "touch approved #\r\x1b[2Kls" });
   model.reply("made\x1b]0;title\x07\x1b[2J it");
   const terminal = machine.startOnTerminal(["ask", "alpha", "go"]);

@@ -1,7 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { lendModel, openChat, startAsk, startFleet, startHub, startMachine } from "./support/fleet.ts";
+import {
+  lendModel,
+  openChat,
+  startAsk,
+  startFleet,
+  startHub,
+  startMachine,
+  UNRESTRICTED,
+} from "./support/fleet.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 
 const command = (text) => ["execute_command", { command: text }];
@@ -10,7 +18,7 @@ const command = (text) => ["execute_command", { command: text }];
 async function teammateOn({ shared = false, config = {} } = {}) {
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   const key = shared ? await hub.succeed("hub", "key", "create", "ops", "--enrol", "--shared") : hub.key;
-  const machine = await startMachine(hub, "alpha", { model, key, config: { mode: "edit", ...config } });
+  const machine = await startMachine(hub, "alpha", { model, key, config });
   const [ops, dev] = [await hub.connect(), await hub.connect(await hub.addUser("dev", "--allow", "run"))];
   const chat = await openChat(dev, machine);
   const answerAs = (connection, card, answer, more = {}) =>
@@ -34,7 +42,7 @@ async function teammateOn({ shared = false, config = {} } = {}) {
 }
 
 test.for([false, true])("a teammate can't approve their own way in (shared: %s)", async (shared) => {
-  const { hub, machine, ops, chat, answerAs, has } = await teammateOn({ shared });
+  const { hub, machine, ops, chat, answerAs, has } = await teammateOn({ shared, config: UNRESTRICTED });
   await chat.send("!touch made", { mode: "auto" });
   const [card] = await chat.has(1, "card");
   expect(card).toMatchObject({ for_approver: true, caller: { name: "dev" } });
@@ -154,7 +162,7 @@ test("an answer that is sent twice runs the command once", async () => {
 
 test("farhand approvals answers all three cards from a shell", async () => {
   const { hub, machine, model } = await startFleet({
-    config: { remote: { max_mode: "manual", approval_timeout: 600 } },
+    config: { remote: { max_mode: "manual" } },
   });
   model.call("ask_user", { question: "Which?", options: ["red", "blue"] });
   model.call("propose_plan", { plan: "Paint it" });
@@ -189,9 +197,7 @@ test("farhand approvals answers all three cards from a shell", async () => {
 });
 
 test("a switch of mode and model applies from the next step, and a lowered mode says why", async () => {
-  const { hub, machine, model } = await startFleet({
-    config: { mode: "plan", remote: { max_mode: "edit" } },
-  });
+  const { hub, machine, model } = await startFleet({ config: { mode: "plan" } });
   const lent = await startScriptedModel();
   await lendModel(hub, lent);
   const chat = await openChat(await hub.connect(), machine);

@@ -6,7 +6,7 @@ import { dialHub } from "../src/platform/dial.ts";
 import { deferred } from "../src/protocol/async.ts";
 import { GRANT_HEADER, ROUTES } from "../src/protocol/http.ts";
 import { mintSessionId } from "../src/protocol/ids.ts";
-import { openChat, startAsk, startMachines, watchTurn } from "./support/fleet.ts";
+import { openChat, startAsk, startMachines, UNRESTRICTED, watchTurn } from "./support/fleet.ts";
 import { writeFiles } from "./support/scratch.ts";
 
 const coordinate = (laptop, machines, options = {}) =>
@@ -156,7 +156,6 @@ test("a grant can't answer a card, unlock, open a shell, type a command or reach
   await expect(onward.call("session.subscribe", { session: privateChat, after: 0 })).rejects.toMatchObject({
     kind: "not_found",
   });
-  target.configure({ mode: "edit" });
   target.setRules({ mode: "bypass" });
   const claim = {
     session: mintSessionId(target.id),
@@ -169,7 +168,9 @@ test("a grant can't answer a card, unlock, open a shell, type a command or reach
 });
 
 test("either gate alone stops a dispatch, and the caller's mode is a ceiling", async () => {
-  const { model, laptop, machines } = await startMachines(["prod-1", "strict", "open"]);
+  const { model, laptop, machines } = await startMachines(["prod-1", "strict", "open"], {
+    config: UNRESTRICTED,
+  });
   writeFiles(laptop.farhandHome, { "permissions.yaml": "deny: connect(exec:prod-*)" });
   machines[1].setRules({ self: "enforce", mode: "strict" });
   const run = async (mode, ...calls) => {
@@ -231,7 +232,7 @@ test("a dispatch to a locked machine has the window ask, and the password reache
 });
 
 test("a persistent shell keeps its state, and needs all that a terminal needs", async () => {
-  const { hub, model, laptop, machines } = await startMachines(["alpha"]);
+  const { hub, model, laptop, machines } = await startMachines(["alpha"], { config: UNRESTRICTED });
   const [machine] = machines;
   const shell = async (operation, more = {}) => {
     model.call("ssh_session", { operation, hostname: "alpha", ...more });
@@ -242,7 +243,7 @@ test("a persistent shell keeps its state, and needs all that a terminal needs", 
   expect(await shell("open")).toContain('no tool "ssh_session"');
   await hub.succeed("hub", "user", "add", "ops", "--allow", "terminal");
   expect(await shell("open")).toContain("Set remote.terminal to true");
-  machine.configure({ remote: { terminal: true } });
+  machine.configure({ ...UNRESTRICTED, remote: { ...UNRESTRICTED.remote, terminal: true } });
   const [, id] = (await shell("open")).match(/Shell (\w+) is open/);
   await shell("send", { id, input: "colour=teal" });
   await shell("send", { id, input: "echo $colour-$((6 * 7))" });

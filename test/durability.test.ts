@@ -10,7 +10,9 @@ import {
   startFleet,
   startHub,
   startMachine,
+  UNRESTRICTED,
 } from "./support/fleet.ts";
+import { needSandbox } from "./support/programs.ts";
 import { startProxy } from "./support/proxy.ts";
 import { isRunning } from "./support/scratch.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -82,7 +84,7 @@ test("every window shows the same transcript, also from a restarted hub while th
 });
 
 test("after kill -9 of the daemon, what was shown stays, its commands end, and the next message works", async () => {
-  const { hub, machine, model } = await startFleet();
+  const { hub, machine, model } = await startFleet({ config: UNRESTRICTED });
   const connection = await hub.connect();
   const [working, talking] = [await openChat(connection, machine), await openChat(connection, machine)];
   const command = `echo ran >> count; (trap '' TERM; exec sleep 600) & echo $$ $! > pids; echo under way; wait`;
@@ -191,7 +193,8 @@ test("a machine whose traffic is silently dropped goes offline, and comes back b
   await expect.poll(async () => (await machine.run("ask", "alpha", "!echo back")).stdout).toBe("back\n");
 });
 
-test("a queued message joins the running turn or outlives a crash, and Stop ends only the turn that it names", async () => {
+test("a queued message joins the running turn or outlives a crash, and Stop ends only the turn that it names", async (context) => {
+  await needSandbox(context);
   const { hub, machine, model } = await startFleet();
   const chat = await openChat(await hub.connect(), machine);
   model.call("execute_command", { command: "echo waiting; until [ -e go ]; do sleep 0.02; done" });

@@ -14,7 +14,6 @@ import { isRunning } from "./support/scratch.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 import { deviceLogin } from "./support/sign-in.ts";
 
-const DEFAULTS = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit", terminal: true } };
 const SIZE = { cols: 80, rows: 24 };
 const ENDED = "The access that this was begun with has been ended.";
 
@@ -22,7 +21,8 @@ async function startFleet({ proxied = false } = {}) {
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   await hub.api("users.update", { user: "ops", permissions: ["run", "terminal"] });
   const proxy = proxied ? await startProxy(hub) : undefined;
-  const machine = await startMachine(hub, "alpha", { model, config: DEFAULTS, url: (proxy ?? hub).url });
+  const config = { remote: { terminal: true } };
+  const machine = await startMachine(hub, "alpha", { model, config, url: (proxy ?? hub).url });
   return { hub, model, proxy, machine, ops: await hub.connect() };
 }
 
@@ -210,7 +210,7 @@ test("after a restart, queued messages wait to hear from the hub which of them m
 test("a turn's grant outlasts a sign-out, and ends with a revocation, as does what it began elsewhere", async () => {
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   await lendModel(hub, model);
-  const far = await startMachine(hub, "far", { config: DEFAULTS });
+  const far = await startMachine(hub, "far");
   const { id, key } = await hub.api("keys.create");
   const browser = await browserFrom(hub, { key });
   const near = await linkBareMachine(hub);
@@ -242,7 +242,7 @@ test("a turn's grant outlasts a sign-out, and ends with a revocation, as does wh
 test("a key that is revoked at one hub stops its work on a machine at another", async (context) => {
   const cluster = await startCluster(context);
   const [near, far] = cluster.hubs;
-  const machine = await startMachine(far, "alpha", { config: DEFAULTS });
+  const machine = await startMachine(far, "alpha");
   const { id, key } = await near.api("keys.create");
   const pid = await startJob(await near.connect(key), machine);
   await near.api("keys.revoke", { key: id });

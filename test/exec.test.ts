@@ -13,9 +13,7 @@ async function json(from, command, ...args) {
 }
 
 test("web-1 is not taken for web-10, alone or in a list", async () => {
-  const { laptop, machines } = await startMachines(["web-10"], {
-    config: { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } },
-  });
+  const { laptop, machines } = await startMachines(["web-10"]);
   for (const list of ["web-1", "web-10,web-1"])
     expect((await laptop.run("connect", "exec", list, "--", "touch ran")).stderr).toContain(
       'No machine is called "web-1"',

@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { mintSessionId } from "../src/protocol/ids.ts";
-import { openChat, startFleet } from "./support/fleet.ts";
+import { openChat, startFleet, UNRESTRICTED } from "./support/fleet.ts";
 import { scratch } from "./support/scratch.ts";
 
-async function chatIn(config) {
+async function chatIn(config = {}) {
   const fleet = await startFleet({ config });
   const has = (name) => existsSync(join(fleet.machine.work, name));
   return { ...fleet, has, chat: await openChat(await fleet.hub.connect(), fleet.machine) };
@@ -14,7 +14,7 @@ async function chatIn(config) {
 const touch = (name) => ["execute_command", { command: `touch ${name}` }];
 
 test("three gated calls in one step each get a card, which a window opened later can answer", async () => {
-  const { hub, machine, model, chat, has } = await chatIn({ mode: "edit" });
+  const { hub, machine, model, chat, has } = await chatIn();
   model.step({ calls: ["a", "b", "c"].map(touch) });
   model.reply("done");
   await chat.send("go");
@@ -35,7 +35,7 @@ test("three gated calls in one step each get a card, which a window opened later
 });
 
 test("an unanswered card is a denial, and max_mode lowers the mode that was asked for", async () => {
-  const { model, chat, has } = await chatIn({ remote: { max_mode: "edit", approval_timeout: 1 } });
+  const { model, chat, has } = await chatIn({ remote: { approval_timeout: 1 } });
   model.step({ calls: [touch("a")] });
   const reply = model.holdAfter("well");
   await chat.send("go", { mode: "auto" });
@@ -64,7 +64,7 @@ test("an edit's card shows the diff, and the edit is not applied to a file that 
 });
 
 test("an approval does not outlast the machine's consent", async () => {
-  const { machine, model, chat, has } = await chatIn({ mode: "edit" });
+  const { machine, model, chat, has } = await chatIn();
   model.step({ calls: [touch("a")] });
   model.reply("refused");
   await chat.send("go");
@@ -81,7 +81,10 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
     scratch({ "app.log": "needle in a log\n" }),
     scratch({ secret: "needle outside" }),
   ];
-  const { machine, model, chat } = await chatIn({ remote: { read_roots: [logs] } });
+  const { machine, model, chat } = await chatIn({
+    ...UNRESTRICTED,
+    remote: { ...UNRESTRICTED.remote, read_roots: [logs] },
+  });
   machine.write({ ".ssh/id": "needle key", "plain.txt": "needle here" });
   const link = (target, name) => symlinkSync(target, join(machine.work, name));
   link(outside, "out");
@@ -121,7 +124,7 @@ test("the floor and the roots hold through links, searches and AGENTS.md, even i
 });
 
 test("what .env holds can't be learnt by a search or by a failed edit", async () => {
-  const { machine, model, chat } = await chatIn({ mode: "edit" });
+  const { machine, model, chat } = await chatIn();
   machine.write({ ".env": "TOKEN=abc" });
   model.step({
     calls: [
@@ -140,7 +143,7 @@ test("what .env holds can't be learnt by a search or by a failed edit", async ()
 });
 
 test("a session starts only in a trusted directory under the roots", async () => {
-  const { hub, machine } = await startFleet({ config: { remote: { require_trust: true } } });
+  const { hub, machine } = await startFleet({ trusted: false });
   const connection = await hub.connect();
   const create = (directory) =>
     connection.call("session.create", { session: mintSessionId(machine.id), kind: "agent", directory });
@@ -153,7 +156,7 @@ test("a session starts only in a trusted directory under the roots", async () =>
 });
 
 test("calls in one step run together, but changes to one file keep their order", async () => {
-  const { model, chat } = await chatIn({});
+  const { model, chat } = await chatIn(UNRESTRICTED);
   const meet = (mine, other) => [
     "execute_command",
     { command: `touch ${mine}; until [ -e ${other} ]; do sleep 0.02; done; cat f` },
@@ -175,7 +178,7 @@ test("calls in one step run together, but changes to one file keep their order",
 });
 
 test("a write waits for a command before it, even one that waits on a card", async () => {
-  const { machine, model, chat } = await chatIn({ mode: "edit" });
+  const { machine, model, chat } = await chatIn();
   machine.write({ conf: "old" });
   model.step({
     calls: [
@@ -194,9 +197,12 @@ test("a write waits for a command before it, even one that waits on a card", asy
 });
 
 test("a model that ignores its prompt changes nothing in plan mode, and never its own policy", async () => {
-  const { machine, model, chat, has } = await chatIn({});
+  const { machine, model, chat, has } = await chatIn();
   const rules = join(machine.farhandHome, "permissions.yaml");
-  machine.configure({ remote: { roots: [machine.work, join(machine.work, "..")] } });
+  machine.configure({
+    ...UNRESTRICTED,
+    remote: { ...UNRESTRICTED.remote, roots: [machine.work, join(machine.work, "..")] },
+  });
   machine.write({ kept: "a" });
   const command = (text) => ["execute_command", { command: text }];
   const changes = [
@@ -228,7 +234,7 @@ test("a model that ignores its prompt changes nothing in plan mode, and never it
 });
 
 test("with no sandbox, a read-only command needs no card unless its tree holds a secret", async () => {
-  const { machine, model, chat } = await chatIn({ mode: "edit" });
+  const { machine, model, chat } = await chatIn({ sandbox: "off" });
   machine.write({ "src/a": "TOKEN in code\n", ".env": "TOKEN=abc\n" });
   model.step({
     calls: ["grep -r TOKEN src", "grep -r TOKEN ."].map((command) => ["execute_command", { command }]),
@@ -241,7 +247,7 @@ test("with no sandbox, a read-only command needs no card unless its tree holds a
 });
 
 test("half a call, an unknown tool and a wrong input become results that the model can read", async () => {
-  const { model, chat, has } = await chatIn({});
+  const { model, chat, has } = await chatIn();
   const call = (name, args) => ({ id: "same", function: { name, arguments: args } });
   const tool_calls = [
     call("teleport", "{}"),

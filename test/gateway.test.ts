@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROVIDER_TYPES } from "../src/protocol/model.ts";
-import { lendModel, startAsk, startHub, startMachine } from "./support/fleet.ts";
+import { lendModel, startAsk, startHub, startMachine, UNRESTRICTED } from "./support/fleet.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 
 const KEY = "provider-key-0123456789";
@@ -87,6 +87,7 @@ test("a machine whose owner may not run commands gets no model", async () => {
 
 test("a turn that is refused its model half-way has failed, and does not count as never begun", async () => {
   const { hub, model, machine } = await fleetOnHubModel();
+  machine.configure(UNRESTRICTED);
   model.call("execute_command", { command: "touch began; until [ -e go ]; do sleep 0.05; done" });
   const asking = machine.run("ask", "*", "Go", "--json");
   await expect.poll(() => readdirSync(machine.work)).toContain("began");

@@ -70,7 +70,7 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
   for (const trace of ["private-plans", elsewhere, apart.session])
     expect(await hub.everythingStored()).not.toContain(trace);
 
-  machine.configure({ remote: { roots: [elsewhere] } });
+  machine.configure({ remote: { roots: [elsewhere], require_trust: false } });
   await say(covered, model, "after-the-edit");
   await lists(ops, "private-plans");
   await expect.poll(() => browser.view().state).toBe("failed");
@@ -80,7 +80,7 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
   const copy = await ops.call("chats.read", { session: apart.session, after: 0 });
   expect(JSON.stringify(copy)).toContain("heard private-plans");
 
-  machine.configure({ remote: { roots: [elsewhere], require_trust: true } });
+  machine.configure({ remote: { roots: [elsewhere] } });
   await lists(ops);
   expect(await hub.query("SELECT id FROM chats UNION SELECT chat_id FROM chat_events")).toEqual([]);
   await machine.succeed("trust", elsewhere);
@@ -88,8 +88,7 @@ test("approvers see the terminal sessions that remote: covers, while it does, an
 });
 
 test("terminal chats from before the machine was enrolled stay on it until they are written in or shared", async () => {
-  const config = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } };
-  const { hub, model, machine } = await startFleet({ config });
+  const { hub, model, machine } = await startFleet();
   await machine.succeed("logout");
   const chats = {};
   for (const name of ["kept", "resumed", "shared"]) {

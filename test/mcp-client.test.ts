@@ -5,21 +5,21 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
-import { openChat, startFleet } from "./support/fleet.ts";
+import { openChat, startFleet, UNRESTRICTED } from "./support/fleet.ts";
 import { jsonLines } from "./support/host.ts";
 import { notesServer } from "./support/mcp-server.js";
 import { isRunning } from "./support/scratch.ts";
 
 const PROGRAM = join(import.meta.dirname, "support/mcp-server.js");
 
-const DEFAULTS = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } };
-
+/** A machine with the server `notes`, whose tools a rule allows. */
 async function withNotes(config = {}, server = {}) {
   const fleet = await startFleet({ env: { NOTES_TOKEN: "granted", OTHER_SECRET: "withheld" } });
   const { hub, machine, model } = fleet;
   const file = join(machine.home, "notes");
   const notes = { command: process.execPath, args: [PROGRAM, "~/notes"], ...server };
   machine.configure({ mcp: { notes }, ...config });
+  machine.setRules({ allow: ["mcp(notes:*)"] });
   const chat = await openChat(await hub.connect(), machine);
   return {
     ...fleet,
@@ -44,7 +44,8 @@ async function withNotes(config = {}, server = {}) {
 }
 
 test("a server's tool passes the mode, a card and the rules, and is in the audit log", async () => {
-  const { hub, machine, chat, notes, offered, use } = await withNotes({ mode: "edit" });
+  const { hub, machine, chat, notes, offered, use } = await withNotes();
+  machine.setRules({});
   const adding = use("mcp__notes__add", { note: "first" });
   const [card] = await chat.has(1, "card");
   expect(card).toMatchObject({ target: "notes:add", input: { note: "first" } });
@@ -73,7 +74,10 @@ test("a server's tool passes the mode, a card and the rules, and is in the audit
 });
 
 test("a server gets only the variables that are meant for it, and ends with the daemon", async () => {
-  const { machine, offered, use } = await withNotes({}, { env: { LEVEL: 3 }, pass_env: "NOTES_TOKEN" });
+  const { machine, offered, use } = await withNotes(UNRESTRICTED, {
+    env: { LEVEL: 3 },
+    pass_env: "NOTES_TOKEN",
+  });
   expect((await use("execute_command", { command: "echo token=$NOTES_TOKEN" })).output).toBe("token=\n");
   const seen = JSON.parse((await use(offered()[1].name)).output);
   expect(seen).toMatchObject({ LEVEL: "3", NOTES_TOKEN: "granted" });
@@ -87,9 +91,8 @@ test("a server that ignores its input's end still ends with a daemon that is kil
     command: "sh",
     args: ["-c", '"$@"; exec sleep 600', "sh", process.execPath, PROGRAM, "~/notes"],
   };
-  const { machine, offered, use } = await withNotes(DEFAULTS, lingering);
+  const { machine, offered, use } = await withNotes({}, lingering);
   await use("time");
-  machine.setRules({ allow: ["mcp(notes:*)"] });
   const { parent } = JSON.parse((await use(offered()[1].name)).output);
   expect(isRunning(parent)).toBe(true);
   await machine.crash();
@@ -97,15 +100,11 @@ test("a server that ignores its input's end still ends with a daemon that is kil
 });
 
 test("a server is not handed the descriptor of a terminal that is open", async () => {
-  const { hub, machine, offered, use } = await withNotes({
-    ...DEFAULTS,
-    remote: { max_mode: "edit", terminal: true },
-  });
+  const { hub, machine, offered, use } = await withNotes({ remote: { terminal: true } });
   await hub.succeed("hub", "user", "add", "ops", "--allow", "terminal");
   const owner = await hub.connect();
   await owner.call("terminal.open", { machine: machine.id, id: "open", size: { cols: 80, rows: 24 } });
   await use("time");
-  machine.setRules({ allow: ["mcp(notes:*)"] });
   expect(JSON.parse((await use(offered()[1].name)).output).terminals).toEqual([]);
 });
 

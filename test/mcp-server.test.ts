@@ -4,7 +4,7 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
 import { LIMITS } from "../src/protocol/limits.ts";
-import { startFleet, startMachines } from "./support/fleet.ts";
+import { startFleet, startMachines, UNRESTRICTED } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { needSandbox } from "./support/programs.ts";
 import { isRunning } from "./support/scratch.ts";
@@ -45,7 +45,8 @@ async function startSleeper(machine, call, options) {
 
 test.for(["legacy", { pin: "2026-07-28" }])(
   "a client of era %j works across a fleet",
-  async (negotiation) => {
+  async (negotiation, context) => {
+    await needSandbox(context);
     const { laptop, machines } = await startMachines(["web-1", "web-2"]);
     const { client, call } = await startClient(laptop, { negotiation });
     const { tools } = await client.listTools();
@@ -125,7 +126,7 @@ test("a prompt is never a typed command, and nothing in it is expanded", async (
 test.for(["cancels the call", "closes stdin", "sends SIGTERM"])(
   "the command is stopped when the client %s",
   async (how) => {
-    const { machine } = await startFleet();
+    const { machine } = await startFleet({ config: UNRESTRICTED });
     const { client, transport, call } = await startClient(machine);
     const stop = new AbortController();
     const { result, pid } = await startSleeper(machine, call, { signal: stop.signal });
@@ -177,7 +178,7 @@ test("it starts with nobody signed in, says so, and works after a login", async 
 
 test("a command's result names what the sandbox refused, and says nothing when it refused nothing", async (context) => {
   await needSandbox(context);
-  const { laptop, machines } = await startMachines(["web-1"], { config: { mode: "plan", sandbox: "auto" } });
+  const { laptop, machines } = await startMachines(["web-1"], { config: { mode: "plan" } });
   machines[0].write({ ".env": "A=1\n", open: "A=2\n" });
   const { call } = await startClient(laptop);
   const exec = (command) => call("exec", { hostname: "web-1", command });

@@ -70,7 +70,7 @@ test("check explains a decision with no daemon, and exits 0 whatever it is", asy
 });
 
 test("every decision is audited, and the hub's record exposes a log that the machine has rewritten", async () => {
-  const { hub, machine, model } = await startFleet({ config: { mode: "edit" } });
+  const { hub, machine, model } = await startFleet();
   model.step({
     calls: [
       ["list_dir", {}],

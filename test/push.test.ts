@@ -16,7 +16,7 @@ import { startScriptedModel } from "./support/scripted-model.ts";
 async function stage() {
   const [service, model] = await Promise.all([startPushService(), startScriptedModel()]);
   const hub = await startHub({ env: { FARHAND_PUSH_ORIGINS: service.origin } });
-  const machine = await startMachine(hub, "alpha", { model, config: { mode: "edit" } });
+  const machine = await startMachine(hub, "alpha", { model });
 
   /** A browser's sign-in that has push on, and no window. */
   async function subscribed({ key = hub.key, statuses = [] } = {}) {

@@ -7,7 +7,6 @@ import { scratch } from "./support/scratch.ts";
 import { queryPostgres } from "./support/services.ts";
 import { deviceLogin, signIn } from "./support/sign-in.ts";
 
-const DEFAULTS = { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } };
 const PASSWORD = "correct horse battery";
 
 const works = (calling) =>
@@ -19,7 +18,7 @@ const works = (calling) =>
 /** A hub with something of each kind that can be closed. */
 async function openHub(options = {}) {
   const hub = await startHub(options);
-  const machine = await startMachine(hub, "alpha", { config: DEFAULTS });
+  const machine = await startMachine(hub, "alpha");
   const ops = await hub.connect();
   const { workspace } = await hub.api("session.get");
   const people = {};

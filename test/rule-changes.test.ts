@@ -4,7 +4,6 @@ import { startFleet } from "./support/fleet.ts";
 import { jsonLines, newHost } from "./support/host.ts";
 import { writeFiles } from "./support/scratch.ts";
 
-const DEFAULTS = { config: { mode: "edit", sandbox: "auto", remote: { max_mode: "edit" } } };
 const { username } = userInfo();
 
 async function changesOn(host) {
@@ -25,7 +24,7 @@ test("with no daemon, each change by the command is in the audit log, and so is 
 });
 
 test("a daemon records changes by the command, by hand and from while it was stopped, in one chain", async () => {
-  const { hub, machine } = await startFleet(DEFAULTS);
+  const { hub, machine } = await startFleet();
   await machine.succeed("permissions", "ask", "web_fetch");
   machine.setRules({ dney: ["web_fetch"] });
   await expect.poll(() => changesOn(machine)).toHaveLength(2);

@@ -6,7 +6,7 @@ import { findAccount, servicePaths } from "../src/cli/service/definition.ts";
 import { saveProxies } from "../src/cli/service/environment-file.ts";
 import { placesInPlist, plist } from "../src/cli/service/plist.ts";
 import { placesInUnit, unitFile } from "../src/cli/service/unit-file.ts";
-import { startFleet } from "./support/fleet.ts";
+import { startFleet, UNRESTRICTED } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { needProgram } from "./support/programs.ts";
 import { scratch, writeFiles } from "./support/scratch.ts";
@@ -142,7 +142,7 @@ test.runIf(process.platform === "linux")(
   async () => {
     const { hub, model, machine } = await startFleet();
     const local = { type: "openai-compatible", base_url: model.url, api_key_env: "LOCAL_TOKEN" };
-    machine.configure({ providers: { local } });
+    machine.configure({ ...UNRESTRICTED, providers: { local } });
     const scripts = { systemctl: RUNNING, loginctl: "echo Linger=no", journalctl: "echo a line" };
     const { service, calls } = standIns(scripts, { LOCAL_TOKEN: "from-the-shell" });
     const unit = join(machine.home, ".config/systemd/user/farhand.service");

@@ -5,8 +5,11 @@ import { expect, test } from "vitest";
 import { openChat, startFleet } from "./support/fleet.ts";
 import { scratch, writeFiles } from "./support/scratch.ts";
 
-async function startChat() {
-  const { hub, machine, model } = await startFleet();
+/** A machine that takes work in a project that it does not trust. */
+const UNTRUSTED = { trusted: false, config: { remote: { require_trust: false } } };
+
+async function startChat(options = {}) {
+  const { hub, machine, model } = await startFleet(options);
   const chat = await openChat(await hub.connect(), machine);
   const custom = async () => (await chat.call("commands.list", { machine: machine.id })).slice(5);
   /** Gives what the model read of the message. */
@@ -21,7 +24,7 @@ async function startChat() {
 }
 
 test("commands come from the config folder and a trusted project, and an argument is only text", async () => {
-  const { machine, chat, custom, say } = await startChat();
+  const { machine, chat, custom, say } = await startChat(UNTRUSTED);
   writeFiles(machine.farhandHome, {
     "commands/deploy.md":
       "\uFEFF---\r\ndescription: Deploy: the app\r\nargument-hint: [env] [tag]\r\nmodel: other\r\n---\r\nShip $2 to $1 for $100. All: $ARGUMENTS\r\n",
@@ -89,7 +92,7 @@ test("a skill that disables model invocation is for people only", async () => {
 });
 
 test("a skill is offered by its description, and loaded only on demand", async () => {
-  const { machine, model, custom, say } = await startChat();
+  const { machine, model, custom, say } = await startChat(UNTRUSTED);
   writeFiles(machine.farhandHome, {
     "skills/README.md": "No skill.",
     "skills/backup/SKILL.md":
@@ -150,6 +153,6 @@ test("/review changes nothing, takes its argument for a name, and gives the mode
   model.step({ calls: [write] });
   await say("now fix it");
   expect(readdirSync(machine.work)).toContain("made");
-  expect(chat.transcript().mode).toBe("auto");
+  expect(chat.transcript().mode).toBe("edit");
   expect(JSON.stringify(model.requests.at(-1).body.messages.slice(1))).not.toContain("is in plan mode");
 });

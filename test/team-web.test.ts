@@ -236,7 +236,7 @@ test("an admin lifts the three switches that block a member, and sees what the m
 });
 
 test("a chat is watched, then driven under the driver's own name, then private again", async (context) => {
-  const { hub, machine, model } = await startFleet({ config: { mode: "edit" } });
+  const { hub, machine, model } = await startFleet();
   const [author, guest] = await Promise.all([
     openAs(context, hub.url, hub.key),
     openAs(context, hub.url, await hub.addUser("dev", "--allow", "run")),
@@ -279,7 +279,7 @@ test("a chat is watched, then driven under the driver's own name, then private a
 });
 
 test("an admin makes private the shared chat of someone who was disabled", async (context) => {
-  const { hub, machine } = await startFleet({ config: { mode: "edit" } });
+  const { hub, machine } = await startFleet();
   const dev = await hub.connect(await hub.addUser("dev", "--allow", "run"));
   const chat = await openChat(dev, machine);
   await expect.poll(() => dev.call("chats.list", {})).toHaveLength(1);

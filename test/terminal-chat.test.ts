@@ -11,7 +11,7 @@ async function startAlone(config = {}) {
   const model = await startScriptedModel();
   const host = newHost();
   const local = { type: "openai-compatible", base_url: model.url, models: ["big"], context: 100_000 };
-  host.configure({ model: "local/small", providers: { local }, sandbox: "off", ...config });
+  host.configure({ model: "local/small", providers: { local }, ...config });
   onTestFinished(() =>
     expect.poll(() => existsSync(join(host.farhandHome, "state/daemon.sock"))).toBe(false),
   );
@@ -169,7 +169,7 @@ test("a model's text can't steer or break the terminal, at any width", async () 
 });
 
 test("a daemon that dies is started again, and the chat goes on", async () => {
-  const { host, model } = await startAlone({ mode: "auto" });
+  const { host, model } = await startAlone();
   const daemon = host.start(["daemon"]);
   await daemon.prints("Not linked");
   const terminal = await startChat(host);
@@ -188,9 +188,7 @@ test("a daemon that dies is started again, and the chat goes on", async () => {
 });
 
 test("a coordinator merges its machines' cards and groups their results", async () => {
-  const { model, machines, laptop } = await startMachines(["web-1", "web-2"], {
-    config: { remote: { max_mode: "edit" } },
-  });
+  const { model, machines, laptop } = await startMachines(["web-1", "web-2"]);
   const terminal = await startChat(laptop, ["--machine", "web-*", "--mode", "auto"]);
   await terminal.shows("directing web-1, web-2");
   model.call("connect", { operation: "exec", hostname: "web-*", command: "touch made && echo same" });

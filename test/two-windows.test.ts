@@ -6,17 +6,17 @@ import { becomes, lendModel, startFleet } from "./support/fleet.ts";
 import { startProxy } from "./support/proxy.ts";
 import { KEYS, openTerminal } from "./support/terminal.ts";
 
-async function startWithPage(context, options = {}) {
-  const [browser, fleet] = await Promise.all([startBrowser(context), startFleet(options)]);
+async function startWithPage(context) {
+  const [browser, fleet] = await Promise.all([startBrowser(context), startFleet()]);
   const proxy = await startProxy(fleet.hub);
   const page = await browser.open(proxy.url);
   await signIn(page, fleet.hub.key);
-  await page.getByText(/^(Auto|Edit) mode/).waitFor();
+  await page.getByText(/^Edit mode/).waitFor();
   return { ...fleet, page, proxy };
 }
 
 test("the terminal and the browser are two windows on one session", async (context) => {
-  const { hub, machine, model, page } = await startWithPage(context, { config: { mode: "edit" } });
+  const { hub, machine, model, page } = await startWithPage(context);
   await lendModel(hub, model, { id: "lent-id" });
   const terminal = openTerminal(machine, ["chat"]);
   await terminal.shows("edit mode");
@@ -74,7 +74,7 @@ test("the terminal and the browser are two windows on one session", async (conte
 test("/remote shares a session outside the roots until its terminal exits", async (context) => {
   const { machine, model, page } = await startWithPage(context);
   const terminal = openTerminal(machine, ["chat"], { cwd: machine.home, cols: 160 });
-  await terminal.shows("auto mode");
+  await terminal.shows("edit mode");
   model.reply("Said in private.");
   terminal.say("Private");
   await terminal.shows("Said in private.");
@@ -100,7 +100,9 @@ test("the composer completes files and commands, and sends attachments", async (
     .toMatch(/^\/new.*\/rename.*\/model.*\/mode.*\/help.*On the device\/compact.*\/undo/);
   await box.fill("/mode");
   await box.press("Enter");
-  await page.getByRole("dialog").getByRole("button", { name: "Edit" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Manual" }).click();
+  await page.getByText("ops switched to manual mode.").waitFor();
+  await say(page, "/mode edit");
   await page.getByText("ops switched to edit mode.").waitFor();
 
   const picker = page.locator("input[type=file]");

@@ -101,11 +101,7 @@ test("a killed daemon's turn is marked, and a message sent meanwhile waits for a
 });
 
 test("on a phone, approvals are answered, Stop stops, and errors are inline", async (context) => {
-  const { machine, model, page } = await openApp(
-    context,
-    { config: { mode: "edit" } },
-    { viewport: { width: 390, height: 800 } },
-  );
+  const { machine, model, page } = await openApp(context, {}, { viewport: { width: 390, height: 800 } });
   model.call("execute_command", { command: `touch allowed # ${"wide ".repeat(40)}` });
   model.call("execute_command", { command: "touch denied" });
   const reply = model.holdAfter("and so on");
@@ -134,9 +130,7 @@ test("on a phone, approvals are answered, Stop stops, and errors are inline", as
 });
 
 test("a plan is sent back, questioned and carried out, and a command is edited on its card", async (context) => {
-  const { machine, model, page } = await openApp(context, {
-    config: { mode: "edit", remote: { max_mode: "edit" } },
-  });
+  const { machine, model, page } = await openApp(context);
   model.call("propose_plan", { plan: "1. **Guess**" });
   model.call("ask_user", {
     question: "Which port?",

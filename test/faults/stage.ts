@@ -4,7 +4,7 @@ import { Connection } from "../../src/client/connection.ts";
 import { dialHub } from "../../src/platform/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { randomId } from "../../src/protocol/ids.ts";
-import { lendModel, startMachine } from "../support/fleet.ts";
+import { lendModel, startMachine, UNRESTRICTED } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
@@ -29,7 +29,7 @@ export async function setStage(hub) {
     ].map(async ([hostname, own]) => {
       const proxy = await startProxy(hub);
       // Nobody answers the card of a dispatch whose caller was killed.
-      const config = { remote: { approval_timeout: 5 } };
+      const config = { ...UNRESTRICTED, remote: { ...UNRESTRICTED.remote, approval_timeout: 5 } };
       const options = { model: own, config, url: proxy.url, env: QUICK_HEARTBEAT };
       const machine = await startMachine(hub, hostname, options);
       return Object.assign(machine, { proxy });

@@ -8,6 +8,7 @@ import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
 import { dialHub } from "../../src/platform/dial.ts";
 import { farhandPaths } from "../../src/platform/paths.ts";
+import { setTrust } from "../../src/platform/trust.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
@@ -94,11 +95,25 @@ function logIn({ environment }, url, options) {
   return signIn(farhandPaths(environment), new URL(url).href.replace(/\/?$/, "/"), options);
 }
 
-/** An enrolled machine whose daemon has linked. With no `model` it uses the hub's. */
+/** The config for a test whose model must change things by command, with no card. */
+export const UNRESTRICTED = { mode: "auto", sandbox: "off", remote: { max_mode: "auto" } };
+
+/**
+ * An enrolled machine whose daemon has linked, on the product's defaults but for `config`. Its roots are trusted, as
+ * after `farhand remote enable`. With no `model` it uses the hub's.
+ */
 export async function startMachine(
   hub,
   hostname,
-  { model = undefined, config = {}, env = {}, url = hub.url, key = hub.key, account = {} } = {},
+  {
+    model = undefined,
+    config = {},
+    trusted = true,
+    env = {},
+    url = hub.url,
+    key = hub.key,
+    account = {},
+  } = {},
 ) {
   const host = newHost(env, account);
   const own = model && {
@@ -106,14 +121,11 @@ export async function startMachine(
     providers: { local: { type: "openai-compatible", base_url: model.url } },
   };
   const configure = ({ remote = {}, ...rest }) =>
-    host.configure({
-      ...own,
-      mode: "auto",
-      sandbox: "off",
-      ...rest,
-      remote: { enabled: true, roots: [host.work], max_mode: "auto", require_trust: false, ...remote },
-    });
+    host.configure({ ...own, ...rest, remote: { enabled: true, roots: [host.work], ...remote } });
   configure(config);
+  if (trusted)
+    for (const root of config.remote?.roots ?? [host.work])
+      setTrust(farhandPaths(host.environment), root, true);
   await logIn(host, url, { key, name: hostname, enrol: true });
   const machine = {
     ...host,

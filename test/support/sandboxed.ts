@@ -21,7 +21,7 @@ export async function startSandboxed(context, { account = {}, config = {}, env =
     const { status } = spawnSync(process.execPath, [inject("farhand"), "--version"], account);
     context.skip(status !== 0, "an ordinary user can't reach this checkout");
   }
-  const fleet = await startFleet({ account, env, config: { mode: "edit", sandbox: "auto", ...config } });
+  const fleet = await startFleet({ account, env, config });
   const { hub, machine, model } = fleet;
   const chat = await openChat(await hub.connect(), machine);
   return {
