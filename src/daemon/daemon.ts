@@ -119,6 +119,8 @@ export async function startDaemon({
     isIdle: () => socket.windows() + shells.count + terminals.count === 0 && !sessions.busy && !jobs.busy,
     async close() {
       closing.abort();
+      // A window that came now would find the store closed. Refused, it waits for the next daemon.
+      socket.refuseNew();
       // The link and the socket stay up until windows have been told how their turns ended.
       await Promise.all([
         retention,

@@ -16,7 +16,7 @@ const MAX_SOCKET_PATH_BYTES = 103;
 export async function listenLocally(
   path: string,
   api: MachineApi,
-): Promise<{ windows(): number; close(): void }> {
+): Promise<{ windows(): number; refuseNew(): void; close(): void }> {
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
     throw new FarhandError("config", message);
@@ -41,6 +41,11 @@ export async function listenLocally(
   });
   return {
     windows: () => sockets.clients.size,
+    refuseNew() {
+      server.on("connection", (connection) => connection.destroy());
+      // These are the ones that are still in their handshake.
+      server.closeAllConnections();
+    },
     close() {
       for (const socket of sockets.clients) socket.terminate();
       server.close();
