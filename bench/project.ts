@@ -21,7 +21,7 @@ const QUERIES = ["sessionstore", "packages/gate", "rtrycfg", "index.ts", "web bu
 const COMMANDS = {
   "read-only": "echo pong",
   "could write": "sh -c 'echo pong'",
-  writes: "date +%N > a; echo pong",
+  writes: "sh -c 'date +%N > a; echo pong'",
 };
 const WORDS = `session store gate retry config index button model client server stream parser policy router
   upload worker test web cache token queue audit theme`.split(/\s+/);

@@ -15,6 +15,12 @@ const write = (path, content) => ["file_write", { path, content }];
 const keptIn = (report, what) => new RegExp(`${what} \\w+ kept for 30 days in (.+)`).exec(report)[1];
 const kept = (report, what, name) => readFileSync(join(keptIn(report, what), name), "utf8").trim();
 
+/** A snapshot is kept only of files that have been still for a tick of the coarsest file system's clock. */
+function stillForATick() {
+  const made = Date.now();
+  return expect.poll(() => Date.now() - made).toBeGreaterThan(2_100);
+}
+
 /** A machine on the product's defaults, whose owner allows every card. */
 async function startProject(context, setUp) {
   await needSandbox(context);
@@ -164,9 +170,7 @@ test("/undo leaves a person's and another session's work, and shows each conflic
 
 test("a snapshot that is used again misses no change, and a directory that is too large is reported", async (context) => {
   const { shell, read, chat } = await startProject(context, "mkdir dir; echo old > dir/a; echo old > b");
-  // A snapshot is kept only of files that have been still for a tick of the coarsest file system's clock.
-  const made = Date.now();
-  await expect.poll(() => Date.now() - made).toBeGreaterThan(2_100);
+  await stillForATick();
   await chat.turn("look", change("sh -c true"));
   await chat.turn("same size", change("sh -c true"), change("sed -i s/old/new/ dir/a"));
   shell("echo own > b");
@@ -264,4 +268,32 @@ test("a redirect that is made after its call has returned is undone", async (con
   await expect.poll(() => read("f")).toEqual(["new"]);
   await chat.report("/undo");
   expect(read("f")).toEqual(["old"]);
+});
+
+test("a redirect onto a file that is too large to copy asks first", async (context) => {
+  const { model, shell, chat } = await startProject(context, "yes line | head -c 12000000 > f");
+  model.call(...run("sort f > f"));
+  model.reply("ok");
+  await chat.send("sort it");
+  const [card] = await chat.has(1, "card");
+  expect(card.reason).toContain("/undo could not restore it");
+  await chat.answer(card, "deny");
+  await chat.has(1, "done");
+  expect(shell("wc -c < f").trim()).toBe("12000000");
+});
+
+test("no copy is kept of a file of credentials", async (context) => {
+  const { machine, shell, read, chat } = await startProject(
+    context,
+    "echo first-value | tee .env tls.key > .pgpass; echo plain > a",
+  );
+  await stillForATick();
+  await chat.turn("rotate", change("sed -i s/first/second/ .env; touch b"), write("tls.key", "second-value"));
+  expect(await chat.report("/undo", "error")).toMatch(
+    /Removed:\n {2}b\n.*\.env: it may hold credentials.*tls.key: it may/s,
+  );
+  expect(read(".env", "tls.key")).toEqual(["second-value", "second-value"]);
+  const stored = shell(`cd ${machine.farhandHome}/state; find undo undone snapshots -type f -exec cat {} +`);
+  expect(stored).toContain("plain");
+  expect(stored).not.toContain("-value");
 });

@@ -6,7 +6,7 @@ import { type CommandFacts, commandFacts, everyPlace, type Step } from "./comman
 import { commandFloor } from "./command-floor.ts";
 import { commandRestriction, ruleAllowing } from "./command-rules.ts";
 import { decideKeystrokes } from "./decide-keystrokes.ts";
-import { decidePath } from "./decide-path.ts";
+import { decidePath, unlessUndoable } from "./decide-path.ts";
 import { effectiveMode } from "./limits.ts";
 import { byMode } from "./mode-table.ts";
 import { knownChange } from "./shell/known-changes.ts";
@@ -53,7 +53,11 @@ export function decideCommand(access: CommandAccess, situation: Situation, polic
   const files = [...facts.redirects.map((file) => ({ file, vouched: false })), ...reads];
   const restricted = isBound(situation, policy) ? commandRestriction(facts, policy) : undefined;
   const onFiles = [...new Map(files.map((entry) => [JSON.stringify(entry), entry])).values()].map(
-    ({ file, vouched }) => decidePath("execute_command", file, situation, policy, vouched),
+    ({ file, vouched }) =>
+      strictest(
+        decidePath("execute_command", file, situation, policy, vouched),
+        unlessUndoable("execute_command", file, situation, policy),
+      ),
   );
   const verdict = strictest(
     way.verdict,

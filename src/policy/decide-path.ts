@@ -1,7 +1,7 @@
 import { pathFloor } from "./floor.ts";
 import { effectiveMode, isBeyondRoots, pathRefusal } from "./limits.ts";
 import { byMode, pathColumn } from "./mode-table.ts";
-import { isUnder, isUnderAny } from "./paths.ts";
+import { isUnder, isUnderAny, lastSegment } from "./paths.ts";
 import type { Rule, RuleList } from "./rule-grammar.ts";
 import { sensitivityOf } from "./sensitive-paths.ts";
 import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
@@ -42,6 +42,22 @@ export function decidePath(
   if (allowing.length === 0 && !vouched) return strictest(mode, unmatched);
   // A broad rule doesn't reach a sensitive path, and whom the gate holds back can't wave themselves through.
   return unmatched && mode.decision === "ask" ? { ...mode, forApprover: true } : mode;
+}
+
+/** Short of auto mode, a write that /undo could not take back needs a card, unless an allow rule spells out the file's name. */
+export function unlessUndoable(
+  tool: string,
+  access: PathAccess,
+  { mode, role, directory }: Situation,
+  policy: Policy,
+): Verdict | undefined {
+  const { kind, path } = access;
+  if (kind === "read" || effectiveMode(mode, role, policy) === "auto" || policy.disk.canCopy(path))
+    return undefined;
+  const rules = policy.rules.onPath("allow", tool, access, directory);
+  if (rules.some(({ pattern = "" }) => lastSegment(pattern) === lastSegment(path))) return undefined;
+  const reason = `${path} is over 10 MB or can't be read, so /undo could not restore it. Changing it needs approval.`;
+  return { decision: "ask", source: "mode", reason };
 }
 
 /** Under `scope: system`, the card that a path outside the roots needs. Only a rule that says where it is spares it. */

@@ -249,3 +249,13 @@ test.for(["notes.md", "app/.gitignore", "app/bin/run"])("writing %s needs no car
 test("a closed folder is closed under any spelling", () => {
   expect(verdict(write("/srv/FarHand/new.yaml"), { mode: "auto" })).toBe("deny/floor");
 });
+
+test.each([write("/srv/app/huge"), run("sort huge > huge"), run("echo more >> huge")])(
+  "a write that /undo could not take back asks short of auto, unless a rule names the file: %j",
+  (call) => {
+    const decisions = (allow) => MODES.map((mode) => judge(call, { mode, allow }).decision).join(" ");
+    expect(decisions([])).toBe("deny ask ask allow");
+    expect(decisions(["file_write(**)"])).toBe("deny ask ask allow");
+    expect(decisions(["file_write(huge)"])).toBe("deny allow allow allow");
+  },
+);

@@ -1,5 +1,5 @@
 import { decideCommand } from "./decide-command.ts";
-import { decidePath } from "./decide-path.ts";
+import { decidePath, unlessUndoable } from "./decide-path.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "./limits.ts";
 import { byMode } from "./mode-table.ts";
 import type { RuleList } from "./rule-grammar.ts";
@@ -25,7 +25,10 @@ function decideAccess({ tool }: Call, access: Access, situation: Situation, poli
   switch (access.kind) {
     case "read":
     case "write":
-      return decidePath(tool, access, situation, policy);
+      return strictest(
+        decidePath(tool, access, situation, policy),
+        unlessUndoable(tool, access, situation, policy),
+      );
     case "command":
       return decideCommand(access, situation, policy);
     case "dispatch":

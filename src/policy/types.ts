@@ -29,6 +29,8 @@ export interface Disk {
   list(directory: string): string[] | undefined;
   /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
   isPublic(path: string): boolean;
+  /** Whether /undo could keep a copy of what is at a real path. True if nothing is. */
+  canCopy(path: string): boolean;
   /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
   tameRepository(directory: string): string | undefined;
 }

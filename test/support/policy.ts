@@ -19,6 +19,7 @@ const FOLDERS = {
 const disk = {
   realPath: (path) => normalise(path.replace(/^\/srv\/app\/(\.\/)?out(?=\/|$)/, "/opt/elsewhere")),
   isPublic: (path) => !/private|error\.log/.test(path),
+  canCopy: (path) => !path.endsWith("/huge"),
   list: (directory) => FOLDERS[normalise(directory)] ?? [],
   tameRepository: (directory) => (normalise(directory) === "/srv/app" ? "/srv/app" : undefined),
 };

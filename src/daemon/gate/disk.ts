@@ -1,10 +1,12 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, opendirSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, opendirSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
+import { errorCode } from "../../platform/files.ts";
 import { SYSTEM_PATH } from "../../platform/processes/environment.ts";
 import { isPublic } from "../../platform/public-files.ts";
 import { realPath } from "../../platform/real-path.ts";
 import type { Disk } from "../../policy/types.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 
 const MAX_LISTED = 10_000;
 
@@ -23,6 +25,15 @@ export const DISK: Disk = {
   },
 
   isPublic,
+
+  canCopy(path) {
+    try {
+      accessSync(path, constants.R_OK);
+      return statSync(path).size <= LIMITS.editedFileBytes;
+    } catch (error) {
+      return errorCode(error) !== "EACCES";
+    }
+  },
 
   list(directory) {
     const names: string[] = [];

@@ -43,6 +43,7 @@ function unpack({ policy, permissions, ...terms }: SandboxRules, realPath: Disk[
     realPath,
     isPublic: (path) => isPublic(path, entered),
     list: () => undefined,
+    canCopy: () => false,
     tameRepository: () => undefined,
   };
   return sandboxAccess({

@@ -13,6 +13,7 @@ import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { sha256 } from "../../../platform/digest.ts";
 import type { Paths } from "../../../platform/paths.ts";
+import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { FarhandError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
@@ -130,7 +131,7 @@ export class Snapshot {
 
   private before(path: string): Found | undefined {
     const known = this.files.get(path);
-    if (!known || known.content) return known;
+    if (!known || known.content || holdsCredentials(path)) return known;
     const copy = join(this.copies, stampOf(known.stats));
     return { stats: known.stats, content: existsSync(copy) ? readFileSync(copy) : undefined };
   }
@@ -163,6 +164,7 @@ export class Snapshot {
     const held = new Set(readdirSync(this.copies));
     const unused = new Set(held);
     await eachOf(this.files, ([path, known]) => {
+      if (holdsCredentials(path)) return;
       const stamp = stampOf(known.stats);
       unused.delete(stamp);
       const content = held.has(stamp) ? undefined : capture(path)?.content;

@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import { realPath } from "../../../platform/real-path.ts";
+import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { messageOf } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
@@ -107,7 +108,7 @@ export class Stretch {
       folders,
       obstacle:
         obstacle ??
-        whyUncopied(before, after) ??
+        whyUncopied(path, before, after) ??
         (shared ? "another session was changing files here at the same time" : undefined),
     };
   }
@@ -125,7 +126,8 @@ export class Stretch {
   }
 }
 
-function whyUncopied(before: Found | undefined, after: Found | undefined): string | undefined {
+function whyUncopied(path: string, before: Found | undefined, after: Found | undefined): string | undefined {
+  if (holdsCredentials(path)) return "it may hold credentials, so no copy is kept";
   const size = after?.stats.size ?? 0;
   const removable = !after || after.content || (size > LIMITS.editedFileBytes && size <= MAX_REMOVED_BYTES);
   return removable && (!before || before.content) ? undefined : "it is over 10 MB, or could not be read";

@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import * as z from "zod";
 import { sha256 } from "../../../platform/digest.ts";
 import { errorCode } from "../../../platform/files.ts";
+import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 
 /** What was at a path. Null: nothing. The content of a link is its target. */
@@ -58,9 +59,9 @@ export function glance(path: string): Found | undefined {
   return stats && { stats };
 }
 
-/** As `look`, for content that may be stored. */
+/** As `look`, for content that may be stored. A file of credentials is never copied, or even hashed. */
 export function capture(path: string): Found | undefined {
-  return look(path);
+  return holdsCredentials(path) ? glance(path) : look(path);
 }
 
 /** The directories above a path, for as long as `only` gives one. */
