@@ -36,18 +36,30 @@ const englishOnly = {
     })),
 };
 
+/** Bundles the few facts that this module takes from a catalogue of models, and not the catalogue. */
+const contextsAhead = {
+  name: "contexts-ahead",
+  setup: (build) =>
+    build.onLoad({ filter: /models.known-contexts\.ts$/ }, async ({ path }) => {
+      const { outputFiles } = await bundle({ ...asModule, banner: {}, entryPoints: [path], write: false });
+      const { KNOWN_CONTEXTS } = await import(
+        `data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`
+      );
+      return { contents: `export const KNOWN_CONTEXTS = ${JSON.stringify(KNOWN_CONTEXTS)};` };
+    }),
+};
+
 /** These would add a quarter to the script that every command reads, and few commands use them. */
 const SDKS = {
   "mcp-client.js": ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
   "mcp-server.js": ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
   "acp.js": ["@agentclientprotocol/sdk"],
-  "model-catalogue.js": ["@pydantic/genai-prices"],
 };
 
 const sdksApart = {
   name: "sdks-apart",
   setup: (build) =>
-    build.onResolve({ filter: /^@(modelcontextprotocol|agentclientprotocol|pydantic)\// }, ({ path }) => {
+    build.onResolve({ filter: /^@(modelcontext|agentclient)protocol\// }, ({ path }) => {
       const file = Object.keys(SDKS).find((name) => SDKS[name].includes(path));
       if (file) return { path: `./sdks/${file}`, external: true };
       return { errors: [{ text: `Add ${path} to SDKS in scripts/build.js.` }] };
@@ -77,7 +89,7 @@ async function buildProgram() {
     define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
     banner: { js: '(function (require, __dirname) { "use strict";' },
     footer: { js: "})" },
-    plugins: [englishOnly, sdksApart],
+    plugins: [englishOnly, contextsAhead, sdksApart],
   });
   const digest = createHash("sha256").update(readFileSync(join(outdir, "main.js")));
   await bundle({

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { untilAborted } from "../protocol/async.ts";
 import { MIN_CONTEXT, USUAL_CONTEXT } from "../protocol/model.ts";
 import { urlUnder } from "./http.ts";
+import { KNOWN_CONTEXTS } from "./known-contexts.ts";
 import { askProvider, offeredModels, Tokens } from "./list-models.ts";
 import { type Endpoint, ModelError } from "./model.ts";
 
@@ -27,7 +28,7 @@ const remembered = new Map<string, { said: Promise<Limits>; until: number }>();
 export async function limitsOf(endpoint: Endpoint, signal: AbortSignal): Promise<Limits> {
   const said = await askServer(endpoint, signal);
   const given = [said.context, endpoint.context].filter((tokens) => tokens !== undefined);
-  const context = given.length > 0 ? Math.min(...given) : await lookUp(endpoint);
+  const context = given.length > 0 ? Math.min(...given) : lookUp(endpoint.model);
   const needsOutput = endpoint.type === "anthropic" && !endpoint.model.includes("claude-");
   // A reply's limit counts against the context, of which a request may take most.
   const usual = Math.min(said.maxOutput ?? USUAL_OUTPUT, Math.floor((context ?? USUAL_CONTEXT) / 4));
@@ -44,18 +45,19 @@ export function checkContext(context: number | null | undefined): void {
 }
 
 async function askServer(endpoint: Endpoint, signal: AbortSignal): Promise<Limits> {
-  const key = JSON.stringify([endpoint.type, endpoint.baseUrl, endpoint.model]);
+  const key = JSON.stringify(endpoint);
+  const forget = () => void remembered.delete(key);
   let known = remembered.get(key);
   if (!known || performance.now() > known.until) {
     // The calls of a whole fleet share one question.
     known = {
-      said: describe(endpoint, () => remembered.delete(key)),
+      said: describe(endpoint, forget),
       until: performance.now() + REMEMBERED_MS,
     };
     remembered.set(key, known);
   }
   const said = await untilAborted(known.said, signal);
-  return said.truncates ? { ...said, context: await contextInOllama(endpoint, signal) } : said;
+  return said.truncates ? { ...said, context: await contextInOllama(endpoint, signal).catch(forget) } : said;
 }
 
 /** A server that can't say is no reason not to call it, and that call will report any fault better. */
@@ -66,9 +68,8 @@ async function describe(endpoint: Endpoint, forget: () => void): Promise<Limits>
     return undefined;
   };
   const offered = await offeredModels(endpoint, patience).catch(noAnswer);
-  const local = endpoint.type === "openai-compatible";
   // llama.cpp serves its one model under any name.
-  const alone = local && offered?.length === 1 ? offered[0] : undefined;
+  const alone = endpoint.type === "openai-compatible" && offered?.length === 1 ? offered[0] : undefined;
   const { context, maxOutput } = offered?.find(({ id }) => id === endpoint.model) ?? alone ?? {};
   // Whoever is told that a context is too small will restart the server, and try again at once.
   if (context && context < MIN_CONTEXT) forget();
@@ -98,9 +99,8 @@ function askOllama(endpoint: Endpoint, route: string, signal: AbortSignal, body?
   return askProvider(endpoint, urlUnder(endpoint.baseUrl, `../api/${route}`), signal, body);
 }
 
-/** The catalogue is bundled, and knows the hosted models of the day that it was built. */
-async function lookUp({ baseUrl, model }: Endpoint): Promise<number | undefined> {
-  const { calcPrice } = await import("@pydantic/genai-prices");
-  const found = calcPrice({}, model, { providerApiUrl: baseUrl }) ?? calcPrice({}, model);
-  return found?.model.context_window;
+/** A gateway may put the maker's name before a model's own. */
+function lookUp(model: string): number | undefined {
+  const id = model.slice(model.lastIndexOf("/") + 1);
+  return KNOWN_CONTEXTS.find(({ pattern }) => new RegExp(pattern, "i").test(id))?.context;
 }

@@ -22,7 +22,7 @@ export type Prices = z.infer<typeof Prices>;
 
 export const FREE: Prices = { input: 0, cached_input: 0, output: 0 };
 
-export function cacheWritePrice({ input, cache_write }: Prices): number {
+function cacheWritePrice({ input, cache_write }: Prices): number {
   return cache_write ?? Math.ceil(input * 1.25);
 }
 

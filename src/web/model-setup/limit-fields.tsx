@@ -5,25 +5,21 @@ import type { Filled } from "../ui/form.tsx";
 
 type Limits = Pick<LentModel, "context" | "max_output">;
 
-const TITLES = [
-  ["context", "Context size"],
-  ["max_output", "Output limit"],
-] as const;
-
 export function LimitFields({ limits }: { limits?: Limits }) {
+  const field = (name: keyof Limits, label: string) => (
+    <Field
+      label={label}
+      name={name}
+      inputMode="numeric"
+      placeholder="Automatic"
+      defaultValue={limits?.[name] ?? ""}
+    />
+  );
   return (
     <fieldset aria-label="Limits" className="space-y-1.5">
       <div className="grid grid-cols-2 gap-3">
-        {TITLES.map(([name, title]) => (
-          <Field
-            key={name}
-            label={title}
-            name={name}
-            inputMode="numeric"
-            placeholder="Automatic"
-            defaultValue={limits?.[name] ?? ""}
-          />
-        ))}
+        {field("context", "Context size")}
+        {field("max_output", "Output limit")}
       </div>
       <p className="text-muted text-xs">In tokens. If empty, the provider is asked, and then a catalogue.</p>
     </fieldset>
