@@ -34,11 +34,18 @@ export function postJson(url: URL, headers: Record<string, string>, body: unknow
   const request = url.protocol === "https:" ? secureRequest : plainRequest;
   const own = { "content-type": "application/json", "user-agent": "farhand" };
   return new Promise<IncomingMessage & { statusCode: number }>((resolve, reject) => {
-    request(url, { method: "POST", headers: { ...own, ...headers }, signal }, (response) =>
-      resolve(Object.assign(response, { statusCode: response.statusCode ?? 0 })),
-    )
-      .on("error", reject)
-      .end(JSON.stringify(body));
+    let answered = false;
+    const sent = request(url, { method: "POST", headers: { ...own, ...headers }, signal }, (response) => {
+      answered = true;
+      resolve(Object.assign(response, { statusCode: response.statusCode ?? 0 }));
+    });
+    sent.on("error", (error: NodeJS.ErrnoException) => {
+      // llama.cpp offers to keep a connection after a stream, and then closes it under the next request.
+      const stale = sent.reusedSocket && !answered && /^(ECONNRESET|EPIPE)$/.test(error.code ?? "");
+      if (stale) resolve(postJson(url, headers, body, signal));
+      else reject(error);
+    });
+    sent.end(JSON.stringify(body));
   });
 }
 
