@@ -30,6 +30,38 @@ async function provider(type = "openai-compatible", { stall = undefined, apiKey 
   return { server, call, deltas, stop };
 }
 
+function callOnce(endpoint, request = {}) {
+  return providerModel(endpoint)(
+    { system: "Be brief.", messages: [user("hi")], tools, ...request },
+    { signal: new AbortController().signal, onDelta() {} },
+  );
+}
+
+const ODD_SCHEMAS = [
+  { type: "object" },
+  {
+    $ref: "#/$defs/node",
+    $defs: { node: { properties: { children: { type: "array", items: { $ref: "#/$defs/node" } } } } },
+  },
+  {
+    oneOf: [
+      { properties: { by_id: { enum: [1, 2] } }, required: ["by_id"] },
+      { properties: { by_name: { type: "string", enum: ["", "a"], pattern: "\\S" } } },
+    ],
+  },
+  {
+    type: "object",
+    properties: {
+      when: { type: ["string", "array", "null"], format: "uri", maxLength: 100_000, description: "When." },
+      anything: true,
+      mixed: { enum: ["a", 1, null] },
+      pair: { type: "array", prefixItems: [{ type: "number" }, { const: "x" }] },
+      elsewhere: { $ref: "other.json#/thing" },
+    },
+    required: ["when", "missing"],
+  },
+];
+
 const joined = (parts, kind) =>
   parts.map((part) => ((part.kind ?? part.type) === kind ? part.text : "")).join("");
 const callsIn = ({ content }) => content.filter(({ type }) => type === "tool_call");
@@ -144,17 +176,39 @@ describe.for(PROVIDER_TYPES)("%s", (type) => {
     expect(await outcome).toBe(stop.signal.reason);
   });
 
+  test("keeps a base URL's query, and sends the endpoint's headers, which no error repeats", async () => {
+    const server = await startScriptedModel();
+    const baseUrl = `${server.url}/?api-version=2025-04-01`;
+    const headers = { "Api-Key": "header-secret", Authorization: "Token mine" };
+    server.fail(401, "header-secret is wrong");
+    const error = await callOnce({ type, baseUrl, headers, model: MODELS[type] }).catch((thrown) => thrown);
+    const [{ path, headers: heard }] = server.requests;
+    expect(path).toMatch(/^\/v1\/\w[^?]+\?api-version=2025-04-01(&alt=sse)?$/);
+    expect(heard).toMatchObject({ "api-key": "header-secret", authorization: "Token mine" });
+    expect(error.message).toContain("[key] is wrong");
+  });
+
+  test("takes the schemas that MCP servers really have", async () => {
+    const server = await startScriptedModel();
+    server.reply("hi");
+    const odd = ODD_SCHEMAS.map((input_schema, at) => ({ name: `t${at}`, description: "", input_schema }));
+    await callOnce({ type, baseUrl: server.url, model: MODELS[type] }, { tools: odd });
+    expect(JSON.stringify(server.requests[0].body)).toMatch(/"children".*"by_id".*"by_name".*"when"/);
+  });
+
+  test("a finish reason that is not known is no whole reply", async () => {
+    const { server, call } = await provider(type);
+    server.step({ text: "half", finish: "OTHER" });
+    expect(await call()).toMatchObject({ finish: "other", reason: "OTHER" });
+  });
+
   test("takes no key from the environment", async () => {
     for (const name of ["ANTHROPIC", "OPENAI", "GOOGLE_GENERATIVE_AI"])
       vi.stubEnv(`${name}_API_KEY`, "ambient");
     onTestFinished(() => vi.unstubAllEnvs());
     const server = await startScriptedModel();
     server.reply("hi");
-    const model = providerModel({ type, baseUrl: server.url, model: MODELS[type] });
-    await model(
-      { system: "Be brief.", messages: [user("hi")], tools },
-      { signal: new AbortController().signal, onDelta() {} },
-    );
+    await callOnce({ type, baseUrl: server.url, model: MODELS[type] });
     expect(JSON.stringify(server.requests[0].headers)).not.toContain("ambient");
   });
 });
@@ -207,4 +261,72 @@ test("retries are announced, follow Retry-After, and are bounded", async () => {
   server.fail(400, "Bad request");
   await expect(retrying()).rejects.toThrow("400: Bad request.");
   expect(notices).toHaveLength(4);
+});
+
+test.for([
+  ["GenerateRequestsPerMinutePerProjectPerModel-FreeTier", { retryable: true, retryAfterMs: 36_000 }],
+  ["GenerateRequestsPerDayPerProjectPerModel-FreeTier", { retryable: false }],
+])("Gemini's 429 for %s is waited out only if waiting helps", async ([quotaId, advice]) => {
+  const { server, call } = await provider("google");
+  const details = [{ violations: [{ quotaId }] }, { retryDelay: "36s" }];
+  server.fail(429, {
+    code: 429,
+    message: "You exceeded your current quota.",
+    status: "RESOURCE_EXHAUSTED",
+    details,
+  });
+  await expect(call()).rejects.toMatchObject({ advice });
+});
+
+test.for([
+  [
+    "vLLM",
+    "openai-compatible",
+    { data: [{ id: "other" }, { id: "gpt-4o", max_model_len: 16_000 }] },
+    {},
+    16_000,
+  ],
+  ["llama.cpp", "openai-compatible", { data: [{ id: "a.gguf", meta: { n_ctx: 9_000 } }] }, {}, 9_000],
+  ["Anthropic", "anthropic", { data: [{ id: "gpt-4o", max_input_tokens: 200_000 }] }, {}, 200_000],
+  ["Gemini", "google", { models: [{ name: "models/gpt-4o", inputTokenLimit: 30_000 }] }, {}, 30_000],
+  [
+    "a lower setting",
+    "openai-compatible",
+    { data: [{ id: "gpt-4o", context_length: 64_000 }] },
+    { context: 20_000 },
+    20_000,
+  ],
+  [
+    "the server, under a higher setting",
+    "openai-compatible",
+    { data: [{ id: "gpt-4o", context_length: 64_000 }] },
+    { context: 90_000 },
+    64_000,
+  ],
+  ["a setting, if the server is silent", "openai-compatible", undefined, { context: 500_000 }, 500_000],
+  [
+    "the catalogue, with neither",
+    "openai-compatible",
+    undefined,
+    { model: "anthropic/claude-haiku-4-5" },
+    200_000,
+  ],
+])("a model's context comes from %s", async ([, type, listing, setting, context]) => {
+  const server = await startScriptedModel();
+  server.pages["/v1/models"] = listing;
+  server.reply("hi");
+  expect(await callOnce({ type, baseUrl: server.url, model: "gpt-4o", ...setting })).toMatchObject({
+    context,
+  });
+});
+
+test.for([
+  ["glm-5", undefined, 32_000],
+  ["glm-5", 9_000, 9_000],
+  ["claude-sonnet-5-5", undefined, 128_000],
+])("%s in Anthropic's format, with a limit of %s, may write %s tokens", async ([model, maxOutput, sent]) => {
+  const server = await startScriptedModel();
+  server.reply("hi");
+  await callOnce({ type: "anthropic", baseUrl: server.url, model, maxOutput });
+  expect(server.requests[0].body.max_tokens).toBe(sent);
 });

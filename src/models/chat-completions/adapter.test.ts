@@ -1,14 +1,18 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { startScriptedModel } from "../../../test/support/scripted-model.ts";
 import { providerModel } from "../provider.ts";
+import { ThinkTags } from "./think-tags.ts";
+
+const user = (text) => ({ role: "user", content: [{ type: "text", text }] });
 
 const delta = (fields, finish_reason = undefined) => ({ choices: [{ delta: fields, finish_reason }] });
 const piece = (place, name, args) =>
   delta({ tool_calls: [{ ...place, function: { name, arguments: args } }] });
 
-async function server() {
+async function server(id = "m") {
   const scripted = await startScriptedModel();
-  const model = providerModel({ type: "openai-compatible", baseUrl: scripted.url, model: "m" });
+  const model = providerModel({ type: "openai-compatible", baseUrl: scripted.url, model: id });
   const call = (messages = []) =>
     model({ system: "", messages, tools: [] }, { signal: new AbortController().signal, onDelta() {} });
   return { ...scripted, call };
@@ -184,7 +188,7 @@ test("signed reasoning goes back as it came", async () => {
   ]);
   reply("ok");
   await call([
-    { role: "user", content: [{ type: "text", text: "go" }] },
+    user("go"),
     { role: "assistant", content: (await call()).content },
     { role: "tool", content: [{ id: "a", tool: "f", output: "done", failed: false }] },
   ]);
@@ -192,4 +196,68 @@ test("signed reasoning goes back as it came", async () => {
     reasoning_details: [{ ...detail, text: "hm", signature: "s" }],
     tool_calls: [{ id: "a", extra_content }],
   });
+});
+
+test("every earlier reply has reasoning_content once one has, as DeepSeek requires", async () => {
+  const { step, reply, call, requests } = await server();
+  step({ thinking: "hm", text: "first" });
+  reply("ok");
+  const plain = { role: "assistant", content: [{ type: "text", text: "from another model" }] };
+  await call([
+    user("1"),
+    plain,
+    user("2"),
+    { role: "assistant", content: (await call()).content },
+    user("3"),
+  ]);
+  const replies = requests[1].body.messages.filter(({ role }) => role === "assistant");
+  expect(replies.map(({ reasoning_content }) => reasoning_content)).toEqual(["", "hm"]);
+});
+
+test.for([
+  ["anthropic/claude-sonnet-5.5", ["2", "3"]],
+  ["qwen/qwen3", []],
+])("%s behind a router gets cache marks at %j", async ([id, marked]) => {
+  const { reply, call, requests } = await server(id);
+  const said = { role: "assistant", content: [{ type: "text", text: "ok" }] };
+  reply("ok");
+  await call([user("1"), said, user("2"), said, user("3")]);
+  const parts = requests[0].body.messages.flatMap(({ content }) => content);
+  expect(parts.filter((part) => part.cache_control).map(({ text }) => text)).toEqual(marked);
+});
+
+test("a reply that opens with <think> has its reasoning set apart", async () => {
+  const { content } = await replyTo([delta({ content: "<think>hm</think>\n\nNoon." }, "stop")]);
+  expect(content).toEqual([
+    { type: "thinking", text: "hm" },
+    { type: "text", text: "Noon." },
+  ]);
+});
+
+test.for([
+  ["\n<think>a < b</th</think>\n\nUse <think> tags.", "a < b</th", "Use <think> tags."],
+  ["<think>never closed</thi", "never closed</thi", ""],
+  [" <thinker>", "", " <thinker>"],
+  ["<thi", "", "<thi"],
+])("%j is split in the same way wherever its pieces end", ([whole, thinking, text]) => {
+  const splitsAlike = (ends) => {
+    const heard = { thinking: "", text: "" };
+    const tags = new ThinkTags((kind, piece) => {
+      heard[kind] += piece;
+    });
+    for (const [at, end] of [...ends, whole.length].entries())
+      tags.write(whole.slice(ends[at - 1] ?? 0, end));
+    tags.end();
+    expect(heard).toEqual({ thinking, text });
+  };
+  fc.assert(fc.property(fc.subarray([...Array(whole.length).keys()]), splitsAlike), { seed: 1 });
+});
+
+test("a kept connection that the server has closed is no failure", async () => {
+  const { reply, respond, call } = await server();
+  reply("first");
+  await call();
+  respond((response) => response.destroy());
+  reply("second");
+  expect((await call()).content).toEqual([{ type: "text", text: "second" }]);
 });
