@@ -12,7 +12,7 @@ import { newHost } from "./support/host.ts";
 import { CLIENT, startProvider } from "./support/identity-provider.ts";
 import { notesServer } from "./support/mcp-server.js";
 import { INSIDE, makeAuthority, PROXY_PASSWORD, startTinyproxy } from "./support/office-network.ts";
-import { needSandbox } from "./support/programs.ts";
+import { needProgram } from "./support/programs.ts";
 import { startPushService } from "./support/push-service.ts";
 import { scratch, writeFiles } from "./support/scratch.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -132,7 +132,7 @@ test("a proxy that refuses is named, and its password is not", async (context) =
 });
 
 test("a private authority is trusted wherever curl would find it, and nowhere else", async (context) => {
-  await needSandbox(context);
+  const bwrap = needProgram(context, "bwrap");
   const [authority, hub] = [makeAuthority(context), await startHub()];
   const login = [
     "login",
@@ -145,7 +145,7 @@ test("a private authority is trusted wherever curl would find it, and nowhere el
   /** Shows this folder to one process as the system's store. */
   const withStore = (folder) =>
     newHost().start(login, {
-      under: ["bwrap", "--dev-bind", "/", "/", "--ro-bind", folder, "/etc/ssl/certs"],
+      under: [bwrap, "--dev-bind", "/", "/", "--ro-bind", folder, "/etc/ssl/certs"],
     }).exited;
 
   const trusting = await Promise.all([
@@ -194,5 +194,15 @@ test("a command that is left waiting for something that can never happen does no
   expect(await newHost({ NODE_OPTIONS }).run("login", "http://127.0.0.1:1", "--key", "fh_x")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("stopped before its work was done"),
+  });
+});
+
+test("logout fails if the hub could not be told, since it still honours this machine", async () => {
+  const [hub, server] = [await startHub(), newHost()];
+  await server.succeed("login", hub.url, "--key", hub.key);
+  await hub.crash();
+  expect(await server.run("logout")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("still honours"),
   });
 });

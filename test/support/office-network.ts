@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { createServer } from "node:tls";
 import { expect, onTestFinished } from "vitest";
-import { needProgram, needSandbox } from "./programs.ts";
+import { needProgram } from "./programs.ts";
 import { scratch } from "./scratch.ts";
 import { freePort } from "./services.ts";
 
@@ -50,14 +50,14 @@ export function makeAuthority(context) {
 /** A real tinyproxy that wants a password, with a hosts file of its own. */
 export async function startTinyproxy(context) {
   const program = needProgram(context, "tinyproxy");
-  await needSandbox(context);
+  const bwrap = needProgram(context, "bwrap");
   const port = await freePort();
   const folder = scratch({
     hosts: `127.0.0.1 ${INSIDE}\n`,
     conf: `Port ${port}\nListen 127.0.0.1\nBasicAuth office ${PROXY_PASSWORD}\n`,
   });
   const view = ["--dev-bind", "/", "/", "--ro-bind", join(folder, "hosts"), "/etc/hosts"];
-  const child = spawn("bwrap", [...view, "--die-with-parent", program, "-d", "-c", join(folder, "conf")]);
+  const child = spawn(bwrap, [...view, "--die-with-parent", program, "-d", "-c", join(folder, "conf")]);
   onTestFinished(() => void child.kill("SIGKILL"));
   let log = "";
   child.stdout.on("data", (text) => {

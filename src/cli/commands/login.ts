@@ -107,7 +107,7 @@ export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
-  await endKeys(saved.hub, ownKeys(saved));
+  if (!(await endKeys(saved.hub, ownKeys(saved)))) process.exitCode = 1;
   rmSync(paths.credentials);
   print(`Signed out of ${saved.hub}`);
 }
@@ -128,13 +128,17 @@ function ownKeys(saved: Credentials | undefined): string[] {
   return saved?.machine ? [saved.machine.credential, ...logins] : logins;
 }
 
-async function endKeys(hub: string, keys: string[]): Promise<void> {
+/** False: the hub still honours one of them. */
+async function endKeys(hub: string, keys: string[]): Promise<boolean> {
+  let ended = true;
   for (const key of keys) {
     await call(hub, ROUTES.session, key, { method: "DELETE", answer: z.object({}) }).catch((error) => {
-      if (!isKind(error, "auth"))
-        remark(`${messageOf(error)} It still honours a credential of this machine's.`, "yellow");
+      if (isKind(error, "auth")) return;
+      ended = false;
+      remark(`${messageOf(error)} It still honours a credential of this machine's.`, "yellow");
     });
   }
+  return ended;
 }
 
 function call<T>(hub: string, route: string, key: string, request: HubRequest<T>): Promise<T> {
