@@ -54,7 +54,8 @@ const ODD_SCHEMAS = [
     properties: {
       when: { type: ["string", "array", "null"], format: "uri", maxLength: 100_000, description: "When." },
       anything: true,
-      mixed: { enum: ["a", 1, null] },
+      mixed: { enum: [null, "a", 1] },
+      nothing: { type: "null" },
       pair: { type: "array", prefixItems: [{ type: "number" }, { const: "x" }] },
       elsewhere: { $ref: "other.json#/thing" },
     },

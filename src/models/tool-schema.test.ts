@@ -41,3 +41,18 @@ test.for(["properties", "anyOf", "allOf"])(
     expect(JSON.stringify(fitted).length).toBeLessThan(100_000);
   },
 );
+
+test("a choice of objects at the top becomes one object that allows each of them", () => {
+  const choice = z.discriminatedUnion("action", [
+    z.object({ action: z.literal("add"), note: z.string() }),
+    z.object({ action: z.literal("list") }),
+  ]);
+  expect(fitSchema(z.toJSONSchema(choice), LOCAL)).toEqual({
+    type: "object",
+    properties: {
+      action: { anyOf: ["add", "list"].map((word) => ({ type: "string", enum: [word] })) },
+      note: { type: "string" },
+    },
+    required: ["action"],
+  });
+});

@@ -47,7 +47,7 @@ export function fitSchema(root: Schema, { type }: Pick<Endpoint, "type">): Schem
       return !wider || wider === choice;
     });
     // Gemini takes nothing beside `anyOf`, so each choice carries the description.
-    return distinct.length > 1 ? { anyOf: distinct } : (distinct[0] ?? {});
+    return distinct.length > 1 ? { anyOf: distinct } : (distinct[0] ?? { type: "null" });
   }
 
   function fitOne(choice: Schema, trail: unknown[]): Schema {
@@ -72,10 +72,12 @@ export function fitSchema(root: Schema, { type }: Pick<Endpoint, "type">): Schem
 
   // No provider takes a choice at the top, so there the choices become one object.
   const tops = choicesIn(root, source, []);
+  const fields = tops.flatMap(({ properties }) => Object.entries(isSchema(properties) ? properties : {}));
+  const anyOf = (wanted: string) => fields.flatMap(([name, field]) => (name === wanted ? [field] : []));
   const top = {
     ...tops[0],
     type: "object",
-    properties: Object.assign({}, ...tops.map(({ properties }) => properties)),
+    properties: Object.fromEntries(fields.map(([name]) => [name, { anyOf: anyOf(name) }])),
     required: listOf(tops[0]?.required).filter((name) =>
       tops.every(({ required }) => listOf(required).includes(name)),
     ),
@@ -114,8 +116,8 @@ function typeOf({ type, properties, items, enum: values }: Schema): string | und
   if (typeof type === "string" && TYPES.includes(type)) return type;
   if (properties) return "object";
   if (items) return "array";
-  const [first] = listOf(values);
-  return first === null ? "null" : TYPES.find((name) => name === typeof first);
+  const given = listOf(values).filter((value) => value !== null);
+  return given.length > 0 ? TYPES.find((name) => given.every((value) => typeof value === name)) : undefined;
 }
 
 /** Gemini takes only words in an `enum`, and no empty one. Other values are named in the description. */
