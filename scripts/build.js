@@ -77,9 +77,23 @@ function buildSdk([file, modules]) {
   });
 }
 
+/** Bundling leaves a library's licence file behind, and most licences ask that it go with every copy. */
+function writeLicences(inputs) {
+  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
+  const texts = [...folders].sort().flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => /^(licen[cs]e|notice)/i.test(name))
+      .map(
+        (name) => `${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, name), "utf8")}`,
+      ),
+  );
+  writeFileSync(join(outdir, "licences.txt"), texts.join(`\n${"-".repeat(80)}\n`));
+}
+
 /** One script, in which a module is still evaluated only when it is first imported. `launch.ts` runs it. */
 async function buildProgram() {
-  await bundle({
+  const { metafile } = await bundle({
+    metafile: true,
     ...forNode,
     ...compact,
     entryPoints: [join(root, "src/cli/main.ts")],
@@ -91,6 +105,7 @@ async function buildProgram() {
     footer: { js: "})" },
     plugins: [englishOnly, contextsAhead, sdksApart],
   });
+  writeLicences(Object.keys(metafile.inputs));
   const digest = createHash("sha256").update(readFileSync(join(outdir, "main.js")));
   await bundle({
     ...forNode,
