@@ -1,6 +1,10 @@
+import { readFileSync } from "node:fs";
 import { Masker } from "../src/secrets/masker.ts";
 import { INNOCENT, SECRETS } from "../test/support/secret-corpus.ts";
-import { describeHost } from "./support/timing.ts";
+import { farhandContestant } from "./support/contestants.ts";
+import { startModel } from "./support/model.ts";
+import { onStage } from "./support/stage.ts";
+import { describeHost, median } from "./support/timing.ts";
 
 const LENGTH = 1_000_000;
 const samples = [...SECRETS.map(({ text }) => text), ...INNOCENT];
@@ -31,7 +35,27 @@ function* hostile() {
   }
 }
 
-console.log(`${describeHost()}, ms of processor time for 1 MB`);
+/** The daemon's processor time for the 200 MB command of the speed benchmark. */
+async function flood(stage) {
+  const model = await startModel();
+  const farhand = await farhandContestant(stage, model);
+  const spent = () => Number.parseInt(readFileSync(`/proc/${farhand.pid}/schedstat`, "utf8"), 10) / 1e6;
+  model.script = (reply) =>
+    reply.call(...farhand.shell("yes 0123456789012345678901234567890123456789 | head -c 200000000"));
+  model.onResult = (_output, reply) => reply.text("done");
+  const rounds = [];
+  for (let round = 0; round < 11; round++) {
+    const takeTurn = await farhand.newChat();
+    const before = spent();
+    await takeTurn(() => undefined);
+    rounds.push(spent() - before);
+  }
+  farhand.close();
+  console.log(`${"A command that prints 200 MB, in all".padEnd(40)}${median(rounds).toFixed(0).padStart(6)}`);
+}
+
+console.log(`${describeHost()}, ms of processor time, for 1 MB unless it says otherwise`);
+await onStage(flood);
 const ordinary = {
   "An access log": '203.0.113.9 - - [01/Mar/2025:10:00:00 +0000] "GET /items/4711?page=2 HTTP/1.1" 200 512\n',
   "The corpus, half of it secrets": `${samples.join("\n")}\n`,

@@ -117,7 +117,7 @@ test("a typed command needs no model and no card, and sees no key", async () => 
 
   const printed = await machine.succeed("ask", "alpha", "!env");
   expect(printed).toContain("COLOUR=teal");
-  expect(printed).not.toMatch(/secret-|fh_api/);
+  expect(printed).not.toMatch(/secret[-#]|fh_api/);
   expect(await machine.run("ask", "alpha", "!exit 3")).toMatchObject({ code: 1, stdout: "[exit code 3]" });
 });
 

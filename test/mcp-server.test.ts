@@ -36,6 +36,15 @@ async function startClient(host, { args = [], env = {}, negotiation = "legacy" }
 const ok = (text) => ({ isError: false, text: expect.stringMatching(text) });
 const failure = (text) => ({ isError: true, text: expect.stringMatching(text) });
 
+test("a command's output reaches the client's model masked", async () => {
+  const { laptop, machines } = await startMachines(["alpha"]);
+  machines[0].write({ "app.ini": "password = made-up-Pw-1\n" });
+  const { call } = await startClient(laptop);
+  expect(await call("exec", { hostname: "alpha", command: "cat app.ini" })).toEqual(
+    ok(/^password = \[secret#\w+\]\n/),
+  );
+});
+
 async function startSleeper(machine, call, options) {
   const command = "echo $$ > pid.new; mv pid.new pid; exec sleep 600";
   const result = call("exec", { hostname: machine.hostname, command }, options).catch((error) => error);

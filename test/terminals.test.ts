@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished, test } from "vitest";
@@ -6,7 +6,7 @@ import { TerminalWindow } from "../src/client/terminal.ts";
 import { toFailure } from "../src/protocol/errors.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "./support/fleet.ts";
 import { startProxy } from "./support/proxy.ts";
-import { isRunning, writeFiles } from "./support/scratch.ts";
+import { everythingIn, isRunning, writeFiles } from "./support/scratch.ts";
 import { KEYS, openTerminal } from "./support/terminal.ts";
 
 const OPEN = { config: { remote: { terminal: true } }, env: { SHELL: "/bin/bash" } };
@@ -50,13 +50,6 @@ function watch(connection, machine, room = { ...SIZE }) {
   };
   const shows = (pattern) => expect.poll(text, { interval: 20 }).toMatch(pattern);
   return { window, ended, seen, screen, text, shows, say: (line) => window.type(`${line}\r`) };
-}
-
-function everythingIn(folder) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
-    entry.isFile(),
-  );
-  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1")).join("\n");
 }
 
 test("a terminal needs the hub's permission and the machine's on every call, and is its opener's alone", async () => {

@@ -11,6 +11,7 @@ import { ROUTES } from "../../src/protocol/http.ts";
 import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { NO_USAGE } from "../../src/protocol/model.ts";
 import { Peer } from "../../src/protocol/peer.ts";
+import { Masker } from "../../src/secrets/masker.ts";
 
 const TURNS_BETWEEN_SUMMARIES = 50;
 
@@ -123,7 +124,7 @@ function writeHistory(path, session, turns) {
         { type: "done", turn: id, status: "ok", usage: NO_USAGE },
       ];
     });
-    const log = new SessionLog(session, store, () => undefined, console.error);
+    const log = new SessionLog(session, store, new Masker("key"), () => undefined, console.error);
     const summary = { type: "compacted", summary: REPLY, through: store.find(session).head, kept: [] };
     log.append([...(written > 0 ? [summary] : []), ...events.flat()]);
   }

@@ -30,6 +30,8 @@ export interface Admitted {
   context: ToolContext;
   /** The call's input, unless the person who approved it changed it. */
   input: unknown;
+  /** The same, with the values of its masks put in. Only the tool gets it. */
+  realInput: unknown;
   /** What the model must know before it reads the result. */
   preface?: string;
   /** The change that it will make to a file, if that may be shown. */
@@ -96,12 +98,12 @@ async function carryOut(
 ): Promise<Outcome> {
   let admitted = await gate.admit(call, earlier);
   for (let preface = ""; ; ) {
-    const { context, input, diff } = admitted;
+    const { context, input, realInput, diff } = admitted;
     signal.throwIfAborted();
     preface += admitted.preface ?? "";
     const confinement = context.launch?.confinement;
     ran.confinement = confinement;
-    const result = await call.tool.run(input, context);
+    const result = await call.tool.run(realInput, context);
     const { stoppedAt, ...outcome } =
       typeof result === "string" ? { status: "ok" as const, output: result } : result;
     const output = preface + outcome.output;

@@ -3,6 +3,7 @@ import type { CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from 
 import type { Confinement, Effect, Refusal } from "../protocol/effects.ts";
 import type { EventOf } from "../protocol/events.ts";
 import type { Mode } from "../protocol/modes.ts";
+import type { Masker } from "../secrets/masker.ts";
 
 export interface ToolContext {
   /** Aborts when the turn is stopped. A tool then ends what it started, and returns or throws. */
@@ -16,6 +17,8 @@ export interface ToolContext {
   resolve(path: string): string;
   /** For a tool that walks a directory: whether a real path under it may be shown without asking. */
   mayRead(realPath: string): boolean;
+  /** The log masks all that a tool gives. A tool that cuts text masks it first, so that no cut hides a secret from that. */
+  masker: Masker;
   /** Shows output live. The tool's result replaces it. */
   emit(text: string): void;
   /** Puts a card to the person, and waits for as long as that takes. */
@@ -62,6 +65,8 @@ export interface Preview {
   diff: string;
   /** Differs whenever the file does, so that a change approved for other content is not applied. */
   fingerprint: string;
+  /** The masks of the secrets that it brings in, copies, or leaves with nothing to mark them as secret. */
+  moves: string[];
 }
 
 export interface Tool<Input = unknown> {

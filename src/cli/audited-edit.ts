@@ -1,5 +1,6 @@
 import { AuditLog } from "../daemon/audit/log.ts";
 import { RuleChanges } from "../daemon/audit/rule-changes.ts";
+import { machineMasker } from "../daemon/mask-key.ts";
 import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { accountName } from "../platform/system.ts";
@@ -39,7 +40,7 @@ export async function auditedEdit(paths: Paths, edit: () => void): Promise<void>
 async function openRecorder(paths: Paths): Promise<Recorder> {
   const lock = tryLock(paths.lock);
   if (lock) {
-    const changes = new RuleChanges(paths, new AuditLog(paths.audit));
+    const changes = new RuleChanges(paths, new AuditLog(paths.audit, machineMasker(paths)));
     return { editing: (now) => changes.setEditor(now ? accountName() : undefined), close: lock.release };
   }
   const daemon = await openRunningDaemon(paths);

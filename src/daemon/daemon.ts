@@ -76,12 +76,15 @@ export async function startDaemon({
   const reaper = new Reaper(reapCommand);
   const environment = (shunned: readonly string[] = []) =>
     commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], shunned });
-  const [jobs, shells] = [new Jobs(environment, reaper, machine.sandbox), new Shells(environment, reaper)];
+  const [jobs, shells] = [
+    new Jobs(environment, reaper, machine.sandbox),
+    new Shells(environment, reaper, machine.masker),
+  ];
   const terminals = new Terminals(paths, environment, reaper);
   const vitals = new Vitals(machine);
   const listing = new Listing(machine, !onDemand);
   const subscriptions = new Subscriptions(listing);
-  const audit = new AuditLog(paths.audit);
+  const audit = new AuditLog(paths.audit, machine.masker);
   const services = {
     machine,
     store,
@@ -100,7 +103,7 @@ export async function startDaemon({
     leases: new Leases(() => sessions, log),
   };
   const runner = services.leases.guard(turnRunner(services), jobs);
-  const sessions: ActiveSessions = new ActiveSessions(store, subscriptions, runner, log);
+  const sessions: ActiveSessions = new ActiveSessions(store, machine.masker, subscriptions, runner, log);
   const parts = { ...services, sessions };
   const api = machineApi(parts, () => link.status);
 

@@ -5,13 +5,16 @@ import type { Paths } from "../platform/paths.ts";
 import { oncePerPass } from "../platform/per-pass.ts";
 import { Sandbox } from "../platform/sandbox/sandbox.ts";
 import type { Policy } from "../policy/types.ts";
+import type { Masker } from "../secrets/masker.ts";
 import { permissionsPlace } from "./gate/permissions-file.ts";
 import { gatherPolicy, rulesReader } from "./gate/policy.ts";
+import { machineMasker } from "./mask-key.ts";
 
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {
   id: string;
   paths: Paths;
+  masker: Masker;
   config(): Config;
   credentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "mistake">;
@@ -27,6 +30,7 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
   const machine: ThisMachine = {
     id: machineIdentity(paths).id,
     paths,
+    masker: machineMasker(paths),
     config: oncePerPass(configReader(paths.config)),
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),

@@ -146,7 +146,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
         // What arrives during a review is not part of it, and must not be held to its mode.
         takeQueued: builtIn ? () => undefined : takeQueued,
         session: row.id,
-        system,
+        system: machine.masker.mask(system),
         choice,
         images: () => imageReader(log.history()),
       }).finally(() => fleet.close());

@@ -21,6 +21,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     credentials: join(config, "credentials.json"),
     trusted: join(config, "trusted.json"),
     identity: join(state, "machine.json"),
+    maskKey: join(state, "mask-key.json"),
     sessions: join(state, "sessions.db"),
     sessionFiles: join(state, "files"),
     undo: join(state, "undo"),

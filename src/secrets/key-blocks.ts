@@ -69,6 +69,17 @@ export function undecidedFrom(text: string, end: number): number {
   return lastLines(text, end).at(-1)?.at ?? end;
 }
 
+/** The base64 of a line that holds nothing else, and is as wide as a key's. */
+export function fullKeyLine(line: string): string | undefined {
+  const value = line.trim();
+  return /^[A-Za-z0-9+/]{64,76}$/.test(value) && looksEncoded(value) ? value : undefined;
+}
+
+/** A hash in hex has letters of one case. */
+function looksEncoded(value: string): boolean {
+  return /[a-z]/.test(value) && /[A-Z]/.test(value);
+}
+
 /** The full lines of base64 just before `end`, and up to two short ones after them, last first. */
 function lastLines(text: string, end: number): { line: string; at: number }[] {
   const lines: { line: string; at: number }[] = [];
@@ -79,7 +90,7 @@ function lastLines(text: string, end: number): { line: string; at: number }[] {
     at -= line.length + ending;
     const value = BODY.exec(line)?.[1];
     if (value === undefined || line.includes("----")) break;
-    if (value.length >= 60 && /[a-z]/.test(value) && /[A-Z]/.test(value)) full++;
+    if (value.length >= 60 && looksEncoded(value)) full++;
     else if (full > 0 || lines.length === 2) break;
     lines.push({ line, at });
   }

@@ -75,7 +75,8 @@ describe("a stream", () => {
       const stream = new MaskedStream(masker);
       return stream.write(text) + stream.pause();
     };
-    for (const text of ["ready", "Password: ", "copied 42%"]) expect(atPause(text)).toBe(text);
+    for (const text of ["ready", "Password: ", "copied 42%", "Enter passphrase for key '/k':"])
+      expect(atPause(text)).toBe(text);
     expect(atPause("using postgres://app:hun")).toBe("using ");
     expect(atPause("Authorization: Bearer abc")).toBe("");
   });
@@ -115,4 +116,19 @@ test("a released value is masked with no name beside it", () => {
 test("a key keeps its number of lines", () => {
   const { lines } = madeUpKey();
   expect(masker.mask(lines.join("\n")).split("\n")).toHaveLength(lines.length);
+});
+
+test.for([
+  "PGPASSWORD=abc1;reboot",
+  `: 'password="abc'; reboot; : '"'`,
+  'PGPASSWORD="abc`reboot`" psql',
+  "PASSWORD=abc1|reboot",
+])("a mask hides no command in %s", (command) => {
+  expect(masker.maskCommand(command)).toContain("reboot");
+  expect(masker.maskCommand(masker.maskCommand(command))).toContain("reboot");
+});
+
+test("a quoted password in a command is masked whole, whatever it holds", () => {
+  const value = "a;b|c &d";
+  expect(masker.maskCommand(`PGPASSWORD='${value}' psql`)).toBe(`PGPASSWORD='${masker.maskOf(value)}' psql`);
 });

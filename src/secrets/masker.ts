@@ -7,6 +7,8 @@ const REMEMBERED_LENGTH = 1_000_000;
 const MAX_RELEASED = 200;
 /** Masking such a word wherever it stands would hide much that is no secret. */
 const PLAIN_WORD = /^.{0,5}$|^[a-z]{0,9}$/;
+const SHELL_QUOTES = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"/gs;
+const NEXT_COMMAND = /[;|&](?![\d!#%^*+=-])|`|[$<>]\(|(?<=['"]) /;
 
 /**
  * Puts masks in the place of secrets. A mask is a keyed hash of its value, so it is the same after a restart and
@@ -28,6 +30,20 @@ export class Masker {
     return this.cover(text, this.find(text));
   }
 
+  /** A mask must not hide a second command from whoever reads the record, so it ends where one could start. */
+  maskCommand(command: string): string {
+    const literals = new Map(
+      [...command.matchAll(SHELL_QUOTES)].map(({ index, 0: quoted }) => [index + 1, quoted]),
+    );
+    const spans = this.find(command).flatMap(({ start, end }) => {
+      const quoted = literals.get(start);
+      const isLiteral = quoted && end < start + quoted.length - 1 && !/^".*(?:`|\$\()/s.test(quoted);
+      const next = isLiteral ? -1 : command.slice(start, end).search(NEXT_COMMAND);
+      return next === 0 ? [] : { start, end: next === -1 ? end : start + next };
+    });
+    return this.cover(command, spans);
+  }
+
   /** Masks the parts of one text, each in the light of the others. A secret across a cut is masked on both sides. */
   maskParts(parts: string[]): string[] {
     const text = parts.join("");
@@ -42,6 +58,7 @@ export class Masker {
   /** Masks every string in a JSON value. A field's name counts as it would in a file. */
   maskAll<T>(value: T): T {
     return mapStrings(value, (text, name) => {
+      if (name === "command") return this.maskCommand(text);
       const label = name && `${JSON.stringify(name)}: "`;
       const byName = label && !/["\n]/.test(text) && this.find(`${label}${text}"`)[0];
       const isWhole = byName && byName.start === label.length && byName.end === label.length + text.length;

@@ -93,8 +93,10 @@ function testFor({ name, before, sign }: Setting): ((value: string) => boolean) 
   const isPath = /(?<!\/)\/$/.test(before) && sign !== "=";
   if (isPath || INNOCENT_NAME.test(words) || name === "PWD" || (name === "PASS" && sign !== "="))
     return undefined;
-  if (PASSWORD_NAME.test(words) || /^[A-Z\d_]+_TOKEN$/.test(name))
-    return (value) => couldBePassword(value) && !isLabel(value, words);
+  const isPassword = (value: string) => couldBePassword(value) && !isLabel(value, words);
+  if (PASSWORD_NAME.test(words)) return isPassword;
+  // A parser has such constants too, as in END_TOKEN = "end".
+  if (/^[A-Z\d_]+_TOKEN$/.test(name)) return (value) => isPassword(value) && !/^[a-z]{0,7}$/.test(value);
   const inQuery = /[?&]$/.test(before) && /(?:^|_)(?:key|sig|signature)$/.test(words);
   return KEY_NAME.test(words) || /^[A-Z\d_]+_KEY$/.test(name) || inQuery ? looksGenerated : undefined;
 }

@@ -15,6 +15,7 @@ const SHORT_LINE = 500;
 const ANNOUNCES = /(?:[|>][+-]?|----)\s*$/;
 /** A word that could at most be the public start of a token. */
 const HARMLESS_WORD = /^(?:[A-Za-z]{0,12}|\d{1,4})\W*$/;
+const PROMPT = /[:?>$#\]]$/;
 
 /** Masks text that comes in pieces, with the same result however it is cut. It holds back what may yet prove secret. */
 export class MaskedStream {
@@ -37,7 +38,7 @@ export class MaskedStream {
     const { line, start } = this.lastLine();
     const word = line.split(/\s/).at(-1) ?? "";
     const harmless = HARMLESS_WORD.test(word) && (word === "" || !HINT.test(line.slice(0, -word.length)));
-    return harmless && undecidedFrom(this.text, start) === start ? this.flush() : "";
+    return (harmless || PROMPT.test(word)) && undecidedFrom(this.text, start) === start ? this.flush() : "";
   }
 
   /** Gives all that is held. More may still be written. */

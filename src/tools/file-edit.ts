@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { defineTool, type ToolContext } from "../agent/tool.ts";
 import { applyChange, previewChange, readForChange } from "./files/change.ts";
+import { MaskedFile } from "./files/masked-file.ts";
 import { notFound, Path } from "./files/path.ts";
 import { replaceText } from "./files/replace-text.ts";
 
@@ -27,14 +28,15 @@ export const fileEdit = defineTool({
   },
 });
 
-function plan(input: z.infer<typeof Input>, { resolve, mayRead }: ToolContext) {
+function plan(input: z.infer<typeof Input>, { resolve, mayRead, masker }: ToolContext) {
   const path = resolve(input.path);
   const before = readForChange(path);
   if (!before) throw notFound("file", path, mayRead);
-  const { bytes, count } = replaceText(before, {
-    oldText: input.old_text,
-    newText: input.new_text,
+  const masked = new MaskedFile(before, input, masker);
+  const { bytes, count } = replaceText(masked.bytes, {
+    oldText: masked.translateSought(input.old_text),
+    newText: masked.translate(input.new_text),
     everywhere: input.replace_all ?? false,
   });
-  return { path, before, after: bytes, count };
+  return { path, before, ...masked.finish(bytes), count };
 }

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { defineTool, type ToolContext } from "../agent/tool.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { applyChange, type Change, previewChange, readForChange } from "./files/change.ts";
+import { MaskedFile } from "./files/masked-file.ts";
 import { Path } from "./files/path.ts";
 import { encodeLike, isLegacy } from "./text.ts";
 
@@ -21,12 +22,13 @@ export const fileWrite = defineTool({
   },
 });
 
-function plan({ path, content }: z.infer<typeof Input>, { resolve }: ToolContext): Change {
+function plan({ path, content }: z.infer<typeof Input>, { resolve, masker }: ToolContext): Change {
   const file = resolve(path);
   const before = readForChange(file);
   if (before && content.includes("\uFFFD") && isLegacy(before)) {
     const message = `${file} is not UTF-8, and writing \uFFFD back would lose the characters that it stands for. Use file_edit, which keeps them.`;
     throw new FarhandError("invalid", message);
   }
-  return { path: file, before, after: before ? encodeLike(before, content) : Buffer.from(content) };
+  const masked = new MaskedFile(before ?? Buffer.alloc(0), content, masker);
+  return { path: file, before, ...masked.finish(encodeLike(masked.bytes, masked.translate(content))) };
 }

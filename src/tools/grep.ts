@@ -3,6 +3,8 @@ import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
+import { fullKeyLine } from "../secrets/key-blocks.ts";
+import type { Masker } from "../secrets/masker.ts";
 import type { ByteReader } from "./files/byte-reader.ts";
 import { notFound, Path, regularFileSize } from "./files/path.ts";
 import { type Hit, ripgrep } from "./files/ripgrep.ts";
@@ -10,6 +12,8 @@ import { type Hit, ripgrep } from "./files/ripgrep.ts";
 /** A longer line is shown from a little before its first match. */
 const SHOWN_BYTES = 300;
 const BYTES_BEFORE = 100;
+/** What is read on each side of that, only to tell what in it is secret. */
+const CONTEXT_BYTES = 1_000;
 /** ripgrep's line for a file with NULs. No NUL ends its path, so it runs into the path of the next hit. */
 const BINARY_NOTE = /: binary file matches \(found "\\0" byte around offset \d+\)\r?\n/;
 const ONLY_UNICODE =
@@ -39,12 +43,15 @@ export const grep = defineTool({
     ];
     const within = inTree ? { root: target, glob: include ?? undefined } : { folder: dirname(target) };
     const ifNothing = /\P{ASCII}/u.test(pattern) ? ONLY_UNICODE : undefined;
-    return ripgrep({ within, args, hitsIn: matchesIn, ifNothing }, context);
+    return ripgrep(
+      { within, args, hitsIn: (output) => matchesIn(output, context.masker), ifNothing },
+      context,
+    );
   },
 });
 
 /** Reads ripgrep's records, which are PATH, a NUL, and LINE:COLUMN:TEXT. */
-async function* matchesIn(output: ByteReader): AsyncGenerator<Hit> {
+async function* matchesIn(output: ByteReader, masker: Masker): AsyncGenerator<Hit> {
   const field = async (delimiter: string) =>
     (await output.read(Number.POSITIVE_INFINITY, delimiter.charCodeAt(0))).bytes.toString();
   while (await output.hasMore()) {
@@ -59,10 +66,17 @@ async function* matchesIn(output: ByteReader): AsyncGenerator<Hit> {
     // A search that is stopped may end in the middle of a record.
     if (!(await output.hasMore())) return;
     const skipped = column > SHOWN_BYTES - BYTES_BEFORE ? column - 1 - BYTES_BEFORE : 0;
-    if (skipped > 0) await output.skip(skipped);
+    const before = skipped > 0 ? (await output.skipKeeping(skipped, CONTEXT_BYTES)).bytes : "";
     const { bytes, cut } = await output.read(SHOWN_BYTES);
-    if (cut) await output.skip(Number.POSITIVE_INFINITY);
-    const text = `${skipped > 0 ? "…" : ""}${bytes.toString().replace(/\r?\n$/, "")}${cut ? "…" : ""}`;
+    const after = cut ? await output.read(CONTEXT_BYTES) : undefined;
+    if (after?.cut) await output.skip(Number.POSITIVE_INFINITY);
+    const shown = bytes.toString().replace(/\r?\n$/, "");
+    // A line of a private key comes here without the markers around it.
+    const keyLine = fullKeyLine(shown);
+    const masked = keyLine
+      ? shown.replace(keyLine, masker.maskOf(keyLine))
+      : masker.maskParts([`${before}`, shown, `${after?.bytes ?? ""}`])[1];
+    const text = `${skipped > 0 ? "…" : ""}${masked}${cut ? "…" : ""}`;
     const where = skipped > 0 || cut ? ` [a long line; its first match is at column ${column}]` : "";
     yield { file: last.slice(0, -1), detail: `:${line}:${text}${where}`, lossy: !isUtf8(bytes) };
   }

@@ -22,7 +22,9 @@ export function jobsTool(jobs: Jobs) {
     effects: () => [],
     async run({ operation, id, wait }, context) {
       const own = jobs.of(context.session);
-      const listing = own.map((job) => `${job.id}  ${job.state}  ${titleOf(job.command)}`).join("\n");
+      const listing = own
+        .map((job) => `${job.id}  ${job.state}  ${titleOf(context.masker.mask(job.command))}`)
+        .join("\n");
       if (operation === "list") return listing || "There are no jobs.";
 
       const job = own.find((known) => known.id === id);

@@ -1,17 +1,41 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { clipOutput, fitsModel } from "../agent/clip.ts";
+import type { ToolContext } from "../agent/tool.ts";
 import { makeParentFolder } from "../platform/files.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { randomId } from "../protocol/ids.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Masker } from "../secrets/masker.ts";
+
+/** Text next to a cut is read for what it says of the rest, but not shown: a secret there may have lost its name. */
+const MARGIN = 8_000;
+
+/**
+ * Masks as much of a text as a model could be given. The log masks every result, but only what a tool has left of it,
+ * so a tool masks before it cuts.
+ */
+export function maskEnds(text: string, masker: Masker): string {
+  const end = LIMITS.toolOutputBytes;
+  return text.length <= 2 * end
+    ? masker.mask(text)
+    : maskAroundGap(text.slice(0, end), text.slice(-end), masker);
+}
+
+export function maskAroundGap(head: string, tail: string, masker: Masker): string {
+  const [start] = masker.maskParts([head.slice(0, -MARGIN), head.slice(-MARGIN)]);
+  const [, end] = masker.maskParts([tail.slice(0, MARGIN), tail.slice(MARGIN)]);
+  return `${start}\n[Cut here: the output is too long.]\n${end}`;
+}
 
 /** Cuts text that is too long for a model, and saves the whole where the session can read and search it. */
-export function clipAndSave(text: string, outputDirectory: string): string {
-  if (fitsModel(text)) return text;
+export function clipAndSave(whole: string, { outputDirectory, masker }: ToolContext): string {
+  const text = maskEnds(whole, masker);
+  if (fitsModel(text) && fitsModel(whole)) return text;
   const file = join(outputDirectory, `${randomId().slice(0, 8)}.txt`);
   try {
     makeParentFolder(file);
-    writeFileSync(file, text, { mode: 0o600 });
+    writeFileSync(file, whole, { mode: 0o600 });
   } catch (error) {
     return clipOutput(text, `It could not be saved: ${messageOf(error)}`);
   }

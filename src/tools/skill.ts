@@ -19,6 +19,6 @@ export function skillTool(load: SkillLoader) {
     input: Input,
     // The loader has a project's files judged, and the machine's own are like its AGENTS.md.
     effects: () => [],
-    run: ({ name, file }, { outputDirectory }) => clipAndSave(load(name, file ?? undefined), outputDirectory),
+    run: ({ name, file }, context) => clipAndSave(load(name, file ?? undefined), context),
   });
 }

@@ -16,7 +16,8 @@ export const webFetch = defineTool({
   description: "Fetch a web page from this machine, as text.",
   input: z.object({ url: HttpUrl }),
   effects: ({ url }) => [{ kind: "web", target: new URL(url).href }],
-  async run(input, { signal, permit, outputDirectory }) {
+  async run(input, context) {
+    const { signal, permit } = context;
     let url = new URL(input.url);
     for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
       const { response, bytes, cut } = await download(url, signal);
@@ -34,7 +35,7 @@ export const webFetch = defineTool({
           (!response.ok || !page) && `The server answered ${response.status}${page ? "" : ", with no text"}`,
         ]
           .filter((remark) => typeof remark === "string")
-          .reduce(withRemark, clipAndSave(showNuls(page), outputDirectory));
+          .reduce(withRemark, clipAndSave(showNuls(page), context));
         return { status: response.ok ? "ok" : "error", output };
       }
       url = new URL(location, url);

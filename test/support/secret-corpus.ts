@@ -220,6 +220,7 @@ export const INNOCENT = [
   "PWD=/home/ada/project\nOLDPWD=/tmp",
   "password_min_length: 12",
   "max_tokens: 4096",
+  'END_TOKEN = "end"',
   "token_type: bearer",
   "secretName: tls-cert-2024",
   "existingSecret: postgres-credentials",

@@ -3,6 +3,7 @@ import { onTestFinished } from "vitest";
 import { commandEnvironment } from "../../src/platform/processes/environment.ts";
 import { Reaper } from "../../src/platform/processes/reaper.ts";
 import { realPath } from "../../src/platform/real-path.ts";
+import { Masker } from "../../src/secrets/masker.ts";
 import { Jobs } from "../../src/tools/commands/job-table.ts";
 import { toolbox } from "../../src/tools/toolbox.ts";
 import { scratch } from "./scratch.ts";
@@ -26,6 +27,7 @@ export function toolBench(files = {}, search = undefined) {
     outputDirectory,
     resolve: (path) => realPath(resolve(directory, path)),
     launch: { confinement: "none", shunned: [] },
+    masker: new Masker("key"),
     mayRead: () => true,
     emit: (text) => live.push(text),
   };

@@ -7,7 +7,9 @@ import { note } from "../../agent/context.ts";
 import { type Attachment, formatBytes } from "../../protocol/attachments.ts";
 import type { ContentPart } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Masker } from "../../secrets/masker.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
+import { maskEnds } from "../../tools/long-output.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/text.ts";
 
 const EXTRACT_SECONDS = 30;
@@ -15,7 +17,7 @@ const EXTRACT_SECONDS = 30;
 export type Content = Pick<Attachment, "kind" | "problem"> & { parts: ContentPart[] };
 
 /** What a model is given of a file that has been saved among its session's own. */
-export async function contentOf(path: string, name: string, bytes: number): Promise<Content> {
+export async function contentOf(path: string, name: string, bytes: number, masker: Masker): Promise<Content> {
   const heading = `Attached: ${JSON.stringify(name)}, ${formatBytes(bytes)}, saved at ${path}`;
   const announce = (more = ""): ContentPart => ({ type: "text", text: note(`${heading}.${more}`) });
   const format = await formatOfFile(path);
@@ -29,8 +31,10 @@ export async function contentOf(path: string, name: string, bytes: number): Prom
     return { kind: "file", ...extracted, parts: [announce(` ${extracted.problem}`)] };
   const { text, lossy } = decodeFile(extracted.bytes);
   const whole = type === "text" ? path : `${path}.txt`;
-  if (whole !== path && !fitsModel(text)) await writeFile(whole, text, { mode: 0o600 });
-  const clipped = clipOutput(text, `All of it is in ${whole}.`);
+  const masked = maskEnds(text, masker);
+  if (whole !== path && !(fitsModel(text) && fitsModel(masked)))
+    await writeFile(whole, text, { mode: 0o600 });
+  const clipped = clipOutput(masked, `All of it is in ${whole}.`);
   return {
     kind: "text",
     parts: [announce(), fileText(name, lossy ? withRemark(clipped, NOT_UTF8) : clipped)],

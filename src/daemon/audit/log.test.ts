@@ -1,9 +1,12 @@
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
+import { Masker } from "../../secrets/masker.ts";
 import { fileFor, fileStarts, NO_ENTRIES } from "./entries.ts";
 import { AuditLog } from "./log.ts";
 import { verifyAudit } from "./verify.ts";
+
+const masker = new Masker("key");
 
 const facts = (command) => ({
   user: "ops",
@@ -19,7 +22,7 @@ const facts = (command) => ({
 
 function logOf(count, rotation = undefined) {
   const folder = scratch();
-  const log = new AuditLog(folder, rotation);
+  const log = new AuditLog(folder, masker, rotation);
   for (let n = 1; n <= count; n++) log.append(facts(`echo ${n}\n"é"`));
   return {
     folder,
@@ -46,7 +49,7 @@ test.for([
   expect(faults()).toBe("");
   writeFileSync(file, change(readFileSync(file, "utf8").split(/(?<=\n)/)).join(""));
   expect(faults()).toMatch(fault);
-  new AuditLog(folder).append(facts("later"));
+  new AuditLog(folder, masker).append(facts("later"));
   expect(faults()).not.toBe("");
 });
 
@@ -62,7 +65,7 @@ test("rotation keeps the chain, and can be told from a removed file", () => {
   const starts = fileStarts(folder);
   expect(starts).toHaveLength(3);
   expect(faults(log.head)).toBe("");
-  expect(new AuditLog(folder).linksAfter(NO_ENTRIES.entries)[0].after.entries).toBe(starts[0] - 1);
+  expect(new AuditLog(folder, masker).linksAfter(NO_ENTRIES.entries)[0].after.entries).toBe(starts[0] - 1);
   rmSync(fileFor(folder, starts[0]));
   expect(faults()).toMatch(/At the start/);
 });
@@ -70,7 +73,7 @@ test("rotation keeps the chain, and can be told from a removed file", () => {
 test("half a line that a crash left is dropped", () => {
   const { folder, file, faults } = logOf(2);
   appendFileSync(file, '{"n":3,"ti');
-  new AuditLog(folder).append(facts("after the crash"));
+  new AuditLog(folder, masker).append(facts("after the crash"));
   expect(faults()).toBe("");
   expect(verifyAudit(folder).head.entries).toBe(3);
 });

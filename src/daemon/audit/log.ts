@@ -11,6 +11,7 @@ import {
 import { sha256 } from "../../platform/digest.ts";
 import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { AuditHead } from "../../protocol/records.ts";
+import type { Masker } from "../../secrets/masker.ts";
 import { type AuditFacts, fileFor, fileStarts, formatEntry, readLines } from "./entries.ts";
 import { formatHead, headFile, readHead } from "./head-file.ts";
 
@@ -34,6 +35,7 @@ export class AuditLog {
 
   constructor(
     private readonly folder: string,
+    private readonly masker: Masker,
     private readonly rotation = ROTATION,
   ) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -52,7 +54,8 @@ export class AuditLog {
   }
 
   /** Returns once the entry is on disk. What can't be recorded doesn't run. */
-  append(facts: AuditFacts): void {
+  append(unmasked: AuditFacts): void {
+    const facts = this.masker.maskAll(unmasked);
     if (facts.decision !== "change") this.beforeDecision?.();
     const after = this.latest;
     const file = this.currentFile();

@@ -1,6 +1,9 @@
 import { appendFileSync, closeSync, openSync, readSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Masker } from "../../secrets/masker.ts";
+import { MaskedStream } from "../../secrets/stream.ts";
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -15,6 +18,31 @@ export function outputWriter(folder: string): (stream: Stream, bytes: Buffer) =>
     const kept = bytes.subarray(0, Math.max(0, LIMITS.execOutputBytes + 1 - written[stream]));
     if (kept.length > 0) appendFileSync(join(folder, stream), kept, { mode: 0o600 });
     written[stream] += kept.length;
+  };
+}
+
+type Writer = ReturnType<typeof outputWriter>;
+
+/** For output that a model will read. `end` passes on what was held back. */
+export function maskingWriter(keep: Writer, masker: Masker): { write: Writer; end(): void } {
+  const start = () => ({ decoder: new StringDecoder(), masked: new MaskedStream(masker), length: 0 });
+  const streams = { stdout: start(), stderr: start() };
+  return {
+    write(stream, bytes) {
+      const state = streams[stream];
+      // A model is given no more than this, and masking the rest of a flood would only take time.
+      if (state.length > LIMITS.fleetOutputBytes) return;
+      const masked = Buffer.from(state.masked.write(state.decoder.write(bytes)));
+      state.length += masked.length;
+      keep(stream, masked);
+    },
+    end() {
+      for (const stream of ["stdout", "stderr"] as const) {
+        const { decoder, masked, length } = streams[stream];
+        if (length <= LIMITS.fleetOutputBytes)
+          keep(stream, Buffer.from(masked.write(decoder.end()) + masked.flush()));
+      }
+    },
   };
 }
 

@@ -4,6 +4,8 @@ import type { Result } from "../../protocol/api.ts";
 import { pause } from "../../protocol/async.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Masker } from "../../secrets/masker.ts";
+import { MaskedStream } from "../../secrets/stream.ts";
 import { loadPty, type Pty } from "../terminals/pty.ts";
 
 const READ_LENGTH = 40_000;
@@ -11,7 +13,7 @@ const READ_LENGTH = 40_000;
 const QUIET_MS = 250;
 const POLL_MS = 50;
 
-/** A shell on a terminal, with the latest of its output. Offsets count characters from its start. */
+/** An agent's shell on a terminal, with the latest of its output, masked. Offsets count characters from its start. */
 export class OpenShell {
   private output = "";
   private dropped = 0;
@@ -24,16 +26,13 @@ export class OpenShell {
     readonly id: string,
     readonly person: string,
     readonly pty: Pty,
+    private readonly masked: MaskedStream,
     onIdle: () => void,
   ) {
     this.idle = setTimeout(onIdle, LIMITS.shellIdleMs).unref();
     pty.onData((text) => {
-      this.output += text;
       this.lastOutput = performance.now();
-      const surplus = this.output.length - LIMITS.shellOutputLength;
-      if (surplus <= 0) return;
-      this.output = this.output.slice(surplus);
-      this.dropped += surplus;
+      this.keep(masked.write(text));
     });
     void pty.exited.then((exitCode) => {
       this.exitCode = exitCode;
@@ -55,8 +54,13 @@ export class OpenShell {
   async read(offset: number, seconds: number): Promise<Result<"shell.read">> {
     this.idle.refresh();
     const deadline = performance.now() + seconds * 1000;
-    const settled = () => this.length > offset && performance.now() - this.lastOutput > QUIET_MS;
-    while (this.exitCode === null && !settled() && performance.now() < deadline) await pause(POLL_MS);
+    for (;;) {
+      const isQuiet = performance.now() - this.lastOutput > QUIET_MS;
+      if (this.exitCode !== null) this.keep(this.masked.flush());
+      else if (isQuiet) this.keep(this.masked.pause());
+      if (this.exitCode !== null || (isQuiet && this.length > offset) || performance.now() >= deadline) break;
+      await pause(POLL_MS);
+    }
     const from = Math.min(Math.max(offset, this.dropped), this.length);
     const text = this.output.slice(from - this.dropped, from - this.dropped + READ_LENGTH);
     return {
@@ -72,6 +76,14 @@ export class OpenShell {
     clearTimeout(this.idle);
     await this.pty.end();
   }
+
+  private keep(text: string): void {
+    this.output += text;
+    const surplus = this.output.length - LIMITS.shellOutputLength;
+    if (surplus <= 0) return;
+    this.output = this.output.slice(surplus);
+    this.dropped += surplus;
+  }
 }
 
 /** The persistent shells on this machine. Each belongs to the person who opened it. */
@@ -81,6 +93,7 @@ export class Shells {
   constructor(
     private readonly environment: () => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
+    private readonly masker: Masker,
   ) {}
 
   get count(): number {
@@ -100,7 +113,13 @@ export class Shells {
       cwd: directory,
       env: this.environment(),
     });
-    const shell = new OpenShell(id, person, terminal, () => void this.end(id, person));
+    const shell = new OpenShell(
+      id,
+      person,
+      terminal,
+      new MaskedStream(this.masker),
+      () => void this.end(id, person),
+    );
     this.open.set(id, shell);
     return shell;
   }

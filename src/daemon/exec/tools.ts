@@ -5,15 +5,16 @@ import { deferred } from "../../protocol/async.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { CommandText } from "../../tools/execute-command.ts";
 import type { DaemonParts } from "../methods.ts";
-import { outputWriter } from "./output.ts";
+import { maskingWriter, outputWriter } from "./output.ts";
 
 /**
  * Runs a command for `connect exec`: to its end, with its two streams kept apart, byte for byte.
+ * Unless a person `typed` it, a model wrote it and will read the output, which is then masked.
  * `streamed`: the caller takes the output as it comes.
  */
 export function execTool(
   { jobs, subscriptions }: Pick<DaemonParts, "jobs" | "subscriptions">,
-  { unconfined = false, streamed }: NonNullable<MessageTerms["exec"]>,
+  { unconfined = false, streamed, typed }: NonNullable<MessageTerms["exec"]>,
 ): Tool {
   return defineTool({
     name: "execute_command",
@@ -22,6 +23,7 @@ export function execTool(
     effects: ({ command }) => [{ kind: "command", command, unconfined }],
     async run({ command }, context) {
       const keep = outputWriter(context.outputDirectory);
+      const masking = typed ? undefined : maskingWriter(keep, context.masker);
       const stopped = deferred();
       const stop = () => stopped.resolve();
       let unkept: unknown;
@@ -30,7 +32,7 @@ export function execTool(
         if (job.exit || unkept) return;
         printed = true;
         try {
-          keep(stream, bytes);
+          (masking?.write ?? keep)(stream, bytes);
         } catch (error) {
           unkept = error;
         }
@@ -43,6 +45,7 @@ export function execTool(
       if (!exit) await job.end();
       if (!job.running) jobs.forget(job);
       if (unkept) throw new Error(`The command ran, but its output could not be kept: ${unkept}`);
+      masking?.end();
       if (!exit) return { status: "error", output: "" };
       const note = job.takeNote();
       // What a caller has been given can't be taken back, and a second run would print it again.

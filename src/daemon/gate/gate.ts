@@ -5,8 +5,10 @@ import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import type { Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
+import type { Effect } from "../../protocol/effects.ts";
 import { FarhandError, parse } from "../../protocol/errors.ts";
 import type { Person } from "../../protocol/ids.ts";
+import { valueBehind } from "../../secrets/restore.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import {
@@ -20,6 +22,7 @@ import {
 } from "./approvals.ts";
 import { type Judgement, judge } from "./judge.ts";
 import { locateEffect, locatePath } from "./policy.ts";
+import { askForSecrets, withSecrets } from "./secrets.ts";
 import { contextFor, type TurnScope } from "./tool-context.ts";
 
 /** Who the turn is acting for, and where and how, at this moment. */
@@ -27,7 +30,14 @@ export type Standing = () => Situation & { person: Person; via?: string };
 
 const ROOM_FOR_DIFF = { bytes: 20_000, lines: 400 };
 
-type Judged = Judgement & { person: Person };
+type Judged = Judgement & {
+  person: Person;
+  /** The masks of the secrets that the call puts somewhere new, and its input with their values. */
+  secrets: string[];
+  realInput: unknown;
+  /** The change that it would make to a file, or why it would fail. */
+  preview?: Preview | Error;
+};
 
 /** The one way from a tool call to the machine: judge it, ask if need be, record it, and hand over what was judged. */
 export class TurnGate implements Gate {
@@ -56,11 +66,12 @@ export class TurnGate implements Gate {
     const request = requestFor(call, judged, judged.person);
     const asks = judged.decision.decision === "ask";
     if (!asks && this.isAlwaysLetOut(judged, request)) return this.pass(unconfined(call), earlier, given);
+    if (sparesSecondCard(call, judged)) return this.pass(unconfined(call), earlier, given);
     const consent =
       given && settles(given, request)
         ? given
-        : asks
-          ? standingAnswer(this.scope.session.log.history(), request)
+        : asks && !(request.access === "write" && judged.secrets.length > 0)
+          ? this.standingAnswer(request)
           : undefined;
     if (asks && !consent) return this.ask(call, judged, earlier);
     if (!earlier) return this.release(call, judged, consent);
@@ -77,9 +88,13 @@ export class TurnGate implements Gate {
     )
       return false;
     const runs = { approved: "none", otherwise: "none" } as const;
-    return (
-      standingAnswer(this.scope.session.log.history(), { ...request, runs, for_approver: true }) !== undefined
-    );
+    return this.standingAnswer({ ...request, runs, for_approver: true }) !== undefined;
+  }
+
+  /** The log has its cards masked. An "always" for a file is not one for the secrets that a later change brings to it. */
+  private standingAnswer(request: Request): CardEnd | undefined {
+    const { session, machine } = this.scope;
+    return standingAnswer(session.log.history(), machine.masker.maskAll(request));
   }
 
   private async ask(
@@ -89,7 +104,7 @@ export class TurnGate implements Gate {
   ): Promise<Admitted> {
     const { machine, session, signal } = this.scope;
     const readable = mayReadTarget(judged);
-    const shown = this.preview(call, judged);
+    const shown = judged.preview;
     if (shown instanceof Error && readable) {
       // An earlier command may be about to make the file. If not, the person is spared a useless card.
       if (!earlier) {
@@ -120,7 +135,7 @@ export class TurnGate implements Gate {
     // The card may have waited for minutes. The approval covers what it showed, under the policy as it is now.
     await earlier;
     const now = await this.judge(call);
-    const current = this.preview(call, now);
+    const current = now.preview;
     const sameFile = (current instanceof Error ? undefined : current?.fingerprint) === preview?.fingerprint;
     if (!sameFile || !isDeepStrictEqual(now.call.accesses, judged.call.accesses)) {
       this.record(call, now, {
@@ -165,30 +180,44 @@ export class TurnGate implements Gate {
       answer: consent,
       confinement: context.launch?.confinement,
     });
-    const shown = call.tool.preview && mayReadTarget(judged) ? this.preview(call, judged) : undefined;
-    const diff = shown && !(shown instanceof Error) ? clipTo(shown.diff, ROOM_FOR_DIFF) : undefined;
-    return { context, input: call.input, diff };
+    const { masker } = context;
+    for (const mask of judged.secrets) masker.release(valueBehind(mask, masker));
+    const shown = mayReadTarget(judged) ? judged.preview : undefined;
+    const diff =
+      shown && !(shown instanceof Error) ? clipTo(masker.mask(shown.diff), ROOM_FOR_DIFF) : undefined;
+    return { context, input: call.input, realInput: judged.realInput, diff };
   }
 
   /** Throws `denied` if that is the decision. */
   private async judge(call: CheckedCall): Promise<Judged> {
     const { person, ...situation } = this.standing();
-    const accesses = call.effects.map((effect) => locateEffect(effect, situation.directory));
-    const asked = { tool: call.tool.name, accesses, typed: call.typed };
-    const judged = { ...(await judge(asked, situation, this.scope.machine.policy())), person };
+    const { masker, policy } = this.scope.machine;
+    const askedWith = (effects: Effect[]) => ({
+      tool: call.tool.name,
+      accesses: effects.map((effect) => locateEffect(effect, situation.directory)),
+      typed: call.typed,
+    });
+    // The policy judges the real values. Cards and the audit log get the call as it was written.
+    const real = withSecrets(call, masker);
+    const found = await judge(askedWith(real.effects), situation, policy());
+    const written = real.masks.length > 0 ? askedWith(call.effects) : found.call;
+    const preview = found.decision.decision === "deny" ? undefined : this.preview(call, found);
+    const secrets = preview && !(preview instanceof Error) ? preview.moves : real.masks;
+    const decision = askForSecrets(found.decision, secrets, masker);
+    const judged = { ...found, call: written, decision, person, secrets, realInput: real.input, preview };
     if (judged.decision.decision !== "deny") return judged;
     this.record(call, judged, { decision: "deny" });
     throw new FarhandError("denied", judged.decision.reason);
   }
 
-  private contextFor(call: CheckedCall, judged: Judged, consent?: CardEnd): ToolContext {
+  private contextFor(call: CheckedCall, judged: Judgement, consent?: CardEnd): ToolContext {
     const permit: ToolContext["permit"] = async (effect) => {
       await this.pass({ ...call, effects: [effect] }, undefined);
     };
     return { ...contextFor(call.id, judged, this.scope, consent), permit };
   }
 
-  private preview(call: CheckedCall, judged: Judged): Preview | Error | undefined {
+  private preview(call: CheckedCall, judged: Judgement): Preview | Error | undefined {
     try {
       return call.tool.preview?.(call.input, this.contextFor(call, judged));
     } catch (error) {
@@ -225,6 +254,23 @@ interface Result {
 
 function unconfined(call: CheckedCall, unconfined = true): CheckedCall {
   return { ...call, effects: call.effects.map((effect) => ({ ...effect, unconfined })) };
+}
+
+/** A command that is given a secret nearly always needs the network, so its one card is also for leaving the sandbox. */
+function sparesSecondCard(
+  { effects }: CheckedCall,
+  { secrets, decision: { run }, situation, policy }: Judged,
+): boolean {
+  const mode = effectiveMode(situation.mode, situation.role, policy);
+  const isAsked = effects.some((effect) => effect.kind === "command" && effect.unconfined);
+  return (
+    secrets.length > 0 &&
+    run !== undefined &&
+    run.approved !== "none" &&
+    !isAsked &&
+    mode !== "plan" &&
+    mode !== "auto"
+  );
 }
 
 function wordFor({ outcome, always, command }: CardEnd): string {

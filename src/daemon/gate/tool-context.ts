@@ -37,6 +37,7 @@ export function contextFor(
     directory,
     outputDirectory: ownFiles,
     launch: launchFor(judged, consent),
+    masker: machine.masker,
     emit: (text) => session.log.stream({ item: id, kind: "output", text }),
 
     resolve(path) {

@@ -23,7 +23,8 @@ export function mcpTool(server: string, listed: Listed, client: Client, seconds:
     input: Input,
     jsonSchema: listed.inputSchema,
     effects: () => [{ kind: "mcp", target }],
-    async run(input, { signal, outputDirectory }) {
+    async run(input, context) {
+      const { signal } = context;
       try {
         const result = await client.callTool(
           { name: listed.name, arguments: input },
@@ -31,7 +32,7 @@ export function mcpTool(server: string, listed: Listed, client: Client, seconds:
         );
         return {
           status: result.isError ? "error" : "ok",
-          output: clipAndSave(textOf(result), outputDirectory),
+          output: clipAndSave(textOf(result), context),
         };
       } catch (error) {
         signal.throwIfAborted();

@@ -43,6 +43,7 @@ export async function expandMessage(
       wholeUpload(gate.situation.ownFiles, upload),
       upload.name,
       upload.bytes,
+      gate.machine.masker,
     );
     content.push(...parts);
     attachments.push({ ...upload, ...taken });

@@ -89,7 +89,7 @@ async function read({ typed, path, lines }: Named, gate: PathGate): Promise<Cont
     const [first, last] = lines?.toSorted((a, b) => a - b) ?? [1, Number.POSITIVE_INFINITY];
     const from = Math.max(1, first ?? 1);
     const page = { first: from, count: (last ?? from) - from + 1, column: 1 };
-    return [fileText(typed, await readPage(access.path, page))];
+    return [fileText(typed, await readPage(access.path, page, gate.machine.masker))];
   }
   // The model must go on seeing what was meant, whatever becomes of the file.
   const upload = { id: randomId(), name: basename(access.path), bytes };
@@ -97,7 +97,7 @@ async function read({ typed, path, lines }: Named, gate: PathGate): Promise<Cont
   const copy = uploadPath(ownFiles, upload);
   makeParentFolder(copy);
   await copyFile(access.path, copy);
-  const { parts, problem } = await contentOf(copy, typed, bytes);
+  const { parts, problem } = await contentOf(copy, typed, bytes, gate.machine.masker);
   if (problem) throw new Error(problem);
   return parts;
 }

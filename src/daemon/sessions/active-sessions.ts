@@ -5,6 +5,7 @@ import { Deadlines } from "../../protocol/deadlines.ts";
 import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
+import type { Masker } from "../../secrets/masker.ts";
 import { Cards } from "./cards.ts";
 import { SessionLog } from "./log.ts";
 import { recover } from "./recovery.ts";
@@ -43,6 +44,7 @@ export class ActiveSessions {
 
   constructor(
     private readonly store: SessionStore,
+    private readonly masker: Masker,
     private readonly subscriptions: Subscriptions,
     private readonly runner: TurnRunner,
     private readonly logger: Log,
@@ -126,6 +128,7 @@ export class ActiveSessions {
     const log = new SessionLog(
       row.id,
       this.store,
+      this.masker,
       (appended) => this.subscriptions.publish(appended),
       onLogFailure,
     );

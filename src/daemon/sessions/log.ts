@@ -1,20 +1,26 @@
+import { isDeepStrictEqual } from "node:util";
 import { closingEvents, type Ending } from "../../agent/ending.ts";
 import type { Journal } from "../../agent/journal.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import type { LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import type { Draft } from "../../protocol/transcript.ts";
+import type { Masker } from "../../secrets/masker.ts";
 import { carriedPast } from "./carried.ts";
+import { maskEvent } from "./masked-events.ts";
 import type { Appended, AppendOptions, SessionStore } from "./store.ts";
 import type { SessionRow } from "./summary.ts";
 
-/** One active session's log. Events are stored first and published second, so no window sees what a crash loses. */
+/** One active session's log. Events are masked, then stored, then published, so no window sees what a crash loses. */
 export class SessionLog implements Journal {
   private cached?: LoggedEvent[];
   private pieces: Draft[] = [];
+  /** The open cards in which the log has masked something, as they were raised. */
+  private readonly openCards = new Map<string, NewEvent>();
 
   constructor(
     private readonly id: string,
     private readonly store: SessionStore,
+    private readonly masker: Masker,
     private readonly publish: (appended: Appended) => void,
     /** Streaming has no caller to throw to. */
     private readonly onStreamFailure: (error: unknown) => void,
@@ -37,12 +43,30 @@ export class SessionLog implements Journal {
     const whole = events.map((event) =>
       event.type === "compacted"
         ? { ...event, machineOnly: { carried: carriedPast(this.history(), event) } }
-        : event,
+        : maskEvent(event, this.masker),
     );
     const appended = this.store.append(this.id, whole, options);
+    for (const [index, event] of events.entries()) {
+      if (event.type === "card" && !isDeepStrictEqual(event, whole[index]))
+        this.openCards.set(event.id, event);
+      if (event.type === "card_end") this.openCards.delete(event.id);
+    }
     this.cached?.push(...appended.events);
-    this.publish(appended);
+    this.publish(this.withTrueCards(appended));
     return appended.events;
+  }
+
+  /**
+   * A card must show truly what will run, even if a password was written into it. So while it is open, clients get it
+   * as it was raised. The masked one goes along as `stored`, which is all that the hub keeps.
+   */
+  withTrueCards<Events extends { events: { type: string }[] }>(span: Events): Events {
+    if (this.openCards.size === 0) return span;
+    const events = span.events.map((stored) => {
+      const raised = stored.type === "card" && "id" in stored && this.openCards.get(`${stored.id}`);
+      return raised ? { ...stored, ...raised, stored } : stored;
+    });
+    return { ...span, events };
   }
 
   /** Pieces that arrive in one pass of the event loop become one delta: no delay when idle, few writes under load. */
@@ -62,7 +86,7 @@ export class SessionLog implements Journal {
 
   private flush(): void {
     if (this.pieces.length === 0) return;
-    const deltas = this.pieces.map((piece): NewEvent => ({ type: "delta", ...piece }));
+    const deltas = this.pieces.map((piece): NewEvent => maskEvent({ type: "delta", ...piece }, this.masker));
     this.pieces = [];
     this.publish(this.store.append(this.id, deltas));
   }

@@ -6,6 +6,7 @@ import { findCut } from "../../agent/compaction.ts";
 import { conversation } from "../../agent/context.ts";
 import { MODES } from "../../protocol/modes.ts";
 import { advance, EMPTY_TRANSCRIPT, fold, startingAt } from "../../protocol/transcript.ts";
+import { Masker } from "../../secrets/masker.ts";
 import { standingAnswer } from "../gate/approvals.ts";
 import { SessionLog } from "./log.ts";
 import { SessionStore } from "./store.ts";
@@ -39,7 +40,7 @@ function play(plan, check) {
   const queue = [];
   let ids = 0;
   for (const acts of plan) {
-    const log = new SessionLog("s", store, () => undefined, expect.unreachable);
+    const log = new SessionLog("s", store, new Masker("key"), () => undefined, expect.unreachable);
     const send = () => {
       queue.push(`m${++ids}`);
       log.append([{ type: "message", id: queue.at(-1), text: `said ${ids}`, author: by }]);

@@ -76,7 +76,8 @@ export function sessionMethods(
         const message = `${machine.hostname()} has less of this session than was shown. Was its disk restored?`;
         throw new FarhandError("conflict", message);
       }
-      const page = recent && after === 0 ? store.recentPage(row) : store.page(row, after);
+      const stored = recent && after === 0 ? store.recentPage(row) : store.page(row, after);
+      const page = sessions.find(session)?.log.withTrueCards(stored) ?? stored;
       if (caller.role !== "local") return page;
       subscriptions.add(caller.window, session);
       return caller.window.tailor(page);

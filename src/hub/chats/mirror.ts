@@ -1,5 +1,5 @@
 import { FarhandError, isKind } from "../../protocol/errors.ts";
-import { type Span, withoutDeltas } from "../../protocol/events.ts";
+import { type Span, WireEvent, withoutDeltas } from "../../protocol/events.ts";
 import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
@@ -14,6 +14,15 @@ const MAX_WAITING_SPANS = 64;
 /** Steps of any kind. Past this they are dropped, and a later catch-up finds what they would have done. */
 const MAX_WAITING_STEPS = 10_000;
 const MAX_REMEMBERED_SESSIONS = 10_000;
+
+/** An open card comes as it was raised, secrets and all, with the event that its machine keeps beside it. */
+function asStored(live: Span): Span {
+  const { events, ...span } = withoutDeltas(live);
+  return {
+    ...span,
+    events: events.map((event) => (event.stored ? (WireEvent.safeParse(event.stored).data ?? event) : event)),
+  };
+}
 
 /** Keeps the hub's copies level with a machine's logs, for the life of one link. */
 export class Mirror {
@@ -44,7 +53,7 @@ export class Mirror {
   take(live: Span): void {
     const { session, through } = live;
     const run = this.streaming.get(session);
-    const span = { ...withoutDeltas(live), after: run?.through === live.after ? run.after : live.after };
+    const span = { ...asStored(live), after: run?.through === live.after ? run.after : live.after };
     this.streaming.delete(session);
     // Forgetting costs only a read.
     if (this.streaming.size > MAX_REMEMBERED_SESSIONS) this.streaming.clear();

@@ -4,8 +4,12 @@ import type { Job } from "./job.ts";
 import { LiveOutput } from "./live-output.ts";
 
 /** Shows a job's output live until its shell exits, the time is up, or the turn is stopped. */
-export async function attend(job: Job, seconds: number, { emit, signal }: ToolContext): Promise<void> {
-  const live = new LiveOutput(emit);
+export async function attend(
+  job: Job,
+  seconds: number,
+  { emit, masker, signal }: ToolContext,
+): Promise<void> {
+  const live = new LiveOutput(emit, masker);
   const over = new AbortController();
   const stopWaiting = () => over.abort();
   job.onOutput = (bytes) => live.add(bytes);

@@ -3,12 +3,13 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
+import { Masker } from "../../secrets/masker.ts";
 import { Capture } from "./capture.ts";
 import { Redraws } from "./redraws.ts";
 
 function captured(output, pieceBytes = 4_093) {
   const file = join(scratch(), "output.log");
-  const capture = new Capture(file);
+  const capture = new Capture(file, new Masker("key"));
   const bytes = Buffer.from(output);
   for (let at = 0; at < bytes.length; at += pieceBytes) capture.add(bytes.subarray(at, at + pieceBytes));
   return { text: capture.take(), saved: () => readFileSync(file, "utf8") };

@@ -3,11 +3,15 @@ import { StringDecoder } from "node:string_decoder";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Masker } from "../../secrets/masker.ts";
+import { maskAroundGap } from "../long-output.ts";
 import { NOT_UTF8, showNuls, withRemark } from "../text.ts";
 import { Redraws } from "./redraws.ts";
 
 /** More than a model is given, whether counted in bytes or in characters. */
 const KEPT = LIMITS.toolOutputBytes;
+/** As long as a private key. */
+const CONTEXT = 8_000;
 
 /** A command's output in bounded memory and disk: both ends of what is unread, and its start in a file. */
 export class Capture {
@@ -18,13 +22,20 @@ export class Capture {
   /** Both ends of what is unread, with each redrawn line in its last state. */
   private head = "";
   private tail = "";
+  /** Something between the two is no longer kept. */
+  private gap = false;
+  /** The end of what was last taken, which may hold the name of a secret that comes next. */
+  private taken = "";
   private lossy = false;
   private total = 0;
   /** Held back until it is clear that a file is needed. */
   private unsaved?: Buffer[] = [];
   private saveFailure?: string;
 
-  constructor(private readonly file: string) {}
+  constructor(
+    private readonly file: string,
+    private readonly masker: Masker,
+  ) {}
 
   add(bytes: Buffer): void {
     const savable = bytes.subarray(0, Math.max(0, LIMITS.savedOutputBytes - this.total));
@@ -45,11 +56,12 @@ export class Capture {
     const broken = this.decoder.end();
     this.keep(broken, broken !== "");
     this.keepEnds(this.redraws.flush());
-    const [printed, ends] = [showNuls(this.printed), showNuls(this.head + this.tail)];
-    const text = fitsModel(printed) ? printed : this.shorten(ends);
+    const printed = fitsModel(this.printed) ? showNuls(this.mask(this.printed)) : undefined;
+    const text = printed !== undefined && fitsModel(printed) ? printed : this.shorten();
     const result = this.lossy && text.includes("\uFFFD") ? withRemark(text, NOT_UTF8) : text;
+    this.taken = (this.taken + this.head + this.tail).slice(-CONTEXT);
     this.printed = this.head = this.tail = "";
-    this.lossy = false;
+    this.lossy = this.gap = false;
     return result;
   }
 
@@ -63,13 +75,23 @@ export class Capture {
     const room = KEPT - this.head.length;
     this.head += text.slice(0, room);
     this.tail += text.slice(room);
-    if (this.tail.length > 2 * KEPT) this.tail = this.tail.slice(-KEPT);
+    if (this.tail.length <= 2 * KEPT) return;
+    this.tail = this.tail.slice(-KEPT);
+    this.gap = true;
   }
 
-  private shorten(text: string): string {
+  /** Only what a model is given is masked, so a flood costs no more. The saved file is masked when it is read. */
+  private mask(text: string): string {
+    return this.masker.maskParts([this.taken, text])[1] ?? "";
+  }
+
+  private shorten(): string {
+    const { head, tail } = this;
+    const text = showNuls(this.gap ? maskAroundGap(head, tail, this.masker) : this.mask(head + tail));
     this.startFile();
     const whole = `It has ${this.total} bytes in all. ${this.whereabouts()}`;
     if (!fitsModel(text)) return clipOutput(text, whole);
+    if (this.gap || !fitsModel(head + tail)) return withRemark(text, whole);
     return withRemark(text, `Colours are left out, and redrawn lines are shown as they ended. ${whole}`);
   }
 

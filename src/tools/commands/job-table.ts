@@ -9,6 +9,7 @@ import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { Capture } from "./capture.ts";
 import { type Diversion, Job } from "./job.ts";
 
 /** Finished background jobs whose output can still be read, over all sessions. */
@@ -43,7 +44,7 @@ export class Jobs {
 
   private async launch(
     command: string,
-    { session, directory, outputDirectory, launch }: ToolContext,
+    { session, directory, outputDirectory, launch, masker }: ToolContext,
     divert?: Diversion,
   ): Promise<Job> {
     if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
@@ -57,7 +58,7 @@ export class Jobs {
     // A sandbox's supervisor ends its own command if the daemon dies.
     if (!launch.sandbox) this.reaper.watch(shell.pid);
     const id = randomId().slice(0, 8);
-    const job = new Job(id, command, shell, join(outputDirectory, `${id}.log`), divert);
+    const job = new Job(id, command, shell, new Capture(join(outputDirectory, `${id}.log`), masker), divert);
     void job.finished.then(() => this.reaper.forget(shell.pid));
 
     const finished = [...this.owners.keys()].filter((known) => !known.running);

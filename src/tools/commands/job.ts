@@ -4,7 +4,7 @@ import type { Exit } from "../../platform/sandbox/terms.ts";
 import { pause } from "../../protocol/async.ts";
 import type { Refusal } from "../../protocol/effects.ts";
 import { withRemark } from "../text.ts";
-import { Capture } from "./capture.ts";
+import type { Capture } from "./capture.ts";
 import { describeDepartures } from "./departures.ts";
 
 const LINGER_POLL_MS = 2_000;
@@ -14,7 +14,6 @@ export type Diversion = (stream: "stdout" | "stderr", bytes: Buffer) => void;
 
 /** A command from its start until its last process is gone. */
 export class Job {
-  private readonly capture: Capture;
   private readonly tree: ProcessTree;
   private readonly ended = new AbortController();
   private gone = false;
@@ -32,10 +31,9 @@ export class Job {
     readonly id: string,
     readonly command: string,
     private readonly shell: Shell,
-    outputFile: string,
+    private readonly capture: Capture,
     divert?: Diversion,
   ) {
-    this.capture = new Capture(outputFile);
     this.tree = shell.tree;
     for (const [stream, pipe] of [
       ["stdout", shell.output],

@@ -1,42 +1,63 @@
 import { StringDecoder } from "node:string_decoder";
+import type { Masker } from "../../secrets/masker.ts";
+import { MaskedStream } from "../../secrets/stream.ts";
 import { showNuls } from "../text.ts";
 
 const UNTHROTTLED_BYTES = 256_000;
 const SAMPLE_BYTES = 2_000;
+/** Kept before a sample and not shown, to tell what in the sample is secret. It is as long as a private key. */
+const CONTEXT_BYTES = 8_000;
 const SAMPLE_MS = 1_000;
+/** After this long, a line that has no end yet is shown as far as it safely can be. */
+const PAUSE_MS = 100;
 
-/** Shows output as it comes. Past a limit it shows only the latest lines each second, which bounds the log. */
+/** Shows output as it comes, masked. Past a limit it shows only the latest lines each second, which bounds the log. */
 export class LiveOutput {
   private readonly decoder = new StringDecoder();
+  private readonly stream: MaskedStream;
+  private readonly paused = setTimeout(() => this.show(this.stream.pause()), PAUSE_MS);
   private shown = 0;
   private skipped = 0;
-  private latest = Buffer.alloc(0);
+  private latest: Buffer = Buffer.alloc(0);
   private timer?: NodeJS.Timeout;
 
-  constructor(private readonly emit: (text: string) => void) {}
+  constructor(
+    private readonly emit: (text: string) => void,
+    private readonly masker: Masker,
+  ) {
+    this.stream = new MaskedStream(masker);
+  }
 
   add(bytes: Buffer): void {
+    const kept = CONTEXT_BYTES + SAMPLE_BYTES;
+    this.latest = (bytes.length >= kept ? bytes : Buffer.concat([this.latest, bytes])).subarray(-kept);
     if (this.shown < UNTHROTTLED_BYTES) {
       this.shown += bytes.length;
-      const text = this.decoder.write(bytes);
-      if (text) this.emit(showNuls(text));
+      this.show(this.stream.write(this.decoder.write(bytes)));
+      this.paused.refresh();
       return;
     }
     this.skipped += bytes.length;
-    this.latest = Buffer.concat([this.latest, bytes.subarray(-SAMPLE_BYTES)]).subarray(-SAMPLE_BYTES);
     this.timer ??= setTimeout(() => this.showSample(), SAMPLE_MS);
   }
 
   stop(): void {
+    clearTimeout(this.paused);
     clearTimeout(this.timer);
   }
 
+  private show(text: string): void {
+    if (text) this.emit(showNuls(text));
+  }
+
   private showSample(): void {
-    const unseen = this.skipped - this.latest.length;
-    const gap = unseen > 0 ? `\n[${unseen} bytes not shown]\n` : "";
-    this.emit(gap + showNuls(this.latest.toString()));
+    const sampled = Math.min(this.skipped, SAMPLE_BYTES);
+    const stream = new MaskedStream(this.masker);
+    stream.write(this.latest.subarray(0, -sampled).toString());
+    stream.flush();
+    const gap = this.skipped > sampled ? `\n[${this.skipped - sampled} bytes not shown]\n` : "";
+    this.show(gap + stream.write(this.latest.subarray(-sampled).toString()) + stream.pause());
     this.skipped = 0;
-    this.latest = Buffer.alloc(0);
     this.timer = undefined;
   }
 }

@@ -36,6 +36,15 @@ export class ByteReader {
     return this.advance(limit, NEWLINE, () => {});
   }
 
+  /** As `skip` does, but gives the last `kept` bytes that it passed. */
+  async skipKeeping(limit: number, kept: number): Promise<{ bytes: Buffer; cut: boolean }> {
+    let bytes = Buffer.alloc(0);
+    const { cut } = await this.advance(limit, NEWLINE, (piece) => {
+      bytes = Buffer.concat([bytes, piece.subarray(-kept)]).subarray(-kept);
+    });
+    return { bytes, cut };
+  }
+
   /** Reads up to and with the delimiter, or about `limit` bytes. `cut`: the field goes on. */
   async read(limit: number, delimiter = NEWLINE): Promise<{ bytes: Buffer; cut: boolean }> {
     const pieces: Buffer[] = [];

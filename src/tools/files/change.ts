@@ -25,6 +25,10 @@ export interface Change {
   /** Absent: there is no file yet. */
   before?: Buffer;
   after: Buffer;
+  /** The same two, with masks for the secrets that the file had or the call named by a mask. */
+  shown: { before: Buffer; after: Buffer };
+  /** As in `Preview`. */
+  moves: string[];
 }
 
 /** Gives `undefined` if there is no file. */
@@ -35,18 +39,19 @@ export function readForChange(path: string): Buffer | undefined {
   throw new FarhandError("too_large", `${path} is over 10 MB. Change it with a command.`);
 }
 
-export function previewChange({ path, before, after }: Change): Preview {
+export function previewChange({ path, before, shown, moves }: Change): Preview {
   // A UTF-8 file's byte order mark stays in its text, so that losing it shows.
   const textOf = (bytes: Buffer) =>
     encodingOf(bytes) === "utf-8" ? bytes.toString() : legacyHookDecode(bytes);
   return {
-    diff: showNuls(unifiedDiff(path, before && textOf(before), textOf(after))),
+    diff: showNuls(unifiedDiff(path, before && textOf(shown.before), textOf(shown.after))),
+    moves,
     fingerprint: before ? sha256(before) : "absent",
   };
 }
 
 /** Writes in place, since a new file renamed over the old would lose its hard links, owner, ACLs and bind mounts. */
-export function applyChange({ path, before, after }: Change): void {
+export function applyChange({ path, before, after }: Pick<Change, "path" | "before" | "after">): void {
   if (!before) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, after, { flag: "wx", flush: true });

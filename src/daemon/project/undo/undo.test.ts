@@ -26,7 +26,7 @@ async function newMachine(roomBytes = undefined) {
   const machine = await thisMachine(farhandPaths({ FARHAND_HOME: scratch() }));
   const errors = [];
   const watch = new ChangeWatch(machine, { error: (...said) => errors.push(said) }, roomBytes);
-  const audit = new AuditLog(machine.paths.audit);
+  const audit = new AuditLog(machine.paths.audit, machine.masker);
   let count = 0;
 
   /** A chat in a new directory. Its calls are functions, which the real watch and gate surround. */

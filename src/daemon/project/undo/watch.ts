@@ -41,7 +41,7 @@ export class ChangeWatch {
   private readonly room: UndoRoom;
 
   constructor(
-    private readonly machine: Pick<ThisMachine, "paths" | "policy">,
+    private readonly machine: Pick<ThisMachine, "paths" | "policy" | "masker">,
     private readonly log: Log,
     roomBytes = ROOM_BYTES,
   ) {
@@ -88,7 +88,11 @@ export class ChangeWatch {
 
   private open(session: string, directory: string, { id, text }: Pick<Message, "id" | "text">): Stretch {
     const journal = new UndoJournal(this.machine.paths, session);
-    const stretch = new Stretch(directory, { turn: id, title: titleOf(text) }, journal);
+    const stretch = new Stretch(
+      directory,
+      { turn: id, title: titleOf(this.machine.masker.maskCommand(text)) },
+      journal,
+    );
     this.stretches.set(session, stretch);
     return stretch;
   }
