@@ -102,7 +102,8 @@ test("terminal chats from before the machine was enrolled stay on it until they 
   await hidden(ops, chats.resumed.session);
 
   await say(chats.resumed, model, "again");
-  await lists(ops, "early resumed", "later");
+  await machine.succeed("sessions", "share", chats.shared.session, "watch");
+  await lists(ops, "early resumed", "early shared", "later");
   expect(await hub.everythingStored()).not.toContain("early kept");
 });
 

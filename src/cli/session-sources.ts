@@ -23,6 +23,8 @@ export interface SessionSource {
   configure(change: Params<"session.configure">): Promise<{ seq: number }>;
   rename(session: string, title: string): Promise<Applied>;
   delete(session: string): Promise<Applied>;
+  /** Has a session that has stayed on its machine copied to the hub. Gives whether it will be. */
+  publish(session: string): Promise<boolean>;
 }
 
 /** Reads the log itself, so it needs no daemon. Undefined: no daemon has ever run here. */
@@ -52,6 +54,7 @@ export function localSessions(paths: Paths): SessionSource | undefined {
       lock?.release();
       return "done";
     },
+    publish: async (session) => (await tellDaemon("session.publish", { session })).listed,
   };
 }
 
@@ -73,6 +76,7 @@ export function hubSessions(hub: Connection): SessionSource {
     configure: (change) => deliver(hub, "session.configure", change),
     rename: (session, title) => renameChat(hub, session, title),
     delete: (session) => deleteChat(hub, session),
+    publish: async () => false,
   };
 }
 

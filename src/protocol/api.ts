@@ -183,6 +183,8 @@ export const MACHINE_METHODS = {
   "session.rename": { params: Rename, result: Nothing },
   /** For a local window: opens the session to its person on the hub, for as long as that window stays connected. */
   "session.share": { params: OfSession.extend({ shared: z.boolean() }), result: Nothing },
+  /** For a local window: treats a session from before the machine was enrolled like any since. `listed`: the hub gets it. */
+  "session.publish": { params: OfSession, result: z.object({ listed: z.boolean() }) },
   /** Switches the session's mode, model or effort, from the next step on. */
   "session.configure": {
     params: OfSession.extend({

@@ -2,6 +2,7 @@ import { nameOf, timeAgo } from "../../client/describe.ts";
 import { describeSettings } from "../../client/describe-events.ts";
 import { readCredentials } from "../../platform/credentials.ts";
 import { farhandPaths } from "../../platform/paths.ts";
+import { pause } from "../../protocol/async.ts";
 import { isKind } from "../../protocol/errors.ts";
 import { knownEvents } from "../../protocol/events.ts";
 import { randomId, SessionId } from "../../protocol/ids.ts";
@@ -18,6 +19,8 @@ import { noSuchSession, shortSessionId } from "../session-ids.ts";
 import { findIn, hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
 
 const QUEUED = " Its machine follows when it is next in reach.";
+const COPY_POLL_MS = 200;
+const COPY_ATTEMPTS = 25;
 
 export function list(options: WindowOptions): Promise<void> {
   return failingAsJson(options.json, async () => {
@@ -85,8 +88,14 @@ export function rename(given: string, title: string, options: WindowOptions): Pr
 
 export function share(given: string, wanted: ChatAccess | "off", options: WindowOptions): Promise<void> {
   const access = wanted === "off" ? null : wanted;
-  return withSession(given, options, async (_source, session) => {
-    await withHub(options, (hub) => hub.call("chats.share", { session, access }));
+  return withSession(given, options, async (source, session) => {
+    await withHub(options, async (hub) => {
+      const ask = () => hub.call("chats.share", { session, access });
+      await ask().catch(async (error) => {
+        if (!access || !isKind(error, "not_found") || !(await source.publish(session))) throw error;
+        await onceCopied(ask);
+      });
+    });
     if (options.json) printJson({ id: session, access });
     else print(access ? `The workspace can ${access} ${session}.` : `${session} is private.`);
   });
@@ -97,6 +106,15 @@ export function remove(given: string, options: WindowOptions): Promise<void> {
     const queued = (await source.delete(session)) === "queued";
     if (options.json) printJson({ id: session, deleted: true, queued });
     else print(`Deleted ${session}.${queued ? QUEUED : ""}`);
+  });
+}
+
+/** Asks again while the hub has yet to copy the session from its machine. */
+async function onceCopied(ask: () => Promise<unknown>, attempts = COPY_ATTEMPTS): Promise<unknown> {
+  await pause(COPY_POLL_MS);
+  return ask().catch((error) => {
+    if (attempts === 1 || !isKind(error, "not_found")) throw error;
+    return onceCopied(ask, attempts - 1);
   });
 }
 

@@ -128,6 +128,13 @@ export function sessionMethods(
       else listing.unshare(session);
       return {};
     },
+
+    "session.publish"({ session }, caller) {
+      if (caller.role !== "local")
+        throw new FarhandError("denied", "Only a terminal on the machine can publish a session.");
+      publishSession(parts, find(session, caller));
+      return { listed: listing.audienceOf(find(session, caller)) !== undefined };
+    },
   };
 }
 

@@ -23,6 +23,19 @@ const GRANTS: Record<DeviceScope, string> = {
   enrol: "A place in the workspace as your machine, and no key to act as you",
 };
 
+const KINDS = [
+  {
+    isServer: true,
+    label: "A server",
+    hint: "No login stays on it, so whoever gets into it can't act as you.",
+  },
+  {
+    isServer: false,
+    label: "My own computer",
+    hint: "It keeps a key that acts as you on your machines, but can't manage the hub.",
+  },
+];
+
 export default function DevicePage() {
   const [params, setParams] = useSearchParams();
   const code = params.get("code");
@@ -117,20 +130,15 @@ function Asking({ code, onOtherCode }: { code: string; onOtherCode(): void }) {
       {mustChoose && (
         <fieldset className="space-y-3">
           <legend className="font-medium text-[13px]">What is this machine?</legend>
-          <Tick
-            type="radio"
-            name="machine"
-            label="A server"
-            hint="No login stays on it, so whoever gets into it can't act as you."
-            onChange={() => setServer(true)}
-          />
-          <Tick
-            type="radio"
-            name="machine"
-            label="My own computer"
-            hint="It keeps a key that acts as you on your machines, but can't manage the hub."
-            onChange={() => setServer(false)}
-          />
+          {KINDS.map(({ isServer, ...words }) => (
+            <Tick
+              key={words.label}
+              type="radio"
+              name="machine"
+              {...words}
+              onChange={() => setServer(isServer)}
+            />
+          ))}
         </fieldset>
       )}
       <PlainHttpWarning />
