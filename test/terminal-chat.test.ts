@@ -240,3 +240,12 @@ test("a laptop that is signed in and not enrolled uses the hub's model, which it
   await terminal.shows("Run commands");
   expect(model.requests).toHaveLength(1);
 });
+
+test("on a laptop that is not enrolled, a key that is given pays in the saved login's place", async () => {
+  const { hub, model, laptop } = await startMachines([]);
+  const [key] = await Promise.all([hub.addUser("dev", "--allow", "run"), lendModel(hub, model)]);
+  laptop.configure({});
+  model.reply("Hello.");
+  await laptop.succeed("chat", "-p", "Hello", "--key", key);
+  expect(await hub.api("usage.get")).toMatchObject([{ name: "dev", calls: 1 }]);
+});

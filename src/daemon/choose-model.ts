@@ -6,12 +6,13 @@ import { FarhandError, parse } from "../protocol/errors.ts";
 import { usualBaseUrl } from "../protocol/presets.ts";
 import { fillHeaders } from "../protocol/provider-headers.ts";
 import type { ThisMachine } from "./machine.ts";
+import type { Message } from "./sessions/turn-queue.ts";
 
 /** The model that the session has chosen, or else the one that config.yaml names, or else the hub's default. */
-export function chooseModel(machine: ThisMachine, chosen: string | null, grant?: string): Model {
+export function chooseModel(machine: ThisMachine, chosen: string | null, reach?: Message["reach"]): Model {
   const config = machine.config();
   const { provider: name, model } = splitModel(chosen ?? config.model ?? `${HUB_PROVIDER}/`);
-  if (name === HUB_PROVIDER) return hubModel(machine, model || undefined, grant);
+  if (name === HUB_PROVIDER) return hubModel(machine, model || undefined, reach);
   const provider = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
   if (!provider)
     throw new FarhandError("config", `${machine.hostname()} has no provider "${name}" in its config.yaml.`);
@@ -74,14 +75,16 @@ export function ownModels(machine: ThisMachine, approver: boolean): string[] {
   return [...new Set([...usual, ...(approver ? listed : [])])];
 }
 
-function hubModel(machine: ThisMachine, name: string | undefined, grant: string | undefined): Model {
+function hubModel(machine: ThisMachine, name: string | undefined, reach: Message["reach"]): Model {
   const credentials = machine.credentials();
   if (credentials?.machine) {
+    const grant = reach && "grant" in reach ? reach.grant : undefined;
     return gatewayModel({ hubUrl: credentials.hub, credential: credentials.machine.credential, name, grant });
   }
   // A machine that is not enrolled has no link, so the turn is its own user's.
-  const login = credentials?.logins[credentials.workspace];
-  if (login) return gatewayModel({ hubUrl: credentials.hub, credential: login.key, personal: true, name });
+  const key = reach && "key" in reach ? reach.key : credentials?.logins[credentials.workspace]?.key;
+  if (credentials && key)
+    return gatewayModel({ hubUrl: credentials.hub, credential: key, personal: true, name });
   throw new FarhandError(
     "config",
     `${machine.hostname()} has no model. Set one in ${machine.paths.config}, or use a hub's with "farhand login".`,

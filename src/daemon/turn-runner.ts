@@ -75,10 +75,9 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
         new PathGate(machine, standing(), { person: writer().person, session: row.id }, audit);
       const choice = () => {
         const { model, effort } = log.summary();
-        // Whoever began the turn pays for it, whoever joins.
-        const grant = message.reach && "grant" in message.reach ? message.reach.grant : undefined;
         return {
-          model: chooseModel(machine, model, grant),
+          // Whoever began the turn pays for it, whoever joins.
+          model: chooseModel(machine, model, message.reach),
           contextTokens: contextTokens(machine, model),
           effort: effort ?? undefined,
         };

@@ -1,14 +1,4 @@
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -51,13 +41,15 @@ async function newMachine(roomBytes = undefined) {
 }
 
 function filesUnder(folder) {
-  const names = existsSync(folder) ? readdirSync(folder, { recursive: true }) : [];
-  return names.map((name) => join(folder, name)).filter((path) => statSync(path).isFile());
+  const names = fs.existsSync(folder) ? fs.readdirSync(folder, { recursive: true }) : [];
+  return names.map((name) => join(folder, name)).filter((path) => fs.statSync(path).isFile());
 }
 
 /** Every piece of content is a mark such as <12>, which is written only once. */
 function marksIn(...paths) {
-  return paths.flatMap((path) => (existsSync(path) && readFileSync(path, "utf8").match(/<\d+>/g)) || []);
+  return paths.flatMap(
+    (path) => (fs.existsSync(path) && fs.readFileSync(path, "utf8").match(/<\d+>/g)) || [],
+  );
 }
 
 const name = fc.constantFrom("a", "b", "sub/c", "ignored.log");
@@ -79,7 +71,7 @@ const step = fc.oneof(
 test("no sequence of turns, outside edits, undos and redos loses content", async () => {
   const { paths, errors, newChat } = await newMachine();
   const sequences = fc.asyncProperty(fc.array(step, { minLength: 4, maxLength: 12 }), async (steps) => {
-    rmSync(paths.undone, { recursive: true, force: true });
+    fs.rmSync(paths.undone, { recursive: true, force: true });
     const chat = newChat({ ".gitignore": "*.log", a: "<1>", "sub/c": "<2>", "ignored.log": "<3>" });
     const { at, directory } = chat;
     const working = () => marksIn(...filesUnder(directory));
@@ -92,14 +84,14 @@ test("no sequence of turns, outside edits, undos and redos loses content", async
     /** Gives what it destroyed. */
     function apply({ how, name, other }) {
       const before = working();
-      mkdirSync(at("sub"), { recursive: true });
-      if (how === "write") writeFileSync(at(name), fresh());
-      else if (how === "append") appendFileSync(at(name), fresh());
-      else if (how === "remove") rmSync(at(name), { force: true });
-      else if (how === "move" && existsSync(at(name))) renameSync(at(name), at(other));
-      else if (existsSync(at(name))) {
-        writeFileSync(at(`${name}.gz`), `packed ${readFileSync(at(name))}`);
-        rmSync(at(name));
+      fs.mkdirSync(at("sub"), { recursive: true });
+      if (how === "write") fs.writeFileSync(at(name), fresh());
+      else if (how === "append") fs.appendFileSync(at(name), fresh());
+      else if (how === "remove") fs.rmSync(at(name), { force: true });
+      else if (how === "move" && fs.existsSync(at(name))) fs.renameSync(at(name), at(other));
+      else if (fs.existsSync(at(name))) {
+        fs.writeFileSync(at(`${name}.gz`), `packed ${fs.readFileSync(at(name))}`);
+        fs.rmSync(at(name));
       }
       const after = working();
       return before.filter((mark) => !after.includes(mark));
@@ -151,30 +143,30 @@ test("snapshots and journals stay within their room, and the latest turn can sti
   const room = 400_000;
   const { paths, newChat } = await newMachine(room);
   const used = () =>
-    [paths.undo, paths.snapshots].flatMap(filesUnder).reduce((sum, path) => sum + statSync(path).size, 0);
+    [paths.undo, paths.snapshots].flatMap(filesUnder).reduce((sum, path) => sum + fs.statSync(path).size, 0);
   const chats = Array.from({ length: 6 }, (_, n) => newChat({ data: `${n}`.repeat(100_000) }));
   // A snapshot stores only files that have been still for a tick of the coarsest file system's clock.
   const made = Date.now();
   await expect.poll(() => Date.now() - made).toBeGreaterThan(2_100);
   for (const chat of chats) {
-    await chat.turn("change").command(() => writeFileSync(chat.at("data"), "changed"));
+    await chat.turn("change").command(() => fs.writeFileSync(chat.at("data"), "changed"));
     expect(used()).toBeLessThanOrEqual(room);
   }
   const last = chats.at(-1);
   for (const letter of "abcdef") await last.turn(letter).write("data", letter.repeat(100_000));
   expect(used()).toBeLessThanOrEqual(room);
   expect(last.reverse("undo").failure).toBeUndefined();
-  expect(readFileSync(last.at("data"), "utf8")).toBe("e".repeat(100_000));
+  expect(fs.readFileSync(last.at("data"), "utf8")).toBe("e".repeat(100_000));
 });
 
 /** Puts a file in a folder's place, so that nothing can be stored there. Gives the function that mends it. */
 function block(folder) {
-  mkdirSync(folder, { recursive: true });
-  renameSync(folder, `${folder}.away`);
-  writeFileSync(folder, "");
+  fs.mkdirSync(folder, { recursive: true });
+  fs.renameSync(folder, `${folder}.away`);
+  fs.writeFileSync(folder, "");
   return () => {
-    rmSync(folder);
-    renameSync(`${folder}.away`, folder);
+    fs.rmSync(folder);
+    fs.renameSync(`${folder}.away`, folder);
   };
 }
 
@@ -185,10 +177,10 @@ test("while the journal can't be written, no write is made in edit mode, and a c
   const mend = block(paths.undo);
   const turn = chat.turn("unrecorded");
   await expect(turn.write("a", "new")).rejects.toThrow("Nothing was changed: no copy could be kept");
-  await turn.command(() => writeFileSync(chat.at("c"), "new"));
+  await turn.command(() => fs.writeFileSync(chat.at("c"), "new"));
   mend();
   expect(chat.reverse("undo").report).toMatch(/^Could not undo .*"unrecorded".*not recorded/s);
-  expect(["a", "b"].map((name) => readFileSync(chat.at(name), "utf8"))).toEqual(["old", "new"]);
+  expect(["a", "b"].map((name) => fs.readFileSync(chat.at(name), "utf8"))).toEqual(["old", "new"]);
 });
 
 test("an undo that can't keep what it would overwrite changes nothing, and can be tried again", async () => {
@@ -196,10 +188,10 @@ test("an undo that can't keep what it would overwrite changes nothing, and can b
   const chat = newChat({ a: "old" });
   await chat.turn("change").write("a", "new");
   const mend = block(paths.undone);
-  expect([chat.reverse("undo").failure?.kind, readFileSync(chat.at("a"), "utf8")]).toEqual([
+  expect([chat.reverse("undo").failure?.kind, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
     "conflict",
     "new",
   ]);
   mend();
-  expect([chat.reverse("undo").failure, readFileSync(chat.at("a"), "utf8")]).toEqual([undefined, "old"]);
+  expect([chat.reverse("undo").failure, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([undefined, "old"]);
 });
