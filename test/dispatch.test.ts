@@ -217,6 +217,10 @@ test("a dispatch to a locked machine has the window ask, and the password reache
     await coordinate(laptop, "vault", given).done();
     expect(model.results()[0]).toContain(result);
   }
+  // The laptop's daemon leaves by itself, and removes some of its files as it goes.
+  await expect
+    .poll(() => readdirSync(join(laptop.farhandHome, "state")).join())
+    .not.toMatch(/\.sock|-wal|-shm/);
   const files = [hub, laptop, ...machines].flatMap(({ farhandHome }) =>
     readdirSync(farhandHome, { recursive: true, withFileTypes: true }),
   );

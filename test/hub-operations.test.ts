@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../src/protocol/http.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "./support/fleet.ts";
 import { jsonLines } from "./support/host.ts";
-import { needSandbox } from "./support/programs.ts";
+import { needProgram } from "./support/programs.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 import { signIn } from "./support/sign-in.ts";
 
@@ -149,7 +149,7 @@ async function restartOnSmallDisk(hub) {
 }
 
 test("on a full disk the hub says so, goes on reading and relaying, and loses nothing", async (context) => {
-  await needSandbox(context);
+  needProgram(context, "bwrap");
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   const { folder, said } = await restartOnSmallDisk(hub);
   const machine = await startMachine(hub, "alpha", { model });

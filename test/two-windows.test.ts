@@ -41,7 +41,7 @@ test("the terminal and the browser are two windows on one session", async (conte
   await card.getByRole("button", { name: "Allow", exact: true }).click();
   await terminal.shows("Allowed by ops");
   await terminal.loses("$ touch one");
-  await card.getByText("touch two").waitFor();
+  await card.getByText("touch two", { exact: true }).waitFor();
   expect(JSON.stringify(model.requests[2].body.messages)).toMatch(
     /Steered from the browser.*Steered from the terminal/,
   );

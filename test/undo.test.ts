@@ -24,7 +24,7 @@ function stillForATick() {
 /** A machine on the product's defaults, whose owner allows every card. */
 async function startProject(context, setUp) {
   await needSandbox(context);
-  const { hub, machine, model } = await startFleet({ config: { mode: "edit", sandbox: "auto" } });
+  const { hub, machine, model } = await startFleet();
   const env = { PATH: process.env.PATH, HOME: machine.home };
   const shell = (line) =>
     execFileSync("sh", ["-ec", line], { cwd: machine.work, env, encoding: "utf8", timeout: 20_000 });

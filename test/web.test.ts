@@ -107,7 +107,7 @@ test("on a phone, approvals are answered, Stop stops, and errors are inline", as
   const reply = model.holdAfter("and so on");
   await say(page, "go");
   await button(page, "Allow").click();
-  await page.getByRole("region", { name: "Approval" }).getByText("touch denied").waitFor();
+  await page.getByRole("region", { name: "Approval" }).getByText("touch denied", { exact: true }).waitFor();
   await page.getByLabel("Note").fill("not today");
   await button(page, "Deny").click();
   await expect.poll(() => replies(page)).toEqual(["and so on"]);
@@ -148,7 +148,7 @@ test("a plan is sent back, questioned and carried out, and a command is edited o
   await page.getByLabel("Something else").waitFor();
   await page.getByRole("button", { name: /8080.*Recommended/ }).click();
   await button(page, "Carry out in Manual").click();
-  await page.getByText("It will run with the account's full rights.").waitFor();
+  await page.getByText(/runs? with the account's full rights/).waitFor();
   await button(page, "Edit the command").click();
   await page.getByLabel("Command", { exact: true }).fill("touch edited");
   await button(page, "Run this instead").click();
