@@ -30,7 +30,7 @@ test("a chat goes on when its directory has gone, though none starts there", asy
   await chat.has(1, "done");
   const [listed, ran] = chat.items("tool").map(({ output }) => output);
   expect(listed).toContain(`Did you mean ${machine.work}/release-2?`);
-  expect(ran).toContain(directory);
+  expect(ran).toMatch(/release-2\?.*makes it again/);
   expect(existsSync(join(machine.work, "stray"))).toBe(false);
   expect(model.results().at(-1)).toBe("back");
 });

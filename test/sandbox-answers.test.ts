@@ -81,9 +81,11 @@ const LOOKING = lines(String.raw`
   openssl verify -CAfile $S/site.crt $S/site.crt
   wc -l $S/private.log
   for f in $S/*.log; do grep -c . $f 2>/dev/null; done
+  sh -c 'for i in $(seq 100); do true & [ -e app.conf ] || echo missing; done; wait'
+  perl -e 'for (1 .. 2100) { open F, ">", "$ENV{TMPDIR}/t$$" or die; unlink "$ENV{TMPDIR}/t$$" }'
   timeout 0.1 sleep 5; echo $?; yes | head -1`);
 
-const NEEDING_MORE = lines(String.raw`
+const NEEDING_MORE = lines(`
   curl -s http://127.0.0.1:$PORT/ | wc -l
   code=$(curl -so /dev/null -w '%{http_code}' http://127.0.0.1:$PORT/); echo "status $code"
   (exec 3<>/dev/tcp/127.0.0.1/$PORT) 2>/dev/null && echo up || echo down
@@ -129,7 +131,11 @@ test.for(ACCOUNTS)(
     const { pid, seconds } = startBystander({ ...account, cwd: server });
     const inShell = (command) =>
       new Promise((resolve) => {
-        const options = { ...account, cwd: machine.work, env: { ...env, HOME: machine.home, TERM: "dumb" } };
+        const options = {
+          ...account,
+          cwd: machine.work,
+          env: { ...env, HOME: machine.home, TMPDIR: machine.home, TERM: "dumb" },
+        };
         execFile("/bin/bash", ["-c", `exec 2>&1 </dev/null; ${command}`], options, (error, output) =>
           resolve({ code: error?.code ?? 0, output }),
         );

@@ -186,7 +186,7 @@ describe.for(ACCOUNTS)("as %s", ([, account]) => {
       remote: { roots: [machine.work, top], max_mode: "auto" },
     });
     machine.write({ "ruled/inner/a": "SECRET" });
-    machine.setRules({ deny: ["read_file(ruled/inner/**)"] });
+    machine.setRules({ deny: ["read_file(ruled/inner/**)", `file_write(${machine.work}/conf/*.yml)`] });
     own(top);
     const [tcp, unix] = await Promise.all([
       listen(0, "127.0.0.1"),
@@ -203,6 +203,7 @@ describe.for(ACCOUNTS)("as %s", ([, account]) => {
         "mkdir $h/.s$s",
         "ln $f/config.yaml twin",
         "mv $r plain",
+        "ln -s d conf",
       ].map((command) => `f=../farhand h=../home s=sh r=ruled; ${command}`),
       perl('socket(S, AF_UNIX, SOCK_STREAM, 0); connect(S, sockaddr_un("service.sock"))'),
     );
@@ -211,14 +212,14 @@ describe.for(ACCOUNTS)("as %s", ([, account]) => {
       { status: "ok", output: "healthy\n" },
     ]);
     expect(read("made")).toBe("ran\n");
-    expect(refused.map(({ status }) => status)).toEqual(Array(7).fill("denied"));
+    expect(refused.map(({ status }) => status)).toEqual(Array(8).fill("denied"));
     expect([readdirSync(top).sort(), readdirSync(machine.home), unix.connections]).toEqual([
       ["farhand", "home", "work"],
       [],
       0,
     ]);
     expect(readFileSync(join(machine.farhandHome, "permissions.yaml"), "utf8")).not.toContain("bypass");
-    expect(["twin", "plain"].filter((name) => existsSync(join(machine.work, name)))).toEqual([]);
+    expect(["twin", "plain", "conf"].filter((name) => existsSync(join(machine.work, name)))).toEqual([]);
   });
 });
 
@@ -231,6 +232,24 @@ test("a read-only command yields to the server, and is stopped at its memory cap
   );
   expect(gentle.output).toBe("10 best-effort: prio 7 1000\n");
   expectStopped([greedy], /^use more than \d+ MiB of memory$/);
+});
+
+test("a command that passes a cap after it has written is not offered a second run", async (context) => {
+  const { allowing, read } = await startSandboxed(context);
+  const [{ cards, output }] = await allowing(`echo once >> log; awk 'BEGIN { s = "x"; while (1) s = s s }'`);
+  expect([cards, read("log")]).toEqual([[], "once\n"]);
+  expect(output).toMatch(/Cut short: .* of memory/);
+});
+
+test("a rule on a private folder's own files does not open the folders in it", async (context) => {
+  const { machine, denying } = await startSandboxed(context, { config: { remote: { scope: "system" } } });
+  writeFiles(machine.home, { "app/deep/notes": "plain-words" });
+  machine.setRules({ allow: ["read_file(~/*)"] });
+  const results = await denying(`grep -r plain ${machine.home}/app`, [
+    "grep",
+    { pattern: "plain", path: "~/app" },
+  ]);
+  for (const { cards, output } of results) expect([cards, output.includes("words")]).toEqual([[], false]);
 });
 
 test("one command's temporary files are gone for the next, which has none of the daemon's variables", async (context) => {

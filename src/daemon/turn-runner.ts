@@ -15,7 +15,7 @@ import { type Standing, TurnGate } from "./gate/gate.ts";
 import { prepareSandbox } from "./gate/launch.ts";
 import { PathGate } from "./gate/path-gate.ts";
 import type { DaemonParts } from "./methods.ts";
-import { findSkills, loadSkill } from "./project/skills.ts";
+import { everySkill, loadSkill } from "./project/skills.ts";
 import { reverse } from "./project/undo/reverse.ts";
 import { machineInstructions, promptFacts } from "./prompt-facts.ts";
 import type { TurnRunner } from "./sessions/active-sessions.ts";
@@ -118,7 +118,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       }
       // A coordinator has nothing that touches its own machine.
       if (!targets) prepareSandbox(machine, standing(), machine.policy());
-      const skills = targets ? [] : findSkills(pathGate()).filter(({ problem }) => !problem);
+      const skills = targets ? [] : everySkill(pathGate()).filter(({ problem }) => !problem);
       const [offered, onOthers] = await Promise.all([
         targets ? undefined : mcp.offer(signal),
         fleet.abilities(),
@@ -138,7 +138,10 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
             targets.map(({ hostname }) => hostname),
             machineInstructions(machine),
           )
-        : systemPrompt({ ...(await promptFacts(machine, standing())), skills });
+        : systemPrompt({
+            ...(await promptFacts(machine, standing())),
+            skills: skills.filter(({ forPeopleOnly }) => !forPeopleOnly),
+          });
       return runTurn({
         ...bench,
         tools: builtIn ? tools.filter(({ name }) => name !== "propose_plan") : tools,

@@ -1,20 +1,14 @@
 import type { CommandFacts } from "./command-facts.ts";
 
 /**
- * The subcommands whose further arguments "always" may leave open. None of them runs what its arguments say or
- * deletes by them. `*` is a word that picks the script or the service, and is kept.
+ * The subcommands whose further arguments "always" may leave open. Most run the project's own code, which the agent
+ * can edit, so their arguments give it nothing more. `*` is the word that picks a script, and is kept.
+ * `git fetch`, `apt update` and their like are not here, since an option of theirs runs any program.
  */
 const SUBCOMMANDS = [
-  ...["npm", "pnpm", "yarn", "bun"].flatMap((tool) =>
-    ["test", "ci", "install", "outdated", "audit", "run *"].map((words) => `${tool} ${words}`),
-  ),
+  ...["npm", "pnpm", "yarn", "bun"].flatMap((tool) => [`${tool} test`, `${tool} run *`]),
   ...["build", "test", "check", "clippy", "fmt"].map((word) => `cargo ${word}`),
-  ...["build", "test", "vet", "fmt"].map((word) => `go ${word}`),
-  ...["add", "commit", "fetch", "pull", "switch"].map((word) => `git ${word}`),
-  ...["build", "inspect", "compose build", "compose up", "restart *"].map((words) => `docker ${words}`),
-  ...["get", "describe", "logs", "top"].map((word) => `kubectl ${word}`),
-  ...["start *", "restart *", "reload *"].map((words) => `systemctl ${words}`),
-  ...["make *", "mvn *", "gradle *", "terraform plan", "pytest", "apt update", "apt-get update"],
+  ...["go build", "go test", "go vet", "go fmt", "pytest", "git add", "git commit"],
 ].map((command) => command.split(" "));
 
 const SIMPLE_WORD = /^[\w@%+=:,./-]+$/;
@@ -29,7 +23,9 @@ export function coveredByAlways(
 ): string | undefined {
   const own = steps.filter(({ wrapped }) => !wrapped);
   const [main, ...after] = own.slice(own[0]?.words[0]?.text === "cd" ? 1 : 0);
-  const onlyFilters = after.every(({ reading }) => reading?.files.length === 0 && !reading.repository);
+  const onlyFilters = after.every(
+    ({ reading }) => reading?.files.length === 0 && !reading.repository && !reading.status,
+  );
   if (!plain || fed || redirects.length > 0 || !main || main.reading || !onlyFilters) return undefined;
   const [place, ...otherPlaces] = main.places;
   if (place === undefined || otherPlaces.length > 0 || main.words.some(({ matched }) => matched))

@@ -272,8 +272,10 @@ test("in plan mode, not even an approver's answer lifts the sandbox", () => {
 test.for([
   ["npm test -- -t 'a b' 2>&1 | tail -20", "npm test …"],
   ["npm run build --silent", "npm run build …"],
-  ["cd sub && make test", "cd /srv/app/sub && make test …"],
-  ["systemctl restart nginx", "systemctl restart nginx …"],
+  ["cd sub && go test ./...", "cd /srv/app/sub && go test …"],
+  ["systemctl restart nginx", "systemctl restart nginx"],
+  ["git fetch --upload-pack=id .", "git fetch --upload-pack=id ."],
+  ["npm test; journalctl", undefined],
   ["./deploy.sh 'a b' | grep -c ok", "./deploy.sh 'a b'"],
   ["git push origin", "git push origin"],
   ["npm exec left-pad", "npm exec left-pad"],

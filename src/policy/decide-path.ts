@@ -75,23 +75,33 @@ function outsideRoots(
   return { decision: "ask", source: "limits", reason, forApprover: true };
 }
 
+/** What a call was let through with. */
+export interface Passed {
+  /** The files that it names, each of which has passed the gate. */
+  files: readonly PathAccess[];
+  /** An approver allowed it. */
+  approved: boolean;
+  /** What it comes upon needs no allow rule of its own. */
+  vouched: boolean;
+}
+
 /** Whether a tool or a command may open a file that it came upon, which nobody has named or been asked about. */
 export function mayComeUpon(
   tool: string,
   access: PathAccess,
-  { approved, vouched }: { approved: readonly PathAccess[]; vouched: boolean },
+  { files, approved, vouched }: Passed,
   situation: Situation,
   policy: Policy,
 ): boolean {
   const same = ({ kind, path, names }: PathAccess) =>
     kind === access.kind && path === access.path && (access.names || !names);
-  if (approved.some(same)) return true;
+  if (files.some(same)) return true;
   // An approval to search a private directory covers what is merely private in it, but no secret and nothing denied.
-  const opened = approved.flatMap((tree) =>
-    tree.kind === "read" && isUnder(access.path, tree.path) && outsideRoots(tree, [], policy)
-      ? tree.path
-      : [],
-  );
-  const remote = { ...policy.remote, readRoots: [...policy.remote.readRoots, ...opened] };
+  const covers = (tree: PathAccess) =>
+    approved && tree.kind === "read" && isUnder(access.path, tree.path) && outsideRoots(tree, [], policy);
+  const remote = {
+    ...policy.remote,
+    readRoots: [...policy.remote.readRoots, ...files.filter(covers).map(({ path }) => path)],
+  };
   return decidePath(tool, access, situation, { ...policy, remote }, vouched).decision === "allow";
 }

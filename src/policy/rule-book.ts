@@ -61,6 +61,11 @@ export class RuleBook {
     return reads ? [...own, reads] : own;
   }
 
+  /** The directories under which a deny or ask rule can match a path. */
+  guardedDirectories(): string[] {
+    return [...this.paths.deny, ...this.paths.ask].flatMap(({ bases }) => bases);
+  }
+
   /** `git *` also matches bare `git`. */
   onCommand(list: RuleList, text: string): Rule | undefined {
     const padded = `${text} `;

@@ -18,15 +18,23 @@ export interface Judgement {
 export async function judge(call: Call, situation: Situation, policy: Policy): Promise<Judgement> {
   const decision = decide(call, situation, policy);
   const { run } = decision;
-  const unsafe = run && run.trees.length > 0 && (await holdsSecrets(run, situation, policy));
+  const unsafe =
+    run &&
+    run.trees.length > 0 &&
+    (await holdsSecrets(run, decision.forApprover === true, situation, policy));
   return unsafe
     ? judge(call, { ...situation, secretsInTrees: true }, policy)
     : { call, situation, policy, decision };
 }
 
 /** Whether the trees hold anything that the caller may not read without asking, or too much to tell. */
-async function holdsSecrets({ trees, files }: Run, situation: Situation, policy: Policy): Promise<boolean> {
-  const given = { approved: files, vouched: false };
+async function holdsSecrets(
+  { trees, files }: Run,
+  approved: boolean,
+  situation: Situation,
+  policy: Policy,
+): Promise<boolean> {
+  const given = { files, approved, vouched: false };
   const waiting = [...trees];
   let seen = 0;
   for (let directory = waiting.pop(); directory !== undefined; directory = waiting.pop()) {

@@ -31,6 +31,7 @@ export function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefi
     policy,
     systemFolders: SYSTEM_FOLDERS,
     files: run.files,
+    approved: consent?.approver === true,
     writesInRoots: working,
   });
   const sandbox = { working, rules, programFolders: programFolders(situation, policy) };

@@ -2,6 +2,7 @@ import type { ToolContext } from "../../agent/tool.ts";
 import { absolutePath } from "../../platform/paths.ts";
 import { mayComeUpon } from "../../policy/decide-path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
+import { isUnder } from "../../policy/paths.ts";
 import { CardEnd } from "../../protocol/cards.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
@@ -30,7 +31,11 @@ export function contextFor(
   const files = call.accesses.filter((access) => "path" in access);
   const names = files.every((file) => file.names);
   // An approval to search a directory covers what merely lacks a rule in it.
-  const given = { approved: files, vouched: consent !== undefined };
+  const passed = (path: string) => ({
+    files,
+    approved: consent?.approver === true,
+    vouched: consent !== undefined && files.some((file) => isUnder(path, file.path)),
+  });
   return {
     signal,
     session: session.row.id,
@@ -47,7 +52,7 @@ export function contextFor(
     },
 
     mayRead: (path) =>
-      mayComeUpon(call.tool, { kind: "read", path, named: path, names }, given, situation, policy),
+      mayComeUpon(call.tool, { kind: "read", path, named: path, names }, passed(path), situation, policy),
 
     mode,
     nest: (remote) => void session.log.append([{ type: "nested", call: id, remote }]),

@@ -18,7 +18,7 @@ export interface Shell {
   errors?: Readable;
   /** Resolves once the shell has exited and all that it wrote has been read. */
   exited: Promise<Exit>;
-  tree: ProcessTree;
+  tree: Pick<ProcessTree, "living" | "end">;
   /** True if it is certain, with no look at every process, that nothing of the command is left. */
   isOver(): boolean;
   /** What a sandbox has refused it so far. */

@@ -126,7 +126,7 @@ function checkFolder({ folder }: Entry): void {
 function checkNew(made: Entry, command: Confined): void {
   if (isThere(made)) throw new SystemError(ERRNO.EEXIST);
   checkFolder(made);
-  command.checkWrite("create", made.path);
+  command.checkCreate("create", made.path);
 }
 
 function makeDirectory(find: Finder<Entry>, modeAt: number): Finder<Answer> {
@@ -155,6 +155,7 @@ function makeLink(findFile: Finder<Place>, find: Finder<Entry>): Finder<Answer> 
     const file = pin(request, place);
     // Programs take this for another file system, and make a copy.
     if (command.isTemporary(made.path) && !command.isTemporary(place.path)) return -ERRNO.EXDEV;
+    if (command.isTemporary(place.path) && !isThere(made)) command.claimSemaphore(made.path);
     if (!isThere(made) && !mayRename(command, place.path, made.path))
       throw new Refused(`make the link ${textOf(made.path)}`, textOf(made.path));
     checkNew(made, command);
@@ -165,7 +166,8 @@ function makeLink(findFile: Finder<Place>, find: Finder<Entry>): Finder<Answer> 
 
 function makeSpecial(find: Finder<Entry>): Finder<Answer> {
   return (request, command) => {
-    throw new Refused(`make the pipe or device ${textOf(find(request, command).path)}`);
+    const path = textOf(find(request, command).path);
+    throw new Refused(`make the pipe or device ${path}`, path);
   };
 }
 
@@ -175,7 +177,9 @@ function remove(find: Finder<Entry>, flagsOf: (request: Request) => number): Fin
     if (!isThere(doomed)) return -ERRNO.ENOENT;
     checkFolder(doomed);
     command.checkWrite("remove", doomed.path);
-    return attempt("unlinkat", doomed.folder, doomed.name, flagsOf(request));
+    call("unlinkat", doomed.folder, doomed.name, flagsOf(request));
+    command.countRemoved(doomed.path);
+    return 0;
   };
 }
 

@@ -1,10 +1,11 @@
 import { closeSync, fstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import type { Refusal } from "../../protocol/effects.ts";
-import { attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
+import { AT, attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
 import { Refused } from "./request.ts";
 import { CAPS, type Departure, type Guard, type Report, TEMPORARY_PREFIX } from "./terms.ts";
 
 const LOW_PRIORITY = { nice: 10, bestEffortLast: (2 << 13) | 7, firstToGo: 1000 };
+const SEMAPHORE = /^\/dev\/shm\/sem\.[^/]+$/;
 /** More would only repeat the point. */
 const MAX_REPORTED = 200;
 
@@ -21,8 +22,11 @@ export class Confined {
   changed = false;
   private sessions = new Set<number>();
   private readonly reported = new Set<string>();
-  /** Descriptors by inode, so that a file counts even after it has lost its name. */
+  /** Descriptors, by inode. */
   private readonly temporaryFiles = new Map<number, number>();
+  private releasedBytes = 0;
+  private temporaryEntries = 0;
+  private readonly semaphores = new Set<RawPath>();
 
   constructor(
     private readonly guard: Guard,
@@ -37,7 +41,7 @@ export class Confined {
   }
 
   isTemporary(path: RawPath): boolean {
-    return `${path}/`.startsWith(`${rawPath(this.around.temporary)}/`);
+    return this.semaphores.has(path) || `${path}/`.startsWith(`${rawPath(this.around.temporary)}/`);
   }
 
   /** Throws unless the command may change all of these. */
@@ -49,11 +53,36 @@ export class Confined {
     this.changed ||= !paths.every((path) => this.isTemporary(path));
   }
 
-  countTemporaryFile(descriptor: number): void {
+  /** libc keeps semaphores in /dev/shm. One that a working command makes there counts as temporary. */
+  claimSemaphore(newPath: RawPath): void {
+    if (this.working && SEMAPHORE.test(newPath)) this.semaphores.add(newPath);
+  }
+
+  /** Throws unless the command may make this name, which is not there yet. */
+  checkCreate(verb: string, path: RawPath): void {
+    this.claimSemaphore(path);
+    this.checkWrite(verb, path);
+    if (!this.working && this.isTemporary(path) && ++this.temporaryEntries > CAPS.temporaryEntries)
+      throw new Refused(`make more than ${CAPS.temporaryEntries} temporary files`);
+  }
+
+  countRemoved(path: RawPath): void {
+    if (this.isTemporary(path)) this.temporaryEntries--;
+  }
+
+  /** Keeps hold of a temporary file, so that its size counts even after it has lost its name. */
+  watchSize(descriptor: number): void {
     const { ino } = fstatSync(descriptor);
     if (this.working || this.temporaryFiles.has(ino)) return;
-    if (this.temporaryFiles.size === CAPS.temporaryFiles)
-      throw new Refused(`write more than ${CAPS.temporaryFiles} temporary files`);
+    for (const [inode, held] of this.temporaryFiles.size > 1.5 * CAPS.temporaryEntries
+      ? this.temporaryFiles
+      : []) {
+      const { nlink, blocks } = fstatSync(held);
+      if (nlink > 0) continue;
+      this.releasedBytes += blocks * 512;
+      this.temporaryFiles.delete(inode);
+      closeSync(held);
+    }
     this.temporaryFiles.set(ino, call("dup", descriptor));
   }
 
@@ -111,7 +140,8 @@ export class Confined {
     if (this.working) return undefined;
     const sum = (numbers: number[]) => numbers.reduce((total, next) => total + next, 0);
     const mebibytes = (bytes: number) => `${bytes / 1024 / 1024} MiB`;
-    const written = sum([...this.temporaryFiles.values()].map((file) => fstatSync(file).blocks * 512));
+    const written =
+      this.releasedBytes + sum([...this.temporaryFiles.values()].map((file) => fstatSync(file).blocks * 512));
     const action =
       (processes.length > CAPS.processes && `run more than ${CAPS.processes} processes`) ||
       (sum(processes.map(memoryOf)) > CAPS.memoryBytes &&
@@ -123,6 +153,7 @@ export class Confined {
 
   close(): void {
     for (const descriptor of this.temporaryFiles.values()) closeSync(descriptor);
+    for (const path of this.semaphores) attempt("unlinkat", AT.CWD, path);
   }
 }
 

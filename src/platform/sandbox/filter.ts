@@ -1,4 +1,4 @@
-import { AT, ERRNO, OPEN } from "./kernel.ts";
+import { AT, ERRNO, OPEN, SIGNALS } from "./kernel.ts";
 import {
   ABSENT,
   ARCHITECTURE,
@@ -76,6 +76,7 @@ const BY_ARGUMENT: [CallName, Instruction[]][] = [
   // A process that hid its memory from the supervisor could open no more files.
   ["prctl", [argument(0), ...ifEqual(PR_SET_DUMPABLE, failWith(0)), ALLOW]],
   ["seccomp", [argument(1), ...ifAnyBit(SECCOMP_NEW_LISTENER, NOTIFY), ALLOW]],
+  ["rt_sigaction", [argument(0), ...ifEqual(SIGNALS.SIGCHLD, NOTIFY), ALLOW]],
   ["syslog", [argument(0), ...ifAmong(SYSLOG_READS, ALLOW), NOTIFY]],
   ["prlimit64", onItself],
   ["sched_setaffinity", onItself],

@@ -44,8 +44,6 @@ export class SystemError extends Error {
 export const libc = koffi.load(null);
 const syscall = libc.func("syscall", "long", ["long", ...Array<string>(6).fill("void *")]);
 
-export const addressOf = koffi.address;
-
 function registers(name: CallName, args: Argument[]) {
   const values = args.map((arg) => (typeof arg === "string" ? Buffer.from(`${arg}\0`, "latin1") : arg));
   return [numberOf(name), ...values, 0, 0, 0, 0, 0, 0].slice(0, 7);
@@ -77,7 +75,7 @@ export function callOnPoolThread(name: CallName, ...args: Argument[]): Promise<n
 export function words(...values: (number | bigint | Buffer)[]): Buffer {
   const bytes = Buffer.allocUnsafe(values.length * 8);
   for (const [index, value] of values.entries()) {
-    const word = typeof value === "object" ? addressOf(value) : BigInt(value);
+    const word = typeof value === "object" ? koffi.address(value) : BigInt(value);
     bytes.writeBigUInt64LE(BigInt.asUintN(64, word), index * 8);
   }
   return bytes;

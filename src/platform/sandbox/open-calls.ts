@@ -76,7 +76,7 @@ function open(
   const create = (path: RawPath, how: number) => {
     request.adoptUmask();
     const made = openExactly(request, path, how | (flags & KEPT_FLAGS), mode & 0o777);
-    if (command.isTemporary(path)) command.countTemporaryFile(made);
+    if (command.isTemporary(path)) command.watchSize(made);
     return handIn(made);
   };
 
@@ -87,7 +87,7 @@ function open(
   }
   if (has(OPEN.O_CREAT) && place.copy === undefined && !exists(place.path)) {
     call("faccessat", AT.CWD, dirname(place.path), OPEN.W_OK | OPEN.X_OK);
-    command.checkWrite("write", place.path);
+    command.checkCreate("write", place.path);
     return create(place.path, OPEN.O_CREAT | (flags & OPEN.O_EXCL));
   }
 
@@ -114,7 +114,7 @@ function open(
     else if (!mayRead(command, place.path, found)) return withhold(request, command, place.path);
   }
   const opened = request.open("openat", AT.CWD, pathTo(file), (flags & KEPT_FLAGS) | OPEN.O_CLOEXEC);
-  if (writes && command.isTemporary(place.path)) command.countTemporaryFile(opened);
+  if (writes && command.isTemporary(place.path)) command.watchSize(opened);
   const checkedAtRead = !writes && CHECKED_AT_READ.test(OF_A_PROCESS.exec(place.path)?.[2] ?? "");
   return handIn(checkedAtRead ? snapshot(request, opened) : opened);
 }

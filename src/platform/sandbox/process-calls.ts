@@ -15,6 +15,18 @@ export const PROCESS_CALLS: Handlers = {
   rt_sigqueueinfo: (request, command) => signal(command, request.int(0), request.int(1)),
   rt_tgsigqueueinfo: (request, command) => signal(command, request.int(0), request.int(2)),
 
+  // A call that waits for the supervisor can be interrupted, as `stat` never is outside. dash would take that for a
+  // missing file whenever a child ends, so the kernel is asked to restart calls after that signal.
+  rt_sigaction(request) {
+    const [action, SA_RESTART] = [request.word(1), 0x10000000];
+    if (action === 0n) return GO_ON;
+    const flags = request.bytesAt(action + 8n, 4);
+    flags.writeInt32LE(flags.readInt32LE() | SA_RESTART);
+    const handlerIsSet = request.bytesAt(action, 8).readBigUInt64LE() > 1n;
+    if (handlerIsSet) request.writeAt(action + 8n, flags);
+    return GO_ON;
+  },
+
   setsid(request, command) {
     command.addSession(request.process);
     return GO_ON;

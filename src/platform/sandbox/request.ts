@@ -16,6 +16,10 @@ const PATH_MAX = 4096;
 /** Files that a program tries without being asked to, and does as well without. Their refusal raises no alarm. */
 const UNASKED: [commandLine: RegExp, path: RegExp][] = [
   [/^(ps|pgrep|top|w) (?!(.* )?([a-z]*e[a-z]* |\S*environ))/, /^\/proc\/\d+\/(task\/\d+\/)?environ$/],
+  [/^(java|javac|jar|keytool|jshell) /, /^\/tmp\/hsperfdata_|^\/proc\/\d+\/coredump_filter$/],
+  [/^man /, /^\/var\/cache\/man\//],
+  [/^rpm (-q|--query)/, /\/rpm\/[^/]+$/],
+  [/^g?make /, /\/GMfifo\d+$/],
   [/^top /, /\/\.config(\/procps)?$/],
   [/^git (-C \S+ |--no-pager )*(diff|describe|status) /, /\/index\.lock$/],
 ];

@@ -27,6 +27,7 @@ export const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib6
 /** A supervisor takes as long to start as Node does, so one that is free waits this long for another command. */
 const IDLE_MS = 20_000;
 const MAX_IDLE = 2;
+const STUCK_MS = 3_000;
 const TRIAL_MS = 30_000;
 
 /** The daemon's side of the sandbox. Each running command has a supervisor's process to itself. */
@@ -151,10 +152,11 @@ class SupervisorProcess {
   async run(order: Order, onFree: () => void): Promise<Shell> {
     await Promise.race([this.ready.promise, this.failed.promise]);
     this.ready = deferred();
-    const command = new SupervisedCommand(order.apart, () => {
+    const onOver = () => {
       this.running = undefined;
       onFree();
-    });
+    };
+    const command = new SupervisedCommand(order.apart, onOver, () => this.kill());
     this.running = command;
     this.child.stdin?.write(`${JSON.stringify(order)}\n`);
     return Promise.race([command.started.promise, this.failed.promise]);
@@ -193,6 +195,7 @@ class SupervisedCommand {
   constructor(
     apart: boolean,
     private readonly onOver: () => void,
+    private readonly killSupervisor: () => void,
   ) {
     this.outputs = apart ? [new PassThrough(), new PassThrough()] : [new PassThrough()];
   }
@@ -203,7 +206,8 @@ class SupervisedCommand {
     else if (report.type !== "started") this.departures.push(report);
     else {
       const [output = new PassThrough(), errors] = this.outputs;
-      const { tree, departures } = this;
+      const { departures } = this;
+      const tree = { living: () => this.tree.living(), end: () => this.end() };
       const isOver = () => this.over;
       this.started.resolve({
         pid: report.pid,
@@ -220,16 +224,29 @@ class SupervisedCommand {
 
   receive(stream: number, bytes: Buffer): void {
     this.received[stream] = (this.received[stream] ?? 0) + bytes.length;
-    this.outputs[stream]?.write(bytes);
+    if (this.outputs[stream]?.writable) this.outputs[stream].write(bytes);
     this.settle();
   }
 
   /** With no supervisor the command's calls all fail, so what it would print next is false. */
   async lose(why: string): Promise<void> {
+    if (this.outputs[0]?.writableEnded) return;
     this.departures.push({ type: "lost", why });
     for (const output of this.outputs) output.end();
     await this.tree.end();
     this.exited.resolve({ code: null, signal: "SIGKILL" });
+  }
+
+  /** A supervisor that is stuck in a call, as on a dead NFS mount, would never say that the command has ended. */
+  private async end(): Promise<void> {
+    await this.tree.end();
+    const stuck = setTimeout(() => {
+      if (this.over) return;
+      this.killSupervisor();
+      void this.lose("a call that it made for the command did not return");
+    }, STUCK_MS);
+    await this.exited.promise;
+    clearTimeout(stuck);
   }
 
   private settle(): void {

@@ -18,6 +18,8 @@ const HANDLERS: Handlers = { ...OPEN_CALLS, ...CHANGE_CALLS, ...SOCKET_CALLS, ..
 
 const DAEMON = 0;
 const CAPS_CHECK_MS = 50;
+/** A command with no caps may run for days, and each check looks at every process. */
+const SESSIONS_CHECK_MS = 2_000;
 /** How long a process may outlast a read-only command's shell, as that of a process substitution does. */
 const STRAGGLER_MS = 1_000;
 const OWN_UMASK = process.umask(0o077);
@@ -63,7 +65,7 @@ export class Supervisor {
       }
       if (over) break;
       if (!due) continue;
-      checkAt = performance.now() + CAPS_CHECK_MS;
+      checkAt = performance.now() + (this.order.working && !this.stopped ? SESSIONS_CHECK_MS : CAPS_CHECK_MS);
       const excess = this.command.excess() ?? this.straggling();
       if (excess || this.stopped) this.stop(excess);
     }
@@ -142,7 +144,7 @@ export class Supervisor {
       this.drain();
       this.flowing.clear();
       this.stopped = true;
-      this.around.report({ type: "stopped", refusal });
+      this.around.report({ type: "stopped", refusal, changed: this.command.changed });
     }
     this.command.kill();
   }

@@ -16,7 +16,7 @@ export const HARMLESS = {
   mmap: [9, 222], mprotect: [10, 226], munmap: [11, 215], mremap: [25, 216], brk: [12, 214], msync: [26, 227],
   mincore: [27, 232], madvise: [28, 233], mlock: [149, 228], munlock: [150, 229], mbind: [237, 235],
   set_mempolicy: [238, 237], get_mempolicy: [239, 236], membarrier: [324, 283], pkey_mprotect: [329, 288],
-  pkey_alloc: [330, 289], pkey_free: [331, 290], rt_sigaction: [13, 134], rt_sigprocmask: [14, 135],
+  pkey_alloc: [330, 289], pkey_free: [331, 290], rt_sigprocmask: [14, 135],
   rt_sigreturn: [15, 139], rt_sigpending: [127, 136], rt_sigtimedwait: [128, 137], rt_sigsuspend: [130, 133],
   sigaltstack: [131, 132], signalfd: [282], signalfd4: [289, 74], restart_syscall: [219, 128], pause: [34],
   nanosleep: [35, 101], clock_nanosleep: [230, 115], clock_gettime: [228, 113], clock_getres: [229, 114],
@@ -53,6 +53,7 @@ export const ABSENT = {
 /** The supervisor hears of these, and of every call in no table. Most of the last rows are here only to be named. */
 // biome-ignore format: it reads as a table
 const SUPERVISED = {
+  rt_sigaction: [13, 134],
   open: [2], openat: [257, 56], creat: [85], execve: [59, 221], execveat: [322, 281], stat: [4], lstat: [6],
   newfstatat: [262, 79], statx: [332, 291], readlink: [89], readlinkat: [267, 78], access: [21],
   faccessat: [269, 48], faccessat2: [439, 439], statfs: [137, 43], chdir: [80, 49], mkdir: [83],

@@ -10,7 +10,7 @@ export const CAPS = {
   memoryBytes: Math.min(1024 * MIB, Math.floor(totalmem() / 4 / MIB) * MIB),
   processes: 500,
   temporaryBytes: 512 * MIB,
-  temporaryFiles: 2_000,
+  temporaryEntries: 2_000,
 };
 
 /** The supervisor passes a command's stdout and stderr on through these descriptors. */
@@ -50,8 +50,8 @@ export type Departure =
   /** A call failed, and the command went on. */
   | { type: "unopened"; path: string }
   | { type: "refused"; refusal: Refusal }
-  /** The command was killed at a refusal, before it had changed anything. */
-  | { type: "stopped"; refusal: Refusal }
+  /** The command was killed. Only a cap does that to one that has `changed` something. */
+  | { type: "stopped"; refusal: Refusal; changed: boolean }
   /** The command was killed because its supervisor had ended. */
   | { type: "lost"; why: string };
 

@@ -1,14 +1,14 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, ToolContext } from "../../agent/tool.ts";
 import { confinedEnvironment } from "../../platform/processes/environment.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
 import { type Shell, type ShellOptions, shellArguments, startShell } from "../../platform/processes/shell.ts";
-import { realDirectory } from "../../platform/real-path.ts";
 import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import { FarhandError } from "../../protocol/errors.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { notFound } from "../files/path.ts";
 import { Capture } from "./capture.ts";
 import { type Diversion, Job } from "./job.ts";
 
@@ -44,13 +44,19 @@ export class Jobs {
 
   private async launch(
     command: string,
-    { session, directory, outputDirectory, launch, masker }: ToolContext,
+    { session, directory, outputDirectory, mayRead, launch, masker }: ToolContext,
     divert?: Diversion,
   ): Promise<Job> {
     if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
-    const place = realDirectory(directory);
-    const environment = { ...this.environment(launch.shunned), PWD: place };
-    const options = { directory: place, environment, apart: divert !== undefined };
+    if (!existsSync(directory)) {
+      const { message } = notFound("directory", directory, mayRead);
+      throw new FarhandError(
+        "not_found",
+        `${message} Commands start there; writing a file in it makes it again.`,
+      );
+    }
+    const environment = { ...this.environment(launch.shunned), PWD: directory };
+    const options = { directory, environment, apart: divert !== undefined };
     mkdirSync(outputDirectory, { recursive: true, mode: 0o700 });
     const shell = launch.sandbox
       ? await this.startConfined(command, options, launch.sandbox)

@@ -1,5 +1,4 @@
 import type { Shell } from "../../platform/processes/shell.ts";
-import type { ProcessTree } from "../../platform/processes/tree.ts";
 import type { Exit } from "../../platform/sandbox/terms.ts";
 import { pause } from "../../protocol/async.ts";
 import type { Refusal } from "../../protocol/effects.ts";
@@ -14,7 +13,7 @@ export type Diversion = (stream: "stdout" | "stderr", bytes: Buffer) => void;
 
 /** A command from its start until its last process is gone. */
 export class Job {
-  private readonly tree: ProcessTree;
+  private readonly tree: Shell["tree"];
   private readonly ended = new AbortController();
   private gone = false;
   private departuresTold = 0;
@@ -72,7 +71,8 @@ export class Job {
 
   /** What its sandbox stopped it at, before it had changed anything. */
   get stoppedAt(): Refusal | undefined {
-    return this.shell.departures.find((departure) => departure.type === "stopped")?.refusal;
+    const stopped = this.shell.departures.find((departure) => departure.type === "stopped");
+    return stopped?.changed ? undefined : stopped?.refusal;
   }
 
   /** What its sandbox has refused it since the last call. */
