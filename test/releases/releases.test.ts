@@ -15,8 +15,11 @@ import { restoreHub, restoreMachine } from "./restore.ts";
 const STORED = join(import.meta.dirname, "stored");
 const read = (...path) => readFileSync(join(...path), "utf8");
 
+/** No stored file sets `self`, so that line of the listing shows the default of the day. */
+const storedRules = (listing) => listing.replace(/^self: .*\n/m, "");
+
 async function opensWhole(folder) {
-  const { key, session, linkSession, hubAudit, ...told } = JSON.parse(read(folder, "told.json"));
+  const { key, session, linkSession, hubAudit, rules, ...told } = JSON.parse(read(folder, "told.json"));
   clearWork();
   cpSync(join(folder, "work"), WORK, { recursive: true });
   const [hub, model] = await Promise.all([restoreHub(folder, key), startScriptedModel()]);
@@ -27,6 +30,7 @@ async function opensWhole(folder) {
   const machine = await restoreMachine(folder, hub);
   const now = await readAll(hub, machine, session);
   expect(now).toMatchObject(told);
+  expect(storedRules(now.rules)).toBe(storedRules(rules));
   expect(now.hubAudit.slice(0, hubAudit.length)).toMatchObject(hubAudit);
   await signIn(hub, { name: "dev", password: PASSWORD });
 
