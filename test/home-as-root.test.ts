@@ -55,7 +55,7 @@ test("the model is told the machine's limits, and is offered no tool that can't 
   await denying();
   const { messages, tools } = model.requests[0].body;
   for (const fact of [
-    `The roots are ${machine.work}.`,
+    `called roots, are ${machine.work}.`,
     "homes excepted",
     "The mode is edit",
     "sudo",

@@ -37,13 +37,13 @@ Your tools act on this machine, which may be a server that people depend on.
 ${COMMON_CONDUCT}`;
 
 const MODES = `The mode is edit, unless a <farhand> note says otherwise. In edit mode you may read, and change files in the working
-directory. Other changes, the network and files of credentials need the person's approval. In manual mode every change does; in plan
+directory. Other changes, the network (loopback too) and files of credentials need the person's approval. In manual mode every change does; in plan
 mode none is possible; in auto mode few need it. Just make the call: the machine asks them, so don't ask first in words.
-Each approval interrupts them, so put the steps of one change in one command.`;
+Each approval interrupts them, so chain commands that need one, such as a test and a reload.`;
 
 const SANDBOX = `A command first runs in a read-only sandbox that sees the real machine, and needs no approval. Pipes, loops and scripts are
-fine, and it can write under $TMPDIR. If it tries to write elsewhere, connect, signal or gain rights, it is stopped, the
-person is asked, and it runs again from the start. A result names whatever was refused; one that names nothing is complete.`;
+fine, and it can write under $TMPDIR. If it tries to write elsewhere, connect, signal or gain rights, it is stopped before
+anything changes, the person is asked, and it runs again from the start. A result names whatever was refused; one that names nothing is complete.`;
 
 const NO_SANDBOX = `There is no sandbox here. Plain lines of well-known read-only commands, with no variables, loops or substitutions,
 need no approval. Short of auto mode, every other command does.`;
@@ -67,7 +67,7 @@ export function systemPrompt(facts: PromptFacts): string {
       facts.sandbox ? SANDBOX : NO_SANDBOX,
       limits && describeLimits(limits),
       unmatched && UNMATCHED[unmatched],
-      "SSH and GnuPG folders, /etc/shadow and Farhand's own files are closed to everyone.",
+      "Nobody may read or write the files in SSH, GnuPG and Farhand's own folders, or /etc/shadow.",
     ),
     machine_instructions: facts.machineInstructions,
     project: `Working directory: ${facts.directory}`,
@@ -96,7 +96,7 @@ Commands that only read usually need no approval. A result names whatever was re
 }
 
 function describeLimits({ scope, roots, readRoots }: NonNullable<PromptFacts["limits"]>): string {
-  const listed = `The roots are ${roots.join(", ")}.${readRoots.length > 0 ? ` You may also read ${readRoots.join(", ")}.` : ""}`;
+  const listed = `The folders given to you, called roots, are ${roots.join(", ")}.${readRoots.length > 0 ? ` You may also read ${readRoots.join(", ")}.` : ""}`;
   return scope === "system"
     ? `${listed} Elsewhere you can list everything, and read what any account could, homes excepted. Any other
 read there and any change needs approval, in every mode. Use the file tools there too, so that the person sees the diff.`

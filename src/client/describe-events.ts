@@ -36,11 +36,10 @@ const OUTCOMES: Record<CardEnd["outcome"], string> = {
   dismissed: "Dismissed",
 };
 
-/** What a person must know of an approval, beyond what it is for. */
+/** What a person must know of an approval, beyond what it is for. A line each. */
 export function describeStakes({ runs, for_approver, tried, covers }: ApprovalCard): string {
   const sentences = [
-    tried &&
-      `It tried to ${revealText(tried)}, and was stopped before it changed anything. If allowed, it starts again.`,
+    tried && "Nothing has changed so far. If allowed, it runs again from the start.",
     for_approver &&
       "Only an approver can allow this. That is the machine's owner, or an admin if it has none.",
     runs &&
@@ -49,7 +48,7 @@ export function describeStakes({ runs, for_approver, tried, covers }: ApprovalCa
         : `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`),
     covers && `"Always" covers: ${revealText(covers)}`,
   ];
-  return sentences.filter(Boolean).join(" ");
+  return sentences.filter(Boolean).join("\n");
 }
 
 export function describeRights(confinement: Confinement): string {

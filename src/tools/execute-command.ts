@@ -18,7 +18,7 @@ export const Unconfined = z
   .boolean()
   .nullish()
   .describe(
-    "Skip the sandbox and ask for approval at once. Needed only after a result that names a refusal.",
+    "Rarely needed: ask to run outside the sandbox, after a result says that the command went on without something.",
   );
 
 const Input = z.object({

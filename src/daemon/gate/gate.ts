@@ -227,7 +227,7 @@ export class TurnGate implements Gate {
 
   private record(call: CheckedCall, judged: Judged, result: Result): void {
     const { answer, decision, confinement, reason = judged.decision.reason } = result;
-    const { command, path, target, tried } = requestFor(call, judged, judged.person);
+    const { command, path, target } = requestFor(call, judged, judged.person);
     this.audit.append({
       ...askedBy(judged.person, judged.situation.role, this.scope.session.row.id),
       tool: call.tool.name,
@@ -237,7 +237,7 @@ export class TurnGate implements Gate {
       via: this.standing().via,
       decision,
       source: judged.decision.source,
-      reason: tried ? `The sandbox stopped it when it tried to ${tried}. ${reason}` : reason,
+      reason,
       answer: answer && (call.typed && answer.by?.id === judged.person.id ? "typed" : wordFor(answer)),
       answered_by: answer?.by?.name,
       confinement,

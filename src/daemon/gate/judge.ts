@@ -17,6 +17,10 @@ export interface Judgement {
 /** `decide()`, and then the look at the disk that a search of a tree needs where there is no sandbox. */
 export async function judge(call: Call, situation: Situation, policy: Policy): Promise<Judgement> {
   const decision = decide(call, situation, policy);
+  const tried = call.accesses.find((access) => access.kind === "command")?.attempt?.action;
+  // A denial is read below the command's own result, which says this already.
+  if (tried && decision.decision !== "deny")
+    decision.reason = `It was stopped when it tried to ${tried}. ${decision.reason}`;
   const { run } = decision;
   const unsafe =
     run &&

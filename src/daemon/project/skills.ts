@@ -16,7 +16,7 @@ export function everySkill(gate: PathGate): Definition[] {
 }
 
 /** The skills that the model may be told of. */
-export function findSkills(gate: PathGate): Definition[] {
+function findSkills(gate: PathGate): Definition[] {
   return everySkill(gate).filter(({ forPeopleOnly }) => !forPeopleOnly);
 }
 

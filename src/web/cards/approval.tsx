@@ -43,7 +43,7 @@ export function Approval({ card, answering, approver, foreign }: Props) {
           onChange={(event) => setEdited(event.target.value)}
         />
       )}
-      {stakes && <p className="text-muted text-xs">{stakes}</p>}
+      {stakes && <p className="whitespace-pre-line text-muted text-xs">{stakes}</p>}
       <div className="flex flex-wrap gap-2">
         {mayAllow && edited === undefined && (
           <>
