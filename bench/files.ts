@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout } from "node:timers/promises";
+import { Masker } from "../src/secrets/masker.ts";
 import { fileEdit } from "../src/tools/file-edit.ts";
 import { readFile } from "../src/tools/read-file.ts";
 import { describeHost, median, timeOf } from "./support/timing.ts";
@@ -13,7 +14,13 @@ const MATCHES = 400_000;
 
 const directory = realpathSync(mkdtempSync(join(tmpdir(), "farhand-bench-")));
 const path = join(directory, "file");
-const context = { directory, resolve: () => path, mayRead: () => true, signal: new AbortController().signal };
+const context = {
+  directory,
+  masker: new Masker("key"),
+  resolve: () => path,
+  mayRead: () => true,
+  signal: new AbortController().signal,
+};
 
 /** While the event loop is held, the daemon's link and its other chats wait. */
 async function measure(name, runs, work, prepare = () => {}) {

@@ -1,3 +1,4 @@
+import { isAscii } from "node:buffer";
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { chmodSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
@@ -106,7 +107,11 @@ async function buildProgram() {
     plugins: [englishOnly, contextsAhead, sdksApart],
   });
   writeLicences(Object.keys(metafile.inputs));
-  const digest = createHash("sha256").update(readFileSync(join(outdir, "main.js")));
+  const script = readFileSync(join(outdir, "main.js"));
+  // esbuild escapes strings, but not regular expressions. One such character doubles the script's size in memory.
+  if (!isAscii(script))
+    throw new Error("A regular expression holds a character outside ASCII. Write it as \\uXXXX.");
+  const digest = createHash("sha256").update(script);
   await bundle({
     ...forNode,
     entryPoints: { farhand: join(root, "src/cli/launch.ts") },

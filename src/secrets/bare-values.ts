@@ -18,8 +18,8 @@ export interface Setting {
   space?: string;
 }
 
-const WORD = /[^\s\0␀]{1,8000}/y;
-const REST_OF_LINE = /[^\r\n\0␀]{0,200}/y;
+const WORD = /[^\s\0\u2400]{1,8000}/y;
+const REST_OF_LINE = /[^\r\n\0\u2400]{0,200}/y;
 const LINE_END = /^\s*$|^\s+[#;]/;
 /** Before a name that starts its line there may be a prefix from grep or cat -n, indentation, and a list's or a diff's mark. */
 const LINE_START = /(?:^|[:\t])(?: *[#;+-])? *$/;

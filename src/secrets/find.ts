@@ -12,12 +12,15 @@ export const MASK = /\[secret#[0-9a-f]{12}\]/g;
 export const HINT = new RegExp(anyOf(SECRET_WORD, TOKEN_HINT, KEY_HINT, ...SYNTAX_HINTS, /value/), "i");
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours, and the NULs of UTF-16
-const UNSEEN = /\x1b\[[\d;]{0,40}[mK]|(?<=[^\0␀][\0␀][^\0␀])[\0␀]|[\0␀](?=[^\0␀][\0␀][^\0␀][\0␀])/g;
+const UNSEEN =
+  /\x1b\[[\d;]{0,40}[mK]|(?<=[^\0\u2400][\0\u2400][^\0\u2400])[\0\u2400]|[\0\u2400](?=[^\0\u2400][\0\u2400][^\0\u2400][\0\u2400])/g;
 
 /** The secrets in a text, in order and apart. `known` are values to find wherever they stand. */
 export function findSecrets(text: string, known: Iterable<string> = []): Span[] {
   const { seen, place } = withoutUnseen(text);
-  const found = [...findKeys(seen), ...findTokens(seen), ...findInSyntaxes(seen), ...findSettings(seen)];
+  const found = HINT.test(seen)
+    ? [findKeys, findTokens, findInSyntaxes, findSettings].flatMap((find) => find(seen))
+    : [];
   for (const value of known) {
     for (let at = seen.indexOf(value); at !== -1; at = seen.indexOf(value, at + value.length))
       found.push({ start: at, end: at + value.length });

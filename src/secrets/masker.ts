@@ -1,9 +1,10 @@
-import { createHmac } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import { findSecrets } from "./find.ts";
 import type { Span } from "./span.ts";
 
 /** In characters, over all the values that are remembered. */
 const REMEMBERED_LENGTH = 1_000_000;
+const LARGE_TEXT = 250_000;
 const MAX_RELEASED = 200;
 /** Masking such a word wherever it stands would hide much that is no secret. */
 const PLAIN_WORD = /^.{0,5}$|^[a-z]{0,9}$/;
@@ -17,13 +18,23 @@ const NEXT_COMMAND = /[;|&](?![\d!#%^*+=-])|`|[$<>]\(|(?<=['"]) /;
 export class Masker {
   private readonly values = new Map<string, string>();
   private readonly released = new Set<string>();
+  /** The last two large texts, by digest. An edit is planned several times, each with its file before and after. */
+  private searched = new Map<string, Span[]>();
   private remembered = 0;
 
   constructor(private readonly key: string) {}
 
   /** `also` are values to mask wherever they stand. */
   find(text: string, also: string[] = []): Span[] {
-    return findSecrets(text, [...this.released, ...also]);
+    const known = [...this.released, ...also];
+    if (text.length < LARGE_TEXT) return findSecrets(text, known);
+    const digest = createHash("sha256").update(JSON.stringify(known)).update(text).digest("hex");
+    const spans = this.searched.get(digest) ?? findSecrets(text, known);
+    this.searched = new Map([
+      ...[...this.searched].filter(([other]) => other !== digest).slice(-1),
+      [digest, spans],
+    ]);
+    return spans;
   }
 
   mask(text: string): string {

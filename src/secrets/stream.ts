@@ -60,7 +60,7 @@ export class MaskedStream {
     // Plain words and rows of dots can go before their line has ended, so that progress shows as it is made.
     const hint = line.replaceAll(/\.{4,}/g, (dots) => " ".repeat(dots.length)).search(HINT);
     const plain = hint === -1 ? line : line.slice(0, hint);
-    return start + (/^[^\p{Cc}␀]*(?:\s|\.\.)/u.exec(plain)?.[0].length ?? 0);
+    return start + (/^[^\p{Cc}\u2400]*(?:\s|\.\.)/u.exec(plain)?.[0].length ?? 0);
   }
 
   private give(upTo: number): string {

@@ -40,9 +40,11 @@ const TOKEN = new RegExp(`(?<![\\w-])(${SHAPE.source})`, "dg");
 
 /** No token is shorter. */
 export const TOKEN_HINT = /\S{20}/;
+/** Every token has a run like this, which few paths and names do. Most texts are spared the rules. */
+const RANDOM_RUN = /(?<![\w+-])(?=[\w+-]{20})[a-z_+-]*[A-Z\d]/;
 
 export function findTokens(text: string): Span[] {
-  if (!TOKEN_HINT.test(text)) return [];
+  if (!RANDOM_RUN.test(text)) return [];
   const spans = captured(text, TOKEN);
   const context: Parameters<Rule["create"]>[0] = {
     createTranslator: () => () => undefined,

@@ -9,7 +9,7 @@ export const SECRET_WORD =
 const PLACEHOLDER = anyOf(
   /^\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+(?:[A-Z][a-z]+)*|\d)$|^\$[a-z_]+(?:->|\[|\.)|^`/, // A variable
   /\$[{(]|\{\{|\{%|<%|#\{|^%\(|^%\w+%$|^(?:%[sdvq]\W?)+$|^\{[\w.]*\}$|^@\w+@$|^__\w+__$/, // A template
-  /^<[^<>]*>$|^\[[A-Za-z ]*\]$|^\([a-z ]+\)$|^[*xX•.…#?_-]+$|\.\.\.$|^PASSWORD$|^ENC\[/, // Hidden already
+  /^<[^<>]*>$|^\[[A-Za-z ]*\]$|^\([a-z ]+\)$|^[*xX\u2022.\u2026#?_-]+$|\.\.\.$|^PASSWORD$|^ENC\[/, // Hidden already
   /^(?:~|\.{1,2})\/|^\/(?:[a-z]{2,12}|Users)\/[\w./-]*$|^[A-Z]:\\|^[a-z]+:\/\/|^arn:/, // Where it is kept
 );
 
