@@ -11,8 +11,8 @@ export const MASK = /\[secret#[0-9a-f]{12}\]/g;
 /** No secret starts before the first word of its line that this matches, but for those that earlier lines announce. */
 export const HINT = new RegExp(anyOf(SECRET_WORD, TOKEN_HINT, KEY_HINT, ...SYNTAX_HINTS, /value/), "i");
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours, and the NULs of UTF-16
 const UNSEEN =
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours, and the NULs of UTF-16
   /\x1b\[[\d;]{0,40}[mK]|(?<=[^\0\u2400][\0\u2400][^\0\u2400])[\0\u2400]|[\0\u2400](?=[^\0\u2400][\0\u2400][^\0\u2400][\0\u2400])/g;
 
 /** The secrets in a text, in order and apart. `known` are values to find wherever they stand. */

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import type { Writable } from "node:stream";
+import { masked } from "./descriptors.ts";
 
 /** Keeps the last line that it was told, and acts when its input closes, which the OS does however we die. */
 const WATCH = 'while read -r line; do leaders=$line; done; [ -z "$leaders" ] || exec "$@" $leaders';
@@ -35,14 +36,16 @@ export class Reaper {
       cwd: "/",
       env: { PATH: process.env.PATH },
       detached: true,
-      stdio: ["pipe", "ignore", "ignore"],
+      stdio: masked(["pipe", "ignore", "ignore"]),
     });
+    const input = shell.stdin as Writable;
     // If it is killed, the next command starts another.
     const replace = () => {
-      if (this.input === shell.stdin) this.input = undefined;
+      if (this.input === input) this.input = undefined;
     };
-    shell.on("error", replace).on("exit", replace).stdin.on("error", replace);
+    shell.on("error", replace).on("exit", replace);
+    input.on("error", replace);
     shell.unref();
-    return shell.stdin;
+    return input;
   }
 }
