@@ -110,7 +110,8 @@ async function carryOut(
     if (!stoppedAt || !confinement) return { ...outcome, output, diff };
 
     context.emit(`\n[Stopped when it tried to ${stoppedAt.action}.]\n`);
-    const attempt = { ...stoppedAt, confinement };
+    // An open card is sent as it was raised, and what a command tried may come from a file.
+    const attempt = { ...stoppedAt, action: context.masker.mask(stoppedAt.action), confinement };
     const effects = call.tool.effects(input).map((effect) => ({ ...effect, attempt }));
     try {
       admitted = await gate.admit({ ...call, input, effects });
