@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { writeJson } from "../src/platform/files.ts";
+import { readHistory } from "../src/platform/prompt-history.ts";
 import { lendModel, openChat, startMachines } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
@@ -60,6 +62,22 @@ test("with no hub, it streams Markdown, shows diffs, queues, stops and comes bac
   await again.shows("The first half and the rest.");
   again.type(KEYS.up + KEYS.up);
   await again.shows(/─\nUse port 8080\n─/);
+});
+
+test("a deleted chat's messages leave the history, and those that 0.1.0 kept stay", async () => {
+  const { host, model } = await startAlone();
+  const file = join(host.farhandHome, "state/prompt-history.json");
+  writeJson(file, ["Say liquorice"]);
+  model.reply("As you wish.");
+  const terminal = await startChat(host);
+  terminal.say("Say marzipan");
+  await terminal.shows("As you wish.");
+  terminal.type(KEYS.ctrlC);
+  await terminal.exited;
+  expect(readHistory(file)).toEqual(["Say liquorice", "Say marzipan"]);
+  const [{ id }] = JSON.parse(await host.succeed("sessions", "list", "--json"));
+  await host.succeed("sessions", "delete", id);
+  expect(readHistory(file)).toEqual(["Say liquorice"]);
 });
 
 test("the editor takes lines, pastes, mentions and attachments, and keeps what was refused", async () => {

@@ -10,6 +10,7 @@ import type { LentModels } from "../client/choices.ts";
 import { suggest } from "../client/completion.ts";
 import { plainText } from "../client/describe.ts";
 import type { Enclosure } from "../client/upload.ts";
+import { extendHistory, readHistory } from "../platform/prompt-history.ts";
 import { deferred } from "../protocol/async.ts";
 import { isKind, messageOf } from "../protocol/errors.ts";
 import { slashCommand } from "../protocol/messages.ts";
@@ -18,7 +19,6 @@ import { Chat } from "./chat.ts";
 import { commandNamed, nextMode, resume, TERMINAL_COMMANDS } from "./commands.ts";
 import { Composer } from "./composer.ts";
 import { Dialogs } from "./dialogs.ts";
-import { extendHistory, readHistory } from "./history.ts";
 import { accent, bad, bold, dim, wrap } from "./lines.ts";
 import type { Opened, Reach } from "./reach.ts";
 import { activityLines, footerLines, SPIN_MS } from "./status.ts";
@@ -197,7 +197,7 @@ export class TerminalChat implements Component {
 
   private remember(text: string): void {
     try {
-      extendHistory(this.start.historyFile, text);
+      extendHistory(this.start.historyFile, this.chat.opened.session, text);
     } catch {
       // On a full disk the message matters more than its place in the history.
     }

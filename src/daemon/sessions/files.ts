@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Paths } from "../../platform/paths.ts";
+import { removeFromHistory } from "../../platform/prompt-history.ts";
 import type { SessionStore } from "./store.ts";
 
 /** Where a session's saved output and attachments are kept. */
@@ -12,4 +13,9 @@ export function eraseSession(session: string, store: SessionStore, paths: Paths)
   for (const folder of [filesOf(session, paths), join(paths.undo, session)])
     rmSync(folder, { recursive: true, force: true });
   store.delete(session);
+  try {
+    removeFromHistory(paths.promptHistory, session);
+  } catch {
+    // Deleting is how a full disk gets room, so a history that can't be rewritten must not make it fail.
+  }
 }
