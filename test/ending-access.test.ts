@@ -135,6 +135,34 @@ test("a shell ends with a key that has only typed into it, when that key expires
   await end(inShell, inTerminal);
 });
 
+test("taking away the right to open a terminal ends that person's shells, and not their jobs", async () => {
+  const { hub, machine, ops } = await startFleet();
+  const [job, inTerminal] = await Promise.all([startJob(ops, machine), startInTerminal(ops, machine, {})]);
+  await hub.api("users.update", { user: "ops", permissions: ["run"] });
+  await end(inTerminal);
+  expect(isRunning(job)).toBe(true);
+});
+
+test('an "always" ends with the key that gave it, also in a chat that was idle then', async () => {
+  const { hub, machine, ops } = await startFleet();
+  const { id, key } = await hub.api("keys.create");
+  const chat = await openChat(await hub.connect((await addMember(hub, "dev")).key), machine);
+  const answer = (window, card, answer) =>
+    window.call("card.answer", { session: chat.session, id: randomId(), card: card.id, answer });
+  await chat.send("!touch made");
+  await answer(await hub.connect(key), (await chat.has(1, "card"))[0], "always");
+  await chat.send("!touch made");
+  await chat.has(2, "done");
+  await machine.crash();
+  await hub.api("keys.revoke", { key: id });
+  await machine.restart();
+  await becomes(ops, machine, true);
+  await chat.send("!touch made");
+  await answer(ops, (await chat.has(2, "card"))[1], "deny");
+  await chat.has(3, "done");
+  expect(chat.items("tool").map(({ status }) => status)).toEqual(["ok", "ok", "denied"]);
+});
+
 test("a switch of workspace and a plain sign-out end no work, and signing out everywhere then does", async () => {
   const { hub, machine, ops } = await startFleet();
   const [switched, signedOut] = await Promise.all([browserOfOps(hub), browserOfOps(hub)]);

@@ -54,7 +54,7 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
         if (answererOf(caller, active.row).drives) active.turns.addLease(caller.lease);
         if (caller.guest) active.turns.addWriter(caller.person, writerTerms(caller));
       }
-      active.cards.settle(cardId, end, receipt);
+      active.cards.settle(cardId, end, receipt, caller.lease);
       return {};
     },
   };

@@ -1,10 +1,13 @@
 import type { Log } from "../platform/log.ts";
+import { pause } from "../protocol/async.ts";
 import { type Failure, FarhandError } from "../protocol/errors.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
-import type { ActiveSessions, TurnRunner } from "./sessions/active-sessions.ts";
+import type { ActiveSession, ActiveSessions, TurnRunner } from "./sessions/active-sessions.ts";
 
 /** A lease that is forgotten here is found to have ended again at the next heartbeat. */
 const REMEMBERED = 10_000;
+/** A link that has silently died must not hold a turn up. */
+const CHECK_MS = 2_000;
 
 const ACCESS_ENDED: Failure = {
   kind: "denied",
@@ -19,11 +22,13 @@ interface Process {
 
 /**
  * Ties what remote callers begin to the hub's leases, and stops it when they end: turns with their cards, queued
- * messages, jobs and shells. Work that several leases have a hand in stops with the first.
+ * messages, jobs, shells and answers of "always". Work that several leases have a hand in stops with the first.
  */
 export class Leases {
   private readonly processes = new Map<Process, Set<string>>();
   private readonly ended = new Set<string>();
+  /** Asks the hub, if it can be reached, which of those that are held have ended. The link sets it. */
+  check?: () => Promise<void>;
 
   constructor(
     private readonly sessions: () => ActiveSessions,
@@ -35,11 +40,16 @@ export class Leases {
     const ofProcesses = [...this.processes.values()].flatMap((leases) => [...leases]);
     const ofTurns = this.sessions()
       .all()
-      .flatMap(({ turns }) => [
-        ...turns.leases,
-        ...turns.queued.flatMap(({ terms }) => [terms.lease, terms.share]),
+      .flatMap((session) => [
+        ...session.turns.leases,
+        ...session.turns.queued.flatMap(({ terms }) => [terms.lease, terms.share]),
+        ...this.ofAnswers(session),
       ]);
     return [...new Set([...ofProcesses, ...ofTurns])].filter((lease) => lease !== undefined);
+  }
+
+  hasEnded(lease: string | undefined): boolean {
+    return lease !== undefined && this.ended.has(lease);
   }
 
   /** The process ends with this lease, unless it is `gone` by then. A local caller has none. */
@@ -83,7 +93,12 @@ export class Leases {
         if (refusal) throw FarhandError.from(refusal);
         return runner.admit(row, message);
       },
-      run: (session, turn) => {
+      run: async (session, turn) => {
+        // An idle session holds no lease, so nothing has been heard of those behind its answers.
+        if (this.ofAnswers(session).length > 0) {
+          await Promise.race([this.check?.(), pause(CHECK_MS, turn.signal)]);
+          turn.signal.throwIfAborted();
+        }
         const earlier = jobs.of(session.row.id);
         return runner.run(session, turn).finally(() => {
           for (const job of jobs.of(session.row.id).filter((job) => !earlier.includes(job)))
@@ -93,13 +108,19 @@ export class Leases {
     };
   }
 
+  /** Those behind the answers of "always" that still stand in a session. */
+  private ofAnswers({ log }: ActiveSession): string[] {
+    const leases = log.history().flatMap(({ machineOnly }) => machineOnly?.lease ?? []);
+    return leases.filter((lease) => !this.hasEnded(lease));
+  }
+
   private refusalOf({ lease, share }: { lease?: string; share?: string }): Failure | undefined {
-    if (this.anyEnded([lease])) return ACCESS_ENDED;
-    return this.anyEnded([share]) ? SHARE_ENDED : undefined;
+    if (this.hasEnded(lease)) return ACCESS_ENDED;
+    return this.hasEnded(share) ? SHARE_ENDED : undefined;
   }
 
   private anyEnded(leases: Iterable<string | undefined>): boolean {
-    return [...leases].some((lease) => lease !== undefined && this.ended.has(lease));
+    return [...leases].some((lease) => this.hasEnded(lease));
   }
 
   private stop(process: Process): void {

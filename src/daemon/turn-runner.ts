@@ -25,7 +25,7 @@ import type { Message } from "./sessions/turn-queue.ts";
 
 /** Gives the agent loop this machine's model, tools and gate. */
 export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
-  const { jobs, audit, listing, changes, mcp } = parts;
+  const { jobs, audit, listing, changes, mcp, leases } = parts;
   return {
     admit(row, message) {
       const once = message.terms.builtIn?.name === "review" || undefined;
@@ -69,7 +69,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
       const bench = {
         journal: log,
         signal,
-        gate: new TurnGate({ machine, session, signal }, standing, audit),
+        gate: new TurnGate({ machine, session, signal }, standing, audit, leases),
       };
       const pathGate = () =>
         new PathGate(machine, standing(), { person: writer().person, session: row.id }, audit);
@@ -86,7 +86,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
 
       const { exec, builtIn } = message.terms;
       if (builtIn?.name === "undo" || builtIn?.name === "redo") {
-        const reversal = reverse(builtIn.name, changes.journalOf(row.id), pathGate());
+        const reversal = await reverse(builtIn.name, changes.journalOf(row.id), pathGate());
         report(reversal.report);
         if (reversal.failure) throw reversal.failure;
         return;

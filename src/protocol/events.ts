@@ -147,6 +147,8 @@ export interface MachineOnly {
   terms?: MessageTerms;
   /** On a message or a report: what the model reads in place of its text. */
   content?: ContentPart[];
+  /** On an "always": the lease that it was given under, and that it ends with. Absent: none bounds it. */
+  lease?: string;
   /** On a step: what its request left out. Absent: nothing. */
   without?: Without;
   /** On a summary: the `seq` of each event that it covers and that is still needed. Absent: all of them. */

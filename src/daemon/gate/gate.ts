@@ -11,6 +11,7 @@ import type { Person } from "../../protocol/ids.ts";
 import { valueBehind } from "../../secrets/restore.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
+import type { Leases } from "../leases.ts";
 import {
   describeRefusal,
   mayReadTarget,
@@ -45,6 +46,7 @@ export class TurnGate implements Gate {
     private readonly scope: TurnScope,
     private readonly standing: Standing,
     private readonly audit: AuditLog,
+    private readonly leases: Leases,
   ) {}
 
   locate(path: string): string {
@@ -94,7 +96,10 @@ export class TurnGate implements Gate {
   /** The log has its cards masked. An "always" for a file is not one for the secrets that a later change brings to it. */
   private standingAnswer(request: Request): CardEnd | undefined {
     const { session, machine } = this.scope;
-    return standingAnswer(session.log.history(), machine.masker.maskAll(request));
+    const history = session.log
+      .history()
+      .filter(({ machineOnly }) => !this.leases.hasEnded(machineOnly?.lease));
+    return standingAnswer(history, machine.masker.maskAll(request));
   }
 
   private async ask(

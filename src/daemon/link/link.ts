@@ -84,13 +84,14 @@ export class Link {
     const warning = plainHttpWarning(new URL(hub));
     if (warning) this.log.warn(warning);
     this.lastSaid = undefined;
+    // A check that fails is made again at the next heartbeat.
+    const check = () => this.checkLeases(connection).catch(() => undefined);
     const connection: Connection = new Connection({
       heartbeatMs: this.heartbeatMs,
       dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
       onHello: (hello) => checkLinkProtocol(hello, "hub"),
       onCall: (call) => this.serve(call, enrolment),
-      // A check that fails is made again at the next heartbeat.
-      onHeartbeat: () => void this.checkLeases(connection).catch(() => undefined),
+      onHeartbeat: () => void check(),
       introduce: async (peer) => {
         this.parts.leases.forgetEnded();
         // Before the link opens, so that nobody can answer a card whose turn lost its access meanwhile.
@@ -107,6 +108,7 @@ export class Link {
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
     connection.on("leases.ended", ({ leases }) => this.parts.leases.end(leases));
+    this.parts.leases.check = check;
     this.current = { connection, credential };
   }
 

@@ -52,13 +52,14 @@ export class Cards {
     }
   }
 
-  /** Accepting a plan switches the session's mode, in the same transaction. */
-  settle(id: string, end: CardEnd, receipt?: Receipt): void {
+  /** Accepting a plan switches the session's mode, in the same transaction. `lease` is the answerer's. */
+  settle(id: string, end: CardEnd, receipt?: Receipt, lease?: string): void {
     const { card, answer } = this.waiting.get(id) ?? {};
     if (!answer) return;
     const switched: NewEvent[] =
       card?.kind === "plan" && end.by && end.mode ? [{ type: "settings", by: end.by, mode: end.mode }] : [];
-    this.log.append([{ type: "card_end", id, ...end }, ...switched], { receipt });
+    const machineOnly = end.always && lease !== undefined ? { lease } : undefined;
+    this.log.append([{ type: "card_end", id, ...end, machineOnly }, ...switched], { receipt });
     this.waiting.delete(id);
     answer.resolve(end);
   }

@@ -34,6 +34,7 @@ export async function leaseOf(database: Db, { id, hash, user_id }: Credential): 
       user_id: user.id,
       credential_id: id,
       sign_in: flag(credential.kind === "cookie" || credential.login === 1),
+      shell: 0,
       key_id: keyBehind(credential) ?? null,
       parent_id: null,
       via_id: null,
@@ -46,11 +47,11 @@ export async function leaseOf(database: Db, { id, hash, user_id }: Credential): 
   );
 }
 
-/** A lease that ends with `parent`, and also when that machine is removed or that chat can no longer be driven. */
+/** A lease that ends with `parent`, and also when that machine is removed, that chat can no longer be driven, or shells are forbidden. */
 export async function narrowLease(
   database: Db,
   parent: Lease,
-  to: { via_id: string } | { chat_id: string },
+  to: { via_id: string } | { chat_id: string } | { shell: 1 },
 ): Promise<Lease> {
   const wanted = { parent_id: parent.id, ...to };
   const find = (db: Db) =>
@@ -104,7 +105,7 @@ export async function endedAmong(db: Db, ids: readonly string[], workspace?: str
 /** Ends the leases that have these values, and so their work. `except` spares one credential's. */
 export async function endLeases(
   { db, bus }: { db: Db; bus: Bus },
-  which: Partial<Pick<Lease, "user_id" | "sign_in" | "chat_id">>,
+  which: Partial<Pick<Lease, "user_id" | "sign_in" | "chat_id" | "shell">>,
   except = "",
 ): Promise<void> {
   await db

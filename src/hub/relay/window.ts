@@ -171,8 +171,8 @@ export class Window {
       await requireAgents(db);
       await requirePermission(db, member, "run");
     }
-    if (method.startsWith("terminal.") || ("shell" in params && params.shell !== undefined))
-      await requirePermission(db, member, "terminal");
+    const inShell = method.startsWith("terminal.") || ("shell" in params && params.shell !== undefined);
+    if (inShell) await requirePermission(db, member, "terminal");
     const id = "machine" in params ? params.machine : machineOf(params.session);
     const { hostname, hub_id, epoch } = await requireMachine(db, member.workspace.id, id);
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
@@ -181,7 +181,7 @@ export class Window {
     const caller: Stamp = { ...stampOf(member), via: onward?.via, guest };
     if (DISPATCHES.includes(method)) {
       const lease = await this.lease();
-      caller.lease = lease.id;
+      caller.lease = (inShell ? await narrowLease(db, lease, { shell: 1 }) : lease).id;
       if (session && command && method === "session.send") {
         const turn = { user: member.user.id, session, turn: command, path: [...path, id] };
         caller.grant = issueGrant(vault, { lease: lease.id, ...turn });

@@ -212,6 +212,7 @@ const MIGRATIONS = [
     user_id TEXT NOT NULL,
     credential_id TEXT NOT NULL,
     sign_in INTEGER NOT NULL,
+    shell INTEGER NOT NULL,
     key_id TEXT REFERENCES credentials ON DELETE CASCADE,
     parent_id TEXT REFERENCES leases ON DELETE CASCADE,
     via_id TEXT REFERENCES machines ON DELETE CASCADE,

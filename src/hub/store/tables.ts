@@ -64,9 +64,11 @@ export interface Tables {
     credential_id: string;
     /** That credential is a browser's or a device's sign-in, and not a key that was made on purpose. */
     sign_in: Flag;
+    /** It is for shells, and also ends when its person may no longer open one. */
+    shell: Flag;
     /** The key that the lease ends with. Null: none is behind it. */
     key_id: string | null;
-    /** The lease that this one narrows, to onward calls from `via_id` or to driving the shared chat `chat_id`. */
+    /** The lease that this one narrows: to shells, to onward calls from `via_id` or to driving the shared chat `chat_id`. */
     parent_id: string | null;
     via_id: string | null;
     chat_id: string | null;

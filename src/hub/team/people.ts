@@ -42,7 +42,7 @@ export async function listUsers(db: Db): Promise<User[]> {
 export async function updateUser(acting: Acting, given: string, change: UserChange): Promise<void> {
   const { db, bus } = acting;
   const user = await requireUser(db, given);
-  const { email = user.email, budget, admin, disabled } = change;
+  const { email = user.email, budget, admin, disabled, permissions } = change;
   const rival =
     email &&
     (await db
@@ -59,7 +59,7 @@ export async function updateUser(acting: Acting, given: string, change: UserChan
       budget,
       admin: admin === undefined ? undefined : flag(admin),
       disabled: disabled === undefined ? undefined : flag(disabled),
-      permissions: change.permissions && JSON.stringify([...new Set(change.permissions)]),
+      permissions: permissions && JSON.stringify([...new Set(permissions)]),
       // Another address means another person at the provider.
       sso_subject: email === user.email ? undefined : null,
     })
@@ -67,6 +67,8 @@ export async function updateUser(acting: Acting, given: string, change: UserChan
     .execute();
   await recordChange(acting, "user.update", user.name, change);
   if (admin === false) bus.publish("demoted", user.id, null);
+  if (permissions && !(permissions.includes("run") && permissions.includes("terminal")))
+    await endLeases(acting, { user_id: user.id, shell: 1 });
   if (!disabled) return;
   await signOutEverywhere(acting, user);
   await endLeases(acting, { user_id: user.id });
