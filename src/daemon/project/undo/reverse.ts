@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
+import { setImmediate as nextPass } from "node:timers/promises";
 import { realPath } from "../../../platform/real-path.ts";
 import { FarhandError, messageOf } from "../../../protocol/errors.ts";
 import { applyChange } from "../../../tools/files/change.ts";
@@ -37,7 +38,7 @@ export interface Reversal {
 }
 
 /** Takes back the latest turn that changed files, or puts back the latest that was taken. */
-export function reverse(direction: Direction, journal: UndoJournal, gate: PathGate): Reversal {
+export async function reverse(direction: Direction, journal: UndoJournal, gate: PathGate): Promise<Reversal> {
   if (gate.situation.mode === "plan")
     throw new FarhandError(
       "denied",
@@ -48,7 +49,7 @@ export function reverse(direction: Direction, journal: UndoJournal, gate: PathGa
   if (!turn) return { report: `There is nothing to ${direction}.` };
 
   const work = new Reverser(direction, turn, journal, gate);
-  work.run();
+  await work.run();
   const { done, pending } = work;
   if (done.length > 0)
     stacks[direction === "undo" ? "redo" : "undo"].push({ ...turn, changes: done, gap: undefined });
@@ -86,7 +87,7 @@ class Reverser {
     this.kept = KeptFiles.open(gate.machine.paths);
   }
 
-  run(): void {
+  async run(): Promise<void> {
     const moves = this.turn.changes.map((change) =>
       this.direction === "undo"
         ? { change, from: change.after, to: change.before }
@@ -94,6 +95,8 @@ class Reverser {
     );
     this.lost = moves.find((move) => move.change.obstacle && takesAway(move))?.change.path;
     for (const move of inOrder(moves)) {
+      // Each file is synced to the disk, and a turn can have changed thousands.
+      await nextPass();
       const { path, untracked } = move.change;
       if (untracked && !takesAway(move)) this.lists["Changed, and not tracked"].push(this.nameOf(path));
       else this.attempt(move);

@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratch, writeFiles } from "../../../../test/support/scratch.ts";
@@ -120,9 +121,9 @@ test("no sequence of turns, outside edits, undos and redos loses content", async
       for (const mark of working()) owed.add(mark);
     }
 
-    function reverseOnce(way) {
+    async function reverseOnce(way) {
       const before = reachable();
-      const { report } = chat.reverse(way);
+      const { report } = await chat.reverse(way);
       expect(reachable(), report).toEqual(expect.arrayContaining(before));
       return report;
     }
@@ -130,9 +131,9 @@ test("no sequence of turns, outside edits, undos and redos loses content", async
     for (const [index, { turn, outside, way }] of steps.entries()) {
       if (turn) await takeTurn(turn, `turn ${index}`);
       else if (outside) byPerson(outside);
-      else reverseOnce(way);
+      else await reverseOnce(way);
     }
-    while (reverseOnce("undo") !== "There is nothing to undo.");
+    while ((await reverseOnce("undo")) !== "There is nothing to undo.");
     expect(reachable()).toEqual(expect.arrayContaining([...owed]));
   });
   await fc.assert(sequences, { seed: 14, numRuns: 50 });
@@ -155,7 +156,7 @@ test("snapshots and journals stay within their room, and the latest turn can sti
   const last = chats.at(-1);
   for (const letter of "abcdef") await last.turn(letter).write("data", letter.repeat(100_000));
   expect(used()).toBeLessThanOrEqual(room);
-  expect(last.reverse("undo").failure).toBeUndefined();
+  expect((await last.reverse("undo")).failure).toBeUndefined();
   expect(fs.readFileSync(last.at("data"), "utf8")).toBe("e".repeat(100_000));
 });
 
@@ -179,7 +180,7 @@ test("while the journal can't be written, no write is made in edit mode, and a c
   await expect(turn.write("a", "new")).rejects.toThrow("Nothing was changed: no copy could be kept");
   await turn.command(() => fs.writeFileSync(chat.at("c"), "new"));
   mend();
-  expect(chat.reverse("undo").report).toMatch(/^Could not undo .*"unrecorded".*not recorded/s);
+  expect((await chat.reverse("undo")).report).toMatch(/^Could not undo .*"unrecorded".*not recorded/s);
   expect(["a", "b"].map((name) => fs.readFileSync(chat.at(name), "utf8"))).toEqual(["old", "new"]);
 });
 
@@ -188,10 +189,26 @@ test("an undo that can't keep what it would overwrite changes nothing, and can b
   const chat = newChat({ a: "old" });
   await chat.turn("change").write("a", "new");
   const mend = block(paths.undone);
-  expect([chat.reverse("undo").failure?.kind, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
+  expect([(await chat.reverse("undo")).failure?.kind, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
     "conflict",
     "new",
   ]);
   mend();
-  expect([chat.reverse("undo").failure, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([undefined, "old"]);
+  expect([(await chat.reverse("undo")).failure, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
+    undefined,
+    "old",
+  ]);
+});
+
+test("the daemon's other work goes on between the files of an undo", async () => {
+  const chat = (await newMachine()).newChat({});
+  await chat.turn("unpack").command(() => writeFiles(chat.directory, { a: "1", b: "2", c: "3" }));
+  const undone = chat.reverse("undo");
+  const left = [];
+  for (let count = 3; count > 0; await setImmediate()) {
+    count = fs.readdirSync(chat.directory).length;
+    left.push(count);
+  }
+  await undone;
+  expect([...new Set(left)]).toEqual([3, 2, 1, 0]);
 });
