@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { expect, test } from "vitest";
 import { openChat, startFleet, startHub } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
+import { needSandbox } from "./support/programs.ts";
 import { signIn } from "./support/sign-in.ts";
 
 const PASSWORD = "correct horse battery";
@@ -136,7 +137,8 @@ test("login warns before it sends a key over plain HTTP, but not on loopback", a
   expect(await login(hub.url.replace("127.0.0.1", "0.0.0.0"))).toContain("is plain HTTP");
 });
 
-test("a shared chat can be watched or driven, by a guest with only their own rights", async () => {
+test("a shared chat can be watched or driven, by a guest with only their own rights", async (context) => {
+  await needSandbox(context);
   const { hub, machine, model } = await startFleet({ config: { mode: "manual" } });
   machine.setRules({ mode: "bypass", deny: ["execute_command(rm *)"] });
   const [own, guests] = [await hub.connect(), await hub.connect(await hub.addUser("dev", "--allow", "run"))];

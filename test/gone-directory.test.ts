@@ -27,6 +27,7 @@ test("a chat goes on when its directory has gone, though none starts there", asy
   model.call("execute_command", { command: "cat notes" });
   model.reply("done");
   await chat.send("go");
+  await chat.answer((await chat.has(1, "card"))[0], "allow");
   await chat.has(1, "done");
   const [listed, ran] = chat.items("tool").map(({ output }) => output);
   expect(listed).toContain(`Did you mean ${machine.work}/release-2?`);
