@@ -118,6 +118,29 @@ describe("a refusal", () => {
     expect(chat.items("report")).toMatchObject([{ text: expect.stringContaining("earlier images") }]);
   });
 
+  test("of a new image's size costs only that turn, and not the conversation", async () => {
+    const { machine, model, chat, say, sent } = await startLoneChat();
+    machine.write({ "photo.png": Buffer.concat([PNG, Buffer.alloc(200_000)]) });
+    model.reply("Hello.");
+    await say("Hi.");
+    model.fail(413, "Request exceeds the maximum allowed number of bytes.");
+    model.reply("Yes.");
+    expect([await say("What is @photo.png?"), await say("Still there?")]).toEqual(["error", "ok"]);
+    expect(chat.items("compacted")).toEqual([]);
+    expect(sent()).toContain("Hello.");
+  });
+
+  test("of an output limit that is too large leaves earlier images in", async () => {
+    const { machine, model, say, sent } = await startLoneChat({ provider: { max_output: 90_000 } });
+    machine.write({ "dot.png": PNG });
+    model.reply("A dot.");
+    await say("What is @dot.png?");
+    model.fail(400, "max_tokens is too large: 90000.");
+    model.reply("Black.");
+    expect(await say("What colour?")).toBe("ok");
+    expect([sent().includes("image/png"), sent().includes("max_tokens")]).toEqual([true, false]);
+  });
+
   /** Refuses, in words that name no cause, each request that has this text in it. */
   function refuseAll(model, text) {
     for (let count = 0; count < 30; count++) {

@@ -19,7 +19,7 @@ import { conversation, type ImageReader, lastingStep, note } from "./context.ts"
 import { fitContext } from "./fit-context.ts";
 import type { Journal } from "./journal.ts";
 import { asMeant, hasCallAsText } from "./read-reply.ts";
-import { isWedged, noticesOf, REMEDIES, type Remedy, TOO_LARGE } from "./refusals.ts";
+import { hasTooMuchText, isWedged, noticesOf, REMEDIES, type Remedy } from "./refusals.ts";
 
 export interface Stepping {
   session: string;
@@ -134,7 +134,7 @@ class Step {
         return this.send(this.request());
       }
       const tooLong =
-        isOverflow(error) || (refused && (tokens > context || TOO_LARGE.test(messageOf(error))));
+        isOverflow(error) || (refused && (tokens > context || hasTooMuchText(messageOf(error), request)));
       if (tooLong && this.overflows++ < OVERFLOWS_PER_STEP) {
         this.room = Math.min(tokens * 0.75, context);
         const shorter = await this.shorten();

@@ -1,9 +1,10 @@
+import { CHARACTERS_PER_TOKEN, estimateTokens } from "../models/estimate.ts";
 import { isRefusal } from "../models/failures.ts";
 import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
-import type { Extra } from "../protocol/model.ts";
+import type { Extra, ModelRequest } from "../protocol/model.ts";
 
 /** A limit in bytes. Images are the likeliest cause, and after them the conversation's length. */
-export const TOO_LARGE = /answered 413|too large/i;
+const TOO_LARGE = /answered 413|too large/i;
 
 /** Something that a request can go without, if a provider refuses it. */
 export interface Remedy {
@@ -21,7 +22,7 @@ function extra(name: Extra, sign: RegExp, notice: string): Remedy {
   return { sign, apply, notice };
 }
 
-/** Where several match, the earlier is tried first. */
+/** Where several match, the earlier is tried first. The sign of images is loose, so it follows the exact ones. */
 export const REMEDIES: readonly Remedy[] = [
   {
     sign: /signature|thinking`? block|encrypted|reasoning_(content|details)|\brs_\w/i,
@@ -29,15 +30,20 @@ export const REMEDIES: readonly Remedy[] = [
     notice: "The provider refused the model's earlier reasoning, so this chat goes on without it.",
   },
   {
+    sign: /effort|thinking.?level|output_config|support (thinking|reasoning)/i,
+    apply: (without) => ({ ...without, effort: true }),
+    notice: "This model does not take that effort setting, so this chat goes on without it.",
+  },
+  extra(
+    "output",
+    /max_?(completion_|output_?)?tokens/i,
+    "The provider refused the output limit, so this chat goes on without it. Check the model's max_output.",
+  ),
+  {
     sign: new RegExp(`image|vision|multi-?modal|${TOO_LARGE.source}`, "i"),
     // An answer that ignored the image in its own question would mislead, so that one still fails the turn.
     apply: (without, history) => ({ ...without, images: beforeLatestQuestion(history) }),
     notice: "The provider refused this chat's earlier images, so the model no longer sees them.",
-  },
-  {
-    sign: /effort|thinking.?level|output_config|support (thinking|reasoning)/i,
-    apply: (without) => ({ ...without, effort: true }),
-    notice: "This model does not take that effort setting, so this chat goes on without it.",
   },
   extra(
     "thinking",
@@ -54,12 +60,14 @@ export const REMEDIES: readonly Remedy[] = [
     /stream_options|include_usage/i,
     "The provider refused a request for token counts, so this chat goes on without asking.",
   ),
-  extra(
-    "output",
-    /max_?(completion_|output_?)?tokens/i,
-    "The provider refused the output limit, so this chat goes on without it. Check the model's max_output.",
-  ),
 ];
+
+/** Whether a request was refused for bytes that a summary could save. It saves none of the latest message's images. */
+export function hasTooMuchText(refusal: string, request: ModelRequest): boolean {
+  const parts = request.messages.flatMap((message) => (message.role === "user" ? message.content : []));
+  const inImages = parts.reduce((sum, part) => sum + (part.type === "image" ? part.base64.length : 0), 0);
+  return TOO_LARGE.test(refusal) && estimateTokens(request) * CHARACTERS_PER_TOKEN > inImages;
+}
 
 /** Whether the turn before was refused too, with no step since, so that sending the same again will never help. */
 export function isWedged(history: readonly LoggedEvent[]): boolean {
