@@ -53,6 +53,8 @@ test.for([
   ["[TOOL_CALLS]read_file[ARGS]{}", true],
   ['{"name": "read_file", "parameters": {"path": "a"}}', true],
   ['Qwen writes:\n```\n<tool_call>{"name": "read_file"}</tool_call>\n```', false],
+  ['Qwen writes:\n~~~\n<tool_call>{"name": "read_file"}</tool_call>\n~~~', false],
+  ['The page:\n````md\n```\n<tool_call>{"name": "read_file"}</tool_call>\n```\n````', false],
   ["A <tool_call> tag would name read_file first.", false],
   ['{"name": "nginx", "arguments": ["-t"]}', false],
 ])("%j is a call written as text: %s", ([text, expected]) => {

@@ -13,7 +13,7 @@ interface Schema {
 
 /** How the common chat templates open a tool call. A server that knows the template never lets these through. */
 const CALL_MARKUP = /<tool_call>\s*[{<\w]|\[TOOL_CALLS\]\s*[[\w]|<\|tool_call|<function=\w|<invoke name=/;
-const CODE = /```[\s\S]*?(```|$)|`[^`\n]*`/g;
+const CODE = /(`{3,}|~{3,})[\s\S]*?(\1|$)|`[^`\n]*`/g;
 
 /**
  * A call as the model meant it: `Read_File` is `read_file`, and `"2"` is 2 where the tool takes no text.
