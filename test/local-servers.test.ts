@@ -11,6 +11,7 @@ import { freePort } from "./support/services.ts";
 
 // These run against real servers, and skip without them, also in CI: see docs/models.md.
 
+/** Chat templates from `models/templates` in ggml-org/llama.cpp. docs/models.md says which file each is. */
 const TEMPLATES = join(import.meta.dirname, "../../shared/templates");
 const ANSWER = "It is time.";
 /** How the time tool's result starts. */
@@ -39,7 +40,10 @@ async function serve({ skip }, name, call, launch) {
 
 async function chatOnLlama(context, template, { call = CALLS[template], tokens = 32_768 } = {}) {
   const file = join(TEMPLATES, `${template}.jinja`);
-  context.skip(!existsSync(file), `../shared/templates has no ${template}.jinja`);
+  context.skip(
+    !existsSync(file),
+    `../shared/templates has no ${template}.jinja. It comes from llama.cpp: see docs/models.md.`,
+  );
   const { url } = await serve(context, "llama-server", call, (port) => ({
     args: [
       "--model",

@@ -35,6 +35,25 @@ test("a model is saved only after a tool round trip with the real prompt and too
   expect(await hub.api("models.list")).toHaveLength(1);
 });
 
+test("the command saves an agent's model only if it makes a tool call, or can't be asked yet", async () => {
+  const { hub, model } = await start();
+  model.reply("I have no clock.");
+  expect((await lendModel(hub, model, { trial: true })).stderr).toMatch(/no tool call.*--no-trial/s);
+  expect(await hub.api("models.list")).toEqual([]);
+
+  model.fail(503, "Loading model");
+  expect(await lendModel(hub, model, { trial: true })).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("untried"),
+  });
+  model.passTrial();
+  expect(await lendModel(hub, model, { trial: true })).toMatchObject({
+    code: 0,
+    stderr: expect.not.stringContaining("untried"),
+  });
+  expect(model.results()).toHaveLength(1);
+});
+
 test("a context that is too small is refused with the fix, by the form and by the command", async () => {
   const { hub, model, save } = await start();
   await expect(save({ context: 4_096 })).rejects.toThrow("at least 8000");

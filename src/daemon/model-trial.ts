@@ -87,7 +87,7 @@ function impatient(model: Model): Model {
     const reply = await model(request, options).catch((error) => {
       if (!(error instanceof ModelError)) throw error;
       checkContext(error.advice.context);
-      throw new ModelError(error.message, { retryable: false });
+      throw new ModelError(error.message, { retryable: false }, { cause: error });
     });
     checkContext(reply.context);
     return reply;

@@ -175,9 +175,10 @@ export async function startMachines(hostnames, options = {}) {
 export function lendModel(
   hub,
   model,
-  { type = "openai-compatible", id = "scripted", env = {}, args = ["--agent"] } = {},
+  { type = "openai-compatible", id = "scripted", env = {}, args = ["--agent"], trial = false } = {},
 ) {
   const where = ["--type", type, "--base-url", model.url, "--model", id];
+  if (!trial) where.push("--no-trial");
   return hub.start(["hub", "model", "add", "lent", ...where, ...args], { env }).exited;
 }
 

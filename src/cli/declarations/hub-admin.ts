@@ -156,6 +156,7 @@ function addModels(model: Command): void {
       (line, earlier: string[] = []) => [...earlier, line],
     )
     .option("--agent", "mark it for agent execution")
+    .option("--no-trial", "do not first ask an agent's model for a tool call")
     .addOption(context())
     .addOption(maxOutput())
     .addOption(prices())

@@ -3,16 +3,19 @@ import { Catalogue } from "../../../hub/gateway/catalogue.ts";
 import { requireSameSecret } from "../../../hub/roster.ts";
 import { openVault } from "../../../hub/store/vault.ts";
 import { checkContext, limitsOf } from "../../../models/limits.ts";
+import { type Endpoint, ModelError } from "../../../models/model.ts";
+import { providerModel } from "../../../models/provider.ts";
 import { VariableName } from "../../../platform/config.ts";
 import { farhandPaths } from "../../../platform/paths.ts";
 import { formatCredits, type Prices, parseCredits } from "../../../protocol/credits.ts";
-import { FarhandError, parse } from "../../../protocol/errors.ts";
+import { FarhandError, messageOf, parse } from "../../../protocol/errors.ts";
 import { ModelName } from "../../../protocol/http.ts";
 import type { ProviderType } from "../../../protocol/model.ts";
 import { usualBaseUrl } from "../../../protocol/presets.ts";
 import { fillHeaders, parseHeaders } from "../../../protocol/provider-headers.ts";
 import { print, printJson, printTable, remark } from "../../output/terminal.ts";
 import { warnIfPlain } from "../../plain-http.ts";
+import { tryModel } from "../../serving.ts";
 import { atHubShell, shellBacking } from "./shell.ts";
 
 /** Ollama has to load a model before it can say how large its context is. */
@@ -32,6 +35,7 @@ interface AddOptions extends Terms {
   model: string;
   apiKeyEnv?: string;
   header?: string[];
+  trial: boolean;
 }
 
 export async function add(
@@ -59,6 +63,8 @@ export async function add(
     const found = await limitsOf(endpoint, AbortSignal.timeout(LOADING_MS)).catch(() => undefined);
     checkContext(found?.context);
   }
+  const keyIsElsewhere = keyVariable && !apiKey;
+  if (agent && options.trial && !keyIsElsewhere) await tryOut(endpoint);
   return withModels(async (models, acting) => {
     await models.save({ ...endpoint, name, keyVariable, agent, prices });
     await recordChange(acting, "model.save", name, {
@@ -71,9 +77,24 @@ export async function add(
     });
     print(`Saved hub/${name}${(await models.defaultName()) === name ? ", the default for agents" : ""}.`);
     if (!agent) remark(`Agents can't use it until "farhand hub model set ${name} --agent".`);
-    if (keyVariable && !apiKey)
+    if (keyIsElsewhere)
       remark(`${keyVariable} is not set here, so the hub must be started with it.`, "yellow");
   });
+}
+
+/** Throws if the model can't work. A server that is down or busy says nothing of that, and may be started later. */
+async function tryOut(endpoint: Endpoint): Promise<void> {
+  remark("Asking the model for a tool call…");
+  try {
+    await tryModel(providerModel(endpoint), new AbortController().signal);
+  } catch (error) {
+    if (!(error instanceof ModelError && error.cause instanceof ModelError && error.cause.advice.retryable))
+      throw new FarhandError(
+        "model",
+        `${messageOf(error)} Nothing was saved. To save it untried, add --no-trial.`,
+      );
+    remark(`${error.message} The model is untried, so run "farhand doctor" on a machine later.`, "yellow");
+  }
 }
 
 export function set(name: string, options: Terms & { default?: true }) {
