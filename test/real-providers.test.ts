@@ -164,6 +164,15 @@ describe("a refusal", () => {
     expect(chat.items("report")).toEqual([]);
   });
 
+  test("of the summary of a full chat fails one turn, and the next goes on", async () => {
+    const { model, say, sent } = await startLoneChat({ provider: { context: 12_000 } });
+    model.reply("FORBIDDEN ".repeat(2_000));
+    await say("Go on at length.");
+    refuseAll(model, "FORBIDDEN");
+    expect([await say("And now?"), await say("Try again.")]).toEqual(["error", "ok"]);
+    expect(sent()).toMatch(/SUMMARY.*left out.*Try again/);
+  });
+
   test("of every request leaves the conversation whole", async () => {
     const { model, chat, say } = await startLoneChat();
     model.reply("Hello.");

@@ -109,7 +109,10 @@ class Step {
 
   private async shorten(): Promise<ModelRequest> {
     const cut = findCut(this.history);
-    if (cut) await compact(cut, { ...this.turn, ...this.choice, contextTokens: this.room });
+    const summariser = { ...this.turn, ...this.choice, contextTokens: this.room };
+    // A summary that is refused turn after turn must not keep the step from finding out why.
+    if (cut && isWedged(this.history)) await compact(cut, summariser).catch(unlessRefused);
+    else if (cut) await compact(cut, summariser);
     return this.request();
   }
 
@@ -139,7 +142,8 @@ class Step {
         this.room = Math.min(tokens * 0.75, context);
         const shorter = await this.shorten();
         if (!isDeepStrictEqual(shorter, request)) return this.send(shorter);
-      } else if (refused && isWedged(this.history)) {
+      }
+      if (refused && isWedged(this.history)) {
         const reply = await this.unwedge(request);
         if (reply) return reply;
       }

@@ -153,6 +153,7 @@ function apply(state: Working, event: SessionEvent): void {
       if (event.text !== "") state.items.push(event);
       break;
     case "step":
+      state.compacting = undefined;
       state.usage = addUsage(state.usage, event.usage ?? NO_USAGE);
       if (event.usage && event.context)
         state.context = { used: event.usage.input + event.usage.output, size: event.context };
