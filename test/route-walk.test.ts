@@ -32,7 +32,7 @@ const MAY_USE = {
   anonymous: FOR_ANYONE,
   "a member of another workspace": [...FOR_ANY_PERSON, "gateway.personal"],
   "a member without the permission": [...FOR_ANY_PERSON, "members.list"],
-  "a machine credential": [...FOR_ANYONE, "gateway", "auditHead", "socket.link"],
+  "a machine credential": [...FOR_ANYONE, "gateway", "lentModels", "auditHead", "socket.link"],
   "an enrolment key": [...FOR_ANYONE, "machines.enrol"],
 };
 

@@ -1,9 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { readCredentials } from "../src/platform/credentials.ts";
 import { writeJson } from "../src/platform/files.ts";
+import { farhandPaths } from "../src/platform/paths.ts";
 import { readHistory } from "../src/platform/prompt-history.ts";
-import { lendModel, openChat, startMachines } from "./support/fleet.ts";
+import { lendModel, openChat, startHub, startMachine, startMachines } from "./support/fleet.ts";
 import { newHost } from "./support/host.ts";
 import { startScriptedModel } from "./support/scripted-model.ts";
 import { KEYS, openTerminal } from "./support/terminal.ts";
@@ -266,4 +268,13 @@ test("on a laptop that is not enrolled, a key that is given pays in the saved lo
   model.reply("Hello.");
   await laptop.succeed("chat", "-p", "Hello", "--key", key);
   expect(await hub.api("usage.get")).toMatchObject([{ name: "dev", calls: 1 }]);
+});
+
+test("on a server with no login, the footer names the hub's model", async () => {
+  const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
+  const [server] = await Promise.all([startMachine(hub, "alpha"), lendModel(hub, model)]);
+  await server.succeed("login", hub.url, "--key", hub.key, "--machine-only");
+  expect(readCredentials(farhandPaths(server.environment)).logins).toEqual({});
+  const terminal = await startChat(server);
+  await terminal.shows("hub/lent");
 });

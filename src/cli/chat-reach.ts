@@ -1,3 +1,4 @@
+import type * as z from "zod";
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
 import { nameOf } from "../client/describe.ts";
@@ -6,7 +7,7 @@ import { requestHub } from "../client/hub-http.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
 import type { Paths } from "../platform/paths.ts";
 import type { Target } from "../protocol/fleet.ts";
-import { Account, ROUTES } from "../protocol/http.ts";
+import { Account, LentModels, ROUTES } from "../protocol/http.ts";
 import { machineOf, mintSessionId } from "../protocol/ids.ts";
 import type { Mode } from "../protocol/modes.ts";
 import type { Opened, Reach } from "../tui/reach.ts";
@@ -85,14 +86,17 @@ export class ChatReach implements Reach {
   }
 
   async lentModels(): ReturnType<Reach["lentModels"]> {
-    const access = hubAccess(this.options);
-    if (!access) return undefined;
-    const request = {
-      answer: Account,
-      headers: { authorization: `Bearer ${access.key}` },
-      signal: this.closing.signal,
-    };
-    return (await requestHub(new URL(ROUTES.session, access.hub), request).catch(() => undefined))?.hub;
+    const { hub, machine } = readCredentials(this.paths) ?? {};
+    const login = hubAccess(this.options)?.key;
+    const ask = <Answer>(route: string, key: string, answer: z.ZodType<Answer>) =>
+      requestHub(new URL(route, hub), {
+        answer,
+        headers: { authorization: `Bearer ${key}` },
+        signal: this.closing.signal,
+      }).catch(() => undefined);
+    // A server keeps no login, and calls the hub's models with its own credential.
+    if (machine) return ask(ROUTES.lentModels, machine.credential, LentModels);
+    return login ? (await ask(ROUTES.session, login, Account))?.hub : undefined;
   }
 
   pageOf(session: string): string {

@@ -1,7 +1,7 @@
 import type { Params, Result } from "../protocol/api.ts";
 import { formatCredits } from "../protocol/credits.ts";
 import { FarhandError } from "../protocol/errors.ts";
-import type { Account } from "../protocol/http.ts";
+import type { LentModels } from "../protocol/http.ts";
 import { EFFORTS } from "../protocol/model.ts";
 import { MODES, type Mode } from "../protocol/modes.ts";
 import type { Transcript } from "../protocol/transcript.ts";
@@ -9,7 +9,6 @@ import type { Transcript } from "../protocol/transcript.ts";
 export type Offer = Result<"machine.describe">;
 export type Switch = Pick<Params<"session.configure">, "mode" | "model" | "effort">;
 export type Setting = keyof Switch;
-export type LentModels = Pick<Account["hub"], "models" | "default_model">;
 
 export interface Choice {
   /** As a person types it. */

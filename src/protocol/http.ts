@@ -10,6 +10,7 @@ export const ROUTES = {
   machines: "api/v1/machines",
   gateway: "api/v1/gateway",
   personalGateway: "api/v1/gateway/personal",
+  lentModels: "api/v1/gateway/models",
   auditHead: "api/v1/audit-head",
   windowSocket: "api/v1/socket",
   onwardSocket: "api/v1/onward",
@@ -66,6 +67,14 @@ export const PERMISSION_TITLES: Record<Permission, string> = {
 export const Workspace = z.object({ id: z.string(), name: z.string() });
 export type Workspace = z.infer<typeof Workspace>;
 
+export const LentModels = z.object({
+  /** The name of the model that a machine with none of its own uses. Null: there is none. */
+  default_model: z.string().nullable(),
+  /** The names of the models that agents may use. */
+  models: z.array(z.string()),
+});
+export type LentModels = z.infer<typeof LentModels>;
+
 export const Account = z.object({
   user: Person.extend({ admin: z.boolean(), permissions: z.array(z.string()) }),
   workspace: Workspace,
@@ -76,10 +85,7 @@ export const Account = z.object({
     version: z.string(),
     /** The hub-wide switch. */
     agents: z.boolean(),
-    /** The name of the model that a machine with none of its own uses. Null: there is none. */
-    default_model: z.string().nullable(),
-    /** The names of the models that agents may use. */
-    models: z.array(z.string()),
+    ...LentModels.shape,
     /** Where another machine can reach the hub. Null: nowhere, because it listens on loopback only. */
     url: z.string().nullable(),
   }),

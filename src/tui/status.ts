@@ -1,9 +1,10 @@
 import { homedir } from "node:os";
 import { visibleWidth } from "@mariozechner/pi-tui";
-import { choicesFor, describeUse, type LentModels } from "../client/choices.ts";
+import { choicesFor, describeUse } from "../client/choices.ts";
 import { plainText } from "../client/describe.ts";
 import type { Enclosure } from "../client/upload.ts";
 import { formatBytes } from "../protocol/attachments.ts";
+import type { LentModels } from "../protocol/http.ts";
 import { openCards } from "../protocol/transcript.ts";
 import type { Chat } from "./chat.ts";
 import { accent, dim, fit, warning, wrap } from "./lines.ts";

@@ -6,13 +6,13 @@ import {
   truncateToWidth,
   visibleWidth,
 } from "@mariozechner/pi-tui";
-import type { LentModels } from "../client/choices.ts";
 import { suggest } from "../client/completion.ts";
 import { plainText } from "../client/describe.ts";
 import type { Enclosure } from "../client/upload.ts";
 import { extendHistory, readHistory } from "../platform/prompt-history.ts";
 import { deferred } from "../protocol/async.ts";
 import { isKind, messageOf } from "../protocol/errors.ts";
+import type { LentModels } from "../protocol/http.ts";
 import { slashCommand } from "../protocol/messages.ts";
 import { CardDesk } from "./card-desk.ts";
 import { Chat } from "./chat.ts";

@@ -1,6 +1,6 @@
-import type { LentModels } from "../../client/choices.ts";
 import type { Connection } from "../../client/connection.ts";
 import type { Target } from "../../protocol/fleet.ts";
+import type { LentModels } from "../../protocol/http.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 
 /** The way to a session's machine. */

@@ -1,9 +1,10 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import { choicesFor, type LentModels, type Offer, type Setting, switchNamed } from "../../client/choices.ts";
+import { choicesFor, type Offer, type Setting, switchNamed } from "../../client/choices.ts";
 import { deliver, insist } from "../../client/deliver.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
 import { unlocking } from "../../client/funnel.ts";
 import { FarhandError, isKind } from "../../protocol/errors.ts";
+import type { LentModels } from "../../protocol/http.ts";
 import { randomId } from "../../protocol/ids.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import type { Doorkeeper } from "../unattended.ts";

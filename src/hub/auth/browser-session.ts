@@ -73,7 +73,6 @@ export async function describeAccount(
   member: Member,
   cookieSecret?: string,
 ): Promise<Account> {
-  const names = await models.names();
   return {
     user: member.user,
     workspace: member.workspace,
@@ -82,8 +81,7 @@ export async function describeAccount(
     hub: {
       version: VERSION,
       agents: await agentsAreOn(db),
-      default_model: names[0] ?? null,
-      models: names,
+      ...(await models.lent()),
       url: site.sharedUrl ?? null,
     },
   };

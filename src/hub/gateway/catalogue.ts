@@ -2,6 +2,7 @@ import { checkContext } from "../../models/limits.ts";
 import type { Endpoint } from "../../models/model.ts";
 import { FREE, type Prices } from "../../protocol/credits.ts";
 import { FarhandError } from "../../protocol/errors.ts";
+import type { LentModels } from "../../protocol/http.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import { blocked } from "../auth/switches.ts";
@@ -117,6 +118,11 @@ export class Catalogue {
     if (this.ambient && !rows.some(({ name }) => name === this.ambient?.name)) marked.push(this.ambient.name);
     const chosen = await readSetting(this.db, "default_model");
     return marked.sort((a, b) => Number(b === chosen) - Number(a === chosen));
+  }
+
+  async lent(): Promise<LentModels> {
+    const models = await this.names();
+    return { default_model: models[0] ?? null, models };
   }
 
   async defaultName(): Promise<string | undefined> {

@@ -12,7 +12,7 @@ import { inWindow } from "../relay/sockets.ts";
 import type { HandlersOf, PersonsVisit } from "./handlers.ts";
 
 /** What a window's socket offers for machines and chats, for a caller who has only HTTP. */
-export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
+export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "lentModels" | "auditHead"> = {
   "machines.list": (_input, { db, member }) => listMachines(db, member.workspace.id),
   "machines.enrol": (enrolment, visit) => enrol(visit, visit.credential, enrolment),
   "machines.update": async (input, visit) => updateMachine(visit, visit.member, await withId(input, visit)),
@@ -20,6 +20,7 @@ export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditH
     removeMachine(visit, visit.member, (await withId(input, visit)).machine),
   "machines.unlock": (input, visit) =>
     inWindow(visit, async (hub) => hub.call("machine.unlock", await withId(input, visit))),
+  lentModels: (_input, { models }) => models.lent(),
   auditHead: (_input, { db, credential }) => auditHead(db, credential.machine_id ?? ""),
 
   "cards.list": (input, visit) =>

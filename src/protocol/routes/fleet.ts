@@ -4,7 +4,7 @@ import { Answer } from "../cards.ts";
 import { Page } from "../events.ts";
 import { FleetResult } from "../fleet.ts";
 import { GatewayCall, GatewayEvent } from "../gateway.ts";
-import { Enrolled, Enrolment, ROUTES } from "../http.ts";
+import { Enrolled, Enrolment, LentModels, ROUTES } from "../http.ts";
 import { SessionId } from "../ids.ts";
 import { LIMITS } from "../limits.ts";
 import { PlainPrompt } from "../messages.ts";
@@ -184,6 +184,14 @@ export const LINK_ROUTES = {
     input: GatewayCall,
     output: GatewayEvent,
     style: "events",
+  },
+  lentModels: {
+    method: "GET",
+    path: ROUTES.lentModels,
+    access: "machine",
+    summary: "Name the models that the hub lends",
+    input: Nothing,
+    output: LentModels,
   },
   auditHead: {
     method: "GET",
