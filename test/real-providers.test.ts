@@ -166,7 +166,7 @@ describe("a refusal", () => {
 
   test("of the summary of a full chat fails one turn, and the next goes on", async () => {
     const { model, say, sent } = await startLoneChat({ provider: { context: 12_000 } });
-    model.reply("FORBIDDEN ".repeat(2_000));
+    model.reply("FORBIDDEN ".repeat(3_000));
     await say("Go on at length.");
     refuseAll(model, "FORBIDDEN");
     expect([await say("And now?"), await say("Try again.")]).toEqual(["error", "ok"]);
