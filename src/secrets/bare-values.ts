@@ -33,10 +33,11 @@ const EXPRESSION = anyOf(
   /^[([{<]|^(?:await|new|typeof|function|async|lambda|void)$/,
 );
 
-/** At a line's end, these are more likely passwords: a bracket that doesn't close there, or three plain words with dots. */
+/** At a line's end, these are more likely passwords: a bracket that doesn't close there, or plain words with dots. */
 const ONLY_LIKE_CODE = anyOf(
   /^[([{<](?=.{0,40}\d)[^"']*[^)\]}>"']$/,
   /^(?!this\.|self\.)[a-z]+(?:\.[a-z]+){2,8}(?<!password|pass|secret|token|key|value|data|result)$/,
+  /^[A-Z][a-z]+\.[A-Z][a-z]+\d?!?(?<!Password|Secret|Token|Key|Value|Text|Empty|String)$/,
 );
 
 /** What follows a flag in a program's help. */
@@ -65,7 +66,9 @@ export function bareValue(text: string, at: number, setting: Setting): string | 
   const namesSecret = /[a-z][A-Z]|_/.test(word) && SECRET_WORD.test(word);
   const isNumbered = /[a-z]{4}\d$/.test(word) && !namesSecret;
   if (joint === "=") return /^[,)]/.test(after) && !isNumbered ? undefined : word;
-  const inCode = /^[,;)]|^ ?[|}?=]/.test(after) || (namesSecret && setting.sign !== ":");
+  // An assignment in code is nearly always indented, and one in an INI file is not.
+  const isAssignment = namesSecret && setting.sign !== ":" && !/(?:^|[:+-])$/.test(before);
+  const inCode = /^[,;)]|^ ?[|}?=]/.test(after) || isAssignment;
   if (isNumbered || (endsLine && !inCode)) return word;
   const phrase = `${word}${after}`.replace(/\s#.*/, "").trimEnd();
   // nsswitch.conf has "passwd: files systemd".
@@ -75,10 +78,10 @@ export function bareValue(text: string, at: number, setting: Setting): string | 
 /** Whether a word that only a space parts from the name is its value, as after a flag or a directive. */
 function isArgument(word: string, { name, before }: Setting, fillsLine: boolean): boolean {
   if (name.startsWith("--")) return !FLAG_HELP.test(word);
-  if (/(?:ENV|login \S+) $/.test(before)) return true;
+  if (/(?:ENV|SetEnv|(?:fastcgi|uwsgi)_param|login \S+) $/.test(before)) return true;
   if (
     fillsLine &&
-    /^(?:requirepass|masterauth|rootpw|bindpw|password)$/.test(name) &&
+    /^(?:requirepass|masterauth|auth_pass|rootpw|bindpw|password)$/.test(name) &&
     !/[#;]/.test(before) &&
     !word.endsWith(".")
   )

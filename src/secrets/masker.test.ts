@@ -81,6 +81,12 @@ describe("a stream", () => {
     expect(atPause("Authorization: Bearer abc")).toBe("");
   });
 
+  test("shows a last line of base64 once the shell prompts again", () => {
+    const stream = new MaskedStream(masker);
+    const text = `${madeUpKey().body[0]}\r\nada@web-1:~$ `;
+    expect(stream.write(text) + stream.pause()).toBe(text);
+  });
+
   test("masks a value that comes after its prompt was flushed", () => {
     const stream = new MaskedStream(masker);
     const shown = [stream.write("Password: "), stream.flush(), stream.write("hunter2\n")];
@@ -123,6 +129,7 @@ test.for([
   `: 'password="abc'; reboot; : '"'`,
   'PGPASSWORD="abc`reboot`" psql',
   "PASSWORD=abc1|reboot",
+  "PASSWORD=abc1>/sbin/reboot",
 ])("a mask hides no command in %s", (command) => {
   expect(masker.maskCommand(command)).toContain("reboot");
   expect(masker.maskCommand(masker.maskCommand(command))).toContain("reboot");

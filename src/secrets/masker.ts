@@ -9,7 +9,7 @@ const MAX_RELEASED = 200;
 /** Masking such a word wherever it stands would hide much that is no secret. */
 const PLAIN_WORD = /^.{0,5}$|^[a-z]{0,9}$/;
 const SHELL_QUOTES = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"/gs;
-const NEXT_COMMAND = /[;|&](?![\d!#%^*+=-])|`|[$<>]\(|(?<=['"]) /;
+const NEXT_COMMAND = /[;|&](?![\d!#%^*+=-])|[`<>]|\$\(|(?<=['"]) /;
 
 /**
  * Puts masks in the place of secrets. A mask is a keyed hash of its value, so it is the same after a restart and
@@ -41,7 +41,7 @@ export class Masker {
     return this.cover(text, this.find(text));
   }
 
-  /** A mask must not hide a second command from whoever reads the record, so it ends where one could start. */
+  /** A mask must not hide a second command or a redirection from whoever reads the record, so it ends where one could start. */
   maskCommand(command: string): string {
     const literals = new Map(
       [...command.matchAll(SHELL_QUOTES)].map(({ index, 0: quoted }) => [index + 1, quoted]),

@@ -33,6 +33,9 @@ test("a mask that is unknown, cut short or escaped is refused", () => {
     new Masker("other").maskOf("made-up.1"),
     `${mask.slice(0, 15)}]`,
     "[secret#…]",
+    mask.toUpperCase(),
+    mask.replace("#", "\\#"),
+    mask.replace("#", " #"),
     `\\${mask.slice(0, -1)}\\]`,
   ])
     expect(() => restoreAll({ text }, masker)).toThrow("stands for no secret");

@@ -5,7 +5,8 @@ import { type Masker, mapStrings } from "./masker.ts";
 // Putting values back where a model has written their masks.
 
 /** A mask, or what is left of one that was copied badly. */
-export const LIKE_A_MASK = /\[?secret#[0-9a-f]{6,40}\]?|\[secret#[^\]\s]{0,20}\]/g;
+export const LIKE_A_MASK =
+  /\[?secret#[0-9a-f]{6,40}\]?|\[secret#[^\]\s]{0,20}\]|\[(?:[Ss]ecret|SECRET)\W{1,3}[0-9a-fA-F]{12}\\{0,2}\]/g;
 
 /** No shell gives these a meaning, so such a value can only be a word, or part of one. */
 const INERT = /^[\p{L}\p{N}_/][\p{L}\p{N}_.,:/@%+=^#-]*$/u;

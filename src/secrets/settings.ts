@@ -4,7 +4,10 @@ import { couldBePassword, looksGenerated, SECRET_WORD } from "./values.ts";
 
 // Values that are given away by their names: in YAML, JSON, INI, XML, variables, flags, headers, queries and source code.
 
-const NAME_END = new RegExp(`(?:${SECRET_WORD.source})(?:_?\\d{1,2})?(?![\\w-])`, "gi");
+/** What may follow a secret's name to say which one it is, as in DB_PASSWORD_PROD. */
+const WHICH = /_?\d{1,2}|_(?:prod(?:uction)?|staging|dev|test|live|old|new|db|root|admin)/;
+const NAME_END = new RegExp(`(?:${SECRET_WORD.source})(?:${WHICH.source})?(?![\\w-])`, "gi");
+const AROUND_NAME = new RegExp(`^_|(?:${WHICH.source})$`, "gi");
 
 // These three are tested against a name in lower case, with _ between its words.
 
@@ -12,7 +15,7 @@ const NAME_END = new RegExp(`(?:${SECRET_WORD.source})(?:_?\\d{1,2})?(?![\\w-])`
 const PASSWORD_NAME = anyOf(
   /(?:password|passwd|passphrase|secret|_pwd?)$/,
   /(?:^|_)(?:pass|passcode|psk)$/,
-  /^(?:pwd|masterauth|(?:root|bind)pw|(?:require|ssh|db|smtp|admin|store|key)pass)$/,
+  /^(?:pwd|masterauth|(?:root|bind|admin|db)pw|(?:require|ssh|db|pg|mysql|ftp|smtp|root|admin|store|key)pass)$/,
   /(?:api|secret|secret_access)_?key(?:_base)?$/,
   /(?:api|auth|access|refresh|bot)_token$/,
 );
@@ -32,11 +35,11 @@ const INNOCENT_NAME = anyOf(
 /** What can join a name to its value. Each has a group that is named for it. */
 const JOINT = new RegExp(
   anyOf(
-    // name = value, "name": value, ['name'] => value, name: string = value
-    /\\{0,3}["']?\]?[ \t]{0,40}(?::[ \t]?&?[A-Za-z]{3,9}[ \t])?(?<sign>=>|:=|\?=|=(?!=)|:(?!:))[ \t]{0,40}/,
-    // <add key="name" value="…">, and its like in JSON and, over two lines, in Kubernetes
-    /(?<pair>["'][ \t]{1,40}value=|",[ \t]?"value":[ \t]?|["']?,?\r?\n[ \t+-]{0,80}"?value"?:[ \t])/,
-    /(?<comma>["'],[ \t]?(?=["']))/,
+    // name = value, "name": value, ['name'] => value, name: string = value, name: &anchor value
+    /\\{0,3}["']?\]?[ \t]{0,40}(?::[ \t]?&?[A-Za-z]{3,9}[ \t])?(?<sign>=>|:=|\?=|=(?!=)|:(?!:))[ \t]{0,40}(?:(?<=: )&[\w-]{1,40} (?=[^\s#]))?/,
+    // <add key="name" value="…">, and its like in JSON and, over two lines, in Kubernetes, where grep may add a prefix
+    /(?<pair>["'][ \t]{1,40}value=|",[ \t]?"value":[ \t]?|["']?,?\r?\n(?: {0,8}\S{1,200}[:\t-](?= ))?[ \t+-]{0,80}"?value"?:[ \t])/,
+    /(?<comma>["'],[ \t]{0,40}(?=["']))/,
     /(?<tag>["']?>)/,
     /(?<space>[ \t]{1,40}(?:is[ \t])?)/,
   ),
@@ -46,6 +49,8 @@ const JOINT = new RegExp(
 const QUOTED = new RegExp(
   `[bru@]?(?:${
     anyOf(
+      /"""([^"\r\n]{1,8000})"""/,
+      /''(\w[^'\s]{0,8000})''/, // Quotes inside SQL's quotes
       /"((?:[^"\\\r\n]|\\.){0,8000})(?:"|$)/,
       /'((?:[^'\r\n]|''){0,8000})(?:'|$)/,
       /\\{1,3}"([^"\\\r\n]{0,8000})\\/, // JSON inside JSON
@@ -55,7 +60,9 @@ const QUOTED = new RegExp(
 );
 /** A YAML value on the line below its name. */
 const BLOCK = /[|>][+-]?[ \t]{0,40}\r?\n[ \t]{1,80}(\S[^\r\n]{0,8000})/dy;
-const ELEMENT = /([^<\r\n]{1,8000})<\//dy;
+const ELEMENT = /([^<\r\n]{1,8000})<\/|<!\[CDATA\[([^\r\n]{1,8000}?)\]\]>/dy;
+/** After the colon in a shell's `${NAME:-default}`. What follows `:?` is a message. */
+const SHELL_DEFAULT = /[-=]([^}\r\n]{1,8000})/dy;
 /** Functions that take a name and its value. Elsewhere, two strings side by side are only a list. */
 const SETTER = /(?:define|[sS]et\w{0,12}|put\w{0,3}|getenv|\.get|fetch)\(\s?["']$/;
 /** In `prompt("Password: ")`, the quote closes a string and opens none. */
@@ -105,7 +112,7 @@ function wordsOf(name: string): string {
   return name
     .replace(/([a-z\d])([A-Z])/g, "$1_$2")
     .replace(/[ .-]+/g, "_")
-    .replace(/^_|_?\d{1,2}$/g, "")
+    .replace(AROUND_NAME, "")
     .toLowerCase();
 }
 
@@ -121,6 +128,7 @@ function valueSpan(text: string, at: number, setting: Setting): Span | undefined
     return start === undefined || end === undefined ? undefined : { start, end };
   };
   if (tag) return /<[^/<>]*$/.test(before) ? group(ELEMENT) : undefined;
+  if (joint === ":" && before.endsWith("${")) return group(SHELL_DEFAULT);
   if (comma && !SETTER.test(before)) return undefined;
   const quote = matchAt(CLOSING_QUOTE, text, at)?.[1];
   if (quote && !joint.includes(quote) && before.split(quote).length % 2 === 0) return undefined;

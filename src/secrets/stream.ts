@@ -16,6 +16,7 @@ const ANNOUNCES = /(?:[|>][+-]?|----)\s*$/;
 /** A word that could at most be the public start of a token. */
 const HARMLESS_WORD = /^(?:[A-Za-z]{0,12}|\d{1,4})\W*$/;
 const PROMPT = /[:?>$#\]]$/;
+const SHELL_PROMPT = /[$#%>] $/;
 
 /** Masks text that comes in pieces, with the same result however it is cut. It holds back what may yet prove secret. */
 export class MaskedStream {
@@ -38,7 +39,9 @@ export class MaskedStream {
     const { line, start } = this.lastLine();
     const word = line.split(/\s/).at(-1) ?? "";
     const harmless = HARMLESS_WORD.test(word) && (word === "" || !HINT.test(line.slice(0, -word.length)));
-    return (harmless || PROMPT.test(word)) && undecidedFrom(this.text, start) === start ? this.flush() : "";
+    // Once a shell prompts again, no marker will come to make a key of the lines before.
+    const isDecided = SHELL_PROMPT.test(line) || undecidedFrom(this.text, start) === start;
+    return (harmless || PROMPT.test(word)) && isDecided ? this.flush() : "";
   }
 
   /** Gives all that is held. More may still be written. */

@@ -15,11 +15,13 @@ interface Syntax {
 const ARGUMENT = String.raw`(?:'([^'\r\n]{1,500})'|"([^"\r\n]{1,500})"|([^\s'"|;&-][^\s'"|;&]{0,500}))`;
 /** The other arguments of the same command. */
 const OTHERS = String.raw`\b[^\r\n|;&]{0,300}?[ \t]`;
+/** A program's name is also that of its folder, its account and its container. */
+const NOT_AN_ARGUMENT = String.raw`(?<!(?<!bin|\.)/|-u |--name )`;
 
 function argument(program: string, flag: string): Syntax {
   return {
     hint: new RegExp(program),
-    pattern: new RegExp(`\\b(?:${program})${OTHERS}${flag}${ARGUMENT}`, "dg"),
+    pattern: new RegExp(`\\b${NOT_AN_ARGUMENT}(?:${program})${OTHERS}${flag}${ARGUMENT}`, "dg"),
   };
 }
 
@@ -49,6 +51,16 @@ const SYNTAXES: Syntax[] = [
   argument("redis-cli|valkey-cli", "-a[ \\t]"),
   argument("ldap(?:search|add|modify)", "-w[ \\t]"),
   argument("sqlcmd", "-P[ \\t]"),
+  { hint: /jdbc:/, pattern: /jdbc:oracle:\w{1,10}:\w{1,60}\/([^\s@]{1,200})@/dg },
+  // HAProxy, and MySQL's log of its first start
+  { hint: /stats/, pattern: /\bstats[ \t]{1,40}auth[ \t]{1,40}[^\s:]{1,60}:(\S{1,200})/dg },
+  { hint: /password/, pattern: /password is generated for \S{1,100}: (\S{1,200})/dg, accept: () => true },
+  // WordPress's keys hold any character, so they can look like a template or a sentence.
+  {
+    hint: /define/,
+    pattern: /define\( ?'(?:SECURE_AUTH|AUTH|LOGGED_IN|NONCE)_(?:KEY|SALT)', {0,40}'([^'\r\n]{32,200})'/dg,
+    accept: () => true,
+  },
   {
     hint: /curl/,
     pattern: new RegExp(

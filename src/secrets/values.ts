@@ -11,13 +11,17 @@ const PLACEHOLDER = anyOf(
   /\$[{(]|\{\{|\{%|<%|#\{|^%\(|^%\w+%$|^(?:%[sdvq]\W?)+$|^\{[\w.]*\}$|^@\w+@$|^__\w+__$/, // A template
   /^<[^<>]*>$|^\[[A-Za-z ]*\]$|^\([a-z ]+\)$|^[*xX\u2022.\u2026#?_-]+$|\.\.\.$|^PASSWORD$|^ENC\[/, // Hidden already
   /^(?:~|\.{1,2})\/|^\/(?:[a-z]{2,12}|Users)\/[\w./-]*$|^[A-Z]:\\|^[a-z]+:\/\/|^arn:/, // Where it is kept
+  /^[\w./-]{1,200}\.(?:key|pem|crt|p12|pub|json)$|^id_(?:rsa|ecdsa|ed25519)/, // A key's file
 );
 
 const NO_VALUE =
   /^(?:true|false|yes|no|on|off|null|nil|none|undefined|empty|unset|required|optional|enabled|disabled|redacted|filtered|hidden|masked|change[_-]?me|placeholder|example|todo|string|str|text|bytes|bool(?:ean)?|int|number|any|unknown|object|secretstr|\d{1,3}|your[_ -].*|.*[_ -]here)$/i;
 
+/** What the system's own files and messages have after "passwd:", "Password:" or "secret:". */
+const SYSTEM_WORD = /^(?:files|compat|amd64|arm64|unchanged|incorrect|missing|expired|timeout|[a-z]+:)$/;
+
 const PROSE =
-  /(?:^| )(?:the|an?|is|of|for|to|or|and|not|be|must|too|with|your|you|new|pass(?:word|phrase)s?|failed|invalid)(?:[ .,:]|$)/i;
+  /(?:^| )(?:the|an?|is|of|for|to|or|and|not|be|must|too|with|your|you|new|pass(?:word|phrase)s?|failed|invalid|denied|error)(?:[ .,:]|$)/i;
 
 /** Whether something that is called a password could be one. */
 export function couldBePassword(value: string): boolean {
@@ -25,6 +29,7 @@ export function couldBePassword(value: string): boolean {
   return (
     !PLACEHOLDER.test(value) &&
     !NO_VALUE.test(value) &&
+    !SYSTEM_WORD.test(value) &&
     !(/^\D* \D*$/.test(value.slice(0, 200)) && PROSE.test(value))
   );
 }
