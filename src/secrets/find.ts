@@ -1,12 +1,9 @@
 import { findKeys, KEY_HINT } from "./key-blocks.ts";
 import { findSettings } from "./settings.ts";
-import { anyOf, type Span } from "./span.ts";
+import { anyOf, MASK, type Span } from "./span.ts";
 import { findInSyntaxes, SYNTAX_HINTS } from "./syntaxes.ts";
 import { findTokens, TOKEN_HINT } from "./tokens.ts";
 import { SECRET_WORD } from "./values.ts";
-
-/** What stands in for a secret. */
-export const MASK = /\[secret#[0-9a-f]{12}\]/g;
 
 /** No secret starts before the first word of its line that this matches, but for those that earlier lines announce. */
 export const HINT = new RegExp(anyOf(SECRET_WORD, TOKEN_HINT, KEY_HINT, ...SYNTAX_HINTS, /value/), "i");

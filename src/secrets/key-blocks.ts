@@ -1,4 +1,4 @@
-import { captured, lineBefore, matchAt, type Span } from "./span.ts";
+import { captured, lineBefore, MASK, matchAt, type Span } from "./span.ts";
 
 // Private keys, which take many lines. Each line of the body is a secret of its own, and the markers stay.
 
@@ -12,6 +12,8 @@ const REST_OF_LINE = /[^\r\n]{0,400}(?:\r\n?|\n)/y;
 const LINE = /([^\r\n]{0,8000})(?:\r\n?|\n|$)/y;
 /** Base64 at a line's end. It may be quoted as in source code, and follow a prefix such as grep's or a log's. */
 const BODY = /(?<![A-Za-z0-9+/=\\])([A-Za-z0-9+/=]+)(?:\\[rn]|["'`,;\\ \t]|(?<=["' ])[+.]){0,8}$/d;
+/** The grep tool masks a key's full lines one by one, and can't tell its short last line from a word. */
+const MASKED_BODY = new RegExp(`${MASK.source}$`);
 const HEADER = /(?:Proc-Type|DEK-Info|Version|Comment): |(?:^|[:\d+-])[ \t]{0,40}$/;
 
 /** A key that was encoded once more, as Kubernetes does. This is how "-----BEGIN" then starts. */
@@ -41,6 +43,7 @@ function bodyAfter(text: string, marker: number, length: number): Span[] {
   const inDiff = /^\+(?!\+)/.test(lineBefore(text, marker, 200));
   const rest = matchAt(REST_OF_LINE, text, marker + length);
   let headers = 0;
+  let begun = false;
   for (let at = rest ? marker + length + rest[0].length : text.length; at < text.length; ) {
     const [whole, line = ""] = matchAt(LINE, text, at) ?? [];
     if (!whole || line.includes("----")) break;
@@ -48,11 +51,14 @@ function bodyAfter(text: string, marker: number, length: number): Span[] {
     const body = bodyOf(line.slice(from), at + from);
     const value = body ? text.slice(body.start, body.end) : "";
     // Only the last line is short. A plain word is more likely what follows a key that was cut off.
-    const isLast = spans.length > 0 && /^.+[A-Z\d=]/.test(value) && !/\w /.test(line.slice(0, -value.length));
-    if (spans.length === 0 && HEADER.test(line) && value.length < 40) {
+    const isLast = begun && /^.+[A-Z\d=]/.test(value) && !/\w /.test(line.slice(0, -value.length));
+    if (!begun && HEADER.test(line) && value.length < 40) {
       if (++headers > MAX_HEADERS) break;
-    } else if (body && (value.length >= 16 || isLast)) spans.push({ ...body, context: marker });
-    else break;
+    } else {
+      if (body && (value.length >= 16 || isLast)) spans.push({ ...body, context: marker });
+      else if (!MASKED_BODY.test(line)) break;
+      begun = true;
+    }
     at += whole.length;
   }
   return spans;

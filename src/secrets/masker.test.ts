@@ -119,6 +119,13 @@ test("a released value is masked with no name beside it", () => {
   expect(own.mask("it is made-up-9.")).toBe(`it is ${own.maskOf("made-up-9")}.`);
 });
 
+test("a key's last line is masked when the lines before it already are", () => {
+  const { lines } = madeUpKey();
+  const hits = lines.map((line, at) => `tls.pem:${at + 1}:${line}`).join("\n");
+  const partly = hits.replace(/[\w+/]{64}/g, (line) => masker.maskOf(line));
+  expect(masker.mask(partly)).toBe(masker.mask(hits));
+});
+
 test("a key keeps its number of lines", () => {
   const { lines } = madeUpKey();
   expect(masker.mask(lines.join("\n")).split("\n")).toHaveLength(lines.length);

@@ -1,6 +1,6 @@
 import { FarhandError } from "../protocol/errors.ts";
-import { MASK } from "./find.ts";
 import { type Masker, mapStrings } from "./masker.ts";
+import { MASK } from "./span.ts";
 
 // Putting values back where a model has written their masks.
 

@@ -1,3 +1,6 @@
+/** What stands in for a secret. */
+export const MASK = /\[secret#[0-9a-f]{12}\]/g;
+
 /** Where a secret is in a text. It never crosses a line's end, so masking keeps a file's line numbers. */
 export interface Span {
   start: number;
