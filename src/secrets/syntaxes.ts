@@ -51,6 +51,18 @@ const SYNTAXES: Syntax[] = [
   argument("redis-cli|valkey-cli", "-a[ \\t]"),
   argument("ldap(?:search|add|modify)", "-w[ \\t]"),
   argument("sqlcmd", "-P[ \\t]"),
+  argument("smbclient|rpcclient", "-U[ \\t]?[\\w.\\\\/-]{1,100}%"),
+  argument("htpasswd", "-\\w{0,4}b\\w{0,4}[ \\t]\\S{1,200}[ \\t]\\S{1,100}[ \\t]"),
+  // Redis's ACLs, PgBouncer's userlist.txt and Postfix's sasl_passwd
+  {
+    hint: /user \S+ /i,
+    pattern: /\b(?:user|SETUSER|setuser) \S{1,60} (?:on|off) (?:\S{1,60} ){0,4}>(\S{1,200})/dg,
+  },
+  { hint: /" "/, pattern: /\w" "(md5[\da-f]{32}|SCRAM-SHA-256\$[\w:$+/=]{20,300})"/dg },
+  {
+    hint: /\]:\d/,
+    pattern: /\[[a-z][\w.-]{1,200}\]:(?:25|465|587|2525)[ \t]{1,40}[^\s:]{1,200}:(\S{1,200})$/dgm,
+  },
   { hint: /jdbc:/, pattern: /jdbc:oracle:\w{1,10}:\w{1,60}\/([^\s@]{1,200})@/dg },
   // HAProxy, and MySQL's log of its first start
   { hint: /stats/, pattern: /\bstats[ \t]{1,40}auth[ \t]{1,40}[^\s:]{1,60}:(\S{1,200})/dg },
