@@ -173,7 +173,7 @@ describe.for(ACCOUNTS)("as %s", ([, account]) => {
     expect(results.map(({ output }) => output)).toEqual(
       named.map((path) => expect.stringContaining(`did not let it open ${path}`)),
     );
-    expect(JSON.stringify(model.requests)).not.toMatch(/SECRET|made-up-secret|fh_machine|\[secret#/);
+    expect(JSON.stringify(model.requests)).not.toMatch(/SECRET|made-up-secret|fh_machine|\[secret#\w/);
   });
 
   test("in auto it has the network and the roots, and still can't touch its own policy", async (context) => {

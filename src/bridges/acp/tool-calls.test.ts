@@ -4,8 +4,10 @@ import { previewChange } from "../../tools/files/change.ts";
 import { changesOf } from "./tool-calls.ts";
 
 const path = "/srv/my app/é.txt";
-const diffOf = (before, after) =>
-  previewChange({ path, before: Buffer.from(before), after: Buffer.from(after) }).diff;
+function diffOf(before, after) {
+  const sides = { before: Buffer.from(before), after: Buffer.from(after) };
+  return previewChange({ path, ...sides, shown: sides, moves: [] }).diff;
+}
 const numbered = (mark, count) => Array.from({ length: count }, (_, n) => `${mark}${n}\n`).join("");
 
 test("each hunk is a change of its own, under the file's real path", () => {

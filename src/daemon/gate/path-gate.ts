@@ -26,7 +26,6 @@ export class PathGate {
 
   /** Whether naming a path would be enough to read it. Undefined: it leads nowhere, as a loop of links does. */
   wouldRead(path: string): boolean | undefined {
-    if (path.includes("\0")) return undefined;
     try {
       return this.passes(this.judge(locatePath("read", path, this.situation.directory), true));
     } catch (error) {

@@ -8,7 +8,7 @@ import { trustedDirectories } from "../../platform/trust.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Access, PathAccess, Policy } from "../../policy/types.ts";
 import type { Effect } from "../../protocol/effects.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { ThisMachine } from "../machine.ts";
 import { DISK } from "./disk.ts";
 import { NO_RULES, type PermissionsPlace, parsePermissions, permissionsText } from "./permissions-file.ts";
@@ -101,6 +101,7 @@ export function locateEffect(effect: Effect, directory: string): Access {
 }
 
 export function locatePath(kind: PathAccess["kind"], path: string, directory: string): PathAccess {
+  if (path.includes("\0")) throw new FarhandError("invalid", "A path can't hold a NUL.");
   const named = absolutePath(path, directory);
   return { kind, named, path: realPath(named) };
 }

@@ -90,8 +90,11 @@ export function sessionMethods(
 
     async "session.delete"({ session }, caller) {
       const row = findVisible(parts, session, caller);
-      await sessions.end(session, { status: "cancelled" });
-      await Promise.all([jobs.endSession(session), ...terminalsOf(parts, row).map(({ pty }) => pty.end())]);
+      // A message that arrives during the wait starts another turn.
+      do {
+        await sessions.end(session, { status: "cancelled" });
+        await Promise.all([jobs.endSession(session), ...terminalsOf(parts, row).map(({ pty }) => pty.end())]);
+      } while (sessions.find(session)?.turns.running);
       deleteSession(parts, row);
       return {};
     },
