@@ -26,6 +26,12 @@ import type { Message } from "./sessions/turn-queue.ts";
 /** Gives the agent loop this machine's model, tools and gate. */
 export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
   const { jobs, audit, listing, changes, mcp, leases } = parts;
+  // The prompt is nearly always the last turn's, and masking it would hold up the first token.
+  let prompt = { raw: "", masked: "" };
+  function maskPrompt(raw: string): string {
+    if (raw !== prompt.raw) prompt = { raw, masked: parts.machine.masker.mask(raw) };
+    return prompt.masked;
+  }
   return {
     admit(row, message) {
       const once = message.terms.builtIn?.name === "review" || undefined;
@@ -148,7 +154,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
         // What arrives during a review is not part of it, and must not be held to its mode.
         takeQueued: builtIn ? () => undefined : takeQueued,
         session: row.id,
-        system: machine.masker.mask(system),
+        system: maskPrompt(system),
         choice,
         images: () => imageReader(log.history()),
       }).finally(() => fleet.close());

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
-import { release, type, userInfo } from "node:os";
+import { homedir, release, type, userInfo } from "node:os";
 import { parseEnv } from "node:util";
 import { readText } from "./files.ts";
+import { realPath } from "./real-path.ts";
 
 /** The distribution where there is one, such as "Debian GNU/Linux 12 (bookworm)", and the kernel otherwise. */
 export function describeSystem(): string {
@@ -23,7 +24,7 @@ const NOBODY = 65_534;
 const ACCOUNTS_FRESH_MS = 5_000;
 let accounts: { homes: string[]; at: number } | undefined;
 
-/** The homes of root and of the machine's people. A service's home, such as /var/www, is not one. */
+/** The real homes of this account, of root and of the machine's people. A service's home, such as /var/www, is not one. */
 export function peoplesHomes(): string[] {
   if (accounts && performance.now() - accounts.at < ACCOUNTS_FRESH_MS) return accounts.homes;
   const listed = (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
@@ -35,6 +36,11 @@ export function peoplesHomes(): string[] {
   const usual = ["/home", "/Users"]
     .filter(existsSync)
     .flatMap((top) => readdirSync(top).map((name) => `${top}/${name}`));
-  accounts = { homes: [...listed, ...usual], at: performance.now() };
+  accounts = {
+    homes: [...new Set([homedir(), ...listed, ...usual].map((home) => realPath(home)))].filter(
+      (home) => home !== "/",
+    ),
+    at: performance.now(),
+  };
   return accounts.homes;
 }

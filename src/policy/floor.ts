@@ -19,9 +19,14 @@ export function isClosed({ path, named }: Omit<PathAccess, "kind">, { closedFold
   );
 }
 
+/** A sandboxed command has every file that it opens compared with the same folders. */
+const foldedLists = new WeakMap<readonly string[], string[]>();
+
 function isUnderAnySpelling(path: string, folders: readonly string[]): boolean {
-  const folded = (text: string) => text.normalize().toLowerCase();
-  return isUnderAny(folded(path), folders.map(folded));
+  const fold = (text: string) => text.normalize().toLowerCase();
+  const folded = foldedLists.get(folders) ?? folders.map(fold);
+  foldedLists.set(folders, folded);
+  return isUnderAny(fold(path), folded);
 }
 
 export function pathFloor(access: PathAccess, policy: Policy): Verdict | undefined {

@@ -40,7 +40,7 @@ export function gatherPolicy(machine: ThisMachine): Policy {
   return {
     hostname: machine.hostname(),
     home: real(homedir()),
-    homes: [...new Set([homedir(), ...peoplesHomes()].map(real))].filter((home) => home !== "/"),
+    homes: peoplesHomes(),
     searchPath: SEARCH_PATH,
     closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [real(path), path]))],
     program: PROGRAM,
