@@ -29,15 +29,12 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
       if (store.recall(receipt) !== undefined) return {};
       const active = sessions.find(session);
       const card = active?.cards.open.find((open) => open.id === cardId);
+      const answerer = active && answererOf(caller, active.row);
       // A card that the caller may not see gets the same answer as one that has ended.
-      if (!active || !card || !maySee(card, answererOf(caller, active.row))) {
+      if (!answerer || !card || !maySee(card, answerer)) {
         throw new FarhandError("conflict", "That card is no longer open.");
       }
-      if (
-        card.kind === "approval" &&
-        answer.answer !== "deny" &&
-        !mayAnswer(card, answererOf(caller, active.row))
-      ) {
+      if (card.kind === "approval" && answer.answer !== "deny" && !mayAnswer(card, answerer)) {
         const { person, role } = caller;
         const reason = "They are no approver, and tried to allow this.";
         const what = { tool: card.tool, command: card.command, path: card.path };
@@ -49,9 +46,9 @@ export function cardMethods(parts: DaemonParts): Pick<MachineMethods, "cards.lis
           reason,
         });
       }
-      const end = endFor(card, answer, answererOf(caller, active.row));
+      const end = endFor(card, answer, answerer);
       if ((end.note ?? end.command ?? end.mode) !== undefined) {
-        if (answererOf(caller, active.row).drives) active.turns.addLease(caller.lease);
+        if (answerer.drives) active.turns.addLease(caller.lease);
         if (caller.guest) active.turns.addWriter(caller.person, writerTerms(caller));
       }
       active.cards.settle(cardId, end, receipt, caller.lease);

@@ -15,7 +15,7 @@ import { type Standing, TurnGate } from "./gate/gate.ts";
 import { prepareSandbox } from "./gate/launch.ts";
 import { PathGate } from "./gate/path-gate.ts";
 import type { DaemonParts } from "./methods.ts";
-import { everySkill, loadSkill } from "./project/skills.ts";
+import { everySkill, forModel, loadSkill } from "./project/skills.ts";
 import { reverse } from "./project/undo/reverse.ts";
 import { machineInstructions, promptFacts } from "./prompt-facts.ts";
 import type { TurnRunner } from "./sessions/active-sessions.ts";
@@ -146,7 +146,7 @@ export function turnRunner(parts: Omit<DaemonParts, "sessions">): TurnRunner {
           )
         : systemPrompt({
             ...(await promptFacts(machine, standing())),
-            skills: skills.filter(({ forPeopleOnly }) => !forPeopleOnly),
+            skills: forModel(skills),
           });
       return runTurn({
         ...bench,

@@ -20,7 +20,9 @@ const HEADER = /(?:Proc-Type|DEK-Info|Version|Comment): |(?:^|[:\d+-])[ \t]{0,40
 const ENCODED_PEM = /(?<![A-Za-z0-9+/])(LS0tLS1CRUdJT[A-Za-z0-9+/]{40,}={0,2})/dg;
 
 /** The lines of the longest usual key, RSA with 8,192 bits. */
-const MAX_LINES = 110;
+export const KEY_LINES = 110;
+/** Room for such a key, in characters or bytes. */
+export const KEY_LENGTH = 8_000;
 const MAX_HEADERS = 5;
 
 export const KEY_HINT = /----|Private-Lines/;
@@ -90,7 +92,7 @@ function looksEncoded(value: string): boolean {
 function lastLines(text: string, end: number): { line: string; at: number }[] {
   const lines: { line: string; at: number }[] = [];
   let full = 0;
-  for (let at = end; at > 0 && lines.length < MAX_LINES; ) {
+  for (let at = end; at > 0 && lines.length < KEY_LINES; ) {
     const ending = text.endsWith("\r\n", at) ? 2 : 1;
     const line = lineBefore(text, at - ending, 400);
     at -= line.length + ending;

@@ -6,10 +6,11 @@ import { makeParentFolder } from "../platform/files.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { randomId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { KEY_LENGTH } from "../secrets/key-blocks.ts";
 import type { Masker } from "../secrets/masker.ts";
 
 /** Text next to a cut is read for what it says of the rest, but not shown: a secret there may have lost its name. */
-const MARGIN = 8_000;
+const MARGIN = KEY_LENGTH;
 
 /**
  * Masks as much of a text as a model could be given. The log masks every result, but only what a tool has left of it,

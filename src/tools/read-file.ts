@@ -3,6 +3,7 @@ import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
 import { FarhandError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { KEY_LINES } from "../secrets/key-blocks.ts";
 import type { Masker } from "../secrets/masker.ts";
 import { ByteReader } from "./files/byte-reader.ts";
 import { formatOf, openToRead } from "./files/format.ts";
@@ -17,7 +18,7 @@ const MAX_LINE_BYTES = 16_000;
 /** How far a page looks for the end of a line that it has cut. */
 const MAX_PASSED_BYTES = 16_000_000;
 /** What is read around a page only to tell what in it is secret: the lines of a private key, or the rest of a value. */
-const CONTEXT_LINES = 110;
+const CONTEXT_LINES = KEY_LINES;
 const CONTEXT_BYTES = 4_000;
 const CHUNK_BYTES = 256 * 1024;
 

@@ -16,8 +16,8 @@ export function everySkill(gate: PathGate): Definition[] {
 }
 
 /** The skills that the model may be told of. */
-function findSkills(gate: PathGate): Definition[] {
-  return everySkill(gate).filter(({ forPeopleOnly }) => !forPeopleOnly);
+export function forModel(skills: Definition[]): Definition[] {
+  return skills.filter(({ forPeopleOnly }) => !forPeopleOnly);
 }
 
 export function skillText({ name, body, file, gated }: Definition): string {
@@ -28,10 +28,11 @@ export function skillText({ name, body, file, gated }: Definition): string {
 }
 
 export function loadSkill(gate: PathGate, name: string, file?: string): string {
-  const skill = everySkill(gate).find((known) => known.name === name.toLowerCase());
+  const skills = everySkill(gate);
+  const skill = skills.find((known) => known.name === name.toLowerCase());
   if (!skill) {
     const names =
-      findSkills(gate)
+      forModel(skills)
         .map((known) => known.name)
         .join(", ") || "none";
     throw new FarhandError("not_found", `There is no skill "${name}". The skills are: ${names}.`);

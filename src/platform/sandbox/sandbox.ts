@@ -38,7 +38,8 @@ export class Sandbox {
   private constructor(private readonly script: string) {}
 
   /** A sandbox that has just been seen to work, or why there is none. `rules` must let `/bin/sh` read, and not write. */
-  static async probe(script: string, rules: unknown, platform = process.platform): Promise<Sandbox | string> {
+  static async probe(script: string, rules: unknown): Promise<Sandbox | string> {
+    const { platform } = process;
     if (platform !== "linux") return `there is no sandbox on ${platform === "darwin" ? "macOS" : platform}`;
     if (!ARCHITECTURE) return `there is no sandbox for ${process.arch} processors`;
     return (await trial(script, rules).catch(messageOf)) ?? new Sandbox(script);

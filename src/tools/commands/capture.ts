@@ -3,6 +3,7 @@ import { StringDecoder } from "node:string_decoder";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { maskAroundGap } from "../long-output.ts";
 import { NOT_UTF8, showNuls, withRemark } from "../text.ts";
@@ -10,8 +11,6 @@ import { Redraws } from "./redraws.ts";
 
 /** More than a model is given, whether counted in bytes or in characters. */
 const KEPT = LIMITS.toolOutputBytes;
-/** As long as a private key. */
-const CONTEXT = 8_000;
 
 /** A command's output in bounded memory and disk: both ends of what is unread, and its start in a file. */
 export class Capture {
@@ -59,7 +58,7 @@ export class Capture {
     const printed = fitsModel(this.printed) ? showNuls(this.mask(this.printed)) : undefined;
     const text = printed !== undefined && fitsModel(printed) ? printed : this.shorten();
     const result = this.lossy && text.includes("\uFFFD") ? withRemark(text, NOT_UTF8) : text;
-    this.taken = (this.taken + this.head + this.tail).slice(-CONTEXT);
+    this.taken = (this.taken + this.head + this.tail).slice(-KEY_LENGTH);
     this.printed = this.head = this.tail = "";
     this.lossy = this.gap = false;
     return result;

@@ -1,12 +1,13 @@
 import { StringDecoder } from "node:string_decoder";
+import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
 import { showNuls } from "../text.ts";
 
 const UNTHROTTLED_BYTES = 256_000;
 const SAMPLE_BYTES = 2_000;
-/** Kept before a sample and not shown, to tell what in the sample is secret. It is as long as a private key. */
-const CONTEXT_BYTES = 8_000;
+/** Kept before a sample and not shown, to tell what in the sample is secret. */
+const CONTEXT_BYTES = KEY_LENGTH;
 const SAMPLE_MS = 1_000;
 /** After this long, a line that has no end yet is shown as far as it safely can be. */
 const PAUSE_MS = 100;
