@@ -84,7 +84,7 @@ test("what was closed since a backup stays closed when it is restored", async ()
   expect(await dev.browser("chats.list")).toEqual([]);
   await expect.poll(() => hub.query("SELECT * FROM chat_orders")).toEqual([]);
   expect(await hub.api("chats.list")).toHaveLength(1);
-  expect(await hub.everythingStored()).not.toMatch(/doomed|unsaved/);
+  await expect.poll(hub.everythingStored).not.toMatch(/doomed|unsaved/);
   const actions = (await hub.api("audit.list")).map(({ action }) => action);
   expect(actions).toEqual(expect.arrayContaining(["key.revoke", "hub.restore"]));
 });

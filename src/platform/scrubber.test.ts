@@ -48,6 +48,17 @@ test("no copy of a deleted row is left in the file or its log", () => {
   }
 });
 
+test("a scrub that a crash cut off is done by whoever opens the file next", () => {
+  const { folder, remove, holds } = busyDatabase();
+  remove(0);
+  vi.clearAllTimers();
+  expect(holds(0)).toBe(true);
+  const next = openDatabase(join(folder, "chats.db"));
+  new Scrubber(next).finish();
+  next.close();
+  expect(holds(0)).toBe(false);
+});
+
 test("a reader, such as a backup, only puts the scrub off", () => {
   const { folder, remove, holds } = busyDatabase();
   const reader = openDatabase(join(folder, "chats.db"));

@@ -5,6 +5,8 @@ const LIVE_REWRITE_BYTES = 64 * 1024 * 1024;
 /** The rest after a scrub is this many times as long as it took, so that many deletions share one. */
 const REST_FACTOR = 20;
 const RETRY_MS = 5_000;
+/** Stands in the file's header from a deletion until its scrub, so that a crash between them doesn't cancel the scrub. */
+const OWED = 1;
 
 /**
  * Removes deleted text from a SQLite file and its write-ahead log. `secure_delete` zeroes a row where it lies, but not the
@@ -17,12 +19,16 @@ export class Scrubber {
 
   constructor(private readonly database: Database) {
     database.exec("PRAGMA secure_delete = ON");
+    // A large file waits for its next deletion, since a short command must not rewrite it under a running hub.
+    if (this.pragma("application_id").application_id === OWED && this.bytes <= LIVE_REWRITE_BYTES)
+      this.schedule();
   }
 
-  /** Says that text has been deleted. It may be called inside the transaction that does so. */
+  /** Says that text has been deleted. Call it inside the transaction that does so. */
   schedule(): void {
+    if (this.pragma("application_id").application_id !== OWED) this.pragma(`application_id = ${OWED}`);
     this.owed = true;
-    this.timer ??= setTimeout(() => this.run(), Math.max(0, this.notBefore - performance.now())).unref();
+    this.startTimer();
   }
 
   /** Does what is owed now, whatever the file's size. It is for when nothing waits on the database. */
@@ -32,40 +38,52 @@ export class Scrubber {
     if (this.owed) this.scrub(Infinity);
   }
 
+  private startTimer(): void {
+    this.timer ??= setTimeout(() => this.run(), Math.max(0, this.notBefore - performance.now())).unref();
+  }
+
   private run(): void {
     this.timer = undefined;
     const started = performance.now();
     const done = this.scrub(LIVE_REWRITE_BYTES);
     const now = performance.now();
     this.notBefore = now + Math.max((now - started) * REST_FACTOR, done ? 0 : RETRY_MS);
-    if (!done) this.schedule();
+    if (!done) this.startTimer();
   }
 
   /** False if it must be tried again: a transaction or another process's read is under way, or the disk is full. */
   private scrub(maxBytes: number): boolean {
     const { database } = this;
     if (database.isTransaction) return false;
-    const pragma = (name: string) => database.prepare(`PRAGMA ${name}`).get();
-    const { timeout } = pragma("busy_timeout");
-    const emptyLog = () => pragma("wal_checkpoint(TRUNCATE)").busy === 0;
+    const { timeout } = this.pragma("busy_timeout");
+    const emptyLog = () => this.pragma("wal_checkpoint(TRUNCATE)").busy === 0;
     let emptied: boolean;
     try {
-      pragma("busy_timeout = 0");
+      this.pragma("busy_timeout = 0");
       // While a reader holds the log, each rewrite would only add to it.
       if (!emptyLog()) return false;
-      if (pragma("page_count").page_count * pragma("page_size").page_size > maxBytes) return true;
+      if (this.bytes > maxBytes) return true;
       try {
         database.exec("VACUUM");
       } finally {
         // A rewrite that filled the disk must give the room back.
         emptied = emptyLog();
       }
+      if (emptied) this.pragma("application_id = 0");
       this.owed = !emptied;
       return emptied;
     } catch {
       return false;
     } finally {
-      pragma(`busy_timeout = ${timeout}`);
+      this.pragma(`busy_timeout = ${timeout}`);
     }
+  }
+
+  private get bytes(): number {
+    return this.pragma("page_count").page_count * this.pragma("page_size").page_size;
+  }
+
+  private pragma(text: string) {
+    return this.database.prepare(`PRAGMA ${text}`).get();
   }
 }

@@ -153,8 +153,8 @@ export class SessionStore {
     this.write({ sync: true }, () => {
       this.sql("DELETE FROM events WHERE session = ?").run(id);
       this.sql("UPDATE sessions SET deleted = 1, title = '', directory = '' WHERE id = ?").run(id);
+      if (this.find(id)?.kind !== "exec") this.scrubber.schedule();
     });
-    if (this.find(id)?.kind !== "exec") this.scrubber.schedule();
   }
 
   /** The `seq` of a command's first effect, if it has been carried out. */
