@@ -3,15 +3,15 @@ import { readFileSync } from "node:fs";
 import { loadavg } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
+import { mintSessionId } from "../src/base/ids.ts";
 import { Connection } from "../src/client/connection.ts";
 import { callHub } from "../src/client/hub-api.ts";
+import { farhandPaths } from "../src/config/paths.ts";
 import { issueCredential } from "../src/hub/auth/credentials.ts";
 import { addMember } from "../src/hub/auth/users.ts";
 import { openStore } from "../src/hub/store/open.ts";
-import { dialHub } from "../src/platform/dial.ts";
-import { farhandPaths } from "../src/platform/paths.ts";
+import { dialHub } from "../src/platform/network/dial.ts";
 import { ROUTES } from "../src/protocol/http.ts";
-import { mintSessionId } from "../src/protocol/ids.ts";
 import { NO_USAGE } from "../src/protocol/model.ts";
 import { simulateMachine } from "./support/simulated-machine.ts";
 import { onStage } from "./support/stage.ts";
@@ -76,7 +76,7 @@ async function openStream({ url, key, user }, { id, credential }) {
   await machine.linked;
   append({ type: "session", kind: "agent", directory: "/srv", mode: "auto", author: user });
   const window = await Connection.open({
-    dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), key, signal),
+    dial: (signal) => dialHub(new URL(ROUTES.clientSocket, url), key, signal),
   });
   await window.call("session.subscribe", { session, after: 0 });
 

@@ -2,10 +2,10 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { farhandPaths } from "../src/config/paths.ts";
 import { locateEffect } from "../src/daemon/gate/policy.ts";
 import { thisMachine } from "../src/daemon/machine.ts";
-import { farhandPaths } from "../src/platform/paths.ts";
-import { decide } from "../src/policy/decide.ts";
+import { decide } from "../src/policy/decide/decide.ts";
 import { describeHost, printHeading, report } from "./support/timing.ts";
 
 const RULES = 1_000;

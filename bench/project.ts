@@ -1,11 +1,11 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { deferred } from "../src/base/async.ts";
+import { machineOf, mintSessionId, randomId } from "../src/base/ids.ts";
 import { Connection } from "../src/client/connection.ts";
 import { Follower } from "../src/client/follower.ts";
-import { dialDaemon } from "../src/platform/dial.ts";
-import { deferred } from "../src/protocol/async.ts";
-import { machineOf, mintSessionId, randomId } from "../src/protocol/ids.ts";
+import { dialDaemon } from "../src/platform/network/dial.ts";
 import { startModel } from "./support/model.ts";
 import { onStage } from "./support/stage.ts";
 import { describeHost, printHeading, printTimes, report, timeOf } from "./support/timing.ts";

@@ -1,8 +1,8 @@
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { chromium } from "playwright-core";
-import { deferred } from "../src/protocol/async.ts";
-import { randomId } from "../src/protocol/ids.ts";
+import { deferred } from "../src/base/async.ts";
+import { randomId } from "../src/base/ids.ts";
 import { REPLY, startFarhand } from "./support/farhand.ts";
 import { startModel } from "./support/model.ts";
 import { onStage, run } from "./support/stage.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { resolve } from "node:path";
 import { WebSocket } from "ws";
-import { deferred } from "../../src/protocol/async.ts";
+import { deferred } from "../../src/base/async.ts";
 import { startFarhand } from "./farhand.ts";
 
 /*

@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { deferred } from "../../src/base/async.ts";
+import { mintSessionId, randomId } from "../../src/base/ids.ts";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
 import { SessionLog } from "../../src/daemon/sessions/log.ts";
 import { SessionStore } from "../../src/daemon/sessions/store.ts";
-import { dialHub } from "../../src/platform/dial.ts";
-import { deferred } from "../../src/protocol/async.ts";
+import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
-import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { NO_USAGE } from "../../src/protocol/model.ts";
 import { Peer } from "../../src/protocol/peer.ts";
 import { Masker } from "../../src/secrets/masker.ts";
@@ -44,7 +44,7 @@ export async function startFarhand({ host }, model, name = "", settings = {}) {
   const { pid } = await machine.start(["daemon"], /Linked to/);
   const { id } = JSON.parse(readFileSync(join(machine.home, "state/machine.json"), "utf8"));
   const window = await Connection.open({
-    dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), key, signal),
+    dial: (signal) => dialHub(new URL(ROUTES.clientSocket, url), key, signal),
   });
   const api = (route, input) => callHub(url, route, input, { headers: { authorization: `Bearer ${key}` } });
   const followers = [];

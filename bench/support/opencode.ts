@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { deferred } from "../../src/protocol/async.ts";
+import { deferred } from "../../src/base/async.ts";
 import { run } from "./stage.ts";
 
 const VERSION = "1.19.5";

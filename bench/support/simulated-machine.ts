@@ -1,6 +1,6 @@
+import { deferred } from "../../src/base/async.ts";
 import { Connection } from "../../src/client/connection.ts";
-import { dialHub } from "../../src/platform/dial.ts";
-import { deferred } from "../../src/protocol/async.ts";
+import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 
 const FACTS = { os: "Debian GNU/Linux 12", arch: "x64", version: "0.1.0" };

@@ -1,8 +1,8 @@
+import { FarhandError } from "../base/errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateTokens } from "../models/estimate.ts";
 import { isOverflow, unlessRefused } from "../models/failures.ts";
 import type { Model } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
-import { FarhandError } from "../protocol/errors.ts";
 import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import type { ModelMessage, ModelReply, ModelRequest } from "../protocol/model.ts";
 import { clipTo } from "./clip.ts";

@@ -1,4 +1,4 @@
-import type { Failure } from "../protocol/errors.ts";
+import type { Failure } from "../base/errors.ts";
 import type { NewEvent, SessionEvent, TurnStatus } from "../protocol/events.ts";
 import { EMPTY_TRANSCRIPT, fold, openCards } from "../protocol/transcript.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { FarhandError } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
+import { FarhandError } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply, ModelRequest } from "../protocol/model.ts";
 import { note } from "./context.ts";

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { FarhandError, messageOf, toFailure } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
 import { estimateTokens } from "../models/estimate.ts";
 import { isOverflow, isRefusal, unlessRefused } from "../models/failures.ts";
 import { type Model, ModelError } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
-import { FarhandError, messageOf, toFailure } from "../protocol/errors.ts";
 import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
-import { randomId } from "../protocol/ids.ts";
 import {
   type Effort,
   type ModelMessage,

@@ -1,4 +1,4 @@
-import { parseObject } from "../models/json-object.ts";
+import { parseObject } from "../base/json.ts";
 import type { ModelReply, ModelRequest, ReplyPart } from "../protocol/model.ts";
 
 type Tools = ModelRequest["tools"];

@@ -1,5 +1,5 @@
+import { FarhandError, isKind, messageOf, parse } from "../base/errors.ts";
 import type { Effect } from "../protocol/effects.ts";
-import { FarhandError, isKind, messageOf, parse } from "../protocol/errors.ts";
 import type { EventOf } from "../protocol/events.ts";
 import { clipOutput } from "./clip.ts";
 import type { Journal } from "./journal.ts";

@@ -46,7 +46,7 @@ export interface Launch {
   /** What its sandbox is told. Absent: it has none. */
   sandbox?: { working: boolean; rules: unknown; programFolders: readonly string[] };
   /** No program may be looked up under these, because the agent can write there. */
-  shunned: readonly string[];
+  excludedRoots: readonly string[];
   /** It is known to change no file. */
   readOnly?: boolean;
 }

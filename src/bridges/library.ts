@@ -1,15 +1,15 @@
 import { setMaxListeners } from "node:events";
 import * as z from "zod";
+import { parse } from "../base/errors.ts";
+import { mintSessionId } from "../base/ids.ts";
 import type { Connection } from "../client/connection.ts";
-import { subjectOfCard } from "../client/describe-events.ts";
-import { fanOut } from "../client/fan-out.ts";
-import { findMachine, findMachines } from "../client/find-machines.ts";
-import { type Errand, send } from "../client/funnel.ts";
-import { groupResults, type Outcome, summarise } from "../client/grouping.ts";
+import { fanOut } from "../fleet/fan-out.ts";
+import { groupResults, type Outcome, summarise } from "../fleet/grouping.ts";
+import { runOnMachine, type Task } from "../fleet/run-on-machine.ts";
+import { findMachine, findMachines } from "../fleet/targets.ts";
 import type { CallOptions, FanOutOptions, Fleet, Machines } from "../index.ts";
-import { parse } from "../protocol/errors.ts";
+import { subjectOfCard } from "../present/events.ts";
 import type { FleetResult } from "../protocol/fleet.ts";
-import { mintSessionId } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { PlainPrompt } from "../protocol/messages.ts";
 import { Mode } from "../protocol/modes.ts";
@@ -26,17 +26,17 @@ const Limits = z.object({
 
 /** A kind of call: what it sends, and which parts of a result it promises. */
 interface Kind<Promised> {
-  errand(words: string): Errand;
+  task(words: string): Task;
   promised(outcome: Outcome): Promised;
 }
 
 const ASK = {
-  errand: (prompt: string) => ({ prompt: parse(PlainPrompt, prompt, "The prompt") }),
+  task: (prompt: string) => ({ prompt: parse(PlainPrompt, prompt, "The prompt") }),
   promised: ({ status, text = "", error }: Outcome) => ({ status, text, ...(error && { error }) }),
 };
 
 const EXEC = {
-  errand: (command: string) => ({ command: parse(Words, command, "The command"), typed: true }),
+  task: (command: string) => ({ command: parse(Words, command, "The command"), typed: true }),
   promised({ status, exit_code = null, stdout = "", stderr = "", truncated = false, note, error }: Outcome) {
     return { status, exit_code, stdout, stderr, truncated, ...(note && { note }), ...(error && { error }) };
   },
@@ -53,11 +53,11 @@ export function openFleet(hub: Connection, machinePassword: string | undefined):
   const closing = new AbortController();
   const underway = new Set<Promise<unknown>>();
 
-  function prepare(errand: Errand, options: CallOptions) {
+  function prepare(task: Task, options: CallOptions) {
     const { parallel, ...limits } = parse(Limits, options, "An option");
     const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
     setMaxListeners(0, signal);
-    const attendant = unattended(
+    const prompts = unattended(
       async () => hub,
       doorkeeper,
       ({ machine: { hostname }, card }) => {
@@ -67,26 +67,26 @@ export function openFleet(hub: Connection, machinePassword: string | undefined):
       },
     );
     function run(machine: Machine): Promise<FleetResult> {
-      const terms = { ...limits, signal, attendant, session: mintSessionId(machine.id) };
-      const sent = send(hub, machine, errand, terms).finally(() => underway.delete(sent));
+      const terms = { ...limits, signal, prompts, session: mintSessionId(machine.id) };
+      const sent = runOnMachine(hub, machine, task, terms).finally(() => underway.delete(sent));
       underway.add(sent);
       return sent;
     }
     return { parallel, signal, run };
   }
 
-  function onOne<Promised>({ errand, promised }: Kind<Promised>) {
+  function onOne<Promised>({ task, promised }: Kind<Promised>) {
     return async (name: string, words: string, options: CallOptions = {}) => {
-      const { run } = prepare(errand(words), options);
+      const { run } = prepare(task(words), options);
       const result = await run(await findMachine(hub, parse(Words, name, "The machine's name")));
       return { hostname: result.hostname, ...promised(result) };
     };
   }
 
-  function onMany<Promised extends Pick<Outcome, "status">>({ errand, promised }: Kind<Promised>) {
+  function onMany<Promised extends Pick<Outcome, "status">>({ task, promised }: Kind<Promised>) {
     const named = (result: FleetResult) => ({ hostname: result.hostname, ...promised(result) });
     return async (list: Machines, words: string, options: FanOutOptions<ReturnType<typeof named>> = {}) => {
-      const plan = prepare(errand(words), options);
+      const plan = prepare(task(words), options);
       const machines = await findMachines(hub, parse(Words, [list].flat().join(), "The list of machines"));
       const results = await fanOut(machines, {
         ...plan,

@@ -1,11 +1,11 @@
+import { FarhandError, isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import { type Placed, place } from "../client/cards.ts";
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
-import type { Attendant } from "../client/funnel.ts";
-import { type Placed, place } from "../client/merge-cards.ts";
+import type { PromptHandler } from "../fleet/run-on-machine.ts";
 import type { CardEnd, PasswordCard } from "../protocol/cards.ts";
-import { FarhandError, isKind } from "../protocol/errors.ts";
 import type { Target } from "../protocol/fleet.ts";
-import { randomId } from "../protocol/ids.ts";
 
 /** Gives machines their password where there is nobody to prompt, and a password must stay out of the chat. */
 export class Doorkeeper {
@@ -56,7 +56,7 @@ export function unattended(
   hub: () => Promise<Connection>,
   doorkeeper: Doorkeeper,
   onCard: (waiting: Placed) => ((end: CardEnd) => void) | undefined,
-): Attendant {
+): PromptHandler {
   async function answerPassword(session: string, card: PasswordCard): Promise<void> {
     const answer = await doorkeeper.answerFor(card.machine);
     await deliver(await hub(), "card.answer", { session, id: randomId(), card: card.id, ...answer });

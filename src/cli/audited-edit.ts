@@ -1,11 +1,11 @@
+import { untilAborted } from "../base/async.ts";
+import { messageOf } from "../base/errors.ts";
+import { machineMasker } from "../config/mask-key.ts";
+import type { Paths } from "../config/paths.ts";
 import { AuditLog } from "../daemon/audit/log.ts";
 import { RuleChanges } from "../daemon/audit/rule-changes.ts";
-import { machineMasker } from "../daemon/mask-key.ts";
-import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { accountName } from "../platform/system.ts";
-import { untilAborted } from "../protocol/async.ts";
-import { messageOf } from "../protocol/errors.ts";
 import { openRunningDaemon, THIS_MACHINE } from "./local-daemon.ts";
 import { remark } from "./output/terminal.ts";
 

@@ -1,7 +1,7 @@
+import { pause } from "../base/async.ts";
+import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
-import type { Paths } from "../platform/paths.ts";
 import { tryLock } from "../platform/sqlite.ts";
-import { pause } from "../protocol/async.ts";
 
 const POLL_MS = 250;
 

@@ -1,4 +1,4 @@
-import { revealText } from "../client/describe.ts";
+import { revealText } from "../present/text.ts";
 import type { Answer, ApprovalCard, OwnCard, PlanCard, QuestionCard } from "../protocol/cards.ts";
 import { remark } from "./output/terminal.ts";
 

@@ -1,23 +1,23 @@
 import type * as z from "zod";
+import { machineOf, mintSessionId } from "../base/ids.ts";
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
-import { nameOf } from "../client/describe.ts";
-import { findMachine } from "../client/find-machines.ts";
 import { requestHub } from "../client/hub-http.ts";
-import { machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
-import type { Paths } from "../platform/paths.ts";
+import { machineIdentity, readCredentials, thisHostname } from "../config/credentials.ts";
+import type { Paths } from "../config/paths.ts";
+import { findMachine } from "../fleet/targets.ts";
 import type { Target } from "../protocol/fleet.ts";
 import { Account, LentModels, ROUTES } from "../protocol/http.ts";
-import { machineOf, mintSessionId } from "../protocol/ids.ts";
 import type { Mode } from "../protocol/modes.ts";
-import type { Opened, Reach } from "../tui/reach.ts";
+import { nameOf } from "../protocol/records.ts";
+import type { Opened, SessionLocator } from "../tui/reach.ts";
 import { hubAccess, openHub, type WindowOptions } from "./hub-access.ts";
 import { LazyConnection } from "./lazy-connection.ts";
 import { reachDaemon } from "./on-demand.ts";
 import { localSessions } from "./session-sources.ts";
 
 /** This machine's daemon and the hub, each connected when it is first needed. */
-export class ChatReach implements Reach {
+export class ChatReach implements SessionLocator {
   readonly self: Target;
   private readonly toHub = new LazyConnection(() => openHub(this.options));
   private readonly toDaemon = new LazyConnection(() => reachDaemon(this.paths));
@@ -38,7 +38,7 @@ export class ChatReach implements Reach {
     opened,
     directory = process.cwd(),
     targets,
-  }: Partial<Parameters<Reach["create"]>[0]> = {}): Promise<Opened> {
+  }: Partial<Parameters<SessionLocator["create"]>[0]> = {}): Promise<Opened> {
     const fresh = { ...(await this.open(mintSessionId((opened?.machine ?? this.self).id))), fresh: true };
     const { connection, session } = fresh;
     await deliver(connection, "session.create", {
@@ -73,7 +73,7 @@ export class ChatReach implements Reach {
     };
   }
 
-  async list(): ReturnType<Reach["list"]> {
+  async list(): ReturnType<SessionLocator["list"]> {
     const here = ((await localSessions(this.paths)?.list()) ?? []).map((found) => ({
       ...found,
       hostname: this.self.hostname,
@@ -85,7 +85,7 @@ export class ChatReach implements Reach {
       .sort((a, b) => b.updated.localeCompare(a.updated));
   }
 
-  async lentModels(): ReturnType<Reach["lentModels"]> {
+  async lentModels(): ReturnType<SessionLocator["lentModels"]> {
     const { hub, machine } = readCredentials(this.paths) ?? {};
     const login = hubAccess(this.options)?.key;
     const ask = <Answer>(route: string, key: string, answer: z.ZodType<Answer>) =>
@@ -109,7 +109,7 @@ export class ChatReach implements Reach {
     this.toDaemon.close();
   }
 
-  private async listElsewhere(): ReturnType<Reach["list"]> {
+  private async listElsewhere(): ReturnType<SessionLocator["list"]> {
     const hub = await this.hub();
     const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
     const others = new Map(

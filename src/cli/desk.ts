@@ -1,14 +1,14 @@
+import { pause } from "../base/async.ts";
+import { isKind, messageOf } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import { mergeCards, type Placed, place } from "../client/cards.ts";
 import type { Connection } from "../client/connection.ts";
 import { deliver } from "../client/deliver.ts";
-import { describeEnd, subjectOfCard } from "../client/describe-events.ts";
-import type { Attendant } from "../client/funnel.ts";
-import { mergeCards, type Placed, place } from "../client/merge-cards.ts";
-import { pause } from "../protocol/async.ts";
+import type { PromptHandler } from "../fleet/run-on-machine.ts";
+import { describeEnd, subjectOfCard } from "../present/events.ts";
+import { formatCard } from "../present/node/card.ts";
 import type { Answer, Card, CardEnd } from "../protocol/cards.ts";
-import { isKind, messageOf } from "../protocol/errors.ts";
 import type { Target } from "../protocol/fleet.ts";
-import { randomId } from "../protocol/ids.ts";
-import { formatCard } from "../tui/text/card.ts";
 import { askPerson, chooseAmong } from "./card-prompts.ts";
 import { oneLine, remark } from "./output/terminal.ts";
 import { readLine, readSecret } from "./read-line.ts";
@@ -25,7 +25,7 @@ interface Routes {
 type Open = Placed & { ended: AbortController; put?: boolean };
 
 /** Deals with what machines ask of the person at this terminal, one thing at a time. */
-export class Desk implements Attendant {
+export class Desk implements PromptHandler {
   private readonly interactive = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   private readonly open = new Set<Open>();
   private readonly closing = new AbortController();

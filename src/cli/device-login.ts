@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { pause } from "../base/async.ts";
+import { FarhandError, isKind } from "../base/errors.ts";
 import { requestHub } from "../client/hub-http.ts";
 import { describeSystem } from "../platform/system.ts";
-import { pause } from "../protocol/async.ts";
-import { FarhandError, isKind } from "../protocol/errors.ts";
 import { DEVICE_CLIENT, DEVICE_GRANT, type DeviceScope, SIGN_IN_ROUTES } from "../protocol/routes/sign-in.ts";
 import { oneLine, remark } from "./output/terminal.ts";
 

@@ -1,12 +1,12 @@
+import { FarhandError } from "../base/errors.ts";
+import { limitsRemoteWork, readConfig } from "../config/config.ts";
+import { readCredentials, writeCredentials } from "../config/credentials.ts";
+import type { Paths } from "../config/paths.ts";
 import { findCredential, hashSecret, issueCredential } from "../hub/auth/credentials.ts";
 import { addMember, findWorkspace, type Member, memberNamed } from "../hub/auth/users.ts";
 import type { Hub } from "../hub/hub.ts";
 import { readSetting, writeSetting } from "../hub/store/settings.ts";
-import { limitsRemoteWork, readConfig } from "../platform/config.ts";
-import { readCredentials, writeCredentials } from "../platform/credentials.ts";
-import type { Paths } from "../platform/paths.ts";
 import { accountName } from "../platform/system.ts";
-import { FarhandError } from "../protocol/errors.ts";
 import { signIn } from "./commands/login.ts";
 import { enableRemote } from "./commands/remote.ts";
 

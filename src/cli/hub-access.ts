@@ -1,9 +1,9 @@
+import { FarhandError, messageOf } from "../base/errors.ts";
 import { Connection } from "../client/connection.ts";
-import { readCredentials } from "../platform/credentials.ts";
-import { dialHub } from "../platform/dial.ts";
-import { heartbeatMs } from "../platform/heartbeat.ts";
-import { farhandPaths } from "../platform/paths.ts";
-import { FarhandError, messageOf } from "../protocol/errors.ts";
+import { readCredentials } from "../config/credentials.ts";
+import { heartbeatMs } from "../config/heartbeat.ts";
+import { farhandPaths } from "../config/paths.ts";
+import { dialHub } from "../platform/network/dial.ts";
 import { ROUTES } from "../protocol/http.ts";
 import { hubUrl } from "./arguments.ts";
 import { warnIfPlain } from "./plain-http.ts";
@@ -66,7 +66,7 @@ function parseHub(text: string): string {
 function dialWindow({ hub, key }: { hub: string; key: string }): Promise<Connection> {
   return Connection.open({
     heartbeatMs: heartbeatMs(),
-    dial: (signal) => dialHub(new URL(ROUTES.windowSocket, hub), key, signal),
+    dial: (signal) => dialHub(new URL(ROUTES.clientSocket, hub), key, signal),
   });
 }
 

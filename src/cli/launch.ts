@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Script } from "node:vm";
-import { farhandPaths } from "../platform/paths.ts";
+import { farhandPaths } from "../config/paths.ts";
 
 /** The digest of the bundle, put here by the build. V8 would take a cache made from any source of the same length. */
 declare const BUILD: string;

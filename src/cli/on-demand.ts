@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
+import { pause } from "../base/async.ts";
+import { FarhandError } from "../base/errors.ts";
 import { Connection } from "../client/connection.ts";
-import { readConfig } from "../platform/config.ts";
-import { dialDaemon } from "../platform/dial.ts";
+import { readConfig } from "../config/config.ts";
+import type { Paths } from "../config/paths.ts";
 import { makeParentFolder, readText } from "../platform/files.ts";
-import type { Paths } from "../platform/paths.ts";
-import { pause } from "../protocol/async.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { dialDaemon } from "../platform/network/dial.ts";
 import type { Socket } from "../protocol/peer.ts";
 import { ownCommand } from "./serving.ts";
 

@@ -1,4 +1,4 @@
-import { plainHttpWarning } from "../protocol/network.ts";
+import { plainHttpWarning } from "../base/loopback.ts";
 import { remark } from "./output/terminal.ts";
 
 export function warnIfPlain(url: URL): void {

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { VERSION } from "../platform/version.ts";
+import { VERSION } from "../base/version.ts";
 import { addBridges } from "./declarations/bridges.ts";
 import { addMachineSetup } from "./declarations/machine.ts";
 import { addServers } from "./declarations/servers.ts";

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
-import { pause } from "../protocol/async.ts";
+import { pause } from "../base/async.ts";
 
 /** Long enough that a key meant for the last prompt can't answer this one. */
 const DEAF_MS = 300;

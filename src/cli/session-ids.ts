@@ -1,5 +1,5 @@
-import { FarhandError } from "../protocol/errors.ts";
-import { SessionId } from "../protocol/ids.ts";
+import { FarhandError } from "../base/errors.ts";
+import { SessionId } from "../base/ids.ts";
 
 /** The digits after the machine's id, which are enough for a person to type. */
 export function shortSessionId(id: string): string {

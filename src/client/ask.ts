@@ -1,21 +1,21 @@
-import { deferred, untilAborted } from "../protocol/async.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { deferred, untilAborted } from "../base/async.ts";
+import { FarhandError } from "../base/errors.ts";
+import { machineOf, mintSessionId, randomId } from "../base/ids.ts";
 import type { Target } from "../protocol/fleet.ts";
-import { machineOf, mintSessionId, randomId } from "../protocol/ids.ts";
 import { checkMessage } from "../protocol/messages.ts";
 import { NO_USAGE } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
 import type { Connection } from "./connection.ts";
-import { deliver, insist, PATIENCE_MS } from "./deliver.ts";
+import { deliver, PATIENCE_MS, retryUntilDone } from "./deliver.ts";
 import { Follower, type SessionView } from "./follower.ts";
 import { type TurnEvent, TurnReport, type TurnResult } from "./turn-report.ts";
-import { type Enclosure, uploadFiles } from "./upload.ts";
+import { type LocalAttachment, uploadFiles } from "./upload.ts";
 
 export interface Question {
   prompt: string;
   /** A person typed the prompt, so its @mentions and /command are expanded. */
   typed?: boolean;
-  files?: Enclosure[];
+  files?: LocalAttachment[];
   /** Absent: a new session. */
   session?: string;
   /** The session is made if need be, and asking under its id again only fetches the same turn. */
@@ -60,7 +60,9 @@ export async function ask(connection: Connection, machine: Target, question: Que
       `Contact with ${machine.hostname} was lost, and the turn may still be running. "farhand sessions show ${session}" will tell.`,
     );
   const cancel = () =>
-    insist(() => connection.call("session.cancel", { session, turn }), over.signal).catch(result.reject);
+    retryUntilDone(() => connection.call("session.cancel", { session, turn }), over.signal).catch(
+      result.reject,
+    );
 
   const follower = new Follower(connection, session, {
     after: seq - 1,

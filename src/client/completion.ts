@@ -1,5 +1,5 @@
-import type { Params } from "../protocol/api.ts";
 import { mentionOf, typedCommand } from "../protocol/messages.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { CommandInfo } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
 

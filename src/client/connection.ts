@@ -1,3 +1,5 @@
+import { backoff, pause } from "../base/async.ts";
+import { FarhandError, isKind, toFailure } from "../base/errors.ts";
 import {
   type Method,
   type Notice,
@@ -5,9 +7,7 @@ import {
   type Params,
   parseNotice,
   type Result,
-} from "../protocol/api.ts";
-import { backoff, pause } from "../protocol/async.ts";
-import { FarhandError, isKind, toFailure } from "../protocol/errors.ts";
+} from "../protocol/methods.ts";
 import { Peer, type PeerOptions, type Socket } from "../protocol/peer.ts";
 
 const FIRST_REDIAL_MS = 250;

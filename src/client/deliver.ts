@@ -1,14 +1,14 @@
-import type { MACHINE_METHODS, Params, Result } from "../protocol/api.ts";
-import { backoff, pause } from "../protocol/async.ts";
-import { FarhandError, isKind } from "../protocol/errors.ts";
+import { backoff, pause } from "../base/async.ts";
+import { FarhandError, isKind } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { MACHINE_METHODS, Params, Result } from "../protocol/methods.ts";
 import type { Connection } from "./connection.ts";
 
 /** How long a caller waits for a machine that it has lost touch with. */
 export const PATIENCE_MS = LIMITS.heartbeatMs * LIMITS.missedHeartbeats;
 
 /** It says nothing about the call itself, which may well succeed if it is made again. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return isKind(error, "offline", "lost", "rate_limited");
 }
 
@@ -29,7 +29,7 @@ export async function deliver<M extends keyof typeof MACHINE_METHODS>(
       return await connection.call(method, params);
     } catch (error) {
       if (isKind(error, "lost") || sent) lostAt ??= performance.now();
-      if (lostAt === undefined || !isPassing(error)) throw error;
+      if (lostAt === undefined || !isTransient(error)) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), signal);
     if (signal?.aborted || performance.now() - lostAt > PATIENCE_MS) {
@@ -42,13 +42,13 @@ export async function deliver<M extends keyof typeof MACHINE_METHODS>(
 }
 
 /** For a command that is right however late it comes, such as stopping a named turn: waits out an outage too. */
-export async function insist(send: () => Promise<unknown>, over: AbortSignal): Promise<void> {
+export async function retryUntilDone(send: () => Promise<unknown>, over: AbortSignal): Promise<void> {
   for (let attempt = 0; !over.aborted; attempt++) {
     try {
       await send();
       return;
     } catch (error) {
-      if (!isPassing(error)) throw error;
+      if (!isTransient(error)) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), over);
   }

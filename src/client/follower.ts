@@ -1,11 +1,11 @@
-import { backoff } from "../protocol/async.ts";
-import { FarhandError, toFailure } from "../protocol/errors.ts";
+import { backoff } from "../base/async.ts";
+import { FarhandError, toFailure } from "../base/errors.ts";
+import { machineOf } from "../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span } from "../protocol/events.ts";
-import { machineOf } from "../protocol/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { advance, EMPTY_TRANSCRIPT, startingAt, type Transcript } from "../protocol/transcript.ts";
 import type { Connection } from "./connection.ts";
-import { isPassing } from "./deliver.ts";
+import { isTransient } from "./deliver.ts";
 
 /** Live spans kept while a page is on its way. Dropping older ones only costs another page. */
 const MAX_EARLY_SPANS = 256;
@@ -149,7 +149,7 @@ export class Follower {
       more = page?.more;
     }
     this.show(
-      { state: isPassing(problem) ? "offline" : "failed", problem },
+      { state: isTransient(problem) ? "offline" : "failed", problem },
       transcript.seq > 0 ? transcript : shown,
     );
   }

@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { FailureBody, FarhandError, parse, rootCause } from "../protocol/errors.ts";
+import { FailureBody, FarhandError, parse, rootCause } from "../base/errors.ts";
 
 export interface HubRequest<T> {
   method?: string;

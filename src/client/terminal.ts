@@ -1,7 +1,7 @@
-import type { Params } from "../protocol/api.ts";
-import { backoff, pause, untilAborted } from "../protocol/async.ts";
-import { isKind } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
+import { backoff, pause, untilAborted } from "../base/async.ts";
+import { isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import type { Params } from "../protocol/methods.ts";
 import {
   type FinishedCommand,
   TERMINAL,

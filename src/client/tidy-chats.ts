@@ -1,7 +1,7 @@
-import { FarhandError, isKind } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
+import { FarhandError, isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
 import type { Connection } from "./connection.ts";
-import { insist, PATIENCE_MS } from "./deliver.ts";
+import { PATIENCE_MS, retryUntilDone } from "./deliver.ts";
 
 /** `queued`: the hub has it, and passes it on when the machine is next in reach. */
 export type Applied = "done" | "queued";
@@ -31,7 +31,7 @@ async function orQueue(direct: Promise<unknown>, queue: () => Promise<unknown>):
 
 async function throughOutage(queue: () => Promise<unknown>): Promise<void> {
   const patience = AbortSignal.timeout(PATIENCE_MS);
-  await insist(queue, patience);
+  await retryUntilDone(queue, patience);
   if (patience.aborted)
     throw new FarhandError(
       "lost",

@@ -1,4 +1,4 @@
-import type { Failure } from "../protocol/errors.ts";
+import type { Failure } from "../base/errors.ts";
 import type { EventOf, Lowered, SessionEvent, TurnStatus } from "../protocol/events.ts";
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";

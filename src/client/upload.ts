@@ -6,13 +6,13 @@ import { deliver } from "./deliver.ts";
 const BYTES_PER_CALL = 8_192;
 
 /** A file that a person has chosen for a message. */
-export type Enclosure = Upload & { content: Blob };
+export type LocalAttachment = Upload & { content: Blob };
 
 /** Sends one piece at a time, so that no other stream on the link waits long. The machine says where to go on from. */
 export async function uploadFiles(
   connection: Connection,
   session: string,
-  files: readonly Enclosure[],
+  files: readonly LocalAttachment[],
 ): Promise<Upload[]> {
   checkAttachments(files);
   const uploads: Upload[] = [];

@@ -1,4 +1,4 @@
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { askedBy } from "./audit/entries.ts";
 import { type Answerer, endFor, mayAnswer, maySee } from "./gate/answers.ts";
 import type { Caller, DaemonParts, MachineMethods } from "./methods.ts";

@@ -1,9 +1,9 @@
+import { FarhandError, parse } from "../base/errors.ts";
+import { HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../config/config.ts";
 import { gatewayModel } from "../models/gateway.ts";
 import type { Endpoint, Model } from "../models/model.ts";
-import { providerModel } from "../models/provider.ts";
-import { HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../platform/config.ts";
-import { FarhandError, parse } from "../protocol/errors.ts";
-import { usualBaseUrl } from "../protocol/presets.ts";
+import { usualBaseUrl } from "../models/presets.ts";
+import { providerModel } from "../models/providers/provider.ts";
 import { fillHeaders } from "../protocol/provider-headers.ts";
 import type { ThisMachine } from "./machine.ts";
 import type { Message } from "./sessions/turn-queue.ts";

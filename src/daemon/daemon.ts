@@ -1,10 +1,10 @@
-import { keyVariables } from "../platform/config.ts";
+import { FarhandError, messageOf } from "../base/errors.ts";
+import { keyVariables } from "../config/config.ts";
+import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
-import type { Paths } from "../platform/paths.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/reaper.ts";
 import { tryLock } from "../platform/sqlite.ts";
-import { FarhandError, messageOf } from "../protocol/errors.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
@@ -74,8 +74,8 @@ export async function startDaemon({
 
   const store = new SessionStore(paths.sessions);
   const reaper = new Reaper(reapCommand);
-  const environment = (shunned: readonly string[] = []) =>
-    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], shunned });
+  const environment = (excludedRoots: readonly string[] = []) =>
+    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], excludedRoots });
   const [jobs, shells] = [
     new Jobs(environment, reaper, machine.sandbox),
     new Shells(environment, reaper, machine.masker),
@@ -150,6 +150,6 @@ function reportProtection(machine: ThisMachine, log: Log): void {
     machine.config().sandbox === "require" ? "No command will run" : "Commands are not confined";
   if (why) log.warn(`${outcome}: ${why}.`);
   else log.info("The sandbox works.");
-  const { mistake } = machine.rules();
-  if (mistake) log.warn(`No work is taken until this is fixed: ${mistake}`);
+  const { loadError } = machine.rules();
+  if (loadError) log.warn(`No work is taken until this is fixed: ${loadError}`);
 }

@@ -1,6 +1,6 @@
+import { pause } from "../base/async.ts";
+import { type Failure, FarhandError } from "../base/errors.ts";
 import type { Log } from "../platform/log.ts";
-import { pause } from "../protocol/async.ts";
-import { type Failure, FarhandError } from "../protocol/errors.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
 import type { ActiveSession, ActiveSessions, TurnRunner } from "./sessions/active-sessions.ts";
 

@@ -1,14 +1,13 @@
 import { join } from "node:path";
-import { type Config, configReader } from "../platform/config.ts";
-import { type Credentials, machineIdentity, readCredentials, thisHostname } from "../platform/credentials.ts";
-import type { Paths } from "../platform/paths.ts";
-import { oncePerPass } from "../platform/per-pass.ts";
+import { type Config, configReader } from "../config/config.ts";
+import { type Credentials, machineIdentity, readCredentials, thisHostname } from "../config/credentials.ts";
+import { machineMasker } from "../config/mask-key.ts";
+import type { Paths } from "../config/paths.ts";
+import { permissionsPlace } from "../config/permissions.ts";
 import { Sandbox } from "../platform/sandbox/sandbox.ts";
 import type { Policy } from "../policy/types.ts";
 import type { Masker } from "../secrets/masker.ts";
-import { permissionsPlace } from "./gate/permissions-file.ts";
 import { gatherPolicy, rulesReader } from "./gate/policy.ts";
-import { machineMasker } from "./mask-key.ts";
 
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {
@@ -17,7 +16,7 @@ export interface ThisMachine {
   masker: Masker;
   config(): Config;
   credentials(): Credentials | undefined;
-  rules(): Pick<Policy, "rules" | "mistake">;
+  rules(): Pick<Policy, "rules" | "loadError">;
   policy(): Policy;
   /** As it was found at the start: one that works, or why none does. */
   sandbox: Sandbox | string;
@@ -39,4 +38,19 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
     hostname: () => thisHostname(paths, credentials()),
   };
   return machine;
+}
+
+/** One call can need the same file many times. This reads it once, and forgets it before the next I/O event. */
+export function oncePerPass<T>(read: () => T): () => T {
+  let kept: { value: T } | undefined;
+  const forget = () => {
+    kept = undefined;
+  };
+  return () => {
+    if (kept) return kept.value;
+    kept = { value: read() };
+    // A tick that is queued from a microtask runs after the last of them.
+    queueMicrotask(() => process.nextTick(forget));
+    return kept.value;
+  };
 }

@@ -1,8 +1,8 @@
-import { dispatch, type Handlers, type MACHINE_METHODS, type Result } from "../protocol/api.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
+import type { Person } from "../base/ids.ts";
 import type { Role } from "../protocol/events.ts";
 import type { Call } from "../protocol/frames.ts";
-import type { Person } from "../protocol/ids.ts";
+import { dispatch, type Handlers, type MACHINE_METHODS, type Result } from "../protocol/methods.ts";
 import type { Peer } from "../protocol/peer.ts";
 import type { Jobs } from "../tools/commands/job-table.ts";
 import { storePiece } from "./attachments/uploads.ts";
@@ -40,7 +40,7 @@ export type Caller = {
   /** The machine that is calling on their behalf. */
   via?: string;
   grant?: string;
-  /** As in the hub's `Stamp`. */
+  /** As in the hub's `CallerIdentity`. */
   lease?: string;
   share?: string;
   /** The session that the call is about was shared with them on the hub. */

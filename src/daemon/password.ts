@@ -1,9 +1,9 @@
 import { rmSync } from "node:fs";
 import * as z from "zod";
+import { FarhandError } from "../base/errors.ts";
+import type { Paths } from "../config/paths.ts";
 import { readJson, writeJson } from "../platform/files.ts";
-import { hashPassword, isPassword, PasswordHash } from "../platform/password-hash.ts";
-import type { Paths } from "../platform/paths.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { hashPassword, isPassword, PasswordHash } from "../platform/hashes.ts";
 import type { ThisMachine } from "./machine.ts";
 
 const UNLOCK_MS = 24 * 60 * 60 * 1000;

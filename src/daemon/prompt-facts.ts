@@ -1,14 +1,14 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { PromptFacts } from "../agent/prompt.ts";
+import { FarhandError } from "../base/errors.ts";
 import { readBytes } from "../platform/files.ts";
-import { describeSudo } from "../platform/sudo.ts";
+import { describeSudo } from "../platform/processes/sudo.ts";
 import { accountName, describeSystem } from "../platform/system.ts";
-import { decide } from "../policy/decide.ts";
-import { gate } from "../policy/steps.ts";
+import { decide } from "../policy/decide/decide.ts";
+import { gate } from "../policy/decide/steps.ts";
 import type { Situation } from "../policy/types.ts";
-import { FarhandError } from "../protocol/errors.ts";
-import { decodeFile, NOT_UTF8, withRemark } from "../tools/text.ts";
+import { decodeFile, NOT_UTF8, withRemark } from "../tools/output/text.ts";
 import { locatePath } from "./gate/policy.ts";
 import type { ThisMachine } from "./machine.ts";
 

@@ -1,9 +1,9 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
+import { pause } from "../base/async.ts";
 import { errorCode } from "../platform/files.ts";
 import type { Log } from "../platform/log.ts";
-import { pause } from "../protocol/async.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { DaemonParts } from "./methods.ts";
 import { deleteSession, terminalsOf } from "./sessions/deletion.ts";

@@ -1,6 +1,6 @@
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
+import { TokenBucket } from "../base/token-bucket.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { TokenBucket } from "../protocol/token-bucket.ts";
 import type { ThisMachine } from "./machine.ts";
 
 /** Bounds each person's calls, so that one runaway script leaves the machine to the others. */

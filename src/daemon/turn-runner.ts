@@ -1,7 +1,7 @@
 import { compact, findCut } from "../agent/compaction.ts";
 import { runSingle, runTurn } from "../agent/loop.ts";
 import { coordinatorPrompt, systemPrompt } from "../agent/prompt.ts";
-import { realPath } from "../platform/real-path.ts";
+import { realPath } from "../platform/files.ts";
 import { leastOf } from "../policy/limits.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { Mode } from "../protocol/modes.ts";

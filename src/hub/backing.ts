@@ -1,5 +1,5 @@
+import { FarhandError } from "../base/errors.ts";
 import type { Log } from "../platform/log.ts";
-import { FarhandError } from "../protocol/errors.ts";
 import { type Bus, inProcessBus } from "./relay/bus.ts";
 import { readSetting } from "./store/settings.ts";
 import type { Db } from "./store/tables.ts";

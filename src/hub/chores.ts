@@ -1,6 +1,6 @@
+import { pause } from "../base/async.ts";
+import { messageOf } from "../base/errors.ts";
 import type { Log } from "../platform/log.ts";
-import { pause } from "../protocol/async.ts";
-import { messageOf } from "../protocol/errors.ts";
 import { StoreError } from "./store/failures.ts";
 
 /** The work that a hub repeats for as long as it runs. */

@@ -1,8 +1,8 @@
-import { heartbeatMs } from "../platform/heartbeat.ts";
+import { messageOf } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import { heartbeatMs } from "../config/heartbeat.ts";
+import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
-import type { Paths } from "../platform/paths.ts";
-import { messageOf } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
 import { type Backing, openBus } from "./backing.ts";
 import { Chores } from "./chores.ts";
 import type { HubContext } from "./context.ts";

@@ -1,5 +1,5 @@
-import { pause } from "../protocol/async.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { pause } from "../base/async.ts";
+import { FarhandError } from "../base/errors.ts";
 import type { HubContext } from "./context.ts";
 import { closeEpochsOf } from "./machines/presence.ts";
 import { exclusively } from "./store/locks.ts";

@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import cookies from "@fastify/cookie";
 import websockets from "@fastify/websocket";
 import fastify, { type FastifyError } from "fastify";
-import { type ErrorKind, type Failure, FarhandError, toFailure } from "../protocol/errors.ts";
+import { type ErrorKind, type Failure, FarhandError, toFailure } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { readAudit } from "./audit.ts";
 import { hubFault } from "./auth/accept-peer.ts";
@@ -16,12 +16,12 @@ import { setAgents } from "./auth/switches.ts";
 import type { HubContext } from "./context.ts";
 import { gatewayRoutes } from "./gateway/gateway.ts";
 import { modelRoutes } from "./gateway/model-routes.ts";
-import { errandRoutes } from "./http/errand-routes.ts";
 import { fleetRoutes } from "./http/fleet-routes.ts";
 import { type Handlers, serveTable } from "./http/handlers.ts";
 import { cannotListen } from "./http/listen.ts";
 import { openApiDocument } from "./http/openapi.ts";
 import { readinessRoutes } from "./http/readiness.ts";
+import { taskRoutes } from "./http/task-routes.ts";
 import { Traffic } from "./http/traffic.ts";
 import { reportRoutes } from "./ledger/reports.ts";
 import type { Links } from "./machines/links.ts";
@@ -44,7 +44,7 @@ const HANDLERS: Handlers = {
   ...gatewayRoutes,
   ...reportRoutes,
   ...fleetRoutes,
-  ...errandRoutes,
+  ...taskRoutes,
   ...pushRoutes,
   ...readinessRoutes,
   "agents.set": ({ on }, visit) => setAgents(visit, on),

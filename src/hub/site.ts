@@ -1,6 +1,6 @@
 import { isIP, isIPv6 } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
-import { isLoopback } from "../protocol/network.ts";
+import { isLoopback } from "../base/loopback.ts";
 
 const EVERYWHERE = ["0.0.0.0", "::"];
 

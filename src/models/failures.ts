@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import * as z from "zod";
-import { type Failure, isKind, rootCause, toFailure } from "../protocol/errors.ts";
-import { parseObject } from "./json-object.ts";
+import { type Failure, isKind, rootCause, toFailure } from "../base/errors.ts";
+import { parseObject } from "../base/json.ts";
 import { type Endpoint, ModelError } from "./model.ts";
 
 const MAX_DETAIL_LENGTH = 600;

@@ -1,10 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
-import { FailureBody, FarhandError, isKind, parse, rootCause } from "../protocol/errors.ts";
-import { type GatewayCall, GatewayEvent } from "../protocol/gateway.ts";
+import { FailureBody, FarhandError, isKind, parse, rootCause } from "../base/errors.ts";
 import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
+import { type GatewayCall, GatewayEvent } from "../protocol/model.ts";
 import { postJson, readEvents } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
 import { withWatchdog } from "./watchdog.ts";

@@ -2,7 +2,7 @@ import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { finished } from "node:stream/promises";
 import { createParser } from "eventsource-parser";
-import { deferred } from "../protocol/async.ts";
+import { deferred } from "../base/async.ts";
 import type { Endpoint } from "./model.ts";
 
 const LINGER_MS = 1_000;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { untilAborted } from "../protocol/async.ts";
+import { untilAborted } from "../base/async.ts";
 import { MIN_CONTEXT, USUAL_CONTEXT } from "../protocol/model.ts";
 import { urlUnder } from "./http.ts";
 import { KNOWN_CONTEXTS } from "./known-contexts.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { parseObject } from "../base/json.ts";
 import { explain, refusal } from "./failures.ts";
 import { headersFor, urlUnder } from "./http.ts";
-import { parseObject } from "./json-object.ts";
 import { type Endpoint, ModelError } from "./model.ts";
 
 type Provider = Omit<Endpoint, "model">;

@@ -1,4 +1,4 @@
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import type { ModelDelta, ModelReply, ModelRequest, ProviderType, Usage } from "../protocol/model.ts";
 
 export interface CallOptions {

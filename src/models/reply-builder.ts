@@ -1,7 +1,6 @@
-import { shapeOf } from "../protocol/json-shape.ts";
+import { parseObject, shapeOf } from "../base/json.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelDelta, ModelReply, ProviderData, ReplyPart } from "../protocol/model.ts";
-import { parseObject } from "./json-object.ts";
 import { ModelError } from "./model.ts";
 
 /** Far past any model's output limit, and well within what a link can carry. */

@@ -1,5 +1,5 @@
-import { backoff, pause } from "../protocol/async.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { backoff, pause } from "../base/async.ts";
+import { FarhandError } from "../base/errors.ts";
 import { GAVE_UP, isOverflow } from "./failures.ts";
 import { ModelError } from "./model.ts";
 

@@ -1,4 +1,4 @@
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 
 type Fields = Record<string, string | number | undefined>;
 

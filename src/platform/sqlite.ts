@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
-import { FarhandError, messageOf } from "../protocol/errors.ts";
+import { FarhandError, messageOf } from "../base/errors.ts";
 import { makeParentFolder } from "./files.ts";
 
 export type Database = DatabaseSyncInstance;

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { homedir, release, type, userInfo } from "node:os";
 import { parseEnv } from "node:util";
-import { readText } from "./files.ts";
-import { realPath } from "./real-path.ts";
+import { readText, realPath } from "./files.ts";
 
 /** The distribution where there is one, such as "Debian GNU/Linux 12 (bookworm)", and the kernel otherwise. */
 export function describeSystem(): string {

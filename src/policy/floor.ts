@@ -1,5 +1,6 @@
+import type { PathAccess } from "./paths.ts";
 import { isUnderAny } from "./paths.ts";
-import type { PathAccess, Policy, Verdict } from "./types.ts";
+import type { Policy, Verdict } from "./types.ts";
 
 // Case is ignored throughout, because some disks ignore it.
 const CLOSED = [

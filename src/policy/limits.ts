@@ -1,7 +1,8 @@
 import type { Role } from "../protocol/events.ts";
 import { MODES, type Mode } from "../protocol/modes.ts";
+import type { PathAccess } from "./paths.ts";
 import { isUnderAny } from "./paths.ts";
-import type { Authority, PathAccess, Policy } from "./types.ts";
+import type { Authority, Policy } from "./types.ts";
 
 /** The machine's ceiling wins over a remote caller's higher request. */
 export function effectiveMode(requested: Mode, role: Role, { remote }: Policy): Mode {
@@ -18,11 +19,11 @@ export function leastOf<Writer extends Authority>(first: Writer, ...others: Writ
 }
 
 /** Why the machine takes no work from this caller, if it doesn't. */
-export function callerRefusal(role: Role, { hostname, remote, mistake }: Policy): string | undefined {
+export function callerRefusal(role: Role, { hostname, remote, loadError }: Policy): string | undefined {
   if (role !== "local" && !remote.enabled) {
     return `${hostname} takes no remote work. Run "farhand remote enable --root DIR" on that machine.`;
   }
-  return mistake && `${hostname} takes no work until its rules are fixed. ${mistake}`;
+  return loadError && `${hostname} takes no work until its rules are fixed. ${loadError}`;
 }
 
 /** Why the caller may not work in this directory, if they may not. */

@@ -33,3 +33,25 @@ export function lastSegment(path: string): string {
 export function expandHome(path: string, home: string): string {
   return path.replace(/^~(?=\/|$)/, () => home);
 }
+
+/** What judging a command line needs to know of the file system. */
+export interface Disk {
+  realPath(path: string): string;
+  /** The names in a directory. Undefined: there are too many to judge. */
+  list(directory: string): string[] | undefined;
+  /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
+  isPublic(path: string): boolean;
+  /** Whether /undo could keep a copy of what is at a real path. True if nothing is. */
+  canCopy(path: string): boolean;
+  /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
+  tameRepository(directory: string): string | undefined;
+}
+
+/** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
+export interface PathAccess {
+  kind: "read" | "write";
+  path: string;
+  named: string;
+  /** It is only listed or measured, and nothing in a file is read. */
+  names?: boolean;
+}

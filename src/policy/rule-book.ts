@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
+import type { Disk, PathAccess } from "./paths.ts";
 import { expandHome, isUnder, lastSegment, normalise } from "./paths.ts";
 import type { GateMode, Permissions, Rule, RuleList, Subject } from "./rule-grammar.ts";
-import type { Disk, PathAccess } from "./types.ts";
 import { fitsPieces } from "./wildcard.ts";
 
 interface TextRule extends Rule {

@@ -1,5 +1,5 @@
 import leven from "leven";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 
 export const GATE_MODES = ["default", "strict", "bypass"] as const;
 export type GateMode = (typeof GATE_MODES)[number];

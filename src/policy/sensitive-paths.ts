@@ -1,6 +1,7 @@
 import { credentialName } from "./credential-files.ts";
+import type { PathAccess } from "./paths.ts";
 import { isUnder, lastSegment } from "./paths.ts";
-import type { PathAccess, Policy } from "./types.ts";
+import type { Policy } from "./types.ts";
 
 /** What is written to these later runs or instructs an agent, with nobody having asked for it. */
 const SELF_STARTING = [

@@ -1,16 +1,8 @@
 import type { Confinement, Effect } from "../protocol/effects.ts";
 import type { Role } from "../protocol/events.ts";
 import type { Mode, Scope } from "../protocol/modes.ts";
+import type { Disk, PathAccess } from "./paths.ts";
 import type { RuleBook } from "./rule-book.ts";
-
-/** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
-export interface PathAccess {
-  kind: "read" | "write";
-  path: string;
-  named: string;
-  /** It is only listed or measured, and nothing in a file is read. */
-  names?: boolean;
-}
 
 export type CommandAccess = Extract<Effect, { kind: "command" }>;
 export type Access = PathAccess | Exclude<Effect, { path: string }>;
@@ -20,19 +12,6 @@ export interface Call {
   accesses: readonly Access[];
   /** A person typed it. */
   typed?: boolean;
-}
-
-/** What judging a command line needs to know of the file system. */
-export interface Disk {
-  realPath(path: string): string;
-  /** The names in a directory. Undefined: there are too many to judge. */
-  list(directory: string): string[] | undefined;
-  /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
-  isPublic(path: string): boolean;
-  /** Whether /undo could keep a copy of what is at a real path. True if nothing is. */
-  canCopy(path: string): boolean;
-  /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
-  tameRepository(directory: string): string | undefined;
 }
 
 /** The machine's side of a decision. Every path in it is real. */
@@ -53,7 +32,7 @@ export interface Policy {
   sandbox: "working" | "none" | "broken" | "missing";
   rules: RuleBook;
   /** Why permissions.yaml could not be read. Absent: it could. */
-  mistake?: string;
+  loadError?: string;
   remote: {
     enabled: boolean;
     scope: Scope;

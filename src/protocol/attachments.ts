@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FarhandError } from "./errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "./limits.ts";
 
 /** A file that a window uploads for a message. The window chooses its id. */

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { Person } from "../base/ids.ts";
 import { CONFINEMENTS } from "./effects.ts";
 import { Target } from "./fleet.ts";
-import { Person } from "./ids.ts";
 import { LIMITS } from "./limits.ts";
 import { Mode } from "./modes.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FarhandError } from "./errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import type { Usage } from "./model.ts";
 
 const MILLION = 1_000_000;

@@ -1,10 +1,11 @@
 import * as z from "zod";
+import { Failure } from "../base/errors.ts";
+import { Person, SessionId } from "../base/ids.ts";
 import { Attachment, Mention } from "./attachments.ts";
 import { ApprovalCard, CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "./cards.ts";
 import { CONFINEMENTS } from "./effects.ts";
-import { Failure } from "./errors.ts";
 import { FleetResult, Target } from "./fleet.ts";
-import { Person, SessionId } from "./ids.ts";
+import { LIMITS } from "./limits.ts";
 import { Effort, type Extra, type ProviderData, Usage } from "./model.ts";
 import { Mode } from "./modes.ts";
 
@@ -229,4 +230,21 @@ export type Earlier = z.infer<typeof Earlier>;
 
 export function withoutDeltas<T extends Span>(span: T): T {
   return { ...span, events: span.events.filter(({ type }) => type !== "delta") };
+}
+
+/** How many events to measure for one page. */
+export const PAGE_CANDIDATES = 2_000;
+
+/** Where a page ends, given the sizes of the next events and the log's head. */
+export function pageEnd(candidates: readonly { seq: number; bytes: number }[], head: number) {
+  let total = 0;
+  let taken = 0;
+  for (const { bytes } of candidates) {
+    total += bytes;
+    if (total > LIMITS.pageBytes && taken > 0) break;
+    taken++;
+  }
+  const whole = taken === candidates.length && taken < PAGE_CANDIDATES;
+  const through = whole ? head : Math.min(head, candidates[taken - 1]?.seq ?? head);
+  return { through, more: through < head };
 }

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { Failure, FarhandError, parse } from "./errors.ts";
-import { shapeOf } from "./json-shape.ts";
+import { Failure, FarhandError, parse } from "../base/errors.ts";
+import { shapeOf } from "../base/json.ts";
 import { LIMITS } from "./limits.ts";
-import { Stamp } from "./records.ts";
+import { CallerIdentity } from "./records.ts";
 
 /** Raised only for a change that an older peer cannot ignore. Additions are capabilities. */
 export const PROTOCOL = {
@@ -30,7 +30,7 @@ const Call = z.object({
   method: z.string(),
   params: z.unknown(),
   /** Added by the hub when it forwards. Absent: the call is the sender's own. */
-  caller: Stamp.optional(),
+  caller: CallerIdentity.optional(),
 });
 export type Call = z.infer<typeof Call>;
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MachineId, Person } from "./ids.ts";
+import { MachineId, Person } from "../base/ids.ts";
 import { ProviderType } from "./model.ts";
 import { ProviderHeaders } from "./provider-headers.ts";
 import { Hostname } from "./records.ts";
@@ -12,7 +12,7 @@ export const ROUTES = {
   personalGateway: "api/v1/gateway/personal",
   lentModels: "api/v1/gateway/models",
   auditHead: "api/v1/audit-head",
-  windowSocket: "api/v1/socket",
+  clientSocket: "api/v1/socket",
   onwardSocket: "api/v1/onward",
   machineLink: "api/v1/link",
 } as const;

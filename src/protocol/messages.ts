@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FarhandError } from "./errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import type { SessionEvent } from "./events.ts";
 import { LIMITS } from "./limits.ts";
 

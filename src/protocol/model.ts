@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Failure } from "../base/errors.ts";
 
 export const PROVIDER_TYPES = ["openai-compatible", "anthropic", "openai", "google"] as const;
 
@@ -129,3 +130,24 @@ export const ModelReply = z.object({
   usage: Usage.optional(),
 });
 export type ModelReply = z.infer<typeof ModelReply>;
+
+export const GatewayCall = z.object({
+  /** The hub's name for the model. Absent: the hub's default. */
+  model: z.string().optional(),
+  request: ModelRequest,
+});
+export type GatewayCall = z.infer<typeof GatewayCall>;
+
+/** The answer is server-sent events, each holding one of these. It ends with a reply or a failure. */
+export const GatewayEvent = z.object({
+  delta: ModelDelta.optional(),
+  reply: ModelReply.optional(),
+  failure: Failure.extend({
+    retryable: z.boolean(),
+    /** Absent: the provider named no time. */
+    retry_after_ms: z.number().optional(),
+    /** How many tokens the model takes. Absent: not known. */
+    context: z.number().optional(),
+  }).optional(),
+});
+export type GatewayEvent = z.infer<typeof GatewayEvent>;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { FarhandError } from "./errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "./limits.ts";
 import { Peer } from "./peer.ts";
 

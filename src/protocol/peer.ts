@@ -1,6 +1,5 @@
-import { type Method, type Notice, type NoticeName, type Params, parseResult, type Result } from "./api.ts";
-import { type Deferred, deferred } from "./async.ts";
-import { FarhandError, toFailure } from "./errors.ts";
+import { type Deferred, deferred } from "../base/async.ts";
+import { FarhandError, toFailure } from "../base/errors.ts";
 import { type Span, withoutDeltas } from "./events.ts";
 import {
   CAPABILITIES,
@@ -13,7 +12,15 @@ import {
   PROTOCOL,
 } from "./frames.ts";
 import { LIMITS } from "./limits.ts";
-import type { Stamp } from "./records.ts";
+import {
+  type Method,
+  type Notice,
+  type NoticeName,
+  type Params,
+  parseResult,
+  type Result,
+} from "./methods.ts";
+import type { CallerIdentity } from "./records.ts";
 
 /** An open WebSocket, a browser's or one from `ws`. */
 export interface Socket {
@@ -79,7 +86,7 @@ export class Peer {
   }
 
   /** Makes a call without reading it or its answer, so that fields from newer peers pass through. */
-  async forward(method: string, params: unknown, caller?: Stamp): Promise<unknown> {
+  async forward(method: string, params: unknown, caller?: CallerIdentity): Promise<unknown> {
     if (this.reason) throw new FarhandError("offline", this.reason.message);
     const id = ++this.lastCall;
     const frames = encode({ type: "call", id, method, params, caller });

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FarhandError, parse } from "./errors.ts";
+import { FarhandError, parse } from "../base/errors.ts";
 
 /** The connection sets these itself. */
 const RESERVED = /^(host|connection|content-(length|type)|transfer-encoding)$/i;

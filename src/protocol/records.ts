@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { MachineId, Person, SessionId } from "../base/ids.ts";
 import { SessionKind } from "./events.ts";
-import { MachineId, Person, SessionId } from "./ids.ts";
 
 /** Who made a remote call, as the hub authenticated them. Only a stamp on a machine's own link counts. */
-export const Stamp = Person.extend({
+export const CallerIdentity = Person.extend({
   /** An admin of the machine's workspace. */
   admin: z.boolean(),
   /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
@@ -17,7 +17,7 @@ export const Stamp = Person.extend({
   /** With a guest's message: a lease that ends with the share. The message is withdrawn then, if it still waits. */
   share: z.string().optional(),
 });
-export type Stamp = z.infer<typeof Stamp>;
+export type CallerIdentity = z.infer<typeof CallerIdentity>;
 
 /** Commas, globs and `=` are left out because they mean something in a list of machines. */
 export const Hostname = z
@@ -112,3 +112,14 @@ export const CommandInfo = z.object({
   hint: z.string().optional(),
 });
 export type CommandInfo = z.infer<typeof CommandInfo>;
+
+/** A machine or its result, either of which may have a friendly name. */
+export interface Named {
+  hostname: string;
+  name?: string | null;
+}
+
+/** What a person calls a machine. */
+export function nameOf({ name, hostname }: Named): string {
+  return name ?? hostname;
+}

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { CommandId, MachineId, SessionId } from "./ids.ts";
+import { CommandId, MachineId, SessionId } from "../base/ids.ts";
 
 export const TERMINAL = {
   maxCols: 500,

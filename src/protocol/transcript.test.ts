@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { mintSessionId } from "./ids.ts";
+import { mintSessionId } from "../base/ids.ts";
 import { advance, EMPTY_TRANSCRIPT, fold, openCards } from "./transcript.ts";
 
 const session = mintSessionId("00000000-0000-0000-0000-000000000000");

@@ -1,5 +1,5 @@
+import type { Failure } from "../base/errors.ts";
 import type { Confinement } from "./effects.ts";
-import type { Failure } from "./errors.ts";
 import {
   type Earlier,
   type EventOf,

@@ -1,4 +1,4 @@
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { type Masker, mapStrings } from "./masker.ts";
 import { MASK } from "./span.ts";
 

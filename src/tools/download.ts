@@ -1,4 +1,4 @@
-import { FarhandError, rootCause } from "../protocol/errors.ts";
+import { FarhandError, rootCause } from "../base/errors.ts";
 
 const MAX_BYTES = 2_000_000;
 const PATIENCE_MS = 30_000;

@@ -2,24 +2,9 @@ import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { attend } from "./commands/attend.ts";
+import { CommandText, Unconfined } from "./commands/input.ts";
 import type { Jobs } from "./commands/job-table.ts";
-import { withRemark } from "./text.ts";
-
-export const CommandText = z
-  .string()
-  .min(1)
-  .refine((text) => !text.includes("\0"), "a command can't hold a NUL")
-  .refine(
-    (text) => Buffer.byteLength(text) <= LIMITS.commandBytes,
-    "over 120 kB; write a script and run that",
-  );
-
-export const Unconfined = z
-  .boolean()
-  .nullish()
-  .describe(
-    "Rarely needed: ask to run outside the sandbox, after a result says that the command went on without something.",
-  );
+import { withRemark } from "./output/text.ts";
 
 const Input = z.object({
   command: CommandText,

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { defineTool, type ToolContext } from "../agent/tool.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { applyChange, type Change, previewChange, readForChange } from "./files/change.ts";
 import { MaskedFile } from "./files/masked-file.ts";
 import { Path } from "./files/path.ts";
-import { encodeLike, isLegacy } from "./text.ts";
+import { encodeLike, isLegacy } from "./output/text.ts";
 
 const Input = z.object({ path: Path, content: z.string() });
 

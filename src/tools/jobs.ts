@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { titleOf } from "../protocol/messages.ts";
 import { attend } from "./commands/attend.ts";
 import type { Jobs } from "./commands/job-table.ts";
-import { withRemark } from "./text.ts";
+import { withRemark } from "./output/text.ts";
 
 const Input = z.object({
   operation: z.enum(["list", "read", "end"]).default("list"),

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { existingDirectory, Path } from "./files/path.ts";
-import { withRemark } from "./text.ts";
+import { withRemark } from "./output/text.ts";
 
 const PAGE_ENTRIES = 1_500;
 /** It leaves room for the remark. */

@@ -1,14 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { KEY_LINES } from "../secrets/key-blocks.ts";
 import type { Masker } from "../secrets/masker.ts";
 import { ByteReader } from "./files/byte-reader.ts";
 import { formatOf, openToRead } from "./files/format.ts";
 import { notFound, Path, regularFileSize } from "./files/path.ts";
-import { encodingOf, NOT_UTF8, showNuls, withRemark } from "./text.ts";
+import { encodingOf, NOT_UTF8, showNuls, withRemark } from "./output/text.ts";
 
 /** Both leave room for the remarks. */
 const MAX_BYTES = LIMITS.toolOutputBytes - 500;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
 import { Path } from "./files/path.ts";
-import { clipAndSave } from "./long-output.ts";
+import { clipAndSave } from "./output/long-output.ts";
 
 /** Gives a skill's instructions, or another file of its folder. Throws if the caller may not have it. */
 export type SkillLoader = (name: string, file?: string) => string;

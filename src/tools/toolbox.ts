@@ -1,10 +1,10 @@
 import type { Tool } from "../agent/tool.ts";
-import type { Config } from "../platform/config.ts";
+import type { Config } from "../config/config.ts";
 import { askUser } from "./ask-user.ts";
 import type { Jobs } from "./commands/job-table.ts";
 import { askingTools } from "./dispatch/ask-agents.ts";
 import { connectTool } from "./dispatch/connect.ts";
-import type { Fleet } from "./dispatch/fleet.ts";
+import type { Fleet } from "./dispatch/scope.ts";
 import { sshSession } from "./dispatch/ssh-session.ts";
 import { executeCommand } from "./execute-command.ts";
 import { fileEdit } from "./file-edit.ts";

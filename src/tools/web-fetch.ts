@@ -2,12 +2,12 @@ import { MIMEType } from "node:util";
 import { legacyHookDecode, normalizeEncoding } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
 import { HttpUrl } from "../protocol/http.ts";
 import { download } from "./download.ts";
 import { htmlToText } from "./html.ts";
-import { clipAndSave } from "./long-output.ts";
-import { showNuls, withRemark } from "./text.ts";
+import { clipAndSave } from "./output/long-output.ts";
+import { showNuls, withRemark } from "./output/text.ts";
 
 const MAX_REDIRECTS = 5;
 

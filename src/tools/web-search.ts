@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { clipOutput } from "../agent/clip.ts";
 import { defineTool } from "../agent/tool.ts";
-import type { Config } from "../platform/config.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { FarhandError } from "../base/errors.ts";
+import type { Config } from "../config/config.ts";
 import { download } from "./download.ts";
 
 const MAX_RESULTS = 10;

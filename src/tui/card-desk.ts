@@ -1,16 +1,16 @@
+import { isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import { mergeCards, type Placed, place } from "../client/cards.ts";
 import { deliver } from "../client/deliver.ts";
-import { plainText } from "../client/describe.ts";
-import { mergeCards, type Placed, place } from "../client/merge-cards.ts";
+import { plainText } from "../present/text.ts";
 import type { Answer } from "../protocol/cards.ts";
-import { isKind } from "../protocol/errors.ts";
 import type { Target } from "../protocol/fleet.ts";
-import { randomId } from "../protocol/ids.ts";
 import { openCards } from "../protocol/transcript.ts";
 import { cardBody, waysToAnswer } from "./card-flows.ts";
 import type { Chat } from "./chat.ts";
 import type { Dialogs } from "./dialogs.ts";
 import { accent, bold, wrap } from "./lines.ts";
-import type { Reach } from "./reach.ts";
+import type { SessionLocator } from "./reach.ts";
 
 type Alike = [Placed, ...Placed[]];
 
@@ -21,7 +21,7 @@ export class CardDesk {
 
   constructor(
     private readonly dialogs: Dialogs,
-    private readonly reach: Reach,
+    private readonly reach: SessionLocator,
     private readonly onFailure: (error: unknown) => void,
   ) {}
 

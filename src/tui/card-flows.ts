@@ -1,9 +1,9 @@
-import { plainText, revealText } from "../client/describe.ts";
+import { formatCard } from "../present/node/card.ts";
+import { plainText, revealText } from "../present/text.ts";
 import { type Answer, type ApprovalCard, needsApprover, type OwnCard } from "../protocol/cards.ts";
 import type { Body } from "./dialogs.ts";
 import { bold, markdown, wrap } from "./lines.ts";
 import type { Entry } from "./menu.ts";
-import { formatCard } from "./text/card.ts";
 
 /** One way to answer a card. With `writes`, the person's words go into that field of the answer. */
 export interface Way extends Entry {

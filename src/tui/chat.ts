@@ -1,9 +1,9 @@
-import type { Offer, Switch } from "../client/choices.ts";
+import { isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
 import { deliver } from "../client/deliver.ts";
 import { Follower, type SessionView } from "../client/follower.ts";
-import { type Enclosure, uploadFiles } from "../client/upload.ts";
-import { isKind } from "../protocol/errors.ts";
-import { randomId } from "../protocol/ids.ts";
+import { type LocalAttachment, uploadFiles } from "../client/upload.ts";
+import type { Offer, Switch } from "../present/choices.ts";
 import { checkMessage } from "../protocol/messages.ts";
 import type { Transcript } from "../protocol/transcript.ts";
 import type { Opened } from "./reach.ts";
@@ -47,7 +47,7 @@ export class Chat {
   }
 
   /** Messages go one at a time, so that they arrive in the order written. */
-  async send(text: string, files: readonly Enclosure[]): Promise<void> {
+  async send(text: string, files: readonly LocalAttachment[]): Promise<void> {
     checkMessage(text, files.length);
     const { connection, session, login } = this.opened;
     const id = this.doubtful.get(text) ?? randomId();

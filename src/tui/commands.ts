@@ -1,8 +1,8 @@
-import { choicesFor, type Setting, switchNamed } from "../client/choices.ts";
+import { FarhandError } from "../base/errors.ts";
+import { timeAgo } from "../base/time.ts";
 import { WINDOW_COMMANDS } from "../client/completion.ts";
-import { timeAgo } from "../client/describe.ts";
-import { encloseFiles } from "../platform/enclose.ts";
-import { FarhandError } from "../protocol/errors.ts";
+import { readLocalAttachments } from "../client/node/attachments.ts";
+import { choicesFor, type Setting, switchNamed } from "../present/choices.ts";
 import type { TerminalChat } from "./terminal-chat.ts";
 
 export const TERMINAL_COMMANDS = {
@@ -51,7 +51,7 @@ const COMMANDS: Record<keyof typeof TERMINAL_COMMANDS, Command> = {
     // A terminal quotes or escapes the path of a file that is dropped on it.
     const bare =
       /^(["'])(.*)\1$/.exec(required(path, "/attach screenshot.png"))?.[2] ?? path.replace(/\\(.)/g, "$1");
-    app.files.push(...encloseFiles([bare], app.files));
+    app.files.push(...readLocalAttachments([bare], app.files));
     return undefined;
   },
   remote,

@@ -1,5 +1,5 @@
 import { decodeKittyPrintable, fuzzyFilter, Input, matchesKey, type TUI } from "@mariozechner/pi-tui";
-import { deferred, untilAborted } from "../protocol/async.ts";
+import { deferred, untilAborted } from "../base/async.ts";
 import { newEditor } from "./composer.ts";
 import { accent, dim } from "./lines.ts";
 import { type Entry, Menu } from "./menu.ts";

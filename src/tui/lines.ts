@@ -5,8 +5,8 @@ import {
   visibleWidth,
   wrapTextWithAnsi,
 } from "@mariozechner/pi-tui";
-import { plainText } from "../client/describe.ts";
-import { paint, type Style } from "../platform/paint.ts";
+import { paint, type Style } from "../present/node/paint.ts";
+import { plainText } from "../present/text.ts";
 
 const styled = (style: Style) => (text: string) => paint(style, text);
 export const [dim, bold, accent, warning, bad, good] = [

@@ -17,7 +17,7 @@ export interface Opened {
 }
 
 /** How the terminal chat gets at sessions and at the hub. */
-export interface Reach {
+export interface SessionLocator {
   /** A new session: where the given one is, or else in this directory. */
   create(like?: { opened: Opened; directory?: string; targets?: Target[] }): Promise<Opened>;
   open(session: string): Promise<Opened>;

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { visibleWidth } from "@mariozechner/pi-tui";
-import { choicesFor, describeUse } from "../client/choices.ts";
-import { plainText } from "../client/describe.ts";
-import type { Enclosure } from "../client/upload.ts";
+import type { LocalAttachment } from "../client/upload.ts";
+import { choicesFor, describeUse } from "../present/choices.ts";
+import { plainText } from "../present/text.ts";
 import { formatBytes } from "../protocol/attachments.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { openCards } from "../protocol/transcript.ts";
@@ -15,7 +15,7 @@ export const SPIN_MS = 100;
 /** What is under way, and what waits. */
 export function activityLines(
   { view, sending, opened }: Chat,
-  files: readonly Enclosure[],
+  files: readonly LocalAttachment[],
   width: number,
 ): string[] {
   const { turn, queue, drafts, compacting, lowered, mode } = view.transcript;

@@ -6,12 +6,12 @@ import {
   truncateToWidth,
   visibleWidth,
 } from "@mariozechner/pi-tui";
+import { deferred } from "../base/async.ts";
+import { isKind, messageOf } from "../base/errors.ts";
 import { suggest } from "../client/completion.ts";
-import { plainText } from "../client/describe.ts";
-import type { Enclosure } from "../client/upload.ts";
-import { extendHistory, readHistory } from "../platform/prompt-history.ts";
-import { deferred } from "../protocol/async.ts";
-import { isKind, messageOf } from "../protocol/errors.ts";
+import type { LocalAttachment } from "../client/upload.ts";
+import { extendHistory, readHistory } from "../config/prompt-history.ts";
+import { plainText } from "../present/text.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { slashCommand } from "../protocol/messages.ts";
 import { CardDesk } from "./card-desk.ts";
@@ -20,7 +20,7 @@ import { commandNamed, nextMode, resume, TERMINAL_COMMANDS } from "./commands.ts
 import { Composer } from "./composer.ts";
 import { Dialogs } from "./dialogs.ts";
 import { accent, bad, bold, dim, wrap } from "./lines.ts";
-import type { Opened, Reach } from "./reach.ts";
+import type { Opened, SessionLocator } from "./reach.ts";
 import { activityLines, footerLines, SPIN_MS } from "./status.ts";
 import { TranscriptView } from "./transcript-view.ts";
 
@@ -29,7 +29,7 @@ const DEAF_MS = 350;
 
 export interface Start {
   opened: Opened;
-  files: Enclosure[];
+  files: LocalAttachment[];
   historyFile: string;
   /** Begin with the list of chats. */
   pick?: boolean;
@@ -51,12 +51,12 @@ export class TerminalChat implements Component {
 
   readonly dialogs = new Dialogs(this.tui, () => this.focusCard(this.composer.isEmpty));
   /** For the next message. */
-  readonly files: Enclosure[];
+  readonly files: LocalAttachment[];
   chat: Chat;
   lent?: LentModels;
 
   constructor(
-    readonly reach: Reach,
+    readonly reach: SessionLocator,
     private readonly start: Start,
   ) {
     this.files = start.files;

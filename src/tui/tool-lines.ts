@@ -1,10 +1,10 @@
-import { plainText, revealText, subjectOf } from "../client/describe.ts";
-import { CONFINEMENT_LABELS, TOOL_ENDINGS } from "../client/describe-events.ts";
-import { groupResults } from "../client/grouping.ts";
+import { groupResults } from "../fleet/grouping.ts";
+import { CONFINEMENT_LABELS, TOOL_ENDINGS } from "../present/events.ts";
+import { formatDiff } from "../present/node/card.ts";
+import { formatGroups } from "../present/node/groups.ts";
+import { plainText, revealText, subjectOf } from "../present/text.ts";
 import type { ToolItem } from "../protocol/transcript.ts";
 import { accent, bad, bold, dim, fit, good, warning, wrap } from "./lines.ts";
-import { formatDiff } from "./text/card.ts";
-import { formatGroups } from "./text/groups.ts";
 
 const OUTPUT_LINES = 5;
 const DIFF_LINES = 30;

@@ -1,4 +1,3 @@
-import { plainText } from "../client/describe.ts";
 import {
   COMPACTED,
   describeEnclosures,
@@ -6,7 +5,8 @@ import {
   describeRetry,
   describeSettings,
   INTERRUPTED,
-} from "../client/describe-events.ts";
+} from "../present/events.ts";
+import { plainText } from "../present/text.ts";
 import type { Draft, Item, MessageItem, Transcript } from "../protocol/transcript.ts";
 import { accent, bad, bold, dim, fit, markdown, warning, wrap } from "./lines.ts";
 import { type Look, toolLines } from "./tool-lines.ts";

@@ -1,7 +1,7 @@
 import { CloudOff } from "lucide-react";
 import { lazy, Suspense, useCallback, useEffect, useRef, useState } from "react";
 import { Route, Switch } from "wouter";
-import { isKind, messageOf } from "../protocol/errors.ts";
+import { isKind, messageOf } from "../base/errors.ts";
 import {
   type Account,
   INVITATION_FRAGMENT,

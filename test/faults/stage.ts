@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
+import { randomId } from "../../src/base/ids.ts";
 import { Connection } from "../../src/client/connection.ts";
-import { dialHub } from "../../src/platform/dial.ts";
+import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
-import { randomId } from "../../src/protocol/ids.ts";
 import { lendModel, startMachine, UNRESTRICTED } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -40,7 +40,7 @@ export async function setStage(hub) {
       const proxy = await startProxy(hub);
       const connection = await Connection.open({
         heartbeatMs: HEARTBEAT_MS,
-        dial: (signal) => dialHub(new URL(ROUTES.windowSocket, proxy.url), hub.key, signal),
+        dial: (signal) => dialHub(new URL(ROUTES.clientSocket, proxy.url), hub.key, signal),
       });
       onTestFinished(() => connection.close());
       return { name, proxy, connection };

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished } from "vitest";
+import { isKind } from "../../src/base/errors.ts";
+import { mintSessionId, randomId } from "../../src/base/ids.ts";
+import { place } from "../../src/client/cards.ts";
 import { deliver } from "../../src/client/deliver.ts";
-import { fanOut } from "../../src/client/fan-out.ts";
 import { Follower } from "../../src/client/follower.ts";
-import { send } from "../../src/client/funnel.ts";
-import { place } from "../../src/client/merge-cards.ts";
-import { isKind } from "../../src/protocol/errors.ts";
-import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
+import { fanOut } from "../../src/fleet/fan-out.ts";
+import { runOnMachine } from "../../src/fleet/run-on-machine.ts";
 import { finished } from "./checks.ts";
 import { eventually } from "./stage.ts";
 
@@ -131,12 +131,12 @@ function watch({ told }, window, machine, session) {
 async function runFanOut({ windows, machines, told }, round) {
   const { connection } = windows[round % 2];
   const mark = randomId();
-  const errand = round % 3 === 0 ? { prompt: running(mark) } : { command: marking(mark), typed: true };
+  const task = round % 3 === 0 ? { prompt: running(mark) } : { command: marking(mark), typed: true };
   await fanOut(machines, {
     parallel: machines.length,
     async run({ id, hostname }) {
       const terms = { session: mintSessionId(id), timeout: 60 };
-      const ask = () => send(connection, { id, hostname, online: true }, errand, terms);
+      const ask = () => runOnMachine(connection, { id, hostname, online: true }, task, terms);
       const first = await ask();
       const attempts = first.status === "unknown" ? [first, await ask()] : [first];
       told.results.push({ hostname, mark, attempts });

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { VERSION } from "../../src/platform/version.ts";
+import { VERSION } from "../../src/base/version.ts";
 import { PROTOCOL } from "../../src/protocol/frames.ts";
 import { openChat } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";

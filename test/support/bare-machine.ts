@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { dialHub } from "../../src/platform/dial.ts";
+import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { Peer } from "../../src/protocol/peer.ts";
 

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { Connection } from "../../src/client/connection.ts";
-import { dialDaemon } from "../../src/platform/dial.ts";
+import { dialDaemon } from "../../src/platform/network/dial.ts";
 import { PROTOCOL } from "../../src/protocol/frames.ts";
 
 export const dialLocally = (machine, signal) =>

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { Readable, Writable } from "node:stream";
 import { client, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk";
 import { expect, onTestFinished } from "vitest";
-import { deferred } from "../../src/protocol/async.ts";
+import { deferred } from "../../src/base/async.ts";
 import { jsonLines } from "./host.ts";
 
 /** The protocol's own client, with `farhand acp` as its agent. Anything on stdout but protocol fails the test. */

@@ -2,15 +2,15 @@ import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
+import { mintSessionId, randomId } from "../../src/base/ids.ts";
 import { signIn } from "../../src/cli/commands/login.ts";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
-import { dialHub } from "../../src/platform/dial.ts";
-import { farhandPaths } from "../../src/platform/paths.ts";
-import { setTrust } from "../../src/platform/trust.ts";
+import { farhandPaths } from "../../src/config/paths.ts";
+import { setTrust } from "../../src/config/trust.ts";
+import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
-import { mintSessionId, randomId } from "../../src/protocol/ids.ts";
 import { jsonLines, newHost } from "./host.ts";
 import { startHubProcess, startHubProcesses } from "./hub-processes.ts";
 import { hubStore } from "./hub-store.ts";
@@ -64,7 +64,7 @@ export function clientOf(hubUrl, key) {
     /** A window's connection, as the CLI and the web app have. */
     async connect(as = key, url = hubUrl) {
       const connection = await Connection.open({
-        dial: (signal) => dialHub(new URL(ROUTES.windowSocket, url), as, signal),
+        dial: (signal) => dialHub(new URL(ROUTES.clientSocket, url), as, signal),
       });
       onTestFinished(() => connection.close());
       return connection;

@@ -1,7 +1,7 @@
 import fc from "fast-check";
-import { HUB_METHODS, LINK_METHODS, MACHINE_METHODS, NOTICES } from "../../src/protocol/api.ts";
-import { LOCAL_PERSON, mintSessionId } from "../../src/protocol/ids.ts";
+import { LOCAL_PERSON, mintSessionId } from "../../src/base/ids.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
+import { HUB_METHODS, LINK_METHODS, MACHINE_METHODS, NOTICES } from "../../src/protocol/methods.ts";
 
 const METHODS = { ...HUB_METHODS, ...MACHINE_METHODS, ...LINK_METHODS };
 

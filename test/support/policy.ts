@@ -1,4 +1,4 @@
-import { decide } from "../../src/policy/decide.ts";
+import { decide } from "../../src/policy/decide/decide.ts";
 import { normalise } from "../../src/policy/paths.ts";
 import { RuleBook } from "../../src/policy/rule-book.ts";
 import { parseRule } from "../../src/policy/rule-grammar.ts";
@@ -38,7 +38,14 @@ export const run = (command, { typed = false, unconfined = false, attempt = unde
   accesses: [{ kind: "command", command, unconfined, attempt }],
 });
 
-function policyWith({ gate = "default", self = "rules", sandbox = "none", remote = {}, mistake, ...lists }) {
+function policyWith({
+  gate = "default",
+  self = "rules",
+  sandbox = "none",
+  remote = {},
+  loadError,
+  ...lists
+}) {
   const rules = (list) => (lists[list] ?? []).map((text) => parseRule(text, list));
   const permissions = { mode: gate, self, allow: rules("allow"), ask: rules("ask"), deny: rules("deny") };
   return {
@@ -50,7 +57,7 @@ function policyWith({ gate = "default", self = "rules", sandbox = "none", remote
     program: ["/srv/app/node_modules/farhand"],
     variables: { FARHAND_HOME: "/srv/farhand" },
     sandbox,
-    mistake,
+    loadError,
     rules: new RuleBook(permissions, "/home/ops", disk),
     remote: {
       enabled: true,

@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
-import { randomId } from "../../src/protocol/ids.ts";
+import { randomId } from "../../src/base/ids.ts";
 import { openChat, startFleet } from "./fleet.ts";
 import { needSandbox } from "./programs.ts";
 

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
-import { deferred } from "../../src/protocol/async.ts";
+import { deferred } from "../../src/base/async.ts";
 import { faultIn } from "./provider-rules.ts";
 import { formatOf } from "./wire-formats.ts";
 

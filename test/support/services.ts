@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { Client } from "pg";
-import { randomId } from "../../src/protocol/ids.ts";
+import { randomId } from "../../src/base/ids.ts";
 import { findProgram } from "./programs.ts";
 import { scratch } from "./scratch.ts";
 

@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
+import { realPath } from "../../src/platform/files.ts";
 import { commandEnvironment } from "../../src/platform/processes/environment.ts";
 import { Reaper } from "../../src/platform/processes/reaper.ts";
-import { realPath } from "../../src/platform/real-path.ts";
 import { Masker } from "../../src/secrets/masker.ts";
 import { Jobs } from "../../src/tools/commands/job-table.ts";
 import { toolbox } from "../../src/tools/toolbox.ts";
@@ -13,7 +13,7 @@ export function toolBench(files = {}, search = undefined) {
   const directory = scratch(files);
   const outputDirectory = join(scratch(), "output");
   const jobs = new Jobs(
-    (shunned) => commandEnvironment({ secrets: [], shunned }, { PATH: process.env.PATH }),
+    (excludedRoots) => commandEnvironment({ secrets: [], excludedRoots }, { PATH: process.env.PATH }),
     new Reaper(["true"]),
     "there is no sandbox here",
   );
@@ -26,7 +26,7 @@ export function toolBench(files = {}, search = undefined) {
     directory,
     outputDirectory,
     resolve: (path) => realPath(resolve(directory, path)),
-    launch: { confinement: "none", shunned: [] },
+    launch: { confinement: "none", excludedRoots: [] },
     masker: new Masker("key"),
     mayRead: () => true,
     emit: (text) => live.push(text),

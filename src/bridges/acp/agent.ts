@@ -11,18 +11,18 @@ import {
   PROTOCOL_VERSION,
   RequestError,
 } from "@agentclientprotocol/sdk";
+import { untilAborted } from "../../base/async.ts";
+import { type ErrorKind, FarhandError, toFailure } from "../../base/errors.ts";
+import { mintSessionId, SessionId } from "../../base/ids.ts";
+import { VERSION } from "../../base/version.ts";
 import { deliver } from "../../client/deliver.ts";
-import { unlocking } from "../../client/funnel.ts";
-import { realPath } from "../../platform/real-path.ts";
-import { VERSION } from "../../platform/version.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { type ErrorKind, FarhandError, toFailure } from "../../protocol/errors.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { realPath } from "../../platform/files.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import { mintSessionId, SessionId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { Doorkeeper } from "../unattended.ts";
 import { Editor } from "./editor.ts";
-import type { Reach, Route } from "./reach.ts";
+import type { Route, SessionLocator } from "./reach.ts";
 import { EditorSession } from "./session.ts";
 import { SETTINGS } from "./settings.ts";
 
@@ -43,7 +43,7 @@ const INTERNAL_ERROR = -32603;
 const ERROR_CODES: Partial<Record<ErrorKind, number>> = { invalid: -32602, not_found: -32002 };
 
 export interface AcpOptions {
-  reach: Reach;
+  reach: SessionLocator;
   /** The machine that new sessions start on. */
   target(): Promise<Target & Pick<Route, "local">>;
   /** Where new sessions start. Absent: the editor's directory on this machine, and the first root on another. */

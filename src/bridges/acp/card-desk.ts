@@ -1,9 +1,9 @@
+import { isKind, messageOf } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { mergeCards, type Placed, place } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
-import { mergeCards, type Placed, place } from "../../client/merge-cards.ts";
 import { type Answer, needsApprover } from "../../protocol/cards.ts";
-import { isKind, messageOf } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { openCards, type Transcript } from "../../protocol/transcript.ts";
 import type { Doorkeeper } from "../unattended.ts";
 import { requestAnswer } from "./card-requests.ts";

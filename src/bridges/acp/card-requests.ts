@@ -6,8 +6,8 @@ import type {
   ToolCallContent,
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
-import { revealCommand, revealText } from "../../client/describe.ts";
-import { describeStakes, subjectOfCard } from "../../client/describe-events.ts";
+import { describeStakes, subjectOfCard } from "../../present/events.ts";
+import { revealCommand, revealText } from "../../present/text.ts";
 import type { Answer, ApprovalCard, PlanCard, QuestionCard } from "../../protocol/cards.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import type { Editor } from "./editor.ts";

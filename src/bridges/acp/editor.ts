@@ -5,7 +5,7 @@ import type {
   NoticeSeverity,
   SessionUpdate,
 } from "@agentclientprotocol/sdk";
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 
 /** The editor's side of one session. */
 export class Editor {

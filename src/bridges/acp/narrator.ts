@@ -1,7 +1,7 @@
 import type { ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { plainText } from "../../client/describe.ts";
-import { COMPACTED, describeEnclosures, describeRetry, TOOL_ENDINGS } from "../../client/describe-events.ts";
 import { type TurnEvent, TurnReport } from "../../client/turn-report.ts";
+import { COMPACTED, describeEnclosures, describeRetry, TOOL_ENDINGS } from "../../present/events.ts";
+import { plainText } from "../../present/text.ts";
 import type { EventOf, SessionEvent } from "../../protocol/events.ts";
 import { type Editor, textBlock } from "./editor.ts";
 import { changesOf, describeCall, toolCallIdOf, verbatim } from "./tool-calls.ts";

@@ -1,14 +1,14 @@
 import { fileURLToPath } from "node:url";
 import type { ContentBlock, ResourceLink } from "@agentclientprotocol/sdk";
-import type { Enclosure } from "../../client/upload.ts";
-import { encloseFiles } from "../../platform/enclose.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { readLocalAttachments } from "../../client/node/attachments.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
 import { checkMessage, mentionOf } from "../../protocol/messages.ts";
 
 export interface Message {
   text: string;
-  files: Enclosure[];
+  files: LocalAttachment[];
 }
 
 /**
@@ -52,7 +52,7 @@ function linked({ uri }: ResourceLink, local: boolean): Partial<Message> {
     return { text: ` <${uri.replace(/\s/g, encodeURI).replaceAll("(", "%28")}> ` };
   const path = fileURLToPath(url);
   if (!local) {
-    const files = encloseFiles([path]);
+    const files = readLocalAttachments([path]);
     return { text: labelOf(files), files };
   }
   const [, first, last = first] = /^#L(\d+)(?:[:-]L?(\d+))?$/.exec(url.hash) ?? [];
@@ -66,6 +66,6 @@ function attached(name: string, bytes: string | Buffer<ArrayBuffer>): Message {
 }
 
 /** Keeps an attachment's place in the sentence. */
-function labelOf(files: readonly Enclosure[]): string {
+function labelOf(files: readonly LocalAttachment[]): string {
   return files.map(({ name }) => `[${name.replaceAll("@", "%40")}]`).join("");
 }

@@ -1,12 +1,12 @@
 import type { StopReason } from "@agentclientprotocol/sdk";
-import { deliver, insist } from "../../client/deliver.ts";
-import { INTERRUPTED } from "../../client/describe-events.ts";
+import { deferred, pause } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { deliver, retryUntilDone } from "../../client/deliver.ts";
 import { TurnReport } from "../../client/turn-report.ts";
 import { uploadFiles } from "../../client/upload.ts";
-import { deferred, pause } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { INTERRUPTED } from "../../present/events.ts";
 import type { SessionEvent } from "../../protocol/events.ts";
-import { randomId } from "../../protocol/ids.ts";
 import type { Message } from "./prompt-content.ts";
 import type { Route } from "./reach.ts";
 
@@ -60,7 +60,7 @@ export class PromptTurn {
     const { connection, session } = this.route;
     const stop = () => connection.call("session.cancel", { session, turn: this.id });
     // Sent before the message, it would stop nothing.
-    this.sent?.then(() => insist(stop, this.closing)).catch((error) => this.fail(error));
+    this.sent?.then(() => retryUntilDone(stop, this.closing)).catch((error) => this.fail(error));
     await pause(GRACE_MS, this.over.signal);
     return this.over.signal.aborted;
   }

@@ -15,7 +15,7 @@ export interface Route {
 }
 
 /** How the agent gets at sessions and at the hub. */
-export interface Reach {
+export interface SessionLocator {
   /** The session need not exist yet. */
   open(session: string): Promise<Route>;
   list(): Promise<SessionSummary[]>;

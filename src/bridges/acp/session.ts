@@ -1,11 +1,11 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import { choicesFor, type Offer, type Setting, switchNamed } from "../../client/choices.ts";
-import { deliver, insist } from "../../client/deliver.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { deliver, retryUntilDone } from "../../client/deliver.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import { unlocking } from "../../client/funnel.ts";
-import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { choicesFor, type Offer, type Setting, switchNamed } from "../../present/choices.ts";
 import type { LentModels } from "../../protocol/http.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import type { Doorkeeper } from "../unattended.ts";
 import { CardDesk } from "./card-desk.ts";
@@ -13,13 +13,13 @@ import type { Editor } from "./editor.ts";
 import { Narrator } from "./narrator.ts";
 import { promptOf } from "./prompt-content.ts";
 import { PromptTurn } from "./prompt-turn.ts";
-import type { Reach, Route } from "./reach.ts";
+import type { Route, SessionLocator } from "./reach.ts";
 import { settingsOf } from "./settings.ts";
 
 export interface SessionParts {
   editor: Editor;
   route: Route;
-  reach: Reach;
+  reach: SessionLocator;
   doorkeeper: Doorkeeper;
   offer: Offer;
   lent?: LentModels;
@@ -74,7 +74,7 @@ export class EditorSession {
     const { connection, session } = this.parts.route;
     const turn = this.follower.view.transcript.turn?.id;
     if (this.prompts.size > 0 || turn === undefined) return this.cancelOwn();
-    await insist(() => connection.call("session.cancel", { session, turn }), this.closing.signal);
+    await retryUntilDone(() => connection.call("session.cancel", { session, turn }), this.closing.signal);
   }
 
   async cancelOwn(): Promise<void> {

@@ -1,5 +1,5 @@
 import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
-import { type Choice, capitalised, type Setting } from "../../client/choices.ts";
+import { type Choice, capitalised, type Setting } from "../../present/choices.ts";
 
 export type Choices = Record<Setting, Choice[]>;
 

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import { parsePatch, type StructuredPatch } from "diff";
-import { subjectOf } from "../../client/describe.ts";
+import { subjectOf } from "../../present/text.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import { textBlock } from "./editor.ts";

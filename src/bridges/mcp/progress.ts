@@ -1,5 +1,5 @@
 import type { ServerContext } from "@modelcontextprotocol/server";
-import { plainText } from "../../client/describe.ts";
+import { plainText } from "../../present/text.ts";
 
 const MAX_MESSAGE_LENGTH = 500;
 

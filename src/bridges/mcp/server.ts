@@ -1,14 +1,14 @@
 import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { toFailure } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import type { Connection } from "../../client/connection.ts";
-import { describeEnd, subjectOfCard } from "../../client/describe-events.ts";
-import { findMachines } from "../../client/find-machines.ts";
-import { heartbeatMs } from "../../platform/heartbeat.ts";
-import { VERSION } from "../../platform/version.ts";
-import { toFailure } from "../../protocol/errors.ts";
+import { heartbeatMs } from "../../config/heartbeat.ts";
+import { findMachines } from "../../fleet/targets.ts";
+import { describeEnd, subjectOfCard } from "../../present/events.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import type { Report } from "../../tools/dispatch/errands.ts";
-import type { Sender } from "../../tools/dispatch/sender.ts";
+import type { Sender } from "../../tools/dispatch/scope.ts";
+import type { Report } from "../../tools/dispatch/tasks.ts";
 import { Doorkeeper, unattended } from "../unattended.ts";
 import { Progress } from "./progress.ts";
 import { type RunCall, registerFleetTools } from "./tools.ts";
@@ -35,7 +35,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
   const underway = new Set<Promise<unknown>>();
 
   function senderOf(signal: AbortSignal, progress: Progress): Sender {
-    const attendant = unattended(hub, doorkeeper, ({ machine, card }) => {
+    const prompts = unattended(hub, doorkeeper, ({ machine, card }) => {
       const where = 'Answer in the web app, or with "farhand approvals".';
       const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${where}`;
       log(news);
@@ -45,7 +45,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
     return {
       signal,
       mode,
-      attendant,
+      prompts,
       emit: (text) => progress.tell(text),
       // The client has its own say on which tools may be called, and has no chat to nest a session in.
       permit: async () => undefined,

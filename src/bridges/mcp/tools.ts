@@ -1,5 +1,6 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
-import { subjectOf } from "../../client/describe.ts";
+import { subjectOf } from "../../present/text.ts";
+import type { FleetScope, Sender } from "../../tools/dispatch/scope.ts";
 import {
   ASK_ONE,
   ASK_SEVERAL,
@@ -9,14 +10,12 @@ import {
   execOn,
   listMachines,
   type Report,
-} from "../../tools/dispatch/errands.ts";
-import type { Reachable } from "../../tools/dispatch/fleet.ts";
-import type { Sender } from "../../tools/dispatch/sender.ts";
+} from "../../tools/dispatch/tasks.ts";
 
 /** Carries out one call, and turns whatever comes of it into a result. */
 export type RunCall = (
   context: ServerContext,
-  work: (fleet: Reachable, sender: Sender) => Promise<Report>,
+  work: (fleet: FleetScope, sender: Sender) => Promise<Report>,
 ) => Promise<CallToolResult>;
 
 const MAY_CHANGE_THINGS = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };

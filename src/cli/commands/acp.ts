@@ -1,6 +1,6 @@
 import { serveAcp } from "../../bridges/acp/agent.ts";
-import { findMachine, offlineError } from "../../client/find-machines.ts";
-import { farhandPaths } from "../../platform/paths.ts";
+import { farhandPaths } from "../../config/paths.ts";
+import { findMachine, offlineError } from "../../fleet/targets.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { ChatReach } from "../chat-reach.ts";
 import type { WindowOptions } from "../hub-access.ts";

@@ -1,12 +1,11 @@
+import { FarhandError } from "../../base/errors.ts";
 import { ask as askMachine } from "../../client/ask.ts";
-import { findMachine, offlineError } from "../../client/find-machines.ts";
-import { unlocking } from "../../client/funnel.ts";
-import { namesSeveral } from "../../client/resolve.ts";
+import { readLocalAttachments } from "../../client/node/attachments.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
-import { encloseFiles } from "../../platform/enclose.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { findMachine, namesSeveral, offlineError } from "../../fleet/targets.ts";
 import { Desk } from "../desk.ts";
-import { type RunOptions, startRun } from "../fleet/run.ts";
+import { type FleetOptions, startRun } from "../fleet/run.ts";
 import { withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { remark } from "../output/terminal.ts";
@@ -17,11 +16,11 @@ import { interruption, turnWindow } from "../turn-window.ts";
 export function ask(
   name: string,
   words: string[],
-  options: RunOptions & { session?: string; attach?: string[] },
+  options: FleetOptions & { session?: string; attach?: string[] },
 ): Promise<void> {
   return failingAsJson(options.json, async () => {
     const prompt = await promptText(words.join(" "));
-    const files = encloseFiles(options.attach ?? []);
+    const files = readLocalAttachments(options.attach ?? []);
     if (namesSeveral(name)) {
       if (files.length > 0) throw new FarhandError("invalid", "--attach takes one machine.");
       if (options.session)

@@ -1,12 +1,12 @@
+import { FarhandError } from "../../base/errors.ts";
+import { randomId, SessionId } from "../../base/ids.ts";
 import { ask } from "../../client/ask.ts";
 import { deliver } from "../../client/deliver.ts";
-import { findMachines } from "../../client/find-machines.ts";
-import { unlocking } from "../../client/funnel.ts";
-import type { Enclosure } from "../../client/upload.ts";
-import { encloseFiles } from "../../platform/enclose.ts";
-import { farhandPaths, type Paths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId, SessionId } from "../../protocol/ids.ts";
+import { readLocalAttachments } from "../../client/node/attachments.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { findMachines } from "../../fleet/targets.ts";
 import type { Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Opened } from "../../tui/reach.ts";
@@ -37,7 +37,7 @@ interface ChatOptions extends WindowOptions {
 export function chat(options: ChatOptions): Promise<void> {
   return failingAsJson(options.json, async () => {
     const prompt = options.prompt === undefined ? undefined : await promptText(options.prompt);
-    const files = encloseFiles(options.attach ?? []);
+    const files = readLocalAttachments(options.attach ?? []);
     const paths = farhandPaths();
     const reach = new ChatReach(paths, options);
     try {
@@ -96,7 +96,7 @@ async function runOneTurn(
   opened: Opened,
   desk: Desk,
   prompt: string,
-  files: Enclosure[],
+  files: LocalAttachment[],
   options: ChatOptions,
 ): Promise<void> {
   const { connection, machine, session, login } = opened;

@@ -1,5 +1,5 @@
 import type { Command, Option } from "commander";
-import { untilAborted } from "../../protocol/async.ts";
+import { untilAborted } from "../../base/async.ts";
 import { EFFORTS } from "../../protocol/model.ts";
 import { MODES } from "../../protocol/modes.ts";
 import { print } from "../output/terminal.ts";

@@ -1,4 +1,4 @@
-import { timeAgo } from "../../client/describe.ts";
+import { timeAgo } from "../../base/time.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { printJson, printTable, remark } from "../output/terminal.ts";

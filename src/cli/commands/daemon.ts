@@ -1,9 +1,9 @@
+import { pause } from "../../base/async.ts";
+import { isKind } from "../../base/errors.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { startDaemon } from "../../daemon/daemon.ts";
 import { createLog } from "../../platform/log.ts";
-import { farhandPaths } from "../../platform/paths.ts";
 import { tryLock } from "../../platform/sqlite.ts";
-import { pause } from "../../protocol/async.ts";
-import { isKind } from "../../protocol/errors.ts";
 import { awaitOnDemand } from "../await-on-demand.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
 import { ownCommand, stopSignal } from "../serving.ts";

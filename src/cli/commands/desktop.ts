@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
-import { readCredentials } from "../../platform/credentials.ts";
-import { absolutePath, farhandPaths } from "../../platform/paths.ts";
-import { FarhandError, parse } from "../../protocol/errors.ts";
+import { FarhandError, parse } from "../../base/errors.ts";
+import { readCredentials } from "../../config/credentials.ts";
+import { absolutePath, farhandPaths } from "../../config/paths.ts";
 import { HttpUrl } from "../../protocol/http.ts";
 import { remark } from "../output/terminal.ts";
 

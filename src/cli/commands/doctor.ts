@@ -1,7 +1,7 @@
+import { isKind } from "../../base/errors.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { thisMachine } from "../../daemon/machine.ts";
-import { paint } from "../../platform/paint.ts";
-import { farhandPaths } from "../../platform/paths.ts";
-import { isKind } from "../../protocol/errors.ts";
+import { paint } from "../../present/node/paint.ts";
 import { type Finding, fail } from "../doctor/finding.ts";
 import { checkConfig, checkPath, checkSandbox, checkService } from "../doctor/machine-checks.ts";
 import { checkModel } from "../doctor/model-check.ts";

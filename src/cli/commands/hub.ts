@@ -1,7 +1,7 @@
+import { farhandPaths } from "../../config/paths.ts";
 import { agentsAreOn } from "../../hub/auth/switches.ts";
 import { startHub } from "../../hub/hub.ts";
 import { createLog } from "../../platform/log.ts";
-import { farhandPaths } from "../../platform/paths.ts";
 import { type ListenOptions, stopSignal, tryModel, WEB_FOLDER } from "../serving.ts";
 
 export async function hub(options: ListenOptions): Promise<void> {

@@ -1,17 +1,17 @@
 import { rmSync } from "node:fs";
 import { hostname as systemHostname } from "node:os";
 import * as z from "zod";
+import { FarhandError, isKind, messageOf, parse } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { type HubRequest, requestHub } from "../../client/hub-http.ts";
 import {
   type Credentials,
   machineIdentity,
   readCredentials,
   writeCredentials,
-} from "../../platform/credentials.ts";
-import { farhandPaths, type Paths } from "../../platform/paths.ts";
-import { FarhandError, isKind, messageOf, parse } from "../../protocol/errors.ts";
+} from "../../config/credentials.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { Account, ENROLMENT_KEY_PREFIX, Enrolled, ROUTES } from "../../protocol/http.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../device-login.ts";
 import { checkKey } from "../hub-access.ts";

@@ -1,7 +1,6 @@
-import { nameOf } from "../../client/describe.ts";
-import { findMachine, findMachines } from "../../client/find-machines.ts";
-import { FarhandError, parse } from "../../protocol/errors.ts";
-import { FriendlyName, LabelPart } from "../../protocol/records.ts";
+import { FarhandError, parse } from "../../base/errors.ts";
+import { findMachine, findMachines } from "../../fleet/targets.ts";
+import { FriendlyName, LabelPart, nameOf } from "../../protocol/records.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { print, printJson, remark } from "../output/terminal.ts";

@@ -1,6 +1,6 @@
+import { FarhandError } from "../../base/errors.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { clearPassword, setPassword } from "../../daemon/password.ts";
-import { farhandPaths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { print } from "../output/terminal.ts";
 import { readSecret } from "../read-line.ts";
 

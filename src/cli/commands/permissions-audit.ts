@@ -1,10 +1,10 @@
-import { revealText } from "../../client/describe.ts";
+import { messageOf } from "../../base/errors.ts";
 import { requestHub } from "../../client/hub-http.ts";
+import { readCredentials } from "../../config/credentials.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { type AuditEntry, readLines } from "../../daemon/audit/entries.ts";
 import { verifyAudit } from "../../daemon/audit/verify.ts";
-import { readCredentials } from "../../platform/credentials.ts";
-import { farhandPaths, type Paths } from "../../platform/paths.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { revealText } from "../../present/text.ts";
 import { ROUTES } from "../../protocol/http.ts";
 import { AuditHead } from "../../protocol/records.ts";
 import { type Cell, print, printJson, printTable, remark } from "../output/terminal.ts";

@@ -1,11 +1,11 @@
+import { FarhandError } from "../../base/errors.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import {
   editPermissions,
   parsePermissions,
   permissionsPlace,
   permissionsText,
-} from "../../daemon/gate/permissions-file.ts";
-import { paint } from "../../platform/paint.ts";
-import { farhandPaths } from "../../platform/paths.ts";
+} from "../../config/permissions.ts";
 import {
   type Permissions,
   parseRule,
@@ -13,7 +13,7 @@ import {
   type Rule,
   type RuleList,
 } from "../../policy/rule-grammar.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { paint } from "../../present/node/paint.ts";
 import { auditedEdit } from "../audited-edit.ts";
 import { print, printJson, remark } from "../output/terminal.ts";
 

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { describeScope } from "../../client/describe-events.ts";
-import { editRemote, readConfig } from "../../platform/config.ts";
-import { paint } from "../../platform/paint.ts";
-import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
-import { realDirectory, realPath } from "../../platform/real-path.ts";
-import { setTrust, trustedDirectories } from "../../platform/trust.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { editRemote, readConfig } from "../../config/config.ts";
+import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
+import { setTrust, trustedDirectories } from "../../config/trust.ts";
+import { realDirectory, realPath } from "../../platform/files.ts";
 import { isUnderAny } from "../../policy/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { describeScope } from "../../present/events.ts";
+import { paint } from "../../present/node/paint.ts";
 import type { Mode, Scope } from "../../protocol/modes.ts";
 import { print, printJson, remark } from "../output/terminal.ts";
 

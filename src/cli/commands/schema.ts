@@ -1,6 +1,6 @@
-import { PermissionsFile } from "../../daemon/gate/permissions-file.ts";
-import { Config } from "../../platform/config.ts";
-import { jsonSchemaOf } from "../../platform/yaml-file.ts";
+import { Config } from "../../config/config.ts";
+import { PermissionsFile } from "../../config/permissions.ts";
+import { jsonSchemaOf } from "../../config/yaml-file.ts";
 import { print } from "../output/terminal.ts";
 
 const FILES = { config: Config, permissions: PermissionsFile };

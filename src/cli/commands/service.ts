@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { readText } from "../../platform/files.ts";
-import { paint } from "../../platform/paint.ts";
-import { farhandPaths, type Paths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { paint } from "../../present/node/paint.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { oneLine, print, printJson, remark } from "../output/terminal.ts";
 import { defineService, servicePaths } from "../service/definition.ts";

@@ -1,8 +1,8 @@
+import { FarhandError } from "../../base/errors.ts";
 import type { Connection } from "../../client/connection.ts";
-import { findMachine, offlineError } from "../../client/find-machines.ts";
-import { unlocking } from "../../client/funnel.ts";
 import { TerminalWindow } from "../../client/terminal.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { findMachine, offlineError } from "../../fleet/targets.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { Desk } from "../desk.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";

@@ -1,6 +1,6 @@
-import { absolutePath, farhandPaths } from "../../platform/paths.ts";
-import { realDirectory, realPath } from "../../platform/real-path.ts";
-import { setTrust, trustedDirectories } from "../../platform/trust.ts";
+import { absolutePath, farhandPaths } from "../../config/paths.ts";
+import { setTrust, trustedDirectories } from "../../config/trust.ts";
+import { realDirectory, realPath } from "../../platform/files.ts";
 import { isUnder } from "../../policy/paths.ts";
 import { print, remark } from "../output/terminal.ts";
 

@@ -1,6 +1,6 @@
-import { readCredentials, writeCredentials } from "../../platform/credentials.ts";
-import { farhandPaths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { readCredentials, writeCredentials } from "../../config/credentials.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { type WindowOptions, withHub } from "../hub-access.ts";
 import { failingAsJson } from "../output/failure.ts";
 import { oneLine, print, printJson, printTable } from "../output/terminal.ts";

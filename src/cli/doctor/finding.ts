@@ -1,4 +1,4 @@
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 
 /** `warn`: something is missing that not every machine needs. `fail`: work here will not succeed. */
 export type Finding =

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { whyUnconfined } from "../../daemon/gate/policy.ts";
 import type { ThisMachine } from "../../daemon/machine.ts";
-import { realPath } from "../../platform/real-path.ts";
+import { realPath } from "../../platform/files.ts";
 import { directoryRefusal } from "../../policy/limits.ts";
 import { keyWarnings } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
@@ -13,7 +13,7 @@ import { type Finding, fail, ok, warn } from "./finding.ts";
 export function checkConfig(machine: ThisMachine): Finding {
   const policy = machine.policy();
   const { enabled, roots } = policy.remote;
-  if (policy.mistake) return fail(policy.mistake, "Correct that line. Until then no work is taken.");
+  if (policy.loadError) return fail(policy.loadError, "Correct that line. Until then no work is taken.");
   const enable = 'Run "farhand remote enable --root DIR".';
   if (!enabled) {
     return machine.credentials()?.machine

@@ -1,11 +1,11 @@
+import { isKind } from "../../base/errors.ts";
+import { HUB_PROVIDER, type Provider, splitModel } from "../../config/config.ts";
 import { chooseModel, endpointOf } from "../../daemon/choose-model.ts";
 import type { ThisMachine } from "../../daemon/machine.ts";
 import { tryModel } from "../../daemon/model-trial.ts";
 import { listModels } from "../../models/list-models.ts";
 import type { Model } from "../../models/model.ts";
-import { providerModel } from "../../models/provider.ts";
-import { HUB_PROVIDER, type Provider, splitModel } from "../../platform/config.ts";
-import { isKind } from "../../protocol/errors.ts";
+import { providerModel } from "../../models/providers/provider.ts";
 import { USUAL_CONTEXT } from "../../protocol/model.ts";
 import { serviceVariables } from "../service/environment-file.ts";
 import { type Finding, fail, ok, PATIENCE_MS, warn } from "./finding.ts";

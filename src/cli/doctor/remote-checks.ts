@@ -1,6 +1,6 @@
+import { isKind } from "../../base/errors.ts";
 import { callHub } from "../../client/hub-api.ts";
 import type { ThisMachine } from "../../daemon/machine.ts";
-import { isKind } from "../../protocol/errors.ts";
 import { type Account, PERMISSION_TITLES } from "../../protocol/http.ts";
 import { hubAccess } from "../hub-access.ts";
 import { type Finding, fail, ok, PATIENCE_MS, warn } from "./finding.ts";

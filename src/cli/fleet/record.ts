@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { FarhandError } from "../../base/errors.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { readJson, writeJson } from "../../platform/files.ts";
-import { farhandPaths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { FleetResult } from "../../protocol/fleet.ts";
 import { Mode } from "../../protocol/modes.ts";
 

@@ -1,8 +1,8 @@
-import { nameOf } from "../../client/describe.ts";
-import { groupResults, outcomeOf, wordsOf } from "../../client/grouping.ts";
-import { paint } from "../../platform/paint.ts";
+import { groupResults, outcomeOf, wordsOf } from "../../fleet/grouping.ts";
+import { formatGroups } from "../../present/node/groups.ts";
+import { paint } from "../../present/node/paint.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
-import { formatGroups } from "../../tui/text/groups.ts";
+import { nameOf } from "../../protocol/records.ts";
 import type { Desk } from "../desk.ts";
 import { oneLine, print, printJson, remark } from "../output/terminal.ts";
 

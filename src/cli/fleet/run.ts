@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
+import { FarhandError } from "../../base/errors.ts";
+import { mintSessionId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
-import { fanOut } from "../../client/fan-out.ts";
-import { findMachines } from "../../client/find-machines.ts";
-import { failed, send } from "../../client/funnel.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { fanOut } from "../../fleet/fan-out.ts";
+import { failed, runOnMachine } from "../../fleet/run-on-machine.ts";
+import { findMachines } from "../../fleet/targets.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
-import { mintSessionId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -16,7 +16,7 @@ import { interruption } from "../turn-window.ts";
 import { loadRun, newRunId, type Run, saveRun } from "./record.ts";
 import { isUntouched, Progress, printResults } from "./report.ts";
 
-export interface RunOptions extends WindowOptions {
+export interface FleetOptions extends WindowOptions {
   mode?: Mode;
   timeout?: number;
   maxParallel?: number;
@@ -27,7 +27,7 @@ export interface RunOptions extends WindowOptions {
 
 type Entry = Run["machines"][number];
 
-export function startRun(list: string, errand: Run["errand"], options: RunOptions): Promise<void> {
+export function startRun(list: string, task: Run["errand"], options: FleetOptions): Promise<void> {
   return withHub(options, async (hub) => {
     const machines = await findMachines(hub, list, remark);
     const {
@@ -47,7 +47,7 @@ export function startRun(list: string, errand: Run["errand"], options: RunOption
         session: mintSessionId(id),
       }),
     );
-    const plan = { errand, mode, timeout, parallel, canary, batch, check };
+    const plan = { errand: task, mode, timeout, parallel, canary, batch, check };
     const run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };
     await carryOut(hub, run, entries, machines, options);
   });
@@ -85,10 +85,10 @@ async function carryOut(
   /** Those where an earlier attempt may have done the work. */
   touched: Entry[] = [],
 ) {
-  const { errand, mode, timeout, parallel, canary, batch, check } = run;
+  const { errand: task, mode, timeout, parallel, canary, batch, check } = run;
   saveRun(run);
-  const attendant = new Desk({ hub: async () => hub });
-  const progress = new Progress(entries.length, attendant);
+  const prompts = new Desk({ hub: async () => hub });
+  const progress = new Progress(entries.length, prompts);
   const signal = interruption();
   setMaxListeners(0, signal);
 
@@ -96,10 +96,10 @@ async function carryOut(
     const machine = machines.find(({ id }) => id === entry.id);
     if (!machine)
       return failed(entry, { kind: "not_found", message: `${entry.hostname} is not in this workspace.` });
-    const terms = { attendant, mode, timeout, signal };
-    const result = await send(hub, machine, errand, { ...terms, session: entry.session });
+    const terms = { prompts, mode, timeout, signal };
+    const result = await runOnMachine(hub, machine, task, { ...terms, session: entry.session });
     if (result.status !== "ok" || check === undefined) return result;
-    const checked = await send(
+    const checked = await runOnMachine(
       hub,
       machine,
       { command: check, typed: true },
@@ -121,7 +121,7 @@ async function carryOut(
     run: runOn,
     onResult: (result) => progress.add(result),
   });
-  attendant.close();
+  prompts.close();
   progress.end();
   for (const [index, result] of results.entries()) {
     const { status, exit_code, refused } = result;

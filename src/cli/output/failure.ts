@@ -1,6 +1,6 @@
-import { plainText } from "../../client/describe.ts";
-import { paint } from "../../platform/paint.ts";
-import { type Failure, toFailure } from "../../protocol/errors.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import { paint } from "../../present/node/paint.ts";
+import { plainText } from "../../present/text.ts";
 import { printJson } from "./terminal.ts";
 
 export function printFailure(error: unknown): void {

@@ -1,5 +1,5 @@
-import { plainText } from "../../client/describe.ts";
-import { paint, type Style } from "../../platform/paint.ts";
+import { paint, type Style } from "../../present/node/paint.ts";
+import { plainText } from "../../present/text.ts";
 
 export function print(line = ""): void {
   process.stdout.write(`${line}\n`);

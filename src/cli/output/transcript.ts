@@ -1,12 +1,12 @@
-import { plainText, revealText, subjectOf } from "../../client/describe.ts";
 import {
   COMPACTED,
   CONFINEMENT_LABELS,
   describeEnclosures,
   describeEnd,
   describeSettings,
-} from "../../client/describe-events.ts";
-import { paint } from "../../platform/paint.ts";
+} from "../../present/events.ts";
+import { paint } from "../../present/node/paint.ts";
+import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 import { print } from "./terminal.ts";
 

@@ -1,8 +1,8 @@
-import { plainText, subjectOf } from "../../client/describe.ts";
-import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../client/describe-events.ts";
-import { groupResults } from "../../client/grouping.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
-import { formatGroups } from "../../tui/text/groups.ts";
+import { groupResults } from "../../fleet/grouping.ts";
+import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../present/events.ts";
+import { formatGroups } from "../../present/node/groups.ts";
+import { plainText, subjectOf } from "../../present/text.ts";
 import { showFailure } from "./failure.ts";
 import { oneLine, remark } from "./terminal.ts";
 

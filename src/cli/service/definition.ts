@@ -1,11 +1,11 @@
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
+import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
 import { AUTHORITY_VARIABLES } from "../../platform/network/authorities.ts";
 import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
-import { absolutePath, farhandPaths, type Paths } from "../../platform/paths.ts";
 import { ownPath } from "../../platform/processes/environment.ts";
 import { accountName } from "../../platform/system.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { ownCommand } from "../serving.ts";
 import { attempt } from "./run.ts";
 

@@ -1,10 +1,10 @@
 import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { parseEnv } from "node:util";
-import { keyVariables, readConfig } from "../../platform/config.ts";
+import { keyVariables, readConfig } from "../../config/config.ts";
+import type { Paths } from "../../config/paths.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
-import type { Paths } from "../../platform/paths.ts";
 import { type Definition, findAccount } from "./definition.ts";
 
 /** Adds service.env's variables to those that this process lacks. Gives their names, to be kept from commands. */

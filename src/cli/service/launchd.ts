@@ -1,9 +1,9 @@
 import { rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { pause } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { makeParentFolder } from "../../platform/files.ts";
-import { pause } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { Manager } from "./manager.ts";
 import { LABEL, placesInPlist, plist } from "./plist.ts";
 import { attempt, run } from "./run.ts";

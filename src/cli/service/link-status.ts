@@ -1,8 +1,8 @@
+import { untilAborted } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Connection } from "../../client/connection.ts";
-import type { Paths } from "../../platform/paths.ts";
-import type { Result } from "../../protocol/api.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import type { Paths } from "../../config/paths.ts";
+import type { Result } from "../../protocol/methods.ts";
 import { openRunningDaemon, THIS_MACHINE } from "../local-daemon.ts";
 
 const ANSWER_MS = 10_000;

@@ -1,4 +1,4 @@
-import type { Paths } from "../../platform/paths.ts";
+import type { Paths } from "../../config/paths.ts";
 import type { Definition } from "./definition.ts";
 
 export interface ServiceState {

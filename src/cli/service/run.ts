@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { FarhandError } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 
 export type Outcome = { output: string } | { problem: string; missing: boolean };
 

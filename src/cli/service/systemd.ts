@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
 import { accountName } from "../../platform/system.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { Manager } from "./manager.ts";
 import { attempt, run } from "./run.ts";
 import { placesInUnit, unitFile } from "./unit-file.ts";

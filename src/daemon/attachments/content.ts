@@ -9,8 +9,8 @@ import type { ContentPart } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
-import { maskEnds } from "../../tools/long-output.ts";
-import { decodeFile, NOT_UTF8, withRemark } from "../../tools/text.ts";
+import { maskEnds } from "../../tools/output/long-output.ts";
+import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
 
 const EXTRACT_SECONDS = 30;
 

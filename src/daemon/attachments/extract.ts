@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import mammoth from "mammoth";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { htmlToText } from "../../tools/html.ts";
 import { textOfPdf } from "./pdf.ts";
 

@@ -1,10 +1,10 @@
 import { appendFileSync, existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
 import { makeParentFolder } from "../../platform/files.ts";
-import type { Params } from "../../protocol/api.ts";
 import { checkAttachments, type Upload } from "../../protocol/attachments.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Params } from "../../protocol/methods.ts";
 
 /** At four bytes each, this many fit in a file's name. */
 const NAME_CHARACTERS = 50;

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { extendChain, sha256 } from "../../platform/digest.ts";
-import type { Person } from "../../protocol/ids.ts";
+import type { Person } from "../../base/ids.ts";
+import { extendChain, sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 
 /** One decision, or a `change` of the rules. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */

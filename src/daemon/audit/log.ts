@@ -8,8 +8,8 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
-import { sha256 } from "../../platform/digest.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { type AuditFacts, fileFor, fileStarts, formatEntry, readLines } from "./entries.ts";

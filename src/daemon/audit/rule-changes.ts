@@ -1,12 +1,12 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { messageOf } from "../../base/errors.ts";
+import { LOCAL_PERSON } from "../../base/ids.ts";
+import type { Paths } from "../../config/paths.ts";
+import { parsePermissions, permissionsPlace, permissionsText } from "../../config/permissions.ts";
 import { readJson, writeJson } from "../../platform/files.ts";
-import type { Paths } from "../../platform/paths.ts";
 import { RULE_LISTS } from "../../policy/rule-grammar.ts";
-import { messageOf } from "../../protocol/errors.ts";
-import { LOCAL_PERSON } from "../../protocol/ids.ts";
-import { parsePermissions, permissionsPlace, permissionsText } from "../gate/permissions-file.ts";
 import { askedBy } from "./entries.ts";
 import type { AuditLog } from "./log.ts";
 

@@ -1,4 +1,4 @@
-import { extendChain } from "../../platform/digest.ts";
+import { extendChain } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import { NO_ENTRIES, readLines } from "./entries.ts";
 import { readHead } from "./head-file.ts";

@@ -1,8 +1,8 @@
-import { sha256 } from "../../platform/digest.ts";
-import type { Params, Result } from "../../protocol/api.ts";
-import { type Failure, FarhandError } from "../../protocol/errors.ts";
+import { type Failure, FarhandError } from "../../base/errors.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Params, Result } from "../../protocol/methods.ts";
 import { admitTerminal } from "../gate/admission.ts";
 import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";
 import { filesOf } from "../sessions/files.ts";

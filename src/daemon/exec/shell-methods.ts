@@ -1,5 +1,5 @@
-import { decide } from "../../policy/decide.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { decide } from "../../policy/decide/decide.ts";
 import { askedBy } from "../audit/entries.ts";
 import { admitTerminal, admitWork } from "../gate/admission.ts";
 import type { DaemonParts, MachineMethods } from "../methods.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
+import { pause } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import type { Result } from "../../protocol/api.ts";
-import { pause } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
 import { loadPty, type Pty } from "../terminals/pty.ts";

@@ -1,9 +1,9 @@
 import { constants } from "node:os";
 import * as z from "zod";
 import { defineTool, type Tool } from "../../agent/tool.ts";
-import { deferred } from "../../protocol/async.ts";
+import { deferred } from "../../base/async.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
-import { CommandText } from "../../tools/execute-command.ts";
+import { CommandText } from "../../tools/commands/input.ts";
 import type { DaemonParts } from "../methods.ts";
 import { maskingWriter, outputWriter } from "./output.ts";
 

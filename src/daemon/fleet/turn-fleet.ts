@@ -1,11 +1,11 @@
+import { FarhandError } from "../../base/errors.ts";
 import { Connection } from "../../client/connection.ts";
 import { requestHub } from "../../client/hub-http.ts";
-import { dialHub } from "../../platform/dial.ts";
-import { heartbeatMs } from "../../platform/heartbeat.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { heartbeatMs } from "../../config/heartbeat.ts";
+import { dialHub } from "../../platform/network/dial.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { Account, GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
-import type { Fleet } from "../../tools/dispatch/fleet.ts";
+import type { Fleet } from "../../tools/dispatch/scope.ts";
 import type { Means } from "../../tools/toolbox.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { Message } from "../sessions/turn-queue.ts";
@@ -66,7 +66,7 @@ export class TurnFleet implements Fleet {
     }
     const [route, headers] =
       "key" in reach
-        ? [ROUTES.windowSocket, { [ORIGIN_HEADER]: this.machine.id }]
+        ? [ROUTES.clientSocket, { [ORIGIN_HEADER]: this.machine.id }]
         : [ROUTES.onwardSocket, { [GRANT_HEADER]: reach.grant }];
     const url = new URL(route, credentials.hub);
     return Connection.open({

@@ -1,9 +1,9 @@
-import { realDirectory } from "../../platform/real-path.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Person } from "../../base/ids.ts";
+import { realDirectory } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { EventOf, Role } from "../../protocol/events.ts";
-import type { Person } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";

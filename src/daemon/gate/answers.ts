@@ -1,7 +1,7 @@
+import { FarhandError } from "../../base/errors.ts";
+import type { Person } from "../../base/ids.ts";
 import type { Authority } from "../../policy/types.ts";
 import { type Answer, type Card, type CardEnd, needsApprover } from "../../protocol/cards.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 
 const OUTCOMES: Record<Card["kind"], Partial<Record<Answer["answer"], CardEnd["outcome"]>>> = {

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Preview } from "../../agent/tool.ts";
 import type { CheckedCall } from "../../agent/tool-calls.ts";
-import { decide } from "../../policy/decide.ts";
-import type { PathAccess } from "../../policy/types.ts";
+import type { Person } from "../../base/ids.ts";
+import { decide } from "../../policy/decide/decide.ts";
+import type { PathAccess } from "../../policy/paths.ts";
 import { type ApprovalCard, type CardEnd, needsApprover } from "../../protocol/cards.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
-import type { Person } from "../../protocol/ids.ts";
 import type { Judgement } from "./judge.ts";
 
 export type Request = Omit<ApprovalCard, "id" | "timeout">;

@@ -1,11 +1,9 @@
 import { execFileSync } from "node:child_process";
 import { accessSync, constants, existsSync, opendirSync, statSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { errorCode } from "../../platform/files.ts";
+import { errorCode, realPath } from "../../platform/files.ts";
 import { SYSTEM_PATH } from "../../platform/processes/environment.ts";
-import { isPublic } from "../../platform/public-files.ts";
-import { realPath } from "../../platform/real-path.ts";
-import type { Disk } from "../../policy/types.ts";
+import type { Disk } from "../../policy/paths.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 
 const MAX_LISTED = 10_000;
@@ -74,4 +72,34 @@ function isTame(top: string): boolean {
     timeout: 2_000,
   });
   return keys.split("\n").every((key) => key === "" || TAME_KEY.test(key));
+}
+
+const EVERYONE = { reads: 0o044, enters: 0o011 };
+
+/**
+ * Whether every account on the machine could read what is at a real path, or learn that nothing is.
+ * `entered` remembers the folders above it, for a caller that asks of many files.
+ */
+export function isPublic(path: string, entered = new Map<string, boolean>()): boolean {
+  return allows(path, EVERYONE.reads) && isEnterable(dirname(path), entered);
+}
+
+function isEnterable(folder: string, entered: Map<string, boolean>): boolean {
+  const known =
+    entered.get(folder) ??
+    (allows(folder, EVERYONE.enters) && (folder === "/" || isEnterable(dirname(folder), entered)));
+  entered.set(folder, known);
+  return known;
+}
+
+function allows(path: string, bits: number): boolean {
+  // A name that isn't UTF-8 can't be given back to the system, which would then find nothing there.
+  if (path.includes("\uFFFD")) return false;
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    return !found || (found.mode & bits) === bits;
+  } catch {
+    // What this account can't reach is not open to all.
+    return false;
+  }
 }

@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { setImmediate as nextPass } from "node:timers/promises";
-import { decide } from "../../policy/decide.ts";
-import { mayComeUpon } from "../../policy/decide-path.ts";
+import { decide } from "../../policy/decide/decide.ts";
+import { mayComeUpon } from "../../policy/decide/path.ts";
 import type { Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
 
 const MAX_ENTRIES = 250_000;

@@ -22,7 +22,7 @@ export function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefi
     return {
       confinement,
       readOnly,
-      shunned: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
+      excludedRoots: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
     };
   }
   const working = confinement === "roots" && !run.narrow;
@@ -35,7 +35,7 @@ export function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefi
     writesInRoots: working,
   });
   const sandbox = { working, rules, programFolders: programFolders(situation, policy) };
-  return { confinement, readOnly, shunned: [], sandbox };
+  return { confinement, readOnly, excludedRoots: [], sandbox };
 }
 
 /** Gets the sandbox ready while the model thinks, so that the turn's first command need not wait for it. */

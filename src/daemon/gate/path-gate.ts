@@ -1,7 +1,8 @@
-import { decide } from "../../policy/decide.ts";
-import type { PathAccess, Policy, Situation, Verdict } from "../../policy/types.ts";
-import { FarhandError, isKind } from "../../protocol/errors.ts";
-import type { Person } from "../../protocol/ids.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import type { Person } from "../../base/ids.ts";
+import { decide } from "../../policy/decide/decide.ts";
+import type { PathAccess } from "../../policy/paths.ts";
+import type { Policy, Situation, Verdict } from "../../policy/types.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { ThisMachine } from "../machine.ts";

@@ -1,17 +1,23 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { absolutePath } from "../../platform/paths.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { absolutePath } from "../../config/paths.ts";
+import {
+  NO_RULES,
+  type PermissionsPlace,
+  parsePermissions,
+  permissionsText,
+} from "../../config/permissions.ts";
+import { trustedDirectories } from "../../config/trust.ts";
+import { realPath } from "../../platform/files.ts";
 import { commandPath } from "../../platform/processes/environment.ts";
-import { realPath } from "../../platform/real-path.ts";
 import { peoplesHomes } from "../../platform/system.ts";
-import { trustedDirectories } from "../../platform/trust.ts";
+import type { PathAccess } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
-import type { Access, PathAccess, Policy } from "../../policy/types.ts";
+import type { Access, Policy } from "../../policy/types.ts";
 import type { Effect } from "../../protocol/effects.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { ThisMachine } from "../machine.ts";
 import { DISK } from "./disk.ts";
-import { NO_RULES, type PermissionsPlace, parsePermissions, permissionsText } from "./permissions-file.ts";
 
 /** A rule's directory can be a link that a deployment moves, so compiled rules are not kept for long. */
 const RULES_FRESH_MS = 1_000;
@@ -87,7 +93,7 @@ export function rulesReader(place: () => PermissionsPlace): ThisMachine["rules"]
         compiled = undefined;
       }
     } catch (error) {
-      return { rules: new RuleBook(NO_RULES, homedir(), DISK), mistake: messageOf(error) };
+      return { rules: new RuleBook(NO_RULES, homedir(), DISK), loadError: messageOf(error) };
     }
     if (!compiled || performance.now() - compiled.at > RULES_FRESH_MS) {
       compiled = { rules: new RuleBook(parsed.permissions, homedir(), DISK), at: performance.now() };

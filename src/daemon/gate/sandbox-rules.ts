@@ -1,9 +1,10 @@
-import { isPublic } from "../../platform/public-files.ts";
-import type { Guard } from "../../platform/sandbox/terms.ts";
+import type { Guard } from "../../platform/sandbox/messages.ts";
+import { type SandboxTerms, sandboxAccess } from "../../policy/decide/sandbox-access.ts";
+import type { Disk } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Permissions, RuleList } from "../../policy/rule-grammar.ts";
-import { type SandboxTerms, sandboxAccess } from "../../policy/sandbox-access.ts";
-import type { Disk, Policy } from "../../policy/types.ts";
+import type { Policy } from "../../policy/types.ts";
+import { isPublic } from "./disk.ts";
 
 /** A command's terms as JSON, which is how they reach its supervisor's process. */
 export interface SandboxRules extends Omit<SandboxTerms, "policy"> {

@@ -1,6 +1,6 @@
 import type { CheckedCall } from "../../agent/tool-calls.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Decision } from "../../policy/types.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { masksIn, restoreAll, restoreCommand, valueBehind } from "../../secrets/restore.ts";
 

@@ -1,11 +1,11 @@
 import type { ToolContext } from "../../agent/tool.ts";
-import { absolutePath } from "../../platform/paths.ts";
-import { mayComeUpon } from "../../policy/decide-path.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { absolutePath } from "../../config/paths.ts";
+import { mayComeUpon } from "../../policy/decide/path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import { isUnder } from "../../policy/paths.ts";
 import { CardEnd } from "../../protocol/cards.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
 import type { ThisMachine } from "../machine.ts";
 import type { ActiveSession } from "../sessions/active-sessions.ts";
 import type { Judgement } from "./judge.ts";

@@ -1,9 +1,9 @@
 import { dirname, join } from "node:path";
-import { trustedDirectories } from "../../platform/trust.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { trustedDirectories } from "../../config/trust.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, effectiveMode } from "../../policy/limits.ts";
 import { isUnderAny } from "../../policy/paths.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import type { DirectoryListing } from "../../protocol/inspection.ts";
 import { admitWork } from "../gate/admission.ts";
 import { PathGate } from "../gate/path-gate.ts";

@@ -1,5 +1,5 @@
+import { FarhandError } from "../../base/errors.ts";
 import { callerRefusal } from "../../policy/limits.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { Decision } from "../../protocol/inspection.ts";
 import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
 import { whyUnconfined } from "../gate/policy.ts";

@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
+import { isKind } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
-import { isKind } from "../../protocol/errors.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import { NO_ENTRIES } from "../audit/entries.ts";

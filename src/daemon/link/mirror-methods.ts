@@ -1,6 +1,6 @@
-import type { Handlers, MIRROR_METHODS } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { withoutDeltas } from "../../protocol/events.ts";
+import type { Handlers, MIRROR_METHODS } from "../../protocol/methods.ts";
 import { isForApprover } from "../gate/answers.ts";
 import type { DaemonParts } from "../methods.ts";
 import type { SessionRow } from "../sessions/summary.ts";

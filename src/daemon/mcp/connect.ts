@@ -1,9 +1,9 @@
 import { Client, SdkError, SdkErrorCode, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import type { McpServer } from "../../platform/config.ts";
-import { absolutePath } from "../../platform/paths.ts";
+import { FarhandError, rootCause } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
+import type { McpServer } from "../../config/config.ts";
+import { absolutePath } from "../../config/paths.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import { VERSION } from "../../platform/version.ts";
-import { FarhandError, rootCause } from "../../protocol/errors.ts";
 import { ProcessTransport, type Program } from "./process-transport.ts";
 
 /** Long enough for `npx` to fetch a server. No turn waits this long. */

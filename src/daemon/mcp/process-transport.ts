@@ -7,10 +7,10 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { nextEvent } from "../../platform/next-event.ts";
 import { masked } from "../../platform/processes/descriptors.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
 import { ProcessTree } from "../../platform/processes/tree.ts";
+import { nextEvent } from "../next-event.ts";
 
 const KEPT_STDERR = 400;
 /** How long a program has to leave by itself once its input has closed. */

@@ -1,8 +1,8 @@
 import type { Client } from "@modelcontextprotocol/client";
 import type { Tool } from "../../agent/tool.ts";
-import type { McpServer } from "../../platform/config.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { rootCause } from "../../protocol/errors.ts";
+import { untilAborted } from "../../base/async.ts";
+import { rootCause } from "../../base/errors.ts";
+import type { McpServer } from "../../config/config.ts";
 import type { Host } from "./connect.ts";
 import { mcpTool } from "./tool.ts";
 

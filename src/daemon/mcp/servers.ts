@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Tool } from "../../agent/tool.ts";
+import { untilAborted } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
 import { confinedEnvironment } from "../../platform/processes/environment.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
 import type { ThisMachine } from "../machine.ts";
 import { RunningServer } from "./server.ts";
 
@@ -16,7 +16,7 @@ export class McpServers {
 
   constructor(
     private readonly machine: ThisMachine,
-    private readonly environment: (shunned: readonly string[]) => NodeJS.ProcessEnv,
+    private readonly environment: (excludedRoots: readonly string[]) => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
   ) {}
 

@@ -1,9 +1,9 @@
 import type { CallToolResult, Client, Tool as Listed } from "@modelcontextprotocol/client";
 import * as z from "zod";
 import { defineTool, type Tool } from "../../agent/tool.ts";
-import { sha256 } from "../../platform/digest.ts";
-import { rootCause } from "../../protocol/errors.ts";
-import { clipAndSave } from "../../tools/long-output.ts";
+import { rootCause } from "../../base/errors.ts";
+import { sha256 } from "../../platform/hashes.ts";
+import { clipAndSave } from "../../tools/output/long-output.ts";
 
 /** The longest name that every provider takes. */
 const NAME_LENGTH = 64;

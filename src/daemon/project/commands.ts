@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { nearestWord } from "../../platform/spelling.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { nearestWord } from "../../base/spelling.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
 import type { PathGate } from "../gate/path-gate.ts";

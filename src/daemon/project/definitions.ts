@@ -1,15 +1,15 @@
 import { dirname, join } from "node:path";
 import * as z from "zod";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { trustedDirectories } from "../../config/trust.ts";
+import { parseYaml, yesOrNo } from "../../config/yaml-file.ts";
 import { readBytes } from "../../platform/files.ts";
-import { trustedDirectories } from "../../platform/trust.ts";
-import { parseYaml, yesOrNo } from "../../platform/yaml-file.ts";
 import { isUnderAny } from "../../policy/paths.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { slashCommand, titleOf } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
 import { formatOf } from "../../tools/files/format.ts";
 import { regularFileSize } from "../../tools/files/path.ts";
-import { decodeFile } from "../../tools/text.ts";
+import { decodeFile } from "../../tools/output/text.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { locatePath } from "../gate/policy.ts";
 

@@ -1,5 +1,5 @@
+import { FarhandError } from "../../base/errors.ts";
 import { type Attachment, checkAttachments, type Upload } from "../../protocol/attachments.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { ContentPart } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { contentOf } from "../attachments/content.ts";

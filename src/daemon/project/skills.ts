@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path";
-import { realPath } from "../../platform/real-path.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { realPath } from "../../platform/files.ts";
 import { isUnder } from "../../policy/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { PathGate } from "../gate/path-gate.ts";
 import { type Definition, findDefinitions, MAX_PER_FOLDER, readDefinitionFile } from "./definitions.ts";
 import { entriesOf } from "./list-files.ts";

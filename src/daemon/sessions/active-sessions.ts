@@ -1,8 +1,7 @@
 import type { Ending } from "../../agent/ending.ts";
+import { Deadlines } from "../../base/deadlines.ts";
+import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
-import { releaseMemory } from "../../platform/memory.ts";
-import { Deadlines } from "../../protocol/deadlines.ts";
-import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import type { Masker } from "../../secrets/masker.ts";
@@ -15,7 +14,6 @@ import type { SessionRow } from "./summary.ts";
 import { type Message, type RunningTurn, type TurnHooks, TurnQueue } from "./turn-queue.ts";
 
 const RECOVERY_RETRY_MS = 1_000;
-const QUIET_MS = 15_000;
 
 export interface ActiveSession {
   /** As it was when the session became active. `log.summary()` is as it is now. */
@@ -36,7 +34,6 @@ export class ActiveSessions {
   private readonly active = new Map<string, ActiveSession>();
   /** Sessions whose turn is over, with no room on the disk to say so. */
   private readonly stranded = new Map<string, Failure>();
-  private readonly onceQuiet = setTimeout(() => this.active.size === 0 && releaseMemory(), QUIET_MS).unref();
   private recoveryRetry?: NodeJS.Timeout;
   /** The hub has said, since the daemon started, which leases have ended. */
   private checked = false;
@@ -145,7 +142,6 @@ export class ActiveSessions {
       onIdle: (error) => {
         if (error) this.reportUnfinished(row.id, error);
         this.active.delete(row.id);
-        this.onceQuiet.refresh();
       },
     });
     const session: ActiveSession = { row, log, turns, cards: new Cards(log, deadlines) };

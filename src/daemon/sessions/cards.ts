@@ -1,8 +1,8 @@
-import { type Deferred, deferred } from "../../protocol/async.ts";
+import { type Deferred, deferred } from "../../base/async.ts";
+import { type Deadlines, MAX_TIMER_MS } from "../../base/deadlines.ts";
+import { randomId } from "../../base/ids.ts";
 import type { Card, CardEnd } from "../../protocol/cards.ts";
-import { type Deadlines, MAX_TIMER_MS } from "../../protocol/deadlines.ts";
 import type { NewEvent } from "../../protocol/events.ts";
-import { randomId } from "../../protocol/ids.ts";
 import type { SessionLog } from "./log.ts";
 import type { Receipt } from "./store.ts";
 

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Paths } from "../../platform/paths.ts";
-import { removeFromHistory } from "../../platform/prompt-history.ts";
+import type { Paths } from "../../config/paths.ts";
+import { removeFromHistory } from "../../config/prompt-history.ts";
 import type { SessionStore } from "./store.ts";
 
 /** Where a session's saved output and attachments are kept. */

@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
 import { unwatchFile, watchFile } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import { isKind } from "../../base/errors.ts";
 import { directoryRefusal } from "../../policy/limits.ts";
 import type { Policy } from "../../policy/types.ts";
-import { isKind } from "../../protocol/errors.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { ThisMachine } from "../machine.ts";

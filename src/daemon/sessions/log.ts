@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { closingEvents, type Ending } from "../../agent/ending.ts";
 import type { Journal } from "../../agent/journal.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import type { Draft } from "../../protocol/transcript.ts";
 import type { Masker } from "../../secrets/masker.ts";

@@ -1,9 +1,9 @@
-import { realDirectory, realPath } from "../../platform/real-path.ts";
-import type { Params } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
+import { realDirectory, realPath } from "../../platform/files.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
-import { machineOf } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Params } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { admitWork } from "../gate/admission.ts";
 import { PathGate } from "../gate/path-gate.ts";

@@ -1,7 +1,7 @@
-import type { Params } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { NewEvent } from "../../protocol/events.ts";
 import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
+import type { Params } from "../../protocol/methods.ts";
 import { MODES } from "../../protocol/modes.ts";
 import { checkModelChoice } from "../choose-model.ts";
 import type { Caller, DaemonParts, MachineMethods } from "../methods.ts";

@@ -1,5 +1,5 @@
+import { FarhandError } from "../../base/errors.ts";
 import { type Database, transaction } from "../../platform/sqlite.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 
 /** Entry N takes the file from version N to N + 1. A released entry never changes. */
 const MIGRATIONS = [

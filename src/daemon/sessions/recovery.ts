@@ -1,4 +1,4 @@
-import type { Failure } from "../../protocol/errors.ts";
+import type { Failure } from "../../base/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { EMPTY_TRANSCRIPT, fold } from "../../protocol/transcript.ts";
 import type { SessionLog } from "./log.ts";

@@ -3,8 +3,8 @@ import { EventEmitter } from "node:events";
 import { rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
 import { errorCode, makeParentFolder } from "../../platform/files.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 
 const RESERVE_BYTES = 2 * 1024 * 1024;
 

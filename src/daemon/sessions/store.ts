@@ -1,8 +1,8 @@
+import { FarhandError } from "../../base/errors.ts";
 import { Scrubber } from "../../platform/scrubber.ts";
 import { type Database, isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { Earlier, EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
-import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
+import { PAGE_CANDIDATES, pageEnd } from "../../protocol/events.ts";
 import { migrate } from "./migrations.ts";
 import { Reserve } from "./reserve.ts";
 import { afterEvent, type SessionRow } from "./summary.ts";

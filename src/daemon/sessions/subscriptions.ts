@@ -1,9 +1,9 @@
 import { EventEmitter } from "node:events";
-import { nextEvent } from "../../platform/next-event.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
+import { nextEvent } from "../next-event.ts";
 import type { Listing } from "./listing.ts";
 import type { Appended } from "./store.ts";
 import type { SessionRow } from "./summary.ts";

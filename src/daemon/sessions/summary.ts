@@ -1,5 +1,5 @@
+import { machineOf } from "../../base/ids.ts";
 import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
-import { machineOf } from "../../protocol/ids.ts";
 import { titleAfter } from "../../protocol/messages.ts";
 import { addUsage, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";

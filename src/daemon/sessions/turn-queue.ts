@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
-import type { Deadlines } from "../../protocol/deadlines.ts";
-import { type Failure, FarhandError, isKind, toFailure } from "../../protocol/errors.ts";
+import type { Deadlines } from "../../base/deadlines.ts";
+import { type Failure, FarhandError, isKind, toFailure } from "../../base/errors.ts";
+import type { Person } from "../../base/ids.ts";
 import type { ContentPart, EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
-import type { Person } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import type { SessionLog } from "./log.ts";

@@ -1,5 +1,5 @@
-import type { Handlers, Params } from "../../protocol/api.ts";
-import { isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../base/errors.ts";
+import type { Handlers, Params } from "../../protocol/methods.ts";
 import type { TERMINAL_METHODS } from "../../protocol/terminal.ts";
 import { askedBy } from "../audit/entries.ts";
 import { admitTerminal } from "../gate/admission.ts";

@@ -1,4 +1,4 @@
-import { pause } from "../../protocol/async.ts";
+import { pause } from "../../base/async.ts";
 
 /** Three times the work, so terminals together take about a quarter of the daemon's time at most. */
 const REST_FACTOR = 3;

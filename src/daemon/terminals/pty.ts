@@ -1,10 +1,10 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import type { IPty, IPtyForkOptions } from "@lydell/node-pty";
+import { FarhandError } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
 import { inheritable } from "../../platform/processes/descriptors.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
 import { ProcessTree, signal } from "../../platform/processes/tree.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";
 
 const MAX_UNREAD_BYTES = 1024 * 1024;

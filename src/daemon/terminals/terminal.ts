@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import { WholeSequences } from "../../client/terminal-sequences.ts";
-import { nextEvent } from "../../platform/next-event.ts";
-import type { Params } from "../../protocol/api.ts";
+import type { Params } from "../../protocol/methods.ts";
 import { sameSize, TERMINAL, type TerminalOutput, type TerminalSize } from "../../protocol/terminal.ts";
+import { nextEvent } from "../next-event.ts";
 import { Backlog } from "./backlog.ts";
 import type { Pacer } from "./pacer.ts";
 import type { Pty } from "./pty.ts";

@@ -1,8 +1,8 @@
-import type { Paths } from "../../platform/paths.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Paths } from "../../config/paths.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
-import type { Result } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";
 import { loginShell } from "./login-shell.ts";
 import { Pacer } from "./pacer.ts";

@@ -1,6 +1,6 @@
-import { HUB_METHODS, isMethodOf, LINK_METHODS, MACHINE_METHODS } from "../../protocol/api.ts";
-import { FarhandError, toFailure } from "../../protocol/errors.ts";
+import { FarhandError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../protocol/frames.ts";
+import { HUB_METHODS, isMethodOf, LINK_METHODS, MACHINE_METHODS } from "../../protocol/methods.ts";
 import { Peer, type PeerOptions, type Socket } from "../../protocol/peer.ts";
 import type { HubContext } from "../context.ts";
 import { Backlog } from "../limits/backlog.ts";

@@ -1,5 +1,5 @@
-import { sha256 } from "../../platform/digest.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import type { Db } from "../store/tables.ts";
 
 const WINDOW_MS = 15 * 60 * 1000;

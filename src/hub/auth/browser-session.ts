@@ -1,4 +1,4 @@
-import { VERSION } from "../../platform/version.ts";
+import { VERSION } from "../../base/version.ts";
 import type { Account } from "../../protocol/http.ts";
 import { type Acting, record } from "../audit.ts";
 import type { HubContext } from "../context.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { sha256 } from "../../platform/digest.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import { type Bus, EVERYONE } from "../relay/bus.ts";
 import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";

@@ -1,6 +1,6 @@
 import { randomBytes, randomInt } from "node:crypto";
 import type { FastifyReply } from "fastify";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { DEVICE_CLIENT, DEVICE_GRANT } from "../../protocol/routes/sign-in.ts";
 import type { HandlersOf, PersonsVisit } from "../http/handlers.ts";
 import { type Attempt, countAttempt, forgiveAttempt } from "./attempts.ts";

@@ -1,6 +1,6 @@
 import { timingSafeEqual } from "node:crypto";
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { CSRF_HEADER } from "../../protocol/http.ts";
 import type { Access } from "../../protocol/routes/route.ts";
 import type { HubContext } from "../context.ts";

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import type { HandlersOf } from "../http/handlers.ts";

@@ -1,4 +1,4 @@
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 import { type Bus, EVERYONE } from "../relay/bus.ts";
 import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";

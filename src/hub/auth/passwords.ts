@@ -1,5 +1,5 @@
-import { hashPassword, isPassword, NO_PASSWORD, PasswordHash } from "../../platform/password-hash.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { hashPassword, isPassword, NO_PASSWORD, PasswordHash } from "../../platform/hashes.ts";
 import { INVITATION_FRAGMENT } from "../../protocol/http.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import type { Db, Tables } from "../store/tables.ts";

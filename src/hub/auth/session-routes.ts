@@ -1,4 +1,4 @@
-import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
 import { SSO_FAILURES } from "../../protocol/http.ts";
 import type { HandlersOf } from "../http/handlers.ts";
 import { spentThisMonth } from "../ledger/ledger.ts";

@@ -1,7 +1,7 @@
 import type { ClientAuth } from "openid-client";
 import * as z from "zod";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
-import { isLoopback } from "../../protocol/network.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { isLoopback } from "../../base/loopback.ts";
 import { SsoSettings } from "../../protocol/routes/admin.ts";
 import { HTTP_API } from "../../protocol/routes/table.ts";
 import { recordChange } from "../audit.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { FarhandError, messageOf, rootCause } from "../../protocol/errors.ts";
+import { FarhandError, messageOf, rootCause } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { SSO_FAILURE_FRAGMENT, type SSO_FAILURES } from "../../protocol/http.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { recordChange } from "../audit.ts";
 import type { Handlers, Visit } from "../http/handlers.ts";
 import { exclusively } from "../store/locks.ts";

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { PERMISSION_TITLES, type Permission } from "../../protocol/http.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";

@@ -1,8 +1,8 @@
 import { sql } from "kysely";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
-import { randomId } from "../../protocol/ids.ts";
-import type { Stamp } from "../../protocol/records.ts";
+import type { CallerIdentity } from "../../protocol/records.ts";
 import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
@@ -172,6 +172,6 @@ function tidy(name: string): string {
   return name.trim().normalize();
 }
 
-export function stampOf({ user, workspaceAdmin }: Member): Stamp {
+export function identityOf({ user, workspaceAdmin }: Member): CallerIdentity {
   return { id: user.id, name: user.name, admin: workspaceAdmin };
 }

@@ -1,9 +1,9 @@
 import { expressionBuilder, type RawBuilder, sql } from "kysely";
-import type { Params } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { Page } from "../../protocol/events.ts";
-import { LOCAL_PERSON } from "../../protocol/ids.ts";
-import { PAGE_CANDIDATES, pageEnd } from "../../protocol/paging.ts";
+import { PAGE_CANDIDATES, pageEnd } from "../../protocol/events.ts";
+import type { Params } from "../../protocol/methods.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
 import { approversOf } from "../machines/registry.ts";

@@ -1,6 +1,6 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { LOCAL_PERSON } from "../../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
-import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import { titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";

@@ -1,5 +1,5 @@
-import type { Result } from "../../protocol/api.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { machineOf } from "../../base/ids.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";

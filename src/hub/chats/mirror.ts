@@ -1,6 +1,6 @@
-import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { LOCAL_PERSON, machineOf } from "../../base/ids.ts";
 import { type Span, WireEvent, withoutDeltas } from "../../protocol/events.ts";
-import { LOCAL_PERSON, machineOf } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";

@@ -1,8 +1,8 @@
-import { isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import type { Peer } from "../../protocol/peer.ts";
-import { Stamp } from "../../protocol/records.ts";
-import { type Member, stampOf } from "../auth/users.ts";
+import { CallerIdentity } from "../../protocol/records.ts";
+import { identityOf, type Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";
 import { requireOwnChat } from "./chats.ts";
 import { Copies } from "./copies.ts";
@@ -18,7 +18,7 @@ export async function placeOrder(
   const { machine_id, workspace_id } = await requireOwnChat(db, member, session, {
     deleted: title === undefined,
   });
-  const order = { id, title: title ?? null, caller: JSON.stringify(stampOf(member)) };
+  const order = { id, title: title ?? null, caller: JSON.stringify(identityOf(member)) };
   await db
     .insertInto("chat_orders")
     .values({ chat_id: session, machine_id, ...order })
@@ -43,7 +43,7 @@ export async function deliverOrders(
   for (const { chat_id: session, id, title, caller } of orders) {
     const [method, params] =
       title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
-    const outcome = await peer.forward(method, params, Stamp.parse(JSON.parse(caller))).then(
+    const outcome = await peer.forward(method, params, CallerIdentity.parse(JSON.parse(caller))).then(
       () => "taken",
       (error) => (isKind(error, "not_found", "invalid", "conflict") ? "refused" : "waits"),
     );

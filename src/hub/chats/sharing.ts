@@ -1,5 +1,5 @@
-import type { Method, Params } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Method, Params } from "../../protocol/methods.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { endLeases } from "../auth/leases.ts";
 import { requirePermission } from "../auth/switches.ts";

@@ -1,7 +1,7 @@
+import { FarhandError } from "../../base/errors.ts";
 import { checkContext } from "../../models/limits.ts";
 import type { Endpoint } from "../../models/model.ts";
 import { FREE, type Prices } from "../../protocol/credits.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";

@@ -1,9 +1,9 @@
+import { toFailure } from "../../base/errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateTokens } from "../../models/estimate.ts";
 import { ModelError } from "../../models/model.ts";
-import { providerModel } from "../../models/provider.ts";
-import { toFailure } from "../../protocol/errors.ts";
-import type { GatewayEvent } from "../../protocol/gateway.ts";
+import { providerModel } from "../../models/providers/provider.ts";
 import { GRANT_HEADER } from "../../protocol/http.ts";
+import type { GatewayEvent } from "../../protocol/model.ts";
 import { NO_USAGE } from "../../protocol/model.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import { requireAgents } from "../auth/switches.ts";

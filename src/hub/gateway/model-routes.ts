@@ -1,6 +1,6 @@
 import { checkContext } from "../../models/limits.ts";
 import { listModels } from "../../models/list-models.ts";
-import { providerModel } from "../../models/provider.ts";
+import { providerModel } from "../../models/providers/provider.ts";
 import { recordChange } from "../audit.ts";
 import { hangUpOf } from "../http/event-stream.ts";
 import type { HandlersOf } from "../http/handlers.ts";

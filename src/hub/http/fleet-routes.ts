@@ -1,8 +1,8 @@
+import { isKind } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { deliver } from "../../client/deliver.ts";
-import { resolveMachine } from "../../client/resolve.ts";
 import { deleteChat, renameChat } from "../../client/tidy-chats.ts";
-import { isKind } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
+import { resolveMachine } from "../../fleet/targets.ts";
 import { listChats, readChat } from "../chats/chats.ts";
 import { shareChat } from "../chats/sharing.ts";
 import { auditHead } from "../machines/audit-head.ts";

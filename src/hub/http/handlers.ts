@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { FarhandError, parse } from "../../protocol/errors.ts";
+import { FarhandError, parse } from "../../base/errors.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { hasBody, type Route } from "../../protocol/routes/route.ts";
 import { HTTP_API, type Output, type Parsed, type RouteName } from "../../protocol/routes/table.ts";

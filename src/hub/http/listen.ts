@@ -1,5 +1,5 @@
+import { FarhandError, messageOf } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 
 export function cannotListen(
   { host, port }: { host: string; port: number },

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { VERSION } from "../../platform/version.ts";
-import { FailureBody } from "../../protocol/errors.ts";
+import { FailureBody } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import { ACCESS, hasBody, pathFields, type Route } from "../../protocol/routes/route.ts";
 import { ROUTE_GROUPS } from "../../protocol/routes/table.ts";
 

@@ -1,5 +1,5 @@
-import { untilAborted } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { untilAborted } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { readSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 import type { Handlers } from "./handlers.ts";

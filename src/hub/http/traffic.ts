@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
-import { pause } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { pause } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { HubContext } from "../context.ts";
 
 /** The HTTP requests that are under way. Each is measured and logged as it ends, and a stopping hub waits for them. */

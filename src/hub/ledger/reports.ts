@@ -1,7 +1,7 @@
 import { stringify } from "csv-stringify/sync";
 import { sql } from "kysely";
+import { FarhandError } from "../../base/errors.ts";
 import { formatCredits } from "../../protocol/credits.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import type { UsageQuery, UsageRow } from "../../protocol/routes/admin.ts";
 import type { HandlersOf } from "../http/handlers.ts";
 import { isoTime } from "../store/stamps.ts";

@@ -1,4 +1,4 @@
-import { TokenBucket } from "../../protocol/token-bucket.ts";
+import { TokenBucket } from "../../base/token-bucket.ts";
 
 /** How many seconds' worth may be spent at once, and so how long a bucket takes to fill. */
 const BURST_SECONDS = 10;

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Credential } from "../auth/credentials.ts";
 import type { Meter, SocketKind } from "../metrics/meter.ts";
 import { Allowance } from "./allowance.ts";

@@ -1,5 +1,5 @@
-import { extendChain } from "../../platform/digest.ts";
-import type { Params } from "../../protocol/api.ts";
+import { extendChain } from "../../platform/hashes.ts";
+import type { Params } from "../../protocol/methods.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import { exclusively } from "../store/locks.ts";
 import type { Db } from "../store/tables.ts";

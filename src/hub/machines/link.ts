@@ -1,8 +1,8 @@
-import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/api.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { untilAborted } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
 import { checkLinkProtocol, type Hello, PROTOCOL } from "../../protocol/frames.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/methods.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";

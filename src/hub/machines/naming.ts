@@ -1,5 +1,5 @@
-import type { Params } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Params } from "../../protocol/methods.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";

@@ -1,6 +1,6 @@
 import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
-import { isKind } from "../../protocol/errors.ts";
-import { LOCAL_PERSON } from "../../protocol/ids.ts";
+import { isKind } from "../../base/errors.ts";
+import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
 import type { HubContext } from "../context.ts";
 import type { Address } from "../relay/bus.ts";

@@ -1,6 +1,6 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
-import { LOCAL_PERSON } from "../../protocol/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import type { HubContext } from "../context.ts";
 import { exclusively } from "../store/locks.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { backoff } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { backoff } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Note } from "../../protocol/routes/push.ts";
 import { findMember } from "../auth/users.ts";
 import type { HubContext } from "../context.ts";

@@ -1,4 +1,4 @@
-import { isLoopback } from "../../protocol/network.ts";
+import { isLoopback } from "../../base/loopback.ts";
 import { BrowserKeys, type Note } from "../../protocol/routes/push.ts";
 import type { Site } from "../site.ts";
 import type { Tables } from "../store/tables.ts";

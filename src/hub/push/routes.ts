@@ -1,5 +1,5 @@
 import { ECDH } from "node:crypto";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { HandlersOf, PersonsVisit } from "../http/handlers.ts";
 import { exclusively } from "../store/locks.ts";
 import { pushKeys } from "./keys.ts";

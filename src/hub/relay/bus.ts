@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
-import type { Notice, NoticeName } from "../../protocol/api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import type { Stamp } from "../../protocol/records.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Notice, NoticeName } from "../../protocol/methods.ts";
+import type { CallerIdentity } from "../../protocol/records.ts";
 
 export type Broadcast = { [N in NoticeName]: { name: N; params: Notice<N> } }[NoticeName];
 
@@ -32,7 +32,7 @@ export interface RelayedCall {
   method: string;
   params: unknown;
   /** Absent: the call is the hub's own. */
-  caller?: Stamp;
+  caller?: CallerIdentity;
 }
 
 /** One link of one machine. */

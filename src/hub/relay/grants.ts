@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Vault } from "../store/vault.ts";
 
 const LIFETIME_MS = 2 * 60 * 60 * 1000;

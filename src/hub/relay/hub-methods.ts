@@ -1,6 +1,6 @@
-import { resolveMachines } from "../../client/resolve.ts";
-import type { Handlers, HUB_METHODS } from "../../protocol/api.ts";
-import { isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../base/errors.ts";
+import { resolveMachines } from "../../fleet/targets.ts";
+import type { Handlers, HUB_METHODS } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import type { Acting } from "../audit.ts";
 import { type Member, workspacesOf } from "../auth/users.ts";

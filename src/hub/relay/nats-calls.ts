@@ -1,5 +1,5 @@
-import { type Deferred, deferred } from "../../protocol/async.ts";
-import { type Failure, FarhandError, toFailure } from "../../protocol/errors.ts";
+import { type Deferred, deferred } from "../../base/async.ts";
+import { type Failure, FarhandError, toFailure } from "../../base/errors.ts";
 import { type Address, noLink, type RelayedCall } from "./bus.ts";
 import type { Wire } from "./nats-wire.ts";
 

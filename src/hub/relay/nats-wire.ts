@@ -1,5 +1,5 @@
 import { headers, type Msg, type NatsConnection } from "@nats-io/transport-node";
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 
 /** Holds "MESSAGE INDEX COUNT" on each piece of a value that is over the server's payload limit. */
 const PIECE_HEADER = "Farhand-Piece";

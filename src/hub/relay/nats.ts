@@ -1,8 +1,8 @@
 import { unescape as percentDecode } from "node:querystring";
 import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
+import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
 import { trustedAuthorities } from "../../platform/network/authorities.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import {
   type Address,
   type Bus,

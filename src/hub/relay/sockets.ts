@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
+import { MachineId } from "../../base/ids.ts";
 import { Connection } from "../../client/connection.ts";
 import { GRANT_HEADER, ORIGIN_HEADER } from "../../protocol/http.ts";
-import { MachineId } from "../../protocol/ids.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { requireCredential } from "../auth/credentials.ts";
 import type { HubContext } from "../context.ts";

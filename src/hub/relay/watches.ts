@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Broadcast, Bus } from "./bus.ts";
 

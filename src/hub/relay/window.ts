@@ -1,16 +1,16 @@
-import { dispatch, isMethodOf, MACHINE_METHODS, parseParams, parseResult } from "../../protocol/api.ts";
-import { FarhandError, isKind } from "../../protocol/errors.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Call } from "../../protocol/frames.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { dispatch, isMethodOf, MACHINE_METHODS, parseParams, parseResult } from "../../protocol/methods.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
-import type { Stamp } from "../../protocol/records.ts";
+import type { CallerIdentity } from "../../protocol/records.ts";
 import { record } from "../audit.ts";
 import { acceptPeer } from "../auth/accept-peer.ts";
 import { type Credential, requireCredential } from "../auth/credentials.ts";
 import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/switches.ts";
-import { type Member, requireMember, stampOf } from "../auth/users.ts";
+import { identityOf, type Member, requireMember } from "../auth/users.ts";
 import { visibleAmong } from "../chats/chats.ts";
 import { admitGuest } from "../chats/sharing.ts";
 import type { HubContext } from "../context.ts";
@@ -178,7 +178,7 @@ export class Window {
     if (onward && !ALWAYS_ALLOWED.includes(method)) checkHop(onward.grant, { id, hostname });
     const { session, id: command }: { session?: string; id?: string; machine?: string } = params;
     const guest = (session && !onward && (await admitGuest(db, member, session, method))) || undefined;
-    const caller: Stamp = { ...stampOf(member), via: onward?.via, guest };
+    const caller: CallerIdentity = { ...identityOf(member), via: onward?.via, guest };
     if (DISPATCHES.includes(method)) {
       const lease = await this.lease();
       caller.lease = (inShell ? await narrowLease(db, lease, { shell: 1 }) : lease).id;

@@ -1,10 +1,10 @@
 import { chmodSync, copyFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { sql } from "kysely";
+import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
+import type { Paths } from "../../config/paths.ts";
+import { realPath } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
-import type { Paths } from "../../platform/paths.ts";
-import { realPath } from "../../platform/real-path.ts";
-import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { exclusively } from "../store/locks.ts";
 import { lockHubFolder, nameOfPostgres, openStore, reachPostgres, reachSqlite } from "../store/open.ts";

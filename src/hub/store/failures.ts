@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 
 /** The database failed, and not the caller or a machine. */
 export class StoreError extends FarhandError {}

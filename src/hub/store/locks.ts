@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { sha256 } from "../../platform/digest.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import type { Db } from "./tables.ts";
 
 /** What a transaction can have to itself. One that needs `team` and another takes `team` first. */

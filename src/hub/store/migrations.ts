@@ -1,6 +1,6 @@
 import { sql } from "kysely";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { exclusively } from "./locks.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";

@@ -1,7 +1,7 @@
 import { Kysely } from "kysely";
-import type { Paths } from "../../platform/paths.ts";
+import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
+import type { Paths } from "../../config/paths.ts";
 import { tryLock } from "../../platform/sqlite.ts";
-import { FarhandError, isKind, messageOf } from "../../protocol/errors.ts";
 import { migrate } from "./migrations.ts";
 import { scrubDeletedChats, sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";

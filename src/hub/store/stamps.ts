@@ -1,4 +1,4 @@
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 
 let counter = 0;
 

@@ -145,7 +145,7 @@ export interface Tables {
   waiting_cards: { machine_id: string; card: string; user_id: string; session: string };
   /** It ends with the browser's sign-in. `keys` is JSON. */
   push_subscriptions: { credential_id: string; endpoint: string; keys: string };
-  /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `Stamp` in JSON. */
+  /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `CallerIdentity` in JSON. */
   chat_orders: { chat_id: string; machine_id: string; id: string; title: string | null; caller: string };
   models: {
     name: string;

@@ -10,9 +10,9 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { sql } from "kysely";
-import type { Paths } from "../../platform/paths.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import type { Paths } from "../../config/paths.ts";
 import { openDatabase } from "../../platform/sqlite.ts";
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
 import { isOutage } from "./failures.ts";
 import { exclusively } from "./locks.ts";
 import { migrate } from "./migrations.ts";

@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import { expect, onTestFinished, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
-import { farhandPaths } from "../../platform/paths.ts";
+import { farhandPaths } from "../../config/paths.ts";
 import { openStore } from "./open.ts";
 import { unsynced } from "./unsynced.ts";
 

@@ -1,8 +1,8 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import * as z from "zod";
+import { FarhandError } from "../../base/errors.ts";
+import type { Paths } from "../../config/paths.ts";
 import { readOrCreateJson } from "../../platform/files.ts";
-import type { Paths } from "../../platform/paths.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 
 const CIPHER = "aes-256-gcm";
 const NONCE_BYTES = 12;

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { User, UserChange } from "../../protocol/routes/admin.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { signOutEverywhere } from "../auth/browser-session.ts";

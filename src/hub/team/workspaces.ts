@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { type Acting, recordChange } from "../audit.ts";
 import { endCredentials } from "../auth/credentials.ts";
 import { addWorkspace, join, requireUser, requireWorkspace } from "../auth/users.ts";

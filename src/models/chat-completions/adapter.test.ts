@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { startScriptedModel } from "../../../test/support/scripted-model.ts";
-import { providerModel } from "../provider.ts";
+import { providerModel } from "../providers/provider.ts";
 import { ThinkTags } from "./think-tags.ts";
 
 const user = (text) => ({ role: "user", content: [{ type: "text", text }] });

@@ -1,4 +1,4 @@
-import { parseObject } from "../json-object.ts";
+import { parseObject } from "../../base/json.ts";
 import type { RawCall } from "../reply-builder.ts";
 import type { CallPiece } from "./chunk.ts";
 import { EXTRAS } from "./request.ts";

@@ -1,6 +1,6 @@
+import { parseObject } from "../../base/json.ts";
 import type { ModelReply, ProviderData, Usage } from "../../protocol/model.ts";
 import { brokenStream, streamFailure } from "../failures.ts";
-import { parseObject } from "../json-object.ts";
 import { ModelError } from "../model.ts";
 import type { ReplyBuilder } from "../reply-builder.ts";
 import { CallAssembler } from "./call-assembler.ts";

@@ -3,7 +3,7 @@ import { connect as connectPlain, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { connect as connectSecure } from "node:tls";
 import { Agent, type AgentConnectOpts } from "agent-base";
-import { rootCause } from "../../protocol/errors.ts";
+import { rootCause } from "../../base/errors.ts";
 import { forgetAuthorities, trustAdvice, trustedAuthorities } from "./authorities.ts";
 import { proxyFor } from "./proxy.ts";
 

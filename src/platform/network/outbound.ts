@@ -2,7 +2,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createUnzip } from "node:zlib";
-import { untilAborted } from "../../protocol/async.ts";
+import { untilAborted } from "../../base/async.ts";
 import { agentFor } from "./agent.ts";
 
 const WITHOUT_BODY = [204, 205, 304];

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { isLoopback } from "../../protocol/network.ts";
+import { isLoopback } from "../../base/loopback.ts";
 
 /** Each is also read in lower case, which wins, as in curl. */
 export const PROXY_VARIABLES = ["HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"] as const;

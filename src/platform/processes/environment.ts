@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, relative } from "node:path";
-import { realPath } from "../real-path.ts";
+import { realPath } from "../files.ts";
 
 /** Keys, Farhand's own settings, what `npm start` leaves behind, and what would change the meaning of a judged line. */
 const WITHHELD =
@@ -36,15 +36,15 @@ export function commandPath(env = process.env): string[] {
   ];
 }
 
-/** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `shunned`. */
+/** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `excludedRoots`. */
 export function commandEnvironment(
-  { secrets, shunned }: Record<"secrets" | "shunned", readonly string[]>,
+  { secrets, excludedRoots }: Record<"secrets" | "excludedRoots", readonly string[]>,
   env = process.env,
 ): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !secrets.includes(name));
   const isSafe = (folder: string) =>
     SYSTEM_PATH.includes(folder) ||
-    shunned.every((root) => relative(root, realPath(folder)).startsWith("../"));
+    excludedRoots.every((root) => relative(root, realPath(folder)).startsWith("../"));
   const PATH = commandPath(env).filter(isSafe).join(delimiter);
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }

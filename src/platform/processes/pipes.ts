@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { constants, mkdirSync, openSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 import { SYSTEM_PATH } from "./environment.ts";
 
 /** Making one takes a process, so they are made in batches. */

@@ -4,7 +4,7 @@ import { closeSync, existsSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { setImmediate as nextPass } from "node:timers/promises";
-import type { Departure, Exit } from "../sandbox/terms.ts";
+import type { Refusal } from "../../protocol/effects.ts";
 import { masked } from "./descriptors.ts";
 import { openPipe } from "./pipes.ts";
 import { ProcessTree, signal } from "./tree.ts";
@@ -74,3 +74,18 @@ export async function startShell(command: string, options: ShellOptions): Promis
     if (second) closeSync(second.writing);
   }
 }
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+/** One way in which a command's run departed from what it would have been outside the sandbox. */
+export type Departure =
+  /** A call failed, and the command went on. */
+  | { type: "unopened"; path: string }
+  | { type: "refused"; refusal: Refusal }
+  /** The command was killed. Only a cap does that to one that has `changed` something. */
+  | { type: "stopped"; refusal: Refusal; changed: boolean }
+  /** The command was killed because its supervisor had ended. */
+  | { type: "lost"; why: string };

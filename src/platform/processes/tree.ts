@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { pause } from "../../protocol/async.ts";
+import { pause } from "../../base/async.ts";
 
 const GRACE_MS = 2_000;
 const POLL_MS = 50;

@@ -1,5 +1,5 @@
 import { fstatSync, lstatSync, readdirSync } from "node:fs";
-import type { Confined } from "./confined.ts";
+import type { Confined, Handlers } from "./confined.ts";
 import {
   type Argument,
   AT,
@@ -15,7 +15,6 @@ import {
 } from "./kernel.ts";
 import { locate, locateEntry, type Place, pin, placeOf } from "./locate.ts";
 import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
-import type { Handlers } from "./supervisor.ts";
 import type { CallName } from "./system-calls.ts";
 
 /*

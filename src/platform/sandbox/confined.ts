@@ -1,8 +1,11 @@
 import { closeSync, fstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import type { Refusal } from "../../protocol/effects.ts";
+import type { Departure } from "../processes/shell.ts";
 import { AT, attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
+import { CAPS, type Guard, type Report, TEMPORARY_PREFIX } from "./messages.ts";
+import type { Answer, Request } from "./request.ts";
 import { Refused } from "./request.ts";
-import { CAPS, type Departure, type Guard, type Report, TEMPORARY_PREFIX } from "./terms.ts";
+import type { CallName } from "./system-calls.ts";
 
 const LOW_PRIORITY = { nice: 10, bestEffortLast: (2 << 13) | 7, firstToGo: 1000 };
 const SEMAPHORE = /^\/dev\/shm\/sem\.[^/]+$/;
@@ -169,3 +172,6 @@ function memoryOf(pid: number): number {
     return 0;
   }
 }
+
+/** How the supervisor answers each system call of a confined command. */
+export type Handlers = Partial<Record<CallName, (request: Request, command: Confined) => Answer>>;

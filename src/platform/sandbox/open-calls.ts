@@ -1,10 +1,9 @@
 import { fstatSync, readFileSync, readSync, type Stats, writeSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Confined } from "./confined.ts";
+import type { Confined, Handlers } from "./confined.ts";
 import { AT, attempt, call, ERRNO, OPEN, pathTo, type RawPath, rawPath, textOf } from "./kernel.ts";
 import { absolute, locate, openExactly, type Place, pin, placeOf } from "./locate.ts";
 import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
-import type { Handlers } from "./supervisor.ts";
 import { ARCHITECTURE } from "./system-calls.ts";
 
 // The calls that open, run or look at a file.

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs";
-import type { Confined } from "./confined.ts";
+import type { Confined, Handlers } from "./confined.ts";
 import { attempt, ERRNO, SIGNALS } from "./kernel.ts";
 import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
-import type { Handlers } from "./supervisor.ts";
 
 // The calls that reach other processes or change who a command is. What they name is in registers, and can't change.
 

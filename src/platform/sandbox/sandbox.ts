@@ -6,20 +6,13 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { deferred } from "../../protocol/async.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { deferred } from "../../base/async.ts";
+import { messageOf } from "../../base/errors.ts";
 import { masked } from "../processes/descriptors.ts";
-import type { Shell } from "../processes/shell.ts";
+import type { Departure, Exit, Shell } from "../processes/shell.ts";
 import { ProcessTree } from "../processes/tree.ts";
+import { type Order, OUTPUT_DESCRIPTORS, type Report, TEMPORARY_PREFIX } from "./messages.ts";
 import { ARCHITECTURE } from "./system-calls.ts";
-import {
-  type Departure,
-  type Exit,
-  type Order,
-  OUTPUT_DESCRIPTORS,
-  type Report,
-  TEMPORARY_PREFIX,
-} from "./terms.ts";
 
 /** Where installed programs and their libraries are. */
 export const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc"];

@@ -1,10 +1,9 @@
 import { closeSync, readdirSync } from "node:fs";
 import { SocketAddress } from "node:net";
-import type { Confined } from "./confined.ts";
+import type { Confined, Handlers } from "./confined.ts";
 import { AT, attempt, call, ERRNO, OPEN, textOf } from "./kernel.ts";
 import { locate } from "./locate.ts";
 import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
-import type { Handlers } from "./supervisor.ts";
 
 /*
  * An address lies in the caller's memory, where it can change after it is judged. So what bounds these calls is the

@@ -1,9 +1,9 @@
 import { chmodSync, lstatSync, readdirSync, readSync, rmdirSync, unlinkSync, writeSync } from "node:fs";
 import { call } from "./kernel.ts";
 import { Launcher } from "./launcher.ts";
+import type { Guard, Order, Report } from "./messages.ts";
 import { wakeInStep } from "./request.ts";
 import { Supervisor } from "./supervisor.ts";
-import type { Guard, Order, Report } from "./terms.ts";
 
 const PR_SET_CHILD_SUBREAPER = 36;
 

@@ -1,18 +1,16 @@
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { setImmediate as nextPass } from "node:timers/promises";
 import type { Refusal } from "../../protocol/effects.ts";
+import type { Exit } from "../processes/shell.ts";
 import { CHANGE_CALLS } from "./change-calls.ts";
-import { Confined, type Surroundings } from "./confined.ts";
+import { Confined, type Handlers, type Surroundings } from "./confined.ts";
 import { attempt, call, ERRNO, makePipe, poll, SIGNALS } from "./kernel.ts";
 import type { Launcher } from "./launcher.ts";
+import { type Guard, type Order, OUTPUT_DESCRIPTORS } from "./messages.ts";
 import { OPEN_CALLS } from "./open-calls.ts";
 import { PROCESS_CALLS } from "./process-calls.ts";
 import { type Answer, Refused, Request } from "./request.ts";
 import { SOCKET_CALLS } from "./socket-calls.ts";
-import type { CallName } from "./system-calls.ts";
-import { type Exit, type Guard, type Order, OUTPUT_DESCRIPTORS } from "./terms.ts";
-
-export type Handlers = Partial<Record<CallName, (request: Request, command: Confined) => Answer>>;
 
 const HANDLERS: Handlers = { ...OPEN_CALLS, ...CHANGE_CALLS, ...SOCKET_CALLS, ...PROCESS_CALLS };
 

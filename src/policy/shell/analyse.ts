@@ -1,6 +1,6 @@
 import { type AndOr, type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
+import type { Disk } from "../paths.ts";
 import { against, normalise } from "../paths.ts";
-import type { Disk } from "../types.ts";
 import { expandWord, readWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 

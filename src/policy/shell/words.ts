@@ -1,6 +1,6 @@
 import type { CommandArgument, WordPart } from "unbash";
+import type { Disk } from "../paths.ts";
 import { against, expandHome } from "../paths.ts";
-import type { Disk } from "../types.ts";
 import { fitsPieces } from "../wildcard.ts";
 
 const MAX_MATCHES = 256;

@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { Person } from "../../base/ids.ts";
 import { MicroCredits } from "../credits.ts";
 import { Workspace } from "../http.ts";
-import { Person } from "../ids.ts";
 import { Id, Nothing, type Route, Time } from "./route.ts";
 import { NewPassword } from "./sign-in.ts";
 

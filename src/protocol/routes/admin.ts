@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { Person } from "../../base/ids.ts";
 import { MicroCredits, Prices } from "../credits.ts";
 import { HttpUrl, ModelName, Permission, ProviderAccess, Workspace } from "../http.ts";
-import { Person } from "../ids.ts";
 import { ProviderType } from "../model.ts";
 import { Key } from "./account.ts";
 import { Id, Nothing, type Route, Time } from "./route.ts";

@@ -1,13 +1,13 @@
 import * as z from "zod";
-import { HUB_METHODS, MACHINE_METHODS } from "../api.ts";
+import { SessionId } from "../../base/ids.ts";
 import { Answer } from "../cards.ts";
 import { Page } from "../events.ts";
 import { FleetResult } from "../fleet.ts";
-import { GatewayCall, GatewayEvent } from "../gateway.ts";
 import { Enrolled, Enrolment, LentModels, ROUTES } from "../http.ts";
-import { SessionId } from "../ids.ts";
 import { LIMITS } from "../limits.ts";
 import { PlainPrompt } from "../messages.ts";
+import { HUB_METHODS, MACHINE_METHODS } from "../methods.ts";
+import { GatewayCall, GatewayEvent } from "../model.ts";
 import { Mode } from "../modes.ts";
 import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
 import { Id, Nothing, type Route } from "./route.ts";
@@ -15,7 +15,7 @@ import { Id, Nothing, type Route } from "./route.ts";
 const OneMachine = z.object({ machine: Id.describe("A hostname, name or id, or the start of one") });
 const OneChat = z.object({ session: SessionId });
 
-const Errand = z.object({
+const Task = z.object({
   machines: z.string().min(1).max(2_000).describe("A name, or several: a,b or prod-* or env=prod"),
   mode: Mode.optional(),
   timeout: z
@@ -109,7 +109,7 @@ export const FLEET_ROUTES = {
     path: "api/v1/ask",
     access: "runner",
     summary: "Ask the agent on one machine or many, and stream what happens",
-    input: Errand.extend({
+    input: Task.extend({
       prompt: PlainPrompt,
       session: SessionId.optional().describe("Go on with this chat"),
     }),
@@ -121,7 +121,7 @@ export const FLEET_ROUTES = {
     path: "api/v1/exec",
     access: "runner",
     summary: "Run a command on one machine or many",
-    input: Errand.extend({ command: z.string().min(1).max(LIMITS.commandBytes) }),
+    input: Task.extend({ command: z.string().min(1).max(LIMITS.commandBytes) }),
     output: Results,
   },
   "chats.list": {
@@ -203,7 +203,7 @@ export const LINK_ROUTES = {
   },
   "socket.window": {
     method: "GET",
-    path: ROUTES.windowSocket,
+    path: ROUTES.clientSocket,
     access: "person",
     summary: "A window's WebSocket",
     input: Nothing,

@@ -1,5 +1,5 @@
 import type { ToolContext } from "../../agent/tool.ts";
-import { pause } from "../../protocol/async.ts";
+import { pause } from "../../base/async.ts";
 import type { Job } from "./job.ts";
 import { LiveOutput } from "./live-output.ts";
 

@@ -1,12 +1,12 @@
 import { appendFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import { maskAroundGap } from "../long-output.ts";
-import { NOT_UTF8, showNuls, withRemark } from "../text.ts";
+import { maskAroundGap } from "../output/long-output.ts";
+import { NOT_UTF8, showNuls, withRemark } from "../output/text.ts";
 import { Redraws } from "./redraws.ts";
 
 /** More than a model is given, whether counted in bytes or in characters. */

@@ -1,4 +1,4 @@
-import type { Departure } from "../../platform/sandbox/terms.ts";
+import type { Departure } from "../../platform/processes/shell.ts";
 
 const MAX_NAMED = 8;
 const MAX_NAME_LENGTH = 200;

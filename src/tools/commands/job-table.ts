@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Launch, ToolContext } from "../../agent/tool.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { confinedEnvironment } from "../../platform/processes/environment.ts";
 import type { Reaper } from "../../platform/processes/reaper.ts";
 import { type Shell, type ShellOptions, shellArguments, startShell } from "../../platform/processes/shell.ts";
 import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { notFound } from "../files/path.ts";
 import { Capture } from "./capture.ts";
@@ -21,7 +21,7 @@ export class Jobs {
   private readonly starting = new Set<{ session: string }>();
 
   constructor(
-    private readonly environment: (shunned: readonly string[]) => NodeJS.ProcessEnv,
+    private readonly environment: (excludedRoots: readonly string[]) => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
     /** A string says why there is none. */
     private readonly sandbox: Sandbox | string,
@@ -55,7 +55,7 @@ export class Jobs {
         `${message} Commands start there; writing a file in it makes it again.`,
       );
     }
-    const environment = { ...this.environment(launch.shunned), PWD: directory };
+    const environment = { ...this.environment(launch.excludedRoots), PWD: directory };
     const options = { directory, environment, apart: divert !== undefined };
     mkdirSync(outputDirectory, { recursive: true, mode: 0o700 });
     const shell = launch.sandbox

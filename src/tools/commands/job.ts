@@ -1,8 +1,7 @@
-import type { Shell } from "../../platform/processes/shell.ts";
-import type { Exit } from "../../platform/sandbox/terms.ts";
-import { pause } from "../../protocol/async.ts";
+import { pause } from "../../base/async.ts";
+import type { Exit, Shell } from "../../platform/processes/shell.ts";
 import type { Refusal } from "../../protocol/effects.ts";
-import { withRemark } from "../text.ts";
+import { withRemark } from "../output/text.ts";
 import type { Capture } from "./capture.ts";
 import { describeDepartures } from "./departures.ts";
 

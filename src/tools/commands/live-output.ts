@@ -2,7 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
-import { showNuls } from "../text.ts";
+import { showNuls } from "../output/text.ts";
 
 const UNTHROTTLED_BYTES = 256_000;
 const SAMPLE_BYTES = 2_000;

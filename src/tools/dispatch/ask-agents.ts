@@ -1,9 +1,9 @@
 import { defineTool, type Tool, type ToolContext } from "../../agent/tool.ts";
-import { subjectOf } from "../../client/describe.ts";
 import type { TurnEvent } from "../../client/turn-report.ts";
-import { ASK_ONE, ASK_SEVERAL, askOne, askSeveral } from "./errands.ts";
-import type { Fleet } from "./fleet.ts";
-import { senderFor } from "./sender.ts";
+import { subjectOf } from "../../present/text.ts";
+import type { Fleet } from "./scope.ts";
+import { senderFor } from "./scope.ts";
+import { ASK_ONE, ASK_SEVERAL, askOne, askSeveral } from "./tasks.ts";
 
 /** None declares an effect: each machine passes the gate once its name has been resolved. */
 export function askingTools(fleet: Fleet): Tool[] {

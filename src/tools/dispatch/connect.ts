@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { defineTool } from "../../agent/tool.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { ExecInput, execOn, listMachines } from "./errands.ts";
-import type { Fleet } from "./fleet.ts";
-import { senderFor } from "./sender.ts";
+import { FarhandError } from "../../base/errors.ts";
+import type { Fleet } from "./scope.ts";
+import { senderFor } from "./scope.ts";
+import { ExecInput, execOn, listMachines } from "./tasks.ts";
 
 const Input = z.object({
   operation: z.enum(["exec", "list", "whoami"]),

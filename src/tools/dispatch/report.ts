@@ -1,8 +1,8 @@
 import { clipTo } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
-import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
+import { groupResults, outcomeOf, summarise, wordsOf } from "../../fleet/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
-import { showNuls } from "../text.ts";
+import { showNuls } from "../output/text.ts";
 
 /** Shared by all the groups of one result, and within the limits on tool output. */
 const FOR_MODEL = { bytes: 40_000, lines: 1_600 };

@@ -1,19 +1,18 @@
 import * as z from "zod";
 import { clipOutput } from "../../agent/clip.ts";
 import { defineTool, type ToolContext } from "../../agent/tool.ts";
+import { untilAborted } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import { deliver } from "../../client/deliver.ts";
-import { plainText } from "../../client/describe.ts";
-import { offlineError } from "../../client/find-machines.ts";
-import { unlocking } from "../../client/funnel.ts";
-import type { MACHINE_METHODS, Params } from "../../protocol/api.ts";
-import { untilAborted } from "../../protocol/async.ts";
-import { FarhandError } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
+import { unlocking } from "../../fleet/run-on-machine.ts";
+import { offlineError } from "../../fleet/targets.ts";
+import { plainText } from "../../present/text.ts";
+import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { withRemark } from "../text.ts";
-import { dispatch, type Fleet, resolveOne, seconds } from "./fleet.ts";
+import { withRemark } from "../output/text.ts";
 import { reportOne } from "./report.ts";
-import { senderFor } from "./sender.ts";
+import { dispatch, type Fleet, resolveOne, seconds, senderFor } from "./scope.ts";
 
 const Input = z.object({
   operation: z.enum(["open", "send", "read", "close", "list"]),
@@ -91,7 +90,7 @@ export function sshSession(fleet: Fleet) {
 
 function caller(fleet: Fleet, machine: Machine, context: ToolContext) {
   return <M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) =>
-    unlocking(machine, senderFor(context).attendant, async () =>
+    unlocking(machine, senderFor(context).prompts, async () =>
       untilAborted(
         deliver(await fleet.connect(), method, params, { signal: context.signal }),
         context.signal,

@@ -12,10 +12,10 @@ import {
 import { dirname } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Preview } from "../../agent/tool.ts";
-import { sha256 } from "../../platform/digest.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { encodingOf, showNuls } from "../text.ts";
+import { encodingOf, showNuls } from "../output/text.ts";
 import { unifiedDiff } from "./diff.ts";
 import { regularFileSize } from "./path.ts";
 

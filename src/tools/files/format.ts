@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { constants } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
-import { encodingOf } from "../text.ts";
+import { encodingOf } from "../output/text.ts";
 
 const SNIFFED_BYTES = 8_000;
 /** Random bytes are about a tenth control characters, and text next to none. */

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { LIKE_A_MASK, masksIn, valueBehind } from "../../secrets/restore.ts";
-import { encodeLike, encodingOf, isLegacy } from "../text.ts";
+import { encodeLike, encodingOf, isLegacy } from "../output/text.ts";
 import type { Change } from "./change.ts";
 
 /** Numbers are spelt with four control characters, which nothing that a model writes will match. */

@@ -1,10 +1,9 @@
 import { existsSync, opendirSync, statSync } from "node:fs";
 import { join, parse } from "node:path";
 import * as z from "zod";
-import { errorCode } from "../../platform/files.ts";
-import { realPath } from "../../platform/real-path.ts";
-import { nearestWord } from "../../platform/spelling.ts";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { nearestWord } from "../../base/spelling.ts";
+import { errorCode, realPath } from "../../platform/files.ts";
 
 /** How many of a folder's names are compared with one that is not there. */
 const MAX_COMPARED = 5_000;

@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { diffArrays } from "diff";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { encodeLike, encodingOf } from "../text.ts";
+import { encodeLike, encodingOf } from "../output/text.ts";
 
 const MAX_DIFF_EDITS = 500;
 /** How many lines replace_all may touch where each has to be matched with its own bytes. */

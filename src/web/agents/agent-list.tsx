@@ -1,8 +1,8 @@
 import { type LucideIcon, MessageSquare, Plus, SquareTerminal, Users } from "lucide-react";
 import { use, useMemo, useState } from "react";
 import { VList } from "virtua";
-import { nameOf } from "../../client/describe.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { directChats } from "../live/chats.ts";
 import type { Lists } from "../live/live-hub.ts";
 import { NavRow, ROW } from "../shell/nav-row.tsx";

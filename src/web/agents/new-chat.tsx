@@ -1,13 +1,13 @@
 import { ChevronRight, CornerLeftUp, Folder, FolderLock } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { capitalised, MODE_MEANINGS } from "../../client/choices.ts";
+import { mintSessionId } from "../../base/ids.ts";
 import { deliver } from "../../client/deliver.ts";
-import { nameOf } from "../../client/describe.ts";
-import { mintSessionId } from "../../protocol/ids.ts";
+import { capitalised, MODE_MEANINGS } from "../../present/choices.ts";
 import type { DirectoryListing } from "../../protocol/inspection.ts";
 import { MODES, type Mode } from "../../protocol/modes.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { useHubView, useServices } from "../live/context.tsx";
 import { useCall } from "../live/use-call.ts";
 import { Reached } from "../machines/reached.tsx";

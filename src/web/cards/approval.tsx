@@ -1,7 +1,7 @@
 import { Pencil, ShieldQuestion } from "lucide-react";
 import { useState } from "react";
-import { revealCommand, revealText } from "../../client/describe.ts";
-import { describeStakes } from "../../client/describe-events.ts";
+import { describeStakes } from "../../present/events.ts";
+import { revealCommand, revealText } from "../../present/text.ts";
 import { type ApprovalCard, needsApprover } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";

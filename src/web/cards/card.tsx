@@ -1,7 +1,7 @@
 import { Check, X } from "lucide-react";
 import { memo, type ReactNode, use, useState } from "react";
-import { describeFate } from "../../client/describe-events.ts";
-import type { Placed } from "../../client/merge-cards.ts";
+import type { Placed } from "../../client/cards.ts";
+import { describeFate } from "../../present/events.ts";
 import type { OwnCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { Approval } from "./approval.tsx";

@@ -1,4 +1,4 @@
-import { revealText } from "../../client/describe.ts";
+import { revealText } from "../../present/text.ts";
 
 const COLOURS: Record<string, string> = { "+": "bg-good/12", "-": "bg-bad/12", "@": "text-muted" };
 

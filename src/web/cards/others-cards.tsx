@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
-import type { Result } from "../../protocol/api.ts";
 import type { ApprovalCard } from "../../protocol/cards.ts";
+import type { Result } from "../../protocol/methods.ts";
 import { useHubView, useServices } from "../live/context.tsx";
 import { Approval } from "./approval.tsx";
 import { useAnswer } from "./use-answer.ts";

@@ -1,7 +1,7 @@
+import { randomId } from "../../base/ids.ts";
+import type { Placed } from "../../client/cards.ts";
 import { deliver } from "../../client/deliver.ts";
-import type { Placed } from "../../client/merge-cards.ts";
 import type { Answer } from "../../protocol/cards.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { useServices } from "../live/context.tsx";
 import { useAction } from "../ui/use-action.ts";
 

@@ -1,7 +1,7 @@
 import { Download, Lock, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
-import type { Offer } from "../../client/choices.ts";
-import { nameOf } from "../../client/describe.ts";
+import type { Offer } from "../../present/choices.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { useHubView } from "../live/context.tsx";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";

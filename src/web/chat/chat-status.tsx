@@ -1,6 +1,6 @@
-import { timeAgo } from "../../client/describe.ts";
+import type { Failure } from "../../base/errors.ts";
+import { timeAgo } from "../../base/time.ts";
 import type { SessionView } from "../../client/follower.ts";
-import type { Failure } from "../../protocol/errors.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { PasswordForm } from "../cards/password.tsx";
 import { useHubView, useServices } from "../live/context.tsx";

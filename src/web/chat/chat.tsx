@@ -1,10 +1,10 @@
 import { MessageSquare } from "lucide-react";
 import { lazy, Suspense, use, useState } from "react";
-import { choicesFor, describeUse, type Setting, switchNamed } from "../../client/choices.ts";
 import type { WINDOW_COMMANDS } from "../../client/completion.ts";
-import { nameOf } from "../../client/describe.ts";
+import { choicesFor, describeUse, type Setting, switchNamed } from "../../present/choices.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { OthersCards } from "../cards/others-cards.tsx";
 import { Watching } from "../cards/watching.ts";
 import { Composer } from "../composer/composer.tsx";

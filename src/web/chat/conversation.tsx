@@ -1,7 +1,7 @@
 import { memo, useState } from "react";
-import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../client/describe-events.ts";
-import { groupCards } from "../../client/merge-cards.ts";
-import { LOCAL_PERSON, type Person } from "../../protocol/ids.ts";
+import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
+import { groupCards } from "../../client/cards.ts";
+import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
 import { useHubView } from "../live/context.tsx";

@@ -1,5 +1,5 @@
-import { subjectOf } from "../../client/describe.ts";
-import { describeEnclosures, describeFate } from "../../client/describe-events.ts";
+import { describeEnclosures, describeFate } from "../../present/events.ts";
+import { subjectOf } from "../../present/text.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 
 /** Saves a chat as a Markdown file. */

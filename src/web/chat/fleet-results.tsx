@@ -1,7 +1,8 @@
 import { useMemo } from "react";
-import { nameOf, plainText } from "../../client/describe.ts";
-import { groupResults, outcomeOf, summarise, wordsOf } from "../../client/grouping.ts";
+import { groupResults, outcomeOf, summarise, wordsOf } from "../../fleet/grouping.ts";
+import { plainText } from "../../present/text.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { Markdown } from "./markdown.tsx";
 
 const TEXT = "wrap-anywhere max-h-48 overflow-auto whitespace-pre-wrap text-xs leading-5";

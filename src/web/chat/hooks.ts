@@ -1,8 +1,8 @@
 import { useEffect, useState, useSyncExternalStore } from "react";
+import { type Failure, isKind, toFailure } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import type { Result } from "../../protocol/api.ts";
-import { type Failure, isKind, toFailure } from "../../protocol/errors.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import { useHubView, useServices } from "../live/context.tsx";

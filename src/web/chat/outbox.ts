@@ -1,10 +1,10 @@
 import * as z from "zod";
+import { messageOf } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
-import { type Enclosure, uploadFiles } from "../../client/upload.ts";
+import { type LocalAttachment, uploadFiles } from "../../client/upload.ts";
 import { Upload } from "../../protocol/attachments.ts";
-import { messageOf } from "../../protocol/errors.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { Store } from "../live/store.ts";
 
 const Letter = z.object({
@@ -27,7 +27,7 @@ export class Outbox {
   readonly letters: Store<Letter[]>;
   private readonly storageKey: string;
   /** By letter. A reload loses them, and then the machine says which have not arrived whole. */
-  private readonly files = new Map<string, readonly Enclosure[]>();
+  private readonly files = new Map<string, readonly LocalAttachment[]>();
   private readonly sending = new Map<string, Promise<void>>();
 
   constructor(
@@ -43,7 +43,7 @@ export class Outbox {
     this.letters = new Store<Letter[]>(saved.map((letter) => ({ problem, ...letter })));
   }
 
-  send(message: Pick<Letter, "session" | "text" | "opens">, files: readonly Enclosure[]): void {
+  send(message: Pick<Letter, "session" | "text" | "opens">, files: readonly LocalAttachment[]): void {
     const letter = {
       ...message,
       id: randomId(),

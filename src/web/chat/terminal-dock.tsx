@@ -1,5 +1,5 @@
 import { lazy, type ReactNode, Suspense, useEffect, useState } from "react";
-import { randomId } from "../../protocol/ids.ts";
+import { randomId } from "../../base/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import type { DraftStore } from "../composer/drafts.ts";
 import { Loading } from "../ui/loaded.tsx";

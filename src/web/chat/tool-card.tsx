@@ -16,8 +16,8 @@ import {
   Wrench,
 } from "lucide-react";
 import { type ComponentType, lazy, memo, Suspense, useId, useState } from "react";
-import { plainText, revealText, subjectOf } from "../../client/describe.ts";
-import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../client/describe-events.ts";
+import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../present/events.ts";
+import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { DiffLines } from "../cards/diff.tsx";
 import { Spinner } from "../ui/marks.tsx";

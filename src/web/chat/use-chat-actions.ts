@@ -1,11 +1,11 @@
 import { useMemo } from "react";
 import { useLocation } from "wouter";
-import type { Switch } from "../../client/choices.ts";
+import { mintSessionId, randomId } from "../../base/ids.ts";
 import { deliver } from "../../client/deliver.ts";
 import { deleteChat, renameChat } from "../../client/tidy-chats.ts";
-import type { Enclosure } from "../../client/upload.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
+import type { Switch } from "../../present/choices.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import { mintSessionId, randomId } from "../../protocol/ids.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import { useServices } from "../live/context.tsx";
@@ -30,7 +30,7 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
   return {
     problem,
     run,
-    send(text: string, files: Enclosure[]) {
+    send(text: string, files: LocalAttachment[]) {
       checkMessage(text, files.length);
       outbox.send({ session, text, opens: !chat }, files);
     },

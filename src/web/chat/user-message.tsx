@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { describeEnclosures } from "../../client/describe-events.ts";
+import { describeEnclosures } from "../../present/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 
 interface Props {

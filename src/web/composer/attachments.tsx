@@ -1,13 +1,13 @@
 import { Paperclip, X } from "lucide-react";
 import { useRef } from "react";
-import type { Enclosure } from "../../client/upload.ts";
+import { randomId } from "../../base/ids.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
 import { checkAttachments, formatBytes } from "../../protocol/attachments.ts";
-import { randomId } from "../../protocol/ids.ts";
 import { Button } from "../ui/button.tsx";
 import type { Saved } from "./drafts.ts";
 
 /** Throws, before any is read, if they would be too much for one message. */
-export function withFiles(earlier: readonly Enclosure[], added: FileList): Enclosure[] {
+export function withFiles(earlier: readonly LocalAttachment[], added: FileList): LocalAttachment[] {
   const all = [
     ...earlier,
     ...Array.from(added, (file) => ({ id: randomId(), name: file.name, bytes: file.size, content: file })),
@@ -16,7 +16,7 @@ export function withFiles(earlier: readonly Enclosure[], added: FileList): Enclo
   return all;
 }
 
-export function enclosureOf({ id, name, text }: Saved["clips"][number]): Enclosure {
+export function attachmentOf({ id, name, text }: Saved["clips"][number]): LocalAttachment {
   const content = new Blob([text]);
   return { id, name, content, bytes: content.size };
 }
@@ -44,8 +44,8 @@ export function AttachedFiles({
   files,
   onRemove,
 }: {
-  files: readonly Enclosure[];
-  onRemove(file: Enclosure): void;
+  files: readonly LocalAttachment[];
+  onRemove(file: LocalAttachment): void;
 }) {
   return (
     <ul aria-label="Attachments" className="flex flex-wrap gap-1.5 text-xs empty:hidden">

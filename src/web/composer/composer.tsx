@@ -9,15 +9,15 @@ import {
   useState,
 } from "react";
 import { flushSync } from "react-dom";
+import { messageOf } from "../../base/errors.ts";
 import type { Draft, Suggestion } from "../../client/completion.ts";
-import type { Enclosure } from "../../client/upload.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
 import { checkAttachments } from "../../protocol/attachments.ts";
-import { messageOf } from "../../protocol/errors.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";
 import { OptionList } from "../ui/option-list.tsx";
-import { AttachButton, AttachedFiles, enclosureOf, withFiles } from "./attachments.tsx";
+import { AttachButton, AttachedFiles, attachmentOf, withFiles } from "./attachments.tsx";
 import { type DraftStore, useDraft } from "./drafts.ts";
 import { type Place, useSuggestions } from "./use-suggestions.ts";
 
@@ -30,7 +30,7 @@ interface Props {
   store: DraftStore;
   /** True if the text was one of the app's own commands. Throwing, here or in `onSend`, keeps the draft. */
   onCommand(text: string): boolean;
-  onSend(text: string, files: Enclosure[]): void;
+  onSend(text: string, files: LocalAttachment[]): void;
   /** Absent: no turn is running. */
   onStop?(): void;
   /** The controls under the text. */
@@ -41,8 +41,8 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
   const [draft, setDraft] = useState<Draft>({ text: store.get().text, cursor: 0 });
   useEffect(() => store.change({ text: draft.text }), [store, draft.text]);
   const { clips } = useDraft(store);
-  const [picked, setPicked] = useState<Enclosure[]>([]);
-  const files = [...clips.map(enclosureOf), ...picked];
+  const [picked, setPicked] = useState<LocalAttachment[]>([]);
+  const files = [...clips.map(attachmentOf), ...picked];
   const [problem, setProblem] = useState<string>();
   const box = useRef<HTMLTextAreaElement>(null);
   const menu = useSuggestions(place, draft);
@@ -84,7 +84,7 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
     attempt(() => setPicked(withFiles(files, added).slice(clips.length)));
   }
 
-  function remove({ id }: Enclosure) {
+  function remove({ id }: LocalAttachment) {
     setPicked(picked.filter((file) => file.id !== id));
     store.change({ clips: clips.filter((clip) => clip.id !== id) });
   }

@@ -1,4 +1,4 @@
-import type { Choice, Setting, Switch } from "../../client/choices.ts";
+import type { Choice, Setting, Switch } from "../../present/choices.ts";
 
 export const SETTING_NAMES: Record<Setting, string> = { mode: "Mode", model: "Model", effort: "Effort" };
 

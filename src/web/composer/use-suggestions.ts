@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import { type Draft, type Suggestion, suggest, WINDOW_COMMANDS } from "../../client/completion.ts";
-import type { Params } from "../../protocol/api.ts";
+import type { Params } from "../../protocol/methods.ts";
 import { useServices } from "../live/context.tsx";
 
 export type Place = Params<"commands.list">;

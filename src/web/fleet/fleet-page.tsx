@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
+import { messageOf } from "../../base/errors.ts";
 import type { Connection } from "../../client/connection.ts";
-import { resolveMachines } from "../../client/resolve.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { resolveMachines } from "../../fleet/targets.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { useServices } from "../live/context.tsx";
 import { PageHeader } from "../shell/page-header.tsx";
@@ -43,8 +43,8 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
 
   function start() {
     if (!ready) return;
-    const errand = kind === "ask" ? { prompt: text } : { command: text, typed: true };
-    change({ run: new FleetRun(connection, errand, targets) });
+    const task = kind === "ask" ? { prompt: text } : { command: text, typed: true };
+    change({ run: new FleetRun(connection, task, targets) });
   }
 
   return (

@@ -1,9 +1,9 @@
+import { mintSessionId } from "../../base/ids.ts";
+import { type Placed, place } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
-import { fanOut } from "../../client/fan-out.ts";
-import { type Attendant, type Errand, send } from "../../client/funnel.ts";
-import { type Placed, place } from "../../client/merge-cards.ts";
+import { fanOut } from "../../fleet/fan-out.ts";
+import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
 import type { FleetResult, Target } from "../../protocol/fleet.ts";
-import { mintSessionId } from "../../protocol/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { Store } from "../live/store.ts";
@@ -25,7 +25,7 @@ export class FleetRun {
 
   constructor(
     private readonly connection: Connection,
-    readonly errand: Errand,
+    readonly task: Task,
     private readonly machines: Machine[],
   ) {
     void this.carryOut(machines);
@@ -57,10 +57,10 @@ export class FleetRun {
       run: (machine) => {
         const session = this.sessions.get(machine.id) ?? mintSessionId(machine.id);
         this.sessions.set(machine.id, session);
-        return send(this.connection, machine, this.errand, {
+        return runOnMachine(this.connection, machine, this.task, {
           session,
           signal,
-          attendant: this.attendant,
+          prompts: this.prompts,
           timeout: LIMITS.dispatchSeconds,
         });
       },
@@ -82,7 +82,7 @@ export class FleetRun {
     }));
   }
 
-  private readonly attendant: Attendant = {
+  private readonly prompts: PromptHandler = {
     show: (machine, session, card) => {
       const placed = place(machine, session, card);
       this.update(({ cards }) => ({ cards: [...cards, placed] }));

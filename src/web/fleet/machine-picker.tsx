@@ -1,6 +1,6 @@
 import { useMemo } from "react";
-import { type Named, nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { type Named, nameOf } from "../../protocol/records.ts";
 import { labelsOf } from "../live/chats.ts";
 import { Field } from "../ui/field.tsx";
 

@@ -1,11 +1,12 @@
 import { CircleStop, RotateCw } from "lucide-react";
 import { useDeferredValue, useState, useSyncExternalStore } from "react";
 import { Link } from "wouter";
-import { nameOf, plainText } from "../../client/describe.ts";
-import { outcomeOf, wordsOf } from "../../client/grouping.ts";
-import { groupCards } from "../../client/merge-cards.ts";
+import { groupCards } from "../../client/cards.ts";
+import { outcomeOf, wordsOf } from "../../fleet/grouping.ts";
+import { plainText } from "../../present/text.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/password.tsx";
 import FleetResults from "../chat/fleet-results.tsx";
@@ -22,12 +23,12 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
   );
   const [opened, setOpened] = useState<FleetResult>();
   const failures = results.filter(({ status }) => status !== "ok").length;
-  const { errand } = run;
+  const { task } = run;
   return (
     <section aria-label="Results" className="space-y-3 border-t pt-5">
       <div className="flex min-h-8 flex-wrap items-center gap-2">
         <h2 className="wrap-anywhere min-w-40 flex-1 font-medium">
-          {"prompt" in errand ? errand.prompt : <code className="text-[13px]">$ {errand.command}</code>}
+          {"prompt" in task ? task.prompt : <code className="text-[13px]">$ {task.command}</code>}
         </h2>
         {pending.length > 0 && (
           <Button icon={CircleStop} onClick={() => run.stop()}>
@@ -75,7 +76,7 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
               {plainText(wordsOf(opened)) || "No output."}
             </pre>
           )}
-          {"prompt" in errand && opened.session && (
+          {"prompt" in task && opened.session && (
             <Link
               href={`/chats/${opened.session}`}
               className="inline-block text-[13px] text-accent underline underline-offset-2"

@@ -1,9 +1,9 @@
 import { Inbox } from "lucide-react";
 import { useEffect, useState } from "react";
 import { Link } from "wouter";
-import { groupCards, type Placed, place } from "../../client/merge-cards.ts";
-import { type Failure, toFailure } from "../../protocol/errors.ts";
-import { machineOf } from "../../protocol/ids.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
+import { groupCards, type Placed, place } from "../../client/cards.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/password.tsx";

@@ -1,4 +1,4 @@
-import { isKind } from "../../protocol/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import { resumePush } from "../push/subscription.ts";
 import { explainBlankPage, reloadIfUpgraded } from "./recover.tsx";
 import { registerWorker } from "./register.ts";

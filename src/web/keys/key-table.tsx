@@ -1,6 +1,6 @@
 import { KeyRound } from "lucide-react";
 import { useState } from "react";
-import { timeAgo } from "../../client/describe.ts";
+import { timeAgo } from "../../base/time.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import { useChange } from "../live/use-change.ts";
 import type { Query } from "../live/use-query.ts";

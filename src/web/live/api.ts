@@ -1,5 +1,5 @@
+import { FarhandError } from "../../base/errors.ts";
 import { callHub, routeUrl } from "../../client/hub-api.ts";
-import { FarhandError } from "../../protocol/errors.ts";
 import { type Account, CSRF_HEADER } from "../../protocol/http.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";

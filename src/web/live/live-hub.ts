@@ -1,8 +1,8 @@
+import { deferred, pause } from "../../base/async.ts";
 import { Connection, type ConnectionStatus } from "../../client/connection.ts";
-import type { Result } from "../../protocol/api.ts";
-import { deferred, pause } from "../../protocol/async.ts";
 import type { Account } from "../../protocol/http.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { dialHub, request } from "./api.ts";
 import { Store } from "./store.ts";

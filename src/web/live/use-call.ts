@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
-import type { Method, Params, Result } from "../../protocol/api.ts";
-import { type Failure, toFailure } from "../../protocol/errors.ts";
+import { type Failure, toFailure } from "../../base/errors.ts";
+import type { Method, Params, Result } from "../../protocol/methods.ts";
 import { useServices } from "./context.tsx";
 
 export interface Answered<T> {

@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useState } from "react";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
 import { request } from "./api.ts";
 

@@ -1,6 +1,6 @@
 import { ScrollText } from "lucide-react";
 import { useState } from "react";
-import { revealText } from "../../client/describe.ts";
+import { revealText } from "../../present/text.ts";
 import type { Decision } from "../../protocol/inspection.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { useHubView } from "../live/context.tsx";

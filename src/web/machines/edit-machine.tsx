@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { labelsOf } from "../live/chats.ts";
 import { useServices } from "../live/context.tsx";

@@ -1,7 +1,7 @@
 import { Pencil } from "lucide-react";
 import { useState } from "react";
-import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { useHubView } from "../live/context.tsx";
 import { PageHeader } from "../shell/page-header.tsx";
 import { Button } from "../ui/button.tsx";

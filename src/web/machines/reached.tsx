@@ -1,6 +1,6 @@
 import { CloudOff, Lock } from "lucide-react";
 import type { ReactNode } from "react";
-import { timeAgo } from "../../client/describe.ts";
+import { timeAgo } from "../../base/time.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { PasswordForm } from "../cards/password.tsx";
 import { useServices } from "../live/context.tsx";

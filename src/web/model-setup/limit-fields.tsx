@@ -1,4 +1,4 @@
-import { FarhandError } from "../../protocol/errors.ts";
+import { FarhandError } from "../../base/errors.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import { Field } from "../ui/field.tsx";
 import type { Filled } from "../ui/form.tsx";

@@ -1,6 +1,6 @@
 import { type ReactNode, useId, useState } from "react";
-import { isLoopback } from "../../protocol/network.ts";
-import { PROVIDER_PRESETS, type ProviderPreset } from "../../protocol/presets.ts";
+import { isLoopback } from "../../base/loopback.ts";
+import { PROVIDER_PRESETS, type ProviderPreset } from "../../models/presets.ts";
 import { parseHeaders } from "../../protocol/provider-headers.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { request } from "../live/api.ts";

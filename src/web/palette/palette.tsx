@@ -1,7 +1,8 @@
 import { Search } from "lucide-react";
 import { type KeyboardEvent, use, useId, useState } from "react";
 import { useLocation } from "wouter";
-import { nameOf, timeAgo } from "../../client/describe.ts";
+import { timeAgo } from "../../base/time.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { labelsOf, searchMachines } from "../live/chats.ts";
 import { useHubView } from "../live/context.tsx";
 import type { Lists } from "../live/live-hub.ts";

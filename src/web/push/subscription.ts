@@ -1,4 +1,4 @@
-import { FarhandError, messageOf } from "../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Account } from "../../protocol/http.ts";
 import { BrowserKeys } from "../../protocol/routes/push.ts";
 import { registerWorker } from "../install/register.ts";

@@ -1,7 +1,7 @@
 import { SearchX } from "lucide-react";
 import { lazy } from "react";
 import { Redirect, Route, Switch } from "wouter";
-import { machineOf } from "../../protocol/ids.ts";
+import { machineOf } from "../../base/ids.ts";
 import { Chat } from "../chat/chat.tsx";
 import { directChats } from "../live/chats.ts";
 import { useHubView } from "../live/context.tsx";

@@ -1,7 +1,7 @@
 import { Power, SquareTerminal, X } from "lucide-react";
 import { useRef, useState } from "react";
-import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { Button } from "../ui/button.tsx";
 import { Spinner } from "../ui/marks.tsx";
 import { Notice } from "../ui/notice.tsx";

@@ -1,5 +1,5 @@
-import { nameOf } from "../../client/describe.ts";
 import type { Machine } from "../../protocol/records.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { PasswordForm } from "../cards/password.tsx";
 import { Button } from "../ui/button.tsx";
 import { Notice } from "../ui/notice.tsx";

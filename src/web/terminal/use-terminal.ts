@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useRef, useState } from "react";
+import { type Failure, toFailure } from "../../base/errors.ts";
 import { TerminalWindow } from "../../client/terminal.ts";
-import { type Failure, toFailure } from "../../protocol/errors.ts";
 import { type FinishedCommand, TERMINAL } from "../../protocol/terminal.ts";
 import { useServices } from "../live/context.tsx";
 import { Emulator } from "./emulator.ts";

@@ -1,5 +1,5 @@
 import { useCallback, useState } from "react";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 
 /** The state of something that a person asked for: whether it is under way, and why it failed. */
 export function useAction() {

@@ -1,7 +1,7 @@
 import { Plus, Users } from "lucide-react";
 import { useState } from "react";
+import type { Person } from "../../base/ids.ts";
 import type { Workspace } from "../../protocol/http.ts";
-import type { Person } from "../../protocol/ids.ts";
 import { useHubView } from "../live/context.tsx";
 import { useChange } from "../live/use-change.ts";
 import { useQuery } from "../live/use-query.ts";

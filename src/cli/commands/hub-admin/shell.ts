@@ -1,13 +1,13 @@
+import { messageOf } from "../../../base/errors.ts";
+import { randomId } from "../../../base/ids.ts";
+import { farhandPaths } from "../../../config/paths.ts";
 import type { Acting } from "../../../hub/audit.ts";
 import { type Backing, openBus } from "../../../hub/backing.ts";
 import { inProcessBus } from "../../../hub/relay/bus.ts";
 import { closeIfBackup } from "../../../hub/restore/restore.ts";
 import { openStore } from "../../../hub/store/open.ts";
 import { createLog } from "../../../platform/log.ts";
-import { farhandPaths } from "../../../platform/paths.ts";
 import { accountName } from "../../../platform/system.ts";
-import { messageOf } from "../../../protocol/errors.ts";
-import { randomId } from "../../../protocol/ids.ts";
 import { remark } from "../../output/terminal.ts";
 
 /** The declarations put `--database` and `--nats` in these variables. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
+import { FarhandError } from "../../../base/errors.ts";
+import { absolutePath, farhandPaths } from "../../../config/paths.ts";
 import { type Outcome, restoreFolder, restorePostgres } from "../../../hub/restore/restore.ts";
 import { nameOfPostgres } from "../../../hub/store/open.ts";
 import { backUp, copyToPostgres } from "../../../hub/store/transfer.ts";
-import { absolutePath, farhandPaths } from "../../../platform/paths.ts";
-import { FarhandError } from "../../../protocol/errors.ts";
 import { print, remark } from "../../output/terminal.ts";
 import { printKeys } from "./keys.ts";
 import { shellActor, shellBacking } from "./shell.ts";

@@ -1,3 +1,4 @@
+import { parse } from "../../../base/errors.ts";
 import { recordChange } from "../../../hub/audit.ts";
 import { signOutEverywhere } from "../../../hub/auth/browser-session.ts";
 import { invitationLink } from "../../../hub/auth/passwords.ts";
@@ -5,7 +6,6 @@ import { signInLink } from "../../../hub/auth/sign-in-link.ts";
 import { addMember, memberNamed, requireUser } from "../../../hub/auth/users.ts";
 import { listUsers, updateUser } from "../../../hub/team/people.ts";
 import { formatCredits, parseCredits } from "../../../protocol/credits.ts";
-import { parse } from "../../../protocol/errors.ts";
 import type { Permission } from "../../../protocol/http.ts";
 import { UserChange } from "../../../protocol/routes/admin.ts";
 import { print, printJson, printTable, remark } from "../../output/terminal.ts";

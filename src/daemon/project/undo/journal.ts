@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { sha256 } from "../../../platform/digest.ts";
+import type { Paths } from "../../../config/paths.ts";
 import { readJson, writeJson } from "../../../platform/files.ts";
-import type { Paths } from "../../../platform/paths.ts";
+import { sha256 } from "../../../platform/hashes.ts";
 import { Folder, type Found, isSame, Version, versionOf } from "./versions.ts";
 
 const TURNS_KEPT = 20;

@@ -9,9 +9,9 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Paths } from "../../../platform/paths.ts";
+import { randomId } from "../../../base/ids.ts";
+import type { Paths } from "../../../config/paths.ts";
 import { isUnder } from "../../../policy/paths.ts";
-import { randomId } from "../../../protocol/ids.ts";
 
 /**
  * Plain files that one /undo or /redo sets aside for a person, each under its own full path. They outlast the

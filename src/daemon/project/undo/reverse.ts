@@ -11,8 +11,8 @@ import {
 } from "node:fs";
 import { dirname } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
-import { realPath } from "../../../platform/real-path.ts";
-import { FarhandError, messageOf } from "../../../protocol/errors.ts";
+import { FarhandError, messageOf } from "../../../base/errors.ts";
+import { realPath } from "../../../platform/files.ts";
 import { applyChange } from "../../../tools/files/change.ts";
 import { shortName } from "../../../tools/files/path.ts";
 import type { PathGate } from "../../gate/path-gate.ts";

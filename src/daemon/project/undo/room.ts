@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Paths } from "../../../platform/paths.ts";
+import type { Paths } from "../../../config/paths.ts";
 import { UndoJournal } from "./journal.ts";
 import { copiesFolder, sizeInStamp } from "./snapshot.ts";
 import { statsOf } from "./versions.ts";

@@ -11,10 +11,10 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
-import { sha256 } from "../../../platform/digest.ts";
-import type { Paths } from "../../../platform/paths.ts";
+import { FarhandError } from "../../../base/errors.ts";
+import type { Paths } from "../../../config/paths.ts";
+import { sha256 } from "../../../platform/hashes.ts";
 import { holdsCredentials } from "../../../policy/credential-files.ts";
-import { FarhandError } from "../../../protocol/errors.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
 import { capture, type Folder, type Found, foldersAbove, isSame, statsOf, versionOf } from "./versions.ts";
@@ -132,7 +132,7 @@ export class Snapshot {
   private before(path: string): Found | undefined {
     const known = this.files.get(path);
     if (!known || known.content || holdsCredentials(path)) return known;
-    const copy = join(this.copies, stampOf(known.stats));
+    const copy = join(this.copies, identityOf(known.stats));
     return { stats: known.stats, content: existsSync(copy) ? readFileSync(copy) : undefined };
   }
 
@@ -165,7 +165,7 @@ export class Snapshot {
     const unused = new Set(held);
     await eachOf(this.files, ([path, known]) => {
       if (holdsCredentials(path)) return;
-      const stamp = stampOf(known.stats);
+      const stamp = identityOf(known.stats);
       unused.delete(stamp);
       const content = held.has(stamp) ? undefined : capture(path)?.content;
       if (content && known.stats.ctimeMs > this.taken - TICK_MS) known.content = content;
@@ -187,7 +187,7 @@ export function sizeInStamp(stamp: string): number {
   return Number(stamp.split("-")[1] ?? 0);
 }
 
-function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+function identityOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino}-${size}-${mtimeMs}-${ctimeMs}`;
 }
 

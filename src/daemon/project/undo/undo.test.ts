@@ -4,7 +4,7 @@ import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratch, writeFiles } from "../../../../test/support/scratch.ts";
-import { farhandPaths } from "../../../platform/paths.ts";
+import { farhandPaths } from "../../../config/paths.ts";
 import { AuditLog } from "../../audit/log.ts";
 import { PathGate } from "../../gate/path-gate.ts";
 import { thisMachine } from "../../machine.ts";

@@ -1,8 +1,8 @@
 import { lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
-import { sha256 } from "../../../platform/digest.ts";
 import { errorCode } from "../../../platform/files.ts";
+import { sha256 } from "../../../platform/hashes.ts";
 import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 

@@ -1,12 +1,12 @@
 import { basename, dirname, join } from "node:path";
 import type { Tool, ToolContext } from "../../../agent/tool.ts";
+import { FarhandError, isKind, messageOf } from "../../../base/errors.ts";
 import type { Log } from "../../../platform/log.ts";
-import { commandFacts, everyPlace } from "../../../policy/command-facts.ts";
+import { commandFacts, everyPlace } from "../../../policy/decide/command-facts.ts";
 import { isClosed } from "../../../policy/floor.ts";
 import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../../../policy/paths.ts";
 import type { Policy } from "../../../policy/types.ts";
 import type { Effect } from "../../../protocol/effects.ts";
-import { FarhandError, isKind, messageOf } from "../../../protocol/errors.ts";
 import { titleOf, typedCommand } from "../../../protocol/messages.ts";
 import type { Jobs } from "../../../tools/commands/job-table.ts";
 import type { ThisMachine } from "../../machine.ts";

@@ -1,0 +1,21 @@
+import { readFileSync, statSync } from "node:fs";
+import { basename } from "node:path";
+import { FarhandError } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { absolutePath } from "../../config/paths.ts";
+import { checkAttachments, type Upload } from "../../protocol/attachments.ts";
+
+/** Reads this computer's files for a message, once it is clear that they fit beside those it has `already`. */
+export function readLocalAttachments(paths: readonly string[], already: readonly Upload[] = []) {
+  const files = paths.map((given) => {
+    const path = absolutePath(given);
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (!found?.isFile()) throw new FarhandError("not_found", `There is no file ${path} to attach.`);
+    return { path, name: basename(path), bytes: found.size };
+  });
+  checkAttachments([...already, ...files]);
+  return files.map(({ path, name }) => {
+    const content = new Blob([readFileSync(path)]);
+    return { id: randomId(), name, bytes: content.size, content };
+  });
+}

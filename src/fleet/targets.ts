@@ -1,0 +1,135 @@
+import { FarhandError, isKind } from "../base/errors.ts";
+import { timeAgo } from "../base/time.ts";
+import type { Connection } from "../client/connection.ts";
+import type { Machine } from "../protocol/records.ts";
+
+/** A shorter name, such as `db`, would too often be the start of some other machine's id. */
+const MIN_ID_PREFIX = 4;
+
+/** The first step that matches anything wins: id, hostname, friendly name, then a prefix of any of them. */
+export function resolveMachine(machines: readonly Machine[], name: string): Machine {
+  const wanted = name.trim().toLowerCase();
+  const steps: ((machine: Machine) => boolean)[] = [
+    ({ id }) => id === wanted,
+    ({ hostname }) => hostname.toLowerCase() === wanted,
+    (machine) => machine.name?.toLowerCase() === wanted,
+    (machine) =>
+      (wanted.length >= MIN_ID_PREFIX && machine.id.startsWith(wanted)) ||
+      [machine.hostname, machine.name].some((known) => known && completes(wanted, known.toLowerCase())),
+  ];
+  const matches = steps.map((step) => machines.filter(step)).find((found) => found.length > 0) ?? [];
+  const [match] = matches;
+  if (!match) {
+    throw new FarhandError(
+      "not_found",
+      `No machine is called "${name}" in this workspace. "farhand connect list" shows them all.`,
+    );
+  }
+  if (matches.length > 1) {
+    const candidates = matches
+      .map(({ hostname, name, id }) => `${hostname} (${name ? `"${name}", ` : ""}${id})`)
+      .join(", ");
+    throw new FarhandError(
+      "ambiguous",
+      `"${name}" could be ${candidates}. Give more of the name, or the id.`,
+    );
+  }
+  return match;
+}
+
+/** A prefix never ends inside a number: web-1 and web-10 are different machines, not one name cut short. */
+function completes(prefix: string, name: string): boolean {
+  const splitsNumber = /\d$/.test(prefix) && /^\.?\d/.test(name.slice(prefix.length));
+  return prefix !== "" && name.startsWith(prefix) && !splitsNumber;
+}
+
+/** A sentence for each name in a list that is only the start of its machine's. */
+export function describeCompletions(machines: readonly Machine[], list: string): string[] {
+  return partsOf(list)
+    .filter((part) => !namesSeveral(part))
+    .flatMap((part) => {
+      const { id, hostname, name } = resolveMachine(machines, part);
+      const isWhole = [id, hostname, name].some((known) => known?.toLowerCase() === part.toLowerCase());
+      return isWhole ? [] : `"${part}" is taken to mean ${hostname}.`;
+    });
+}
+
+function partsOf(list: string): string[] {
+  return list.split(",").flatMap((part) => part.trim() || []);
+}
+
+/** A list, a glob or a label, as against one plain name. It counts as several however many it matches. */
+export function namesSeveral(list: string): boolean {
+  return /[,*?=]/.test(list);
+}
+
+/** Names, globs and labels with commas between, in the order given and each machine once. Every part must match. */
+export function resolveMachines(machines: readonly Machine[], list: string): Machine[] {
+  const parts = partsOf(list);
+  if (parts.length === 0) return [resolveMachine(machines, "")];
+  const found = parts.flatMap((part) => {
+    if (!namesSeveral(part)) return resolveMachine(machines, part);
+    const [key = "", value] = part.toLowerCase().split(/\s*=\s*(.*)/s);
+    const matches = machines.filter(({ hostname, name, labels }) =>
+      value === undefined
+        ? [hostname, name].some((known) => known && fitsGlob(known, key))
+        : Object.entries(labels).some(
+            ([label, given]) => label.toLowerCase() === key && fitsGlob(given, value),
+          ),
+    );
+    if (matches.length > 0) return matches;
+    throw new FarhandError("not_found", `No machine in this workspace matches "${part}".`);
+  });
+  return [...new Set(found)];
+}
+
+/** Follows every way of matching at once, so that no pattern is slow. */
+function fitsGlob(text: string, pattern: string): boolean {
+  const letters = [...text.toLowerCase()];
+  let ends = [0];
+  for (const mark of pattern) {
+    const [first] = ends;
+    if (first === undefined) return false;
+    ends =
+      mark === "*"
+        ? Array.from({ length: letters.length - first + 1 }, (_, skipped) => first + skipped)
+        : ends
+            .filter((at) => at < letters.length && (mark === "?" || letters[at] === mark))
+            .map((at) => at + 1);
+  }
+  return ends.includes(letters.length);
+}
+
+/** Is told of each name that was completed, so that a person sees it before anything runs. */
+type Tell = (sentence: string) => void;
+
+/** Resolves a list of machines in the active workspace, and says so if a name belongs to another of the person's. */
+export async function findMachines(connection: Connection, list: string, tell?: Tell): Promise<Machine[]> {
+  const machines = await connection.call("machines.list", {});
+  try {
+    const found = resolveMachines(machines, list);
+    for (const sentence of describeCompletions(found, list)) tell?.(sentence);
+    return found;
+  } catch (error) {
+    if (!isKind(error, "not_found")) throw error;
+    // The hint is a courtesy; the error stands without it.
+    const [elsewhere] = await connection.call("machines.locate", { list }).catch(() => []);
+    if (!elsewhere) throw error;
+    const hint = `It is in your workspace ${elsewhere}: "farhand connect workspace use ${elsewhere}".`;
+    throw new FarhandError("not_found", `${error.message} ${hint}`);
+  }
+}
+
+export async function findMachine(connection: Connection, name: string, tell?: Tell): Promise<Machine> {
+  const [machine, ...others] = await findMachines(connection, name, tell);
+  if (machine && others.length === 0) return machine;
+  throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
+}
+
+export function offlineError({ hostname, last_seen }: Machine): FarhandError {
+  const since = last_seen ? `was last seen ${timeAgo(last_seen)}` : "has never linked";
+  return new FarhandError(
+    "offline",
+    `${hostname} is offline; it ${since}. Check that "farhand daemon" is running there.`,
+  );
+}

@@ -1,0 +1,60 @@
+import type { IncomingMessage } from "node:http";
+import { createConnection } from "node:net";
+import { json } from "node:stream/consumers";
+import { type ClientOptions, WebSocket } from "ws";
+import { FailureBody, FarhandError } from "../../base/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Socket } from "../../protocol/peer.ts";
+import { agentFor } from "./agent.ts";
+
+const HANDSHAKE_MS = 10_000;
+
+export function dialHub(url: URL, key: string, signal: AbortSignal, headers = {}): Promise<Socket> {
+  return dial(
+    url,
+    { headers: { ...headers, authorization: `Bearer ${key}` }, agent: agentFor(url.protocol) },
+    `the hub at ${url.origin}`,
+    signal,
+  );
+}
+
+export function dialDaemon(socketPath: string, signal: AbortSignal): Promise<Socket> {
+  const options = { createConnection: () => createConnection(socketPath) };
+  return dial(new URL("ws://daemon"), options, "this machine's daemon", signal);
+}
+
+function dial(url: URL, options: ClientOptions, whom: string, signal: AbortSignal): Promise<Socket> {
+  const socket = new WebSocket(url, {
+    ...options,
+    maxPayload: LIMITS.frameBytes,
+    perMessageDeflate: false,
+  });
+  const abandon = () => socket.terminate();
+  const opened = new Promise<Socket>((resolve, reject) => {
+    const unreachable = (why: string) => new FarhandError("offline", `Could not reach ${whom}: ${why}.`);
+    const timer = setTimeout(() => {
+      reject(unreachable("it did not answer"));
+      abandon();
+    }, HANDSHAKE_MS);
+    socket.once("close", () => clearTimeout(timer));
+    socket.once("open", () => {
+      clearTimeout(timer);
+      resolve(socket);
+    });
+    socket.on("error", (error: NodeJS.ErrnoException) =>
+      reject(unreachable(error.message || `${error.code}`)),
+    );
+    socket.once("unexpected-response", async (_request, response) => {
+      reject((await refusal(response)) ?? unreachable(`it answered ${response.statusCode}`));
+      abandon();
+    });
+  });
+  signal.addEventListener("abort", abandon);
+  return opened.finally(() => signal.removeEventListener("abort", abandon));
+}
+
+/** Gives `undefined` for an answer that is not the hub's, such as a proxy's error page. */
+async function refusal(response: IncomingMessage): Promise<FarhandError | undefined> {
+  const failure = FailureBody.safeParse(await json(response).catch(() => undefined)).data?.error;
+  return failure && FarhandError.from(failure);
+}

@@ -1,0 +1,71 @@
+import { callerRefusal, directoryRefusal, effectiveMode } from "../limits.ts";
+import type { RuleList } from "../rule-grammar.ts";
+import type { Access, Call, Decision, Policy, Situation, Verdict } from "../types.ts";
+import { decideCommand } from "./command.ts";
+import { byMode } from "./mode-table.ts";
+import { decidePath, unlessUndoable } from "./path.ts";
+import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
+
+const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
+
+/** Judges a call by all that it would touch. The strictest answer wins. */
+export function decide(call: Call, asked: Situation, policy: Policy): Decision {
+  const situation = { ...asked, typed: call.typed };
+  const { role, directory } = situation;
+  const reason = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
+  const refusal: Verdict | undefined = reason ? { decision: "deny", source: "limits", reason } : undefined;
+  const decisions = call.accesses.map((access) => decideAccess(call, access, situation, policy));
+  const [first = FREE, ...others] = decisions;
+  const { decision, source, forApprover, ...rest } = strictest(first, ...others, refusal);
+  const run = decision === "deny" ? undefined : decisions.find((found) => found.run)?.run;
+  return { decision, source, reason: rest.reason, ...(forApprover && { forApprover }), ...(run && { run }) };
+}
+
+function decideAccess({ tool }: Call, access: Access, situation: Situation, policy: Policy): Decision {
+  switch (access.kind) {
+    case "read":
+    case "write":
+      return strictest(
+        decidePath(tool, access, situation, policy),
+        unlessUndoable(tool, access, situation, policy),
+      );
+    case "command":
+      return decideCommand(access, situation, policy);
+    case "dispatch":
+      return decideDispatch(tool, access, situation, policy);
+    case "web":
+    case "mcp":
+      return decideOutside(tool, access, situation, policy);
+  }
+}
+
+/** The mode travels with the call, for the target to apply. The rules here bind even the local user. */
+function decideDispatch(
+  tool: string,
+  { host, operation }: Extract<Access, { kind: "dispatch" }>,
+  situation: Situation,
+  policy: Policy,
+): Verdict {
+  const match = (list: RuleList) =>
+    operation === undefined
+      ? policy.rules.onText(list, tool, "host", host)
+      : policy.rules.onText(list, tool, "operation", `${operation}:${host}`);
+  const allowing = match("allow");
+  const caller = policy.rules.mode === "strict" ? ({ role: "other", approver: false } as const) : situation;
+  const onward: Verdict = { decision: "allow", source: "mode", reason: `${host} decides for itself.` };
+  return restriction(match, policy) ?? (allowing ? allowedBy(allowing) : (gate(caller, policy) ?? onward));
+}
+
+function decideOutside(
+  tool: string,
+  { kind, target }: Extract<Access, { target: string }>,
+  situation: Situation,
+  policy: Policy,
+): Verdict {
+  const mode = byMode(kind, effectiveMode(situation.mode, situation.role, policy));
+  if (mode.decision === "deny") return mode;
+  const match = (list: RuleList) => policy.rules.onText(list, tool, kind, target);
+  const restricted = isBound(situation, policy) ? restriction(match, policy) : undefined;
+  const allowing = match("allow");
+  return restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, gate(situation, policy)));
+}

@@ -1,0 +1,31 @@
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it looks for
+const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;
+
+/** Controls but for tab and newline, and the marks that reorder text. */
+const HIDDEN = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from elsewhere, with nothing in it that steers a terminal. */
+export function plainText(text: string): string {
+  return text.replace(ESCAPE_SEQUENCE, "").replace(HIDDEN, "");
+}
+
+/** For what a person approves: nothing is dropped, and nothing can hide. */
+export function revealText(text: string): string {
+  return text.replace(HIDDEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** As `revealText`, and blank space can't push a part of the command out of sight. */
+export function revealCommand(command: string): string {
+  return revealText(command)
+    .replace(/\n\s*\n\s*\n/g, (gap) => `\n[${gap.split("\n").length - 2} blank lines]\n`)
+    .replace(/[^\S\n]{40,}/g, (gap) => ` [${gap.length} spaces] `);
+}
+
+/** The argument that says most about a tool call. */
+export function subjectOf(input: unknown): string {
+  const given: Record<string, unknown> = Object(input);
+  const names = ["command", "pattern", "path", "prompt", "input", "url", "query", "question", "operation"];
+  const subject = names.map((name) => given[name]).find((value) => typeof value === "string") ?? "";
+  const where = given.hostname ?? given.hostnames;
+  return where ? `${[where].flat().join(",")}: ${subject}` : subject;
+}

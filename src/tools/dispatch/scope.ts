@@ -1,0 +1,124 @@
+import type { ToolContext } from "../../agent/tool.ts";
+import { FarhandError, toFailure } from "../../base/errors.ts";
+import { mintSessionId } from "../../base/ids.ts";
+import { place } from "../../client/cards.ts";
+import type { Connection } from "../../client/connection.ts";
+import {
+  failed,
+  type PromptHandler,
+  type RunOptions,
+  runOnMachine,
+  type Task,
+} from "../../fleet/run-on-machine.ts";
+import { resolveMachine, resolveMachines } from "../../fleet/targets.ts";
+import type { FleetResult, Target } from "../../protocol/fleet.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import type { Machine } from "../../protocol/records.ts";
+
+/** Whoever sends a model's tasks to other machines: a turn on this machine, or a call from an MCP client. */
+export interface Sender extends Pick<ToolContext, "signal" | "emit" | "permit" | "nest"> {
+  /** Absent: each machine's own. */
+  mode?: Mode;
+  prompts: PromptHandler;
+}
+
+/** A turn shows a target's cards in its chat. Windows answer them at the target, with the person's own credential. */
+export function senderFor(context: ToolContext): Sender {
+  const prompts: PromptHandler = {
+    show(machine, session, card) {
+      const placed = place({ id: machine.id, hostname: machine.hostname }, session, card);
+      return context.relay({ machine: placed.machine, from: placed.session, card: placed.card });
+    },
+    unlock: async ({ id, hostname }) =>
+      (await context.raise({ kind: "password", machine: { id, hostname } })).outcome === "allowed",
+  };
+  return { ...context, prompts };
+}
+
+/** The machines that a model may send tasks to, and the way to them. */
+export interface FleetScope {
+  /** The only machines that this session may reach. Absent: any in the workspace. */
+  targets: readonly Target[] | undefined;
+  connect(): Promise<Connection>;
+}
+
+/** What the dispatch tools need of their turn. */
+export interface Fleet extends FleetScope {
+  describe(): string;
+}
+
+export async function reachable(fleet: FleetScope): Promise<Machine[]> {
+  return (await everyMachine(fleet)).filter((machine) => isTarget(fleet, machine));
+}
+
+/** A name is resolved in the whole workspace first, so that it can't slide to a target that merely starts the same. */
+export async function resolveOne(fleet: FleetScope, name: string): Promise<Machine> {
+  const machine = resolveMachine(await everyMachine(fleet), name);
+  if (isTarget(fleet, machine)) return machine;
+  throw notATarget(fleet, name);
+}
+
+export async function resolveSeveral(fleet: FleetScope, names: readonly string[]): Promise<Machine[]> {
+  const all = await everyMachine(fleet);
+  const found = names
+    .flatMap((name) => name.split(","))
+    .flatMap((name) => {
+      const allowed = resolveMachines(all, name).filter((machine) => isTarget(fleet, machine));
+      if (allowed.length === 0) throw notATarget(fleet, name);
+      return allowed;
+    });
+  return [...new Set(found)];
+}
+
+export function seconds(given: number | null | undefined, usual: number = LIMITS.dispatchSeconds): number {
+  return Math.min(given || usual, LIMITS.maxDispatchSeconds);
+}
+
+type Dispatch = Pick<RunOptions, "timeout" | "onEvent"> & { operation?: string };
+
+/** One task to one machine, through this machine's gate and then through that one's. */
+export async function dispatch(
+  fleet: FleetScope,
+  machine: Machine,
+  task: Task,
+  sender: Sender,
+  { operation, ...terms }: Dispatch,
+): Promise<FleetResult> {
+  const { signal, prompts, mode } = sender;
+  try {
+    await sender.permit({ kind: "dispatch", host: machine.hostname, operation });
+  } catch (error) {
+    signal.throwIfAborted();
+    return failed(machine, toFailure(error));
+  }
+  const session = mintSessionId(machine.id);
+  let nested = false;
+  // Its first event shows that the session is there for a window to follow.
+  const onEvent: RunOptions["onEvent"] = (event) => {
+    if (!nested) sender.nest(session);
+    nested = true;
+    terms.onEvent?.(event);
+  };
+  return runOnMachine(await fleet.connect(), machine, task, {
+    ...terms,
+    onEvent: terms.onEvent && onEvent,
+    session,
+    signal,
+    prompts,
+    mode,
+  });
+}
+
+async function everyMachine(fleet: FleetScope): Promise<Machine[]> {
+  return (await fleet.connect()).call("machines.list", {});
+}
+
+function isTarget({ targets }: FleetScope, { id }: Target): boolean {
+  return targets?.some((target) => target.id === id) ?? true;
+}
+
+function notATarget({ targets = [] }: FleetScope, name: string): FarhandError {
+  const names = targets.map(({ hostname }) => hostname).join(", ");
+  return new FarhandError("denied", `This chat can't reach "${name}". Its machines are ${names}.`);
+}

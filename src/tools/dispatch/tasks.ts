@@ -1,0 +1,156 @@
+import { setMaxListeners } from "node:events";
+import * as z from "zod";
+import { clipOutput } from "../../agent/clip.ts";
+import type { ToolResult } from "../../agent/tool.ts";
+import { Deadlines } from "../../base/deadlines.ts";
+import { fanOut } from "../../fleet/fan-out.ts";
+import { outcomeOf } from "../../fleet/grouping.ts";
+import type { PromptHandler, RunOptions, Task } from "../../fleet/run-on-machine.ts";
+import { describeCompletions, namesSeveral } from "../../fleet/targets.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { PlainPrompt } from "../../protocol/messages.ts";
+import type { Machine } from "../../protocol/records.ts";
+import { CommandText, Unconfined } from "../commands/input.ts";
+import { reportMany, reportOne } from "./report.ts";
+import {
+  dispatch,
+  type FleetScope,
+  reachable,
+  resolveOne,
+  resolveSeveral,
+  type Sender,
+  seconds,
+} from "./scope.ts";
+
+// What a model can ask of a fleet. The agent's dispatch tools and `farhand mcp` both offer these.
+
+/** What the model is told. It is within the limits on tool output. */
+export type Report = ToolResult;
+
+const prompt = PlainPrompt.describe("All that the agent needs to know; it sees nothing of this chat.");
+const timeout = z.number().positive().nullish().describe("Seconds for a machine. Default 120, at most 600.");
+
+export const ASK_ONE = {
+  description: "Ask the agent on one other machine. It works there with its own tools, and replies.",
+  input: z.object({ hostname: z.string(), prompt, timeout }),
+};
+
+export async function askOne(
+  fleet: FleetScope,
+  { hostname, prompt, timeout }: z.infer<typeof ASK_ONE.input>,
+  sender: Sender,
+  onEvent?: RunOptions["onEvent"],
+): Promise<Report> {
+  const machine = await resolveOne(fleet, hostname);
+  const result = await dispatch(fleet, machine, { prompt }, sender, { timeout: seconds(timeout), onEvent });
+  // A plain reply doesn't say which machine gave it.
+  const completed = describeCompletions([machine], hostname).map((sentence) => `[${sentence}]\n`);
+  return reportOne({ ...result, text: completed.join("") + (result.text ?? "") });
+}
+
+export const ASK_SEVERAL = {
+  description:
+    "Ask the agents on several machines the same thing at once. Identical replies are grouped, so ask for a short, fixed form.",
+  input: z.object({
+    hostnames: z
+      .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(z.string()).min(1))
+      .describe("Names, globs such as prod-*, or labels such as env=prod."),
+    prompt,
+    timeout,
+    total_timeout: z.number().positive().nullish().describe("Seconds for all. Default 240, at most 600."),
+  }),
+};
+
+export async function askSeveral(
+  fleet: FleetScope,
+  { hostnames, prompt, ...limits }: z.infer<typeof ASK_SEVERAL.input>,
+  sender: Sender,
+): Promise<Report> {
+  return runOnMany(fleet, await resolveSeveral(fleet, hostnames), { prompt }, sender, limits);
+}
+
+export const ExecInput = z.object({
+  hostname: z.string().describe("A name, or several as a,b or prod-* or env=prod."),
+  command: CommandText,
+  timeout,
+  unconfined: Unconfined,
+});
+
+export async function execOn(
+  fleet: FleetScope,
+  { hostname, command, timeout, unconfined }: z.infer<typeof ExecInput>,
+  sender: Sender,
+): Promise<Report> {
+  const task = { command, unconfined: unconfined ?? undefined };
+  const limits = { operation: "exec", timeout: seconds(timeout) };
+  return namesSeveral(hostname)
+    ? runOnMany(fleet, await resolveSeveral(fleet, [hostname]), task, sender, limits)
+    : reportOne(await dispatch(fleet, await resolveOne(fleet, hostname), task, sender, limits));
+}
+
+export async function listMachines(fleet: FleetScope): Promise<string> {
+  return clipOutput((await reachable(fleet)).map(describe).join("\n")) || "There are no machines.";
+}
+
+function describe({ hostname, name, online, os, labels }: Machine): string {
+  const tags = Object.entries(labels).map((label) => label.join("="));
+  return [hostname, name && `(${name})`, online ? "online" : "offline", os, ...tags]
+    .filter(Boolean)
+    .join("  ");
+}
+
+interface Limits {
+  operation?: string;
+  timeout?: number | null;
+  total_timeout?: number | null;
+}
+
+/** One task to several machines, with a deadline for each and one for all. */
+export async function runOnMany(
+  fleet: FleetScope,
+  machines: Machine[],
+  task: Task,
+  sender: Sender,
+  limits: Limits,
+): Promise<ToolResult> {
+  const timeout = seconds(limits.timeout);
+  const total = seconds(limits.total_timeout, Math.max(timeout, LIMITS.fanOutSeconds));
+  const overdue = new AbortController();
+  const signal = AbortSignal.any([sender.signal, overdue.signal]);
+  setMaxListeners(0, signal);
+  const deadlines = new Deadlines(() => undefined);
+  deadlines.set("all", total * 1000, () => overdue.abort());
+
+  let waits = 0;
+  const waitOnPerson = () => {
+    if (waits++ === 0) deadlines.pause();
+    return () => --waits === 0 && deadlines.resume();
+  };
+  const prompts: PromptHandler = {
+    show(...card) {
+      const [resume, close] = [waitOnPerson(), sender.prompts.show(...card)];
+      return (end) => [resume(), close(end)];
+    },
+    unlock: (machine) => sender.prompts.unlock(machine).finally(waitOnPerson()),
+  };
+  const permit: Sender["permit"] = (effect) => sender.permit(effect).finally(waitOnPerson());
+  const late = { kind: "timeout", message: `The fan-out's ${total} s ran out.` } as const;
+
+  let done = 0;
+  const results = await fanOut(machines, {
+    parallel: LIMITS.parallelMachines,
+    signal,
+    async run(machine): Promise<FleetResult> {
+      const options = { operation: limits.operation, timeout };
+      const result = await dispatch(fleet, machine, task, { ...sender, permit, signal, prompts }, options);
+      return overdue.signal.aborted && result.status !== "ok" && result.status !== "unknown"
+        ? { ...result, status: "timeout", error: late }
+        : result;
+    },
+    onResult: (result) =>
+      sender.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
+  }).finally(() => deadlines.clear());
+  sender.signal.throwIfAborted();
+  return reportMany(results);
+}
