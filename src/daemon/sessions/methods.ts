@@ -78,9 +78,8 @@ export function sessionMethods(
       }
       const stored = recent && after === 0 ? store.recentPage(row) : store.page(row, after);
       const page = sessions.find(session)?.log.withTrueCards(stored) ?? stored;
-      if (caller.role !== "local") return page;
-      subscriptions.add(caller.window, session);
-      return caller.window.tailor(page);
+      if (caller.role === "local") subscriptions.add(caller.window, session);
+      return page;
     },
 
     "session.unsubscribe"({ session }, caller) {

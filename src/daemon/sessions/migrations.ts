@@ -61,20 +61,31 @@ const MIGRATIONS = [
   "ALTER TABLE sessions ADD COLUMN enrolment TEXT",
 ];
 
-/** `upgraded`: an earlier version had written the file. */
+/** Brings the file up to this version. `upgraded`: an earlier version had written it. */
 export function migrate(database: Database, path: string): { upgraded: boolean } {
-  const version = () => Number(database.prepare("PRAGMA user_version").get().user_version);
-  if (version() > MIGRATIONS.length) {
-    throw new FarhandError(
-      "unsupported",
-      `${path} was written by a newer Farhand. Upgrade this one to open it.`,
-    );
-  }
-  if (version() === MIGRATIONS.length) return { upgraded: false };
+  if (versionOf(database, path) === MIGRATIONS.length) return { upgraded: false };
   return transaction(database, () => {
-    const from = version();
+    const from = versionOf(database, path);
     for (const migration of MIGRATIONS.slice(from)) database.exec(migration);
     database.exec(`PRAGMA user_version = ${MIGRATIONS.length}`);
     return { upgraded: from > 0 };
   });
+}
+
+export function requireCurrentVersion(database: Database, path: string): void {
+  if (versionOf(database, path) === MIGRATIONS.length) return;
+  throw new FarhandError(
+    "unsupported",
+    `${path} was written by an older Farhand. Restart the daemon, which upgrades it.`,
+  );
+}
+
+/** Throws if a newer Farhand wrote the file. */
+function versionOf(database: Database, path: string): number {
+  const version = Number(database.prepare("PRAGMA user_version").get().user_version);
+  if (version <= MIGRATIONS.length) return version;
+  throw new FarhandError(
+    "unsupported",
+    `${path} was written by a newer Farhand. Upgrade this one to open it.`,
+  );
 }

@@ -2,20 +2,22 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
 import { openDatabase } from "../../platform/sqlite.ts";
+import { SessionReader } from "./reader.ts";
 import { SessionStore } from "./store.ts";
 
 const author = { id: "u", name: "ops" };
 const receipt = { caller: "u", id: "1", subject: "message" };
 
 function newStore() {
-  const store = new SessionStore(join(scratch(), "sessions.db"));
+  const path = join(scratch(), "sessions.db");
+  const store = new SessionStore(path);
   onTestFinished(() => store.close());
   store.create(
     "s",
     { workspace: null, via: null },
     { type: "session", kind: "ask", directory: "/", mode: "edit", author },
   );
-  return { store, sent: () => store.page(store.find("s"), 1).events };
+  return { path, store, sent: () => store.page(store.find("s"), 1).events };
 }
 
 test("a finished item replaces its deltas, and its machine-only part is never in a page", () => {
@@ -58,4 +60,22 @@ test("a file from a newer version is refused", () => {
   database.exec("PRAGMA user_version = 999");
   database.close();
   expect(() => new SessionStore(path)).toThrow("written by a newer Farhand");
+  expect(() => SessionReader.open(path)).toThrow("written by a newer Farhand");
+});
+
+test("a reader sees what a running store writes", () => {
+  const { path, store } = newStore();
+  const reader = SessionReader.open(path);
+  onTestFinished(() => reader.close());
+  store.append("s", [{ type: "message", id: "1", text: "hi", author }]);
+  expect(reader.list()).toMatchObject([{ id: "s", title: "hi" }]);
+});
+
+test("a reader refuses a file from an older version, and does not migrate it", () => {
+  const path = join(scratch(), "sessions.db");
+  const database = openDatabase(path);
+  onTestFinished(() => database.close());
+  database.exec("PRAGMA user_version = 1");
+  expect(() => SessionReader.open(path)).toThrow("written by an older Farhand. Restart the daemon");
+  expect(database.prepare("PRAGMA user_version").get().user_version).toBe(1);
 });

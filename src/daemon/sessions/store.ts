@@ -1,13 +1,11 @@
 import { FarhandError } from "../../base/errors.ts";
 import { Scrubber } from "../../platform/scrubber.ts";
-import { type Database, isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
-import type { Earlier, EventOf, LoggedEvent, NewEvent, Page, SessionEvent } from "../../protocol/events.ts";
-import { PAGE_CANDIDATES, pageEnd } from "../../protocol/events.ts";
+import { isDiskFull, openDatabase, transaction } from "../../platform/sqlite.ts";
+import type { EventOf, LoggedEvent, NewEvent, SessionEvent } from "../../protocol/events.ts";
 import { migrate } from "./migrations.ts";
+import { SessionReader } from "./reader.ts";
 import { Reserve } from "./reserve.ts";
 import { afterEvent, type SessionRow } from "./summary.ts";
-
-const RECENT_TURNS = 30;
 
 /** Names a command, so that it is carried out once. `subject` says what it was about. */
 export interface Receipt {
@@ -29,10 +27,8 @@ export interface Appended {
   events: LoggedEvent[];
 }
 
-/** Every session's log, in one SQLite file. */
-export class SessionStore {
-  private readonly database: Database;
-  private readonly statements = new Map<string, ReturnType<Database["prepare"]>>();
+/** Every session's log, in one SQLite file. Only the holder of the home's lock may open it, since opening migrates it. */
+export class SessionStore extends SessionReader {
   private readonly scrubber: Scrubber;
   private syncing = true;
   /** As the last append left it. Reading it again takes as long as storing a delta. */
@@ -40,62 +36,20 @@ export class SessionStore {
   readonly reserve: Reserve;
 
   constructor(path: string) {
-    this.reserve = new Reserve(`${path}-reserve`);
+    const reserve = new Reserve(`${path}-reserve`);
     // Even opening the file takes some room.
-    this.reserve.review();
-    this.database = openDatabase(path);
+    reserve.review();
+    super(openDatabase(path));
+    this.reserve = reserve;
     this.scrubber = new Scrubber(this.database);
     // Earlier versions left what they deleted in the file.
     if (migrate(this.database, path).upgraded) this.scrubber.schedule();
     this.scrubber.finish();
   }
 
-  close(): void {
+  override close(): void {
     this.scrubber.finish();
-    this.database.close();
-  }
-
-  /** Finds deleted sessions too. */
-  find(id: string): SessionRow | undefined {
-    return this.sql("SELECT * FROM sessions WHERE id = ?").get(id);
-  }
-
-  list(): SessionRow[] {
-    return this.sql("SELECT * FROM sessions WHERE NOT deleted AND kind != 'exec' ORDER BY rowid DESC").all();
-  }
-
-  /** Whether its author has started afresh since this direct chat. */
-  hasSuccessor({ id, author }: SessionRow): boolean {
-    const later = "rowid > (SELECT rowid FROM sessions WHERE id = ?)";
-    return !!this.sql(
-      `SELECT 1 FROM sessions WHERE kind = 'direct' AND NOT deleted AND author = ? AND ${later}`,
-    ).get(author, id);
-  }
-
-  /** How many sessions `list` would give. */
-  count(): number {
-    return this.sql("SELECT chats FROM tally").get().chats;
-  }
-
-  /** The sessions in which nothing has happened since then, and nothing waits to. */
-  idleSince(which: "chats" | "commands", time: number): SessionRow[] {
-    const idle = "NOT deleted AND turn_seq IS NULL AND queued = 0 AND updated < ?";
-    const kind = which === "commands" ? "kind = 'exec'" : "kind != 'exec'";
-    return this.sql(`SELECT * FROM sessions WHERE ${kind} AND ${idle}`).all(time);
-  }
-
-  /** The sessions that have an open turn or a queued message. */
-  unfinished(): SessionRow[] {
-    return this.sql(
-      "SELECT * FROM sessions WHERE NOT deleted AND (turn_seq IS NOT NULL OR queued > 0)",
-    ).all();
-  }
-
-  /** Those that a hub may have: its workspace's own, and terminal sessions. */
-  mirrorable(workspace: string, afterId: string): SessionRow[] {
-    const query =
-      "SELECT * FROM sessions WHERE id > ? AND (workspace = ? OR workspace IS NULL) AND kind != 'exec' ORDER BY id LIMIT 1000";
-    return this.sql(query).all(afterId, workspace);
+    super.close();
   }
 
   create(
@@ -170,62 +124,6 @@ export class SessionStore {
     this.write({ sync: false }, () => this.sql("DELETE FROM receipts WHERE at < ?").run(time));
   }
 
-  /** The next events as they may be sent: bounded in size, and without their machine-only parts. */
-  page({ id, head }: SessionRow, after: number): Page {
-    const sizes = this.sql(
-      "SELECT seq, octet_length(body) AS bytes FROM events WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?",
-    ).all(id, after, PAGE_CANDIDATES);
-    const { through, more } = pageEnd(sizes, head);
-    const events = this.sql("SELECT body FROM events WHERE session = ? AND seq > ? AND seq <= ? ORDER BY seq")
-      .all(id, after, through)
-      .map(({ body }) => JSON.parse(body));
-    return { session: id, after, through, events, more };
-  }
-
-  /** The first page of the latest turns, with what a window must know of those before. */
-  recentPage(row: SessionRow): Page & { earlier?: Earlier } {
-    const start = this.sql(
-      "SELECT seq, usage_before FROM events WHERE session = ? AND landmark = 'idle' ORDER BY seq DESC LIMIT 1 OFFSET ?",
-    );
-    // With no turn before it, nothing would be saved.
-    if (!start.get(row.id, RECENT_TURNS)) return this.page(row, 0);
-    const { seq, usage_before } = start.get(row.id, RECENT_TURNS - 1);
-    const { body } = this.sql("SELECT body FROM events WHERE session = ? AND seq = 1").get(row.id);
-    const { title, mode, model, effort } = row;
-    const earlier = {
-      session: JSON.parse(body),
-      title,
-      mode,
-      model,
-      effort,
-      usage: JSON.parse(usage_before),
-    };
-    return { ...this.page(row, seq - 1), earlier };
-  }
-
-  /** Whole events, from a `seq` on. */
-  read(id: string, from = 0): LoggedEvent[] {
-    return this.sql("SELECT body, machine_only FROM events WHERE session = ? AND seq >= ? ORDER BY seq")
-      .all(id, from)
-      .map(toEvent);
-  }
-
-  /** The events after what the latest summary covers, and the few before that it carries. */
-  readSinceSummary(id: string): LoggedEvent[] {
-    const latest = this.sql(
-      "SELECT body ->> 'through' AS through, machine_only ->> 'carried' AS carried FROM events WHERE session = ? AND landmark = 'summary' ORDER BY seq DESC LIMIT 1",
-    ).get(id);
-    if (!latest?.carried) return this.read(id);
-    const carried = this.sql(
-      "SELECT body, machine_only FROM events WHERE session = ? AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq",
-    ).all(id, latest.carried);
-    return [...carried.map(toEvent), ...this.read(id, latest.through + 1)];
-  }
-
-  timeOf(id: string, seq: number): number | undefined {
-    return this.sql("SELECT body ->> 'at' AS at FROM events WHERE session = ? AND seq = ?").get(id, seq)?.at;
-  }
-
   private insert(
     id: string,
     newEvents: NewEvent[],
@@ -291,17 +189,6 @@ export class SessionStore {
       }
     }
   }
-
-  private sql(text: string) {
-    const statement = this.statements.get(text) ?? this.database.prepare(text);
-    this.statements.set(text, statement);
-    return statement;
-  }
-}
-
-function toEvent({ body, machine_only }: { body: string; machine_only: string | null }): LoggedEvent {
-  const event = JSON.parse(body);
-  return machine_only ? { ...event, machineOnly: JSON.parse(machine_only) } : event;
 }
 
 /** A place from which a log can be read without what came before. `row` is as it was before the event. */

@@ -49,7 +49,7 @@ export class Subscriptions {
     // What is said just after the config stops covering a session must not slip out.
     if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.listing.refresh();
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
-    for (const peer of this.audience(row)) peer.notify("session.events", peer.tailor(span));
+    for (const peer of this.audience(row)) peer.notify("session.events", span);
     const aboutCards = events.some(({ type }) => type === "card" || type === "card_end");
     if (aboutCards && (row.workspace !== null || this.listing.audienceOf(row)))
       this.link?.peer.notify("cards.changed", {});
