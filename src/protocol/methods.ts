@@ -1,6 +1,17 @@
 import * as z from "zod";
 import { FarhandError, parse } from "../base/errors.ts";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
+import {
+  AUTHOR,
+  DRIVER,
+  type HubAccess,
+  localOnly,
+  type MachineAccess,
+  MEMBER,
+  type MethodTable,
+  RUNNER,
+  SHELL_USER,
+} from "./access.ts";
 import { Upload } from "./attachments.ts";
 import { Answer, Card, CardEnd } from "./cards.ts";
 import { Earlier, Page, SessionKind, Span } from "./events.ts";
@@ -40,6 +51,7 @@ const Position = OfSession.extend({ after: z.int().nonnegative() });
 export const MACHINE_METHODS = {
   /** Where and how a chat would run. Refused, with the reason, if it could not. */
   "machine.describe": {
+    access: DRIVER,
     params: OfPlace,
     result: z.object({
       directory: z.string(),
@@ -56,31 +68,47 @@ export const MACHINE_METHODS = {
     }),
   },
   ...TERMINAL_METHODS,
-  "machine.inspect": { params: OfMachine, result: Inspection },
+  "machine.inspect": { access: RUNNER, params: OfMachine, result: Inspection },
   /** For choosing where a chat starts. */
   "directories.list": {
+    access: RUNNER,
     params: OfMachine.extend({ path: Path.optional() }),
     result: DirectoryListing,
   },
   /** Newest first: everyone's for an approver, and otherwise the caller's own. Give `next` as `before` to go on. */
   "audit.read": {
+    access: RUNNER,
     params: OfMachine.extend({ before: z.int().positive().optional(), decision: z.string().optional() }),
     result: z.object({ entries: z.array(Decision), next: z.int().optional() }),
   },
   /** On the daemon's own socket: the caller is about to change the rules, or has. The audit log then names them. */
-  "audit.editing": { params: OfMachine.extend({ editing: z.boolean().optional() }), result: Nothing },
+  "audit.editing": {
+    access: localOnly("The rules are changed only on the machine."),
+    params: OfMachine.extend({ editing: z.boolean().optional() }),
+    result: Nothing,
+  },
   /** How the link to the hub stands, in a sentence. */
-  "machine.status": { params: OfMachine, result: z.object({ linked: z.boolean(), link: z.string() }) },
+  "machine.status": {
+    access: RUNNER,
+    params: OfMachine,
+    result: z.object({ linked: z.boolean(), link: z.string() }),
+  },
   /** The best matches for what follows an `@`. A directory ends in a slash. */
-  "files.search": { params: OfPlace.extend({ query: z.string().max(1_000) }), result: z.array(z.string()) },
+  "files.search": {
+    access: DRIVER,
+    params: OfPlace.extend({ query: z.string().max(1_000) }),
+    result: z.array(z.string()),
+  },
   /** The machine's part of the `/` menu: built-ins, custom commands and skills. */
-  "commands.list": { params: OfPlace, result: z.array(CommandInfo) },
+  "commands.list": { access: DRIVER, params: OfPlace, result: z.array(CommandInfo) },
   /** Stores a piece of a file, in base64, and says how much of the file is there: the next piece's offset. */
   "upload.put": {
+    access: DRIVER,
     params: OfSession.extend({ upload: Upload, offset: z.int().nonnegative(), data: z.base64() }),
     result: z.object({ received: z.int() }),
   },
   "session.create": {
+    access: { ...RUNNER, grant: true },
     params: OfSession.extend({
       kind: SessionKind,
       /** Absent: the first of `remote.roots`. */
@@ -96,6 +124,7 @@ export const MACHINE_METHODS = {
     result: Nothing,
   },
   "session.send": {
+    access: { ...DRIVER, grant: true, audit: "once", startsTurn: true },
     params: OfSession.extend({
       id: CommandId,
       text: z.string(),
@@ -116,12 +145,17 @@ export const MACHINE_METHODS = {
     result: z.object({ seq: z.number() }),
   },
   /** Remembered for the caller for 24 hours. It is never stored or logged. */
-  "machine.unlock": { params: OfMachine.extend({ password: z.string().max(1_000) }), result: Nothing },
+  "machine.unlock": {
+    access: { ...RUNNER, needsPassword: false },
+    params: OfMachine.extend({ password: z.string().max(1_000) }),
+    result: Nothing,
+  },
   /**
    * Runs a command once under this session's id, and answers when there is news or a heartbeat has passed.
    * Call again until `end` comes. To stop it, cancel the turn "exec".
    */
   "exec.run": {
+    access: { ...RUNNER, grant: true, audit: "once" },
     params: OfSession.extend({
       command: z.string(),
       /** True: a person typed it. Absent: a model wrote it. */
@@ -153,8 +187,13 @@ export const MACHINE_METHODS = {
       }).optional(),
     }),
   },
-  "shell.open": { params: OfShell.extend({ mode: Mode.optional() }), result: Nothing },
+  "shell.open": {
+    access: { ...SHELL_USER, audit: "always" },
+    params: OfShell.extend({ mode: Mode.optional() }),
+    result: Nothing,
+  },
   "shell.read": {
+    access: SHELL_USER,
     params: OfShell.extend({ offset: z.int().nonnegative(), wait: z.number().max(30).optional() }),
     /** `from` is past `offset` if that output is no longer kept. `exit_code` is null while the shell runs. */
     result: z.object({
@@ -165,28 +204,50 @@ export const MACHINE_METHODS = {
       exit_code: z.int().nullable(),
     }),
   },
-  "shell.close": { params: OfShell, result: Nothing },
+  "shell.close": { access: SHELL_USER, params: OfShell, result: Nothing },
   "shell.list": {
+    access: RUNNER,
     params: OfMachine,
     result: z.array(z.object({ shell: z.string(), length: z.int(), exit_code: z.int().nullable() })),
   },
-  /** Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn. */
-  "session.cancel": { params: OfSession.extend({ turn: z.string() }), result: Nothing },
+  /**
+   * Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn.
+   * It is not throttled, so that whoever has flooded the machine can still stop what they started.
+   */
+  "session.cancel": {
+    access: { ...AUTHOR, grant: true, guest: "drive", throttled: false },
+    params: OfSession.extend({ turn: z.string() }),
+    result: Nothing,
+  },
   /** Reads a page and starts `session.events` notices. Call again while the page says `more`. */
   "session.subscribe": {
+    access: { ...AUTHOR, grant: true, guest: "watch" },
     /** `recent`, with `after` 0: a long chat may start at its latest turns, and the page then has `earlier`. */
     params: Position.extend({ recent: z.boolean().optional() }),
     result: Page.extend({ earlier: Earlier.optional() }),
   },
-  "session.unsubscribe": { params: OfSession, result: Nothing },
-  "session.delete": { params: OfSession, result: Nothing },
-  "session.rename": { params: Rename, result: Nothing },
+  "session.unsubscribe": {
+    access: { ...AUTHOR, grant: true, guest: "watch" },
+    params: OfSession,
+    result: Nothing,
+  },
+  "session.delete": { access: AUTHOR, params: OfSession, result: Nothing },
+  "session.rename": { access: AUTHOR, params: Rename, result: Nothing },
   /** For a local window: opens the session to its person on the hub, for as long as that window stays connected. */
-  "session.share": { params: OfSession.extend({ shared: z.boolean() }), result: Nothing },
+  "session.share": {
+    access: localOnly("Only a terminal on the machine can share a session."),
+    params: OfSession.extend({ shared: z.boolean() }),
+    result: Nothing,
+  },
   /** For a local window: treats a session from before the machine was enrolled like any since. `listed`: the hub gets it. */
-  "session.publish": { params: OfSession, result: z.object({ listed: z.boolean() }) },
+  "session.publish": {
+    access: localOnly("Only a terminal on the machine can publish a session."),
+    params: OfSession,
+    result: z.object({ listed: z.boolean() }),
+  },
   /** Switches the session's mode, model or effort, from the next step on. */
   "session.configure": {
+    access: DRIVER,
     params: OfSession.extend({
       id: CommandId,
       /** Absent: unchanged. */
@@ -201,19 +262,22 @@ export const MACHINE_METHODS = {
   },
   /** The open cards of the caller's sessions and, for an approver, those that anyone's session has for them. */
   "cards.list": {
+    access: RUNNER,
     params: z.object({ machine: MachineId }),
     result: z.array(OfSession.extend({ card: Card, answerable: z.boolean() })),
   },
   "card.answer": {
+    access: { ...RUNNER, guest: "drive or approve", audit: "once" },
     params: OfSession.extend({ id: CommandId, card: CommandId, ...Answer.shape }),
     result: Nothing,
   },
-} as const;
+} as const satisfies MethodTable<MachineAccess>;
 
 /** What the hub itself does for a window, within the window's workspace. */
 export const HUB_METHODS = {
-  "machines.list": { params: Nothing, result: z.array(Machine) },
+  "machines.list": { access: { ...MEMBER, grant: true }, params: Nothing, result: z.array(Machine) },
   "machines.update": {
+    access: { ...MEMBER, audit: "by handler" },
     params: OfMachine.extend({
       /** Absent: unchanged. Null: none. */
       name: FriendlyName.nullish(),
@@ -222,12 +286,21 @@ export const HUB_METHODS = {
     }),
     result: Nothing,
   },
-  "machines.remove": { params: OfMachine, result: Nothing },
+  "machines.remove": { access: { ...MEMBER, audit: "by handler" }, params: OfMachine, result: Nothing },
   /** The names of the caller's other workspaces in which this list of machines resolves. */
-  "machines.locate": { params: z.object({ list: z.string().max(2_000) }), result: z.array(z.string()) },
-  "workspaces.list": { params: Nothing, result: z.array(z.object({ id: z.string(), name: z.string() })) },
+  "machines.locate": {
+    access: MEMBER,
+    params: z.object({ list: z.string().max(2_000) }),
+    result: z.array(z.string()),
+  },
+  "workspaces.list": {
+    access: MEMBER,
+    params: Nothing,
+    result: z.array(z.object({ id: z.string(), name: z.string() })),
+  },
   /** The caller's chats, newest first. */
   "chats.list": {
+    access: MEMBER,
     params: z.object({
       /** Absent: on every machine. */
       machine: MachineId.optional(),
@@ -239,35 +312,48 @@ export const HUB_METHODS = {
     result: z.array(SessionSummary),
   },
   /** Reads the hub's mirror, which has no deltas and needs no machine. */
-  "chats.read": { params: Position, result: Page },
+  "chats.read": { access: { ...MEMBER, guest: "watch" }, params: Position, result: Page },
   /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
-  "chats.rename": { params: Rename, result: Nothing },
-  "chats.delete": { params: OfSession, result: Nothing },
+  "chats.rename": { access: MEMBER, params: Rename, result: Nothing },
+  "chats.delete": { access: MEMBER, params: OfSession, result: Nothing },
   /** The caller has seen the chat up to here, so it is not unread in any of their windows. */
-  "chats.seen": { params: OfSession.extend({ seq: z.int().nonnegative() }), result: Nothing },
+  "chats.seen": {
+    access: { ...MEMBER, guest: "watch" },
+    params: OfSession.extend({ seq: z.int().nonnegative() }),
+    result: Nothing,
+  },
   /** The cards that wait for the caller on machines that are online. `cards.list` there gives what they say. */
-  "inbox.list": { params: Nothing, result: z.array(OfSession.extend({ card: z.string() })) },
-  /** Opens one of the caller's chats to the workspace. Null makes it private again. */
-  "chats.share": { params: OfSession.extend({ access: ChatAccess.nullable() }), result: Nothing },
-} as const;
+  "inbox.list": { access: MEMBER, params: Nothing, result: z.array(OfSession.extend({ card: z.string() })) },
+  /**
+   * Opens one of the caller's chats to the workspace. Null makes it private again.
+   * Of its guests, the handler lets only an admin do that, and only once the sharer has gone.
+   */
+  "chats.share": {
+    access: { ...MEMBER, guest: "watch", audit: "by handler" },
+    params: OfSession.extend({ access: ChatAccess.nullable() }),
+    result: Nothing,
+  },
+} as const satisfies MethodTable<HubAccess>;
 
 /** What a machine asks of the hub. */
 export const LINK_METHODS = {
-  "link.open": { params: MachineFacts, result: z.object({ epoch: z.number() }) },
+  "link.open": { access: "machine", params: MachineFacts, result: z.object({ epoch: z.number() }) },
   /** Given the leases that the machine works under, says which have ended. Asked before `link.open`, and at each heartbeat. */
-  "leases.check": { params: Leases, result: Leases },
+  "leases.check": { access: "machine", params: Leases, result: Leases },
   /** Moves the hub's head of the audit chain on, if it stands at `after`, and says where it stands. */
   "audit.extend": {
+    access: "machine",
     params: z.object({ after: AuditHead, digests: z.array(z.hash("sha256")).max(2_000) }),
     result: AuditHead,
   },
-} as const;
+} as const satisfies MethodTable<"machine">;
 
 /** What the hub asks of a machine to keep its mirror whole. */
 export const MIRROR_METHODS = {
   /** Tells a live link from one whose machine has gone, when a second daemon claims its identity. */
-  "link.ping": { params: Nothing, result: Nothing },
+  "link.ping": { access: "hub", params: Nothing, result: Nothing },
   "mirror.heads": {
+    access: "hub",
     /** Sessions come in order of id. Absent `after`: from the first. An empty result is the end. */
     params: z.object({ after: SessionId.optional() }),
     /** A terminal session has an `audience`, and its copy must go once it is no longer among these. */
@@ -277,6 +363,7 @@ export const MIRROR_METHODS = {
   },
   /** Whom each open card waits for, and nothing of what it says. */
   "mirror.cards": {
+    access: "hub",
     params: Nothing,
     result: z
       .array(
@@ -290,13 +377,14 @@ export const MIRROR_METHODS = {
       .max(10_000),
   },
   "mirror.read": {
+    access: "hub",
     params: Position.extend({
       /** The mirror's last event. A machine that lacks it answers `conflict`. Absent: the mirror has none. */
       anchor: z.object({ seq: z.number(), at: z.number() }).optional(),
     }),
     result: Page,
   },
-} as const;
+} as const satisfies MethodTable<"hub">;
 
 /** Sent one way, with no answer. Any of them can be lost, so none is the only way to learn a thing. */
 export const NOTICES = {
@@ -327,6 +415,11 @@ export type Handlers<Table, Context = void> = {
 
 export function isMethodOf<Table extends object>(table: Table, name: string): name is keyof Table & Method {
   return Object.hasOwn(table, name);
+}
+
+/** A machine method's rule. A name that is not in the table gets no exemption, and `dispatch` then refuses it. */
+export function machineAccess(method: string): MachineAccess {
+  return isMethodOf(MACHINE_METHODS, method) ? MACHINE_METHODS[method].access : RUNNER;
 }
 
 export function parseParams<M extends Method>(method: M, params: unknown): Params<M> {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
+import { type MachineAccess, type MethodTable, SHELL_USER } from "./access.ts";
 
 export const TERMINAL = {
   maxCols: 500,
@@ -54,6 +55,7 @@ const OfTerminal = OfChat.extend({ terminal: CommandId });
 export const TERMINAL_METHODS = {
   /** Finds the caller's shell for this chat, or starts one of this size in the chat's directory. */
   "terminal.open": {
+    access: { ...SHELL_USER, audit: "always" },
     params: OfChat.extend({
       /** Names the window from here on. */
       id: CommandId,
@@ -65,6 +67,7 @@ export const TERMINAL_METHODS = {
   },
   /** Answers when there is news, or after `wait` seconds. With no `offset`, or one too old, it gives a snapshot. */
   "terminal.read": {
+    access: SHELL_USER,
     params: OfTerminal.extend({
       offset: z.int().nonnegative().optional(),
       wait: z.number().min(0).max(TERMINAL.waitSeconds).optional(),
@@ -76,6 +79,7 @@ export const TERMINAL_METHODS = {
    * With no keys it only resizes, and only for the window that typed last.
    */
   "terminal.write": {
+    access: SHELL_USER,
     params: OfTerminal.extend({
       window: CommandId,
       seq: z.int().positive(),
@@ -86,12 +90,13 @@ export const TERMINAL_METHODS = {
   },
   /** The first command to end is number 1. Null: it is no longer kept. */
   "terminal.command": {
+    access: SHELL_USER,
     params: OfTerminal.extend({ number: z.int().positive() }),
     result: FinishedCommand.nullable(),
   },
   /** Ends the shell and all that it started. */
-  "terminal.close": { params: OfTerminal, result: z.object({}) },
-} as const;
+  "terminal.close": { access: SHELL_USER, params: OfTerminal, result: z.object({}) },
+} as const satisfies MethodTable<MachineAccess>;
 
 export function sameSize(one: TerminalSize, other: TerminalSize): boolean {
   return one.cols === other.cols && one.rows === other.rows;
