@@ -1,7 +1,14 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000 } } };
+const shared = {
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 20_000, interval: 20 } },
+  // A process runs many files, so the product is loaded and compiled once in each.
+  isolate: false,
+  unstubEnvs: true,
+};
 
 /** These run twice: on a lone hub, and on two behind a balancer with PostgreSQL and NATS. */
 const HUB_SUITES = [
@@ -21,13 +28,13 @@ export default defineConfig({
     // One more than the cores, since a test spends part of its time waiting.
     maxWorkers: Math.min(availableParallelism() + 1, 6),
     projects: [
-      { test: { name: "unit", include: ["src/**/*.test.ts"], ...patience } },
+      { test: { name: "unit", include: ["src/**/*.test.ts"], ...shared, isolate: true } },
       {
         test: {
           name: "e2e",
           include: ["test/**/*.test.ts"],
           globalSetup: "test/support/build.ts",
-          ...patience,
+          ...shared,
         },
       },
       {
@@ -36,7 +43,7 @@ export default defineConfig({
           include: HUB_SUITES.map((name) => `test/*/${name}.test.ts`),
           globalSetup: ["test/support/build.ts", "test/support/shared-services.ts"],
           setupFiles: "test/support/need-services.ts",
-          ...patience,
+          ...shared,
         },
       },
     ],

@@ -11,6 +11,7 @@ import {
   UNRESTRICTED,
 } from "../support/fleet.ts";
 import { jsonLines, newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { isRunning } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -177,6 +178,7 @@ test("on a terminal, a card is put to the person and a reply can't steer the scr
 });
 
 test("each way of failing to reach an agent has its own kind and plain words", async () => {
+  useProcesses();
   const { hub, machine, model } = await startFleet();
   const other = await startMachine(hub, "alps", { model });
   const failure = async (...args) => {

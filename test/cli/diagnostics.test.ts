@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { startFleet, startMachines } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { writeFiles } from "../support/scratch.ts";
 import { KEYS, openTerminal } from "../support/terminal.ts";
@@ -31,6 +32,7 @@ const saying = (patterns) =>
   );
 
 test("doctor finds each fault, and gives its fix", async () => {
+  useProcesses();
   const { hub, machine, model } = await startFleet({ config: { sandbox: "off" } });
   model.passTrial();
   expect(await diagnose(machine, installed(machine))).toMatchObject({

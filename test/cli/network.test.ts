@@ -10,6 +10,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
 import { CLIENT, startProvider } from "../support/identity-provider.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { notesServer } from "../support/mcp-server.js";
 import { INSIDE, makeAuthority, PROXY_PASSWORD, startTinyproxy } from "../support/office-network.ts";
 import { needProgram } from "../support/programs.ts";
@@ -198,6 +199,7 @@ test("a command that is left waiting for something that can never happen does no
 });
 
 test("logout fails if the hub could not be told, since it still honours this machine", async () => {
+  useProcesses("hub");
   const [hub, server] = [await startHub(), newHost()];
   await server.succeed("login", hub.url, "--key", hub.key);
   await hub.crash();

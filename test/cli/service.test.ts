@@ -8,6 +8,7 @@ import { placesInPlist, plist } from "../../src/cli/service/plist.ts";
 import { placesInUnit, unitFile } from "../../src/cli/service/unit-file.ts";
 import { startFleet, UNRESTRICTED } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { scratch, writeFiles } from "../support/scratch.ts";
 
@@ -140,6 +141,7 @@ test.runIf(process.platform === "linux" && process.getuid() === 0)(
 test.runIf(process.platform === "linux")(
   "a service's life: install, keys, status, logs, revocation, uninstall",
   async () => {
+    useProcesses("daemon");
     const { hub, model, machine } = await startFleet();
     const local = { type: "openai-compatible", base_url: model.url, api_key_env: "LOCAL_TOKEN" };
     machine.configure({ ...UNRESTRICTED, providers: { local } });

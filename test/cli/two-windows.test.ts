@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { chooseForChat, replies, say, signIn, startBrowser } from "../support/browser.ts";
 import { becomes, lendModel, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { KEYS, openTerminal } from "../support/terminal.ts";
 
@@ -130,6 +131,7 @@ test("the composer completes files and commands, and sends attachments", async (
 });
 
 test("a message whose acknowledgement is lost runs once, and a rename waits for its machine", async (context) => {
+  useProcesses("daemon");
   const { hub, machine, model, page, proxy } = await startWithPage(context);
   model.reply("One.");
   await say(page, "First");

@@ -10,6 +10,7 @@ import {
   startMachine,
   UNRESTRICTED,
 } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 const command = (text) => ["execute_command", { command: text }];
@@ -87,6 +88,7 @@ test("a shared machine allows reads until it has rules, and an edit of them appl
 });
 
 test("always covers that command in that session, and never outranks a deny", async () => {
+  useProcesses("daemon");
   const { machine, model, ops, dev, chat, answerAs } = await teammateOn();
   const turn = async (window, text) => {
     model.call(...command(text));
@@ -144,6 +146,7 @@ test("a card never shows a teammate what they may not read", async () => {
 });
 
 test("an answer that is sent twice runs the command once", async () => {
+  useProcesses("daemon");
   const { machine, ops, chat } = await teammateOn();
   await chat.send("!mkdir once");
   const answer = {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { becomes, openChat, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 
 const OVERFLOW = "This model's maximum context length is 8192 tokens.";
 
@@ -29,6 +30,7 @@ async function startChat() {
 const summary = (text, words) => expect.stringContaining(`\n${text}</farhand>\n\n${words}`);
 
 test("/compact puts a summary in the conversation's place, also after a restart", async () => {
+  useProcesses("daemon");
   const { machine, model, connection, chat, say, sent, outline } = await startChat();
   await say("/compact");
   expect(chat.items("report")).toMatchObject([{ text: "There is nothing to compact." }]);

@@ -1,13 +1,17 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { beforeEach, expect, test } from "vitest";
 import { mintSessionId } from "../../src/base/ids.ts";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { MACHINE_METHODS } from "../../src/protocol/methods.ts";
 import { connectLocally, dialLocally, sendBare } from "../support/bare-socket.ts";
 import { startHub, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { malformedFrames, wildCalls } from "../support/wild-frames.ts";
+
+// It is the daemon's process that must survive.
+beforeEach(() => useProcesses("daemon"));
 
 const seed = Number(process.env.FRAME_SEED ?? 1);
 const count = Number(process.env.FRAME_COUNT ?? 1_500);

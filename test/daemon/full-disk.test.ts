@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { uploadFiles } from "../../src/client/upload.ts";
 import { openDatabase } from "../../src/platform/sqlite.ts";
 import { openChat, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { scratch } from "../support/scratch.ts";
 
 const FULL = {
@@ -101,6 +102,7 @@ test("with no room even to end a turn, nothing is acknowledged, and the turn end
 });
 
 test("a daemon that died starts again on a full disk, with all that it had shown", async (context) => {
+  useProcesses("daemon");
   const { machine, model, chat, disk } = await fleetOnSmallDisk(context);
   model.holdAfter("so far");
   await chat.send("go");

@@ -7,6 +7,7 @@ import { createMcpHandler } from "@modelcontextprotocol/server";
 import { expect, onTestFinished, test } from "vitest";
 import { openChat, startFleet, UNRESTRICTED } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { notesServer } from "../support/mcp-server.js";
 import { isRunning } from "../support/scratch.ts";
 
@@ -87,6 +88,7 @@ test("a server gets only the variables that are meant for it, and ends with the 
 });
 
 test("a server that ignores its input's end still ends with a daemon that is killed", async () => {
+  useProcesses("daemon");
   const lingering = {
     command: "sh",
     args: ["-c", '"$@"; exec sleep 600', "sh", process.execPath, PROGRAM, "~/notes"],

@@ -3,12 +3,16 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { chmodSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { CAPS } from "../../src/platform/sandbox/messages.ts";
 import { numberOf } from "../../src/platform/sandbox/system-calls.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { ACCOUNTS, listen, startBystander, startSandboxed } from "../support/sandboxed.ts";
 import { isRunning, scratch, writeFiles } from "../support/scratch.ts";
+
+// A command that got past a guard must find a daemon above it, and not the tests.
+beforeEach(() => useProcesses("daemon"));
 
 /** Perl makes each call itself, so that nothing in the command's text gives it away. */
 const perl = (script) =>

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { machineMasker } from "../../src/config/mask-key.ts";
 import { farhandPaths } from "../../src/config/paths.ts";
 import { openChat, startFleet, startMachines } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { everythingIn } from "../support/scratch.ts";
 import { madeUpKey } from "../support/secret-corpus.ts";
 
@@ -106,6 +107,7 @@ test("live output holds back a value that comes in two pieces", async () => {
 });
 
 test("a file that is rewritten around a mask keeps its secret with no card, also after a restart", async () => {
+  useProcesses("daemon");
   const { machine, chat, use, read, maskIn } = await withChat();
   const mask = await maskIn("database.yml");
   await machine.crash();

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { toFailure } from "../../src/base/errors.ts";
 import { TerminalWindow } from "../../src/client/terminal.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { everythingIn, isRunning, writeFiles } from "../support/scratch.ts";
 import { KEYS, openTerminal } from "../support/terminal.ts";
@@ -102,6 +103,7 @@ test("a terminal needs the hub's permission and the machine's on every call, and
 });
 
 test("a shell outlives its window, a cut link and the hub, and keys that are sent again are typed once", async () => {
+  useProcesses();
   const hub = await startHub();
   await allowTerminal(hub);
   const proxy = await startProxy(hub);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openCards } from "../../src/protocol/transcript.ts";
 import { becomes, openChat, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needSandbox } from "../support/programs.ts";
 
 const run = (command) => ["execute_command", { command }];
@@ -64,6 +65,7 @@ async function startProject(context, setUp) {
 }
 
 test("/undo and /redo reverse what tools and commands did, across a restart, and leave git alone", async (context) => {
+  useProcesses("daemon");
   const { machine, model, connection, shell, chat } = await startProject(
     context,
     `
@@ -219,6 +221,7 @@ test("a file that a person saved during a command outlasts /undo, the next turn 
 });
 
 test("/undo stops at a turn whose changes were not recorded, and the command line then fails", async (context) => {
+  useProcesses("daemon");
   const { machine, model, connection, shell, read, chat } = await startProject(
     context,
     "echo '*.conf' > .gitignore; echo old | tee a b.conf > ../c",

@@ -12,6 +12,7 @@ import {
   startMachine,
   UNRESTRICTED,
 } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needSandbox } from "../support/programs.ts";
 import { startProxy } from "../support/proxy.ts";
 import { isRunning } from "../support/scratch.ts";
@@ -27,6 +28,7 @@ async function fleetBehindProxy(env = {}) {
 }
 
 test.for(["before", "after"])("a reply that ends %s a killed hub is back arrives once", async (when) => {
+  useProcesses("hub");
   const { hub, machine, model } = await startFleet();
   const reply = model.holdAfter("first, ");
   const turn = startAsk(machine, "alpha", "go");
@@ -44,6 +46,7 @@ test.for(["before", "after"])("a reply that ends %s a killed hub is back arrives
 });
 
 test("when the killed hub carried the model, the call is made again and no tool runs twice", async () => {
+  useProcesses("hub");
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   await lendModel(hub, model);
   const machine = await startMachine(hub, "alpha");
@@ -64,6 +67,7 @@ test("when the killed hub carried the model, the call is made again and no tool 
 });
 
 test("every window shows the same transcript, also from a restarted hub while the machine is offline", async () => {
+  useProcesses();
   const { hub, machine, model } = await startFleet();
   const connection = await hub.connect();
   const first = await openChat(connection, machine);
@@ -84,6 +88,7 @@ test("every window shows the same transcript, also from a restarted hub while th
 });
 
 test("after kill -9 of the daemon, what was shown stays, its commands end, and the next message works", async () => {
+  useProcesses("daemon");
   const { hub, machine, model } = await startFleet({ config: UNRESTRICTED });
   const connection = await hub.connect();
   const [working, talking] = [await openChat(connection, machine), await openChat(connection, machine)];
@@ -126,6 +131,7 @@ test("after kill -9 of the daemon, what was shown stays, its commands end, and t
 });
 
 test("Ctrl-C while the hub is down stops the turn once it is back", async () => {
+  useProcesses("hub");
   const { hub, machine, model } = await startFleet();
   const reply = model.holdAfter("so far");
   const turn = startAsk(machine, "alpha", "go");
@@ -138,6 +144,7 @@ test("Ctrl-C while the hub is down stops the turn once it is back", async () => 
 });
 
 test("a daemon that is asked to stop tells its windows, and exits cleanly", async () => {
+  useProcesses("daemon");
   const { machine, model } = await startFleet();
   model.holdAfter("so far");
   const turn = startAsk(machine, "alpha", "go");
@@ -147,6 +154,7 @@ test("a daemon that is asked to stop tells its windows, and exits cleanly", asyn
 });
 
 test("a message whose acknowledgement is lost runs once, also across a daemon crash", async () => {
+  useProcesses("daemon");
   const { hub, machine, proxy } = await fleetBehindProxy();
   const connection = await hub.connect();
   const chat = await openChat(connection, machine);
@@ -194,6 +202,7 @@ test("a machine whose traffic is silently dropped goes offline, and comes back b
 });
 
 test("a queued message joins the running turn or outlives a crash, and Stop ends only the turn that it names", async (context) => {
+  useProcesses("daemon");
   await needSandbox(context);
   const { hub, machine, model } = await startFleet();
   const chat = await openChat(await hub.connect(), machine);

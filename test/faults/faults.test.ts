@@ -1,12 +1,16 @@
-import { test } from "vitest";
+import { beforeEach, test } from "vitest";
 import { startServices } from "../support/cluster.ts";
 import { startHub } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { checkAcknowledged, checkCommands, checkMirror, checkWindows, readTruth } from "./checks.ts";
 import { expectAlive, hubFaults, machineFaults, serviceFaults, windowFaults } from "./faults.ts";
 import { inflict } from "./inflict.ts";
 import { QUICK_HEARTBEAT, setStage } from "./stage.ts";
 import { startWork } from "./work.ts";
+
+// Any server may be killed or frozen.
+beforeEach(() => useProcesses());
 
 const seed = Number(process.env.FAULT_SEED ?? 1);
 const count = Number(process.env.FAULT_COUNT ?? 18);

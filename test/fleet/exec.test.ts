@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { becomes, startMachines } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 
 const read = ({ work }, name) => (existsSync(join(work, name)) ? readFileSync(join(work, name), "utf8") : "");
 const statuses = ({ results }) => results.map(({ hostname, status }) => `${hostname} ${status}`);
@@ -48,6 +49,7 @@ test("on one machine, exec passes on stdout, stderr and the exit code, and its o
 });
 
 test("results are grouped, largest first, and an outlier comes with its difference", async () => {
+  useProcesses("daemon");
   const { hub, laptop, machines } = await startMachines(["odd", "web-1", "web-2", "down"]);
   for (const machine of machines)
     machine.write({ version: `nginx\n${machine.hostname === "odd" ? "1.18" : "1.24"}\n` });
@@ -116,6 +118,7 @@ test("a machine that never answers is a named timeout, the others' results come 
 });
 
 test("a retry runs where nothing ran, and repeats a failure only when told to", async () => {
+  useProcesses("daemon");
   const { hub, laptop, machines } = await startMachines(["fails", "offline", "refuses"]);
   const [fails, offline, refuses] = machines;
   fails.write({ broken: "" });
@@ -146,6 +149,7 @@ test("a retry runs where nothing ran, and repeats a failure only when told to", 
 });
 
 test("a command outlives a killed hub and a killed caller, and runs once", async () => {
+  useProcesses("hub");
   const { hub, laptop, machines } = await startMachines(["alpha"]);
   const [machine] = machines;
   const running = laptop.start([
@@ -221,6 +225,7 @@ test("a machine in another workspace is not found, with a hint only for a member
 });
 
 test("a password guards every call, is remembered, and can't be guessed at speed", async () => {
+  useProcesses("daemon");
   const { hub, laptop, machines } = await startMachines(["alpha"]);
   const [machine] = machines;
   const given = (password) => ({ env: { FARHAND_MACHINE_PASSWORD: password } });

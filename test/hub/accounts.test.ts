@@ -3,6 +3,7 @@ import { request } from "node:http";
 import { expect, test } from "vitest";
 import { openChat, startFleet, startHub } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needSandbox } from "../support/programs.ts";
 import { signIn } from "../support/sign-in.ts";
 
@@ -21,6 +22,7 @@ async function invite(hub, name, more = {}) {
 }
 
 test("an invitation works once, guessing is limited, and the hub's shell is a way back in", async () => {
+  useProcesses("hub");
   const hub = await startHub();
   const { browser, accept } = await invite(hub, "dev", { email: "Dev@Example.com" });
   await expect(accept()).rejects.toEqual(refusal("auth"));

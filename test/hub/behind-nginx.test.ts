@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { replies, say, signIn } from "../support/browser.ts";
 import { startMachine } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startHubBehindNginx } from "../support/nginx.ts";
 import { controlled, LAN_NAME, startProfile } from "../support/profile.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -22,6 +23,7 @@ async function openApp(context, name = undefined) {
 }
 
 test("under /ops/, a deep link reloads, and sockets and streams outlast the proxy's timeout", async (context) => {
+  useProcesses("hub");
   const { hub, url, outlastTimeout, model, machine, page } = await openApp(context);
   model.reply("before");
   await say(page, "go");

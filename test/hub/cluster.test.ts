@@ -3,6 +3,7 @@ import { linkBareMachine } from "../support/bare-machine.ts";
 import { connectLocally } from "../support/bare-socket.ts";
 import { startCluster } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { SERVICE_PASSWORD } from "../support/services.ts";
 
@@ -20,6 +21,7 @@ async function acrossHubs(context, options = {}) {
 }
 
 test("a window on one hub chats with a machine on another, in values over NATS's payload limit", async (context) => {
+  useProcesses("daemon");
   const { machine, model, window } = await acrossHubs(context);
   const chat = await openChat(window, machine);
   // Each of these takes six bytes in JSON.
@@ -36,6 +38,7 @@ test("a window on one hub chats with a machine on another, in values over NATS's
 });
 
 test("when a hub dies its calls are lost, its machines go offline, and those that can link elsewhere do", async (context) => {
+  useProcesses("hub");
   const cluster = await startCluster(context, { ...QUICK, hubs: 3 });
   const [first, second, third] = cluster.hubs;
   const [stranded, window] = [await linkBareMachine(first), await third.connect()];
@@ -56,6 +59,7 @@ test("when a hub dies its calls are lost, its machines go offline, and those tha
 });
 
 test("a hub that was frozen and given up for dead comes back, and so do its machines", async (context) => {
+  useProcesses("hub");
   const { near, machine, window } = await acrossHubs(context, QUICK);
   near.running.child.kill("SIGSTOP");
   await becomes(window, machine, false);

@@ -9,6 +9,7 @@ import { CSRF_HEADER, GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { linkBareMachine } from "../support/bare-machine.ts";
 import { startCluster } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { isRunning } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -144,6 +145,7 @@ test("taking away the right to open a terminal ends that person's shells, and no
 });
 
 test('an "always" ends with the key that gave it, also in a chat that was idle then', async () => {
+  useProcesses("daemon");
   const { hub, machine, ops } = await startFleet();
   const { id, key } = await hub.api("keys.create");
   const chat = await openChat(await hub.connect((await addMember(hub, "dev")).key), machine);
@@ -220,6 +222,7 @@ test("a machine that was offline stops the work when it links, also if the perso
 });
 
 test("after a restart, queued messages wait to hear from the hub which of them may still run", async () => {
+  useProcesses("daemon");
   const { hub, model, machine, ops } = await startFleet();
   const { id, key } = await hub.api("keys.create");
   model.holdAfter("Working");

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROVIDER_TYPES } from "../../src/protocol/model.ts";
 import { lendModel, startAsk, startHub, startMachine, UNRESTRICTED } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 const KEY = "provider-key-0123456789";
@@ -23,6 +24,7 @@ function everyFileIn(folder) {
 test.for(PROVIDER_TYPES)(
   "%s: reasoning goes back to the provider after a restart, and to no window",
   async (type) => {
+    useProcesses("daemon");
     const { hub, model, machine } = await fleetOnHubModel({
       type,
       id: type === "openai" ? "gpt-5" : "scripted",

@@ -8,6 +8,7 @@ import { expect, test } from "vitest";
 import { readEvents } from "../../src/models/http.ts";
 import { HTTP_API } from "../../src/protocol/routes/table.ts";
 import { startFleet, startHub, startMachines } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 
 /** Gives the events so far, and a promise for the end of the stream. */
@@ -75,6 +76,7 @@ test("curl and a key do the main job", async (context) => {
 });
 
 test("an ask streams and takes answers to its cards; hanging up stops it, unless it has an id", async () => {
+  useProcesses("hub");
   const { hub, model, machine } = await startFleet();
   model.call("ask_user", { question: "Which?" });
   const held = model.holdAfter("So far");

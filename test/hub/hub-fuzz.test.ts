@@ -1,10 +1,14 @@
 import { once } from "node:events";
-import { expect, test } from "vitest";
+import { beforeEach, expect, test } from "vitest";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { PROTOCOL } from "../../src/protocol/frames.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { openChat, startHub, startMachine } from "../support/fleet.ts";
 import { framesFor } from "../support/hub-frames.ts";
+import { useProcesses } from "../support/in-process.ts";
+
+// It is the hub's process that must survive.
+beforeEach(() => useProcesses("hub"));
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
 const FRAMES = Number(process.env.FUZZ_FRAMES ?? 2_000);

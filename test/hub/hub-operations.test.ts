@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { signIn } from "../support/sign-in.ts";
@@ -69,6 +70,7 @@ test("metrics are on a loopback port of their own, and neither they nor the full
 });
 
 test("a hub that is told to stop takes no new request, and lets a model's reply end", async () => {
+  useProcesses("hub");
   const { hub, model, machine, window, chat } = await chatOnHubModel();
   expect(await hub.api("ready")).toEqual({ status: "ready" });
   const reply = model.holdAfter("first, ");
@@ -92,6 +94,7 @@ test("a hub that is told to stop takes no new request, and lets a model's reply 
 });
 
 test("an idle chat's copy and expired rows are dropped, and a chat that goes on is copied whole again", async () => {
+  useProcesses("hub");
   const hub = await startHub({ args: ["--keep-chats", "30d"] });
   const machine = await startMachine(hub, "alpha");
   const window = await hub.connect();

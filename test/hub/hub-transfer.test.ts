@@ -4,7 +4,8 @@ import { expect, test } from "vitest";
 import { startServices } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
-import { startHubProcess } from "../support/hub-processes.ts";
+import { startOneHub } from "../support/hubs.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { scratch } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { queryPostgres } from "../support/services.ts";
@@ -34,7 +35,7 @@ async function usedHub() {
 
   /** Starts a hub on the first one's port, and shows that the machine, the window and the key all work with it. */
   async function takeOver(host) {
-    await startHubProcess(host, ["--port", new URL(hub.url).port]);
+    await startOneHub(() => host.start(["hub", "--port", new URL(hub.url).port]));
     await becomes(window, machine, true);
     await say("again");
     expect(JSON.stringify(model.requests.at(-1).headers)).toContain(KEY);
@@ -43,6 +44,7 @@ async function usedHub() {
 }
 
 test("a backup that is taken during writes is whole, and a hub restored from it catches up", async () => {
+  useProcesses("hub");
   const { hub, say, takeOver } = await usedHub();
   const folder = join(scratch(), "backups/monday");
   let done = false;

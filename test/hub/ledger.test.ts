@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { gatewayModel } from "../../src/models/gateway.ts";
 import { lendModel, startHub, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 /** A micro-credit buys half an input token, two cached ones or a tenth of an output token. */
@@ -39,6 +40,7 @@ async function startProvider() {
 }
 
 test("200 calls at once, with aborts and a hub that is killed, are each charged once", async () => {
+  useProcesses("hub");
   const [hub, provider] = await Promise.all([startHub({ args: ["--drain", "0"] }), startProvider()]);
   await lendModel(hub, provider, PRICED);
   // Each call comes from a machine of its own, which is how its entry is known.

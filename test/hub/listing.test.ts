@@ -6,6 +6,7 @@ import { deleteChat, renameChat } from "../../src/client/tidy-chats.ts";
 import { dialDaemon } from "../../src/platform/network/dial.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { querySqlite } from "../support/hub-store.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { scratch } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -124,6 +125,7 @@ test("a machine that moves to another workspace takes its terminal sessions alon
 test.for(["service", "on-demand"])(
   "%s daemon, remote disabled: a shared session is its sharer's, in its directory, until its terminal closes",
   async (kind) => {
+    useProcesses("hub");
     const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
     const key = await hub.addUser("sam", "--allow", "run");
     const config = { remote: { enabled: false } };
@@ -188,6 +190,7 @@ test("a sharer who is no approver hears no more once the share ends, though appr
 });
 
 test("renames and deletes wait out a dead link and restarts of both ends, and the latest wins", async () => {
+  useProcesses();
   const { hub, model, proxy, machine, ops } = await fleetBehindProxy();
   const [kept, gone] = [await openChat(ops, machine), await openChat(ops, machine)];
   const terminal = await openTerminal(machine);

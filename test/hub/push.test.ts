@@ -8,6 +8,7 @@ import { CSRF_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { replies, say, signIn } from "../support/browser.ts";
 import { becomes, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { controlled, startProfile } from "../support/profile.ts";
 import { startPushService } from "../support/push-service.ts";
 import { scratch } from "../support/scratch.ts";
@@ -42,6 +43,7 @@ async function stage() {
 }
 
 test("a card that is raised with no window open is one push, across a hub restart too, and so is the turn's end", async () => {
+  useProcesses("hub");
   const { model, hub, machine, subscribed, send } = await stage();
   const phone = await subscribed();
   const bystander = await subscribed({ key: await hub.addUser("dev", "--allow", "run") });
@@ -124,6 +126,7 @@ test("an endpoint must be at a known or listed push service", async () => {
 });
 
 test("Chromium can install the app, stores nothing private, and shows a push unless the app has the focus", async (context) => {
+  useProcesses("hub");
   const { model, hub } = await stage();
   const { page, context: browser } = await startProfile(context, { permissions: ["notifications"] });
   const cdp = await browser.newCDPSession(page);

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startServices } from "../support/cluster.ts";
 import { becomes, openChat, startHub, startMachine } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { scratch } from "../support/scratch.ts";
 import { queryPostgres } from "../support/services.ts";
 import { deviceLogin, signIn } from "../support/sign-in.ts";
@@ -50,6 +51,7 @@ async function openHub(options = {}) {
 }
 
 test("what was closed since a backup stays closed when it is restored", async () => {
+  useProcesses();
   const { hub, machine, ops, dev, eve, say, shared, workspace, login, accepts, folder } = await openHub();
   const [revoked, removed, doomed] = [await hub.api("keys.create"), await hub.enrol(), await say("doomed")];
   const gone = await hub.addUser("gone");
@@ -90,6 +92,7 @@ test("what was closed since a backup stays closed when it is restored", async ()
 });
 
 test("with nothing to say what was closed, a restore closes shares and sign-ins, and lists the keys", async () => {
+  useProcesses("hub");
   const { hub, dev, login, accepts, folder } = await openHub();
   await hub.succeed("hub", "backup", folder);
   const own = join(hub.farhandHome, "hub");

@@ -2,8 +2,8 @@ import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { clientOf } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
-import { startHubProcess } from "../support/hub-processes.ts";
 import { hubStore } from "../support/hub-store.ts";
+import { startOneHub } from "../support/hubs.ts";
 
 function hostWith(state) {
   const host = newHost();
@@ -14,7 +14,7 @@ function hostWith(state) {
 /** Today's hub, on a copy of what a release stored. */
 export async function restoreHub(folder, key) {
   const host = hostWith(join(folder, "hub"));
-  const { url } = await startHubProcess(host, []);
+  const { url } = await startOneHub((port) => host.start(["hub", "--port", port]));
   return { ...host, ...hubStore(host), ...clientOf(url, key), url };
 }
 

@@ -1,10 +1,9 @@
 import { chromium } from "playwright-core";
-import { afterAll, expect, onTestFinished } from "vitest";
-import { needProgram } from "./programs.ts";
+import { expect, onTestFinished } from "vitest";
+import { findProgram, needProgram } from "./programs.ts";
 
-/** One for the file's tests, each of which gets a context of its own. */
+/** One for all the tests of this process, and it ends with it. Each test gets a context of its own. */
 let launched;
-afterAll(async () => (await launched)?.close());
 
 export const needChromium = (testContext) =>
   needProgram(testContext, "chromium", "chromium-browser", "google-chrome");
@@ -24,7 +23,9 @@ export function watchForErrors(context) {
 
 /** Real Chromium. An error that any of its pages throws fails the test. */
 export async function startBrowser(testContext, options = {}) {
-  launched ??= chromium.launch({ executablePath: needChromium(testContext) });
+  // The headless shell is the same engine without the browser's own windows, at a fraction of the cost.
+  const executablePath = findProgram("chromium-headless-shell") ?? needChromium(testContext);
+  launched ??= chromium.launch({ executablePath });
   const browser = await launched;
   const context = await browser.newContext({
     permissions: ["clipboard-read", "clipboard-write"],

@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { build } from "esbuild";
+import { dependencies } from "../../package.json";
 
 /** Builds a private copy of the product, so that a test run never disturbs one that is running from dist/. */
 export default async function setup(project) {
@@ -20,11 +22,25 @@ export default async function setup(project) {
       stdio: "inherit",
       env: { ...process.env, NODE_ENV: "production" },
     });
-    await makeTemplate(farhand, home);
+    await Promise.all([bundleServers(outdir), makeTemplate(farhand, home)]);
   }
   project.provide("farhand", farhand);
   project.provide("template", { home, key: readFileSync(join(home, "key"), "utf8").trim() });
   return () => isFirst && rmSync(outdir, { recursive: true, force: true });
+}
+
+function bundleServers(outdir) {
+  return build({
+    entryPoints: [join(import.meta.dirname, "servers.ts")],
+    outdir,
+    bundle: true,
+    format: "cjs",
+    platform: "node",
+    external: Object.keys(dependencies),
+    define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
+    supported: { "dynamic-import": false },
+    logLevel: "warning",
+  });
 }
 
 /** Most of a test's time would go on starting processes. So tests copy this home's hub, and share its code cache. */

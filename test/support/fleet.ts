@@ -12,14 +12,15 @@ import { setTrust } from "../../src/config/trust.ts";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { jsonLines, newHost } from "./host.ts";
-import { startHubProcess, startHubProcesses } from "./hub-processes.ts";
 import { hubStore } from "./hub-store.ts";
+import { startOneHub, startSeveralHubs } from "./hubs.ts";
+import { isApart, runHub } from "./in-process.ts";
 import { writeFiles } from "./scratch.ts";
 import { startScriptedModel } from "./scripted-model.ts";
 import { newDatabase } from "./services.ts";
 
 /**
- * A hub as a process of its own, with agents on and one admin, `ops`. With `services`, which the cluster project
+ * A hub with agents on and one admin, `ops`. With `services`, which the cluster project
  * gives to every test, it is several hubs behind a balancer that act as one.
  */
 export async function startHub({ env = {}, args = [], services = inject("services"), hubs = 2 } = {}) {
@@ -29,6 +30,11 @@ export async function startHub({ env = {}, args = [], services = inject("service
     FARHAND_SECRET: "5e".repeat(32),
   };
   const host = newHost({ ...backing, ...env });
+  const inProcess = !isApart("hub") && args.length + Object.keys(env).length === 0;
+  const launch = (port) =>
+    inProcess
+      ? runHub(host, Number(port), { database: backing?.FARHAND_DATABASE, nats: backing?.FARHAND_NATS })
+      : host.start(["hub", "--port", port, ...args]);
   const addUser = async (name, ...options) => {
     await host.succeed("hub", "user", "add", name, ...options);
     const workspace = options.indexOf("--workspace");
@@ -36,16 +42,12 @@ export async function startHub({ env = {}, args = [], services = inject("service
   };
   async function startCluster() {
     const admin = addUser("ops", "--admin", "--allow", "run");
-    return Promise.all([
-      startHubProcesses(host, args, hubs),
-      admin,
-      host.succeed("hub", "set", "agents", "on"),
-    ]);
+    return Promise.all([startSeveralHubs(launch, hubs), admin, host.succeed("hub", "set", "agents", "on")]);
   }
   async function startAlone() {
     const { home, key } = inject("template");
     cpSync(join(home, "hub.db"), join(host.farhandHome, "hub/hub.db"));
-    return [await startHubProcess(host, args), key];
+    return [await startOneHub(launch), key];
   }
   const [first, key] = await (services ? startCluster() : startAlone());
   for (const one of [first, ...(first.hubs ?? [])]) Object.assign(one, clientOf(one.url, key));
@@ -136,7 +138,7 @@ export async function startMachine(
     daemon: undefined,
     crash: () => machine.daemon.kill("SIGKILL"),
     async restart() {
-      machine.daemon = host.start(["daemon"]);
+      machine.daemon = host.startDaemon();
       await machine.daemon.prints("Linked to");
     },
   };

@@ -4,6 +4,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
+import { isApart, runDaemon } from "./in-process.ts";
 import { scratch, writeFiles } from "./scratch.ts";
 
 /** One computer: its own HOME, FARHAND_HOME and working directory, and nothing of the real environment but PATH. */
@@ -43,6 +44,11 @@ export function newHost(env = {}, account = {}) {
     environment,
     start,
     succeed,
+    /** `farhand daemon`, or the same inside this process if nothing sets this host apart. */
+    startDaemon: () =>
+      isApart("daemon") || account.uid || Object.keys(env).length > 0
+        ? start(["daemon"])
+        : runDaemon({ environment, farhand }),
     run: (...args) => start(args).exited,
     write: (files) => writeFiles(work, files),
     configure: (config) => writeFiles(farhandHome, { "config.yaml": stringify(config) }),

@@ -24,7 +24,7 @@ export async function startLoneChat({
     remote: { roots: [machine.work], max_mode: "auto" },
   });
   async function start() {
-    const daemon = machine.start(["daemon"]);
+    const daemon = machine.startDaemon();
     await expect
       .poll(() => dialLocally(machine, new AbortController().signal).then((socket) => socket.terminate()), {
         interval: 10,

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { expectAccessible } from "../support/accessibility.ts";
 import { chooseForChat, replies, say, signIn, startBrowser } from "../support/browser.ts";
 import { openChat, startFleet, startMachines } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 const link = (page, name) => page.getByRole("link", { name });
@@ -19,6 +20,7 @@ async function withPage(context, starting) {
 }
 
 test("machines are listed live and searched, and each has an inspector", async (context) => {
+  useProcesses("daemon");
   const {
     hub,
     machines: [web, db],
@@ -198,6 +200,7 @@ test("files are pasted and dropped, and a long chat is drawn from its end", asyn
 });
 
 test("the fleet view groups answers as they come, opens one, and retries only the failures", async (context) => {
+  useProcesses("daemon");
   const { hub, machines, page } = await withPage(context, startMachines(["web-1", "web-2", "web-3"]));
   for (const { id } of machines) await hub.api("machines.update", { machine: id, labels: { role: "web" } });
   await link(page, "Fleet").click();

@@ -8,6 +8,7 @@ import { HTTP_API } from "../../src/protocol/routes/table.ts";
 import { chooseForChat, replies, say, signIn, startBrowser } from "../support/browser.ts";
 import { startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 async function openApp(context, fleetOptions = {}, browserOptions = {}) {
@@ -54,6 +55,7 @@ test("the agent reads a file and runs a command on the machine that is open", as
 });
 
 test("a reply outlives a reload and a killed hub, and stays readable while the machine is offline", async (context) => {
+  useProcesses();
   const { hub, machine, model, browser, page } = await openApp(context);
   const reply = model.holdAfter("first, ");
   await say(page, "go");
@@ -78,6 +80,7 @@ test("a reply outlives a reload and a killed hub, and stays readable while the m
 });
 
 test("a killed daemon's turn is marked, and a message sent meanwhile waits for a retry", async (context) => {
+  useProcesses("daemon");
   const { machine, model, page } = await openApp(context);
   model.holdAfter("half");
   await say(page, "go");

@@ -1,14 +1,14 @@
 import { expect } from "vitest";
 import { startBalancer } from "./balancer.ts";
 
-/** One `farhand hub`, which comes back on the same port. */
-export async function startHubProcess(host, args) {
+/** One hub, which comes back on the same port. `launch` starts it on a port. */
+export async function startOneHub(launch) {
   const hub = {
     running: undefined,
     url: undefined,
     crash: () => hub.running.kill("SIGKILL"),
     async restart() {
-      hub.running = host.start(["hub", "--port", hub.url ? new URL(hub.url).port : "0", ...args]);
+      hub.running = launch(hub.url ? new URL(hub.url).port : "0");
       [, hub.url] = await hub.running.prints(/Listening on (http[^\s"]+\/)["\n]/);
       return hub;
     },
@@ -17,8 +17,8 @@ export async function startHubProcess(host, args) {
 }
 
 /** Several that start together behind a balancer. What is done to the whole is done to each of `hubs`. */
-export async function startHubProcesses(host, args, count) {
-  const hubs = await Promise.all(Array.from({ length: count }, () => startHubProcess(host, args)));
+export async function startSeveralHubs(launch, count) {
+  const hubs = await Promise.all(Array.from({ length: count }, () => startOneHub(launch)));
   const each = (work) => Promise.all(hubs.map(work));
   const printed = (stream) => hubs.map(({ running }) => running.seen[stream]).join("");
   const running = {
