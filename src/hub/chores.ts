@@ -1,7 +1,9 @@
+import { setImmediate } from "node:timers/promises";
 import { pause } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../platform/log.ts";
-import { StoreError } from "./store/failures.ts";
+import type { Db } from "./store/tables.ts";
+import { exclusively, StoreError } from "./store/transactions.ts";
 
 /** The work that a hub repeats for as long as it runs. */
 export class Chores {
@@ -45,5 +47,42 @@ export class Chores {
     if (error instanceof StoreError)
       this.log.warn(`${message}. ${error.message} (${messageOf(error.cause)})`);
     else this.log.error(message, error);
+  }
+}
+
+export const SWEEP_MS = 60 * 60 * 1000;
+
+/** How long an expired device code is kept, so that a machine which polls late is told that it has expired. */
+const DEVICE_GRACE_MS = 10 * 60 * 1000;
+const CHATS_PER_QUERY = 200;
+
+/** Only frees room: whoever reads such a row checks its time anyway. */
+export async function removeExpiredRows(db: Db): Promise<void> {
+  const now = Date.now();
+  await db.deleteFrom("credentials").where("expires", "<", now).execute();
+  await db.deleteFrom("attempts").where("resets", "<=", now).execute();
+  await db
+    .deleteFrom("device_requests")
+    .where("expires", "<", now - DEVICE_GRACE_MS)
+    .execute();
+}
+
+/** Drops the events of chats that have been idle this long. The row stays, or the next link would copy them again. */
+export async function expireCopies(database: Db, keepMs: number, stopping: AbortSignal): Promise<void> {
+  const cutoff = Date.now() - keepMs;
+  const idle = (db: Db) =>
+    db.selectFrom("chats").select("id").where("expired", "=", 0).where("updated", "<", cutoff);
+  while (!stopping.aborted) {
+    const chats = await idle(database).limit(CHATS_PER_QUERY).execute();
+    if (chats.length === 0) return;
+    for (const { id } of chats) {
+      await exclusively(database, `chat ${id}`, async (db) => {
+        if (!(await idle(db).where("id", "=", id).executeTakeFirst())) return;
+        await db.deleteFrom("chat_events").where("chat_id", "=", id).execute();
+        await db.updateTable("chats").set({ expired: 1 }).where("id", "=", id).execute();
+      });
+      // SQLite never yields by itself, and sockets are waiting.
+      await setImmediate();
+    }
   }
 }

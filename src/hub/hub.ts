@@ -1,21 +1,22 @@
+import { setMaxListeners } from "node:events";
 import { messageOf } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import { heartbeatMs } from "../config/heartbeat.ts";
 import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
-import { type Backing, openBus } from "./backing.ts";
-import { Chores } from "./chores.ts";
-import type { HubContext } from "./context.ts";
+import { closeIfBackup } from "./admin/restore.ts";
+import { EVERYONE } from "./bus/bus.ts";
+import { type Backing, openBus } from "./bus/open.ts";
+import { Chores, expireCopies, removeExpiredRows, SWEEP_MS } from "./chores.ts";
+import type { HubContext } from "./context/context.ts";
+import { type Meter, NO_METER } from "./context/meter.ts";
+import { Quota, type QuotaOptions } from "./context/quota.ts";
+import { Site } from "./context/site.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
-import { Quota, type QuotaOptions } from "./limits/quota.ts";
-import { Links } from "./machines/links.ts";
-import { type Meter, NO_METER } from "./metrics/meter.ts";
-import { EVERYONE } from "./relay/bus.ts";
-import { closeIfBackup } from "./restore/restore.ts";
-import { expireCopies, removeExpiredRows, SWEEP_MS } from "./retention.ts";
+import type { Services } from "./http/handlers.ts";
+import { Links } from "./relay/links.ts";
 import { Roster } from "./roster.ts";
 import { type ServerOptions, startServer } from "./server.ts";
-import { Site } from "./site.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
@@ -23,7 +24,7 @@ import { openVault } from "./store/vault.ts";
 /** How long work can outlast its access, when no message on the bus says that it has ended. */
 const LEASE_REVIEW_MS = 1_000;
 
-export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<HubContext, "tryModel"> {
+export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<Services, "tryModel"> {
   paths: Paths;
   log: Log;
   /** Where Prometheus can scrape. Absent: nothing is measured. */
@@ -35,23 +36,26 @@ export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<H
   ambientModel?: HubModel;
 }
 
-export type Hub = HubContext & { close(): Promise<void> };
+export type Hub = HubContext & Pick<Services, "models" | "tryModel"> & { close(): Promise<void> };
 
 export async function startHub(options: HubOptions): Promise<Hub> {
-  const { log, database, nats, metrics } = options;
+  const { log, database, nats, metrics, tryModel } = options;
   const lock = database
     ? undefined
     : lockHubFolder(options.paths, "Stop it first, or give this one its own FARHAND_HOME.");
-  const closing = new AbortController();
-  const prometheus = metrics && new (await import("./metrics/prometheus.ts")).Prometheus();
-  const hub = await openContext(options, prometheus ?? NO_METER, closing.signal);
+  const [closing, closed] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, closed.signal);
+  const prometheus = metrics && new (await import("./metrics.ts")).Prometheus();
+  const context = await openContext(options, prometheus ?? NO_METER);
+  const models = new Catalogue(context.db, context.vault, options.ambientModel);
+  const hub = { ...context, models, tryModel, closing: closing.signal, closed: closed.signal };
   if (prometheus)
     log.info(`Metrics are at /metrics on port ${await prometheus.listen(hub, metrics)} of ${metrics.host}.`);
   const roster = new Roster(hub, Boolean(nats));
   await roster.join({ alone: lock !== undefined });
 
   const links = new Links(hub);
-  const server = await startServer(hub, links, options).catch(async (error) => {
+  const server = await startServer({ ...hub, links }, options).catch(async (error) => {
     await roster.leave();
     throw error;
   });
@@ -67,14 +71,15 @@ export async function startHub(options: HubOptions): Promise<Hub> {
       await roster.leave().catch((error) => log.warn(`Could not record that it stops. ${messageOf(error)}`));
       prometheus?.close();
       await hub.bus.close();
+      closed.abort();
       await hub.db.destroy();
       lock?.release();
     },
   };
 }
 
-async function openContext(options: HubOptions, meter: Meter, closing: AbortSignal): Promise<HubContext> {
-  const { paths, log, database, tryModel } = options;
+async function openContext(options: HubOptions, meter: Meter) {
+  const { paths, log, database } = options;
   const id = randomId();
   const vault = openVault(paths, { shared: Boolean(database) });
   const db = await openStore(paths, database);
@@ -82,22 +87,8 @@ async function openContext(options: HubOptions, meter: Meter, closing: AbortSign
   const bus = await openBus(options, db, id, log);
   // Browsers share cookies between ports, so two hubs on one host need two names.
   const site = new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`);
-  const models = new Catalogue(db, vault, options.ambientModel);
   const quota = new Quota(options, meter);
-  return {
-    id,
-    db,
-    bus,
-    log,
-    meter,
-    quota,
-    site,
-    models,
-    tryModel,
-    vault,
-    heartbeatMs: heartbeatMs(),
-    closing,
-  };
+  return { id, db, bus, log, meter, quota, site, vault, heartbeatMs: heartbeatMs() };
 }
 
 function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats }: HubOptions): Chores {

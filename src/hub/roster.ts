@@ -1,13 +1,13 @@
 import { pause } from "../base/async.ts";
 import { FarhandError } from "../base/errors.ts";
-import type { HubContext } from "./context.ts";
+import type { HubContext } from "./context/context.ts";
 import { closeEpochsOf } from "./machines/presence.ts";
-import { exclusively } from "./store/locks.ts";
 import { type Db, flag, type Tables } from "./store/tables.ts";
+import { exclusively } from "./store/transactions.ts";
 import type { Vault } from "./store/vault.ts";
 
 const PULSES_PER_HEARTBEAT = 5;
-/** Two heartbeats, so that a dead hub's machines are offline as soon as a silent machine would be. */
+/** A hub counts as dead after two heartbeats, so that its machines are offline as soon as a silent machine would be. */
 const MISSED_PULSES = 10;
 /** A hub that can't start beside another waits this many of its pulses, to see whether it still lives. */
 const PULSES_AT_START = 2;
@@ -30,12 +30,12 @@ export class Roster {
     this.pulseMs = Math.round(hub.heartbeatMs / PULSES_PER_HEARTBEAT);
   }
 
-  /** `alone`: a lock has shown that no other hub is running. */
+  /** Adds this hub's entry, or throws if a running hub clashes with it. `alone`: a lock has shown that no other is running. */
   async join({ alone }: { alone: boolean }): Promise<void> {
     const rivals = await exclusively(this.hub.db, "roster", async (db) => {
       const others = await db.selectFrom("hubs").selectAll().execute();
       const rivals = others.filter((other) => alone || this.clashWith(other));
-      if (rivals.length === 0) await this.sign(db);
+      if (rivals.length === 0) await this.writeEntry(db);
       return rivals;
     });
     if (rivals.length === 0) return;
@@ -51,9 +51,9 @@ export class Roster {
 
   async pulse(): Promise<void> {
     const before = this.watched;
-    // If the database is away, it is for the others too, and that time must not count against them.
+    // A failed pulse starts the watch afresh: the database is away for the others too, which is not their fault.
     this.watched = new Map();
-    await this.sign(this.hub.db);
+    await this.writeEntry(this.hub.db);
     const now = performance.now();
     for (const other of await this.others()) {
       const known = before.get(other.id);
@@ -80,8 +80,8 @@ export class Roster {
     return this.hub.db.selectFrom("hubs").selectAll().where("id", "!=", this.hub.id).execute();
   }
 
-  /** It also puts back an entry that the others removed while this hub was cut off. */
-  private async sign(db: Db): Promise<void> {
+  /** Writes this hub's entry, also if the others removed it while this hub was cut off. */
+  private async writeEntry(db: Db): Promise<void> {
     const { id, vault } = this.hub;
     const seen = Date.now();
     await db
@@ -97,7 +97,7 @@ export class Roster {
   }
 }
 
-/** What is sealed with another secret, the hubs could not open. */
+/** Throws unless the vault has the running hubs' secret, since they could not open what it would seal. */
 export async function requireSameSecret(db: Db, { fingerprint }: Vault): Promise<void> {
   if (await db.selectFrom("hubs").select("id").where("secret", "!=", fingerprint).executeTakeFirst())
     throw new FarhandError("config", "FARHAND_SECRET is not the one that the hubs on this database have.");

@@ -1,55 +1,38 @@
 import type { AddressInfo } from "node:net";
 import cookies from "@fastify/cookie";
 import websockets from "@fastify/websocket";
+import type { FastifyInstance } from "fastify";
 import fastify, { type FastifyError } from "fastify";
-import { type ErrorKind, type Failure, FarhandError, toFailure } from "../base/errors.ts";
+import { pause } from "../base/async.ts";
+import { type ErrorKind, type Failure, FarhandError, messageOf, toFailure } from "../base/errors.ts";
+import { errorCode } from "../platform/files.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { readAudit } from "./audit.ts";
-import { hubFault } from "./auth/accept-peer.ts";
-import { deviceRoutes } from "./auth/device-flow.ts";
-import { guard, openTo } from "./auth/guard.ts";
-import { keyRoutes } from "./auth/keys.ts";
-import { sessionRoutes } from "./auth/session-routes.ts";
-import { ssoRoutes } from "./auth/sso.ts";
-import { ssoSettingsRoutes } from "./auth/sso-settings.ts";
-import { setAgents } from "./auth/switches.ts";
-import type { HubContext } from "./context.ts";
-import { gatewayRoutes } from "./gateway/gateway.ts";
-import { modelRoutes } from "./gateway/model-routes.ts";
-import { fleetRoutes } from "./http/fleet-routes.ts";
-import { type Handlers, serveTable } from "./http/handlers.ts";
-import { cannotListen } from "./http/listen.ts";
-import { openApiDocument } from "./http/openapi.ts";
-import { readinessRoutes } from "./http/readiness.ts";
-import { taskRoutes } from "./http/task-routes.ts";
-import { Traffic } from "./http/traffic.ts";
-import { reportRoutes } from "./ledger/reports.ts";
-import type { Links } from "./machines/links.ts";
-import { pageRoutes } from "./pages.ts";
-import { pushRoutes } from "./push/routes.ts";
-import { socketRoutes } from "./relay/sockets.ts";
-import { isOutage } from "./store/failures.ts";
-import { peopleRoutes } from "./team/people.ts";
-import { workspaceRoutes } from "./team/workspaces.ts";
+import type { HubContext } from "./context/context.ts";
+import { guard, openTo } from "./http/guard.ts";
+import { type Handlers, type Services, serveTable } from "./http/handlers.ts";
+import { pageRoutes } from "./http/pages.ts";
+import { hubFault } from "./relay/accept-peer.ts";
+import { deviceRoutes } from "./routes/device.ts";
+import { fleetRoutes, socketRoutes } from "./routes/fleet.ts";
+import { modelRoutes } from "./routes/models.ts";
+import { pushRoutes } from "./routes/push.ts";
+import { serviceRoutes } from "./routes/service.ts";
+import { signInRoutes } from "./routes/sign-in.ts";
+import { ssoRoutes } from "./routes/sso.ts";
+import { taskRoutes } from "./routes/tasks.ts";
+import { teamRoutes } from "./routes/team.ts";
+import { isOutage } from "./store/transactions.ts";
 
 const HANDLERS: Handlers = {
-  ...sessionRoutes,
+  ...signInRoutes,
   ...ssoRoutes,
-  ...ssoSettingsRoutes,
   ...deviceRoutes,
-  ...keyRoutes,
-  ...peopleRoutes,
-  ...workspaceRoutes,
+  ...teamRoutes,
   ...modelRoutes,
-  ...gatewayRoutes,
-  ...reportRoutes,
   ...fleetRoutes,
   ...taskRoutes,
   ...pushRoutes,
-  ...readinessRoutes,
-  "agents.set": ({ on }, visit) => setAgents(visit, on),
-  "audit.list": (query, { db }) => readAudit(db, query),
-  openapi: (_input, { hubUrl }) => openApiDocument(hubUrl),
+  ...serviceRoutes,
 };
 
 const STATUS: Partial<Record<ErrorKind, number>> = {
@@ -68,11 +51,11 @@ const STATUS: Partial<Record<ErrorKind, number>> = {
   internal: 500,
 };
 
-/** For HTTP connections, over and above the sockets. */
+/** How many HTTP connections are allowed, over and above the sockets. */
 const SPARE_CONNECTIONS = 10_000;
-/** For a request to arrive whole, which a model call of 64 MB must on a slow line. */
+/** How long a request may take to arrive. A model call can be 64 MB, on a slow line. */
 const ARRIVAL_MS = 300_000;
-/** A fleet dials all at once after a restart. The system caps this at its own limit. */
+/** Room for a whole fleet that dials at once after a restart. The system caps it at its own limit. */
 const ACCEPT_QUEUE = 4_096;
 
 export interface ServerOptions {
@@ -94,7 +77,10 @@ export interface Server {
   close(): Promise<void>;
 }
 
-export async function startServer(hub: HubContext, links: Links, options: ServerOptions): Promise<Server> {
+export async function startServer(
+  hub: HubContext & Omit<Services, "track">,
+  options: ServerOptions,
+): Promise<Server> {
   const { host, port } = options;
   const app = fastify({
     bodyLimit: 64_000,
@@ -116,7 +102,7 @@ export async function startServer(hub: HubContext, links: Links, options: Server
   });
 
   app.addHook("onRequest", async ({ headers }, reply) => {
-    // A script sends the same headers with every request, and Fastify would look for JSON in an empty one.
+    // Scripts send a content type even with no body, and Fastify would then refuse the request.
     if (!Number(headers["content-length"]) && !headers["transfer-encoding"])
       headers["content-type"] = undefined;
     reply.headers({
@@ -140,7 +126,6 @@ export async function startServer(hub: HubContext, links: Links, options: Server
   });
 
   app.get("/healthz", openTo("anyone"), () => ({ status: "ok" }));
-  // A link or a model call that is cut off by a shutdown still has to record how it ended.
   const unfinished = new Set<Promise<unknown>>();
   const track = <T>(work: Promise<T>) => {
     const settled: Promise<unknown> = Promise.allSettled([work]).then(() => unfinished.delete(settled));
@@ -148,12 +133,7 @@ export async function startServer(hub: HubContext, links: Links, options: Server
     return work;
   };
   app.addHook("onClose", () => Promise.all(unfinished));
-  const tracked: typeof gatewayRoutes = {
-    gateway: (call, visit) => track(Promise.resolve(gatewayRoutes.gateway(call, visit))),
-    "gateway.personal": (call, visit) =>
-      track(Promise.resolve(gatewayRoutes["gateway.personal"](call, visit))),
-  };
-  serveTable(app, hub, { ...HANDLERS, ...tracked }, socketRoutes(hub, links, track));
+  serveTable(app, { ...hub, track }, HANDLERS, socketRoutes);
   await pageRoutes(app, hub, options.webFolder);
   await app.listen({ host, port, backlog: ACCEPT_QUEUE }).catch((cause) => {
     throw cannotListen(options, "--port", cause);
@@ -170,4 +150,59 @@ function failureOf(error: FastifyError): Failure {
   const { statusCode = 500, message } = error;
   if (statusCode < 500) return { kind: statusCode === 413 ? "too_large" : "invalid", message };
   return toFailure(hubFault());
+}
+
+/** The HTTP requests that are under way. Each is measured and logged as it ends, and a stopping hub waits for them. */
+class Traffic {
+  private underWay = 0;
+  private drained?: AbortController;
+
+  constructor(
+    private readonly app: FastifyInstance,
+    private readonly hub: HubContext,
+  ) {
+    app.addHook("onRequest", async (request, reply) => {
+      if (this.drained) {
+        reply.header("connection", "close");
+        throw new FarhandError("offline", "The hub is stopping.");
+      }
+      if (request.ws) return;
+      const [started, address] = [performance.now(), request.ip];
+      this.underWay++;
+      // Fastify's own hook misses a caller who hangs up.
+      reply.raw.once("close", () => {
+        // Only the route's pattern is logged, because a URL can hold a sign-in code or the words of a search.
+        const route = `${request.method} ${request.routeOptions.url ?? "(unknown)"}`;
+        const [status, ms] = [reply.statusCode, performance.now() - started];
+        hub.meter.request(route, status, ms / 1000);
+        hub.log.debug("Answered a request.", {
+          route,
+          status,
+          ms: Math.round(ms),
+          user: request.actor?.name || undefined,
+          address,
+        });
+        if (--this.underWay === 0) this.drained?.abort();
+      });
+    });
+  }
+
+  /** Takes no more connections, and waits up to this long for what is under way, such as a model's reply. */
+  async drain(seconds: number): Promise<void> {
+    this.drained = new AbortController();
+    this.app.server.close();
+    if (this.underWay === 0) return;
+    this.hub.log.info(`Stopping once ${this.underWay} requests have ended, or in ${seconds} s.`);
+    await pause(seconds * 1000, this.drained.signal);
+  }
+}
+
+export function cannotListen(
+  { host, port }: { host: string; port: number },
+  flag: string,
+  cause: unknown,
+): FarhandError {
+  const why =
+    errorCode(cause) === "EADDRINUSE" ? `it is in use. Choose another with ${flag}` : messageOf(cause);
+  return new FarhandError("config", `Could not listen on port ${port} of ${host}: ${why}.`, { cause });
 }

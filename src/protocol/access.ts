@@ -32,8 +32,22 @@ export interface HubAccess extends Access {
   audit: "never" | "by handler";
 }
 
-/** A table of socket methods. An entry without its `access` does not compile. */
-export type MethodTable<Rule> = Record<string, { access: Rule; params: z.ZodType; result: z.ZodType }>;
+/** An entry of a method table. One without its `access` does not compile. */
+export interface MethodEntry<Rule> {
+  access: Rule;
+  params: z.ZodType;
+  result: z.ZodType;
+}
+
+export interface MachineMethod extends MethodEntry<MachineAccess> {
+  /** The hub forwards the call without waiting for the same client's changes to its chat or machine. Absent: it waits. */
+  urgent?: true;
+}
+
+export interface HubMethod extends MethodEntry<HubAccess> {
+  /** The call changes nothing, so only other reads wait for it. Absent: it is a change. */
+  readOnly?: true;
+}
 
 /** For a person who may run commands, with their own login and in their own chats. It starts no work. */
 export const RUNNER: MachineAccess = {

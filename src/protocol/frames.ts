@@ -4,16 +4,13 @@ import { shapeOf } from "../base/json.ts";
 import { LIMITS } from "./limits.ts";
 import { CallerIdentity } from "./records.ts";
 
-/** Raised only for a change that an older peer cannot ignore. Additions are capabilities. */
+/** The protocol's version, which is raised only for a change that an older peer cannot ignore. */
 export const PROTOCOL = {
   current: 2,
   oldest: 1,
   /** For a machine's link. Before 2 there were no leases, so work went on after its access had ended. */
   oldestLink: 2,
 } as const;
-
-/** `deltas`: the peer wants items as they stream. Without it, each item arrives in one piece. */
-export const CAPABILITIES = ["deltas"] as const;
 
 const Hello = z.object({
   type: z.literal("hello"),
@@ -23,6 +20,14 @@ const Hello = z.object({
   capabilities: z.array(z.string()),
 });
 export type Hello = z.infer<typeof Hello>;
+
+/** Nothing here reads a peer's capabilities. Release 0.1.0 requires the field, and streams only to a peer that names `deltas`. */
+export const HELLO: Hello = {
+  type: "hello",
+  protocol: PROTOCOL.current,
+  oldest: PROTOCOL.oldest,
+  capabilities: ["deltas"],
+};
 
 const Call = z.object({
   type: z.literal("call"),

@@ -4,11 +4,12 @@ import { CommandId, MachineId, SessionId } from "../base/ids.ts";
 import {
   AUTHOR,
   DRIVER,
-  type HubAccess,
+  type HubMethod,
   localOnly,
   type MachineAccess,
+  type MachineMethod,
   MEMBER,
-  type MethodTable,
+  type MethodEntry,
   RUNNER,
   SHELL_USER,
 } from "./access.ts";
@@ -216,18 +217,21 @@ export const MACHINE_METHODS = {
    */
   "session.cancel": {
     access: { ...AUTHOR, grant: true, guest: "drive", throttled: false },
+    urgent: true,
     params: OfSession.extend({ turn: z.string() }),
     result: Nothing,
   },
   /** Reads a page and starts `session.events` notices. Call again while the page says `more`. */
   "session.subscribe": {
     access: { ...AUTHOR, grant: true, guest: "watch" },
+    urgent: true,
     /** `recent`, with `after` 0: a long chat may start at its latest turns, and the page then has `earlier`. */
     params: Position.extend({ recent: z.boolean().optional() }),
     result: Page.extend({ earlier: Earlier.optional() }),
   },
   "session.unsubscribe": {
     access: { ...AUTHOR, grant: true, guest: "watch" },
+    urgent: true,
     params: OfSession,
     result: Nothing,
   },
@@ -271,11 +275,16 @@ export const MACHINE_METHODS = {
     params: OfSession.extend({ id: CommandId, card: CommandId, ...Answer.shape }),
     result: Nothing,
   },
-} as const satisfies MethodTable<MachineAccess>;
+} as const satisfies Record<string, MachineMethod>;
 
 /** What the hub itself does for a window, within the window's workspace. */
 export const HUB_METHODS = {
-  "machines.list": { access: { ...MEMBER, grant: true }, params: Nothing, result: z.array(Machine) },
+  "machines.list": {
+    access: { ...MEMBER, grant: true },
+    readOnly: true,
+    params: Nothing,
+    result: z.array(Machine),
+  },
   "machines.update": {
     access: { ...MEMBER, audit: "by handler" },
     params: OfMachine.extend({
@@ -290,17 +299,20 @@ export const HUB_METHODS = {
   /** The names of the caller's other workspaces in which this list of machines resolves. */
   "machines.locate": {
     access: MEMBER,
+    readOnly: true,
     params: z.object({ list: z.string().max(2_000) }),
     result: z.array(z.string()),
   },
   "workspaces.list": {
     access: MEMBER,
+    readOnly: true,
     params: Nothing,
     result: z.array(z.object({ id: z.string(), name: z.string() })),
   },
   /** The caller's chats, newest first. */
   "chats.list": {
     access: MEMBER,
+    readOnly: true,
     params: z.object({
       /** Absent: on every machine. */
       machine: MachineId.optional(),
@@ -312,7 +324,7 @@ export const HUB_METHODS = {
     result: z.array(SessionSummary),
   },
   /** Reads the hub's mirror, which has no deltas and needs no machine. */
-  "chats.read": { access: { ...MEMBER, guest: "watch" }, params: Position, result: Page },
+  "chats.read": { access: { ...MEMBER, guest: "watch" }, readOnly: true, params: Position, result: Page },
   /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
   "chats.rename": { access: MEMBER, params: Rename, result: Nothing },
   "chats.delete": { access: MEMBER, params: OfSession, result: Nothing },
@@ -323,7 +335,12 @@ export const HUB_METHODS = {
     result: Nothing,
   },
   /** The cards that wait for the caller on machines that are online. `cards.list` there gives what they say. */
-  "inbox.list": { access: MEMBER, params: Nothing, result: z.array(OfSession.extend({ card: z.string() })) },
+  "inbox.list": {
+    access: MEMBER,
+    readOnly: true,
+    params: Nothing,
+    result: z.array(OfSession.extend({ card: z.string() })),
+  },
   /**
    * Opens one of the caller's chats to the workspace. Null makes it private again.
    * Of its guests, the handler lets only an admin do that, and only once the sharer has gone.
@@ -333,7 +350,7 @@ export const HUB_METHODS = {
     params: OfSession.extend({ access: ChatAccess.nullable() }),
     result: Nothing,
   },
-} as const satisfies MethodTable<HubAccess>;
+} as const satisfies Record<string, HubMethod>;
 
 /** What a machine asks of the hub. */
 export const LINK_METHODS = {
@@ -346,7 +363,7 @@ export const LINK_METHODS = {
     params: z.object({ after: AuditHead, digests: z.array(z.hash("sha256")).max(2_000) }),
     result: AuditHead,
   },
-} as const satisfies MethodTable<"machine">;
+} as const satisfies Record<string, MethodEntry<"machine">>;
 
 /** What the hub asks of a machine to keep its mirror whole. */
 export const MIRROR_METHODS = {
@@ -384,7 +401,7 @@ export const MIRROR_METHODS = {
     }),
     result: Page,
   },
-} as const satisfies MethodTable<"hub">;
+} as const satisfies Record<string, MethodEntry<"hub">>;
 
 /** Sent one way, with no answer. Any of them can be lost, so none is the only way to learn a thing. */
 export const NOTICES = {
@@ -440,8 +457,10 @@ export async function dispatch<Context>(
   { method, params }: { method: string; params?: unknown },
   context: NoInfer<Context>,
 ): Promise<unknown> {
-  if (!isMethodOf(handlers, method)) {
-    throw new FarhandError("unsupported", `This version of Farhand has no method ${method} here.`);
-  }
+  if (!isMethodOf(handlers, method)) throw unknownMethod(method);
   return handlers[method]?.(parseParams(method, params) as never, context);
+}
+
+export function unknownMethod(method: string): FarhandError {
+  return new FarhandError("unsupported", `This version of Farhand has no method ${method} here.`);
 }

@@ -55,13 +55,6 @@ test("a newer peer's fields, frames and capabilities are ignored", async () => {
     ]);
 });
 
-test("a peer that has not asked for deltas gets each item in one piece", async () => {
-  const { peer, send } = await accept();
-  send(HELLO);
-  await peer.greeted;
-  expect(peer.tailor({ events: [{ type: "delta" }, { type: "text" }] }).events).toEqual([{ type: "text" }]);
-});
-
 test.for([
   ["no protocol in common", JSON.stringify({ ...HELLO, protocol: 7, oldest: 6 }), "unsupported"],
   ["a call before the hello", JSON.stringify({ type: "call", id: 1, method: "echo", params: 1 }), "invalid"],

@@ -1,16 +1,6 @@
 import { type Deferred, deferred } from "../base/async.ts";
 import { FarhandError, toFailure } from "../base/errors.ts";
-import { type Span, withoutDeltas } from "./events.ts";
-import {
-  CAPABILITIES,
-  type Call,
-  checkProtocol,
-  encode,
-  type Frame,
-  FrameDecoder,
-  type Hello,
-  PROTOCOL,
-} from "./frames.ts";
+import { type Call, checkProtocol, encode, type Frame, FrameDecoder, HELLO, type Hello } from "./frames.ts";
 import { LIMITS } from "./limits.ts";
 import {
   type Method,
@@ -74,7 +64,7 @@ export class Peer {
     socket.addEventListener("close", dropped);
     socket.addEventListener("error", dropped);
     this.heartbeat = setInterval(() => this.beat(), options.heartbeatMs ?? LIMITS.heartbeatMs);
-    if (options.role === "dialler") this.sayHello();
+    if (options.role === "dialler") this.send(HELLO);
   }
 
   get isOpen(): boolean {
@@ -100,21 +90,11 @@ export class Peer {
     if (this.remote) this.send({ type: "notice", name, params });
   }
 
-  /** A span as the other side can take it. */
-  tailor<T extends Span>(span: T): T {
-    return this.remote?.capabilities.includes("deltas") ? span : withoutDeltas(span);
-  }
-
   /** Ends the connection, and tells the other side why. */
   close(reason = new FarhandError("lost", "The other side closed the connection.")): void {
     this.send({ type: "bye", error: toFailure(reason) });
     this.end(reason);
     this.socket.close();
-  }
-
-  private sayHello(): void {
-    const { current: protocol, oldest } = PROTOCOL;
-    this.send({ type: "hello", protocol, oldest, capabilities: [...CAPABILITIES] });
   }
 
   private send(frame: Frame): void {
@@ -153,7 +133,7 @@ export class Peer {
       case "hello":
         checkProtocol(frame);
         if (!this.remote) this.options.onHello?.(frame);
-        if (!this.remote && this.options.role === "acceptor") this.sayHello();
+        if (!this.remote && this.options.role === "acceptor") this.send(HELLO);
         this.remote = frame;
         this.greeting.resolve(true);
         break;

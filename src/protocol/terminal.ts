@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
-import { type MachineAccess, type MethodTable, SHELL_USER } from "./access.ts";
+import { type MachineMethod, SHELL_USER } from "./access.ts";
 
 export const TERMINAL = {
   maxCols: 500,
@@ -68,6 +68,7 @@ export const TERMINAL_METHODS = {
   /** Answers when there is news, or after `wait` seconds. With no `offset`, or one too old, it gives a snapshot. */
   "terminal.read": {
     access: SHELL_USER,
+    urgent: true,
     params: OfTerminal.extend({
       offset: z.int().nonnegative().optional(),
       wait: z.number().min(0).max(TERMINAL.waitSeconds).optional(),
@@ -80,6 +81,7 @@ export const TERMINAL_METHODS = {
    */
   "terminal.write": {
     access: SHELL_USER,
+    urgent: true,
     params: OfTerminal.extend({
       window: CommandId,
       seq: z.int().positive(),
@@ -96,7 +98,7 @@ export const TERMINAL_METHODS = {
   },
   /** Ends the shell and all that it started. */
   "terminal.close": { access: SHELL_USER, params: OfTerminal, result: z.object({}) },
-} as const satisfies MethodTable<MachineAccess>;
+} as const satisfies Record<string, MachineMethod>;
 
 export function sameSize(one: TerminalSize, other: TerminalSize): boolean {
   return one.cols === other.cols && one.rows === other.rows;

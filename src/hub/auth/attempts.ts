@@ -4,12 +4,12 @@ import type { Db } from "../store/tables.ts";
 
 const WINDOW_MS = 15 * 60 * 1000;
 
-/** How many attempts each may make in a window. */
+/** How many attempts of each kind one subject may make in a window. */
 const ALLOWED = { "password for": 10, "password from": 50, "device from": 60, "code by": 20 };
 
 export type Attempt = [kind: keyof typeof ALLOWED, who: string];
 
-/** Counts before the work, so that guesses sent all at once gain nothing. The count is in SQL, which every hub shares. */
+/** Counts an attempt before it is checked, so that guesses sent all at once gain nothing. The count is in SQL, which every hub shares. */
 export async function countAttempt(db: Db, attempt: Attempt): Promise<void> {
   const now = Date.now();
   const subject = subjectOf(attempt);
@@ -42,7 +42,7 @@ export async function clearAttempts(db: Db, attempt: Attempt): Promise<void> {
   await db.deleteFrom("attempts").where("subject", "=", subjectOf(attempt)).execute();
 }
 
-/** Hashed, because people type passwords where the name goes. */
+/** The subject is hashed, because people type passwords where the name goes. */
 function subjectOf(attempt: Attempt): string {
   return sha256(attempt.join(" "));
 }

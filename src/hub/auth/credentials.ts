@@ -2,23 +2,23 @@ import { randomBytes } from "node:crypto";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { sha256 } from "../../platform/hashes.ts";
-import { type Bus, EVERYONE } from "../relay/bus.ts";
-import { exclusively } from "../store/locks.ts";
+import { type Bus, EVERYONE } from "../bus/bus.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
 
 const MAX_DEPTH = 8;
 
 export type Credential = Tables["credentials"];
 
-export interface CredentialTerms {
+export interface NewCredential {
   kind: Credential["kind"];
   workspace: string;
   user?: string;
   machine?: string;
   /** The id of a credential that it ends with. */
   parent?: string;
-  /** Throws if what it is given for no longer holds. It runs while nothing else can sign its user out. */
-  basis?(db: Db): Promise<unknown>;
+  /** Throws if the credential should no longer be issued. It runs under the lock that a sign-out everywhere takes. */
+  precondition?(db: Db): Promise<unknown>;
   name?: string;
   login?: boolean;
   shared?: boolean;
@@ -32,35 +32,35 @@ export function hashSecret(secret: string): string {
   return sha256(secret);
 }
 
-/** Gives the secret, which can't be had again. */
-export function issueCredential(database: Db, terms: CredentialTerms): Promise<string> {
-  return exclusively(database, `credentials ${terms.user ?? terms.machine}`, async (db) => {
-    await terms.basis?.(db);
-    return insertCredential(db, terms);
+/** Stores a new credential and gives its secret, which can't be read again. */
+export function issueCredential(database: Db, wanted: NewCredential): Promise<string> {
+  return exclusively(database, `credentials ${wanted.user ?? wanted.machine}`, async (db) => {
+    await wanted.precondition?.(db);
+    return insertCredential(db, wanted);
   });
 }
 
-async function insertCredential(db: Db, terms: CredentialTerms): Promise<string> {
-  const secret = `fh_${terms.kind}_${randomBytes(32).toString("hex")}`;
+async function insertCredential(db: Db, wanted: NewCredential): Promise<string> {
+  const secret = `fh_${wanted.kind}_${randomBytes(32).toString("hex")}`;
   const now = Date.now();
-  const ancestors = await ancestorsFrom(db, terms.parent);
+  const ancestors = await ancestorsFrom(db, wanted.parent);
   const ends = ancestors.map(({ expires }) => expires ?? Infinity);
-  const expires = Math.min(now + (terms.lifetimeMs ?? Infinity), ...ends);
+  const expires = Math.min(now + (wanted.lifetimeMs ?? Infinity), ...ends);
   await db
     .insertInto("credentials")
     .values({
       id: randomId(),
       hash: hashSecret(secret),
-      kind: terms.kind,
-      workspace_id: terms.workspace,
-      user_id: terms.user ?? null,
-      machine_id: terms.machine ?? null,
-      parent_id: terms.parent ?? null,
-      shared: flag(terms.shared),
-      single_use: flag(terms.singleUse),
-      login: flag(terms.login),
-      limited: flag(terms.login || ancestors.some(({ limited }) => limited)),
-      name: terms.name ?? "",
+      kind: wanted.kind,
+      workspace_id: wanted.workspace,
+      user_id: wanted.user ?? null,
+      machine_id: wanted.machine ?? null,
+      parent_id: wanted.parent ?? null,
+      shared: flag(wanted.shared),
+      single_use: flag(wanted.singleUse),
+      login: flag(wanted.login),
+      limited: flag(wanted.login || ancestors.some(({ limited }) => limited)),
+      name: wanted.name ?? "",
       expires: expires === Infinity ? null : expires,
       created: now,
     })
@@ -97,7 +97,7 @@ export async function spendCredential(db: Db, { id, single_use }: Credential): P
   if (numDeletedRows === 0n) throw notAccepted();
 }
 
-/** Ends these and all that were made with them, closes their sockets, and stops the work of the keys among them. */
+/** Ends these credentials and all that were made with them, closes their sockets, and stops the work of the keys among them. */
 export async function endCredentials(
   { db, bus }: { db: Db; bus: Bus },
   which: readonly Pick<Credential, "id">[],
@@ -125,8 +125,22 @@ export async function familyOf(db: Db, id: string): Promise<string[]> {
 }
 
 /** The key that a credential is or came from, which must outlast whatever it makes. Absent: a person's own sign-in. */
-export function keyBehind({ kind, id, parent_id }: Credential): CredentialTerms["parent"] {
+export function keyBehind({ kind, id, parent_id }: Credential): NewCredential["parent"] {
   return kind === "cookie" ? (parent_id ?? undefined) : id;
+}
+
+/** Whether a browser signed in without a key. A key is for one workspace, and its browser must not gain more. */
+export function isFullSignIn({ kind, parent_id }: Credential): boolean {
+  return kind === "cookie" && parent_id === null;
+}
+
+/** Refuses a device's login the right to manage, since it sits in a file, often on a server. */
+export function refuseIfLimited({ limited }: Credential): void {
+  if (!limited) return;
+  throw new FarhandError(
+    "denied",
+    'A login from "farhand login" can\'t manage the hub or a workspace. Use a browser, or an API key that an admin made there.',
+  );
 }
 
 export function notAccepted(): FarhandError {

@@ -1,21 +1,16 @@
 import { FarhandError } from "../../base/errors.ts";
 import type { Key } from "../../protocol/routes/account.ts";
-import { type Acting, recordChange } from "../audit.ts";
-import type { HandlersOf } from "../http/handlers.ts";
-import { exclusively } from "../store/locks.ts";
-import { isoTime } from "../store/stamps.ts";
-import type { Db } from "../store/tables.ts";
+import { type Db, isoTime } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
+import { type ActorContext, recordChange } from "./audit.ts";
 import {
-  type CredentialTerms,
   endCredentials,
   familyOf,
   hashSecret,
   issueCredential,
-  keyBehind,
+  type NewCredential,
   requireCredential,
 } from "./credentials.ts";
-import { refuseIfLimited } from "./guard.ts";
-import { requirePermission } from "./switches.ts";
 import type { Member } from "./users.ts";
 
 const MAX_KEYS = 500;
@@ -47,17 +42,17 @@ export async function listKeys(db: Db, of?: Member): Promise<Key[]> {
 }
 
 export async function createKey(
-  acting: Acting,
+  context: ActorContext,
   member: Member,
-  terms: Omit<CredentialTerms, "user" | "workspace">,
+  wanted: Omit<NewCredential, "user" | "workspace">,
 ) {
-  const { db } = acting;
+  const { db } = context;
   const { user, workspace } = member;
   const key = await issueCredential(db, {
-    ...terms,
+    ...wanted,
     user: user.id,
     workspace: workspace.id,
-    async basis(db) {
+    async precondition(db) {
       if ((await listKeys(db, member)).length < MAX_KEYS) return;
       throw new FarhandError(
         "too_large",
@@ -66,7 +61,7 @@ export async function createKey(
     },
   });
   const { id, kind, name, shared } = await requireCredential(db, hashSecret(key));
-  await recordChange(acting, "key.create", user.name, {
+  await recordChange(context, "key.create", user.name, {
     key: id,
     kind,
     name,
@@ -76,18 +71,23 @@ export async function createKey(
   return { id, key };
 }
 
-/** `asker` absent: the hub's shell. */
-export async function revokeKey(acting: Acting, id: string, asker?: Member): Promise<void> {
-  const key = await requireKey(acting.db, id, asker);
-  await endCredentials(acting, [key]);
-  await recordChange(acting, "key.revoke", key.user.name, { key: id, name: key.name });
+/** Ends one of `asker`'s keys, or anyone's for an admin. With no `asker`, the call is from the hub's shell. */
+export async function revokeKey(context: ActorContext, id: string, asker?: Member): Promise<void> {
+  const key = await requireKey(context.db, id, asker);
+  await endCredentials(context, [key]);
+  await recordChange(context, "key.revoke", key.user.name, { key: id, name: key.name });
 }
 
-/** Only ever sooner, or a stolen key could keep itself alive. */
-export async function expireKey(acting: Acting, id: string, expires: number, asker?: Member): Promise<void> {
-  const { db } = acting;
+/** Brings a key's end forward. It is never put back, or a stolen key could keep itself alive. */
+export async function expireKey(
+  context: ActorContext,
+  id: string,
+  expires: number,
+  asker?: Member,
+): Promise<void> {
+  const { db } = context;
   const key = await requireKey(db, id, asker);
-  if (expires <= Date.now()) return revokeKey(acting, id, asker);
+  if (expires <= Date.now()) return revokeKey(context, id, asker);
   if (key.expires && Date.parse(key.expires) < expires)
     throw new FarhandError(
       "invalid",
@@ -102,7 +102,7 @@ export async function expireKey(acting: Acting, id: string, expires: number, ask
       .where((row) => row.or([row("expires", "is", null), row("expires", ">", expires)]))
       .execute(),
   );
-  await recordChange(acting, "key.expire", key.user.name, {
+  await recordChange(context, "key.expire", key.user.name, {
     key: id,
     name: key.name,
     expires: isoTime(expires),
@@ -117,29 +117,3 @@ async function requireKey(db: Db, id: string, asker: Member | undefined): Promis
     `There is no key with the id ${id.startsWith("fh_") ? "given: that is a key's secret" : id}.`,
   );
 }
-
-export const keyRoutes: HandlersOf<"keys."> = {
-  "keys.list": (_input, { db, member }) => listKeys(db, member),
-  "keys.listAll": (_input, { db }) => listKeys(db),
-  async "keys.create"({ kind, name, expires_in, shared, single_use }, visit) {
-    const { db, member, credential } = visit;
-    if (kind === "api" && (shared || single_use))
-      throw new FarhandError("invalid", "Only an enrolment key can be shared or for a single use.");
-    if (shared) refuseIfLimited(credential);
-    if (shared && !member.workspaceAdmin)
-      throw new FarhandError("denied", "Only an admin of the workspace can enrol shared machines.");
-    // A shared machine spends the workspace's credits.
-    if (shared) await requirePermission(db, member, "run");
-    const lifetimeMs = expires_in && expires_in * 1000;
-    return createKey(visit, member, {
-      kind,
-      name,
-      shared,
-      singleUse: single_use,
-      lifetimeMs,
-      parent: keyBehind(credential),
-    });
-  },
-  "keys.expire": ({ key, expires }, visit) => expireKey(visit, key, Date.parse(expires), visit.member),
-  "keys.revoke": ({ key }, visit) => revokeKey(visit, key, visit.member),
-};

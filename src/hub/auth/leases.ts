@@ -1,7 +1,7 @@
 import { randomId } from "../../base/ids.ts";
-import { type Bus, EVERYONE } from "../relay/bus.ts";
-import { exclusively } from "../store/locks.ts";
+import { type Bus, EVERYONE } from "../bus/bus.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
 import { type Credential, keyBehind, notAccepted, requireCredential } from "./credentials.ts";
 import { requireMember } from "./users.ts";
 
@@ -17,19 +17,11 @@ const IDS_PER_QUERY = 500;
 export type Lease = Tables["leases"];
 
 /** The lease for work that is begun with a person's credential. It is made at first need. */
-export async function leaseOf(database: Db, { id, hash, user_id }: Credential): Promise<Lease> {
-  const find = (db: Db) =>
-    db
-      .selectFrom("leases")
-      .selectAll()
-      .where("credential_id", "=", id)
-      .where("parent_id", "is", null)
-      .executeTakeFirst();
-  // The lock keeps a sign-out everywhere from passing between the check and the insert.
-  const make = async (db: Db) => {
+export function leaseOf(database: Db, { id, hash, user_id }: Credential): Promise<Lease> {
+  return findOrMake(database, user_id, { credential_id: id, parent_id: null }, async (db) => {
     const credential = await requireCredential(db, hash);
     const { user, workspace } = await requireMember(db, credential);
-    return insert(db, {
+    return {
       workspace_id: workspace.id,
       user_id: user.id,
       credential_id: id,
@@ -37,44 +29,46 @@ export async function leaseOf(database: Db, { id, hash, user_id }: Credential): 
       shell: 0,
       key_id: keyBehind(credential) ?? null,
       parent_id: null,
-      via_id: null,
-      chat_id: null,
-    });
-  };
-  return (
-    (await find(database)) ??
-    exclusively(database, `credentials ${user_id}`, async (db) => (await find(db)) ?? make(db))
-  );
+    };
+  });
 }
 
 /** A lease that ends with `parent`, and also when that machine is removed, that chat can no longer be driven, or shells are forbidden. */
-export async function narrowLease(
+export function narrowLease(
   database: Db,
   parent: Lease,
   to: { via_id: string } | { chat_id: string } | { shell: 1 },
 ): Promise<Lease> {
-  const wanted = { parent_id: parent.id, ...to };
+  return findOrMake(database, parent.user_id, { parent_id: parent.id, ...to }, (db) =>
+    requireLease(db, parent.id),
+  );
+}
+
+/** `base` checks the access, and gives a new lease's other fields. The lock keeps a sign-out everywhere from passing meanwhile. */
+async function findOrMake(
+  database: Db,
+  user: string | null,
+  wanted: Partial<Lease>,
+  base: (db: Db) => Promise<Omit<Lease, "id" | "via_id" | "chat_id">>,
+): Promise<Lease> {
   const find = (db: Db) =>
     db
       .selectFrom("leases")
       .selectAll()
       .where((row) => row.and(wanted))
       .executeTakeFirst();
-  const make = async (db: Db) =>
-    insert(db, { ...(await requireLease(db, parent.id)), via_id: null, chat_id: null, ...wanted });
+  const make = async (db: Db) => {
+    const lease = { ...(await base(db)), via_id: null, chat_id: null, ...wanted, id: randomId() };
+    await db.insertInto("leases").values(lease).execute();
+    return lease;
+  };
   return (
     (await find(database)) ??
-    exclusively(database, `credentials ${parent.user_id}`, async (db) => (await find(db)) ?? make(db))
+    exclusively(database, `credentials ${user}`, async (db) => (await find(db)) ?? make(db))
   );
 }
 
-async function insert(db: Db, terms: Omit<Lease, "id">): Promise<Lease> {
-  const lease = { ...terms, id: randomId() };
-  await db.insertInto("leases").values(lease).execute();
-  return lease;
-}
-
-/** A key can run out, and a share can lapse with its terminal, with no row being deleted. */
+/** The leases in force. A row is not enough: its key may have expired, or its share lapsed with its terminal. */
 function inForce(db: Db) {
   return db
     .selectFrom("leases")

@@ -2,9 +2,8 @@ import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
-import type { CallerIdentity } from "../../protocol/records.ts";
-import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
 
 const NAME = /^[\p{L}\p{N}_][\p{L}\p{N} ._@+'-]{0,63}$/u;
@@ -25,7 +24,7 @@ export function addMember(database: Db, wanted: NewMember): Promise<Member> {
     const workspace =
       (await findNamed(db, "workspaces", wanted.workspace)) ?? (await addWorkspace(db, wanted.workspace)).id;
     const user = (await findNamed(db, "users", wanted.name)) ?? (await addUser(db, wanted.name));
-    await join(db, user, workspace);
+    await joinWorkspace(db, user, workspace);
     const had = (await memberNamed(db, wanted.name, wanted.workspace)).user;
     const permissions = JSON.stringify([...new Set([...had.permissions, ...wanted.permissions])]);
     const admin = flag(had.admin || wanted.admin);
@@ -60,7 +59,7 @@ export async function memberNamed(db: Db, name: string, workspace: string): Prom
   );
 }
 
-/** By id or by name, whether or not they are disabled. */
+/** Finds a user by id or by name, even a disabled one. */
 export async function requireUser(db: Db, given: string): Promise<Tables["users"]> {
   const withId = (id = "") => db.selectFrom("users").selectAll().where("id", "=", id).executeTakeFirst();
   const user = (await withId(given)) ?? (await withId(await findNamed(db, "users", given)));
@@ -83,7 +82,7 @@ export async function firstMembership(db: Db, user_id: string): Promise<Member |
   return first && findMember(db, { user_id, ...first });
 }
 
-export async function join(db: Db, user_id: string, workspace_id: string): Promise<void> {
+export async function joinWorkspace(db: Db, user_id: string, workspace_id: string): Promise<void> {
   await db
     .insertInto("members")
     .values({ workspace_id, user_id, admin: 0 })
@@ -170,8 +169,4 @@ async function newRow(db: Db, table: "users" | "workspaces", name: string) {
 
 function tidy(name: string): string {
   return name.trim().normalize();
-}
-
-export function identityOf({ user, workspaceAdmin }: Member): CallerIdentity {
-  return { id: user.id, name: user.name, admin: workspaceAdmin };
 }

@@ -1,18 +1,19 @@
+import { setImmediate } from "node:timers/promises";
 import { expressionBuilder, type RawBuilder, sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
-import type { Page } from "../../protocol/events.ts";
-import { PAGE_CANDIDATES, pageEnd } from "../../protocol/events.ts";
+import { PAGE_CANDIDATES, type Page, pageEnd } from "../../protocol/events.ts";
 import type { Params } from "../../protocol/methods.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
 import { approversOf } from "../machines/registry.ts";
-import { exclusively } from "../store/locks.ts";
-import type { Db, Tables } from "../store/tables.ts";
+import { type Db, isoTime, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
 
 const MAX_LISTED = 1_000;
+const CHATS_PER_SEARCH = 100;
 
-/** A chat is its author's own, and a terminal session its audience's. */
+/** Whether a chat is the person's own: they began it, or it is a terminal session and they are in its audience. */
 function isOwn(db: Db, { user, workspaceAdmin }: Member) {
   const approved = db
     .selectFrom("machines")
@@ -28,8 +29,8 @@ function isOwn(db: Db, { user, workspaceAdmin }: Member) {
   ]);
 }
 
-/** Whoever shared it is disabled or out of the workspace, and so can't make it private again. */
-function isLeft(db: Db, { workspace }: Member) {
+/** Whether whoever shared a chat is disabled or out of the workspace, and so can't make it private again. */
+function isAbandoned(db: Db, { workspace }: Member) {
   const present = db
     .selectFrom("members")
     .innerJoin("users", "users.id", "members.user_id")
@@ -78,9 +79,9 @@ export async function findSharedChat(db: Db, member: Member, session: string) {
 }
 
 /** The chat, if the person is an admin of its workspace and whoever shared it has gone. */
-export async function findLeftChat(db: Db, member: Member, session: string) {
+export async function findAbandonedChat(db: Db, member: Member, session: string) {
   if (!member.workspaceAdmin) return undefined;
-  return chatsOf(db, member).where("id", "=", session).where(isLeft(db, member)).executeTakeFirst();
+  return chatsOf(db, member).where("id", "=", session).where(isAbandoned(db, member)).executeTakeFirst();
 }
 
 export function notTheirs({ shared_by }: Tables["chats"]): FarhandError {
@@ -93,7 +94,7 @@ export async function readersOf(db: Db, chat: Tables["chats"]): Promise<string[]
   return chat.for_approvers ? [...own, ...(await approversOf(db, chat.machine_id))] : own;
 }
 
-/** As text is stored for searching. SQL's own `lower` knows only ASCII, and a NUL would cut it short. */
+/** Text in the form that is stored for searching. SQL's own `lower` knows only ASCII, and a NUL would cut it short. */
 export function searchable(text: string): string {
   return text.normalize().toLowerCase().replaceAll("\0", " ");
 }
@@ -118,6 +119,31 @@ export async function listChats(
   member: Member,
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
+  const query = listingOf(db, member, filter);
+  const rows = await (filter.search ? search(query, filter.search) : query.limit(MAX_LISTED).execute());
+  return rows.map(({ id, kind, title, directory, finished, ...row }) => {
+    // A chat that was never opened is unread only for its author, and not if they asked from a command line.
+    const seen = row.seen ?? (row.author_id === member.user.id && kind !== "ask" ? 0 : finished);
+    return {
+      id,
+      machine: row.machine_id,
+      kind,
+      title,
+      directory,
+      running: row.running === 1,
+      created: isoTime(row.created),
+      updated: isoTime(row.updated),
+      ...(row.author_id === LOCAL_PERSON && { terminal: true }),
+      ...(finished > seen && { unread: true }),
+      ...(row.access && { access: row.access }),
+      ...(!row.own && { shared_by: row.shared_by ?? "" }),
+      ...(row.sharer_gone ? { sharer_gone: true } : {}),
+      ...(row.diverged === 1 && { diverged: true }),
+    };
+  });
+}
+
+function listingOf(db: Db, member: Member, { machine, kind }: Params<"chats.list">) {
   let query = chatsOf(db, member)
     .select(({ selectFrom }) =>
       selectFrom("chats_seen")
@@ -126,49 +152,34 @@ export async function listChats(
         .where("user_id", "=", member.user.id)
         .as("seen"),
     )
-    .select(isLeft(db, member).as("sharer_gone"))
+    .select(isAbandoned(db, member).as("sharer_gone"))
     .where("deleted", "=", 0)
     .orderBy("created", "desc")
-    .orderBy("id")
-    .limit(MAX_LISTED);
-  if (filter.machine) query = query.where("machine_id", "=", filter.machine);
-  if (filter.kind) query = query.where("kind", "=", filter.kind);
-  if (filter.search) {
-    const pattern = `%${searchable(filter.search).replace(/[%_!]/g, "!$&")}%`;
-    const holds = (column: RawBuilder<unknown>) => sql<boolean>`${column} like ${pattern} escape '!'`;
-    query = query.where(({ or, exists, selectFrom }) =>
-      or([
-        holds(sql`lower(title)`),
-        exists(
-          selectFrom("chat_events")
-            .select("seq")
-            .whereRef("chat_id", "=", "chats.id")
-            .where(holds(sql`words`)),
-        ),
-      ]),
-    );
+    .orderBy("id");
+  if (machine) query = query.where("machine_id", "=", machine);
+  if (kind) query = query.where("kind", "=", kind);
+  return query;
+}
+
+/** Searches a few chats at a time. SQLite reads on the hub's only thread, and one long query would hold up every socket. */
+async function search(listing: ReturnType<typeof listingOf>, text: string) {
+  const pattern = `%${searchable(text).replace(/[%_!]/g, "!$&")}%`;
+  const holds = (column: RawBuilder<unknown>) => sql<boolean>`${column} like ${pattern} escape '!'`;
+  const matching = listing.where(({ or, exists, selectFrom }) =>
+    or([
+      holds(sql`lower(title)`),
+      exists(
+        selectFrom("chat_events").select("seq").whereRef("chat_id", "=", "chats.id").where(holds(sql`words`)),
+      ),
+    ]),
+  );
+  const ids = (await listing.clearSelect().select("id").execute()).map(({ id }) => id);
+  const found = [];
+  for (let from = 0; from < ids.length && found.length < MAX_LISTED; from += CHATS_PER_SEARCH) {
+    await setImmediate();
+    found.push(...(await matching.where("id", "in", ids.slice(from, from + CHATS_PER_SEARCH)).execute()));
   }
-  // A chat that someone never opened is unread only if they began it in a window that stays open.
-  const isUnread = (
-    { finished, seen, author_id }: { finished: number; seen: number | null; author_id: string },
-    kind: string,
-  ) => finished > (seen ?? (author_id === member.user.id && kind !== "ask" ? 0 : finished));
-  return (await query.execute()).map(({ id, kind, title, directory, ...row }) => ({
-    id,
-    machine: row.machine_id,
-    kind,
-    title,
-    directory,
-    running: row.running === 1,
-    created: new Date(row.created).toISOString(),
-    updated: new Date(row.updated).toISOString(),
-    ...(row.author_id === LOCAL_PERSON && { terminal: true }),
-    ...(isUnread(row, kind) && { unread: true }),
-    ...(row.access && { access: row.access }),
-    ...(!row.own && { shared_by: row.shared_by ?? "" }),
-    ...(row.sharer_gone ? { sharer_gone: true } : {}),
-    ...(row.diverged === 1 && { diverged: true }),
-  }));
+  return found.slice(0, MAX_LISTED);
 }
 
 export function readChat(database: Db, member: Member, position: Params<"chats.read">): Promise<Page> {

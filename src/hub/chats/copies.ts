@@ -3,19 +3,19 @@ import { LOCAL_PERSON } from "../../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
 import { titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
-import type { HubContext } from "../context.ts";
+import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
-import { notify } from "../push/notify.ts";
-import { exclusively } from "../store/locks.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
-import { unsynced } from "../store/unsynced.ts";
+import { exclusively, unsynced } from "../store/transactions.ts";
 import { readersOf, searchable } from "./chats.ts";
+import { notify } from "./push.ts";
 
 type Chat = Tables["chats"];
 
 /** SQLite takes a limited number of parameters in one statement. */
 const ROWS_PER_INSERT = 500;
 
+/** The machine that copies come from, and the workspace that it is in. */
 export interface Source {
   machine: string;
   workspace: string;
@@ -67,11 +67,11 @@ export class Copies {
         after.finished !== before.finished)
     )
       await this.announce(after);
-    if (after && before && after.finished !== before.finished && !after.running) this.tellFinished(after);
+    if (after && before && after.finished !== before.finished && !after.running) this.pushFinished(after);
     return outcome !== undefined;
   }
 
-  /** The row stays, so that the chat never comes back. */
+  /** Deletes a chat's events and title. Its row stays, so that the chat is never copied again. */
   async delete(session: string): Promise<void> {
     await exclusively(this.hub.db, `chat ${session}`, async (db) => {
       await db.deleteFrom("chat_events").where("chat_id", "=", session).execute();
@@ -108,7 +108,7 @@ export class Copies {
     if (latest) await this.rename(session, latest.title);
   }
 
-  /** With no audience, the copy of a terminal session leaves no row, and may be made again. */
+  /** Sets who may see a terminal session. With no audience its copy is removed whole, and may be made again. */
   async setAudience(before: Chat | undefined, audience: Audience | undefined): Promise<void> {
     const change = { for_approvers: flag(audience?.approvers), sharer_id: audience?.sharer ?? null };
     if (before?.author_id !== LOCAL_PERSON || before.deleted) return;
@@ -129,7 +129,7 @@ export class Copies {
     if (unshared || !audience || before.for_approvers > change.for_approvers)
       this.hub.bus.publish("narrowed", before.id, null);
     await this.announce(before, { ...before, ...change });
-    // Windows that follow it ask the machine again, and learn whether they still may.
+    // Clients that follow it ask the machine again, and learn whether they still may.
     announceMachine(this.hub, this.source.workspace, this.source.machine);
   }
 
@@ -171,8 +171,8 @@ export class Copies {
     return { before, after };
   }
 
-  /** Someone who asked from a command line, or sits at the machine's own terminal, is told there. */
-  private tellFinished({ id, kind, author_id, workspace_id, title }: Chat): void {
+  /** Pushes the end of a turn to its author, unless they are at a command line or the machine's terminal. */
+  private pushFinished({ id, kind, author_id, workspace_id, title }: Chat): void {
     if (kind === "ask" || author_id === LOCAL_PERSON) return;
     notify(
       this.hub,

@@ -2,11 +2,11 @@ import { machineOf } from "../../base/ids.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Member } from "../auth/users.ts";
-import type { HubContext } from "../context.ts";
+import type { HubContext } from "../context/context.ts";
 import { approversOf, requireMachine } from "../machines/registry.ts";
-import { notify } from "../push/notify.ts";
 import type { Db } from "../store/tables.ts";
 import type { Source } from "./copies.ts";
+import { notify } from "./push.ts";
 
 const NEEDS: Record<string, string> = {
   approval: "needs an approval",
@@ -26,7 +26,7 @@ export function listInbox(db: Db, { user, workspace }: Member): Promise<Result<"
     .execute();
 }
 
-/** Brings the hub's list level with a machine's open cards. Rows outlast links and restarts, so each card is pushed once. */
+/** Updates the inbox from a machine's open cards. Rows outlast links and restarts, so each card is pushed once. */
 export async function syncCards(hub: HubContext, { machine, workspace }: Source, peer: Peer): Promise<void> {
   const { db, bus } = hub;
   const open = (await peer.call("mirror.cards", {})).filter(({ session }) => machineOf(session) === machine);

@@ -4,18 +4,18 @@ import { type Span, WireEvent, withoutDeltas } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
-import type { HubContext } from "../context.ts";
-import { StoreError } from "../store/failures.ts";
+import type { HubContext } from "../context/context.ts";
+import { StoreError } from "../store/transactions.ts";
 import { Copies, heldThrough, type Source } from "./copies.ts";
 import { syncCards } from "./inbox.ts";
 
 /** Spans that may wait on the database. Past this, the machine is asked for them again instead. */
 const MAX_WAITING_SPANS = 64;
-/** Steps of any kind. Past this they are dropped, and a later catch-up finds what they would have done. */
+/** Queued steps of any kind. Past this they are dropped, and `resync` makes up for them. */
 const MAX_WAITING_STEPS = 10_000;
 const MAX_REMEMBERED_SESSIONS = 10_000;
 
-/** An open card comes as it was raised, secrets and all, with the event that its machine keeps beside it. */
+/** A live span as its machine stores it: with no deltas, and with each open card masked, since those come unmasked. */
 function asStored(live: Span): Span {
   const { events, ...span } = withoutDeltas(live);
   return {
@@ -32,7 +32,7 @@ export class Mirror {
   /** Sessions whose copy has been shown, on this link, to be a part of the machine's log. */
   private readonly verified = new Set<string>();
   private readonly toFetch = new Set<string>();
-  /** As the machine last gave them. A step that has waited its turn must not put back an older one. */
+  /** Each terminal session's latest audience. Queued steps read it when they run, so that none puts back an older one. */
   private readonly audiences = new Map<string, Audience>();
   private work = Promise.resolve();
   private waiting = 0;
@@ -50,12 +50,13 @@ export class Mirror {
     this.copies = new Copies(hub, source);
   }
 
+  /** Queues a span that the machine has just sent. */
   take(live: Span): void {
     const { session, through } = live;
     const run = this.streaming.get(session);
     const span = { ...asStored(live), after: run?.through === live.after ? run.after : live.after };
     this.streaming.delete(session);
-    // Forgetting costs only a read.
+    // A session that is forgotten here is only read from the machine again.
     if (this.streaming.size > MAX_REMEMBERED_SESSIONS) this.streaming.clear();
     if (this.verified.size > MAX_REMEMBERED_SESSIONS) this.verified.clear();
 
@@ -68,7 +69,7 @@ export class Mirror {
       this.fetchLater(session);
       return;
     }
-    // A catch-up that comes before this span can't undo it, if its session then stops being listed.
+    // A catch-up that is queued before this span can't remove its copy, so a later request must queue another.
     this.catchUpWaits = false;
     this.waitingLength += length;
     this.enqueue(() => {
@@ -87,7 +88,7 @@ export class Mirror {
     this.enqueue(() => this.copies.settleTitle(session));
   }
 
-  /** Many changes in a row cost one call. */
+  /** Updates the inbox from the machine's open cards. Many changes in a row cost one call. */
   syncCards(): void {
     if (this.cardsWait) return;
     this.cardsWait = true;
@@ -130,7 +131,7 @@ export class Mirror {
   }
 
   /** Makes up for what could not be stored while the database was away or full, or too much was waiting. */
-  mend(): void {
+  resync(): void {
     if (!this.missedWrites) return;
     this.missedWrites = false;
     this.catchUp();

@@ -5,7 +5,7 @@ import { FREE, type Prices } from "../../protocol/credits.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
-import { blocked } from "../auth/switches.ts";
+import { blocked } from "../auth/permissions.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import type { Vault } from "../store/vault.ts";
@@ -168,7 +168,7 @@ export class Catalogue {
     };
   }
 
-  /** A stored key goes only to the address that it was given for. */
+  /** A model's stored key, but only for the address that it was given for. */
   async storedKey(name: string, baseUrl: string): Promise<Pick<HubModel, "apiKey" | "keyVariable">> {
     const row = await this.find(name);
     return row?.base_url === baseUrl
@@ -176,7 +176,7 @@ export class Catalogue {
       : {};
   }
 
-  /** As with a key. */
+  /** A model's stored headers, under the same rule as its key. */
   async storedHeaders(name: string, baseUrl: string): Promise<HubModel["headers"]> {
     const row = await this.find(name);
     return row?.base_url === baseUrl ? this.headersOf(row) : undefined;

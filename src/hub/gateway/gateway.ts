@@ -1,37 +1,32 @@
-import { toFailure } from "../../base/errors.ts";
+import { FarhandError, toFailure } from "../../base/errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateTokens } from "../../models/estimate.ts";
 import { ModelError } from "../../models/model.ts";
 import { providerModel } from "../../models/providers/provider.ts";
-import { GRANT_HEADER } from "../../protocol/http.ts";
-import type { GatewayEvent } from "../../protocol/model.ts";
-import { NO_USAGE } from "../../protocol/model.ts";
-import type { Parsed } from "../../protocol/routes/table.ts";
-import { requireAgents } from "../auth/switches.ts";
-import { streamEvents } from "../http/event-stream.ts";
-import type { Handlers, Visit } from "../http/handlers.ts";
-import { openEntry } from "../ledger/ledger.ts";
-import { type Payer, paidByCaller, payerOf } from "./payer.ts";
+import { type GatewayCall, type GatewayEvent, NO_USAGE } from "../../protocol/model.ts";
+import type { Credential } from "../auth/credentials.ts";
+import { endedAmong } from "../auth/leases.ts";
+import { requirePermission } from "../auth/permissions.ts";
+import { checkInForce, openGrant } from "../auth/principal.ts";
+import { findMember, type Member, requireWorkspace } from "../auth/users.ts";
+import type { HubContext } from "../context/context.ts";
+import { requireMachine } from "../machines/registry.ts";
+import type { Catalogue } from "./catalogue.ts";
+import { type Charge, openEntry } from "./ledger.ts";
+
+export type Payer = Omit<Charge, "model">;
 
 /** How much of a reply goes uncounted if the hub dies while it streams. */
 const CHECKPOINT_CHARACTERS = 2_000;
 
-export const gatewayRoutes: Handlers<"gateway" | "gateway.personal"> = {
-  async gateway(call, visit) {
-    await requireAgents(visit.db);
-    const grant = visit.request.headers[GRANT_HEADER]?.toString();
-    await callModel(call, await payerOf(visit, visit.credential, grant), visit);
-  },
-
-  "gateway.personal": (call, visit) => callModel(call, paidByCaller(visit.member), visit),
-};
-
-/** One attempt: the machine does the retrying, where its windows can see it. Hanging up cancels the call. */
-async function callModel(
-  { model: asked, request }: Parsed<"gateway">,
+/**
+ * Charges a model call to its payer, or throws, and gives the function that makes the call.
+ * It is made once: the machine does the retrying, where its clients can see it.
+ */
+export async function openModelCall(
+  { db, log, meter, models }: HubContext & { models: Catalogue },
+  { model: asked, request }: GatewayCall,
   payer: Payer,
-  visit: Visit,
-): Promise<void> {
-  const { db, log, meter, models, reply, heartbeatMs } = visit;
+) {
   const model = await models.forAgent(asked);
   const input = estimateTokens(request);
   const amend = await openEntry(db, { ...payer, model: model.name }, model.prices, { input, output: 0 });
@@ -39,9 +34,9 @@ async function callModel(
   let [heard, saved] = [0, 0];
   let saving: Promise<unknown> = Promise.resolve();
   const guess = () => ({ input, output: heard / CHARACTERS_PER_TOKEN });
-  const settle: typeof amend = (usage, terms) => {
+  const settle: typeof amend = (usage, options) => {
     const amended = saving
-      .then(() => amend(usage, terms))
+      .then(() => amend(usage, options))
       .catch((error) => {
         log.error("Could not amend a ledger entry", error);
         return 0;
@@ -50,7 +45,7 @@ async function callModel(
     return amended;
   };
 
-  await streamEvents<GatewayEvent>(reply, { ms: heartbeatMs, text: "data: {}" }, async (send, signal) => {
+  return async (send: (event: GatewayEvent) => void, signal: AbortSignal) => {
     function onProgress(characters: number) {
       heard = characters;
       if (heard - saved < CHECKPOINT_CHARACTERS) return;
@@ -82,5 +77,49 @@ async function callModel(
       meter.modelCall(signal.aborted ? "stopped" : "failed");
       send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs, context } });
     }
-  });
+  };
+}
+
+/** A person who calls with their own login pays, and the call belongs to no machine. */
+export function paidByCaller({ user, workspace }: Member): Payer {
+  const nowhere = { machine_id: "none", hostname: "not enrolled", session: null };
+  return { workspace_id: workspace.id, user_id: user.id, payer: user.name, ...nowhere };
+}
+
+/** Who pays for a machine's call: the person in the turn's grant, or else the machine's owner, or the workspace if it has none. */
+export async function payerOf(
+  { db, vault }: HubContext,
+  credential: Credential,
+  token: string | undefined,
+): Promise<Payer> {
+  const { id, hostname, owner_id, workspace_id } = await requireMachine(
+    db,
+    credential.workspace_id,
+    credential.machine_id ?? "",
+  );
+  const grant = token === undefined ? undefined : checkInForce(openGrant(vault, token, id));
+  async function permitted(user_id: string, who: string) {
+    const member = await findMember(db, { user_id, workspace_id });
+    if (!member)
+      throw new FarhandError(
+        "denied",
+        `${who} is disabled or has left the workspace, so the hub lends it no model.`,
+      );
+    await requirePermission(db, member, "run");
+    return member.user;
+  }
+  // The owner is checked whoever pays. Otherwise anyone who can enrol a machine could spend with its visitors' grants.
+  const owner = owner_id ? await permitted(owner_id, `The owner of ${hostname}`) : undefined;
+  const person = grant ? await permitted(grant.user, "The person who wrote into this turn") : owner;
+  if (grant && (await endedAmong(db, [grant.lease])).length > 0)
+    throw new FarhandError("denied", "The access that this turn was begun with has been ended.");
+  const payer = person?.name ?? `workspace ${(await requireWorkspace(db, workspace_id)).name}`;
+  return {
+    workspace_id,
+    user_id: person?.id ?? null,
+    payer,
+    machine_id: id,
+    hostname,
+    session: grant?.session ?? null,
+  };
 }

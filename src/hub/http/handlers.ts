@@ -1,16 +1,20 @@
+import { PassThrough } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { FarhandError, parse } from "../../base/errors.ts";
+import type { Model } from "../../models/model.ts";
+import { LIMITS } from "../../protocol/limits.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { hasBody, type Route } from "../../protocol/routes/route.ts";
 import { HTTP_API, type Output, type Parsed, type RouteName } from "../../protocol/routes/table.ts";
-import type { Acting } from "../audit.ts";
-import type { Credential } from "../auth/credentials.ts";
-import { openTo } from "../auth/guard.ts";
-import type { Member } from "../auth/users.ts";
-import type { HubContext } from "../context.ts";
-import { BatchedSocket } from "./batched-socket.ts";
+import type { Actor } from "../auth/audit.ts";
+import type { Origin, Principal } from "../auth/principal.ts";
+import type { HubContext } from "../context/context.ts";
+import type { Catalogue } from "../gateway/catalogue.ts";
+import { BatchedSocket } from "../relay/accept-peer.ts";
+import type { Links } from "../relay/links.ts";
+import { openTo } from "./guard.ts";
 
-/** The others take 64 kB. A message of 1 MB can be six times as long in JSON. */
+/** The routes that take a body of more than 64 kB. A message of 1 MB can be six times as long in JSON. */
 const BODY_LIMITS: Partial<Record<RouteName, number>> = {
   gateway: 64_000_000,
   "gateway.personal": 64_000_000,
@@ -22,15 +26,29 @@ type Entry<Name extends RouteName> = (typeof HTTP_API)[Name];
 type SocketName = Extract<RouteName, `socket.${string}`>;
 type PlainName = Exclude<RouteName, SocketName>;
 
-/** One request, past the guard. */
-export type Visit = HubContext & Acting & { request: FastifyRequest; reply: FastifyReply; hubUrl: string };
-export type PersonsVisit = Visit & { credential: Credential; member: Member };
+/** What the routes need beyond a hub's context. */
+export interface Services {
+  models: Catalogue;
+  links: Links;
+  /** Throws unless a model can do an agent's work. It is passed in, since the hub knows no prompt and no tools. */
+  tryModel(model: Model, signal: AbortSignal): Promise<unknown>;
+  /** Keeps the database open until this work has ended, so that it can record how a shutdown cut it off. */
+  track<T>(work: Promise<T>): Promise<T>;
+}
 
-type VisitTo<Name extends RouteName> = Entry<Name>["access"] extends "anyone"
-  ? Visit
+/** One request that has passed the guard. */
+export interface RequestContext<Who extends Actor = Actor> extends HubContext, Services {
+  actor: Who;
+  request: FastifyRequest;
+  reply: FastifyReply;
+  hubUrl: string;
+}
+
+type ActorOf<Name extends RouteName> = Entry<Name>["access"] extends "anyone"
+  ? Actor
   : Entry<Name>["access"] extends "holder" | "enroller" | "machine"
-    ? Visit & { credential: Credential }
-    : PersonsVisit;
+    ? Actor & Origin
+    : Principal;
 
 /** A stream, a file or a redirect is written to the reply, and a route with nothing to say returns nothing. */
 type Answer<Name extends RouteName> =
@@ -41,22 +59,25 @@ type Answer<Name extends RouteName> =
       : Output<Name> | (Entry<Name> extends { style: "form" } ? FastifyReply : never);
 
 export type Handlers<Names extends PlainName = PlainName> = {
-  [Name in Names]: (input: Parsed<Name>, visit: VisitTo<Name>) => Answer<Name> | Promise<Answer<Name>>;
+  [Name in Names]: (
+    input: Parsed<Name>,
+    context: RequestContext<ActorOf<Name>>,
+  ) => Answer<Name> | Promise<Answer<Name>>;
 };
 
-/** The handlers whose names start so. */
+/** The handlers of the routes whose names have this start. */
 export type HandlersOf<Start extends string> = Handlers<Extract<PlainName, `${Start}${string}`>>;
 
-/** Each runs before the upgrade, so that a refusal is an HTTP answer, and gives what takes the socket. */
+/** Each runs before the upgrade, so that a refusal is an HTTP answer, and gives the function that takes the socket. */
 export type SocketHandlers = Record<
   SocketName,
-  (request: FastifyRequest) => Promise<(socket: Socket) => void>
+  (request: FastifyRequest, hub: HubContext & Services) => Promise<(socket: Socket) => void>
 >;
 
 /** Serves the route table, each route with the access that the table gives it. */
 export function serveTable(
   app: FastifyInstance,
-  hub: HubContext,
+  hub: HubContext & Services,
   handlers: Handlers,
   sockets: SocketHandlers,
 ): void {
@@ -68,7 +89,7 @@ export function serveTable(
 
   for (const [name, handler] of Object.entries(handlers) as [
     PlainName,
-    (input: object, visit: PersonsVisit) => unknown,
+    (input: object, context: RequestContext) => unknown,
   ][]) {
     const route: Route = HTTP_API[name];
     app.route({
@@ -78,18 +99,16 @@ export function serveTable(
       bodyLimit: BODY_LIMITS[name],
       exposeHeadRoute: false,
       async handler(request, reply) {
-        const { credential, member, ip: address, headers } = request;
-        // A balancer's checks come from the same address as everyone behind it.
+        const { ip: address, headers } = request;
+        // Readiness is exempt, since a balancer's checks come from the same address as everyone behind it.
         if (route.access === "anyone" && name !== "ready") hub.quota.spendRequest({ address });
-        const actor = { name: member?.user.name ?? "", address };
+        const actor = request.actor ?? { name: "", address };
         const input = parse(route.input, inputOf(route, request), "The request");
         const output = await handler(input, {
           ...hub,
+          actor,
           request,
           reply,
-          credential,
-          member,
-          actor,
           hubUrl: hub.site.urlFor(headers.host ?? ""),
         });
         // Parsing leaves out whatever the table doesn't promise, such as a stored secret.
@@ -104,8 +123,8 @@ export function serveTable(
   for (const [name, accept] of Object.entries(sockets) as [SocketName, SocketHandlers[SocketName]][]) {
     const { path, access } = HTTP_API[name];
     const preHandler = async (request: FastifyRequest) => {
-      accepted.set(request, await accept(request));
-      hub.quota.requireRoomFor(request.credential);
+      accepted.set(request, await accept(request, hub));
+      hub.quota.requireRoomFor(request.actor.credential);
     };
     app.get(
       `/${path}`,
@@ -123,4 +142,32 @@ function inputOf(route: Route, { body, query, params }: FastifyRequest): object 
       "Send the body as JSON, with the header Content-Type: application/json.",
     );
   return { ...Object(form ? Object.fromEntries(body) : hasBody(route) ? body : query), ...Object(params) };
+}
+
+/** Answers with server-sent events. `beat` is what keeps a quiet stream from looking idle to a proxy. */
+export function streamEvents<Event extends object>(
+  reply: FastifyReply,
+  beat: { ms: number; text: string },
+  work: (send: (event: Event) => void, hungUp: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const stream = new PassThrough();
+  const hungUp = hangUpOf(reply);
+  const write = (text: string) =>
+    stream.writableLength > LIMITS.sendQueueBytes ? reply.raw.destroy() : stream.write(`${text}\n\n`);
+  const keepAlive = setInterval(() => write(beat.text), beat.ms);
+  write(beat.text);
+  // The last header keeps nginx from holding the stream back.
+  void reply.type("text/event-stream").header("x-accel-buffering", "no").send(stream);
+  return work((event) => write(`data: ${JSON.stringify(event)}`), hungUp).finally(() => {
+    clearInterval(keepAlive);
+    stream.end();
+  });
+}
+
+/** Aborts when the caller has gone, or has its whole answer. */
+export function hangUpOf({ raw }: FastifyReply): AbortSignal {
+  const hungUp = new AbortController();
+  if (raw.destroyed || raw.socket?.destroyed) hungUp.abort();
+  raw.once("close", () => hungUp.abort());
+  return hungUp.signal;
 }

@@ -2,10 +2,10 @@ import type { Expression, ExpressionBuilder, SqlBool } from "kysely";
 import { isKind } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
-import type { HubContext } from "../context.ts";
-import type { Address } from "../relay/bus.ts";
+import type { Address } from "../bus/bus.ts";
+import type { HubContext } from "../context/context.ts";
 import type { Db, Tables } from "../store/tables.ts";
-import { unsynced } from "../store/unsynced.ts";
+import { unsynced } from "../store/transactions.ts";
 import { announceMachine } from "./registry.ts";
 
 const MACHINES_PER_TRANSACTION = 500;
@@ -32,12 +32,12 @@ export async function openEpoch(
   return updated?.numUpdatedRows ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 
-/** Nothing changes if a later link has taken over. */
+/** Marks a machine offline, unless a later link has taken over. */
 export async function closeEpoch(hub: HubContext, { machine, epoch }: Address): Promise<void> {
   await markOffline(hub, Date.now(), (row) => row.and({ id: machine, epoch }));
 }
 
-/** For a hub that stops, or that died with no time to say that its links had closed. */
+/** Marks all of a hub's machines offline, when it stops or has died. */
 export async function closeEpochsOf(hub: HubContext, gone: string, lastSeen: number): Promise<void> {
   const linked = hub.db.selectFrom("machines").select("id").where("hub_id", "=", gone);
   const batch = linked.orderBy("id").limit(MACHINES_PER_TRANSACTION);
@@ -45,7 +45,7 @@ export async function closeEpochsOf(hub: HubContext, gone: string, lastSeen: num
     await markOffline(hub, lastSeen, (row) => row("hub_id", "=", gone).and("id", "in", batch));
 }
 
-/** One transaction, so that the machine's next link waits for it and can't have its shares ended too. */
+/** This is one transaction, so that the machine's next link waits for it and can't have its shares ended too. */
 async function markOffline(hub: HubContext, last_seen: number, which: Which): Promise<void> {
   const { machines, unshared } = await unsynced(hub.db, (database) =>
     database.transaction().execute(async (db) => {
@@ -63,7 +63,7 @@ async function markOffline(hub: HubContext, last_seen: number, which: Which): Pr
   for (const { id, workspace_id } of machines) announceMachine(hub, workspace_id, id);
 }
 
-/** Without a link, the hub can't see a terminal exit. The next link brings back what is still shared. */
+/** Ends the shares of terminal sessions, since the hub can't see a terminal exit without a link. The next link renews them. */
 async function endShares(db: Db, machines: string[]): Promise<{ id: string }[]> {
   const removed = await db
     .deleteFrom("chats")

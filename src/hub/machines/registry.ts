@@ -1,14 +1,18 @@
 import { FarhandError } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
+import { extendChain } from "../../platform/hashes.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
-import type { Machine } from "../../protocol/records.ts";
-import { type Acting, recordChange } from "../audit.ts";
-import { type Credential, hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
-import { requireMember } from "../auth/users.ts";
-import type { HubContext } from "../context.ts";
-import { exclusively } from "../store/locks.ts";
-import { isoTime } from "../store/stamps.ts";
-import type { Db, Tables } from "../store/tables.ts";
+import type { Params } from "../../protocol/methods.ts";
+import type { AuditHead, Machine } from "../../protocol/records.ts";
+import { type Actor, recordChange } from "../auth/audit.ts";
+import { hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
+import type { CallContext, Origin } from "../auth/principal.ts";
+import { type Member, requireMember } from "../auth/users.ts";
+import type { HubContext } from "../context/context.ts";
+import { type Db, isoTime, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
+
+const MAX_LABELS = 64;
 
 export async function listMachines(db: Db, workspace: string): Promise<Machine[]> {
   const rows = await db
@@ -31,7 +35,7 @@ export async function listMachines(db: Db, workspace: string): Promise<Machine[]
     os,
     arch,
     version,
-    // A hub vouches for all its links at once, so that a heartbeat costs no write.
+    // An online machine was seen when its hub last was, so that a machine's heartbeat costs no write.
     last_seen: row.last_seen === null ? null : isoTime(Math.max(row.last_seen, row.hub_seen ?? 0)),
     audit: { entries: row.audit_entries, hash: row.audit_hash },
   }));
@@ -49,7 +53,7 @@ export async function requireMachine(db: Db, workspace: string, id: string): Pro
   throw new FarhandError("not_found", `There is no machine ${id} in this workspace.`);
 }
 
-/** Its owner or, if it is shared, the admins of its workspace. */
+/** The ids of a machine's approvers: its owner or, if it is shared, the admins of its workspace. */
 export async function approversOf(db: Db, id: string): Promise<string[]> {
   const machine = await db
     .selectFrom("machines")
@@ -72,7 +76,8 @@ export function announceMachine({ bus }: HubContext, workspace: string, machine:
 }
 
 /** Adds a machine, or takes it in again under the same id. Its earlier credential ends. */
-export async function enrol(hub: HubContext & Acting, key: Credential, { id, proof, hostname }: Enrolment) {
+export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, proof, hostname }: Enrolment) {
+  const key = hub.actor.credential;
   const { enrolled, ended } = await exclusively(hub.db, `machine ${id}`, async (db) => {
     const { user, workspace } = await requireMember(db, key);
     const known = await db
@@ -108,10 +113,87 @@ export async function enrol(hub: HubContext & Acting, key: Credential, { id, pro
   return enrolled;
 }
 
-/** They go with the machine, so the workspace that it leaves must not keep a copy that would go on growing. */
+/** Terminal sessions move with their machine, so the workspace that it leaves must not keep copies that would grow. */
 async function dropTerminalChats(db: Db, machine: string): Promise<void> {
   await db
     .deleteFrom("chats")
     .where((row) => row.and({ machine_id: machine, author_id: LOCAL_PERSON, deleted: 0 }))
     .execute();
+}
+
+export async function updateMachine(
+  hub: CallContext,
+  { machine: id, name, labels }: Params<"machines.update">,
+) {
+  await exclusively(hub.db, `names ${hub.actor.workspace.id}`, async (db) => {
+    const machine = await requireOwn(db, hub.actor, id);
+    if (name) await requireUnused(db, machine, name);
+    const merged = Object.entries({ ...JSON.parse(machine.labels), ...labels }).filter(
+      ([, value]) => value !== null,
+    );
+    if (merged.length > MAX_LABELS)
+      throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
+    await db
+      .updateTable("machines")
+      .set({ name, labels: JSON.stringify(Object.fromEntries(merged)) })
+      .where("id", "=", id)
+      .execute();
+    await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
+  });
+  announceMachine(hub, hub.actor.workspace.id, id);
+}
+
+/** Removes a machine, with its credential and the hub's copies of its chats. */
+export async function removeMachine(hub: CallContext, id: string): Promise<void> {
+  const ended = await exclusively(hub.db, `machine ${id}`, async (db) => {
+    await recordChange({ ...hub, db }, "machine.remove", (await requireOwn(db, hub.actor, id)).hostname, {
+      id,
+    });
+    const credentials = await db
+      .selectFrom("credentials")
+      .select("id")
+      .where("machine_id", "=", id)
+      .execute();
+    await db.deleteFrom("machines").where("id", "=", id).execute();
+    return credentials;
+  });
+  for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
+  announceMachine(hub, hub.actor.workspace.id, id);
+}
+
+async function requireUnused(db: Db, { id, workspace_id }: Tables["machines"], name: string): Promise<void> {
+  const rival = (await listMachines(db, workspace_id)).find(
+    (other) =>
+      other.id !== id &&
+      [other.hostname, other.name].some((known) => known?.toLowerCase() === name.toLowerCase()),
+  );
+  if (rival) throw new FarhandError("conflict", `"${name}" already names ${rival.hostname}.`);
+}
+
+async function requireOwn(db: Db, { user, workspace, workspaceAdmin }: Member, id: string) {
+  const machine = await requireMachine(db, workspace.id, id);
+  if (workspaceAdmin || machine.owner_id === user.id) return machine;
+  throw new FarhandError("denied", `Only its owner or a workspace admin can change ${machine.hostname}.`);
+}
+
+export function auditHead(db: Db, machine: string): Promise<AuditHead> {
+  const query = db.selectFrom("machines").select(["audit_entries as entries", "audit_hash as hash"]);
+  return query.where("id", "=", machine).executeTakeFirstOrThrow();
+}
+
+/** Extends a machine's audit chain from the head that the hub holds, so the machine can add to it but never replace it. */
+export function extendAuditHead(database: Db, machine: string, { after, digests }: Params<"audit.extend">) {
+  return exclusively(database, `machine ${machine}`, async (db): Promise<AuditHead> => {
+    const held = await auditHead(db, machine);
+    // A machine that is new to this hub may have rotated its first entries away.
+    const start = held.entries === 0 ? after : held;
+    if (digests.length === 0 || start.entries !== after.entries) return held;
+    const head = digests.reduce(extendChain, start);
+    await db
+      .updateTable("machines")
+      .set({ audit_entries: head.entries, audit_hash: head.hash })
+      .where("id", "=", machine)
+      .execute();
+    return head;
+  });
 }

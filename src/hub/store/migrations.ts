@@ -1,9 +1,9 @@
 import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { exclusively } from "./locks.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
+import { exclusively } from "./transactions.ts";
 
 /** Entry N takes the database from version N to N + 1, in SQL that PostgreSQL takes too. A released entry never changes. */
 const MIGRATIONS = [

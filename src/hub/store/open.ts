@@ -1,10 +1,14 @@
 import { Kysely } from "kysely";
+import { untilAborted } from "../../base/async.ts";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
 import { tryLock } from "../../platform/sqlite.ts";
 import { migrate } from "./migrations.ts";
+import { readSetting } from "./settings.ts";
 import { scrubDeletedChats, sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
+
+const PROBE_MS = 2_000;
 
 /** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
 export async function openStore(paths: Paths, url?: string): Promise<Db> {
@@ -19,7 +23,7 @@ export async function openStore(paths: Paths, url?: string): Promise<Db> {
   }
 }
 
-/** Only one hub can serve a SQLite file, since its bus reaches no other. */
+/** Takes the folder's lock, or throws. Only one hub can serve a SQLite file, since its bus reaches no other. */
 export function lockHubFolder(paths: Paths, advice: string): { release(): void } {
   const lock = tryLock(paths.hubLock);
   if (lock) return lock;
@@ -47,7 +51,7 @@ export async function reachPostgres(url: string): Promise<Db> {
   }
 }
 
-/** Leaves out the user and the query, either of which can hold a password. */
+/** A database's URL for messages. It leaves out the user and the query, either of which can hold a password. */
 export function nameOfPostgres(given: string): string {
   const url = URL.parse(given);
   if (url && /^postgres(ql)?:$/.test(url.protocol)) return `${url.protocol}//${url.host}${url.pathname}`;
@@ -55,5 +59,12 @@ export function nameOfPostgres(given: string): string {
     "config",
     "--database (FARHAND_DATABASE) must be a URL such as postgres://USER:PASSWORD@HOST/NAME, " +
       "with any / ? # or % in the password percent-encoded.",
+  );
+}
+
+export function reachesDatabase(db: Db): Promise<boolean> {
+  return untilAborted(readSetting(db, "id"), AbortSignal.timeout(PROBE_MS)).then(
+    () => true,
+    () => false,
   );
 }

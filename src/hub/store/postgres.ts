@@ -1,7 +1,7 @@
 import { type Dialect, PostgresDialect, type PostgresPoolClient } from "kysely";
 import { DatabaseError, Pool, type PoolClient, type PoolConfig, TypeOverrides, types } from "pg";
 import { trustedAuthorities } from "../../platform/network/authorities.ts";
-import { diskFull, overtaken, storable, unreachable } from "./failures.ts";
+import { diskFull, overtaken, storable, unreachable } from "./transactions.ts";
 
 const CONNECTIONS = 10;
 const CONNECT_MS = 10_000;
@@ -61,7 +61,7 @@ function adapt(client: PoolClient): PostgresPoolClient {
   return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;
 }
 
-/** By SQLSTATE: the connection failed, the server is stopping, it has become a standby, or it chose us in a deadlock. */
+/** Whether the connection failed, the server is stopping or is now a standby, or a deadlock ended the transaction. */
 function endsConnection(error: unknown): boolean {
   return !(error instanceof DatabaseError) || /^(08|57P|25006|25P03|40P01)/.test(error.code ?? "");
 }

@@ -1,8 +1,8 @@
 import { type Dialect, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql } from "kysely";
 import { Scrubber } from "../../platform/scrubber.ts";
 import { type Database, isDiskFull, openDatabase } from "../../platform/sqlite.ts";
-import { diskFull, storable } from "./failures.ts";
 import type { Db } from "./tables.ts";
+import { diskFull, storable } from "./transactions.ts";
 
 const MAX_PREPARED = 500;
 

@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import { randomId } from "../../base/ids.ts";
 import type { SessionKind } from "../../protocol/events.ts";
 import type { ProviderType } from "../../protocol/model.ts";
 import type { ChatAccess } from "../../protocol/records.ts";
@@ -181,3 +182,20 @@ export interface Tables {
 
 /** The database, or a transaction on it. */
 export type Db = Kysely<Tables>;
+
+/** Orders the entries of one millisecond. */
+let counter = 0;
+
+/** The id and time of a new entry in a log. Ids sort by age, so pages need no sequence that hubs would have to share. */
+export function newEntry(): { id: string; at: number } {
+  const at = Date.now();
+  counter = (counter + 1) % 36 ** 4;
+  return {
+    id: at.toString(36).padStart(9, "0") + counter.toString(36).padStart(4, "0") + randomId().slice(0, 8),
+    at,
+  };
+}
+
+export function isoTime(ms: number): string {
+  return new Date(ms).toISOString();
+}

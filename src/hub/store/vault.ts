@@ -17,7 +17,7 @@ export interface Vault {
   open(sealed: string): string;
 }
 
-/** `shared`: other hubs use the same database, so a secret that this one made up would be of no use. */
+/** With `shared`, other hubs use the same database, so the secret must be given and is never made up. */
 export function openVault(paths: Paths, { shared }: { shared: boolean }): Vault {
   const key = Buffer.from(hubSecret(paths, shared), "hex");
   return {

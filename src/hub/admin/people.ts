@@ -1,0 +1,96 @@
+import { FarhandError } from "../../base/errors.ts";
+import type { User, UserChange } from "../../protocol/routes/admin.ts";
+import { type ActorContext, recordChange } from "../auth/audit.ts";
+import { endCredentials } from "../auth/credentials.ts";
+import { endLeases } from "../auth/leases.ts";
+import { signOutEverywhere } from "../auth/sign-in.ts";
+import { requireUser } from "../auth/users.ts";
+import { spentThisMonth } from "../gateway/ledger.ts";
+import { type Db, flag } from "../store/tables.ts";
+
+export async function listUsers(db: Db): Promise<User[]> {
+  const rows = await db.selectFrom("users").selectAll().orderBy("name").execute();
+  const memberships = await db
+    .selectFrom("members")
+    .innerJoin("workspaces", "workspaces.id", "members.workspace_id")
+    .select(["user_id", "id", "name", "admin"])
+    .orderBy("name")
+    .execute();
+  return Promise.all(
+    rows.map(async ({ id, name, email, budget, ...row }) => ({
+      id,
+      name,
+      email,
+      admin: row.admin === 1,
+      permissions: JSON.parse(row.permissions),
+      disabled: row.disabled === 1,
+      has_password: row.password !== null,
+      has_sso: row.sso_subject !== null,
+      budget,
+      spent: await spentThisMonth(db, id),
+      workspaces: memberships.flatMap(({ user_id, admin, ...workspace }) =>
+        user_id === id ? { ...workspace, admin: admin === 1 } : [],
+      ),
+    })),
+  );
+}
+
+/** Changes a user. Disabling one ends their work for good, but their keys work again if they are let back in. */
+export async function updateUser(context: ActorContext, given: string, change: UserChange): Promise<void> {
+  const { db, bus } = context;
+  const user = await requireUser(db, given);
+  const { email = user.email, budget, admin, disabled, permissions } = change;
+  const rival =
+    email &&
+    (await db
+      .selectFrom("users")
+      .select("name")
+      .where("email", "=", email)
+      .where("id", "!=", user.id)
+      .executeTakeFirst());
+  if (rival) throw new FarhandError("conflict", `${email} is already ${rival.name}'s address.`);
+  await db
+    .updateTable("users")
+    .set({
+      email,
+      budget,
+      admin: admin === undefined ? undefined : flag(admin),
+      disabled: disabled === undefined ? undefined : flag(disabled),
+      permissions: permissions && JSON.stringify([...new Set(permissions)]),
+      // A new address may be another person's at the single sign-on provider, so the tie to it is cut.
+      sso_subject: email === user.email ? undefined : null,
+    })
+    .where("id", "=", user.id)
+    .execute();
+  await recordChange(context, "user.update", user.name, change);
+  if (admin === false) bus.publish("demoted", user.id, null);
+  if (permissions && !(permissions.includes("run") && permissions.includes("terminal")))
+    await endLeases(context, { user_id: user.id, shell: 1 });
+  if (!disabled) return;
+  await signOutEverywhere(context, user);
+  await endLeases(context, { user_id: user.id });
+  const keys = await db.selectFrom("credentials").select("id").where("user_id", "=", user.id).execute();
+  for (const { id } of keys) bus.publish("revoked", id, null);
+}
+
+type Named = { id: string; name: string };
+
+/** Takes a user out of a workspace. Their machines and chats stay, for an admin to remove or for their return. */
+export async function removeMember(context: ActorContext, user: Named, workspace: Named): Promise<void> {
+  const { db } = context;
+  await db
+    .deleteFrom("members")
+    .where("workspace_id", "=", workspace.id)
+    .where("user_id", "=", user.id)
+    .execute();
+  await endCredentials(
+    context,
+    await db
+      .selectFrom("credentials")
+      .select("id")
+      .where("workspace_id", "=", workspace.id)
+      .where("user_id", "=", user.id)
+      .execute(),
+  );
+  await recordChange(context, "member.remove", user.name, { workspace: workspace.name });
+}

@@ -1,0 +1,78 @@
+import { isKind } from "../../base/errors.ts";
+import { titleOf } from "../../protocol/messages.ts";
+import type { Params } from "../../protocol/methods.ts";
+import type { Peer } from "../../protocol/peer.ts";
+import { CallerIdentity } from "../../protocol/records.ts";
+import { recordChange } from "../auth/audit.ts";
+import { endLeases } from "../auth/leases.ts";
+import { type CallContext, identityOf } from "../auth/principal.ts";
+import type { HubContext } from "../context/context.ts";
+import { announceMachine } from "../machines/registry.ts";
+import { exclusively } from "../store/transactions.ts";
+import { findAbandonedChat, requireOwnChat } from "./chats.ts";
+import { Copies } from "./copies.ts";
+import type { Mirror } from "./mirror.ts";
+
+/** Sets who else may use a chat. The hub keeps this, so that a chat can be made private while its machine is offline. */
+export async function shareChat(hub: CallContext, { session, access }: Params<"chats.share">): Promise<void> {
+  const { machine_id, workspace_id } = await exclusively(hub.db, `chat ${session}`, async (db) => {
+    const abandoned = access === null && (await findAbandonedChat(db, hub.actor, session));
+    const chat = abandoned || (await requireOwnChat(db, hub.actor, session));
+    // What was sent under one share must not run under a later one.
+    if (access !== "drive" || chat.access !== "drive") await endLeases({ ...hub, db }, { chat_id: session });
+    await db
+      .updateTable("chats")
+      .set({ access, shared_by: access && hub.actor.name })
+      .where("id", "=", session)
+      .execute();
+    return chat;
+  });
+  await recordChange(hub, "chat.share", session, { access });
+  if (!access) hub.bus.publish("narrowed", session, null);
+  // Clients list their chats and subscribe again, and so learn what they may now do.
+  announceMachine(hub, workspace_id, machine_id);
+}
+
+/** Renames a chat, or with no title deletes it: on the hub now, and on its machine when that is online. */
+export async function placeOrder(
+  hub: CallContext,
+  { session, id, title }: { session: string; id: string; title?: string },
+) {
+  const { db } = hub;
+  const { machine_id, workspace_id } = await requireOwnChat(db, hub.actor, session, {
+    deleted: title === undefined,
+  });
+  const order = { id, title: title ?? null, caller: JSON.stringify(identityOf(hub.actor)) };
+  await db
+    .insertInto("chat_orders")
+    .values({ chat_id: session, machine_id, ...order })
+    // The latest rename wins, but not over a deletion.
+    .onConflict((conflict) =>
+      conflict.column("chat_id").doUpdateSet(order).where("chat_orders.title", "is not", null),
+    )
+    .execute();
+  const copies = new Copies(hub, { machine: machine_id, workspace: workspace_id });
+  await (title === undefined ? copies.delete(session) : copies.rename(session, titleOf(title)));
+  hub.bus.publish("orders", machine_id, null);
+}
+
+/** Passes a machine its waiting renames and deletions. Each is kept until it is answered, and a repeat is harmless. */
+export async function deliverOrders(
+  { db }: HubContext,
+  machine: string,
+  peer: Peer,
+  mirror: Mirror,
+): Promise<void> {
+  const orders = await db.selectFrom("chat_orders").selectAll().where("machine_id", "=", machine).execute();
+  for (const { chat_id: session, id, title, caller } of orders) {
+    const [method, params] =
+      title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
+    const outcome = await peer.forward(method, params, CallerIdentity.parse(JSON.parse(caller))).then(
+      () => "taken",
+      (error) => (isKind(error, "not_found", "invalid", "conflict") ? "refused" : "waits"),
+    );
+    if (outcome === "waits") continue;
+    await db.deleteFrom("chat_orders").where("chat_id", "=", session).where("id", "=", id).execute();
+    if (outcome === "taken" && title !== null) mirror.renamed(session);
+  }
+}

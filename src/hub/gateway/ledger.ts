@@ -1,0 +1,164 @@
+import { stringify } from "csv-stringify/sync";
+import { sql } from "kysely";
+import { FarhandError } from "../../base/errors.ts";
+import { costOf, formatCredits, type Prices, wholeTokens } from "../../protocol/credits.ts";
+import type { Usage } from "../../protocol/model.ts";
+import type { UsageQuery, UsageRow } from "../../protocol/routes/admin.ts";
+import type { Parsed } from "../../protocol/routes/table.ts";
+import { blocked } from "../auth/permissions.ts";
+import { requireUser } from "../auth/users.ts";
+import { type Db, flag, isoTime, newEntry, type Tables } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
+
+const DAY_MS = 86_400_000;
+const MAX_DAYS = 400;
+
+export type Charge = Pick<
+  Tables["ledger"],
+  "workspace_id" | "user_id" | "payer" | "machine_id" | "hostname" | "session" | "model"
+>;
+
+function startOfMonth(): number {
+  const now = new Date();
+  return Date.UTC(now.getUTCFullYear(), now.getUTCMonth());
+}
+
+export async function spentThisMonth(db: Db, user: string): Promise<number> {
+  const { spent } = await db
+    .selectFrom("ledger")
+    .select(({ fn }) => fn.sum("cost").as("spent"))
+    .where("user_id", "=", user)
+    .where("at", ">=", startOfMonth())
+    .executeTakeFirstOrThrow();
+  return Number(spent);
+}
+
+/**
+ * Writes a call's one entry before the provider hears of it, as an estimate, and gives the function that amends it.
+ * So a hub that dies mid-call has nothing to recover: the entry is there, and still marked.
+ */
+export async function openEntry(database: Db, charge: Charge, prices: Prices, estimate: Usage) {
+  const entry = newEntry();
+  const amounts = (usage: Usage, estimated: boolean) => ({
+    ...wholeTokens(usage),
+    cost: costOf(usage, prices),
+    estimated: flag(estimated),
+  });
+  const insert = (db: Db) =>
+    db
+      .insertInto("ledger")
+      .values({ ...entry, ...charge, ...amounts(estimate, true) })
+      .execute();
+  const { user_id: user } = charge;
+  if (user && Object.values(prices).some(Boolean)) {
+    await exclusively(database, `budget ${user}`, async (db) => {
+      await checkBudget(db, user, costOf(estimate, prices));
+      await insert(db);
+    });
+  } else await insert(database);
+  return async (usage: Usage, { estimated }: { estimated: boolean }): Promise<number> => {
+    const amended = amounts(usage, estimated);
+    await database.updateTable("ledger").set(amended).where("id", "=", entry.id).execute();
+    return amended.cost;
+  };
+}
+
+/** Throws if a call would pass the user's budget. Calls under way count at their estimates, so many at once can't slip under it. */
+async function checkBudget(db: Db, user: string, cost: number): Promise<void> {
+  const { name, budget } = await requireUser(db, user);
+  if (budget === null) return;
+  const spent = await spentThisMonth(db, user);
+  if (spent < budget && spent + cost <= budget) return;
+  const needs = spent < budget ? `, and this call needs about ${formatCredits(cost)}` : "";
+  const what = `${name} has used ${formatCredits(spent)} of a monthly budget of ${formatCredits(budget)} credits${needs}. It starts afresh on the 1st, UTC.`;
+  throw await blocked(db, what, "People", "user budget");
+}
+
+const SUBJECTS = {
+  person: { id: sql<string>`coalesce(user_id, workspace_id)`, name: "payer" },
+  model: { id: sql<string>`model`, name: "model" },
+  machine: { id: sql<string>`machine_id`, name: "hostname" },
+} as const;
+
+export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<UsageRow[]> {
+  const start = from ? Date.parse(from) : startOfMonth();
+  const end = to ? Date.parse(to) + DAY_MS : Date.now() + 1;
+  if (end <= start) throw new FarhandError("invalid", "The last day is before the first.");
+  if (end - start > MAX_DAYS * DAY_MS)
+    throw new FarhandError("too_large", `A report can cover ${MAX_DAYS} days.`);
+  const day = sql<number>`at / ${sql.lit(DAY_MS)}`;
+  const { id, name } = SUBJECTS[by];
+  const rows = await db
+    .selectFrom("ledger")
+    .select(({ fn }) => [
+      day.as("day"),
+      id.as("subject"),
+      fn.max(name).as("name"),
+      fn.countAll().as("calls"),
+      fn.sum("estimated").as("estimated"),
+      fn.sum("input").as("input"),
+      fn.sum("cached_input").as("cached_input"),
+      fn.sum("cache_write").as("cache_write"),
+      fn.sum("output").as("output"),
+      fn.sum("cost").as("cost"),
+    ])
+    .where("at", ">=", start)
+    .where("at", "<", end)
+    .groupBy([day, id])
+    .orderBy("day")
+    .orderBy("name")
+    .execute();
+  return rows.map((row) => ({
+    day: isoTime(Number(row.day) * DAY_MS).slice(0, 10),
+    id: row.subject,
+    name: row.name,
+    calls: Number(row.calls),
+    estimated_calls: Number(row.estimated),
+    input: Number(row.input),
+    cached_input: Number(row.cached_input),
+    cache_write: Number(row.cache_write),
+    output: Number(row.output),
+    cost: Number(row.cost),
+  }));
+}
+
+export async function usageCsv(db: Db, query: UsageQuery): Promise<string> {
+  const heading = [
+    "day",
+    query.by,
+    "calls",
+    "estimated_calls",
+    "input_tokens",
+    "cached_input_tokens",
+    "output_tokens",
+    "credits",
+  ];
+  const rows = (await usageRows(db, query)).map((row) => [
+    row.day,
+    row.name,
+    row.calls,
+    row.estimated_calls,
+    row.input,
+    row.cached_input,
+    row.output,
+    formatCredits(row.cost),
+  ]);
+  // The BOM makes Excel read it as UTF-8, and a name must never run as a formula.
+  return stringify([heading, ...rows], {
+    bom: true,
+    escape_formulas: true,
+    record_delimiter: "windows",
+  });
+}
+
+export async function listLedger(db: Db, { before, limit }: Parsed<"ledger.list">) {
+  const newest = db.selectFrom("ledger").selectAll().orderBy("id", "desc").limit(limit);
+  return (await (before ? newest.where("id", "<", before) : newest).execute()).map((row) => ({
+    ...row,
+    at: isoTime(row.at),
+    workspace: row.workspace_id,
+    user: row.user_id,
+    machine: row.machine_id,
+    estimated: row.estimated === 1,
+  }));
+}

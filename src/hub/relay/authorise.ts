@@ -1,0 +1,129 @@
+import { FarhandError } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
+import type { Access, MachineAccess } from "../../protocol/access.ts";
+import { machineAccess } from "../../protocol/methods.ts";
+import type { CallerIdentity } from "../../protocol/records.ts";
+import { record } from "../auth/audit.ts";
+import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
+import { requireAgents, requirePermission } from "../auth/permissions.ts";
+import { type CallContext, checkHop, identityOf, issueGrant, type Origin } from "../auth/principal.ts";
+import { findSharedChat, notTheirs } from "../chats/chats.ts";
+import { requireMachine } from "../machines/registry.ts";
+import type { Tables } from "../store/tables.ts";
+
+/** The fields of a call's parameters that decide who may make it. */
+export interface Subject {
+  machine?: string;
+  session?: string;
+  /** The id of the command, which a repeat shares. */
+  id?: string;
+  shell?: string;
+  [other: string]: unknown;
+}
+
+/** A call that may go to its machine. */
+interface Authorised {
+  machine: Tables["machines"];
+  caller: CallerIdentity;
+}
+
+export function machineIn({ machine, session = "" }: Subject): string {
+  return machine ?? machineOf(session);
+}
+
+/** Throws if a machine is calling for a person, and the method is not one that a grant covers. */
+export function checkGrant({ onward }: Origin, method: string, access?: Access): void {
+  if (!onward || access?.grant) return;
+  throw new FarhandError("denied", `An onward call can't use ${method}. That needs the person's own login.`);
+}
+
+/** Throws unless the person may make this call to the hub. Its handler finds the chat, and so refuses a deleted one. */
+export async function authoriseHubCall(
+  context: CallContext,
+  access: Access,
+  { session }: Subject,
+): Promise<void> {
+  await requirePermissions(context, access.permission);
+  const chat = await sharedChatOf(context, session);
+  if (chat && !chat.deleted) await admitGuest(context, access, chat);
+}
+
+/** Throws unless the person may make this call to its machine. Gives what the machine is to be told of them. */
+export async function authoriseMachineCall(
+  context: CallContext,
+  access: MachineAccess,
+  subject: Subject,
+): Promise<Authorised> {
+  const { db, vault, actor } = context;
+  const { session, id: turn, shell } = subject;
+  const permission = shell === undefined ? access.permission : "terminal";
+  await requirePermissions(context, permission);
+  const machine = await requireMachine(db, actor.workspace.id, machineIn(subject));
+  if (actor.onward && permission !== "none") checkHop(actor.onward.grant, machine);
+  const chat = await sharedChatOf(context, session);
+  const guest = (chat && (await admitGuest(context, access, chat))) || undefined;
+  const caller = { ...identityOf(actor), guest };
+  if (access.audit === "never") return { machine, caller };
+
+  const lease = await leaseFor(context);
+  caller.lease = (permission === "terminal" ? await narrowLease(db, lease, { shell: 1 }) : lease).id;
+  if (access.startsTurn && session && turn) {
+    const path = [...(actor.path ?? []), machine.id];
+    caller.grant = issueGrant(vault, { lease: lease.id, user: actor.user.id, session, turn, path });
+    if (guest) caller.share = (await narrowLease(db, lease, { chat_id: session })).id;
+  }
+  return { machine, caller };
+}
+
+/** Records a call that starts work, before its machine hears of it. */
+export async function auditMachineCall(
+  context: CallContext,
+  method: string,
+  { session, id }: Subject,
+  { machine, caller }: Authorised,
+): Promise<void> {
+  const { audit } = machineAccess(method);
+  if (audit === "never") return;
+  await record(context, {
+    kind: "dispatch",
+    action: method,
+    target: machine.hostname,
+    detail: { session, via: caller.via?.hostname, guest: caller.guest },
+    once: audit === "once" ? [caller.id, method, session, id].join(" ") : undefined,
+  });
+}
+
+async function requirePermissions(
+  { db, actor }: CallContext,
+  permission: Access["permission"],
+): Promise<void> {
+  if (permission === "none") return;
+  await requireAgents(db);
+  await requirePermission(db, actor, "run");
+  await requirePermission(db, actor, permission);
+}
+
+/** The chat, if the person has it only through a share. A grant carries no share. */
+async function sharedChatOf({ db, actor }: CallContext, session: string | undefined) {
+  return session && !actor.onward ? findSharedChat(db, actor, session) : undefined;
+}
+
+/** Throws unless the chat's share covers the call. Gives whether the person makes it as a guest. */
+async function admitGuest(
+  { db, actor }: CallContext,
+  { guest }: Access,
+  chat: Tables["chats"],
+): Promise<boolean> {
+  if (guest === "watch") return true;
+  if (guest === "never") throw notTheirs(chat);
+  await requirePermission(db, actor, "run");
+  if (chat.access === "drive") return true;
+  if (guest === "drive or approve") return false;
+  throw new FarhandError("denied", `${chat.shared_by} has shared this chat to watch, not to drive.`);
+}
+
+/** The lease that the person's work runs under. Onward work also ends with the machine that asked for it. */
+async function leaseFor({ db, actor: { credential, onward } }: CallContext): Promise<Lease> {
+  if (!onward) return leaseOf(db, credential);
+  return narrowLease(db, await requireLease(db, onward.grant.lease), { via_id: onward.via.id });
+}

@@ -1,0 +1,115 @@
+import { EventEmitter } from "node:events";
+import { isKind } from "../../base/errors.ts";
+import { MachineId, randomId } from "../../base/ids.ts";
+import { Connection } from "../../client/connection.ts";
+import { deliver } from "../../client/deliver.ts";
+import { deleteChat, renameChat } from "../../client/tidy-chats.ts";
+import { resolveMachine } from "../../fleet/targets.ts";
+import { GRANT_HEADER, ORIGIN_HEADER } from "../../protocol/http.ts";
+import type { Socket } from "../../protocol/peer.ts";
+import { requireCredential } from "../auth/credentials.ts";
+import { type CallContext, openGrant } from "../auth/principal.ts";
+import { shareChat } from "../chats/changes.ts";
+import { listChats, readChat } from "../chats/chats.ts";
+import type { HandlersOf, SocketHandlers } from "../http/handlers.ts";
+import {
+  auditHead,
+  enrol,
+  listMachines,
+  removeMachine,
+  requireMachine,
+  updateMachine,
+} from "../machines/registry.ts";
+import { ClientConnection } from "../relay/client-connection.ts";
+
+/** What a client's socket offers for machines and chats, for a caller who has only HTTP. */
+export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
+  "machines.list": (_input, { db, actor }) => listMachines(db, actor.workspace.id),
+  "machines.enrol": (enrolment, context) => enrol(context, enrolment),
+  "machines.update": async (input, context) => updateMachine(context, await withId(input, context)),
+  "machines.remove": async (input, context) => removeMachine(context, (await withId(input, context)).machine),
+  "machines.unlock": (input, context) =>
+    asClient(context, async (hub) => hub.call("machine.unlock", await withId(input, context))),
+  auditHead: (_input, { db, actor }) => auditHead(db, actor.credential.machine_id ?? ""),
+
+  "cards.list": (input, context) =>
+    asClient(context, async (hub) => hub.call("cards.list", await withId(input, context))),
+  "cards.answer": (answer, context) =>
+    asClient(context, (hub) => deliver(hub, "card.answer", { ...answer, id: randomId() })),
+
+  "chats.list": (filter, { db, actor }) => listChats(db, actor, filter),
+  "chats.read": (position, context) =>
+    asClient(context, (hub) => hub.call("session.subscribe", position)).catch((error) => {
+      if (!isKind(error, "offline", "lost", "not_found")) throw error;
+      return readChat(context.db, context.actor, position);
+    }),
+  async "chats.update"({ session, title, access }, context) {
+    if (access !== undefined) await shareChat(context, { session, access });
+    if (title !== undefined) await asClient(context, (hub) => renameChat(hub, session, title));
+  },
+  "chats.stop": (turn, context) => asClient(context, (hub) => deliver(hub, "session.cancel", turn)),
+  "chats.delete": ({ session }, context) =>
+    asClient(context, async (hub) => void (await deleteChat(hub, session))),
+};
+
+export const socketRoutes: SocketHandlers = {
+  async "socket.window"({ actor, headers }, hub) {
+    const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
+    return (socket) => new ClientConnection(hub, socket, { ...actor, path });
+  },
+
+  async "socket.onward"({ actor, headers }, hub) {
+    const { machine_id, workspace_id } = actor.credential;
+    const grant = openGrant(hub.vault, String(headers[GRANT_HEADER]), machine_id);
+    const { id, hostname } = await requireMachine(hub.db, workspace_id, machine_id ?? "");
+    const onward = { grant, via: { id, hostname } };
+    return (socket) => new ClientConnection(hub, socket, { ...actor, path: grant.path, onward });
+  },
+
+  async "socket.link"({ actor }, { links, track }) {
+    return (socket) => track(links.accept(socket, actor.credential));
+  },
+};
+
+/** Runs `work` as a client inside the hub, so that an HTTP request passes the same checks and code as a socket's calls. */
+export async function asClient<T>(
+  context: CallContext,
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
+  const { db, quota, actor, closed } = context;
+  const connection = await Connection.open({
+    async dial() {
+      await requireCredential(db, actor.credential.hash);
+      quota.requireRoomFor(actor.credential);
+      const [ours, theirs] = socketPair();
+      new ClientConnection(context, theirs, actor);
+      return ours;
+    },
+  });
+  const close = () => connection.close();
+  closed.addEventListener("abort", close);
+  return work(connection).finally(() => {
+    closed.removeEventListener("abort", close);
+    close();
+  });
+}
+
+function socketPair(): [Socket, Socket] {
+  const [left, right] = [new EventEmitter(), new EventEmitter()];
+  const end = (own: EventEmitter, other: EventEmitter): Socket => ({
+    bufferedAmount: 0,
+    send: (data) => void setImmediate(() => other.emit("message", { data })),
+    close: () => void setImmediate(() => other.emit("close")),
+    addEventListener: (type: string, listener: (event: { data: unknown }) => void) =>
+      void own.on(type, listener),
+  });
+  return [end(left, right), end(right, left)];
+}
+
+/** Replaces the name in `machine` with that machine's id. */
+async function withId<Input extends { machine: string }>(
+  input: Input,
+  { db, actor }: CallContext,
+): Promise<Input> {
+  return { ...input, machine: resolveMachine(await listMachines(db, actor.workspace.id), input.machine).id };
+}

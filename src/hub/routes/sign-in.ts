@@ -1,0 +1,173 @@
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
+import { type Account, SSO_FAILURES } from "../../protocol/http.ts";
+import { recordSignIn } from "../auth/audit.ts";
+import {
+  endCredentials,
+  findCredential,
+  hashSecret,
+  isFullSignIn,
+  issueCredential,
+  type NewCredential,
+  requireCredential,
+  spendCredential,
+} from "../auth/credentials.ts";
+import { releaseLeases } from "../auth/leases.ts";
+import { agentsAreOn } from "../auth/permissions.ts";
+import { checkPassword, requireSamePassword, setPassword, signOutEverywhere } from "../auth/sign-in.ts";
+import { readSso } from "../auth/sso-provider.ts";
+import {
+  findMember,
+  firstMembership,
+  type Member,
+  requireMember,
+  requireUser,
+  workspacesOf,
+} from "../auth/users.ts";
+import { spentThisMonth } from "../gateway/ledger.ts";
+import { csrfToken } from "../http/guard.ts";
+import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import type { Db } from "../store/tables.ts";
+
+const COOKIE_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
+const COOKIE = { path: "/", httpOnly: true, sameSite: "strict" } as const;
+
+export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> = {
+  "session.options": async (_input, { db }) => ({ sso: (await readSso(db))?.label ?? null }),
+
+  async "session.create"({ key, name, password }, context) {
+    const { db } = context;
+    if (key === undefined) {
+      if (!name || !password) throw new FarhandError("invalid", "Give a name and a password, or a key.");
+      const user = await checkPassword(context, name, password);
+      const member = await firstMembership(db, user.id);
+      if (!member) throw new FarhandError("denied", SSO_FAILURES.closed);
+      return signBrowserIn(context, member, "password", {
+        precondition: (db) => requireSamePassword(db, user),
+      });
+    }
+    const credential = await requireCredential(db, hashSecret(key));
+    if (credential.kind !== "api" && credential.kind !== "link")
+      throw new FarhandError("auth", "That key is not for signing in. Use an API key.");
+    const member = await requireMember(db, credential);
+    return credential.kind === "api"
+      ? signBrowserIn(context, member, "key", { parent: credential.id })
+      : signBrowserIn(context, member, "link", { precondition: (db) => spendCredential(db, credential) });
+  },
+
+  "session.get"(_input, context) {
+    const { actor, request, site } = context;
+    return describeAccount(
+      context,
+      actor,
+      actor.credential.kind === "cookie" ? request.cookies[site.cookieName] : undefined,
+    );
+  },
+
+  async "session.end"(_input, context) {
+    const { db, reply, site } = context;
+    const { credential } = context.actor;
+    // A plain sign-out ends no work.
+    if (credential.login) await releaseLeases(db, credential);
+    await endCredentials(context, [credential]);
+    reply.clearCookie(site.cookieName, COOKIE);
+    if (credential.user_id)
+      await recordSignIn(context, (await requireUser(db, credential.user_id)).name, "sign-out", {
+        credential: credential.kind,
+      });
+  },
+
+  "session.endAll": (_input, context) => signOutEverywhere(context, context.actor.user),
+
+  async "session.switch"({ workspace }, context) {
+    const member = await findMember(context.db, { user_id: context.actor.user.id, workspace_id: workspace });
+    if (!member) throw new FarhandError("not_found", "You are not in that workspace.");
+    return signBrowserIn(context, member, "switch", {
+      precondition: async (db) =>
+        endCredentials({ ...context, db }, [await requireCredential(db, context.actor.credential.hash)]),
+    });
+  },
+
+  "invitation.read": async ({ token }, { db }) => (await openInvitation(db, token)).member.user,
+
+  async "invitation.accept"({ token, password }, context) {
+    const { credential, member } = await openInvitation(context.db, token);
+    await spendCredential(context.db, credential);
+    await setPassword(context, member.user, password);
+    return signBrowserIn(context, member, "invitation");
+  },
+
+  async "account.get"(_input, { db, actor }) {
+    const { id, email, password, budget } = await requireUser(db, actor.user.id);
+    const [spent, workspaces] = [await spentThisMonth(db, id), await workspacesOf(db, id)];
+    return {
+      email,
+      has_password: password !== null,
+      full_sign_in: isFullSignIn(actor.credential),
+      budget,
+      spent,
+      workspaces,
+    };
+  },
+
+  async "account.setPassword"({ current = "", password }, context) {
+    const user = await requireUser(context.db, context.actor.user.id);
+    if (user.password !== null) {
+      await checkPassword(context, user.name, current).catch((error) => {
+        // `auth` would tell the page that it has been signed out.
+        throw isKind(error, "auth")
+          ? new FarhandError("denied", "That is not your current password.")
+          : error;
+      });
+    }
+    await setPassword(context, user, password, context.actor.credential.id);
+  },
+};
+
+async function openInvitation(db: Db, token: string) {
+  const credential = await findCredential(db, hashSecret(token));
+  const member = credential?.kind === "invite" && (await findMember(db, credential));
+  if (credential && member) return { credential, member };
+  throw new FarhandError("auth", "This invitation has been used or has expired. Ask an admin for a new one.");
+}
+
+/** Gives the browser its cookie. `how` goes in the audit log. With a `parent`, the sign-in ends when that key does. */
+export async function signBrowserIn(
+  context: RequestContext,
+  member: Member,
+  how: string,
+  options: Pick<NewCredential, "parent" | "precondition"> = {},
+): Promise<Account> {
+  const { db, site, request, reply, hubUrl } = context;
+  const { user, workspace } = member;
+  const secret = await issueCredential(db, {
+    kind: "cookie",
+    user: user.id,
+    workspace: workspace.id,
+    ...options,
+    lifetimeMs: COOKIE_LIFETIME_MS,
+  });
+  const secure = (request.headers.origin ?? hubUrl).startsWith("https:");
+  reply.setCookie(site.cookieName, secret, { ...COOKIE, secure, maxAge: COOKIE_LIFETIME_MS / 1000 });
+  await recordSignIn(context, user.name, "sign-in", { how, workspace: workspace.name });
+  return describeAccount(context, member, secret);
+}
+
+async function describeAccount(
+  { db, models, site }: RequestContext,
+  member: Member,
+  cookieSecret?: string,
+): Promise<Account> {
+  return {
+    user: member.user,
+    workspace: member.workspace,
+    workspace_admin: member.workspaceAdmin,
+    csrf: cookieSecret && csrfToken(cookieSecret),
+    hub: {
+      version: VERSION,
+      agents: await agentsAreOn(db),
+      ...(await models.lent()),
+      url: site.sharedUrl ?? null,
+    },
+  };
+}

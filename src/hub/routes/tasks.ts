@@ -1,0 +1,116 @@
+import { setMaxListeners } from "node:events";
+import { FarhandError, toFailure } from "../../base/errors.ts";
+import { mintSessionId, randomId } from "../../base/ids.ts";
+import { ask } from "../../client/ask.ts";
+import type { Connection } from "../../client/connection.ts";
+import { fanOut } from "../../fleet/fan-out.ts";
+import { groupResults } from "../../fleet/grouping.ts";
+import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
+import { findMachine, findMachines, namesSeveral, offlineError } from "../../fleet/targets.ts";
+import { sha256 } from "../../platform/hashes.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { checkMessage } from "../../protocol/messages.ts";
+import type { Machine } from "../../protocol/records.ts";
+import type { Parsed } from "../../protocol/routes/table.ts";
+import type { Principal } from "../auth/principal.ts";
+import { type Handlers, hangUpOf, type RequestContext, streamEvents } from "../http/handlers.ts";
+import { asClient } from "./fleet.ts";
+
+type Options = Omit<Parsed<"exec">, "command">;
+type Send = (event: object) => void;
+
+export const taskRoutes: Handlers<"ask" | "exec"> = {
+  exec: ({ command, ...options }, context) =>
+    asClient(context, async (hub) => {
+      const machines = await findMachines(hub, options.machines);
+      return runOnMany(
+        hub,
+        machines,
+        { command, typed: true },
+        { ...options, ...identify(context, options.id, { command }) },
+      );
+    }),
+
+  /** What can be refused before the stream starts gets a status code. Anything later is an `error` event. */
+  async ask({ prompt, session, ...options }, context) {
+    checkMessage(prompt);
+    const several = namesSeveral(options.machines);
+    if (several && session)
+      throw new FarhandError("invalid", "A session is on one machine, so give one name with it.");
+    const call = { ...options, ...identify(context, options.id, { prompt, session }) };
+    await asClient(context, async (hub) => {
+      const work = several ? await askSeveral(hub, prompt, call) : await askOne(hub, prompt, call, session);
+      await streamEvents(context.reply, { ms: context.heartbeatMs, text: ":" }, (send) =>
+        work(send).catch((error) => send({ type: "error", ...toFailure(error) })),
+      );
+    });
+  },
+};
+
+type Call = Options & ReturnType<typeof identify>;
+
+/**
+ * Gives the digits that name a request's sessions and turns. A repeat under the same `id` gets the same ones, and so
+ * runs nothing twice. A request with no `id` can't be repeated, so hanging up stops it.
+ */
+function identify({ actor, reply }: RequestContext<Principal>, id: string | undefined, request: object) {
+  const signal = id === undefined ? hangUpOf(reply) : undefined;
+  if (signal) setMaxListeners(0, signal);
+  return {
+    signal,
+    digits: id === undefined ? randomId() : sha256(JSON.stringify([actor.user.id, id, request])).slice(0, 32),
+  };
+}
+
+async function askOne(
+  hub: Connection,
+  prompt: string,
+  { machines, digits, mode, timeout, signal }: Call,
+  given?: string,
+) {
+  const machine = await findMachine(hub, machines);
+  if (!machine.online) throw offlineError(machine);
+  const place = given
+    ? { session: given, turn: digits }
+    : { session: mintSessionId(machine.id, digits), fresh: true };
+  return async (send: Send) =>
+    void (await ask(hub, machine, {
+      prompt,
+      ...place,
+      mode,
+      timeout,
+      signal,
+      onEvent: (event) => event.type === "output" || send(event),
+    }));
+}
+
+async function askSeveral(hub: Connection, prompt: string, call: Call) {
+  const machines = await findMachines(hub, call.machines);
+  return async (send: Send) =>
+    send({ type: "results", ...(await runOnMany(hub, machines, { prompt }, call, send)) });
+}
+
+async function runOnMany(hub: Connection, machines: Machine[], task: Task, call: Call, send?: Send) {
+  const { digits, mode, timeout = LIMITS.dispatchSeconds, signal } = call;
+  const prompts: PromptHandler = {
+    unlock: async () => false,
+    show({ hostname }, session, card) {
+      send?.({ ...card, type: "card", hostname, session });
+      return (end) => send?.({ ...end, type: "card_end", id: card.id, hostname, session });
+    },
+  };
+  const results = await fanOut(machines, {
+    parallel: LIMITS.parallelMachines,
+    signal,
+    run: (machine) =>
+      runOnMachine(hub, machine, task, {
+        session: mintSessionId(machine.id, digits),
+        prompts,
+        mode,
+        timeout,
+        signal,
+      }),
+    onResult: (result) => send?.({ type: "result", ...result }),
+  });
+  return { results, groups: groupResults(results) };
+}
