@@ -6,32 +6,41 @@ import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/reaper.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
+import { machineApi } from "./api/api.ts";
+import { cardMethods } from "./api/card-methods.ts";
+import { execMethods } from "./api/exec-methods.ts";
+import { listenLocally, localMethods } from "./api/local-socket.ts";
+import { machineMethods } from "./api/machine-methods.ts";
+import { projectMethods } from "./api/project-methods.ts";
+import { SessionAccess } from "./api/session-access.ts";
+import { sessionMethods } from "./api/session-methods.ts";
+import { shellMethods, terminalMethods } from "./api/shell-methods.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
-import { Shells } from "./exec/shells.ts";
-import { whyUnconfined } from "./gate/policy.ts";
-import { Vitals } from "./inspection/vitals.ts";
-import { Leases } from "./leases.ts";
+import { Leases } from "./auth/leases.ts";
+import { PasswordLock } from "./auth/password.ts";
+import { AgentEngine } from "./engines/agent.ts";
+import { BuiltInEngine } from "./engines/built-in.ts";
+import { CommandEngine } from "./engines/command.ts";
+import { turnRunner } from "./engines/engine.ts";
+import { McpServers } from "./engines/mcp/servers.ts";
 import { Link } from "./link/link.ts";
-import { listenLocally } from "./local-socket.ts";
-import { type ThisMachine, thisMachine } from "./machine.ts";
-import { McpServers } from "./mcp/servers.ts";
-import { machineApi } from "./methods.ts";
-import { PasswordLock } from "./password.ts";
+import { type ThisMachine, thisMachine, whyUnconfined } from "./machine/machine.ts";
+import { Vitals } from "./machine/vitals.ts";
+import { Shells } from "./processes/shells.ts";
+import { Terminals } from "./processes/terminals.ts";
 import { FileSearch } from "./project/file-search.ts";
-import { ChangeWatch } from "./project/undo/watch.ts";
-import { enforceRetention } from "./retention.ts";
+import { ChangeRecorder } from "./project/undo/recorder.ts";
 import { ActiveSessions } from "./sessions/active-sessions.ts";
-import { Listing } from "./sessions/listing.ts";
-import { SessionStore } from "./sessions/store.ts";
+import { SessionDeleter } from "./sessions/deletion.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
-import { Terminals } from "./terminals/terminals.ts";
-import { turnRunner } from "./turn-runner.ts";
+import { LocalSessionVisibility } from "./sessions/visibility.ts";
+import { SessionStore } from "./store/store.ts";
 
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
   linked: Promise<void>;
-  /** It has no window, run, job or shell. */
+  /** It has no client, run, job or shell. */
   isIdle(): boolean;
   /** Why commands are not confined. Absent: they are. */
   unconfined?: string;
@@ -55,7 +64,7 @@ export interface DaemonOptions {
   reapCommand: string[];
   /** Names further environment variables that no command may see. */
   secrets?: string[];
-  /** It serves this machine's own windows, and links to the hub only for a session that one of them shares. */
+  /** It serves this machine's own clients, and links to the hub only for a session that one of them shares. */
   onDemand?: boolean;
 }
 
@@ -67,78 +76,95 @@ export async function startDaemon({
   onDemand,
 }: DaemonOptions): Promise<Daemon> {
   const machine = await thisMachine(paths);
-  // A mistake in the file is reported now rather than at the first call.
+  // A mistake in config.yaml is reported now rather than at the first call.
   machine.config();
   const lock = lockHome(paths);
   reportProtection(machine, log);
 
   const store = new SessionStore(paths.sessions);
+  const audit = new AuditLog(paths.audit, machine.masker);
+  const ruleChanges = new RuleChanges(paths, audit);
+  const password = new PasswordLock(machine);
+  const leases = new Leases(log);
+  const vitals = new Vitals(machine);
+  const files = new FileSearch(paths.recentFiles);
+
   const reaper = new Reaper(reapCommand);
   const environment = (excludedRoots: readonly string[] = []) =>
     commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], excludedRoots });
-  const [jobs, shells] = [
-    new Jobs(environment, reaper, machine.sandbox),
-    new Shells(environment, reaper, machine.masker),
-  ];
+  const jobs = new Jobs(environment, reaper, machine.sandbox);
+  const shells = new Shells(environment, reaper, machine.masker);
   const terminals = new Terminals(paths, environment, reaper);
-  const vitals = new Vitals(machine);
-  const listing = new Listing(machine, !onDemand);
-  const subscriptions = new Subscriptions(listing);
-  const audit = new AuditLog(paths.audit, machine.masker);
-  const services = {
+  const mcp = new McpServers(machine, environment, reaper);
+  const changes = new ChangeRecorder(machine, jobs, log);
+
+  const visibility = new LocalSessionVisibility(machine, !onDemand);
+  const subscriptions = new Subscriptions(visibility);
+  const engines = {
+    agent: new AgentEngine({ jobs, mcp, changes }),
+    command: new CommandEngine({ jobs, shells, subscriptions, changes }),
+    builtIn: new BuiltInEngine(changes),
+  };
+  const runner = turnRunner(engines, { visibility, audit, leases, jobs });
+  const sessions = new ActiveSessions(store, machine.masker, subscriptions, leases, runner, log);
+  const deleter = new SessionDeleter({
     machine,
     store,
+    sessions,
     subscriptions,
+    visibility,
     jobs,
-    shells,
     terminals,
-    vitals,
-    mcp: new McpServers(machine, environment, reaper),
-    listing,
-    files: new FileSearch(paths.recentFiles),
-    changes: new ChangeWatch(machine, log),
-    audit,
-    ruleChanges: new RuleChanges(paths, audit),
-    password: new PasswordLock(machine),
-    leases: new Leases(() => sessions, log),
-  };
-  const runner = services.leases.guard(turnRunner(services), jobs);
-  const sessions: ActiveSessions = new ActiveSessions(store, machine.masker, subscriptions, runner, log);
-  const parts = { ...services, sessions };
-  const api = machineApi(parts, () => link.status);
+    log,
+  });
 
-  const stopWatching = services.ruleChanges.watch((error) =>
+  const access = new SessionAccess({ machine, store, sessions, subscriptions, visibility, audit });
+  const methods = {
+    ...machineMethods({ machine, access, store, visibility, vitals, password }, () => link.status),
+    ...projectMethods({ machine, access, store, files, audit }),
+    ...sessionMethods({ machine, access, store, sessions, subscriptions, deleter, files }),
+    ...cardMethods({ access, store, sessions, audit }),
+    ...execMethods({ machine, access, store, sessions, subscriptions, shells, leases }),
+    ...shellMethods({ machine, shells, leases, audit }),
+    ...terminalMethods({ machine, access, terminals, leases, audit }),
+  };
+  const api = machineApi(methods, localMethods({ machine, access, visibility, ruleChanges }), {
+    machine,
+    password,
+  });
+
+  const stopWatchingRules = ruleChanges.watch((error) =>
     log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
   );
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
-  const link: Link = new Link(parts, api, log, onDemand);
+  const link: Link = new Link(
+    { machine, store, sessions, subscriptions, visibility, leases, audit, log },
+    api,
+    onDemand,
+  );
   const closing = new AbortController();
-  const retention = enforceRetention(parts, log, closing.signal);
+  const retention = deleter.enforceRetention(closing.signal);
 
   return {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
-    isIdle: () => socket.windows() + shells.count + terminals.count === 0 && !sessions.busy && !jobs.busy,
+    isIdle: () => socket.clients() + shells.count + terminals.count === 0 && !sessions.busy && !jobs.busy,
     async close() {
       closing.abort();
-      // A window that came now would find the store closed. Refused, it waits for the next daemon.
+      // A client that came now would find the store closed. Refused, it waits for the next daemon.
       socket.refuseNew();
-      // The link and the socket stay up until windows have been told how their turns ended.
+      // The link and the socket stay up until clients have been told how their turns ended.
       await Promise.all([
         retention,
-        sessions.close().then(() => services.mcp.close()),
+        sessions.close().then(() => mcp.close()),
         shells.close(),
         terminals.close(),
       ]);
-      // This closes the reaper, which the others need until they have ended.
+      // Closing the jobs closes the reaper, which the others need until they have ended.
       await jobs.close();
-      stopWatching();
-      link.close();
-      listing.close();
-      vitals.close();
-      socket.close();
-      store.close();
+      stopWatchingRules();
+      for (const part of [link, visibility, vitals, files, changes, socket, store]) part.close();
       lock.release();
     },
   };

@@ -1,11 +1,12 @@
 import { execFile } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
-import { note } from "../../agent/context.ts";
+import { type ImageReader, note } from "../../agent/context.ts";
 import { type Attachment, formatBytes } from "../../protocol/attachments.ts";
-import type { ContentPart } from "../../protocol/events.ts";
+import type { ContentPart, LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
@@ -14,7 +15,7 @@ import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
 
 const EXTRACT_SECONDS = 30;
 
-export type Content = Pick<Attachment, "kind" | "problem"> & { parts: ContentPart[] };
+type Content = Pick<Attachment, "kind" | "problem"> & { parts: ContentPart[] };
 
 /** What a model is given of a file that has been saved among its session's own. */
 export async function contentOf(path: string, name: string, bytes: number, masker: Masker): Promise<Content> {
@@ -45,7 +46,7 @@ export function fileText(name: string, text: string): ContentPart {
   return { type: "text", text: `<file name=${JSON.stringify(name)}>\n${text.replace(/\n$/, "")}\n</file>` };
 }
 
-/** In a process of its own, because a document can be made to exhaust its parser. */
+/** Extracts a document's text in a process of its own, because a document can be made to exhaust its parser. */
 async function extract(
   format: "pdf" | "docx",
   path: string,
@@ -65,4 +66,17 @@ async function extract(
       problem: `Its text could not be read: ${code === 1 ? stderr.trim().split("\n").at(-1) : "it needs too much time or memory."}`,
     }),
   );
+}
+
+/** Reads only the latest images, as many as one message could hold, since every request carries its images again. */
+export function imageReader(history: readonly LoggedEvent[]): ImageReader {
+  const shown = new Set<string>();
+  let bytes = 0;
+  for (const part of history.flatMap(({ machineOnly }) => machineOnly?.content ?? []).reverse()) {
+    const found = part.type === "image" && statSync(part.file, { throwIfNoEntry: false });
+    if (!found) continue;
+    bytes += found.size;
+    if (bytes <= LIMITS.messageAttachmentBytes) shown.add(part.file);
+  }
+  return (file) => (shown.has(file) ? readFileSync(file, "base64") : undefined);
 }

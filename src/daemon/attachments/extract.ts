@@ -6,7 +6,7 @@ import { textOfPdf } from "./pdf.ts";
 
 /* A program of its own: `extract pdf|docx FILE` prints a document's text. */
 
-/** By way of HTML, since mammoth's plain text drops line breaks, footnotes, links and the shape of tables. */
+/** Converts by way of HTML, since mammoth's plain text drops line breaks, footnotes, links and the shape of tables. */
 async function textOfDocx(buffer: Buffer): Promise<string> {
   const { value } = await mammoth.convertToHtml(
     { buffer },

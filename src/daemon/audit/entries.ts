@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import type { Person } from "../../base/ids.ts";
+import { readText } from "../../platform/files.ts";
 import { extendChain, sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
+import type { Principal } from "../auth/principal.ts";
 
 /** One decision, or a `change` of the rules. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
 const AuditFacts = z.object({
@@ -27,6 +28,11 @@ const AuditFacts = z.object({
   confinement: z.string().optional(),
 });
 export type AuditFacts = z.infer<typeof AuditFacts>;
+
+/** The fields of an entry that say who asked, and in which session. */
+export function askedBy({ person, role }: Pick<Principal, "person" | "role">, session = "") {
+  return { user: person.name, user_id: person.id, role, session };
+}
 
 /** `oldest` is the first entry that rotation had left when this one was written, and `previous` the hash before. */
 const AuditEntry = AuditFacts.extend({
@@ -56,7 +62,7 @@ export function formatEntry(facts: AuditFacts, after: AuditHead, oldest: number)
   return { line: `${body.slice(0, -1)},"hash":"${head.hash}"}\n`, digest, head };
 }
 
-export interface AuditLine {
+interface AuditLine {
   /** The file and the line number. */
   place: string;
   text: string;
@@ -70,7 +76,7 @@ export function fileFor(folder: string, first: number): string {
   return join(folder, `audit-${String(first).padStart(10, "0")}.jsonl`);
 }
 
-/** The first entry of each file, oldest first. */
+/** The number of each file's first entry, oldest first. */
 export function fileStarts(folder: string): number[] {
   const names = existsSync(folder) ? readdirSync(folder).sort() : [];
   return names.flatMap((name) => (/^audit-\d{10}\.jsonl$/.test(name) ? Number(name.slice(6, 16)) : []));
@@ -113,7 +119,17 @@ function parseEntry(text: string): AuditEntry | undefined {
   }
 }
 
-/** The fields of an entry that say who asked, and where. */
-export function askedBy({ id, name }: Person, role: string, session = "") {
-  return { user: name, user_id: id, role, session };
+/** The file that records where the chain ends, since a chain can't show that its own end is missing. */
+export function headFile(folder: string): string {
+  return join(folder, "head");
+}
+
+/** A head is always of one length, so that it can be overwritten in place. */
+export function formatHead({ entries, hash }: AuditHead): string {
+  return `${String(entries).padStart(10, "0")} ${hash}\n`;
+}
+
+export function readHead(folder: string): AuditHead {
+  const [, entries, hash] = /^(\d+) ([0-9a-f]{64})\n$/.exec(readText(headFile(folder)) ?? "") ?? [];
+  return hash ? { entries: Number(entries), hash } : NO_ENTRIES;
 }

@@ -12,15 +12,26 @@ import { FarhandError, messageOf } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import { type AuditFacts, fileFor, fileStarts, formatEntry, readLines } from "./entries.ts";
-import { formatHead, headFile, readHead } from "./head-file.ts";
+import {
+  type AuditFacts,
+  fileFor,
+  fileStarts,
+  formatEntry,
+  formatHead,
+  headFile,
+  readHead,
+  readLines,
+} from "./entries.ts";
 
-/** Past `files`, one goes when it is `days` old, so that a flood of calls can't push recent history out; past `most`, anyway. */
+/**
+ * The latest `files` are always kept, and at most `most`. Between the two a file goes only when it is `days` old,
+ * so that a flood of calls can't push recent history out.
+ */
 const ROTATION = { bytes: 5_000_000, files: 20, days: 30, most: 200 };
 const DENIED_TEXT_LENGTH = 1_000;
 const REMEMBERED = 1_000;
 
-interface Link {
+interface ChainLink {
   after: AuditHead;
   digest: string;
 }
@@ -28,8 +39,9 @@ interface Link {
 /** The machine's record of its decisions: JSON lines, each hashed with the one before. One daemon writes it. */
 export class AuditLog {
   private readonly starts: number[];
-  private recent: Link[] = [];
+  private recent: ChainLink[] = [];
   private latest: AuditHead;
+  /** Runs before a decision is recorded. */
   beforeDecision?: () => void;
   onAppend?: () => void;
 
@@ -85,11 +97,11 @@ export class AuditLog {
     this.onAppend?.();
   }
 
-  /** The next entries after so many, as the hub needs them. They start later if those are no longer kept. */
-  linksAfter(entries: number): Link[] {
+  /** The chain's links after this many entries, for the hub. They start later if rotation has removed those. */
+  linksAfter(entries: number): ChainLink[] {
     const remembered = this.recent.findIndex(({ after }) => after.entries === entries);
     if (remembered !== -1) return this.recent.slice(remembered);
-    const links: Link[] = [];
+    const links: ChainLink[] = [];
     for (const { entry, digest } of readLines(this.folder, entries + 1)) {
       if (entry && entry.n > entries)
         links.push({ after: { entries: entry.n - 1, hash: entry.previous }, digest });
@@ -98,6 +110,7 @@ export class AuditLog {
     return links;
   }
 
+  /** How many of the oldest files rotation should remove. */
   private surplus(): number {
     const { files, days, most } = this.rotation;
     const isOld = (start: number) =>
@@ -114,13 +127,13 @@ export class AuditLog {
   }
 }
 
-/** A crash or a full disk can leave half a line. Its call never ran. */
+/** Drops the half line that a crash or a full disk can leave. Its call never ran. */
 function dropHalfLine(file: string): void {
   if (existsSync(file) && statSync(file).isFile())
     truncateSync(file, readFileSync(file).lastIndexOf("\n") + 1);
 }
 
-/** Anyone can be denied, so what never ran takes little room. */
+/** Cuts a denial's texts short, since anyone can be denied and must not be able to fill the log. */
 function shortened(facts: AuditFacts): AuditFacts {
   const cut = (text: string) =>
     text.length > DENIED_TEXT_LENGTH

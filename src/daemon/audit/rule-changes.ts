@@ -29,7 +29,7 @@ export class RuleChanges {
     this.file = join(paths.audit, "rules.json");
   }
 
-  /** Changes from now on are this account's, which is using `farhand permissions`. Absent: nobody is. */
+  /** Credits later changes to the account that is using `farhand permissions`, until it is `gone`. Undefined: nobody is. */
   setEditor(name: string | undefined, gone?: Promise<unknown>): void {
     this.record();
     const editor = name === undefined ? undefined : { name };
@@ -49,7 +49,7 @@ export class RuleChanges {
     const change = before && describeChange(before, now);
     if (change) {
       this.audit.append({
-        ...askedBy({ id: LOCAL_PERSON, name: editor?.name ?? "unknown" }, "local"),
+        ...askedBy({ person: { id: LOCAL_PERSON, name: editor?.name ?? "unknown" }, role: "local" }),
         tool: "permissions",
         command: change,
         path: place.path,
@@ -64,18 +64,18 @@ export class RuleChanges {
 
   /** Records changes as they are made, and gives a function that stops that. */
   watch(onFailure: (error: unknown) => void): () => void {
-    const look = () => {
+    const check = () => {
       try {
         this.record();
       } catch (error) {
         onFailure(error);
       }
     };
-    look();
-    watchFile(this.paths.permissions, { interval: POLL_MS, persistent: false }, look);
-    // So that the log shows a change before the first decision that it bore on.
-    this.audit.beforeDecision = look;
-    return () => unwatchFile(this.paths.permissions, look);
+    check();
+    watchFile(this.paths.permissions, { interval: POLL_MS, persistent: false }, check);
+    // The log must show a change before the first decision that it affects.
+    this.audit.beforeDecision = check;
+    return () => unwatchFile(this.paths.permissions, check);
   }
 }
 
@@ -89,7 +89,7 @@ function describe(path: string, text: string, lastReadable: string[]): Recorded 
   }
 }
 
-/** As a diff does: `-` for what went, and `+` for what came. Empty if only comments or order changed. */
+/** Describes a change as a diff does: `-` for what went, and `+` for what came. Empty if only comments or order changed. */
 function describeChange(before: Recorded, now: Recorded): string {
   const only = (some: Recorded, others: Recorded, mark: string) => {
     const known = new Set(others.lines);

@@ -1,9 +1,8 @@
 import { extendChain } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
-import { NO_ENTRIES, readLines } from "./entries.ts";
-import { readHead } from "./head-file.ts";
+import { NO_ENTRIES, readHead, readLines } from "./entries.ts";
 
-export interface Verification {
+interface Verification {
   head: AuditHead;
   /** Empty: the log is whole. */
   faults: string[];
@@ -11,7 +10,7 @@ export interface Verification {
 
 /** Checks every line against the one before it, and the end against the heads that were kept elsewhere. */
 export function verifyAudit(folder: string, hubsHead?: AuditHead): Verification {
-  // Read first: a daemon that is writing meanwhile can then only make the log longer than these.
+  // The heads are read first, so that a daemon that writes meanwhile can only make the log longer than they say.
   const witnesses = [
     { name: "this machine", ...readHead(folder) },
     { name: "the hub", ...(hubsHead ?? NO_ENTRIES) },

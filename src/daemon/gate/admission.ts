@@ -1,30 +1,30 @@
 import { FarhandError } from "../../base/errors.ts";
-import type { Person } from "../../base/ids.ts";
 import { realDirectory } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
-import type { EventOf, Role } from "../../protocol/events.ts";
+import type { EventOf } from "../../protocol/events.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
-import type { ThisMachine } from "../machine.ts";
-import type { Caller } from "../methods.ts";
-import { locatePath } from "./policy.ts";
+import type { Principal } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import { locatePath } from "./judge.ts";
 
 type Admission = { directory: string } & Pick<EventOf<"turn">, "mode" | "lowered">;
 
-/** Where and in what mode a caller may work, given what they ask for. Throws `denied`, on the record, if they may not. */
+/** Where and in what mode a caller may work, given what they ask for. If they may not, it audits that and throws `denied`. */
 export function admitWork(
   machine: ThisMachine,
-  { role, person }: { role: Role; person: Person },
+  principal: Principal,
   asked: { session?: string; directory?: string; mode?: Mode },
   audit?: AuditLog,
 ): Admission {
+  const { role } = principal;
   const policy = machine.policy();
   const { hostname, remote } = policy;
   const refuse = (reason: string | undefined, source = "limits") => {
     if (!reason) return;
-    const who = askedBy(person, role, asked.session);
+    const who = askedBy(principal, asked.session);
     audit?.append({ ...who, tool: "session", path: asked.directory, decision: "deny", source, reason });
     throw new FarhandError("denied", reason);
   };
@@ -41,14 +41,14 @@ export function admitWork(
   const place = locatePath("read", named, firstRoot ?? "/");
   if (isClosed(place, policy))
     refuse(`${hostname} refused to work in ${place.named}: it is closed to agents.`, "floor");
-  // Before looking for the directory, so that the answer says nothing of what lies outside the roots.
+  // This comes before looking for the directory, so that the answer says nothing of what lies outside the roots.
   refuse(directoryRefusal(place.path, role, policy));
 
   const from = asked.mode ?? machine.config().mode;
   const mode = effectiveMode(from, role, policy);
   const reason = `${hostname} has remote.max_mode set to ${mode}.`;
   return {
-    // A session outlives its directory, so that it can look elsewhere or make it again.
+    // A session's directory need not exist, so that the session can look elsewhere or make it again.
     directory: asked.session === undefined ? realDirectory(place.path) : place.path,
     mode,
     lowered: mode === from ? undefined : { from, reason },
@@ -56,11 +56,8 @@ export function admitWork(
 }
 
 /** Throws `denied` unless the caller may have a shell here, which nothing confines. */
-export function admitTerminal(
-  machine: ThisMachine,
-  { role, person, approver, via }: Caller,
-  audit?: AuditLog,
-): void {
+export function admitTerminal(machine: ThisMachine, principal: Principal, audit?: AuditLog): void {
+  const { role, person, approver, via } = principal;
   if (role === "local") return;
   const { enabled, terminal, terminal_users } = machine.config().remote;
   const listed = terminal_users.some((name) => name.toLowerCase() === person.name.toLowerCase());
@@ -68,7 +65,6 @@ export function admitTerminal(
   const reason = !terminal
     ? `${machine.hostname()} opens no shells. Set remote.terminal to true in its config.yaml, or run "farhand remote enable --terminal" there.`
     : `${machine.hostname()} opens shells only for its approvers and remote.terminal_users.`;
-  const who = askedBy(person, role);
-  audit?.append({ ...who, tool: "ssh_session", decision: "deny", source: "limits", reason });
+  audit?.append({ ...askedBy(principal), tool: "ssh_session", decision: "deny", source: "limits", reason });
   throw new FarhandError("denied", reason);
 }

@@ -3,48 +3,56 @@ import { clipTo } from "../../agent/clip.ts";
 import type { Preview, ToolContext } from "../../agent/tool.ts";
 import type { Admitted, CheckedCall, Gate } from "../../agent/tool-calls.ts";
 import { FarhandError, parse } from "../../base/errors.ts";
-import type { Person } from "../../base/ids.ts";
 import { effectiveMode } from "../../policy/limits.ts";
-import type { Situation } from "../../policy/types.ts";
+import type { Call, Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Effect } from "../../protocol/effects.ts";
 import { valueBehind } from "../../secrets/restore.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
-import type { Leases } from "../leases.ts";
-import {
-  describeRefusal,
-  mayReadTarget,
-  type Request,
-  requestFor,
-  settles,
-  standingAnswer,
-  withChange,
-} from "./approvals.ts";
-import { type Judgement, judge } from "./judge.ts";
-import { locateEffect, locatePath } from "./policy.ts";
+import type { Leases } from "../auth/leases.ts";
+import type { Principal } from "../auth/principal.ts";
+import { situationOf } from "../auth/principal.ts";
+import type { ApprovalRequest } from "../cards/answers.ts";
+import { settles, standingAnswer } from "../cards/answers.ts";
+import { describeRefusal, mayReadTarget, requestFor, withChange } from "./approvals.ts";
+import type { Judgement } from "./judge.ts";
+import { judgeAfresh, locateEffect, locatePath } from "./judge.ts";
 import { askForSecrets, withSecrets } from "./secrets.ts";
 import { contextFor, type TurnScope } from "./tool-context.ts";
 
-/** Who the turn is acting for, and where and how, at this moment. */
-export type Standing = () => Situation & { person: Person; via?: string };
-
 const ROOM_FOR_DIFF = { bytes: 20_000, lines: 400 };
 
-type Judged = Judgement & {
-  person: Person;
-  /** The masks of the secrets that the call puts somewhere new, and its input with their values. */
+/** A tool call with all that the gate has found out about it. */
+interface Judged extends Judgement {
+  toolCall: CheckedCall;
+  principal: Principal;
+  /** What a card for it would ask. */
+  request: ApprovalRequest;
+  /** The masks of the secrets that it puts somewhere new. */
   secrets: string[];
+  /** Its input, with the values of those masks. */
   realInput: unknown;
-  /** The change that it would make to a file, or why it would fail. */
-  preview?: Preview | Error;
-};
+  /** The change that it would make to a file. */
+  preview?: Preview;
+  /** Why that change would fail. */
+  failure?: Error;
+}
+
+interface Outcome {
+  decision: "allow" | "ask" | "deny";
+  answer?: CardEnd;
+  confinement?: string;
+  reason?: string;
+}
+
+/** The calls that must finish before this one runs. */
+type Earlier = Promise<unknown> | undefined;
 
 /** The one way from a tool call to the machine: judge it, ask if need be, record it, and hand over what was judged. */
 export class TurnGate implements Gate {
   constructor(
     private readonly scope: TurnScope,
-    private readonly standing: Standing,
     private readonly audit: AuditLog,
     private readonly leases: Leases,
   ) {}
@@ -53,48 +61,68 @@ export class TurnGate implements Gate {
     return locatePath("read", path, this.scope.session.row.directory).path;
   }
 
-  admit(call: CheckedCall, earlier?: Promise<unknown>): Promise<Admitted> {
-    const { person, approver } = this.standing();
+  admit(call: CheckedCall, earlier?: Earlier): Promise<Admitted> {
+    const { person, approver } = this.scope.principal();
     return this.pass(call, earlier, call.typed ? { outcome: "allowed", by: person, approver } : undefined);
   }
 
-  /** `given` is an answer that the call already has: it was typed, edited on a card, or approved. */
-  private async pass(
-    call: CheckedCall,
-    earlier: Promise<unknown> | undefined,
-    given?: CardEnd,
-  ): Promise<Admitted> {
+  /** `given` is an answer that the call already has, because it was typed or was edited on a card. */
+  private async pass(call: CheckedCall, earlier?: Earlier, given?: CardEnd): Promise<Admitted> {
     const judged = await this.judge(call);
-    const request = requestFor(call, judged, judged.person);
+    if (this.skipsSandbox(judged)) return this.pass(withUnconfined(call, true), earlier, given);
     const asks = judged.decision.decision === "ask";
-    if (!asks && this.isAlwaysLetOut(judged, request)) return this.pass(unconfined(call), earlier, given);
-    if (sparesSecondCard(call, judged)) return this.pass(unconfined(call), earlier, given);
-    const consent =
-      given && settles(given, request)
-        ? given
-        : asks && !(request.access === "write" && judged.secrets.length > 0)
-          ? this.standingAnswer(request)
-          : undefined;
-    if (asks && !consent) return this.ask(call, judged, earlier);
-    if (!earlier) return this.release(call, judged, consent);
+    let consent = given && settles(given, judged.request) ? given : undefined;
+    // An "always" for a file does not cover the secrets that a later change brings to it.
+    const bringsSecrets = judged.request.access === "write" && judged.secrets.length > 0;
+    if (asks && !bringsSecrets) consent ??= this.standingAnswer(judged.request);
+    if (asks && !consent) return this.ask(judged, earlier);
+    if (!earlier) return this.release(judged, consent);
     await earlier;
     return this.pass(call, undefined, given);
   }
 
-  /** A command that has an "always" to leave the sandbox is not tried inside it first. */
-  private isAlwaysLetOut({ decision: { run }, situation, policy }: Judged, request: Request): boolean {
-    if (
-      !run ||
-      run.confinement === "none" ||
-      effectiveMode(situation.mode, situation.role, policy) === "plan"
-    )
-      return false;
-    const runs = { approved: "none", otherwise: "none" } as const;
-    return this.standingAnswer({ ...request, runs, for_approver: true }) !== undefined;
+  /** Throws `denied` if that is the decision. */
+  private async judge(toolCall: CheckedCall): Promise<Judged> {
+    const { machine } = this.scope;
+    // The policy judges the real values. Cards and the audit log get the call as it was written.
+    const real = withSecrets(toolCall, machine.masker);
+    const found = await judgeAfresh(() => {
+      const principal = this.scope.principal();
+      const situation = situationOf(principal, this.scope.place());
+      const call = policyCall(toolCall, real.effects, situation);
+      return { call, situation, policy: machine.policy(), principal };
+    });
+    const change = found.decision.decision === "deny" ? {} : this.preview(toolCall, found);
+    const secrets = change.preview?.moves ?? real.masks;
+    const written = {
+      ...found,
+      call: real.masks.length > 0 ? policyCall(toolCall, toolCall.effects, found.situation) : found.call,
+      decision: askForSecrets(found.decision, secrets, machine.masker),
+    };
+    const request = requestFor(toolCall, written, found.principal.person);
+    const judged = { ...written, ...change, toolCall, request, secrets, realInput: real.input };
+    if (judged.decision.decision !== "deny") return judged;
+    this.record(judged, { decision: "deny" });
+    throw new FarhandError("denied", judged.decision.reason);
   }
 
-  /** The log has its cards masked. An "always" for a file is not one for the secrets that a later change brings to it. */
-  private standingAnswer(request: Request): CardEnd | undefined {
+  /** Whether a command should be judged as one that asks to leave the sandbox, rather than be tried inside it first. */
+  private skipsSandbox({ toolCall, decision, request, secrets, situation, policy }: Judged): boolean {
+    const { run } = decision;
+    const mode = effectiveMode(situation.mode, situation.role, policy);
+    if (!run || mode === "plan") return false;
+    // A command that needs no card inside the sandbox may have an "always" to leave it.
+    if (decision.decision !== "ask" && run.confinement !== "none") {
+      const runs = { approved: "none", otherwise: "none" } as const;
+      if (this.standingAnswer({ ...request, runs, for_approver: true })) return true;
+    }
+    // A command that is given a secret nearly always needs the network, so its one card is also for leaving the sandbox.
+    const asksToLeave = toolCall.effects.some((effect) => effect.kind === "command" && effect.unconfined);
+    return secrets.length > 0 && run.approved !== "none" && !asksToLeave && mode !== "auto";
+  }
+
+  /** An earlier "always" that covers the request, which is masked first because the log's cards are. */
+  private standingAnswer(request: ApprovalRequest): CardEnd | undefined {
     const { session, machine } = this.scope;
     const history = session.log
       .history()
@@ -102,182 +130,123 @@ export class TurnGate implements Gate {
     return standingAnswer(history, machine.masker.maskAll(request));
   }
 
-  private async ask(
-    call: CheckedCall,
-    judged: Judged,
-    earlier: Promise<unknown> | undefined,
-  ): Promise<Admitted> {
+  private async ask(judged: Judged, earlier?: Earlier): Promise<Admitted> {
     const { machine, session, signal } = this.scope;
+    const { toolCall, preview, failure } = judged;
     const readable = mayReadTarget(judged);
-    const shown = judged.preview;
-    if (shown instanceof Error && readable) {
-      // An earlier command may be about to make the file. If not, the person is spared a useless card.
-      if (!earlier) {
-        this.record(call, judged, { decision: "deny", reason: shown.message });
-        throw shown;
-      }
-      await earlier;
-      return this.pass(call, undefined);
+    if (failure && readable) {
+      // A change that would fail gets no card, unless an earlier command turns out to make its file.
+      if (earlier) return earlier.then(() => this.pass(toolCall));
+      this.record(judged, { decision: "deny", reason: failure.message });
+      throw failure;
     }
-    const preview = shown instanceof Error ? undefined : shown;
     const request = withChange(
-      requestFor(call, judged, judged.person),
+      judged.request,
       preview,
-      call.input,
+      toolCall.input,
       readable || judged.situation.approver,
     );
     const timeout = machine.config().remote.approval_timeout;
-    this.record(call, judged, { decision: "ask" });
+    this.record(judged, { decision: "ask" });
     const answer = await session.cards.raise({ ...request, timeout }, signal);
     if (answer.outcome !== "allowed" || answer.command !== undefined)
-      this.record(call, judged, { decision: "deny", answer });
+      this.record(judged, { decision: "deny", answer });
     signal.throwIfAborted();
     if (answer.outcome !== "allowed")
       throw new FarhandError("denied", describeRefusal(answer, request, timeout));
-    if (answer.command !== undefined)
-      return this.passEdited(call, answer.command, earlier, answer, request.runs?.approved === "none");
-
-    // The card may have waited for minutes. The approval covers what it showed, under the policy as it is now.
+    if (answer.command !== undefined) return this.passEdited(judged, answer.command, answer, earlier);
     await earlier;
-    const now = await this.judge(call);
-    const current = now.preview;
-    const sameFile = (current instanceof Error ? undefined : current?.fingerprint) === preview?.fingerprint;
-    if (!sameFile || !isDeepStrictEqual(now.call.accesses, judged.call.accesses)) {
-      this.record(call, now, {
-        decision: "deny",
-        answer,
-        reason: "The file changed while the approval waited.",
-      });
-      throw new FarhandError(
-        "conflict",
-        "The file changed while the approval waited, so nothing was done. Read it again.",
-      );
-    }
-    const renewed = requestFor(call, now, now.person);
-    const widened = now.decision.run?.approved === "none" && request.runs?.approved !== "none";
-    if (now.decision.decision === "ask" && (!settles(answer, renewed) || widened))
-      return this.ask(call, now, undefined);
-    return this.release(call, now, widened ? undefined : answer);
+    return this.passApproved(judged, answer);
   }
 
-  /** The original never runs. The new text is judged afresh, as if whoever edited it had typed it. */
-  private async passEdited(
-    call: CheckedCall,
-    command: string,
-    earlier: Promise<unknown> | undefined,
-    answer: CardEnd,
-    leavesSandbox: boolean,
-  ) {
+  /** Judges an approved call again, since its card may have waited for minutes. The approval covers only what it showed. */
+  private async passApproved(shown: Judged, answer: CardEnd): Promise<Admitted> {
+    const now = await this.judge(shown.toolCall);
+    const sameFile = now.preview?.fingerprint === shown.preview?.fingerprint;
+    if (!sameFile || !isDeepStrictEqual(now.call.accesses, shown.call.accesses)) {
+      const changed = "The file changed while the approval waited";
+      this.record(now, { decision: "deny", answer, reason: `${changed}.` });
+      throw new FarhandError("conflict", `${changed}, so nothing was done. Read it again.`);
+    }
+    const widened = runsUnconfinedIfApproved(now) && !runsUnconfinedIfApproved(shown);
+    if (now.decision.decision === "ask" && (!settles(answer, now.request) || widened)) return this.ask(now);
+    return this.release(now, widened ? undefined : answer);
+  }
+
+  /** Judges an edited command afresh, as if whoever edited it had typed it. The original never runs. */
+  private async passEdited(shown: Judged, command: string, answer: CardEnd, earlier: Earlier) {
+    const { toolCall: call } = shown;
     const input = parse(call.tool.input, { ...Object(call.input), command }, "The edited command");
     const preface = `[${answer.by?.name} changed the command to: ${command.slice(0, 500)}]\n`;
-    const edited = unconfined({ ...call, input, effects: call.tool.effects(input) }, leavesSandbox);
+    const effects = call.tool.effects(input);
+    const edited = withUnconfined({ ...call, input, effects }, runsUnconfinedIfApproved(shown));
     const admitted = await this.pass(edited, earlier, { ...answer, command: undefined }).catch((error) => {
       throw error instanceof FarhandError ? new FarhandError(error.kind, preface + error.message) : error;
     });
     return { preface, ...admitted };
   }
 
-  private release(call: CheckedCall, judged: Judged, consent: CardEnd | undefined): Admitted {
+  private release(judged: Judged, consent: CardEnd | undefined): Admitted {
     this.scope.signal.throwIfAborted();
-    const context = this.contextFor(call, judged, consent);
-    this.record(call, judged, {
-      decision: "allow",
-      answer: consent,
-      confinement: context.launch?.confinement,
-    });
+    const { toolCall, preview, secrets, realInput } = judged;
+    const context = this.contextFor(toolCall, judged, consent);
+    this.record(judged, { decision: "allow", answer: consent, confinement: context.launch?.confinement });
     const { masker } = context;
-    for (const mask of judged.secrets) masker.release(valueBehind(mask, masker));
-    const shown = mayReadTarget(judged) ? judged.preview : undefined;
+    for (const mask of secrets) masker.release(valueBehind(mask, masker));
     const diff =
-      shown && !(shown instanceof Error) ? clipTo(masker.mask(shown.diff), ROOM_FOR_DIFF) : undefined;
-    return { context, input: call.input, realInput: judged.realInput, diff };
-  }
-
-  /** Throws `denied` if that is the decision. */
-  private async judge(call: CheckedCall): Promise<Judged> {
-    const { person, ...situation } = this.standing();
-    const { masker, policy } = this.scope.machine;
-    const askedWith = (effects: Effect[]) => ({
-      tool: call.tool.name,
-      accesses: effects.map((effect) => locateEffect(effect, situation.directory)),
-      typed: call.typed,
-    });
-    // The policy judges the real values. Cards and the audit log get the call as it was written.
-    const real = withSecrets(call, masker);
-    const found = await judge(askedWith(real.effects), situation, policy());
-    const written = real.masks.length > 0 ? askedWith(call.effects) : found.call;
-    const preview = found.decision.decision === "deny" ? undefined : this.preview(call, found);
-    const secrets = preview && !(preview instanceof Error) ? preview.moves : real.masks;
-    const decision = askForSecrets(found.decision, secrets, masker);
-    const judged = { ...found, call: written, decision, person, secrets, realInput: real.input, preview };
-    if (judged.decision.decision !== "deny") return judged;
-    this.record(call, judged, { decision: "deny" });
-    throw new FarhandError("denied", judged.decision.reason);
+      preview && mayReadTarget(judged) ? clipTo(masker.mask(preview.diff), ROOM_FOR_DIFF) : undefined;
+    return { context, input: toolCall.input, realInput, diff };
   }
 
   private contextFor(call: CheckedCall, judged: Judgement, consent?: CardEnd): ToolContext {
     const permit: ToolContext["permit"] = async (effect) => {
-      await this.pass({ ...call, effects: [effect] }, undefined);
+      await this.pass({ ...call, effects: [effect] });
     };
     return { ...contextFor(call.id, judged, this.scope, consent), permit };
   }
 
-  private preview(call: CheckedCall, judged: Judgement): Preview | Error | undefined {
+  private preview(call: CheckedCall, judged: Judgement): Pick<Judged, "preview" | "failure"> {
     try {
-      return call.tool.preview?.(call.input, this.contextFor(call, judged));
+      return { preview: call.tool.preview?.(call.input, this.contextFor(call, judged)) };
     } catch (error) {
-      return error instanceof Error ? error : new Error(String(error));
+      return { failure: error instanceof Error ? error : new Error(String(error)) };
     }
   }
 
-  private record(call: CheckedCall, judged: Judged, result: Result): void {
-    const { answer, decision, confinement, reason = judged.decision.reason } = result;
-    const { command, path, target } = requestFor(call, judged, judged.person);
+  private record(judged: Judged, { decision, answer, confinement, reason }: Outcome): void {
+    const { toolCall, principal } = judged;
+    const { tool, command, path, target } = judged.request;
+    const typed = toolCall.typed && answer?.by?.id === principal.person.id;
     this.audit.append({
-      ...askedBy(judged.person, judged.situation.role, this.scope.session.row.id),
-      tool: call.tool.name,
+      ...askedBy(principal, this.scope.session.row.id),
+      tool,
       command,
       path,
       target,
-      via: this.standing().via,
+      via: principal.via,
       decision,
       source: judged.decision.source,
-      reason,
-      answer: answer && (call.typed && answer.by?.id === judged.person.id ? "typed" : wordFor(answer)),
+      reason: reason ?? judged.decision.reason,
+      answer: typed ? "typed" : answer && auditWordFor(answer),
       answered_by: answer?.by?.name,
       confinement,
     });
   }
 }
 
-interface Result {
-  decision: "allow" | "ask" | "deny";
-  answer?: CardEnd;
-  confinement?: string;
-  reason?: string;
+function policyCall({ tool, typed }: CheckedCall, effects: Effect[], { directory }: Situation): Call {
+  return { tool: tool.name, accesses: effects.map((effect) => locateEffect(effect, directory)), typed };
 }
 
-function unconfined(call: CheckedCall, unconfined = true): CheckedCall {
+function withUnconfined(call: CheckedCall, unconfined: boolean): CheckedCall {
   return { ...call, effects: call.effects.map((effect) => ({ ...effect, unconfined })) };
 }
 
-/** A command that is given a secret nearly always needs the network, so its one card is also for leaving the sandbox. */
-function sparesSecondCard(
-  { effects }: CheckedCall,
-  { secrets, decision: { run }, situation, policy }: Judged,
-): boolean {
-  const mode = effectiveMode(situation.mode, situation.role, policy);
-  const isAsked = effects.some((effect) => effect.kind === "command" && effect.unconfined);
-  return (
-    secrets.length > 0 &&
-    run !== undefined &&
-    run.approved !== "none" &&
-    !isAsked &&
-    mode !== "plan" &&
-    mode !== "auto"
-  );
+function runsUnconfinedIfApproved({ decision }: Judgement): boolean {
+  return decision.run?.approved === "none";
 }
 
-function wordFor({ outcome, always, command }: CardEnd): string {
-  return command !== undefined ? "edited" : always ? "always" : outcome;
+function auditWordFor({ outcome, always, command }: CardEnd): string {
+  if (command !== undefined) return "edited";
+  return always ? "always" : outcome;
 }

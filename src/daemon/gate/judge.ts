@@ -1,34 +1,67 @@
 import { type Dirent, readdirSync } from "node:fs";
 import { setImmediate as nextPass } from "node:timers/promises";
+import { FarhandError } from "../../base/errors.ts";
+import { absolutePath } from "../../config/paths.ts";
+import { realPath } from "../../platform/files.ts";
 import { decide } from "../../policy/decide/decide.ts";
 import { mayComeUpon } from "../../policy/decide/path.ts";
-import type { Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
+import type { PathAccess } from "../../policy/paths.ts";
+import type { Access, Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
+import type { Effect } from "../../protocol/effects.ts";
+import { Repositories } from "./repositories.ts";
 
 const MAX_ENTRIES = 250_000;
 const ENTRIES_PER_PASS = 4_000;
 
-export interface Judgement {
+interface Question {
   call: Call;
   situation: Situation;
   policy: Policy;
-  decision: Decision;
 }
 
-/** `decide()`, and then the look at the disk that a search of a tree needs where there is no sandbox. */
-export async function judge(call: Call, situation: Situation, policy: Policy): Promise<Judgement> {
-  const decision = decide(call, situation, policy);
+export type Judgement = Question & { decision: Decision };
+
+/** Judges a call under a situation and a policy that won't change. */
+export function judge(call: Call, situation: Situation, policy: Policy): Promise<Judgement> {
+  return judgeAfresh(() => ({ call, situation, policy }));
+}
+
+/**
+ * Runs `decide()`, and finds the facts that it can't wait for: whether a git repository is tame, and whether a tree that
+ * a command would search unconfined holds secrets. `ask` is called again for each new decision, as things then stand.
+ */
+export async function judgeAfresh<Asked extends Question>(ask: () => Asked): Promise<Asked & Judgement> {
+  const repositories = new Repositories();
+  const tameRepository = (directory: string) => repositories.tameTop(directory);
+  for (let secretsInTrees = false; ; ) {
+    const asked = ask();
+    const { call, policy } = asked;
+    const situation = { ...asked.situation, secretsInTrees };
+    const decision = decide(call, situation, { ...policy, disk: { ...policy.disk, tameRepository } });
+    const { run, forApprover = false } = decision;
+    if (repositories.hasNew) await repositories.parseNew();
+    else if (run?.trees.length && (await holdsSecrets(run, forApprover, situation, policy)))
+      secretsInTrees = true;
+    else return { ...asked, situation, decision: withAttempt(decision, call) };
+  }
+}
+
+/** An effect with its path, if it has one, found on the disk. */
+export function locateEffect(effect: Effect, directory: string): Access {
+  return "path" in effect ? { ...effect, ...locatePath(effect.kind, effect.path, directory) } : effect;
+}
+
+export function locatePath(kind: PathAccess["kind"], path: string, directory: string): PathAccess {
+  if (path.includes("\0")) throw new FarhandError("invalid", "A path can't hold a NUL.");
+  const named = absolutePath(path, directory);
+  return { kind, named, path: realPath(named) };
+}
+
+/** Says what the sandbox stopped. A denial needs no such preface, since it is shown under the command's own result. */
+function withAttempt(decision: Decision, call: Call): Decision {
   const tried = call.accesses.find((access) => access.kind === "command")?.attempt?.action;
-  // A denial is read below the command's own result, which says this already.
-  if (tried && decision.decision !== "deny")
-    decision.reason = `It was stopped when it tried to ${tried}. ${decision.reason}`;
-  const { run } = decision;
-  const unsafe =
-    run &&
-    run.trees.length > 0 &&
-    (await holdsSecrets(run, decision.forApprover === true, situation, policy));
-  return unsafe
-    ? judge(call, { ...situation, secretsInTrees: true }, policy)
-    : { call, situation, policy, decision };
+  if (!tried || decision.decision === "deny") return decision;
+  return { ...decision, reason: `It was stopped when it tried to ${tried}. ${decision.reason}` };
 }
 
 /** Whether the trees hold anything that the caller may not read without asking, or too much to tell. */

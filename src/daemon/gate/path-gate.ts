@@ -1,26 +1,31 @@
 import { FarhandError, isKind } from "../../base/errors.ts";
-import type { Person } from "../../base/ids.ts";
 import { decide } from "../../policy/decide/decide.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Policy, Situation, Verdict } from "../../policy/types.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
-import type { ThisMachine } from "../machine.ts";
-import { locatePath } from "./policy.ts";
+import type { Place, Principal } from "../auth/principal.ts";
+import { situationOf } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import { locatePath } from "./judge.ts";
 
 /** The gate for what Farhand itself does with files on a person's word: mentions, file lists, commands and undo. */
 export class PathGate {
-  /** A gate serves one request, which may judge many paths. */
+  readonly situation: Situation;
+  /** The policy is read once, since a gate serves one request, which may judge many paths. */
   private policy?: Policy;
 
   constructor(
     readonly machine: ThisMachine,
-    readonly situation: Situation,
-    private readonly asker: { person: Person; session: string },
     private readonly audit: AuditLog,
-  ) {}
+    private readonly principal: Principal,
+    place: Place,
+    private readonly session?: string,
+  ) {
+    this.situation = situationOf(principal, place);
+  }
 
-  /** For a file that nobody has named, and so nobody has approved. */
+  /** Whether a file needs no approval. It is for one that the person has not named. */
   allows(access: PathAccess): boolean {
     return this.judge(access).decision === "allow";
   }
@@ -35,14 +40,14 @@ export class PathGate {
     }
   }
 
-  /** For what the person has named, which answers any card that they could have. Throws `denied`. Both go on record. */
+  /** Audits a path that the person named, or throws `denied`. Naming it counts as any approval that they could give. */
   pass(purpose: string, access: PathAccess): void {
     const verdict = this.judge(access, true);
     const { source, reason } = verdict;
-    const { person, session } = this.asker;
+    const { person } = this.principal;
     const passed = this.passes(verdict);
     this.audit.append({
-      ...askedBy(person, this.situation.role, session),
+      ...askedBy(this.principal, this.session),
       tool: purpose,
       path: access.path,
       decision: passed ? "allow" : "deny",

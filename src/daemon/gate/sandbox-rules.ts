@@ -4,10 +4,10 @@ import type { Disk } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Permissions, RuleList } from "../../policy/rule-grammar.ts";
 import type { Policy } from "../../policy/types.ts";
-import { isPublic } from "./disk.ts";
+import { isPublic } from "../machine/disk.ts";
 
 /** A command's terms as JSON, which is how they reach its supervisor's process. */
-export interface SandboxRules extends Omit<SandboxTerms, "policy"> {
+interface SandboxRules extends Omit<SandboxTerms, "policy"> {
   policy: Omit<Policy, "rules" | "disk">;
   permissions: Permissions;
   /** Where the paths that the terms speak of really lead. */
@@ -16,7 +16,7 @@ export interface SandboxRules extends Omit<SandboxTerms, "policy"> {
 
 export function packRules(terms: SandboxTerms): SandboxRules {
   const { rules, disk, ...policy } = terms.policy;
-  // `reads` has had its say on the command as a whole.
+  // Rules on `reads` are left out, since they have been applied to the command as a whole.
   const onPaths = (list: RuleList) => rules.permissions[list].filter(({ subject }) => subject !== "nothing");
   const permissions = {
     ...rules.permissions,
@@ -32,7 +32,7 @@ export function packRules(terms: SandboxTerms): SandboxRules {
   return packed;
 }
 
-/** Null stands for the trial at the daemon's start, which may read and not write. */
+/** The guard that a supervisor asks about each file. Null rules are for the probe, which may read and not write. */
 export function guardFor(rules: SandboxRules | null): Guard {
   if (rules) return unpack(rules, (path) => rules.realPaths[path] ?? path);
   return { mayList: () => true, mayRead: () => true, mayWrite: () => false, mayReplace: () => false };

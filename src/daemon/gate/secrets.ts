@@ -4,30 +4,28 @@ import type { Decision } from "../../policy/types.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { masksIn, restoreAll, restoreCommand, valueBehind } from "../../secrets/restore.ts";
 
-// What the gate does about a call that holds masks. A change to a file puts back its own; see MaskedFile.
+/** A call as it would really be made. `masks` stand for the secrets that were put in. */
+type Restored = Pick<CheckedCall, "input" | "effects"> & { masks: string[] };
 
-/** A call as it would really be made. */
-export type Restored = Pick<CheckedCall, "input" | "effects"> & {
-  /** The secrets that were put in. */
-  masks: string[];
-};
-
-/** Puts the values into a command, a URL or an MCP tool's input. A call to another machine keeps its masks for that one. */
+/**
+ * Puts the values of masks into a command, a URL or an MCP tool's input. A call to another machine keeps its masks for
+ * that machine, and a change to a file puts back its own; see MaskedFile.
+ */
 export function withSecrets({ input, effects }: CheckedCall, masker: Masker): Restored {
   const [effect] = effects;
-  const masks = masksIn(effect?.kind === "mcp" ? input : effect);
-  if (effect?.kind === "write" && masks.length > 0)
+  if (effect?.kind === "write" && masksIn(effect).length > 0)
     throw new FarhandError("invalid", "A file's name can't hold a mask.");
-  if (effect?.kind === "command" && masksIn(effect.command).length > 0) {
+  if (effect?.kind === "command") {
+    const masks = masksIn(effect.command);
+    if (masks.length === 0) return { input, effects, masks };
     const command = restoreCommand(effect.command, masker);
-    return {
-      input: { ...Object(input), command },
-      effects: [{ ...effect, command }],
-      masks: masksIn(effect.command),
-    };
+    return { input: { ...Object(input), command }, effects: [{ ...effect, command }], masks };
   }
-  if ((effect?.kind === "web" || effect?.kind === "mcp") && masks.length > 0)
-    return { input: restoreAll(input, masker), effects: restoreAll(effects, masker), masks };
+  if (effect?.kind === "web" || effect?.kind === "mcp") {
+    const masks = masksIn(effect.kind === "mcp" ? input : effect);
+    if (masks.length > 0)
+      return { input: restoreAll(input, masker), effects: restoreAll(effects, masker), masks };
+  }
   return { input, effects, masks: [] };
 }
 

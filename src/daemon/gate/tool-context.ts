@@ -1,20 +1,32 @@
-import type { ToolContext } from "../../agent/tool.ts";
+import type { Launch, ToolContext } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { absolutePath } from "../../config/paths.ts";
+import { SYSTEM_FOLDERS } from "../../platform/sandbox/sandbox.ts";
 import { mayComeUpon } from "../../policy/decide/path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import { isUnder } from "../../policy/paths.ts";
+import type { Policy, Situation } from "../../policy/types.ts";
 import { CardEnd } from "../../protocol/cards.ts";
-import type { ThisMachine } from "../machine.ts";
+import type { Place, Principal } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
 import type { ActiveSession } from "../sessions/active-sessions.ts";
 import type { Judgement } from "./judge.ts";
-import { launchFor } from "./launch.ts";
+import { packRules } from "./sandbox-rules.ts";
 
+/** Software that is installed beside the system's own. */
+const ADDED_SOFTWARE = ["/opt", "/snap", "/nix/store"];
+
+/** The turn that a gate serves. */
 export interface TurnScope {
+  /** The machine as the acting principal may use it. */
   machine: ThisMachine;
   session: ActiveSession;
   signal: AbortSignal;
+  /** Whom the turn acts for at this moment. */
+  principal(): Principal;
+  /** Where and in what mode it works at this moment. */
+  place(): Place;
 }
 
 /** Hands a tool only what was judged. `consent` is the answer that let the call through, if it needed one. */
@@ -77,9 +89,56 @@ export function contextFor(
 
     relay(card) {
       const shown = randomId();
-      // It fails only with its turn, and the machine that raised it holds the truth.
+      // Showing the card fails only when its turn does, and the machine that raised it still has it.
       session.cards.raise({ kind: "relayed", ...card, call: id }, signal, shown).catch(() => undefined);
       return (end) => session.cards.settle(shown, CardEnd.parse(end));
     },
   };
+}
+
+/** How a command that has passed the gate is started. */
+function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefined {
+  const { situation, policy } = judged;
+  const { run } = judged.decision;
+  if (!run) return undefined;
+  const confinement = consent?.approver ? run.approved : run.confinement;
+  const readOnly = run.readOnly || confinement === "read-only";
+  if (confinement === "none") {
+    // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
+    const hasAllRights = consent?.approver || (situation.role === "local" && situation.mode === "auto");
+    return {
+      confinement,
+      readOnly,
+      excludedRoots: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
+    };
+  }
+  const working = confinement === "roots" && !run.narrow;
+  const rules = packRules({
+    situation,
+    policy,
+    systemFolders: SYSTEM_FOLDERS,
+    files: run.files,
+    approved: consent?.approver === true,
+    writesInRoots: working,
+  });
+  const sandbox = { working, rules, programFolders: programFolders(situation, policy) };
+  return { confinement, readOnly, excludedRoots: [], sandbox };
+}
+
+/** Gets the sandbox ready while the model thinks, so that the turn's first command need not wait for it. */
+export function prepareSandbox(machine: ThisMachine, situation: Situation): void {
+  const [sandbox, policy] = [machine.sandbox, machine.policy()];
+  const unused = policy.sandbox !== "working" || (situation.role === "local" && situation.mode === "auto");
+  if (typeof sandbox !== "string" && !unused) sandbox.prepare(programFolders(situation, policy));
+}
+
+/** Where a confined command may run programs from. Its caller must be able to read there, since a program can show itself. */
+function programFolders({ role }: Situation, { remote }: Policy): string[] {
+  if (role === "local") return ["/"];
+  return [
+    ...SYSTEM_FOLDERS,
+    ...(remote.scope === "system" ? ADDED_SOFTWARE : []),
+    ...remote.roots,
+    ...remote.readRoots,
+  ];
 }

@@ -11,14 +11,27 @@ import { dialHub } from "../../platform/network/dial.ts";
 import { describeSystem } from "../../platform/system.ts";
 import { type Call, checkLinkProtocol } from "../../protocol/frames.ts";
 import { type Enrolled, ROUTES } from "../../protocol/http.ts";
-import { dispatch, type Result } from "../../protocol/methods.ts";
+import { dispatch, machineAccess, type Result } from "../../protocol/methods.ts";
 import type { Peer } from "../../protocol/peer.ts";
-import type { DaemonParts, MachineApi } from "../methods.ts";
-import { reportAudit } from "./audit-witness.ts";
-import { mirrorMethods } from "./mirror-methods.ts";
+import type { MachineApi } from "../api/api.ts";
+import type { AuditLog } from "../audit/log.ts";
+import type { Leases } from "../auth/leases.ts";
+import { remotePrincipal } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import type { Subscriptions } from "../sessions/subscriptions.ts";
+import type { MirrorDependencies } from "./mirror.ts";
+import { mirrorMethods, reportAudit } from "./mirror.ts";
 
 const CREDENTIALS_POLL_MS = 500;
 const ENROLMENT_MS = 3_000;
+
+interface Dependencies extends MirrorDependencies {
+  machine: ThisMachine;
+  subscriptions: Subscriptions;
+  leases: Leases;
+  audit: AuditLog;
+  log: Log;
+}
 
 /** The machine's outbound connection to its hub. It follows `login` and `logout` with no restart. */
 export class Link {
@@ -27,19 +40,19 @@ export class Link {
   private readonly follow = () => this.followCredentials();
   private current?: { connection: Connection; credential: string };
   private lastSaid?: string;
+  private enrolmentWait?: NodeJS.Timeout;
 
   /** Resolves when the hub first has this machine online. */
   readonly linked = this.firstLink.promise;
 
   constructor(
-    private readonly parts: DaemonParts,
+    private readonly deps: Dependencies,
     private readonly api: MachineApi,
-    private readonly log: Log,
-    /** It links only while a session is shared, and takes calls about no other. */
+    /** True: it links only while a session is shared, and takes calls about no other session. */
     private readonly onDemand = false,
   ) {
-    if (onDemand) parts.listing.on("change", this.follow);
-    watchFile(parts.machine.paths.credentials, { interval: CREDENTIALS_POLL_MS }, this.follow);
+    if (onDemand) deps.visibility.on("change", this.follow);
+    watchFile(deps.machine.paths.credentials, { interval: CREDENTIALS_POLL_MS }, this.follow);
     this.followCredentials();
   }
 
@@ -51,27 +64,27 @@ export class Link {
   }
 
   close(): void {
-    this.parts.listing.off("change", this.follow);
-    unwatchFile(this.parts.machine.paths.credentials, this.follow);
+    this.deps.visibility.off("change", this.follow);
+    unwatchFile(this.deps.machine.paths.credentials, this.follow);
     this.hangUp();
   }
 
   private followCredentials(): void {
-    if (this.onDemand && !this.parts.listing.sharing) {
+    if (this.onDemand && !this.deps.visibility.sharing) {
       this.hangUp();
       this.say("info", "Started for a terminal, so not linked to a hub.");
       return;
     }
     let credentials: Credentials | undefined;
     try {
-      credentials = this.parts.machine.credentials();
+      credentials = this.deps.machine.credentials();
     } catch (error) {
       this.say("warn", messageOf(error));
       return;
     }
     if (this.current && this.current.credential === credentials?.machine?.credential) return;
     this.hangUp();
-    this.parts.listing.enrolment = credentials?.machine?.enrolment ?? null;
+    this.deps.visibility.enrolment = credentials?.machine?.enrolment ?? null;
     if (credentials?.machine) this.dial(credentials.hub, credentials.machine);
     else {
       this.endLeases();
@@ -82,7 +95,7 @@ export class Link {
   private dial(hub: string, enrolment: Enrolled): void {
     const { credential, workspace } = enrolment;
     const warning = plainHttpWarning(new URL(hub));
-    if (warning) this.log.warn(warning);
+    if (warning) this.deps.log.warn(warning);
     this.lastSaid = undefined;
     // A check that fails is made again at the next heartbeat.
     const check = () => this.checkLeases(connection).catch(() => undefined);
@@ -93,73 +106,57 @@ export class Link {
       onCall: (call) => this.serve(call, enrolment),
       onHeartbeat: () => void check(),
       introduce: async (peer) => {
-        this.parts.leases.forgetEnded();
-        // Before the link opens, so that nobody can answer a card whose turn lost its access meanwhile.
+        this.deps.leases.forgetEnded();
+        // Leases are checked before the link opens, so that nobody can answer a card whose turn lost its access meanwhile.
         await this.checkLeases(peer);
-        this.parts.sessions.releaseHeld();
-        this.parts.subscriptions.setLink(peer, workspace.id);
+        this.deps.sessions.releaseHeld();
+        this.deps.subscriptions.setLink(peer, workspace.id);
         await peer.call("link.open", {
           os: describeSystem().slice(0, 200),
           arch: process.arch,
           version: VERSION,
         });
-        reportAudit(this.parts.audit, peer, this.log);
+        reportAudit(this.deps.audit, peer, this.deps.log);
       },
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
-    connection.on("leases.ended", ({ leases }) => this.parts.leases.end(leases));
-    this.parts.leases.check = check;
+    connection.on("leases.ended", ({ leases }) => this.deps.leases.end(leases));
+    this.deps.leases.check = check;
     this.current = { connection, credential };
   }
 
   private async checkLeases(hub: Pick<Peer, "call">): Promise<void> {
-    const leases = this.parts.leases.held();
-    if (leases.length > 0) this.parts.leases.end((await hub.call("leases.check", { leases })).leases);
+    const leases = this.deps.leases.held();
+    if (leases.length > 0) this.deps.leases.end((await hub.call("leases.check", { leases })).leases);
   }
 
-  /** With no hub, nobody could end remote callers' work any more. */
+  /** Stops all remote callers' work, since with no hub nobody could end it any more. */
   private endLeases(): void {
-    this.parts.leases.end(this.parts.leases.held());
+    this.deps.leases.end(this.deps.leases.held());
   }
 
-  /** Enrolling again also ends the old credential, a moment before the new one is saved here. */
+  /** Waits first, since enrolling again also ends the old credential, a moment before the new one is saved here. */
   private endLeasesUnlessEnrolledAgain(): void {
-    const refused = this.current;
-    setTimeout(() => this.current === refused && this.endLeases(), ENROLMENT_MS).unref();
+    this.enrolmentWait = setTimeout(() => this.endLeases(), ENROLMENT_MS).unref();
   }
 
-  /** The hub says who is calling; what that makes them is for the machine to say. */
-  private serve(call: Call, { owner, workspace }: Enrolled): Promise<unknown> {
-    if (!call.caller) return dispatch(mirrorMethods(this.parts, workspace.id), call, undefined);
-    if (this.onDemand && !this.concernsShared(call)) {
+  /** A call with no caller is the hub's own. Any other gets its principal here. */
+  private serve(call: Call, enrolment: Enrolled): Promise<unknown> {
+    if (!call.caller) return dispatch(mirrorMethods(this.deps, enrolment.workspace.id), call, undefined);
+    if (this.onDemand && !this.servesSharedSession(call))
       throw new FarhandError("offline", "Its daemon is running only for a terminal.");
-    }
-    const { id, name, admin, via, grant, guest, lease, share } = call.caller;
-    if (call.method !== "machine.unlock") this.parts.password.require(id);
-    // An onward call is never the owner's own, whoever it is for.
-    const role = id === owner?.id && !via ? "owner" : "other";
-    const approver = !via && (owner ? role === "owner" : admin);
-    const origin = via && `${via.hostname} (${via.id})`;
-    return this.api(call, {
-      role,
-      approver,
-      person: { id, name },
-      workspace: workspace.id,
-      via: origin,
-      grant,
-      guest,
-      lease,
-      share,
-    });
+    return this.api(call, remotePrincipal(call.caller, enrolment));
   }
 
-  private concernsShared({ method, params }: Call): boolean {
-    return method === "machine.unlock" || this.parts.listing.sharerOf(Object(params).session) !== undefined;
+  /** The call that gives the password names no session, but a shared session may need it. */
+  private servesSharedSession({ method, params }: Call): boolean {
+    const isShared = this.deps.visibility.sharerOf(Object(params).session) !== undefined;
+    return isShared || !machineAccess(method).needsPassword;
   }
 
   private report(status: ConnectionStatus, hub: string): void {
     if (status.state === "open") {
-      this.say("info", `Linked to ${hub} as ${this.parts.machine.hostname()}.`);
+      this.say("info", `Linked to ${hub} as ${this.deps.machine.hostname()}.`);
       this.firstLink.resolve();
     } else if (status.state === "connecting") {
       this.say("warn", `${status.problem?.message} Dialling again.`);
@@ -173,15 +170,16 @@ export class Link {
     }
   }
 
-  /** An outage is one line, however many attempts it takes. */
+  /** Logs a message unless it was the last, so that an outage is one line however many attempts it takes. */
   private say(level: "info" | "warn", message: string): void {
-    if (message !== this.lastSaid) this.log[level](message);
+    if (message !== this.lastSaid) this.deps.log[level](message);
     this.lastSaid = message;
   }
 
   private hangUp(): void {
     const connection = this.current?.connection;
     this.current = undefined;
+    clearTimeout(this.enrolmentWait);
     connection?.close();
   }
 }

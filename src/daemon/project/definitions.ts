@@ -1,27 +1,28 @@
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import { trustedDirectories } from "../../config/trust.ts";
 import { parseYaml, yesOrNo } from "../../config/yaml-file.ts";
-import { readBytes } from "../../platform/files.ts";
-import { isUnderAny } from "../../policy/paths.ts";
+import { readBytes, realPath } from "../../platform/files.ts";
+import { isUnder, isUnderAny } from "../../policy/paths.ts";
 import { slashCommand, titleOf } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
 import { formatOf } from "../../tools/files/format.ts";
 import { regularFileSize } from "../../tools/files/path.ts";
 import { decodeFile } from "../../tools/output/text.ts";
+import { locatePath } from "../gate/judge.ts";
 import type { PathGate } from "../gate/path-gate.ts";
-import { locatePath } from "../gate/policy.ts";
+import { entriesOf } from "./list-files.ts";
 
 const MAX_FILE_BYTES = 100_000;
 export const MAX_PER_FOLDER = 200;
 const MAX_DESCRIPTION_LENGTH = 1_024;
 
 const FRONT_MATTER = /^\s*?---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
-/** People write `description: Deploy: the app` and `argument-hint: [env] [tag]`, and mean the text. */
+/** Values to quote before parsing, since people write `description: Deploy: the app` and mean plain text. */
 const ONE_LINE_TEXT = /^(description|argument-hint):[ \t]+(?!["'|>])(.*\S)(?![^\n]*\n[ \t]+\S)[ \t]*$/gm;
 
-/** Files that were written for other tools have keys of their own. */
+/** Unknown keys are ignored, since files that were written for other tools have their own. */
 const FrontMatter = z.object({
   description: z.string().optional(),
   "argument-hint": z.string().optional(),
@@ -46,7 +47,7 @@ export interface Located {
   file: string;
 }
 
-/** `locate` says what a folder defines. The project's come first, and win. */
+/** The project's definitions and the machine's, in that order of precedence. `locate` says what a folder defines. */
 export function findDefinitions(
   kind: "commands" | "skills",
   gate: PathGate,
@@ -69,7 +70,7 @@ export function findDefinitions(
 }
 
 /** Gives `undefined` for a file that is missing, or that the caller may not read. */
-export function readDefinitionFile(file: string, gated: boolean, gate: PathGate): string | undefined {
+function readDefinitionFile(file: string, gated: boolean, gate: PathGate): string | undefined {
   const access = locatePath("read", file, "/");
   if (gated && !gate.allows(access)) return undefined;
   if ((regularFileSize(access.path) ?? 0) > MAX_FILE_BYTES)
@@ -124,4 +125,51 @@ function define(name: string, file: string, gated: boolean, gate: PathGate): Def
     const problem = messageOf(error);
     return { name, description: problem, problem, file, body: "", gated };
   }
+}
+
+/** The skills that a person can invoke. */
+export function everySkill(gate: PathGate): Definition[] {
+  return findDefinitions("skills", gate, (folder) =>
+    entriesOf(folder)
+      .slice(0, MAX_PER_FOLDER)
+      .flatMap((entry) => (entry.isFile() ? [] : { name: entry.name, file: join(entry.name, "SKILL.md") })),
+  );
+}
+
+/** The skills that the model may be told of. */
+export function forModel(skills: Definition[]): Definition[] {
+  return skills.filter(({ forPeopleOnly }) => !forPeopleOnly);
+}
+
+export function skillText({ name, body, file, gated }: Definition): string {
+  const where = gated
+    ? `Its files are in ${dirname(file)}.`
+    : "Read the files that it names with the skill tool.";
+  return `The skill "${name}". ${where}\n\n${body}`;
+}
+
+export function loadSkill(gate: PathGate, name: string, file?: string): string {
+  const skills = everySkill(gate);
+  const skill = skills.find((known) => known.name === name.toLowerCase());
+  if (!skill) {
+    const names =
+      forModel(skills)
+        .map((known) => known.name)
+        .join(", ") || "none";
+    throw new FarhandError("not_found", `There is no skill "${name}". The skills are: ${names}.`);
+  }
+  if (skill.problem) throw new FarhandError("config", skill.problem);
+  const folder = realPath(dirname(skill.file));
+  const path = realPath(resolve(folder, file ?? skill.file));
+  // The skill's other files stay readable, since the model needs them once a person has invoked it.
+  if (skill.forPeopleOnly && path === realPath(skill.file))
+    throw new FarhandError(
+      "denied",
+      `The skill "${name}" is for people only. They start it with /${skill.name}.`,
+    );
+  if (file === undefined) return skillText(skill);
+  const text = isUnder(path, folder) ? readDefinitionFile(path, skill.gated, gate) : undefined;
+  if (text === undefined)
+    throw new FarhandError("not_found", `The skill "${name}" has no file ${file} that may be read.`);
+  return text;
 }

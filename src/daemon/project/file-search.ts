@@ -1,12 +1,12 @@
 import { relative } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import fuzzysort, { type Snapshot } from "fuzzysort";
 import * as z from "zod";
+import { pause } from "../../base/async.ts";
 import { absolutePath } from "../../config/paths.ts";
 import { readJson, writeJson } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
+import { locatePath } from "../gate/judge.ts";
 import type { PathGate } from "../gate/path-gate.ts";
-import { locatePath } from "../gate/policy.ts";
 import { entriesOf, listFiles } from "./list-files.ts";
 
 const MAX_INDEXED = 200_000;
@@ -15,7 +15,7 @@ const IDLE_MS = 5 * 60 * 1000;
 /** An index that is this quick to make is made again before it answers. A slower one is renewed behind the answer. */
 const QUICK_MS = 25;
 const CANDIDATES = 60;
-/** Each takes its own path through the matcher, which is several times slower until it has been compiled. */
+/** Queries that warm up each path through the matcher, which is several times slower until it has been compiled. */
 const WARM_UPS = ["s", "se", "set", "sets", "s e"];
 const SHOWN = 20;
 const RECENT_FILES = 50;
@@ -23,7 +23,7 @@ const RECENT_DIRECTORIES = 100;
 /** Added to the score, out of 1, of the file that was mentioned last. Earlier ones get less. */
 const RECENT_BONUS = 0.3;
 
-/** By directory, the latest first. */
+/** The files that were mentioned in each directory, the latest first. */
 const Recent = z.array(z.object({ directory: z.string(), paths: z.array(z.string()) }));
 
 interface Index {
@@ -34,9 +34,10 @@ interface Index {
   staleAt: number;
 }
 
-/** Ranks a directory's files for `@`, the same for every window. */
+/** Ranks a directory's files for `@`, the same for every client. */
 export class FileSearch {
   private readonly indexes = new Map<string, { index: Promise<Index>; idle: NodeJS.Timeout }>();
+  private closed = false;
 
   constructor(private readonly recentFile: string) {}
 
@@ -61,6 +62,11 @@ export class FileSearch {
     writeJson(this.recentFile, [{ directory, paths }, ...others].slice(0, RECENT_DIRECTORIES));
   }
 
+  close(): void {
+    this.closed = true;
+    for (const directory of this.indexes.keys()) this.forget(directory);
+  }
+
   private recentIn(directory: string): string[] {
     return readJson(this.recentFile, Recent)?.find((entry) => entry.directory === directory)?.paths ?? [];
   }
@@ -77,19 +83,21 @@ export class FileSearch {
   }
 
   private keep(directory: string, index: Promise<Index>): Promise<Index> {
-    const forget = (known: string) => {
-      clearTimeout(this.indexes.get(known)?.idle);
-      this.indexes.delete(known);
-    };
-    forget(directory);
-    for (const old of [...this.indexes.keys()].slice(0, 1 - MAX_INDEXES)) forget(old);
-    this.indexes.set(directory, { index, idle: setTimeout(forget, IDLE_MS, directory).unref() });
-    index.catch(() => forget(directory));
+    if (this.closed) return index;
+    this.forget(directory);
+    for (const old of [...this.indexes.keys()].slice(0, 1 - MAX_INDEXES)) this.forget(old);
+    this.indexes.set(directory, { index, idle: setTimeout(() => this.forget(directory), IDLE_MS).unref() });
+    index.catch(() => this.forget(directory));
     return index;
+  }
+
+  private forget(directory: string): void {
+    clearTimeout(this.indexes.get(directory)?.idle);
+    this.indexes.delete(directory);
   }
 }
 
-/** `serving` is the index that answers meanwhile, so there is no hurry, and no keystroke must be held up. */
+/** Indexes a directory. While an older index is `serving`, this takes its time, so as to hold up no keystroke. */
 async function build(directory: string, { machine }: PathGate, serving?: Index): Promise<Index> {
   const policy = machine.policy();
   const started = performance.now();

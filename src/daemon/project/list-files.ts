@@ -78,7 +78,7 @@ function isIgnored(path: string, layers: Layer[]): boolean {
   return false;
 }
 
-/** The rules between a directory and the top of its repository. Someone who works in an ignored one wants it listed. */
+/** The rules between a directory and the top of its repository, except any that ignore the directory itself. */
 function layersAbove(top: string): Layer[] {
   const layers: Layer[] = [];
   for (let directory = top; !existsSync(join(directory, ".git")); ) {

@@ -3,49 +3,53 @@ import { Deadlines } from "../../base/deadlines.ts";
 import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { typedCommand } from "../../protocol/messages.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import { Cards } from "./cards.ts";
-import { SessionLog } from "./log.ts";
-import { recover } from "./recovery.ts";
-import type { SessionStore } from "./store.ts";
+import type { LeaseHolder, Leases } from "../auth/leases.ts";
+import { ACCESS_ENDED } from "../auth/leases.ts";
+import { OpenCards } from "../cards/open-cards.ts";
+import { SessionLog } from "../store/log.ts";
+import type { SessionRow } from "../store/session-row.ts";
+import type { SessionStore } from "../store/store.ts";
 import type { Subscriptions } from "./subscriptions.ts";
-import type { SessionRow } from "./summary.ts";
-import { type Message, type RunningTurn, type TurnHooks, TurnQueue } from "./turn-queue.ts";
+import type { TurnStart } from "./turn-queue.ts";
+import { engineOf, type Message, type RunningTurn, TurnQueue } from "./turn-queue.ts";
 
 const RECOVERY_RETRY_MS = 1_000;
 
 export interface ActiveSession {
-  /** As it was when the session became active. `log.summary()` is as it is now. */
+  /** The row from when the session became active. `log.summary()` gives the current one. */
   row: SessionRow;
   log: SessionLog;
-  cards: Cards;
+  cards: OpenCards;
   turns: TurnQueue;
 }
 
-/** What a turn does, which the sessions themselves know nothing of. */
+/** Carries out turns. `engines/` implements it, so that sessions need know nothing of models, tools or the gate. */
 export interface TurnRunner {
-  admit(row: SessionRow, message: Message): ReturnType<TurnHooks["admit"]>;
+  admit(row: SessionRow, message: Message): TurnStart;
   run(session: ActiveSession, turn: RunningTurn): Promise<void>;
 }
 
 /** The sessions that have work to do. An idle session is only rows on disk. */
-export class ActiveSessions {
+export class ActiveSessions implements LeaseHolder {
   private readonly active = new Map<string, ActiveSession>();
   /** Sessions whose turn is over, with no room on the disk to say so. */
-  private readonly stranded = new Map<string, Failure>();
+  private readonly unrecorded = new Map<string, Failure>();
   private recoveryRetry?: NodeJS.Timeout;
   /** The hub has said, since the daemon started, which leases have ended. */
-  private checked = false;
+  private leasesChecked = false;
   private closed = false;
 
   constructor(
     private readonly store: SessionStore,
     private readonly masker: Masker,
     private readonly subscriptions: Subscriptions,
+    private readonly leases: Leases,
     private readonly runner: TurnRunner,
     private readonly logger: Log,
-  ) {}
+  ) {
+    leases.addHolder(this);
+  }
 
   /** Does something with a session, first recovering it if its log shows work that nothing is doing. */
   use<T>(row: SessionRow, work: (session: ActiveSession) => T): T {
@@ -55,8 +59,8 @@ export class ActiveSessions {
     const session = known ?? this.activate(row);
     try {
       if (!known && (row.turn_seq !== null || row.queued > 0))
-        recover(session.log, session.turns, { checked: this.checked }, this.stranded.get(row.id));
-      this.stranded.delete(row.id);
+        session.turns.recover({ leasesChecked: this.leasesChecked, error: this.unrecorded.get(row.id) });
+      this.unrecorded.delete(row.id);
       return work(session);
     } finally {
       if (session.turns.idle && !known) this.active.delete(row.id);
@@ -88,9 +92,29 @@ export class ActiveSessions {
     return this.all().some(({ turns }) => turns.running);
   }
 
-  /** Starts the queues that waited since a restart to hear that their leases hold. */
+  heldLeases(): (string | undefined)[] {
+    return this.all().flatMap(({ turns, log }) => [
+      ...turns.leases,
+      ...turns.queuedLeases,
+      ...this.leases.ofAnswers(log.history()),
+    ]);
+  }
+
+  stopEndedWork(): void {
+    const queues = this.all().map(({ turns }) => turns);
+    // Turns are stopped first, since that takes no write that a full disk could refuse.
+    for (const turns of queues)
+      if (this.leases.anyEnded(turns.leases)) turns.stopCurrent({ status: "cancelled", error: ACCESS_ENDED });
+    try {
+      for (const turns of queues) turns.withdrawWhere(({ principal }) => this.leases.refusalOf(principal));
+    } catch (error) {
+      this.logger.error("Could not withdraw a message", error);
+    }
+  }
+
+  /** Starts the queues that have waited since a restart to hear that their leases hold. */
   releaseHeld(): void {
-    this.checked = true;
+    this.leasesChecked = true;
     for (const { turns } of this.all()) turns.release();
   }
 
@@ -129,14 +153,16 @@ export class ActiveSessions {
       (appended) => this.subscriptions.publish(appended),
       onLogFailure,
     );
+    // A command may be the one that makes room on a full disk, so it may use the reserve.
+    const needsRoom = (message: Message) => engineOf(message) !== "command";
     const deadlines = new Deadlines(onLogFailure);
     const turns = new TurnQueue(log, deadlines, {
       admit: (message) => {
-        if (!reserve.review() && !isCommand(message)) throw reserve.fullError;
+        if (!reserve.review() && needsRoom(message)) throw reserve.fullError;
         return this.runner.admit(log.summary(), message);
       },
       run: (turn) => {
-        if (!isCommand(turn.message)) reserve.on("spent", onFull);
+        if (needsRoom(turn.message)) reserve.on("spent", onFull);
         return this.runner.run(session, turn).finally(() => reserve.off("spent", onFull));
       },
       onIdle: (error) => {
@@ -144,7 +170,7 @@ export class ActiveSessions {
         this.active.delete(row.id);
       },
     });
-    const session: ActiveSession = { row, log, turns, cards: new Cards(log, deadlines) };
+    const session: ActiveSession = { row, log, turns, cards: new OpenCards(log, deadlines) };
     this.active.set(row.id, session);
     return session;
   }
@@ -154,14 +180,9 @@ export class ActiveSessions {
       this.logger.error(`Could not finish the turn in ${id}`, error);
       return;
     }
-    if (!this.stranded.has(id)) this.logger.warn(`Could not finish the turn in ${id}. ${error.message}`);
-    this.stranded.set(id, toFailure(error));
+    if (!this.unrecorded.has(id)) this.logger.warn(`Could not finish the turn in ${id}. ${error.message}`);
+    this.unrecorded.set(id, toFailure(error));
     clearTimeout(this.recoveryRetry);
     if (!this.closed) this.recoveryRetry = setTimeout(() => this.recoverAll(), RECOVERY_RETRY_MS);
   }
-}
-
-/** One command, with no model. It may be the one that makes room, so it may use the reserve. */
-function isCommand({ text, terms }: Message): boolean {
-  return terms.exec !== undefined || typedCommand(text) !== undefined;
 }

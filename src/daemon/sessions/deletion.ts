@@ -1,25 +1,133 @@
-import type { DaemonParts } from "../methods.ts";
-import type { Terminal } from "../terminals/terminal.ts";
-import { eraseSession } from "./files.ts";
-import type { SessionRow } from "./summary.ts";
+import { readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { setImmediate as nextPass } from "node:timers/promises";
+import { pause } from "../../base/async.ts";
+import { errorCode } from "../../platform/files.ts";
+import type { Log } from "../../platform/log.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Jobs } from "../../tools/commands/job-table.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import type { Terminal } from "../processes/terminal.ts";
+import type { Terminals } from "../processes/terminals.ts";
+import type { SessionRow } from "../store/session-row.ts";
+import type { SessionStore } from "../store/store.ts";
+import { eraseSession } from "../store/store.ts";
+import type { ActiveSessions } from "./active-sessions.ts";
+import type { Subscriptions } from "./subscriptions.ts";
+import type { LocalSessionVisibility } from "./visibility.ts";
 
-/** A chat's running shells. A direct chat's passes to its successor, and a named one in its directory is no chat's. */
-export function terminalsOf({ terminals, store }: DaemonParts, row: SessionRow): Terminal[] {
-  const entries =
-    row.kind === "direct"
-      ? terminals
-          .ofChat(row.directory)
-          .filter(({ person, name }) => person === row.author && !name && !store.hasSuccessor(row))
-      : terminals.ofChat(row.id);
-  return entries.map(({ terminal }) => terminal);
+/** Soon enough for a daemon that only a short chat has started, and after that chat's first answer. */
+const FIRST_SWEEP_MS = 1_000;
+const HOUR_MS = 60 * 60 * 1000;
+const DAY_MS = 24 * HOUR_MS;
+
+interface Dependencies {
+  machine: ThisMachine;
+  store: SessionStore;
+  sessions: ActiveSessions;
+  subscriptions: Subscriptions;
+  visibility: LocalSessionVisibility;
+  jobs: Jobs;
+  terminals: Terminals;
+  log: Log;
 }
 
-/** Deletes a session in which nothing runs, and tells its windows and the hub. */
-export function deleteSession(
-  { machine, store, subscriptions, listing }: DaemonParts,
-  row: SessionRow,
-): void {
-  eraseSession(row.id, store, machine.paths);
-  subscriptions.publishDeletion(row);
-  listing.unshare(row.id);
+/** Deletes sessions when a person asks, and sessions and their files when their retention is over. */
+export class SessionDeleter {
+  constructor(private readonly deps: Dependencies) {}
+
+  /** Stops all that runs in a session, and then deletes it. */
+  async delete(row: SessionRow): Promise<void> {
+    const { sessions, jobs } = this.deps;
+    // A message that arrives during the wait starts another turn.
+    do {
+      await sessions.end(row.id, { status: "cancelled" });
+      await Promise.all([jobs.endSession(row.id), ...this.terminalsOf(row).map(({ pty }) => pty.end())]);
+    } while (sessions.find(row.id)?.turns.running);
+    this.erase(row);
+  }
+
+  /** Removes what is past its retention, every hour, until the signal aborts. */
+  async enforceRetention(signal: AbortSignal): Promise<void> {
+    for (await pause(FIRST_SWEEP_MS, signal); !signal.aborted; await pause(HOUR_MS, signal)) {
+      await this.sweep(signal).catch((error) => {
+        if (!signal.aborted) this.deps.log.error("Could not remove what is past its retention", error);
+      });
+    }
+  }
+
+  private async sweep(signal: AbortSignal): Promise<void> {
+    const { machine, store, log } = this.deps;
+    const { transcripts, saved_output, snapshots } = machine.config().retention;
+    const { sessionFiles, undo, undone, snapshots: copies } = machine.paths;
+    const daysAgo = (days: number) => Date.now() - days * DAY_MS;
+
+    // Files go first, since removing them takes no room on a disk that is full.
+    for (const folder of [undo, undone, copies])
+      await removeOlder(await pathsIn(folder), daysAgo(snapshots), signal);
+    for (const folder of await pathsIn(sessionFiles)) {
+      signal.throwIfAborted();
+      const outputs = (await pathsIn(folder)).filter((path) => path.endsWith(".log"));
+      await removeOlder(outputs, daysAgo(saved_output), signal);
+    }
+
+    const forgotten = Date.now() - LIMITS.commandMemoryMs;
+    await this.deleteIdle(store.idleSince("commands", forgotten), signal);
+    const chats = await this.deleteIdle(store.idleSince("chats", daysAgo(transcripts)), signal);
+    if (chats > 0) log.info(`Deleted the sessions that were idle for ${transcripts} days: ${chats}.`);
+    store.forgetReceiptsBefore(forgotten);
+  }
+
+  private async deleteIdle(idle: SessionRow[], signal: AbortSignal): Promise<number> {
+    const { store, jobs } = this.deps;
+    let deleted = 0;
+    for (const { id, head } of idle) {
+      await nextPass(undefined, { signal });
+      const row = store.find(id);
+      // Someone may have written to this session while the others were being deleted.
+      if (row?.head !== head || jobs.of(id).some((job) => job.running)) continue;
+      if (this.terminalsOf(row).length > 0) continue;
+      this.erase(row);
+      deleted++;
+    }
+    return deleted;
+  }
+
+  /** Deletes a session in which nothing runs, and tells its clients and the hub. */
+  private erase(row: SessionRow): void {
+    const { machine, store, subscriptions, visibility } = this.deps;
+    eraseSession(row.id, store, machine.paths);
+    subscriptions.publishDeletion(row);
+    visibility.unshare(row.id);
+  }
+
+  /** A chat's running terminals. A direct chat's passes to its successor, and a named one in its directory is no chat's. */
+  private terminalsOf(row: SessionRow): Terminal[] {
+    const { terminals, store } = this.deps;
+    const entries =
+      row.kind === "direct"
+        ? terminals
+            .ofChat(row.directory)
+            .filter(({ person, name }) => person === row.author && !name && !store.hasSuccessor(row))
+        : terminals.ofChat(row.id);
+    return entries.map(({ terminal }) => terminal);
+  }
+}
+
+async function removeOlder(paths: string[], time: number, signal: AbortSignal): Promise<void> {
+  for (const path of paths) {
+    signal.throwIfAborted();
+    const stats = await stat(path).catch(unlessGone);
+    if (stats && stats.mtimeMs < time) await rm(path, { recursive: true, force: true });
+  }
+}
+
+async function pathsIn(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch(unlessGone);
+  return names?.map((name) => join(folder, name)) ?? [];
+}
+
+/** A session can be deleted, files and all, in the middle of a sweep. */
+function unlessGone(error: unknown): undefined {
+  if (errorCode(error) !== "ENOENT" && errorCode(error) !== "ENOTDIR") throw error;
 }

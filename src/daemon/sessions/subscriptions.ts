@@ -3,32 +3,33 @@ import { FarhandError } from "../../base/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
-import { nextEvent } from "../next-event.ts";
-import type { Listing } from "./listing.ts";
-import type { Appended } from "./store.ts";
-import type { SessionRow } from "./summary.ts";
+import { nextEvent } from "../processes/next-event.ts";
+import type { SessionRow } from "../store/session-row.ts";
+import { isChat } from "../store/session-row.ts";
+import type { Appended } from "../store/store.ts";
+import type { LocalSessionVisibility } from "./visibility.ts";
 
-/** Who hears of new events: the local windows that asked, and the hub, which fans out to its own windows. */
+/** Who hears of new events: the local clients that asked, and the hub, which fans out to its own clients. */
 export class Subscriptions {
-  private readonly windows = new Map<Peer, Set<string>>();
+  private readonly clients = new Map<Peer, Set<string>>();
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private link?: { peer: Peer; workspace: string };
 
-  constructor(private readonly listing: Listing) {
-    listing.on("change", () => this.link?.peer.notify("mirror.changed", {}));
+  constructor(private readonly visibility: LocalSessionVisibility) {
+    visibility.on("change", () => this.link?.peer.notify("mirror.changed", {}));
   }
 
-  add(window: Peer, session: string): void {
-    const sessions = this.windows.get(window) ?? new Set();
-    if (!this.windows.has(window)) void window.closed.then(() => this.windows.delete(window));
+  add(client: Peer, session: string): void {
+    const sessions = this.clients.get(client) ?? new Set();
+    if (!this.clients.has(client)) void client.closed.then(() => this.clients.delete(client));
     if (sessions.size >= LIMITS.subscriptionsPerWindow && !sessions.has(session)) {
       throw new FarhandError("too_large", `A window can follow ${sessions.size} sessions at once.`);
     }
-    this.windows.set(window, sessions.add(session));
+    this.clients.set(client, sessions.add(session));
   }
 
-  remove(window: Peer, session: string): void {
-    this.windows.get(window)?.delete(session);
+  remove(client: Peer, session: string): void {
+    this.clients.get(client)?.delete(session);
   }
 
   setLink(peer: Peer, workspace: string): void {
@@ -36,7 +37,7 @@ export class Subscriptions {
   }
 
   /** Resolves when the session's log or output next grows, or after this long. */
-  change(session: string, ms: number): Promise<void> {
+  nextChange(session: string, ms: number): Promise<void> {
     return nextEvent(this.changes, session, ms);
   }
 
@@ -46,14 +47,14 @@ export class Subscriptions {
 
   publish({ row, after, events }: Appended): void {
     this.wake(row.id);
-    // What is said just after the config stops covering a session must not slip out.
-    if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.listing.refresh();
+    // The config is read afresh, so that nothing reaches the hub just after it has stopped covering the session.
+    if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.visibility.refresh();
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
     for (const peer of this.audience(row)) peer.notify("session.events", span);
     const aboutCards = events.some(({ type }) => type === "card" || type === "card_end");
-    if (aboutCards && (row.workspace !== null || this.listing.audienceOf(row)))
+    if (aboutCards && (row.workspace !== null || this.visibility.audienceOf(row)))
       this.link?.peer.notify("cards.changed", {});
-    if (after === 0 && this.listing.audienceOf(row)) this.link?.peer.notify("mirror.changed", {});
+    if (after === 0 && this.visibility.audienceOf(row)) this.link?.peer.notify("mirror.changed", {});
   }
 
   publishDeletion(row: SessionRow): void {
@@ -61,10 +62,10 @@ export class Subscriptions {
   }
 
   private *audience(row: SessionRow): Iterable<Peer> {
-    const { id, workspace, kind } = row;
-    const mirrored = (this.link?.workspace === workspace && kind !== "exec") || this.listing.audienceOf(row);
+    const mirrored =
+      (this.link?.workspace === row.workspace && isChat(row)) || this.visibility.audienceOf(row);
     if (this.link && mirrored) yield this.link.peer;
-    for (const [window, sessions] of this.windows) if (sessions.has(id)) yield window;
+    for (const [client, sessions] of this.clients) if (sessions.has(row.id)) yield client;
   }
 }
 

@@ -2,20 +2,39 @@ import { setMaxListeners } from "node:events";
 import type { Ending } from "../../agent/ending.ts";
 import type { Deadlines } from "../../base/deadlines.ts";
 import { type Failure, FarhandError, isKind, toFailure } from "../../base/errors.ts";
-import type { Person } from "../../base/ids.ts";
-import type { ContentPart, EventOf, MessageTerms, NewEvent } from "../../protocol/events.ts";
+import type { ContentPart, EventOf, LoggedEvent, MessageTerms, NewEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
-import type { SessionLog } from "./log.ts";
-import type { Receipt } from "./store.ts";
+import { EMPTY_TRANSCRIPT, fold } from "../../protocol/transcript.ts";
+import type { Principal } from "../auth/principal.ts";
+import { actingPrincipal } from "../auth/principal.ts";
+import type { SessionLog } from "../store/log.ts";
+import type { Receipt } from "../store/store.ts";
 
-export interface Message {
+/**
+ * A power cut can lose the last deltas after a client has seen them.
+ * Leaving their numbers unused keeps that client from taking new events for ones it has.
+ */
+const UNSYNCED_DELTAS = 1_000_000;
+
+const DEADLINE_LOST: Failure = {
+  kind: "timeout",
+  message: "The daemon restarted while this message waited, and its caller's deadline is not known.",
+};
+
+export interface Message extends Pick<MessageTerms, "exec" | "builtIn" | "join" | "mode" | "timeout"> {
   id: string;
   text: string;
-  author: Person;
-  terms: MessageTerms;
-  /** What its turn reaches other machines with. Held in memory only. */
-  reach?: { key: string } | { grant: string };
+  /** Who sent it. */
+  principal: Principal;
+}
+
+export type EngineName = "agent" | "command" | "builtIn";
+
+/** Which engine runs a message's turn. `/review` is a prompt, so the agent runs it. */
+export function engineOf({ text, exec, builtIn }: Message): EngineName {
+  if (exec || typedCommand(text) !== undefined) return "command";
+  return builtIn && builtIn.name !== "review" ? "builtIn" : "agent";
 }
 
 /** What the machine made of a message when it arrived. */
@@ -24,29 +43,35 @@ export type Expansion = Pick<EventOf<"message">, "attachments" | "mentions"> & {
 export interface RunningTurn {
   message: Message;
   signal: AbortSignal;
-  /** The messages that have joined the turn so far. */
-  joined: Message[];
+  /** Whom the turn acts for at this moment, which can change when someone joins it. */
+  principal(): Principal;
+  /** Moves the queued messages that asked to join into this turn. */
   takeQueued(): void;
 }
 
-export interface TurnHooks {
-  /** The mode that a message's turn would run in. Throws if the machine won't run it. */
-  admit(message: Message): Pick<EventOf<"turn">, "mode" | "lowered" | "once">;
+/** The mode that a turn starts in. */
+export type TurnStart = Pick<EventOf<"turn">, "mode" | "lowered" | "once">;
+
+interface TurnHooks {
+  /** Throws if the machine won't run the message. */
+  admit(message: Message): TurnStart;
   run(turn: RunningTurn): Promise<void>;
   /** Nothing is running or queued any more. With an error, the log failed and work was left unfinished in it. */
   onIdle(error?: unknown): void;
 }
 
+interface CurrentTurn {
+  id: string;
+  stop: AbortController;
+  joined: Principal[];
+  leases: Set<string>;
+  ending?: Ending;
+}
+
 /** Runs a session's messages one turn at a time, in the order that they were accepted. */
 export class TurnQueue {
   private queue: Message[] = [];
-  private current?: {
-    id: string;
-    stop: AbortController;
-    joined: Message[];
-    leases: Set<string>;
-    ending?: Ending;
-  };
+  private current?: CurrentTurn;
   private draining?: Promise<void>;
   /** The queue is from before a restart, and waits to hear whether its leases still hold. */
   private held = false;
@@ -66,43 +91,43 @@ export class TurnQueue {
     return this.draining !== undefined;
   }
 
-  get queued(): readonly Message[] {
-    return this.queue;
+  /** The leases that the queued messages wait under. */
+  get queuedLeases(): (string | undefined)[] {
+    return this.queue.flatMap(({ principal }) => [principal.lease, principal.share]);
   }
 
-  /** Those of everyone who has written into the running turn. */
+  /** The leases of everyone who has written into the running turn. */
   get leases(): Iterable<string> {
     return this.current?.leases ?? [];
   }
 
   /** Stores a message, and starts its turn in the same transaction if none is running. Gives its `seq`. */
-  accept(message: Message, receipt: Receipt, { content, ...listed }: Expansion = {}): number {
+  accept(message: Message, receipt: Receipt, expansion: Expansion = {}): number {
     if (this.queue.length >= LIMITS.queuedMessages) {
       throw new FarhandError(
         "too_large",
         `${this.queue.length} messages are already waiting in this session.`,
       );
     }
-    const { terms, reach: _secret, ...shown } = message;
     const start: NewEvent = { type: "turn", id: message.id, ...this.hooks.admit(message) };
     const startsNow = this.idle && !this.closed;
-    const accepted: NewEvent = { type: "message", ...shown, ...listed, machineOnly: { terms, content } };
+    const accepted = toEvent(message, expansion);
     const [stored] = this.log.append(startsNow ? [accepted, start] : [accepted], { receipt });
-    this.startClock(message);
+    this.startDeadline(message);
     if (startsNow) this.draining = this.drain(message);
     else this.queue.push(message);
     return stored?.seq ?? 0;
   }
 
-  /** Takes up messages that were queued when the daemon last stopped. Unless leases are `checked`, any makes them wait. */
-  resume(messages: Message[], { checked }: { checked: boolean }): void {
-    this.queue = messages;
-    for (const { id, terms } of messages) {
-      const reason =
-        "The daemon restarted while this message waited, and its caller's deadline is not known.";
-      if (terms.timeout) this.withdraw(id, { kind: "timeout", message: reason });
-    }
-    this.held = !checked && this.hasLeases();
+  /**
+   * Closes the turn that a crash or a full disk left open, and takes up the messages that were still waiting.
+   * If any of them has a lease, they all wait for `release()`, unless the hub has been asked about leases already.
+   */
+  recover({ leasesChecked, error }: { leasesChecked: boolean; error?: Failure }): void {
+    this.log.endTurn({ status: "interrupted", error }, { skip: UNSYNCED_DELTAS });
+    this.queue = queuedIn(this.log.history());
+    for (const { id, timeout } of this.queue) if (timeout) this.withdraw(id, DEADLINE_LOST);
+    this.held = !leasesChecked && this.hasLeases();
     if (!this.held) this.start();
   }
 
@@ -140,9 +165,9 @@ export class TurnQueue {
     if (lease !== undefined) this.current?.leases.add(lease);
   }
 
-  /** Someone has put words into the running turn by other means than a message, so their authority bounds it too. */
-  addWriter(author: Person, terms: MessageTerms): void {
-    this.current?.joined.push({ id: "", text: "", author, terms });
+  /** Bounds the running turn by the authority of someone who put words into it through a card. They delegate nothing. */
+  addWriter(principal: Principal): void {
+    this.current?.joined.push({ ...principal, delegation: undefined });
   }
 
   stopCurrent(ending: Ending): void {
@@ -161,7 +186,7 @@ export class TurnQueue {
   }
 
   private hasLeases(): boolean {
-    return this.queue.some(({ terms }) => terms.lease !== undefined);
+    return this.queue.some(({ principal }) => principal.lease !== undefined);
   }
 
   private start(): void {
@@ -185,7 +210,7 @@ export class TurnQueue {
 
   private startNext(): Message | undefined {
     for (let message = this.queue[0]; message && !this.closed; message = this.queue[0]) {
-      let admitted: ReturnType<TurnHooks["admit"]>;
+      let admitted: TurnStart;
       try {
         admitted = this.hooks.admit(message);
       } catch (error) {
@@ -199,20 +224,20 @@ export class TurnQueue {
   }
 
   private async runTurn(message: Message): Promise<void> {
-    const current: typeof this.current = {
+    const current: CurrentTurn = {
       id: message.id,
       stop: new AbortController(),
       joined: [],
       leases: new Set(),
     };
     this.current = current;
-    this.addLease(message.terms.lease);
+    this.addLease(message.principal.lease);
     const { signal } = current.stop;
-    // Every parallel tool call listens.
+    // Every parallel tool call listens to the signal.
     setMaxListeners(0, signal);
-    const { joined } = current;
+    const principal = () => actingPrincipal(message.principal, current.joined);
     try {
-      await this.hooks.run({ message, signal, joined, takeQueued: () => joined.push(...this.join()) });
+      await this.hooks.run({ message, signal, principal, takeQueued: () => this.join(current) });
       current.ending ??= { status: "ok" };
     } catch (error) {
       // A call's result may be what could not be stored, and its outcome must then read as unknown.
@@ -225,16 +250,15 @@ export class TurnQueue {
   }
 
   /** Only the front of the queue joins, so that no message overtakes another. */
-  private join(): Message[] {
-    const waits = this.queue.findIndex(
-      ({ text, terms }) =>
-        !terms.join || terms.mode || terms.timeout || terms.builtIn || typedCommand(text) !== undefined,
-    );
+  private join({ joined }: CurrentTurn): void {
+    const waits = this.queue.findIndex((message) => !mayJoin(message));
     const joining = waits === -1 ? this.queue : this.queue.slice(0, waits);
     if (joining.length > 0) this.log.append(joining.map(({ id }) => ({ type: "joined", id })));
     this.queue = this.queue.slice(joining.length);
-    for (const { terms } of joining) this.addLease(terms.lease);
-    return joining;
+    for (const { principal } of joining) {
+      joined.push(principal);
+      this.addLease(principal.lease);
+    }
   }
 
   private withdraw(id: string, reason: Failure): void {
@@ -244,7 +268,7 @@ export class TurnQueue {
     this.deadlines.delete(id);
   }
 
-  private startClock({ id, terms: { timeout, exec } }: Message): void {
+  private startDeadline({ id, timeout, exec }: Message): void {
     if (!timeout) return;
     const error: Failure = {
       kind: "timeout",
@@ -252,4 +276,26 @@ export class TurnQueue {
     };
     this.deadlines.set(id, timeout * 1000, () => this.cancel(id, { status: "error", error }));
   }
+}
+
+/** A message with a mode, a deadline or a command of its own needs a turn of its own. */
+function mayJoin(message: Message): boolean {
+  const { join, mode, timeout, builtIn } = message;
+  return !!join && !mode && !timeout && !builtIn && engineOf(message) === "agent";
+}
+
+/** A message as it is stored: with what it takes to run it after a restart, and without its delegation. */
+function toEvent({ id, text, principal, ...options }: Message, { content, ...listed }: Expansion): NewEvent {
+  const { person: author, role, approver, via, lease, share } = principal;
+  const terms = { ...options, role, approver, via, lease, share };
+  return { type: "message", id, text, author, ...listed, machineOnly: { terms, content } };
+}
+
+function queuedIn(history: readonly LoggedEvent[]): Message[] {
+  return fold(EMPTY_TRANSCRIPT, history).queue.flatMap(({ seq, id, text, author }) => {
+    const terms = history.findLast((event) => event.seq === seq)?.machineOnly?.terms;
+    if (!terms) return [];
+    const { role, approver, via, lease, share, ...options } = terms;
+    return { id, text, ...options, principal: { person: author, role, approver, via, lease, share } };
+  });
 }

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { Paths } from "../../../config/paths.ts";
 import { readJson, writeJson } from "../../../platform/files.ts";
 import { sha256 } from "../../../platform/hashes.ts";
-import { Folder, type Found, isSame, Version, versionOf } from "./versions.ts";
+import { type FileState, Folder, isSame, Version, versionOf } from "./versions.ts";
 
 const TURNS_KEPT = 20;
 const [TURNS, UNDER_WAY] = ["turns.json", "under-way.json"];
@@ -64,7 +64,7 @@ export class UndoJournal {
   }
 
   /** Keeps a file's content, and gives its version. The next `begin` or `write` must name it. */
-  keep(found: Found | undefined): Version {
+  keep(found: FileState | undefined): Version {
     const version = versionOf(found);
     const path = join(this.folder, version?.hash ?? "");
     if (!found?.content || existsSync(path)) return version;
@@ -113,7 +113,12 @@ export class UndoJournal {
       const first = merged.get(change.path);
       merged.set(change.path, first ? combine(first, change) : change);
     }
-    const whole = { turn, title, changes: [...merged.values()].filter(lasts), gap: gap ?? earlier?.gap };
+    const whole = {
+      turn,
+      title,
+      changes: [...merged.values()].filter(isWorthKeeping),
+      gap: gap ?? earlier?.gap,
+    };
     if (whole.changes.length > 0 || whole.gap) undo.push(whole);
     // A log that grew meanwhile is no reason to give up /redo.
     const sawOnlyUntracked = !gap && changes.every(({ untracked }) => untracked);
@@ -124,8 +129,8 @@ export class UndoJournal {
 /** A file keeps the version that it had before the turn first changed it. */
 function combine(first: Change, next: Change): Change {
   const unbroken = isSame(first.after, next.before);
-  const meddled = unbroken || first.ongoing ? undefined : "something else changed it during the turn";
-  const obstacle = first.obstacle ?? next.obstacle ?? meddled;
+  const changedByOthers = unbroken || first.ongoing ? undefined : "something else changed it during the turn";
+  const obstacle = first.obstacle ?? next.obstacle ?? changedByOthers;
   const displaced = next.before?.hash && (!unbroken || first.obstacle || first.inferred) ? [next.before] : [];
   const between = [...(first.between ?? []), ...displaced];
   return {
@@ -140,6 +145,6 @@ function combine(first: Change, next: Change): Change {
   };
 }
 
-function lasts({ before, after, obstacle, ongoing, between }: Change): boolean {
+function isWorthKeeping({ before, after, obstacle, ongoing, between }: Change): boolean {
   return Boolean(ongoing || between || (obstacle && (before || after))) || !isSame(before, after);
 }

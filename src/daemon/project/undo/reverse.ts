@@ -1,24 +1,30 @@
 import {
   chmodSync,
+  closeSync,
   constants,
+  copyFileSync,
+  fsyncSync,
   lchownSync,
   mkdirSync,
+  openSync,
   readdirSync,
   rmdirSync,
   rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { FarhandError, messageOf } from "../../../base/errors.ts";
+import { randomId } from "../../../base/ids.ts";
+import type { Paths } from "../../../config/paths.ts";
 import { realPath } from "../../../platform/files.ts";
+import { isUnder } from "../../../policy/paths.ts";
 import { applyChange } from "../../../tools/files/change.ts";
 import { shortName } from "../../../tools/files/path.ts";
 import type { PathGate } from "../../gate/path-gate.ts";
 import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
-import { KeptFiles } from "./kept-files.ts";
-import { type Folder, type Found, isSame, look, type Version, versionOf } from "./versions.ts";
+import { type FileState, type Folder, isSame, readState, type Version, versionOf } from "./versions.ts";
 
 const LISTED = 50;
 
@@ -31,7 +37,7 @@ interface Move {
   to: Version;
 }
 
-export interface Reversal {
+interface Reversal {
   report: string;
   /** Present if anything that the turn changed is not, or may not be, as it was. */
   failure?: FarhandError;
@@ -93,12 +99,12 @@ class Reverser {
         ? { change, from: change.after, to: change.before }
         : { change, from: change.before, to: change.after },
     );
-    this.lost = moves.find((move) => move.change.obstacle && takesAway(move))?.change.path;
+    this.lost = moves.find((move) => move.change.obstacle && lostContent(move))?.change.path;
     for (const move of inOrder(moves)) {
-      // Each file is synced to the disk, and a turn can have changed thousands.
+      // Other work runs between files, since each is synced to the disk and a turn can have changed thousands.
       await nextPass();
       const { path, untracked } = move.change;
-      if (untracked && !takesAway(move)) this.lists["Changed, and not tracked"].push(this.nameOf(path));
+      if (untracked && !lostContent(move)) this.lists["Changed, and not tracked"].push(this.nameOf(path));
       else this.attempt(move);
     }
   }
@@ -144,10 +150,10 @@ class Reverser {
     } catch (error) {
       this.lists["Left alone"].push(`${name}: ${messageOf(error)}`);
       this.failed = true;
-      if (takesAway(move)) this.lost ??= change.path;
+      if (lostContent(move)) this.lost ??= change.path;
       unused = [to, ...unused];
     }
-    this.handOver(change, unused);
+    this.setAside(change, unused);
   }
 
   /** False: there was nothing to do. Throws, with the reason, if the file is left as it is. */
@@ -155,7 +161,7 @@ class Reverser {
     const { path, folders, obstacle, ongoing } = change;
     if (obstacle) throw new Error(obstacle);
     if (realPath(dirname(path)) !== dirname(path)) throw new Error("its directory has become a link");
-    const now = look(path);
+    const now = readState(path);
     const current = versionOf(now);
     if (isSame(current, to)) return false;
     if (!isSame(current, from) && !(ongoing && now?.content)) throw new Error("it has changed since");
@@ -173,8 +179,8 @@ class Reverser {
     return true;
   }
 
-  /** These versions are about to leave the journal, which may have their only copy. */
-  private handOver(change: Change, versions: Version[]): void {
+  /** Keeps versions for the person, since they are about to leave the journal, which may have their only copy. */
+  private setAside(change: Change, versions: Version[]): void {
     try {
       const contents = versions.flatMap((version) => this.journal.contentOf(version) ?? []);
       for (const [index, content] of contents.entries())
@@ -191,7 +197,7 @@ class Reverser {
 }
 
 /** Whether the change that a move would reverse deleted a file, or shortened one of which there is no copy. */
-function takesAway({ from, to }: Move): boolean {
+function lostContent({ from, to }: Move): boolean {
   if (!to || !from) return Boolean(to);
   return !to.hash && (to.size ?? 0) > (from.size ?? 0);
 }
@@ -211,7 +217,7 @@ function list(label: string, names: string[]): string[] {
   return [`${label}:`, ...[...names.toSorted().slice(0, LISTED), ...more].map((name) => `  ${name}`)];
 }
 
-/** One that was private must not come back open to all. */
+/** Makes a folder with its old owner and mode, so that a private one doesn't come back open to all. */
 function makeFolder({ path, mode, uid, gid }: Folder): void {
   if (!mkdirSync(path, { recursive: true })) return;
   if (process.getuid?.() === 0) lchownSync(path, uid, gid);
@@ -221,7 +227,7 @@ function makeFolder({ path, mode, uid, gid }: Folder): void {
 function write(
   path: string,
   folders: Folder[],
-  now: Found | undefined,
+  now: FileState | undefined,
   { mode, uid, gid }: NonNullable<Version>,
   content: Buffer,
 ): void {
@@ -236,11 +242,53 @@ function write(
     else writeFileSync(path, content, { flag: "wx", mode: 0o600, flush: true });
   }
   if (process.getuid?.() === 0) lchownSync(path, uid, gid);
-  if (!link && look(path)?.stats.mode !== mode) chmodSync(path, mode & ~constants.S_IFMT);
+  if (!link && readState(path)?.stats.mode !== mode) chmodSync(path, mode & ~constants.S_IFMT);
 }
 
 /** The directories that were made for a file go with it, once they are empty. */
 function remove(path: string, folders: Folder[]): void {
   rmSync(path);
   for (const folder of folders) if (readdirSync(folder.path).length === 0) rmdirSync(folder.path);
+}
+
+/**
+ * Plain files that one /undo or /redo sets aside for a person, each under its own full path. They outlast the
+ * journal and the chat, and only retention removes them. A link is kept as a file that holds its target.
+ */
+class KeptFiles {
+  private readonly paths: string[] = [];
+
+  private constructor(private readonly folder: string) {}
+
+  /** `replaced` is for what is removed or overwritten, and `unrestored` for versions that are not put back. */
+  static open({ undone }: Paths): Record<"replaced" | "unrestored", KeptFiles> {
+    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+    const top = join(undone, `${time}-${randomId().slice(0, 6)}`);
+    return {
+      replaced: new KeptFiles(join(top, "replaced")),
+      unrestored: new KeptFiles(join(top, "unrestored")),
+    };
+  }
+
+  /** With no `content`, the file itself is copied. The copy is on the disk when this returns. */
+  add(path: string, content: Buffer | undefined): void {
+    const copy = join(this.folder, path);
+    mkdirSync(dirname(copy), { recursive: true, mode: 0o700 });
+    if (content) writeFileSync(copy, content, { flag: "wx" });
+    else copyFileSync(path, copy, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    chmodSync(copy, 0o600);
+    const file = openSync(copy, "r");
+    try {
+      fsyncSync(file);
+    } finally {
+      closeSync(file);
+    }
+    this.paths.push(path);
+  }
+
+  /** The folder that stands for `directory`, or for `/` if any file was outside it. Undefined: nothing was kept. */
+  location(directory: string): string | undefined {
+    if (this.paths.length === 0) return undefined;
+    return this.paths.every((path) => isUnder(path, directory)) ? join(this.folder, directory) : this.folder;
+  }
 }

@@ -17,7 +17,15 @@ import { sha256 } from "../../../platform/hashes.ts";
 import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
-import { capture, type Folder, type Found, foldersAbove, isSame, statsOf, versionOf } from "./versions.ts";
+import {
+  type FileState,
+  type Folder,
+  foldersAbove,
+  isSame,
+  readUnlessSecret,
+  statsOf,
+  versionOf,
+} from "./versions.ts";
 
 const MAX_ENTRIES = 20_000;
 const MAX_BYTES = 200_000_000;
@@ -27,8 +35,8 @@ const TICK_MS = 2_000;
 
 export interface Difference {
   path: string;
-  before?: Found;
-  after?: Found;
+  before?: FileState;
+  after?: FileState;
   folders: Folder[];
   obstacle?: string;
 }
@@ -119,7 +127,7 @@ export class Snapshot {
       folder === this.directory || now.has(`${folder}/`) ? undefined : this.folders.get(folder);
     for (const path of suspects) {
       // A path that isn't listed can still lead to a file, through a link that took its directory's place.
-      const [before, after] = [this.before(path), now.has(path) ? capture(path) : undefined];
+      const [before, after] = [this.before(path), now.has(path) ? readUnlessSecret(path) : undefined];
       if (isSame(versionOf(before), versionOf(after)) && (!before || before.content)) continue;
       const born = after?.stats.birthtimeMs || this.taken;
       // Removing it would lose the only copy, since the place that it came from is not put back.
@@ -129,10 +137,10 @@ export class Snapshot {
     }
   }
 
-  private before(path: string): Found | undefined {
+  private before(path: string): FileState | undefined {
     const known = this.files.get(path);
     if (!known || known.content || holdsCredentials(path)) return known;
-    const copy = join(this.copies, identityOf(known.stats));
+    const copy = join(this.copies, copyName(known.stats));
     return { stats: known.stats, content: existsSync(copy) ? readFileSync(copy) : undefined };
   }
 
@@ -165,9 +173,9 @@ export class Snapshot {
     const unused = new Set(held);
     await eachOf(this.files, ([path, known]) => {
       if (holdsCredentials(path)) return;
-      const stamp = identityOf(known.stats);
+      const stamp = copyName(known.stats);
       unused.delete(stamp);
-      const content = held.has(stamp) ? undefined : capture(path)?.content;
+      const content = held.has(stamp) ? undefined : readUnlessSecret(path)?.content;
       if (content && known.stats.ctimeMs > this.taken - TICK_MS) known.content = content;
       else if (content) {
         writeFileSync(join(this.copies, "staged"), content, { mode: 0o600 });
@@ -183,11 +191,11 @@ export function copiesFolder(directory: string, { snapshots }: Paths): string {
   return join(snapshots, sha256(directory).slice(0, 32));
 }
 
-export function sizeInStamp(stamp: string): number {
+export function sizeOfCopy(stamp: string): number {
   return Number(stamp.split("-")[1] ?? 0);
 }
 
-function identityOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
+function copyName({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino}-${size}-${mtimeMs}-${ctimeMs}`;
 }
 

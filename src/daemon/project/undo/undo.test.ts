@@ -6,37 +6,49 @@ import { expect, test } from "vitest";
 import { scratch, writeFiles } from "../../../../test/support/scratch.ts";
 import { farhandPaths } from "../../../config/paths.ts";
 import { AuditLog } from "../../audit/log.ts";
+import { localPrincipal } from "../../auth/principal.ts";
 import { PathGate } from "../../gate/path-gate.ts";
-import { thisMachine } from "../../machine.ts";
+import { thisMachine } from "../../machine/machine.ts";
+import { ChangeRecorder } from "./recorder.ts";
 import { reverse } from "./reverse.ts";
-import { ChangeWatch } from "./watch.ts";
 
 const NO_JOBS = { of: () => [] };
 
-async function newMachine(roomBytes = undefined) {
+async function newMachine(quotaBytes = undefined) {
   const machine = await thisMachine(farhandPaths({ FARHAND_HOME: scratch() }));
   const errors = [];
-  const watch = new ChangeWatch(machine, { error: (...said) => errors.push(said) }, roomBytes);
+  const recorder = new ChangeRecorder(
+    machine,
+    NO_JOBS,
+    { error: (...said) => errors.push(said) },
+    quotaBytes,
+  );
   const audit = new AuditLog(machine.paths.audit, machine.masker);
   let count = 0;
 
-  /** A chat in a new directory. Its calls are functions, which the real watch and gate surround. */
+  /** A chat in a new directory. Its calls are functions, which the real recorder and gate surround. */
   function newChat(files) {
     const [directory, session] = [scratch(files), `session-${++count}`];
     const at = (name) => join(directory, name);
     const context = { session, directory, mode: "edit", signal: new AbortController().signal, resolve: at };
-    const situation = { role: "local", approver: true, mode: "edit", directory, ownFiles: "/nowhere" };
-    const gate = () => new PathGate(machine, situation, { person: { id: "me", name: "me" }, session }, audit);
+    const place = { mode: "edit", directory, ownFiles: "/nowhere" };
+    const gate = () => new PathGate(machine, audit, localPrincipal("me"), place, session);
     function turn(text) {
       const call = (effect, run) =>
-        watch.watching({ effects: () => [effect], run }, { id: text, text }, NO_JOBS).run({}, context);
+        recorder.recording({ effects: () => [effect], run }, { id: text, text }).run({}, context);
       return {
         write: (path, content) =>
           call({ kind: "write", path }, () => writeFiles(directory, { [path]: content })),
         command: (run) => call({ kind: "command", command: "./script" }, run),
       };
     }
-    return { directory, session, at, turn, reverse: (way) => reverse(way, watch.journalOf(session), gate()) };
+    return {
+      directory,
+      session,
+      at,
+      turn,
+      reverse: (way) => reverse(way, recorder.journalOf(session), gate()),
+    };
   }
   return { paths: machine.paths, errors, newChat };
 }
@@ -160,7 +172,7 @@ test("snapshots and journals stay within their room, and the latest turn can sti
   expect(fs.readFileSync(last.at("data"), "utf8")).toBe("e".repeat(100_000));
 });
 
-/** Puts a file in a folder's place, so that nothing can be stored there. Gives the function that mends it. */
+/** Puts a file in a folder's place, so that nothing can be stored there. Gives the function that undoes it. */
 function block(folder) {
   fs.mkdirSync(folder, { recursive: true });
   fs.renameSync(folder, `${folder}.away`);
@@ -175,11 +187,11 @@ test("while the journal can't be written, no write is made in edit mode, and a c
   const { paths, newChat } = await newMachine();
   const chat = newChat({ a: "old" });
   await chat.turn("earlier").write("b", "new");
-  const mend = block(paths.undo);
+  const unblock = block(paths.undo);
   const turn = chat.turn("unrecorded");
   await expect(turn.write("a", "new")).rejects.toThrow("Nothing was changed: no copy could be kept");
   await turn.command(() => fs.writeFileSync(chat.at("c"), "new"));
-  mend();
+  unblock();
   expect((await chat.reverse("undo")).report).toMatch(/^Could not undo .*"unrecorded".*not recorded/s);
   expect(["a", "b"].map((name) => fs.readFileSync(chat.at(name), "utf8"))).toEqual(["old", "new"]);
 });
@@ -188,12 +200,12 @@ test("an undo that can't keep what it would overwrite changes nothing, and can b
   const { paths, newChat } = await newMachine();
   const chat = newChat({ a: "old" });
   await chat.turn("change").write("a", "new");
-  const mend = block(paths.undone);
+  const unblock = block(paths.undone);
   expect([(await chat.reverse("undo")).failure?.kind, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
     "conflict",
     "new",
   ]);
-  mend();
+  unblock();
   expect([(await chat.reverse("undo")).failure, fs.readFileSync(chat.at("a"), "utf8")]).toEqual([
     undefined,
     "old",

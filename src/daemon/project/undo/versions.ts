@@ -24,7 +24,7 @@ export const Folder = z.object({ path: z.string(), mode: z.int(), uid: z.int(), 
 export type Folder = z.infer<typeof Folder>;
 
 /** A file as it is now. `content` is absent for one that is too large or that can't be read, and for a directory. */
-export interface Found {
+export interface FileState {
   stats: Stats;
   content?: Buffer;
 }
@@ -38,7 +38,7 @@ export function statsOf(path: string): Stats | undefined {
   }
 }
 
-export function look(path: string): Found | undefined {
+export function readState(path: string): FileState | undefined {
   const stats = statsOf(path);
   if (!stats) return undefined;
   try {
@@ -53,15 +53,15 @@ export function look(path: string): Found | undefined {
   }
 }
 
-/** As `look`, but it reads nothing. */
-export function glance(path: string): Found | undefined {
+/** As `readState`, without the content. */
+export function statOnly(path: string): FileState | undefined {
   const stats = statsOf(path);
   return stats && { stats };
 }
 
-/** As `look`, for content that may be stored. A file of credentials is never copied, or even hashed. */
-export function capture(path: string): Found | undefined {
-  return holdsCredentials(path) ? glance(path) : look(path);
+/** As `readState`, for content that may be stored. A file of credentials is never copied, or even hashed. */
+export function readUnlessSecret(path: string): FileState | undefined {
+  return holdsCredentials(path) ? statOnly(path) : readState(path);
 }
 
 /** The directories above a path, for as long as `only` gives one. */
@@ -72,7 +72,7 @@ export function foldersAbove(path: string, only: (folder: string) => Stats | und
   return [{ path: parent, mode: stats.mode, uid: stats.uid, gid: stats.gid }, ...foldersAbove(parent, only)];
 }
 
-export function versionOf(found: Found | undefined): Version {
+export function versionOf(found: FileState | undefined): Version {
   if (!found) return null;
   const { stats, content } = found;
   const owned = { mode: stats.mode, uid: stats.uid, gid: stats.gid };

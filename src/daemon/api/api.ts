@@ -1,0 +1,68 @@
+import { FarhandError } from "../../base/errors.ts";
+import { TokenBucket } from "../../base/token-bucket.ts";
+import type { Call } from "../../protocol/frames.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { dispatch, type Handlers, type MACHINE_METHODS, machineAccess } from "../../protocol/methods.ts";
+import type { PasswordLock } from "../auth/password.ts";
+import type { LocalPrincipal, Principal } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+
+/** The machine API, which is the same for the Unix socket and the link. */
+export type MachineApi = (call: Call, principal: Principal) => Promise<unknown>;
+
+/** The handlers of some machine methods. */
+export type Methods<Name extends MachineMethod, Caller = Principal> = Pick<
+  Handlers<typeof MACHINE_METHODS, Caller>,
+  Name
+>;
+
+export type MachineMethod = keyof typeof MACHINE_METHODS;
+
+/** The methods whose access is `localOnly`. */
+export type LocalMethod = "audit.editing" | "session.share" | "session.publish";
+
+/** Applies the machine's part of each method's access rule, and then hands the call to its handler. */
+export function machineApi(
+  methods: Methods<Exclude<MachineMethod, LocalMethod>>,
+  localMethods: Methods<LocalMethod, LocalPrincipal>,
+  { machine, password }: { machine: ThisMachine; password: PasswordLock },
+): MachineApi {
+  const throttle = new Throttle(machine);
+  return async (call, principal) => {
+    const { needsPassword, throttled, localOnly } = machineAccess(call.method);
+    const { person, client } = principal;
+    if (needsPassword && !client) password.require(person.id);
+    const answer = () => {
+      if (!localOnly) return dispatch(methods, call, principal);
+      if (!client) throw new FarhandError("denied", localOnly);
+      return dispatch(localMethods, call, { ...principal, client });
+    };
+    return throttled ? throttle.run(person.id, answer) : answer();
+  };
+}
+
+/** Bounds each person's calls, so that one runaway script leaves the machine to the others. */
+class Throttle {
+  private readonly people = new Map<string, { rate: TokenBucket; unanswered: number }>();
+
+  constructor(private readonly machine: ThisMachine) {}
+
+  async run<T>(person: string, call: () => Promise<T>): Promise<T> {
+    const use = this.people.get(person) ?? { rate: new TokenBucket(LIMITS.machineCalls), unanswered: 0 };
+    this.people.set(person, use);
+    if (use.unanswered >= LIMITS.unansweredCalls)
+      this.refuse(`has ${use.unanswered} of your calls waiting for an answer`);
+    if (!use.rate.take())
+      this.refuse(`takes ${LIMITS.machineCalls.perSecond} calls a second from one person`);
+    use.unanswered++;
+    try {
+      return await call();
+    } finally {
+      use.unanswered--;
+    }
+  }
+
+  private refuse(why: string): never {
+    throw new FarhandError("rate_limited", `${this.machine.hostname()} ${why}. Try again in a second.`);
+  }
+}

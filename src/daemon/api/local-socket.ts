@@ -1,0 +1,104 @@
+import { once } from "node:events";
+import { chmodSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import { WebSocketServer } from "ws";
+import { FarhandError } from "../../base/errors.ts";
+import { accountName } from "../../platform/system.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import { Peer } from "../../protocol/peer.ts";
+import type { RuleChanges } from "../audit/rule-changes.ts";
+import type { LocalPrincipal } from "../auth/principal.ts";
+import { localPrincipal } from "../auth/principal.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import type { LocalSessionVisibility } from "../sessions/visibility.ts";
+import type { LocalMethod, MachineApi, Methods } from "./api.ts";
+import type { SessionAccess } from "./session-access.ts";
+
+/** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
+const MAX_SOCKET_PATH_BYTES = 103;
+
+/** Serves the machine API to this account's own clients. The caller holds the home's lock. */
+export async function listenLocally(
+  path: string,
+  api: MachineApi,
+): Promise<{ clients(): number; refuseNew(): void; close(): void }> {
+  if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
+    const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
+    throw new FarhandError("config", message);
+  }
+  const account = accountName();
+  const server = createServer();
+  rmSync(path, { force: true });
+  await once(server.listen(path), "listening");
+  chmodSync(path, 0o600);
+
+  const sockets = new WebSocketServer({ server, maxPayload: LIMITS.frameBytes });
+  sockets.on("connection", (socket) => {
+    new Peer(socket, {
+      role: "acceptor",
+      onHello() {
+        if (sockets.clients.size <= LIMITS.localWindows) return;
+        const message = `This machine's daemon has ${LIMITS.localWindows} windows open. Close one.`;
+        throw new FarhandError("too_large", message);
+      },
+      onCall: (call, client) => api(call, localPrincipal(account, client)),
+    });
+  });
+  return {
+    clients: () => sockets.clients.size,
+    refuseNew() {
+      server.on("connection", (connection) => connection.destroy());
+      // This closes only the connections that are still in their handshake.
+      server.closeAllConnections();
+    },
+    close() {
+      for (const socket of sockets.clients) socket.terminate();
+      server.close();
+    },
+  };
+}
+
+interface Dependencies {
+  machine: ThisMachine;
+  access: SessionAccess;
+  visibility: LocalSessionVisibility;
+  ruleChanges: RuleChanges;
+}
+
+/** The methods that only this socket takes. */
+export function localMethods(deps: Dependencies): Methods<LocalMethod, LocalPrincipal> {
+  const { machine, access, visibility, ruleChanges } = deps;
+  return {
+    "audit.editing"({ editing }, { person, client }) {
+      ruleChanges.setEditor(editing ? person.name : undefined, client.closed);
+      return {};
+    },
+
+    "session.share"({ session, shared }, principal) {
+      if (access.find(session, principal).workspace !== null)
+        throw new FarhandError(
+          "invalid",
+          "This session was started through the hub, so it is there already.",
+        );
+      if (shared) visibility.share(session, personAtTerminal(machine), principal.client);
+      else visibility.unshare(session);
+      return {};
+    },
+
+    "session.publish"({ session }, principal) {
+      access.publish(access.find(session, principal));
+      return { listed: visibility.audienceOf(access.find(session, principal)) !== undefined };
+    },
+  };
+}
+
+/** Whoever is signed in on this machine, or else its owner. */
+function personAtTerminal(machine: ThisMachine): string {
+  const { machine: enrolled, logins } = machine.credentials() ?? {};
+  const person = enrolled && (logins?.[enrolled.workspace.id]?.user_id ?? enrolled.owner?.id);
+  if (person) return person;
+  throw new FarhandError(
+    "auth",
+    'Sharing needs a hub, and your account on it. Run "farhand login URL" on this machine.',
+  );
+}

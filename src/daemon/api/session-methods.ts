@@ -1,0 +1,123 @@
+import { FarhandError } from "../../base/errors.ts";
+import type { NewEvent } from "../../protocol/events.ts";
+import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
+import type { Params } from "../../protocol/methods.ts";
+import { MODES } from "../../protocol/modes.ts";
+import type { Principal } from "../auth/principal.ts";
+import { checkModelChoice } from "../engines/models.ts";
+import type { ThisMachine } from "../machine/machine.ts";
+import { expandMessage } from "../project/expand.ts";
+import type { FileSearch } from "../project/file-search.ts";
+import type { ActiveSessions } from "../sessions/active-sessions.ts";
+import type { SessionDeleter } from "../sessions/deletion.ts";
+import type { Subscriptions } from "../sessions/subscriptions.ts";
+import type { SessionRow } from "../store/session-row.ts";
+import type { SessionStore } from "../store/store.ts";
+import type { LocalMethod, MachineMethod, Methods } from "./api.ts";
+import type { SessionAccess } from "./session-access.ts";
+
+interface Dependencies {
+  machine: ThisMachine;
+  access: SessionAccess;
+  store: SessionStore;
+  sessions: ActiveSessions;
+  subscriptions: Subscriptions;
+  deleter: SessionDeleter;
+  files: FileSearch;
+}
+
+type SessionMethod = Exclude<MachineMethod & `session.${string}`, LocalMethod>;
+
+export function sessionMethods(deps: Dependencies): Methods<SessionMethod> {
+  const { machine, access, store, sessions, subscriptions, deleter, files } = deps;
+
+  async function send(params: Params<"session.send">, sender: Principal): Promise<number> {
+    const { session, id, text, login, typed, attachments = [], ...options } = params;
+    const row = access.find(session, sender);
+    const receipt = { caller: sender.person.id, id, subject: `message to ${session}` };
+    const earlier = store.recall(receipt);
+    if (earlier !== undefined) return earlier;
+    checkMessage(text, attachments.length);
+    if (sender.via && typedCommand(text) !== undefined)
+      throw new FarhandError("denied", "An onward call can't claim that a command was typed.");
+    const { gate } = access.enter(session, sender, options.mode ?? row.mode);
+    const written = { text, attachments, typed: typed === true && !sender.via };
+    const { builtIn, ...expansion } = await expandMessage(written, gate, files);
+    const isLocal = sender.role === "local";
+    if (isLocal) access.publish(access.find(session, sender));
+    const principal = isLocal && login ? { ...sender, delegation: { key: login } } : sender;
+    const message = { id, text, principal, ...options, builtIn };
+    // The same message may have come again while its files were being read.
+    return (
+      store.recall(receipt) ?? sessions.accept(access.find(session, sender), message, receipt, expansion)
+    );
+  }
+
+  /** Appends an event unless the command with this id has done so already. Gives its `seq`. */
+  function appendOnce(
+    { session, id }: { session: string; id: string },
+    what: string,
+    principal: Principal,
+    eventFor: (row: SessionRow) => NewEvent,
+  ): number {
+    const row = access.find(session, principal);
+    const receipt = { caller: principal.person.id, id, subject: `${what} of ${session}` };
+    const earlier = store.recall(receipt);
+    return earlier ?? sessions.use(row, ({ log }) => log.append([eventFor(row)], { receipt }))[0]?.seq ?? 0;
+  }
+
+  return {
+    "session.create"(params, principal) {
+      access.open(params, principal);
+      return {};
+    },
+
+    "session.send": async (params, principal) => ({ seq: await send(params, principal) }),
+
+    "session.cancel"({ session, turn }, principal) {
+      sessions.use(access.find(session, principal), ({ turns }) => turns.cancel(turn));
+      return {};
+    },
+
+    "session.subscribe"({ session, after, recent }, principal) {
+      const row = access.find(session, principal);
+      if (after > row.head) {
+        const message = `${machine.hostname()} has less of this session than was shown. Was its disk restored?`;
+        throw new FarhandError("conflict", message);
+      }
+      const page = recent && after === 0 ? store.recentPage(row) : store.page(row, after);
+      if (principal.client) subscriptions.add(principal.client, session);
+      return sessions.find(session)?.log.withUnmaskedCards(page) ?? page;
+    },
+
+    "session.unsubscribe"({ session }, { client }) {
+      if (client) subscriptions.remove(client, session);
+      return {};
+    },
+
+    async "session.delete"({ session }, principal) {
+      await deleter.delete(access.findEvenIfDeleted(session, principal));
+      return {};
+    },
+
+    "session.rename"({ title, ...command }, principal) {
+      appendOnce(command, "title", principal, () => ({
+        type: "title",
+        title: titleOf(title),
+        by: principal.person,
+      }));
+      return {};
+    },
+
+    "session.configure": ({ mode: asked, model, effort, ...command }, principal) => ({
+      seq: appendOnce(command, "settings", principal, (row) => {
+        const { mode, lowered } = access.enter(row.id, principal, asked ?? row.mode);
+        if (model) checkModelChoice(machine, model, principal.approver);
+        // The author's next turn would run in the raised mode, with the author's authority.
+        if (asked && principal.guest && MODES.indexOf(asked) > MODES.indexOf(row.mode))
+          throw new FarhandError("denied", "Only its author can raise the mode of a shared chat.");
+        return { type: "settings", by: principal.person, ...(asked && { mode, lowered }), model, effort };
+      }),
+    }),
+  };
+}

@@ -1,0 +1,75 @@
+import { accessSync, constants, opendirSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { errorCode, realPath } from "../../platform/files.ts";
+import type { Disk } from "../../policy/paths.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+
+const MAX_LISTED = 10_000;
+const EVERYONE = { reads: 0o044, enters: 0o011 };
+
+/** The file system, as `decide()` sees it. */
+export const DISK: Disk = {
+  realPath(path) {
+    try {
+      return realPath(path);
+    } catch {
+      // A name that is too long, or a loop of links: no command can open it either.
+      return resolve(path);
+    }
+  },
+
+  isPublic,
+
+  canCopy(path) {
+    try {
+      accessSync(path, constants.R_OK);
+      return statSync(path).size <= LIMITS.editedFileBytes;
+    } catch (error) {
+      return errorCode(error) !== "EACCES";
+    }
+  },
+
+  list(directory) {
+    const names: string[] = [];
+    try {
+      const folder = opendirSync(directory);
+      for (let entry = folder.readSync(); entry && names.length <= MAX_LISTED; entry = folder.readSync())
+        names.push(entry.name);
+      folder.closeSync();
+    } catch {
+      // The shell finds no match where it can't look.
+    }
+    return names.length > MAX_LISTED ? undefined : names;
+  },
+
+  // Telling takes a run of git, which only `judge()` can wait for. It supplies its own answer.
+  tameRepository: () => undefined,
+};
+
+/**
+ * Whether every account on the machine could read what is at a real path, or learn that nothing is.
+ * `entered` remembers the folders above it, for a caller that asks of many files.
+ */
+export function isPublic(path: string, entered = new Map<string, boolean>()): boolean {
+  return allows(path, EVERYONE.reads) && isEnterable(dirname(path), entered);
+}
+
+function isEnterable(folder: string, entered: Map<string, boolean>): boolean {
+  const known =
+    entered.get(folder) ??
+    (allows(folder, EVERYONE.enters) && (folder === "/" || isEnterable(dirname(folder), entered)));
+  entered.set(folder, known);
+  return known;
+}
+
+function allows(path: string, bits: number): boolean {
+  // A name that isn't UTF-8 can't be given back to the system, which would then find nothing there.
+  if (path.includes("\uFFFD")) return false;
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    return !found || (found.mode & bits) === bits;
+  } catch {
+    // What this account can't reach is not open to all.
+    return false;
+  }
+}

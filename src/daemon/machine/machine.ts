@@ -1,0 +1,155 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { messageOf } from "../../base/errors.ts";
+import { type Config, configReader } from "../../config/config.ts";
+import {
+  type Credentials,
+  machineIdentity,
+  readCredentials,
+  thisHostname,
+} from "../../config/credentials.ts";
+import { machineMasker } from "../../config/mask-key.ts";
+import { absolutePath, type Paths } from "../../config/paths.ts";
+import {
+  NO_RULES,
+  type PermissionsPlace,
+  parsePermissions,
+  permissionsPlace,
+  permissionsText,
+} from "../../config/permissions.ts";
+import { trustedDirectories } from "../../config/trust.ts";
+import { realPath } from "../../platform/files.ts";
+import { commandPath } from "../../platform/processes/environment.ts";
+import { Sandbox } from "../../platform/sandbox/sandbox.ts";
+import { peoplesHomes } from "../../platform/system.ts";
+import { RuleBook } from "../../policy/rule-book.ts";
+import type { Policy } from "../../policy/types.ts";
+import type { Masker } from "../../secrets/masker.ts";
+import { DISK } from "./disk.ts";
+
+/** A rule's directory can be a link that a deployment moves, so compiled rules are not kept for long. */
+const RULES_FRESH_MS = 1_000;
+
+/** The bundle's folder, and what Node reads beside it. */
+const PROGRAM = [".", "../node_modules", "../package.json"].map((path) =>
+  realPath(join(import.meta.dirname, path)),
+);
+
+const SEARCH_PATH = commandPath().map(DISK.realPath);
+
+/** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
+export interface ThisMachine {
+  id: string;
+  paths: Paths;
+  masker: Masker;
+  config(): Config;
+  credentials(): Credentials | undefined;
+  rules(): Pick<Policy, "rules" | "loadError">;
+  policy(): Policy;
+  /** The sandbox, as it was probed at the start. A string says why none works. */
+  sandbox: Sandbox | string;
+  /** The name that the machine enrolled under, which is the one its callers know. */
+  hostname(): string;
+}
+
+export async function thisMachine(paths: Paths): Promise<ThisMachine> {
+  const credentials = oncePerPass(() => readCredentials(paths));
+  const machine: ThisMachine = {
+    id: machineIdentity(paths).id,
+    paths,
+    masker: machineMasker(paths),
+    config: oncePerPass(configReader(paths.config)),
+    credentials,
+    rules: rulesReader(() => permissionsPlace(paths, credentials())),
+    policy: oncePerPass(() => gatherPolicy(machine)),
+    sandbox: await Sandbox.probe(join(import.meta.dirname, "supervise.js"), null),
+    hostname: () => thisHostname(paths, credentials()),
+  };
+  return machine;
+}
+
+/** Why commands are not confined. Undefined: they are. */
+export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefined {
+  if (config().sandbox === "off") return 'config.yaml says "sandbox: off"';
+  return typeof sandbox === "string" ? sandbox : undefined;
+}
+
+/** Gathers from the disk what the pure `decide()` needs. */
+function gatherPolicy(machine: ThisMachine): Policy {
+  const { paths } = machine;
+  const { remote } = machine.config();
+  // A dotfile manager may keep these elsewhere and link to them.
+  const linkable = [
+    paths.config,
+    paths.permissions,
+    paths.instructions,
+    absolutePath("~/.ssh"),
+    absolutePath("~/.gnupg"),
+  ];
+  const real = (path: string) => realPath(path);
+  const { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME } = process.env;
+  return {
+    hostname: machine.hostname(),
+    home: real(homedir()),
+    homes: peoplesHomes(),
+    searchPath: SEARCH_PATH,
+    closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [real(path), path]))],
+    program: PROGRAM,
+    variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },
+    sandbox: sandboxState(machine),
+    ...machine.rules(),
+    remote: {
+      enabled: remote.enabled,
+      scope: remote.scope,
+      roots: remote.roots.map(real),
+      readRoots: remote.read_roots.map(real),
+      maxMode: remote.max_mode,
+      trusted: remote.require_trust ? trustedDirectories(paths) : undefined,
+    },
+    disk: DISK,
+  };
+}
+
+function sandboxState(machine: ThisMachine): Policy["sandbox"] {
+  if (whyUnconfined(machine) === undefined) return "working";
+  const wanted = machine.config().sandbox;
+  if (wanted === "require") return "missing";
+  return wanted === "auto" && process.platform === "linux" ? "broken" : "none";
+}
+
+/** Gives a function that reads the rules as they are now, and parses them only when the file has changed. */
+function rulesReader(place: () => PermissionsPlace): ThisMachine["rules"] {
+  let parsed = { text: "", permissions: NO_RULES };
+  let compiled: { rules: RuleBook; at: number } | undefined;
+  return () => {
+    try {
+      const where = place();
+      const text = permissionsText(where);
+      if (text !== parsed.text) {
+        parsed = { text, permissions: parsePermissions(where.path, text) };
+        compiled = undefined;
+      }
+    } catch (error) {
+      return { rules: new RuleBook(NO_RULES, homedir(), DISK), loadError: messageOf(error) };
+    }
+    if (!compiled || performance.now() - compiled.at > RULES_FRESH_MS) {
+      compiled = { rules: new RuleBook(parsed.permissions, homedir(), DISK), at: performance.now() };
+    }
+    return { rules: compiled.rules };
+  };
+}
+
+/** Reads once and forgets before the next I/O event, since one call can need the same file many times. */
+function oncePerPass<T>(read: () => T): () => T {
+  let kept: { value: T } | undefined;
+  const forget = () => {
+    kept = undefined;
+  };
+  return () => {
+    if (kept) return kept.value;
+    kept = { value: read() };
+    // A tick that is queued from a microtask runs after the last of them.
+    queueMicrotask(() => process.nextTick(forget));
+    return kept.value;
+  };
+}
