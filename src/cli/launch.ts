@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { Script } from "node:vm";
 import { farhandPaths } from "../config/paths.ts";
 
-/** The digest of the bundle, put here by the build. V8 would take a cache made from any source of the same length. */
+/** The digest of the bundle, put here by the build. V8 alone would accept a cache from any source of the same length. */
 declare const BUILD: string;
 
 /*

@@ -1,25 +1,28 @@
+import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { Connection } from "../../client/connection.ts";
+import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
 import { machineIdentity, thisHostname } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
-import { dialDaemon } from "../../platform/network/dial.ts";
 import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
 import type { Answer } from "../../protocol/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import { replyTo } from "../card-prompts.ts";
-import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
-import { failingAsJson } from "../output/failure.ts";
-import { print, printJson, remark } from "../output/terminal.ts";
+import { openRunningDaemon } from "../connections/daemon.ts";
+import { type ClientOptions, hubAccess, withHub } from "../connections/hub.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { withClientOptions } from "../parsing/options.ts";
+import { oneOf } from "../parsing/values.ts";
+import { print, printJson, printOutcome, remark } from "../process/output.ts";
+import { replyTo } from "../turns/card-prompts.ts";
 
 type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
-type Options = WindowOptions & { machine?: string };
+type Options = ClientOptions & { machine?: string };
 
-const HOW = {
+const HOW_TO_ANSWER = {
   approval: "allow ID [--always | --command C], or deny ID [--note N]",
   question: "reply ID TEXT, or dismiss ID",
   plan: "accept ID [--mode M], reply ID NOTES, or dismiss ID",
@@ -27,19 +30,51 @@ const HOW = {
   relayed: "list",
 };
 
-export function list(options: Options): Promise<void> {
+export function approvalsCommand(approvals: Command): void {
+  const command = (usage: string, description: string, isDefault = false) =>
+    withClientOptions(approvals.command(usage, { isDefault }))
+      .description(description)
+      .option("--machine <name>", "only on this machine");
+
+  approvals
+    .description("List and answer the cards that are waiting")
+    .addHelpText(
+      "after",
+      examples("approvals", "approvals allow 3f2a", 'approvals deny 3f2a --note "Not in prod"'),
+    );
+  command("list", "List the cards that you can see", true).action(list);
+  command("allow <id>", "Allow a call")
+    .addOption(new Option("--always", "and the same call for the rest of its session").conflicts("command"))
+    .option("--command <command>", "run this command in its place")
+    .action((id, options) => answer(id, "allow", options));
+  command("deny <id>", "Deny a call")
+    .option("--note <text>", "what to tell the agent")
+    .action((id, options) => answer(id, "deny", options));
+  command(
+    "reply <id> <text...>",
+    "Answer a question by an option's number or in words, or send a plan back",
+  ).action((id, words, options) => answer(id, "reply", { ...options, note: words.join(" ") }));
+  command("accept <id>", "Carry out a plan")
+    .option("--mode <mode>", "edit or manual (default: manual)", oneOf(["edit", "manual"]))
+    .action((id, options) => answer(id, "accept", options));
+  command("dismiss <id>", "Dismiss a question or a plan").action((id, options) =>
+    answer(id, "dismiss", options),
+  );
+}
+
+function list(options: Options): Promise<void> {
   return withWaiting(options, async (all) => {
     if (options.json) return printJson(all.map(({ card, via: _via, ...place }) => ({ ...card, ...place })));
     if (all.length === 0) return remark("No card is waiting.");
     const blocks = all.map(({ card, hostname, answerable }) => {
-      const next = answerable ? `farhand approvals ${HOW[card.kind]}` : "It waits for an approver.";
+      const next = answerable ? `farhand approvals ${HOW_TO_ANSWER[card.kind]}` : "It waits for an approver.";
       return `${paint("cyan", card.id)}\n${formatCard(card, hostname, process.stdout)}\n${paint("dim", next)}`;
     });
     print(blocks.join("\n\n"));
   });
 }
 
-export function answer(
+function answer(
   id: string,
   given: Answer["answer"],
   options: Options & { always?: boolean; command?: string; note?: string; mode?: Mode },
@@ -55,35 +90,31 @@ export function answer(
     const note = card.kind === "question" && options.note ? replyTo(card, options.note) : options.note;
     const chosen = { answer: always ? ("always" as const) : given, command, mode, note };
     await deliver(via, "card.answer", { session, id: randomId(), card: card.id, ...chosen });
-    if (options.json) printJson({ id: card.id, session, ...chosen });
-    else print(`Answered ${card.id}.`);
+    printOutcome(options, { id: card.id, session, ...chosen }, `Answered ${card.id}.`);
   });
 }
 
 /** The cards on this machine, as its local user, and on the workspace's machines, as whoever is signed in. */
-function withWaiting(options: Options, work: (all: Waiting[]) => Promise<void>): Promise<void> {
-  return failingAsJson(options.json, async () => {
-    const paths = farhandPaths();
-    const dial = (signal: AbortSignal) => dialDaemon(paths.socket, signal);
-    // With no daemon running here there are no cards here.
-    const daemon = options.machine ? undefined : await Connection.open({ dial }).catch(() => undefined);
-    try {
-      const own = daemon ? machineIdentity(paths).id : "";
-      const local = daemon ? await cardsOn(daemon, own, thisHostname(paths)) : [];
-      if (daemon && !hubAccess(options)) return await work(local);
-      let reached = false;
-      await withHub(options, async (hub) => {
-        reached = true;
-        await work([...local, ...(await cardsInWorkspace(hub, own, options.machine))]);
-      }).catch((error) => {
-        if (reached || !daemon || !isKind(error, "offline")) throw error;
-        remark(`${error.message} Only this machine's cards are known.`, "yellow");
-        return work(local);
-      });
-    } finally {
-      daemon?.close();
-    }
-  });
+async function withWaiting(options: Options, work: (all: Waiting[]) => Promise<void>): Promise<void> {
+  const paths = farhandPaths();
+  // With no daemon running here there are no cards here.
+  const daemon = options.machine ? undefined : await openRunningDaemon(paths).catch(() => undefined);
+  try {
+    const own = daemon ? machineIdentity(paths).id : "";
+    const local = daemon ? await cardsOn(daemon, own, thisHostname(paths)) : [];
+    if (daemon && !hubAccess(options)) return await work(local);
+    let reached = false;
+    await withHub(options, async (hub) => {
+      reached = true;
+      await work([...local, ...(await cardsInWorkspace(hub, own, options.machine))]);
+    }).catch((error) => {
+      if (reached || !daemon || !isKind(error, "offline")) throw error;
+      remark(`${error.message} Only this machine's cards are known.`, "yellow");
+      return work(local);
+    });
+  } finally {
+    daemon?.close();
+  }
 }
 
 async function cardsInWorkspace(

@@ -1,3 +1,4 @@
+import { type Command, Option } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId, SessionId } from "../../base/ids.ts";
 import { ask } from "../../client/ask.ts";
@@ -7,21 +8,23 @@ import type { LocalAttachment } from "../../client/upload.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { unlocking } from "../../fleet/run-on-machine.ts";
 import { findMachines } from "../../fleet/targets.ts";
-import type { Effort } from "../../protocol/model.ts";
+import { EFFORTS, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Opened } from "../../tui/reach.ts";
-import { ChatReach } from "../chat-reach.ts";
-import { Desk } from "../desk.ts";
-import type { WindowOptions } from "../hub-access.ts";
-import { failingAsJson } from "../output/failure.ts";
-import { remark } from "../output/terminal.ts";
-import { promptText } from "../prompt-text.ts";
-import { stopSignal } from "../serving.ts";
-import { noSuchSession, shortSessionId } from "../session-ids.ts";
-import { findIn, localSessions } from "../session-sources.ts";
-import { interruption, turnWindow } from "../turn-window.ts";
+import type { ClientOptions } from "../connections/hub.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
+import { oneOf } from "../parsing/values.ts";
+import { promptText } from "../process/input.ts";
+import { interruption, stopSignal } from "../process/lifetime.ts";
+import { remark } from "../process/output.ts";
+import { noSuchSession, shortSessionId } from "../sessions/ids.ts";
+import { ChatLocator } from "../sessions/locator.ts";
+import { findIn, localSessions } from "../sessions/sources.ts";
+import { CardPrompter } from "../turns/card-prompter.ts";
+import { turnView } from "../turns/turn-view.ts";
 
-interface ChatOptions extends WindowOptions {
+interface ChatOptions extends ClientOptions {
   prompt?: string;
   machine?: string;
   mode?: Mode;
@@ -33,52 +36,81 @@ interface ChatOptions extends WindowOptions {
   resume?: string | true;
 }
 
-/** A chat on this machine's own daemon. It needs a hub only to reach other machines. */
-export function chat(options: ChatOptions): Promise<void> {
-  return failingAsJson(options.json, async () => {
-    const prompt = options.prompt === undefined ? undefined : await promptText(options.prompt);
-    const files = readLocalAttachments(options.attach ?? []);
-    const paths = farhandPaths();
-    const reach = new ChatReach(paths, options);
-    try {
-      const opened = await openChosen(reach, paths, options);
-      const { connection, session } = opened;
-      const desk = new Desk({ hub: () => reach.hub(), local: { session, daemon: connection } });
-      // With -p, the mode is for that one turn.
-      const change = {
-        model: options.model,
-        effort: options.effort,
-        mode: opened.fresh || prompt ? undefined : options.mode,
-      };
-      if (Object.values(change).some(Boolean))
-        await unlocking(opened.machine, desk, () =>
-          deliver(connection, "session.configure", { session, id: randomId(), ...change }),
-        );
-      if (prompt !== undefined) return await runOneTurn(opened, desk, prompt, files, options);
-
-      const { TerminalChat } = await import("../../tui/terminal-chat.ts");
-      const start = { opened, files, historyFile: paths.promptHistory, pick: options.resume === true };
-      const { transcript, opened: last } = await new TerminalChat(reach, start).run(stopSignal());
-      const state = transcript.turn ? "The turn goes on. " : "";
-      if (transcript.title)
-        remark(`${state}To come back: farhand chat --resume ${shortSessionId(last.session)}`);
-    } finally {
-      reach.close();
-    }
-  });
+export function chatCommand(command: Command): void {
+  withClientOptions(command)
+    .description("Chat with this machine's agent, which can also direct others")
+    .option("-p, --prompt <prompt>", 'run one turn and exit; "-" reads it from stdin')
+    .addOption(
+      new Option(
+        "--machine <machines>",
+        "coordinate these, with no local tools: a,b or prod-* or env=prod",
+      ).conflicts(["resume", "continue"]),
+    )
+    .addOption(modeOption())
+    .option("--model <model>", "PROVIDER/MODEL or hub/NAME")
+    .option("--effort <effort>", `how hard the model reasons: ${EFFORTS.join(", ")}`, oneOf(EFFORTS))
+    .addOption(attachOption())
+    .addOption(
+      new Option("-c, --continue", "go on with the latest chat in this directory").conflicts("resume"),
+    )
+    .option("--resume [id]", "open a session, here or on another machine; with no id, pick one")
+    .addHelpText(
+      "after",
+      examples("chat", "chat --continue", 'chat --machine "web-*" -p "Which one is short of disk?"'),
+    )
+    .action(async (options) => {
+      const oneTurn = options.prompt !== undefined;
+      if (!oneTurn && (options.json || !process.stdin.isTTY || !process.stdout.isTTY))
+        command.error("error: with --json or with no terminal, give the message as -p PROMPT");
+      if (oneTurn && options.resume === true) command.error("error: with -p, --resume needs an id");
+      await chat(options);
+    });
 }
 
-async function openChosen(reach: ChatReach, paths: Paths, options: ChatOptions): Promise<Opened> {
+/** A chat on this machine's own daemon. It needs a hub only to reach other machines. */
+async function chat(options: ChatOptions): Promise<void> {
+  const prompt = options.prompt === undefined ? undefined : await promptText(options.prompt);
+  const files = readLocalAttachments(options.attach ?? []);
+  const paths = farhandPaths();
+  const locator = new ChatLocator(paths, options);
+  try {
+    const opened = await openChosen(locator, paths, options);
+    const { connection, session } = opened;
+    const prompter = new CardPrompter({ hub: () => locator.hub(), local: { session, daemon: connection } });
+    // With -p, the mode is for that one turn.
+    const change = {
+      model: options.model,
+      effort: options.effort,
+      mode: opened.fresh || prompt ? undefined : options.mode,
+    };
+    if (Object.values(change).some(Boolean))
+      await unlocking(opened.machine, prompter, () =>
+        deliver(connection, "session.configure", { session, id: randomId(), ...change }),
+      );
+    if (prompt !== undefined) return await runOneTurn(opened, prompter, prompt, files, options);
+
+    const { TerminalChat } = await import("../../tui/terminal-chat.ts");
+    const start = { opened, files, historyFile: paths.promptHistory, pick: options.resume === true };
+    const { transcript, opened: last } = await new TerminalChat(locator, start).run(stopSignal());
+    const state = transcript.turn ? "The turn goes on. " : "";
+    if (transcript.title)
+      remark(`${state}To come back: farhand chat --resume ${shortSessionId(last.session)}`);
+  } finally {
+    locator.close();
+  }
+}
+
+async function openChosen(locator: ChatLocator, paths: Paths, options: ChatOptions): Promise<Opened> {
   const { resume, machine } = options;
-  const local = resume || options.continue ? localSessions(paths) : undefined;
+  const local = resume || options.continue ? await localSessions(paths) : undefined;
   if (typeof resume === "string") {
     const given = resume.trim();
     const session =
       SessionId.safeParse(given).data ??
       (local && (await findIn(local, given))) ??
-      (await findIn(reach, given));
+      (await findIn(locator, given));
     if (!session) throw noSuchSession(given);
-    return reach.open(session);
+    return locator.open(session);
   }
   if (options.continue) {
     const here = ((await local?.list()) ?? []).filter(
@@ -86,32 +118,24 @@ async function openChosen(reach: ChatReach, paths: Paths, options: ChatOptions):
     );
     const [latest] = here.sort((a, b) => b.updated.localeCompare(a.updated));
     if (!latest) throw new FarhandError("not_found", `There is no chat in ${process.cwd()} to continue.`);
-    return reach.open(latest.id);
+    return locator.open(latest.id);
   }
-  const named = machine === undefined ? undefined : await findMachines(await reach.hub(), machine, remark);
-  return reach.create({ targets: named?.map(({ id, hostname }) => ({ id, hostname })) });
+  const named = machine === undefined ? undefined : await findMachines(await locator.hub(), machine, remark);
+  return locator.create({ targets: named?.map(({ id, hostname }) => ({ id, hostname })) });
 }
 
 async function runOneTurn(
   opened: Opened,
-  desk: Desk,
+  prompter: CardPrompter,
   prompt: string,
   files: LocalAttachment[],
   options: ChatOptions,
 ): Promise<void> {
   const { connection, machine, session, login } = opened;
-  const { onEvent, close } = turnWindow(machine, desk, options.json);
+  const { onEvent, close } = turnView(machine, prompter, options.json);
   // What is piped in was not typed, so a log's @path or /command stays text.
   const typed = options.prompt !== "-";
-  const question = {
-    prompt,
-    typed,
-    files,
-    session,
-    login,
-    mode: options.mode,
-    signal: interruption(),
-    onEvent,
-  };
-  await unlocking(machine, desk, () => ask(connection, machine, question)).finally(close);
+  const signal = interruption();
+  const question = { prompt, typed, files, session, login, mode: options.mode, signal, onEvent };
+  await unlocking(machine, prompter, () => ask(connection, machine, question)).finally(close);
 }

@@ -1,10 +1,10 @@
-import type { Command, Option } from "commander";
+import { Argument, type Command, type Option } from "commander";
 import { untilAborted } from "../../base/async.ts";
-import { EFFORTS } from "../../protocol/model.ts";
-import { MODES } from "../../protocol/modes.ts";
-import { print } from "../output/terminal.ts";
+import { examples, loadCommand } from "../parsing/lazy-command.ts";
+import { wordsOf } from "../parsing/values.ts";
+import { print } from "../process/output.ts";
 
-/** Each asks `farhand __complete` with the words before the cursor, and falls back on file names. */
+/** Each script asks `farhand __complete` with the words before the cursor, and falls back on file names. */
 const SCRIPTS = {
   bash: `_farhand() {
   local IFS=$'\\n'
@@ -22,22 +22,24 @@ end
 complete -c farhand -f -a '(__farhand_complete)'`,
 };
 
-const VALUES: Record<string, readonly string[]> = {
-  "--mode": MODES,
-  "--max-mode": MODES,
-  "--effort": EFFORTS,
-};
-
 const HUB_PATIENCE_MS = 2_000;
 /** bash expands what it is offered, so a name that holds anything else is left out. */
 const PLAIN_WORD = /^[\p{L}\p{N}_.,-]+$/u;
 
-export function printScript(shell: keyof typeof SCRIPTS): void {
-  print(SCRIPTS[shell]);
+export function completionCommand(command: Command): void {
+  command
+    .description("Print a shell's completion script, which knows machine names")
+    .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
+    .addHelpText("after", examples("completion fish > ~/.config/fish/conf.d/farhand.fish"))
+    .action((shell: keyof typeof SCRIPTS) => print(SCRIPTS[shell]));
 }
 
-/** The last word is the one being typed. Exits with 1 if there is nothing to offer. */
-export async function complete(program: Command, words: string[]): Promise<void> {
+export function __completeCommand(command: Command): void {
+  command.argument("[words...]").action((words) => complete(command.parent ?? command, words));
+}
+
+/** Prints the completions of the last word. Exits with 1 if there is nothing to offer. */
+async function complete(program: Command, words: string[]): Promise<void> {
   const typed = words.at(-1) ?? "";
   const offered = (await candidates(program, words.slice(0, -1), typed)).filter(
     (word) => word.startsWith(typed) && PLAIN_WORD.test(word),
@@ -59,11 +61,12 @@ async function candidates(program: Command, before: string[], typed: string): Pr
       awaited = command.options.find(
         (option) => option.required && [option.long, option.short].includes(word),
       );
-    else if (inner && given === 0) command = inner;
-    else given++;
+    else if (inner && given === 0) {
+      command = inner;
+      await loadCommand(command);
+    } else given++;
   }
-  if (awaited)
-    return awaited.long === "--machine" ? machineNames(typed) : [...(VALUES[awaited.long ?? ""] ?? [])];
+  if (awaited) return awaited.long === "--machine" ? machineNames(typed) : wordsOf(awaited);
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
   const subcommands = given === 0 ? help.visibleCommands(command).map((inner) => inner.name()) : [];
@@ -78,9 +81,9 @@ async function candidates(program: Command, before: string[], typed: string): Pr
   ];
 }
 
-/** What comes before the last comma is kept, since a list is one word. With no hub in reach there are none. */
+/** The machines' names, if a hub is in reach. Each follows what is typed up to the last comma, since a list is one word. */
 async function machineNames(typed: string): Promise<string[]> {
-  const { withHub } = await import("../hub-access.ts");
+  const { withHub } = await import("../connections/hub.ts");
   const listing = withHub({ key: process.env.FARHAND_API_KEY }, (hub) => hub.call("machines.list", {}));
   const machines = await untilAborted(listing, AbortSignal.timeout(HUB_PATIENCE_MS)).catch(() => []);
   const listed = typed.slice(0, typed.lastIndexOf(",") + 1);

@@ -2,11 +2,12 @@ import { spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
+import type { Command } from "commander";
 import { FarhandError, parse } from "../../base/errors.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { absolutePath, farhandPaths } from "../../config/paths.ts";
 import { HttpUrl } from "../../protocol/http.ts";
-import { remark } from "../output/terminal.ts";
+import { remark } from "../process/output.ts";
 
 const ON_PATH = [
   ...["google-chrome", "google-chrome-stable", "chromium", "chromium-browser"],
@@ -15,11 +16,18 @@ const ON_PATH = [
   ...["com.google.Chrome", "org.chromium.Chromium", "com.microsoft.Edge", "com.brave.Browser"],
 ];
 const MAC_APPS = ["Google Chrome", "Chromium", "Microsoft Edge", "Brave Browser", "Vivaldi"];
-/** A browser that is going to refuse does so at once. One that starts runs on. */
-const REFUSAL_MS = 1_500;
+/** A browser that fails to start exits within this time. */
+const STARTUP_MS = 1_500;
 
-/** The browser gets only the hub's address. It keeps its own sign-in, in its usual profile. */
-export async function desktop(options: { browser?: string }): Promise<void> {
+export function desktopCommand(command: Command): void {
+  command
+    .description("Open the hub's web app in a window of its own")
+    .option("--browser <program>", "the Chromium-family browser to use (default: the first found)")
+    .action(desktop);
+}
+
+/** Opens the web app. The browser is given only the hub's address, and keeps its own sign-in in its usual profile. */
+async function desktop(options: { browser?: string }): Promise<void> {
   const hub = readCredentials(farhandPaths())?.hub;
   if (!hub) throw new FarhandError("auth", 'This machine knows no hub. Run "farhand login URL".');
   const url = new URL(parse(HttpUrl, hub, "The saved address of the hub")).href;
@@ -71,7 +79,7 @@ async function launch(program: string, argument: string): Promise<void> {
   const child = spawn(program, [argument], { env, detached: true, stdio: "ignore" });
   child.unref();
   const failure = await new Promise<string | undefined>((resolve) => {
-    const timer = setTimeout(() => resolve(undefined), REFUSAL_MS);
+    const timer = setTimeout(() => resolve(undefined), STARTUP_MS);
     const end = (why?: string) => {
       clearTimeout(timer);
       resolve(why);

@@ -1,9 +1,8 @@
 import { rmSync } from "node:fs";
 import { hostname as systemHostname } from "node:os";
-import * as z from "zod";
+import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf, parse } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { type HubRequest, requestHub } from "../../client/hub-http.ts";
 import {
   type Credentials,
   machineIdentity,
@@ -11,14 +10,15 @@ import {
   writeCredentials,
 } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
-import { Account, ENROLMENT_KEY_PREFIX, Enrolled, ROUTES } from "../../protocol/http.ts";
+import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
-import { keyFromBrowser } from "../device-login.ts";
-import { checkKey } from "../hub-access.ts";
-import { oneLine, print, remark } from "../output/terminal.ts";
-import { warnIfPlain } from "../plain-http.ts";
+import { keyFromBrowser } from "../connections/device-login.ts";
+import { callHubWithKey, checkKey } from "../connections/hub.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { hubUrl } from "../parsing/values.ts";
+import { oneLine, print, remark, warnIfPlain } from "../process/output.ts";
 
-const PATIENCE_MS = 15_000;
+const deadline = () => AbortSignal.timeout(15_000);
 
 interface LoginOptions {
   key: string;
@@ -30,7 +30,30 @@ interface LoginOptions {
   enrol: boolean;
 }
 
-export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: string }): Promise<void> {
+export function loginCommand(command: Command): void {
+  command
+    .description("Sign in to a hub and enrol this machine")
+    .argument("<url>", "the hub's URL", hubUrl)
+    .addOption(
+      new Option("--key <key>", "an API key or an enrolment key, in place of a browser").env(
+        "FARHAND_API_KEY",
+      ),
+    )
+    .option("--name <hostname>", "the hostname to enrol under")
+    .addOption(new Option("--machine-only", "enrol, and keep no login here").conflicts("enrol"))
+    .option("--no-enrol", "sign in, and leave this machine out")
+    .addHelpText(
+      "after",
+      examples("login https://ops.example.com", "login https://ops.example.com --key fh_enrol_…"),
+    )
+    .action(login);
+}
+
+export function logoutCommand(command: Command): void {
+  command.description("Forget the hub, and end this machine's credential").action(logout);
+}
+
+async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: string }): Promise<void> {
   const paths = farhandPaths();
   warnIfPlain(url);
   const scope = options.machineOnly ? "enrol" : options.enrol ? "login enrol" : "login";
@@ -53,8 +76,8 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
       ownKeys(earlier).filter((old) => !kept.includes(old)),
     );
   for (const login of machineOnly ? Object.values(earlier?.logins ?? {}) : []) {
-    const fate = login.device ? "" : " Its API key still works elsewhere, until it is revoked.";
-    remark(oneLine(`Removed the login of ${login.user} from this machine.${fate}`));
+    const caveat = login.device ? "" : " Its API key still works elsewhere, until it is revoked.";
+    remark(oneLine(`Removed the login of ${login.user} from this machine.${caveat}`));
   }
   if (account)
     print(oneLine(`Signed in to ${url.href} as ${account.user.name}, in ${account.workspace.name}.`));
@@ -82,7 +105,7 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
     );
   }
 
-  const account = machineOnly ? undefined : await call(hub, ROUTES.session, key, { answer: Account });
+  const account = machineOnly ? undefined : await callHubWithKey({ hub, key }, "session.get", {}, deadline());
   const machine = options.enrol
     ? {
         ...(await enrolMachine(paths, hub, key, hostnameFor(options, saved))),
@@ -103,7 +126,7 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   return { account, machine };
 }
 
-export async function logout(): Promise<void> {
+async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
@@ -118,30 +141,25 @@ function hostnameFor(options: Pick<LoginOptions, "name">, saved: Credentials | u
 }
 
 async function enrolMachine(paths: Paths, hub: string, key: string, hostname: string) {
-  const body = { ...machineIdentity(paths), hostname };
-  return { ...(await call(hub, ROUTES.machines, key, { method: "POST", body, answer: Enrolled })), hostname };
+  const enrolment = { ...machineIdentity(paths), hostname };
+  return { ...(await callHubWithKey({ hub, key }, "machines.enrol", enrolment, deadline())), hostname };
 }
 
-/** An API key that was given with --key is left in force, because it may be in use elsewhere. */
+/** The keys that signing out ends. One that was given with --key is not among them: it may be in use elsewhere. */
 function ownKeys(saved: Credentials | undefined): string[] {
   const logins = Object.values(saved?.logins ?? {}).flatMap(({ key, device }) => (device ? key : []));
   return saved?.machine ? [saved.machine.credential, ...logins] : logins;
 }
 
-/** False: the hub still honours one of them. */
+/** Ends these keys on the hub. False: it still honours one of them. */
 async function endKeys(hub: string, keys: string[]): Promise<boolean> {
   let ended = true;
   for (const key of keys) {
-    await call(hub, ROUTES.session, key, { method: "DELETE", answer: z.object({}) }).catch((error) => {
+    await callHubWithKey({ hub, key }, "session.end", {}, deadline()).catch((error) => {
       if (isKind(error, "auth")) return;
       ended = false;
       remark(`${messageOf(error)} It still honours a credential of this machine's.`, "yellow");
     });
   }
   return ended;
-}
-
-function call<T>(hub: string, route: string, key: string, request: HubRequest<T>): Promise<T> {
-  const headers = { authorization: `Bearer ${key}` };
-  return requestHub(new URL(route, hub), { ...request, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
 }

@@ -1,11 +1,8 @@
-import { FarhandError } from "../../base/errors.ts";
-import { farhandPaths } from "../../config/paths.ts";
-import {
-  editPermissions,
-  parsePermissions,
-  permissionsPlace,
-  permissionsText,
-} from "../../config/permissions.ts";
+import { untilAborted } from "../../base/async.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
+import type { editPermissions } from "../../config/permissions.ts";
+import { accountName } from "../../platform/system.ts";
 import {
   type Permissions,
   parseRule,
@@ -14,8 +11,11 @@ import {
   type RuleList,
 } from "../../policy/rule-grammar.ts";
 import { paint } from "../../present/node/paint.ts";
-import { auditedEdit } from "../audited-edit.ts";
-import { print, printJson, remark } from "../output/terminal.ts";
+import { examples, type LazyCommand } from "../parsing/lazy-command.ts";
+import { oneOf } from "../parsing/values.ts";
+import { print, printJson, remark } from "../process/output.ts";
+
+const ANSWER_MS = 5_000;
 
 const GATE_MEANINGS: Record<Permissions["mode"], string> = {
   default: "a call that no rule matches needs an approver",
@@ -29,16 +29,48 @@ const SELF_MEANINGS: Record<Permissions["self"], string> = {
   enforce: "the rules bind the owner and the local user too",
 };
 
-export function list({ json }: { json?: boolean }): void {
-  const { place, permissions } = current();
+export function permissionsCommand(permissions: LazyCommand): void {
+  permissions
+    .description("Manage this machine's rules, and read its audit log")
+    .addHelpText(
+      "after",
+      examples(
+        "permissions allow 'execute_command(systemctl reload nginx)'",
+        "permissions check execute_command 'rm -r build' --as other",
+        "permissions audit --since 2h --decision deny",
+      ),
+    );
+  permissions.command("list").description("Show the rules").option("--json", "print JSON").action(list);
+  const purposes = { allow: "spare everyone the card", ask: "ask for an approver", deny: "refuse a call" };
+  for (const to of ["allow", "ask", "deny"] as const) {
+    permissions
+      .command(`${to} <rules...>`)
+      .description(`Add rules that ${purposes[to]}, each as tool or tool(pattern)`)
+      .action((rules) => add(to, rules));
+  }
+  permissions.command("remove <rules...>").description("Remove rules").action(remove);
+  permissions
+    .command("mode")
+    .description("Show or set what becomes of a call that no rule matches")
+    .argument("[mode]", "default (ask), strict (deny) or bypass", oneOf(["default", "strict", "bypass"]))
+    .action(setMode);
+  permissions
+    .command("self")
+    .description("Show or set whether the rules bind the owner and the local user")
+    .argument("[self]", "rules, bypass or enforce", oneOf(["rules", "bypass", "enforce"]))
+    .action(setSelf);
+  permissions
+    .lazy("check", () => import("./permissions/check.ts"))
+    .lazy("audit", () => import("./permissions/audit.ts"));
+}
+
+async function list({ json }: { json?: boolean }): Promise<void> {
+  const { place, permissions } = await current();
   const { mode, self } = permissions;
   const lists = RULE_LISTS.toReversed().map(
     (name) => [name, permissions[name].map(({ text }) => text)] as const,
   );
-  if (json) {
-    printJson({ mode, self, ...Object.fromEntries(lists) });
-    return;
-  }
+  if (json) return printJson({ mode, self, ...Object.fromEntries(lists) });
   print(`mode: ${mode}  ${paint("dim", `# ${GATE_MEANINGS[mode]}`)}`);
   print(`self: ${self}  ${paint("dim", `# ${SELF_MEANINGS[self]}`)}`);
   for (const [name, rules] of lists) {
@@ -47,11 +79,11 @@ export function list({ json }: { json?: boolean }): void {
   remark(`From ${place.path}`);
 }
 
-/** A rule that is in another list moves. */
-export async function add(to: RuleList, written: string[]): Promise<void> {
-  const { place, permissions } = current();
+/** Adds rules to a list, moving any that is in another. */
+async function add(to: RuleList, written: string[]): Promise<void> {
+  const { place, permissions } = await current();
   const rules = written.map((text) => parseRule(text, to));
-  const remove = rules.flatMap((rule) => sameAs(rule, permissions));
+  const remove = rules.flatMap((rule) => spellingsOf(rule, permissions));
   await change(place, { remove, add: { list: to, rules: [...new Set(rules.map(({ text }) => text))] } });
   for (const rule of rules) {
     const from = RULE_LISTS.find(
@@ -65,10 +97,10 @@ export async function add(to: RuleList, written: string[]): Promise<void> {
     warnOfSelf(permissions, place.shared, `${to} rules`);
 }
 
-export async function remove(written: string[]): Promise<void> {
-  const { place, permissions } = current();
+async function remove(written: string[]): Promise<void> {
+  const { place, permissions } = await current();
   const found = written.flatMap((text) => {
-    const same = sameAs(parseRule(text, "allow"), permissions);
+    const same = spellingsOf(parseRule(text, "allow"), permissions);
     if (same.length > 0) return same;
     throw new FarhandError("not_found", `There is no rule ${text}. "farhand permissions list" shows them.`);
   });
@@ -76,24 +108,21 @@ export async function remove(written: string[]): Promise<void> {
   for (const text of new Set(found)) print(`Removed ${text}.`);
 }
 
-export async function setMode(mode: Permissions["mode"] | undefined): Promise<void> {
-  const { place, permissions } = current();
+async function setMode(mode: Permissions["mode"] | undefined): Promise<void> {
+  const { place, permissions } = await current();
   if (mode) await change(place, { set: { mode } });
   print(mode ? `The mode is ${mode}: ${GATE_MEANINGS[mode]}.` : permissions.mode);
   if (mode === "strict") warnOfSelf(permissions, place.shared, "this");
 }
 
-export async function setSelf(self: Permissions["self"] | undefined): Promise<void> {
-  const { place, permissions } = current();
+async function setSelf(self: Permissions["self"] | undefined): Promise<void> {
+  const { place, permissions } = await current();
   if (self) await change(place, { set: { self } });
   print(self ? `Now ${SELF_MEANINGS[self]}.` : permissions.self);
 }
 
-function change(...edit: Parameters<typeof editPermissions>): Promise<void> {
-  return auditedEdit(farhandPaths(), () => editPermissions(...edit));
-}
-
-function current() {
+async function current() {
+  const { parsePermissions, permissionsPlace, permissionsText } = await import("../../config/permissions.ts");
   const place = permissionsPlace(farhandPaths());
   return { place, permissions: parsePermissions(place.path, permissionsText(place)) };
 }
@@ -107,8 +136,8 @@ function warnOfSelf({ self }: Permissions, shared: boolean, what: string): void 
   );
 }
 
-/** How the file writes a rule, wherever it has it. */
-function sameAs(rule: Rule, permissions: Permissions): string[] {
+/** The file's spellings of a rule, from every list that has it. */
+function spellingsOf(rule: Rule, permissions: Permissions): string[] {
   return RULE_LISTS.flatMap((name) =>
     permissions[name].flatMap((known) => (isSame(known, rule) ? known.text : [])),
   );
@@ -116,4 +145,53 @@ function sameAs(rule: Rule, permissions: Permissions): string[] {
 
 function isSame(a: Rule, b: Rule): boolean {
   return a.subject === b.subject && a.tool === b.tool && a.pattern === b.pattern;
+}
+
+/**
+ * Changes the rules, and has the audit log say by whom. A rule must be possible to add whatever state the daemon is in,
+ * so if that fails the change is still made, and the daemon records it when it next reads the file.
+ */
+async function change(...edit: Parameters<typeof editPermissions>): Promise<void> {
+  const { editPermissions } = await import("../../config/permissions.ts");
+  let recorder: Recorder | undefined;
+  const tell = async (editing: boolean) => {
+    recorder ??= await openRecorder(farhandPaths());
+    await recorder.editing(editing);
+  };
+  try {
+    const failure = await tell(true).catch((error) => error);
+    editPermissions(...edit);
+    const problem = failure ?? (await tell(false).catch((error) => error));
+    if (problem) remark(`The change is not in the audit log yet: ${messageOf(problem)}`, "yellow");
+  } finally {
+    recorder?.close();
+  }
+}
+
+interface Recorder {
+  editing(now: boolean): unknown;
+  close(): void;
+}
+
+/** The audit log has one writer: the daemon if it runs, and otherwise whoever holds its lock. */
+async function openRecorder(paths: Paths): Promise<Recorder> {
+  const { tryLock } = await import("../../platform/sqlite.ts");
+  const lock = tryLock(paths.lock);
+  if (lock) {
+    const { machineMasker } = await import("../../config/mask-key.ts");
+    const { AuditLog } = await import("../../daemon/audit/log.ts");
+    const { RuleChanges } = await import("../../daemon/audit/rule-changes.ts");
+    const changes = new RuleChanges(paths, new AuditLog(paths.audit, machineMasker(paths)));
+    return { editing: (now) => changes.setEditor(now ? accountName() : undefined), close: lock.release };
+  }
+  const { openRunningDaemon, THIS_MACHINE } = await import("../connections/daemon.ts");
+  const daemon = await openRunningDaemon(paths);
+  return {
+    editing: (editing) =>
+      untilAborted(
+        daemon.call("audit.editing", { machine: THIS_MACHINE, editing }),
+        AbortSignal.timeout(ANSWER_MS),
+      ),
+    close: () => daemon.close(),
+  };
 }

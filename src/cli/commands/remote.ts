@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { editRemote, readConfig } from "../../config/config.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
@@ -7,8 +8,10 @@ import { realDirectory, realPath } from "../../platform/files.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { describeScope } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
-import type { Mode, Scope } from "../../protocol/modes.ts";
-import { print, printJson, remark } from "../output/terminal.ts";
+import { MODES, type Mode, SCOPES, type Scope } from "../../protocol/modes.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { oneOf } from "../parsing/values.ts";
+import { print, printJson, remark } from "../process/output.ts";
 
 interface EnableOptions {
   root?: string[];
@@ -18,7 +21,28 @@ interface EnableOptions {
   terminal?: boolean;
 }
 
-export function enable(options: EnableOptions): void {
+export function remoteCommand(remote: Command): void {
+  remote.description("Say what remote callers may do here");
+  remote
+    .command("enable")
+    .description("Take remote work, and trust the roots")
+    .option("--root <dir...>", "where they may work and write; a direct chat starts in the first")
+    .option("--read <dir...>", "where else they may read")
+    .option("--scope <scope>", "roots: only those; system: the whole machine, with cards", oneOf(SCOPES))
+    .option("--max-mode <mode>", `the highest mode: ${MODES.join(", ")}`, oneOf(MODES))
+    .option("--terminal", "let its approvers open shells, which no rule or sandbox holds")
+    .option("--no-terminal", "let nobody open a shell")
+    .addHelpText("after", examples("remote enable --root /srv/app --read /var/log"))
+    .action(enable);
+  remote.command("disable").description("Take no remote work").action(disable);
+  remote
+    .command("status")
+    .description("Show the limits on remote callers")
+    .option("--json", "print JSON")
+    .action(status);
+}
+
+function enable(options: EnableOptions): void {
   const paths = farhandPaths();
   const before = readConfig(paths.config).remote;
   enableRemote(paths, options);
@@ -49,12 +73,12 @@ export function enableRemote(paths: Paths, { root, read, scope, maxMode, termina
   for (const directory of real) setTrust(paths, directory, true);
 }
 
-export function disable(): void {
+function disable(): void {
   editRemote(farhandPaths().config, { enabled: "false" });
   status({});
 }
 
-export function status({ json }: { json?: boolean }): void {
+function status({ json }: { json?: boolean }): void {
   const paths = farhandPaths();
   const { remote } = readConfig(paths.config);
   const trusted = trustedDirectories(paths);

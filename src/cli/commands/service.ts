@@ -1,24 +1,55 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { readText } from "../../platform/files.ts";
 import { paint } from "../../present/node/paint.ts";
-import { failingAsJson } from "../output/failure.ts";
-import { oneLine, print, printJson, remark } from "../output/terminal.ts";
-import { defineService, servicePaths } from "../service/definition.ts";
+import { linkStatus } from "../connections/daemon.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { withJsonOption } from "../parsing/options.ts";
+import { oneLine, print, printJson, remark } from "../process/output.ts";
+import { defineService, type LogOptions, type ServiceManager, servicePaths } from "../service/definition.ts";
 import { keyWarnings, saveProxies } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
-import { linkStatus } from "../service/link-status.ts";
-import type { LogOptions, Manager } from "../service/manager.ts";
 import { systemd } from "../service/systemd.ts";
 
 interface Scope {
   system?: boolean;
 }
 
-export async function install(options: Scope & { account?: string; print?: boolean }): Promise<void> {
+export function serviceCommand(service: Command): void {
+  service.description("Keep this machine's daemon running, with systemd or launchd");
+  const command = (name: string, description: string) =>
+    service
+      .command(name)
+      .description(description)
+      .option("--system", "the system's unit, not this account's");
+
+  command("install", "Install the service and start it, or update and restart it")
+    .addOption(
+      new Option("--account <name>", "the account that a system unit runs as").implies({ system: true }),
+    )
+    .option("--print", "show the file, and install nothing")
+    .addHelpText("after", examples("service install", "service install --system --account farhand"))
+    .action(install);
+  command("uninstall", "Stop the service and remove it; sessions and settings stay").action(uninstall);
+  withJsonOption(
+    command("status", "Show whether the service runs, and how its link to the hub stands"),
+  ).action(status);
+  command("logs", "Show the service's log")
+    .option("-n, --lines <count>", "how many of the latest lines", lineCount, 100)
+    .option("-f, --follow", "go on showing new lines")
+    .action(logs);
+}
+
+function lineCount(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number.");
+}
+
+async function install(options: Scope & { account?: string; print?: boolean }): Promise<void> {
   const manager = managerFor(options);
   if (options.system && !options.account) {
     const advice = 'Name it with --account NAME; "--account root" gives agents the whole machine.';
@@ -30,7 +61,7 @@ export async function install(options: Scope & { account?: string; print?: boole
 
   manager.check();
   requireRights(options);
-  // First, because a mistake in config.yaml would keep the daemon from starting.
+  // This comes first, because a mistake in config.yaml would keep the daemon from starting.
   const warnings = keyWarnings(definition.paths);
   const other = !manager.state().running && (await linkStatus(definition.paths)).daemon;
   if (other) warnings.push("Another daemon is running here. The service takes over when that one stops.");
@@ -45,7 +76,7 @@ export async function install(options: Scope & { account?: string; print?: boole
   remark(`"farhand service status${options.system ? " --system" : ""}" shows its link to the hub.`);
 }
 
-export async function uninstall(options: Scope): Promise<void> {
+async function uninstall(options: Scope): Promise<void> {
   const manager = managerFor(options);
   if (!existsSync(manager.file)) return print(`There is no service at ${manager.file}.`);
   manager.check();
@@ -54,25 +85,23 @@ export async function uninstall(options: Scope): Promise<void> {
   print(`Stopped the service and removed ${manager.file}. Sessions and settings are kept.`);
 }
 
-export function status(options: Scope & { json?: boolean }): Promise<void> {
-  return failingAsJson(options.json, async () => {
-    const manager = managerFor(options);
-    const installed = existsSync(manager.file);
-    if (installed) manager.check();
-    const service = installed ? manager.state() : { running: false, state: "not installed", pid: null };
-    const link = await linkStatus(installedPaths(manager));
-    if (!service.running) process.exitCode = 1;
-    if (options.json)
-      return printJson({ manager: manager.name, file: manager.file, installed, ...service, ...link });
-    const pid = service.pid ? `, pid ${service.pid}` : "";
-    print(`Service  ${paint(service.running ? "green" : "yellow", service.state)}${pid}`);
-    print(`Link     ${paint(link.linked ? "green" : "yellow", oneLine(link.link))}`);
-    if (installed) print(`File     ${manager.file}`);
-    if (link.daemon && !service.running) remark("That daemon was not started by this service.");
-  });
+async function status(options: Scope & { json?: boolean }): Promise<void> {
+  const manager = managerFor(options);
+  const installed = existsSync(manager.file);
+  if (installed) manager.check();
+  const service = installed ? manager.state() : { running: false, state: "not installed", pid: null };
+  const link = await linkStatus(installedPaths(manager));
+  if (!service.running) process.exitCode = 1;
+  if (options.json)
+    return printJson({ manager: manager.name, file: manager.file, installed, ...service, ...link });
+  const pid = service.pid ? `, pid ${service.pid}` : "";
+  print(`Service  ${paint(service.running ? "green" : "yellow", service.state)}${pid}`);
+  print(`Link     ${paint(link.linked ? "green" : "yellow", oneLine(link.link))}`);
+  if (installed) print(`File     ${manager.file}`);
+  if (link.daemon && !service.running) remark("That daemon was not started by this service.");
 }
 
-export function logs(options: Scope & LogOptions): void {
+function logs(options: Scope & LogOptions): void {
   const manager = managerFor(options);
   const [program = "", ...args] = manager.logCommand(options, installedPaths(manager));
   const { error, status } = spawnSync(program, args, { stdio: "inherit" });
@@ -80,15 +109,15 @@ export function logs(options: Scope & LogOptions): void {
   process.exitCode = status ?? 1;
 }
 
-function managerFor({ system = false }: Scope): Manager {
+function managerFor({ system = false }: Scope): ServiceManager {
   if (process.platform !== "darwin") return systemd(system);
   if (system)
     throw new FarhandError("unsupported", "On macOS the service is a launchd agent, with no --system.");
   return launchd();
 }
 
-/** The service may have another account or FARHAND_HOME than this shell. */
-function installedPaths(manager: Manager): Paths {
+/** The service's own files: it may have another account or FARHAND_HOME than this shell. */
+function installedPaths(manager: ServiceManager): Paths {
   const text = readText(manager.file);
   return text === undefined ? farhandPaths() : servicePaths(manager.placesIn(text));
 }

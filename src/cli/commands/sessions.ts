@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import { pause } from "../../base/async.ts";
 import { isKind } from "../../base/errors.ts";
 import { randomId, SessionId } from "../../base/ids.ts";
@@ -7,52 +8,78 @@ import { farhandPaths } from "../../config/paths.ts";
 import { describeSettings } from "../../present/events.ts";
 import { knownEvents } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
-import type { Effort } from "../../protocol/model.ts";
+import { EFFORTS, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import type { ChatAccess, Machine, SessionSummary } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { type ChatAccess, type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
-import { hubAccess, type WindowOptions, withHub } from "../hub-access.ts";
-import { failingAsJson } from "../output/failure.ts";
-import { oneLine, print, printJson, printTable, remark } from "../output/terminal.ts";
-import { printTranscript } from "../output/transcript.ts";
-import { noSuchSession, shortSessionId } from "../session-ids.ts";
-import { findIn, hubSessions, localSessions, type SessionSource } from "../session-sources.ts";
+import { type ClientOptions, hubAccess, withHub } from "../connections/hub.ts";
+import { modeOption, withClientOptions } from "../parsing/options.ts";
+import { oneOf } from "../parsing/values.ts";
+import { oneLine, print, printJson, printOutcome, printTable, remark } from "../process/output.ts";
+import { noSuchSession, shortSessionId } from "../sessions/ids.ts";
+import { findIn, hubSessions, localSessions, type SessionSource } from "../sessions/sources.ts";
+import { printTranscript } from "../sessions/transcript.ts";
 
 const QUEUED = " Its machine follows when it is next in reach.";
 const COPY_POLL_MS = 200;
 const COPY_ATTEMPTS = 25;
 
-export function list(options: WindowOptions): Promise<void> {
-  return failingAsJson(options.json, async () => {
-    const paths = farhandPaths();
-    const local = await localSessions(paths)?.list();
-    const { chats, machines } = await hubListing(options, local !== undefined);
-    const sessions = [...new Map([...chats, ...(local ?? [])].map((found) => [found.id, found])).values()];
-    sessions.sort((a, b) => b.updated.localeCompare(a.updated));
-    if (options.json) return printJson(sessions);
-    if (sessions.length === 0) return remark('No sessions yet. "farhand ask MACHINE PROMPT" starts one.');
-
-    const here = readCredentials(paths)?.machine?.hostname ?? "here";
-    const { isTTY } = process.stdout;
-    printTable(
-      ["id", "machine", "updated", "state", "title"],
-      sessions.map(({ id, machine, updated, running, diverged, title }) => [
-        isTTY ? shortSessionId(id) : id,
-        nameOf(machines.find((known) => known.id === machine) ?? { hostname: here }),
-        isTTY ? timeAgo(updated) : updated,
-        diverged
-          ? { text: "diverged", style: "yellow" }
-          : running
-            ? { text: "running", style: "green" }
-            : "idle",
-        title,
-      ]),
-    );
-  });
+export function sessionsCommand(sessions: Command): void {
+  sessions.description("List, show, switch, rename and delete sessions");
+  withClientOptions(sessions.command("list"))
+    .description("List this machine's sessions, and yours on the hub")
+    .action(list);
+  withClientOptions(sessions.command("show <id>")).description("Print a session's transcript").action(show);
+  withClientOptions(sessions.command("set <id>"))
+    .description("Switch a session's mode, model or effort, from its next step on")
+    .addOption(modeOption())
+    .option("--model <model>", 'PROVIDER/MODEL, hub/NAME, or "default"')
+    .option("--effort <effort>", `${EFFORTS.join(", ")} or default`, oneOf([...EFFORTS, "default"]))
+    .action(async (id, options, command) => {
+      if (!options.mode && !options.model && !options.effort)
+        command.error("error: give --mode, --model or --effort");
+      await configure(id, options);
+    });
+  withClientOptions(sessions.command("rename <id> <title...>"))
+    .description("Give a session a title")
+    .action((id, words, options) => rename(id, words.join(" "), options));
+  withClientOptions(sessions.command("share <id>"))
+    .description("Open a chat of yours to the workspace, or close it again")
+    .argument("<access>", "watch, drive or off", oneOf(["watch", "drive", "off"]))
+    .action(share);
+  withClientOptions(sessions.command("delete <id>"))
+    .description("Delete a session from its machine and from the hub")
+    .action(remove);
 }
 
-export function show(given: string, options: WindowOptions): Promise<void> {
+async function list(options: ClientOptions): Promise<void> {
+  const paths = farhandPaths();
+  const local = await (await localSessions(paths))?.list();
+  const { chats, machines } = await hubListing(options, local !== undefined);
+  const sessions = [...new Map([...chats, ...(local ?? [])].map((found) => [found.id, found])).values()];
+  sessions.sort((a, b) => b.updated.localeCompare(a.updated));
+  if (options.json) return printJson(sessions);
+  if (sessions.length === 0) return remark('No sessions yet. "farhand ask MACHINE PROMPT" starts one.');
+
+  const here = readCredentials(paths)?.machine?.hostname ?? "here";
+  const { isTTY } = process.stdout;
+  printTable(
+    ["id", "machine", "updated", "state", "title"],
+    sessions.map(({ id, machine, updated, running, diverged, title }) => [
+      isTTY ? shortSessionId(id) : id,
+      nameOf(machines.find((known) => known.id === machine) ?? { hostname: here }),
+      isTTY ? timeAgo(updated) : updated,
+      diverged
+        ? { text: "diverged", style: "yellow" }
+        : running
+          ? { text: "running", style: "green" }
+          : "idle",
+      title,
+    ]),
+  );
+}
+
+function show(given: string, options: ClientOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
     let transcript = EMPTY_TRANSCRIPT;
     for (let more = true; more; ) {
@@ -65,9 +92,9 @@ export function show(given: string, options: WindowOptions): Promise<void> {
   });
 }
 
-export function configure(
+function configure(
   given: string,
-  options: WindowOptions & { mode?: Mode; model?: string; effort?: Effort | "default" },
+  options: ClientOptions & { mode?: Mode; model?: string; effort?: Effort | "default" },
 ): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const model = options.model === "default" ? null : options.model;
@@ -79,15 +106,18 @@ export function configure(
   });
 }
 
-export function rename(given: string, title: string, options: WindowOptions): Promise<void> {
+function rename(given: string, title: string, options: ClientOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const queued = (await source.rename(session, title)) === "queued";
-    if (options.json) printJson({ id: session, title: titleOf(title), queued });
-    else print(`Renamed ${session}.${queued ? QUEUED : ""}`);
+    printOutcome(
+      options,
+      { id: session, title: titleOf(title), queued },
+      `Renamed ${session}.${queued ? QUEUED : ""}`,
+    );
   });
 }
 
-export function share(given: string, wanted: ChatAccess | "off", options: WindowOptions): Promise<void> {
+function share(given: string, wanted: ChatAccess | "off", options: ClientOptions): Promise<void> {
   const access = wanted === "off" ? null : wanted;
   return withSession(given, options, async (source, session) => {
     await withHub(options, async (hub) => {
@@ -97,16 +127,22 @@ export function share(given: string, wanted: ChatAccess | "off", options: Window
         await onceCopied(ask);
       });
     });
-    if (options.json) printJson({ id: session, access });
-    else print(access ? `The workspace can ${access} ${session}.` : `${session} is private.`);
+    printOutcome(
+      options,
+      { id: session, access },
+      access ? `The workspace can ${access} ${session}.` : `${session} is private.`,
+    );
   });
 }
 
-export function remove(given: string, options: WindowOptions): Promise<void> {
+function remove(given: string, options: ClientOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const queued = (await source.delete(session)) === "queued";
-    if (options.json) printJson({ id: session, deleted: true, queued });
-    else print(`Deleted ${session}.${queued ? QUEUED : ""}`);
+    printOutcome(
+      options,
+      { id: session, deleted: true, queued },
+      `Deleted ${session}.${queued ? QUEUED : ""}`,
+    );
   });
 }
 
@@ -119,8 +155,8 @@ async function onceCopied(ask: () => Promise<unknown>, attempts = COPY_ATTEMPTS)
   });
 }
 
-/** A hub that is out of reach doesn't hide this machine's own sessions. */
-async function hubListing(options: WindowOptions, optional: boolean) {
+/** The hub's chats and machines. If `optional`, a hub that is out of reach gives none and a warning. */
+async function hubListing(options: ClientOptions, optional: boolean) {
   const nothing: { chats: SessionSummary[]; machines: Machine[] } = { chats: [], machines: [] };
   if (!hubAccess(options)) return nothing;
   return withHub(options, async (hub) => ({
@@ -133,22 +169,20 @@ async function hubListing(options: WindowOptions, optional: boolean) {
   });
 }
 
-/** Looks on this machine first, and then on the hub. */
-function withSession(
+/** Finds a session on this machine first, and then on the hub. */
+async function withSession(
   given: string,
-  options: WindowOptions,
+  options: ClientOptions,
   work: (source: SessionSource, id: string) => Promise<void>,
 ) {
-  return failingAsJson(options.json, async () => {
-    const local = localSessions(farhandPaths());
-    const here = local && (await findIn(local, given));
-    if (here) return work(local, here);
-    if (!hubAccess(options)) throw noSuchSession(given);
-    return withHub(options, async (hub) => {
-      const source = hubSessions(hub);
-      const id = SessionId.safeParse(given).data ?? (await findIn(source, given));
-      if (!id) throw noSuchSession(given);
-      return work(source, id);
-    });
+  const local = await localSessions(farhandPaths());
+  const here = local && (await findIn(local, given));
+  if (here) return work(local, here);
+  if (!hubAccess(options)) throw noSuchSession(given);
+  return withHub(options, async (hub) => {
+    const source = hubSessions(hub);
+    const id = SessionId.safeParse(given).data ?? (await findIn(source, given));
+    if (!id) throw noSuchSession(given);
+    return work(source, id);
   });
 }

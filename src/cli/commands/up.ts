@@ -1,44 +1,52 @@
-import { parse } from "../../base/errors.ts";
-import { readConfig } from "../../config/config.ts";
+import type { Command } from "commander";
+import { FarhandError, parse } from "../../base/errors.ts";
+import { limitsRemoteWork, readConfig } from "../../config/config.ts";
+import { readCredentials, writeCredentials } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
-import { type Daemon, lockHome, startDaemon } from "../../daemon/daemon.ts";
-import { signInLink } from "../../hub/auth/sign-in-link.ts";
-import { agentsAreOn } from "../../hub/auth/switches.ts";
+import type { Daemon } from "../../daemon/daemon.ts";
 import type { Member } from "../../hub/auth/users.ts";
 import type { HubModel } from "../../hub/gateway/catalogue.ts";
-import { type Hub, startHub } from "../../hub/hub.ts";
+import type { Hub } from "../../hub/hub.ts";
 import { PROVIDER_PRESETS } from "../../models/presets.ts";
 import { createLog } from "../../platform/log.ts";
+import { accountName } from "../../platform/system.ts";
 import { describeScope } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
 import { HttpUrl } from "../../protocol/http.ts";
-import { awaitOnDemand } from "../await-on-demand.ts";
-import { pairWithOwnHub } from "../first-run.ts";
-import { print } from "../output/terminal.ts";
+import { examples } from "../parsing/lazy-command.ts";
+import { ownCommand, stopSignal } from "../process/lifetime.ts";
+import { print } from "../process/output.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
-import { type ListenOptions, ownCommand, stopSignal, tryModel, WEB_FOLDER } from "../serving.ts";
+import { awaitOnDemand } from "./daemon.ts";
+import { type ListenOptions, startHubHere, withListenOptions } from "./hub.ts";
+import { signIn } from "./login.ts";
+import { enableRemote } from "./remote.ts";
 
-export async function up(options: ListenOptions): Promise<void> {
+const WORKSPACE = "default";
+
+export function upCommand(command: Command): void {
+  withListenOptions(command)
+    .description("Start a hub and this machine's daemon, and print a sign-in link")
+    .addHelpText("after", examples("up", "up --host 0.0.0.0 --public-url https://ops.example.com"))
+    .action(up);
+}
+
+async function up(options: ListenOptions): Promise<void> {
+  const { lockHome, startDaemon } = await import("../../daemon/daemon.ts");
+  const { signInLink } = await import("../../hub/auth/sign-in-link.ts");
   const paths = farhandPaths();
-  await awaitOnDemand(paths, createLog("daemon"));
+  const log = createLog("daemon");
+  await awaitOnDemand(paths, log);
   const stopped = stopSignal();
   // What would stop the daemon is found before anything is switched on.
   readConfig(paths.config);
   lockHome(paths).release();
 
-  const log = createLog("daemon");
   const secrets = loadServiceEnvironment(paths, log);
   const ambientModel = modelInEnvironment();
-  const hub = await startHub({
-    ...options,
-    paths,
-    log: createLog("hub"),
-    webFolder: WEB_FOLDER,
-    ambientModel,
-    tryModel,
-  });
+  const hub = await startHubHere({ ...options, log: createLog("hub"), ambientModel });
   const { admin, firstRun } = await pairWithOwnHub(hub, paths);
-  // The summary below says that the machine has linked.
+  // The daemon's info lines are dropped, since the summary says that the machine has linked.
   const daemon = await startDaemon({
     paths,
     log: { ...log, info: () => undefined },
@@ -68,6 +76,7 @@ async function summary(
   ambient: HubModel | undefined,
   { unconfined }: Daemon,
 ) {
+  const { agentsAreOn } = await import("../../hub/auth/switches.ts");
   const { remote, model } = readConfig(paths.config);
   const hubDefault = await hub.models.defaultName();
   const fromEnvironment =
@@ -84,7 +93,7 @@ async function summary(
   ] as const;
 }
 
-/** The first provider whose key is set. The key stays in memory. */
+/** A model of the first provider whose key is in the environment. The key stays in memory. */
 function modelInEnvironment(): HubModel | undefined {
   for (const { name, type, baseUrl, model, keyVariable } of PROVIDER_PRESETS) {
     const apiKey = keyVariable && process.env[keyVariable]?.trim();
@@ -97,4 +106,51 @@ function modelInEnvironment(): HubModel | undefined {
     return { name, type, baseUrl: url ?? baseUrl, model, apiKey, keyVariable, agent: true };
   }
   return undefined;
+}
+
+/**
+ * Signs this machine in to the hub beside it. Only the first run switches anything on,
+ * so that what a person has switched off since stays off.
+ */
+async function pairWithOwnHub(
+  { db, site }: Hub,
+  paths: Paths,
+): Promise<{ admin: Member; firstRun: boolean }> {
+  const { findCredential, hashSecret, issueCredential } = await import("../../hub/auth/credentials.ts");
+  const { addMember, findWorkspace, memberNamed } = await import("../../hub/auth/users.ts");
+  const { readSetting, writeSetting } = await import("../../hub/store/settings.ts");
+  const saved = readCredentials(paths);
+  if (saved && !(await findWorkspace(db, saved.workspace))) {
+    throw new FarhandError(
+      "conflict",
+      `This machine is signed in to another hub, ${saved.hub}. Run "farhand daemon" to use that one, ` +
+        'or "farhand logout" to leave it.',
+    );
+  }
+
+  const known = await readSetting(db, "first_admin");
+  const admin = known
+    ? await memberNamed(db, known, WORKSPACE)
+    : await addMember(db, { name: accountName(), workspace: WORKSPACE, admin: true, permissions: ["run"] });
+  if (!known) {
+    const { roots } = readConfig(paths.config).remote;
+    // Limits that someone has written stay as they are.
+    const scope = limitsRemoteWork(paths.config) ? undefined : "system";
+    enableRemote(paths, { root: [process.cwd(), ...roots], scope });
+    await writeSetting(db, "agents", "on");
+    await writeSetting(db, "first_admin", admin.user.name);
+  }
+
+  // The port may differ from the last run's.
+  if (saved) writeCredentials(paths, { ...saved, hub: site.localUrl });
+  if (!saved?.machine || !(await findCredential(db, hashSecret(saved.machine.credential)))) {
+    const key = await issueCredential(db, {
+      kind: "api",
+      name: "farhand up",
+      user: admin.user.id,
+      workspace: admin.workspace.id,
+    });
+    await signIn(paths, site.localUrl, { key, enrol: true });
+  }
+  return { admin, firstRun: !known };
 }

@@ -23,12 +23,12 @@ const Run = z.object({
   canary: z.number().optional(),
   batch: z.number().optional(),
   check: z.string().optional(),
-  /** Each without its output. */
+  /** Each machine's result, without its output. */
   machines: z.array(FleetResult.extend({ session: z.string() })),
 });
 export type Run = z.infer<typeof Run>;
 
-/** Ids sort by age. */
+/** Run ids sort by age. */
 export function newRunId(): string {
   return Date.now().toString(36) + (process.pid % 36 ** 2).toString(36).padStart(2, "0");
 }
@@ -39,7 +39,7 @@ export function saveRun(run: Run): void {
   for (const old of runIds().slice(0, -KEPT_RUNS)) rmSync(join(folder, `${old}.json`), { force: true });
 }
 
-/** `id` absent: the latest. */
+/** Loads the run with this id or, with none, the latest. */
 export function loadRun(id: string | undefined): Run {
   const found = runIds().findLast((known) => id === undefined || known === id);
   const run = found && readJson(join(farhandPaths().runs, `${found}.json`), Run);

@@ -3,8 +3,8 @@ import { formatGroups } from "../../present/node/groups.ts";
 import { paint } from "../../present/node/paint.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { nameOf } from "../../protocol/records.ts";
-import type { Desk } from "../desk.ts";
-import { oneLine, print, printJson, remark } from "../output/terminal.ts";
+import { oneLine, print, printJson, remark } from "../process/output.ts";
+import type { CardPrompter } from "../turns/card-prompter.ts";
 
 const CLEAR_LINE = "\r\x1b[K";
 
@@ -15,7 +15,7 @@ export class Progress {
 
   constructor(
     private readonly total: number,
-    private readonly desk: Desk,
+    private readonly prompter: CardPrompter,
   ) {
     this.flush();
   }
@@ -30,7 +30,7 @@ export class Progress {
     this.held.push(
       `${paint(ok ? "green" : "red", ok ? "✓" : "✗", process.stderr)} ${paint("dim", line, process.stderr)}\n`,
     );
-    if (!this.desk.isPrompting) this.flush();
+    if (!this.prompter.isPrompting) this.flush();
   }
 
   end(): void {

@@ -9,14 +9,14 @@ import type { FleetResult } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { Desk } from "../desk.ts";
-import { type WindowOptions, withHub } from "../hub-access.ts";
-import { remark } from "../output/terminal.ts";
-import { interruption } from "../turn-window.ts";
+import { type ClientOptions, withHub } from "../connections/hub.ts";
+import { interruption } from "../process/lifetime.ts";
+import { remark } from "../process/output.ts";
+import { CardPrompter } from "../turns/card-prompter.ts";
 import { loadRun, newRunId, type Run, saveRun } from "./record.ts";
 import { isUntouched, Progress, printResults } from "./report.ts";
 
-export interface FleetOptions extends WindowOptions {
+export interface FleetOptions extends ClientOptions {
   mode?: Mode;
   timeout?: number;
   maxParallel?: number;
@@ -49,14 +49,14 @@ export function startRun(list: string, task: Run["errand"], options: FleetOption
     );
     const plan = { errand: task, mode, timeout, parallel, canary, batch, check };
     const run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };
-    await carryOut(hub, run, entries, machines, options);
+    await executeRun(hub, run, entries, machines, options);
   });
 }
 
-/** Where the work may have been done, it is asked for under its old session, which only fetches the result. */
+/** Takes up a run's unfinished machines. Each keeps its session, so one that did the work only gives the result. */
 export function retryRun(
   id: string | undefined,
-  options: WindowOptions & { again?: boolean },
+  options: ClientOptions & { again?: boolean },
 ): Promise<void> {
   const run = loadRun(id);
   if (Date.now() - run.started > LIMITS.commandMemoryMs) {
@@ -72,22 +72,22 @@ export function retryRun(
   }
   if (unfinished.length === 0) remark(`Every machine of run ${run.id} has succeeded.`);
   return withHub(options, async (hub) =>
-    carryOut(hub, run, unfinished, await hub.call("machines.list", {}), options, touched),
+    executeRun(hub, run, unfinished, await hub.call("machines.list", {}), options, touched),
   );
 }
 
-async function carryOut(
+async function executeRun(
   hub: Connection,
   run: Run,
   entries: Entry[],
   machines: Machine[],
-  { json }: WindowOptions,
-  /** Those where an earlier attempt may have done the work. */
+  { json }: ClientOptions,
+  /** The machines where an earlier attempt may have done the work. */
   touched: Entry[] = [],
 ) {
   const { errand: task, mode, timeout, parallel, canary, batch, check } = run;
   saveRun(run);
-  const prompts = new Desk({ hub: async () => hub });
+  const prompts = new CardPrompter({ hub: async () => hub });
   const progress = new Progress(entries.length, prompts);
   const signal = interruption();
   setMaxListeners(0, signal);
@@ -96,14 +96,14 @@ async function carryOut(
     const machine = machines.find(({ id }) => id === entry.id);
     if (!machine)
       return failed(entry, { kind: "not_found", message: `${entry.hostname} is not in this workspace.` });
-    const terms = { prompts, mode, timeout, signal };
-    const result = await runOnMachine(hub, machine, task, { ...terms, session: entry.session });
+    const runOptions = { prompts, mode, timeout, signal };
+    const result = await runOnMachine(hub, machine, task, { ...runOptions, session: entry.session });
     if (result.status !== "ok" || check === undefined) return result;
     const checked = await runOnMachine(
       hub,
       machine,
       { command: check, typed: true },
-      { ...terms, session: mintSessionId(machine.id) },
+      { ...runOptions, session: mintSessionId(machine.id) },
     );
     const { status, exit_code, stdout, stderr = "", error } = checked;
     return {

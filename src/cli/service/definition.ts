@@ -1,19 +1,20 @@
+import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
+import { errorCode } from "../../platform/files.ts";
 import { AUTHORITY_VARIABLES } from "../../platform/network/authorities.ts";
 import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
 import { ownPath } from "../../platform/processes/environment.ts";
 import { accountName } from "../../platform/system.ts";
-import { ownCommand } from "../serving.ts";
-import { attempt } from "./run.ts";
+import { ownCommand } from "../process/lifetime.ts";
 
-/** They say where Farhand's files are. A unit is for all to read, so it gets only variables that hold no secret. */
-const PLACES = ["FARHAND_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"];
+/** The variables that say where Farhand's files are. Anyone can read a unit, so it gets none that holds a secret. */
+const PATH_VARIABLES = ["FARHAND_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"];
 
 /** What a service manager is to run. */
-export interface Definition {
+export interface ServiceDefinition {
   command: string[];
   environment: Record<string, string>;
   /** Proxies whose URL holds a password. They go in service.env. */
@@ -23,11 +24,44 @@ export interface Definition {
   account?: string;
 }
 
-export function defineService(account?: string): Definition {
+export interface ServiceState {
+  running: boolean;
+  /** The state in the manager's own words. */
+  state: string;
+  /** Null: it has no process. */
+  pid: number | null;
+}
+
+export interface LogOptions {
+  lines: number;
+  follow?: boolean;
+}
+
+/** The operating system's way to keep a program running. */
+export interface ServiceManager {
+  name: "systemd" | "launchd";
+  /** Where the service's file goes. */
+  file: string;
+  render(definition: ServiceDefinition): string;
+  /** What the installed file says of where the service's own files are. */
+  placesIn(text: string): Pick<ServiceDefinition, "environment" | "account">;
+  /** Throws, saying what to do, unless the manager can be reached. */
+  check(): void;
+  /** Starts the service from its file, afresh if it runs already, and at every boot or login. */
+  start(paths: Paths): void | Promise<void>;
+  /** Stops it for good, and removes its file. */
+  remove(): void | Promise<void>;
+  state(): ServiceState;
+  /** What more it takes to keep the service up. */
+  advice(): string | undefined;
+  logCommand(options: LogOptions, paths: Paths): string[];
+}
+
+export function defineService(account?: string): ServiceDefinition {
   const environment: Record<string, string> = { PATH: ownPath().join(delimiter) };
   const someoneElse = account !== undefined && account !== accountName();
   // This account's XDG folders are not another's.
-  for (const name of someoneElse ? ["FARHAND_HOME"] : PLACES) {
+  for (const name of someoneElse ? ["FARHAND_HOME"] : PATH_VARIABLES) {
     const value = process.env[name];
     if (value) environment[name] = absolutePath(value);
   }
@@ -41,16 +75,19 @@ export function defineService(account?: string): Definition {
     if (value) (value.includes("@") ? secretProxies : environment)[name] = value;
   }
   const command = ownCommand("daemon");
-  const odd = [...command, ...Object.values(environment)].find((text) => /\p{Cc}/u.test(text));
-  if (odd) {
-    const message = `${JSON.stringify(odd)} has a control character, which a service's file can't hold.`;
+  const unwritable = [...command, ...Object.values(environment)].find((text) => /\p{Cc}/u.test(text));
+  if (unwritable) {
+    const message = `${JSON.stringify(unwritable)} has a control character, which a service's file can't hold.`;
     throw new FarhandError("invalid", message);
   }
   return { command, environment, secretProxies, account, paths: servicePaths({ environment, account }) };
 }
 
 /** Farhand's files as the service finds them. */
-export function servicePaths({ environment, account }: Pick<Definition, "environment" | "account">): Paths {
+export function servicePaths({
+  environment,
+  account,
+}: Pick<ServiceDefinition, "environment" | "account">): Paths {
   const home = account === undefined ? homedir() : findAccount(account).home;
   return farhandPaths({
     XDG_CONFIG_HOME: join(home, ".config"),
@@ -70,4 +107,20 @@ export function findAccount(account: string): { uid: number; gid: number; home: 
   }
   const advice = `Make one with "useradd --system --create-home ${account}".`;
   throw new FarhandError("not_found", `This machine has no account "${account}". ${advice}`);
+}
+
+type Outcome = { output: string } | { problem: string; missing: boolean };
+
+/** Runs one of the system's programs, and gives its output or what went wrong. */
+export function attempt(program: string, ...args: string[]): Outcome {
+  const { status, stdout, stderr, error } = spawnSync(program, args, { encoding: "utf8" });
+  if (status === 0) return { output: stdout };
+  const problem = error?.message ?? (stderr.trim() || `it exited with ${status}`);
+  return { problem, missing: errorCode(error) === "ENOENT" };
+}
+
+export function run(program: string, ...args: string[]): string {
+  const outcome = attempt(program, ...args);
+  if ("output" in outcome) return outcome.output;
+  throw new FarhandError("config", `"${[program, ...args].join(" ")}" failed: ${outcome.problem}`);
 }

@@ -5,19 +5,19 @@ import type { Paths } from "../../config/paths.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
-import { type Definition, findAccount } from "./definition.ts";
+import { findAccount, type ServiceDefinition } from "./definition.ts";
 
 /** Adds service.env's variables to those that this process lacks. Gives their names, to be kept from commands. */
 export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
   const variables = serviceVariables(paths);
   for (const [name, value] of Object.entries(variables)) process.env[name] ||= value;
-  const exposed = exposure(paths);
+  const exposed = exposureWarning(paths);
   if (exposed) log.warn(exposed);
   return Object.keys(variables);
 }
 
 /** Puts the proxies that have a password in service.env, and drops its lines for any that the shell now sets. */
-export function saveProxies({ environment, secretProxies, paths, account }: Definition): void {
+export function saveProxies({ environment, secretProxies, paths, account }: ServiceDefinition): void {
   const given = Object.keys({ ...environment, ...secretProxies }).map((name) => name.toUpperCase());
   const replaced = PROXY_VARIABLES.filter((name) => given.includes(name));
   if (replaced.length === 0) return;
@@ -50,7 +50,7 @@ function asAccount<T>(account: string | undefined, work: () => T): T {
   }
 }
 
-/** What would keep the service from its keys, or give them away. */
+/** Warns of keys that the service needs and lacks, and of a service.env that others can read. */
 export function keyWarnings(paths: Paths): string[] {
   const variables = serviceVariables(paths);
   const missing = keyVariables(readConfig(paths.config))
@@ -60,14 +60,14 @@ export function keyWarnings(paths: Paths): string[] {
         `config.yaml needs ${name}, and the service can't see your shell's variables. ` +
         `Add ${name}=… to ${paths.serviceEnvironment} (mode 600), and install again.`,
     );
-  return [...missing, exposure(paths) ?? []].flat();
+  return [...missing, exposureWarning(paths) ?? []].flat();
 }
 
 export function serviceVariables(paths: Paths): NodeJS.Dict<string> {
   return parseEnv(readText(paths.serviceEnvironment) ?? "") as NodeJS.Dict<string>;
 }
 
-function exposure({ serviceEnvironment }: Paths): string | undefined {
+function exposureWarning({ serviceEnvironment }: Paths): string | undefined {
   const mode = statSync(serviceEnvironment, { throwIfNoEntry: false })?.mode ?? 0;
   return mode & 0o077 ? `${serviceEnvironment} is open to other accounts. Give it mode 600.` : undefined;
 }

@@ -4,15 +4,15 @@ import { join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { makeParentFolder } from "../../platform/files.ts";
-import type { Manager } from "./manager.ts";
-import { LABEL, placesInPlist, plist } from "./plist.ts";
-import { attempt, run } from "./run.ts";
+import { attempt, run, type ServiceDefinition, type ServiceManager } from "./definition.ts";
 
+const LABEL = "farhand.daemon";
+const ENTITIES = Object.entries({ "&": "&amp;", "<": "&lt;", ">": "&gt;" });
 const POLL_MS = 250;
-/** launchd kills what has not left after 20 s. */
+/** launchd kills a job that has not exited after 20 s. */
 const MAX_POLLS = 100;
 
-export function launchd(): Manager {
+export function launchd(): ServiceManager {
   const domain = `gui/${process.getuid?.()}`;
   const target = `${domain}/${LABEL}`;
   const file = join(homedir(), "Library/LaunchAgents", `${LABEL}.plist`);
@@ -71,4 +71,44 @@ export function launchd(): Manager {
       serviceLog,
     ],
   };
+}
+
+export function plist({ command, environment, paths }: ServiceDefinition): string {
+  const variables = Object.entries(environment).map(
+    ([name, value]) => `<key>${name}</key>${xmlString(value)}`,
+  );
+  return `<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<plist version="1.0">
+<dict>
+  <key>Label</key>${xmlString(LABEL)}
+  <key>ProgramArguments</key>
+  <array>
+    ${command.map(xmlString).join("\n    ")}
+  </array>
+  <key>EnvironmentVariables</key>
+  <dict>
+    ${variables.join("\n    ")}
+  </dict>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><true/>
+  <key>StandardOutPath</key>${xmlString(paths.serviceLog)}
+  <key>StandardErrorPath</key>${xmlString(paths.serviceLog)}
+</dict>
+</plist>
+`;
+}
+
+export function placesInPlist(text: string): Pick<ServiceDefinition, "environment"> {
+  const entries = [...text.matchAll(/<key>([A-Z_]+|[a-z]+_proxy)<\/key><string>(.*)<\/string>/g)].map(
+    ([, name, value = ""]) => [
+      name,
+      ENTITIES.reduceRight((plain, [character, entity]) => plain.replaceAll(entity, character), value),
+    ],
+  );
+  return { environment: Object.fromEntries(entries) };
+}
+
+function xmlString(text: string): string {
+  return `<string>${ENTITIES.reduce((xml, [character, entity]) => xml.replaceAll(character, entity), text)}</string>`;
 }

@@ -3,14 +3,12 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { accountName } from "../../platform/system.ts";
-import type { Manager } from "./manager.ts";
-import { attempt, run } from "./run.ts";
-import { placesInUnit, unitFile } from "./unit-file.ts";
+import { attempt, run, type ServiceDefinition, type ServiceManager } from "./definition.ts";
 
 const UNIT = "farhand.service";
 const BY_HAND = 'Have whatever starts programs here run "farhand daemon".';
 
-export function systemd(system: boolean): Manager {
+export function systemd(system: boolean): ServiceManager {
   const scope = system ? "--system" : "--user";
   const systemctl = (...args: string[]) => run("systemctl", scope, ...args);
   const config = process.env.XDG_CONFIG_HOME || join(homedir(), ".config");
@@ -39,7 +37,7 @@ export function systemd(system: boolean): Manager {
 
     start() {
       systemctl("daemon-reload");
-      // By its path, because systemd may not share this shell's XDG_CONFIG_HOME.
+      // The unit is enabled by its path, because systemd may not share this shell's XDG_CONFIG_HOME.
       systemctl("enable", file);
       systemctl("restart", UNIT);
     },
@@ -76,4 +74,46 @@ export function systemd(system: boolean): Manager {
       ...(follow ? ["--follow"] : []),
     ],
   };
+}
+
+/** The unit has no hardening options: they would change what commands see of the machine, and take setuid from sudo. */
+export function unitFile({ command, environment, account }: ServiceDefinition): string {
+  const system = account !== undefined;
+  return [
+    "[Unit]",
+    "Description=Farhand daemon",
+    ...(system ? ["Wants=network-online.target", "After=network-online.target"] : []),
+    "StartLimitIntervalSec=0",
+    "",
+    "[Service]",
+    ...(system ? [`User=${account}`] : []),
+    `ExecStart=${commandLine(command)}`,
+    ...Object.entries(environment).map(([name, value]) => `Environment=${quote(`${name}=${value}`)}`),
+    "Restart=always",
+    "RestartSec=5",
+    "# The daemon ends its own commands, and records how they ended.",
+    "KillMode=mixed",
+    "# A command that runs out of memory does not take the daemon with it.",
+    "OOMPolicy=continue",
+    "",
+    "[Install]",
+    `WantedBy=${system ? "multi-user" : "default"}.target`,
+    "",
+  ].join("\n");
+}
+
+export function placesInUnit(text: string): Pick<ServiceDefinition, "environment" | "account"> {
+  const variables = [...text.matchAll(/^Environment="(\w+)=(.*)"$/gm)];
+  const entries = variables.map(([, name, value = ""]) => [name, value.replace(/\\(.)|%(%)/g, "$1$2")]);
+  return { environment: Object.fromEntries(entries), account: /^User=(.+)$/m.exec(text)?.[1] };
+}
+
+function commandLine(command: string[]): string {
+  // systemd refuses a quote or a backslash in the program's own path, and treats a $ there differently.
+  const words = /["'\\$]/.test(command[0] ?? "") ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...command] : command;
+  return words.map((word) => quote(word.replaceAll("$", () => "$$"))).join(" ");
+}
+
+function quote(text: string): string {
+  return `"${text.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
 }

@@ -1,0 +1,44 @@
+import { Option } from "commander";
+import { messageOf } from "../../../base/errors.ts";
+import { randomId } from "../../../base/ids.ts";
+import { farhandPaths } from "../../../config/paths.ts";
+import type { Acting } from "../../../hub/audit.ts";
+import type { Backing } from "../../../hub/backing.ts";
+import { createLog } from "../../../platform/log.ts";
+import { accountName } from "../../../platform/system.ts";
+import { remark } from "../../process/output.ts";
+
+/** The database and bus to work on. The `hub` command copies `--database` and `--nats` into these variables. */
+export function shellBacking(): Backing {
+  return { database: process.env.FARHAND_DATABASE, nats: process.env.FARHAND_NATS };
+}
+
+export function shellActor(): Acting["actor"] {
+  return { name: `shell (${accountName()})` };
+}
+
+/** Works on the hub's database, whether or not the hub runs. One that does sees the change at its next call or heartbeat. */
+export async function withHubDatabase(work: (acting: Acting) => Promise<void>): Promise<void> {
+  const { openBus } = await import("../../../hub/backing.ts");
+  const { inProcessBus } = await import("../../../hub/relay/bus.ts");
+  const { closeIfBackup } = await import("../../../hub/restore/restore.ts");
+  const { openStore } = await import("../../../hub/store/open.ts");
+  const backing = shellBacking();
+  const db = await openStore(farhandPaths(), backing.database);
+  const log = createLog("hub");
+  await closeIfBackup(db, log);
+  const bus = await openBus(backing, db, randomId(), log).catch((error) => {
+    remark(`${messageOf(error)} The hubs will see this change at their next heartbeat.`);
+    return inProcessBus();
+  });
+  try {
+    await work({ db, bus, actor: shellActor() });
+  } finally {
+    await bus.close();
+    await db.destroy();
+  }
+}
+
+export function workspaceOption(): Option {
+  return new Option("--workspace <name>", "the workspace").default("default");
+}

@@ -1,0 +1,20 @@
+import type { Command } from "commander";
+import { oneOf } from "../../parsing/values.ts";
+import { print } from "../../process/output.ts";
+import { withHubDatabase } from "./database.ts";
+
+export function setCommand(command: Command): void {
+  command
+    .description("Change a switch: agents on|off")
+    .argument("<switch>", "agents", oneOf(["agents"]))
+    .argument("<value>", "on or off", oneOf(["on", "off"]))
+    .action((_name, value) => switchAgents(value));
+}
+
+async function switchAgents(value: "on" | "off") {
+  const { setAgents } = await import("../../../hub/auth/switches.ts");
+  return withHubDatabase(async (acting) => {
+    await setAgents(acting, value === "on");
+    print(`Agents are ${value}.`);
+  });
+}

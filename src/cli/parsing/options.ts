@@ -1,0 +1,28 @@
+import { type Command, Option } from "commander";
+import { MODES } from "../../protocol/modes.ts";
+import { printFailuresAsJson } from "../process/output.ts";
+import { oneOf } from "./values.ts";
+
+/** Adds the flags behind `ClientOptions`. */
+export function withClientOptions(command: Command): Command {
+  return withJsonOption(command.addOption(keyOption()));
+}
+
+/** Adds a `--json` that covers the command's failure too. */
+export function withJsonOption(command: Command): Command {
+  return command.option("--json", "print JSON").on("option:json", printFailuresAsJson);
+}
+
+export function attachOption(): Option {
+  return new Option("--attach <file>", "send a file of this computer's with it; repeat for more").argParser(
+    (file, earlier: string[] = []) => [...earlier, file],
+  );
+}
+
+export function keyOption(): Option {
+  return new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY");
+}
+
+export function modeOption(description = MODES.join(", ")): Option {
+  return new Option("--mode <mode>", description).argParser(oneOf(MODES));
+}

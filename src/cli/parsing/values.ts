@@ -1,0 +1,85 @@
+import { InvalidArgumentError, type Option } from "commander";
+
+export const DEFAULT_PORT = 7433;
+
+export function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Expected a number from 0 to 65535.");
+}
+
+export function count(text: string): number {
+  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number above 0.");
+}
+
+export function tokens(text: string): number | "auto" {
+  if (text === "auto") return text;
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number of tokens, such as 32768, or auto.");
+}
+
+export function seconds(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError("Expected a number of seconds above 0.");
+}
+
+export function httpUrl(text: string): URL {
+  const url = URL.parse(text.trim());
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
+  throw new InvalidArgumentError("Expected a URL that starts with http:// or https://.");
+}
+
+/** A hub's URL. It ends in a slash, so that routes resolve under its path. */
+export function hubUrl(text: string): URL {
+  const { origin, pathname } = httpUrl(text);
+  return new URL(origin + pathname.replace(/\/*$/, "/"));
+}
+
+/** A parser of one of these words, in any case. */
+export function oneOf<const Word extends string>(words: readonly Word[]) {
+  const parse = (text: string): Word => {
+    const word = words.find((known) => known === text.trim().toLowerCase());
+    if (word) return word;
+    throw new InvalidArgumentError(`Expected one of ${words.join(", ")}.`);
+  };
+  return Object.assign(parse, { words });
+}
+
+/** The words that an option takes, if its parser is `oneOf`. */
+export function wordsOf({ parseArg }: Option): string[] {
+  return parseArg && "words" in parseArg && Array.isArray(parseArg.words) ? parseArg.words : [];
+}
+
+export function someOf<const Word extends string>(words: readonly Word[]) {
+  return (text: string, earlier: Word[] = []): Word[] => [...earlier, ...text.split(",").map(oneOf(words))];
+}
+
+const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+/** A time such as `12h`, in milliseconds. */
+export function duration(text: string): number {
+  const ms = spanOf(text);
+  if (ms) return ms;
+  throw new InvalidArgumentError("Expected a time such as 30m, 12h or 90d.");
+}
+
+function spanOf(text: string): number | undefined {
+  const unit = Object.entries(UNIT_MS).find(([letter]) =>
+    new RegExp(`^\\d{1,6}${letter}$`).test(text.trim()),
+  );
+  return unit && Number.parseInt(text, 10) * unit[1];
+}
+
+/** A parser of an age such as `2h`, or a date. With no zone it is local, and with no time it takes `timeOfDay`. */
+export function moment(timeOfDay: string) {
+  return (given: string): Date => {
+    const text = given.trim();
+    const age = spanOf(text);
+    if (age !== undefined) return new Date(Date.now() - age);
+    const date = new Date(text.length === 10 ? `${text}T${timeOfDay}` : text);
+    if (/^\d{4}-\d\d-\d\d/.test(text) && !Number.isNaN(date.getTime())) return date;
+    throw new InvalidArgumentError(
+      "Expected an age such as 30m, 2h or 7d, or a date such as 2026-03-14 or 2026-03-14T09:30.",
+    );
+  };
+}

@@ -1,0 +1,108 @@
+import { machineOf, mintSessionId } from "../../base/ids.ts";
+import type { Connection } from "../../client/connection.ts";
+import { deliver } from "../../client/deliver.ts";
+import { machineIdentity, readCredentials, thisHostname } from "../../config/credentials.ts";
+import type { Paths } from "../../config/paths.ts";
+import { findMachine } from "../../fleet/targets.ts";
+import type { Target } from "../../protocol/fleet.ts";
+import type { Mode } from "../../protocol/modes.ts";
+import { nameOf } from "../../protocol/records.ts";
+import type { Opened, SessionLocator } from "../../tui/reach.ts";
+import { reachDaemon } from "../connections/daemon.ts";
+import {
+  type ClientOptions,
+  callHubWithKey,
+  hubAccess,
+  LazyConnection,
+  openHub,
+} from "../connections/hub.ts";
+import { localSessions } from "./sources.ts";
+
+/** Finds and opens sessions on this machine's daemon and through the hub, each connected when it is first needed. */
+export class ChatLocator implements SessionLocator {
+  readonly self: Target;
+  private readonly toHub = new LazyConnection(() => openHub(this.options));
+  private readonly toDaemon = new LazyConnection(() => reachDaemon(this.paths));
+  private readonly closing = new AbortController();
+
+  constructor(
+    private readonly paths: Paths,
+    private readonly options: ClientOptions & { mode?: Mode },
+  ) {
+    this.self = { id: machineIdentity(paths).id, hostname: thisHostname(paths) };
+  }
+
+  hub(): Promise<Connection> {
+    return this.toHub.get();
+  }
+
+  async create({
+    opened,
+    directory = process.cwd(),
+    targets,
+  }: Partial<Parameters<SessionLocator["create"]>[0]> = {}): Promise<Opened> {
+    const fresh = { ...(await this.open(mintSessionId((opened?.machine ?? this.self).id))), fresh: true };
+    const { connection, session } = fresh;
+    const { mode } = this.options;
+    await deliver(connection, "session.create", { session, kind: "agent", directory, targets, mode });
+    return fresh;
+  }
+
+  async open(session: string): Promise<Opened> {
+    if (machineOf(session) !== this.self.id) {
+      const connection = await this.hub();
+      const machine = await findMachine(connection, machineOf(session));
+      return { session, connection, machine, local: false, fresh: false };
+    }
+    const connection = await this.toDaemon.get();
+    const login = hubAccess(this.options)?.key;
+    return { session, connection, machine: this.self, local: true, fresh: false, login };
+  }
+
+  async list(): ReturnType<SessionLocator["list"]> {
+    const local = await localSessions(this.paths);
+    const here = ((await local?.list()) ?? []).map((found) => ({
+      ...found,
+      hostname: this.self.hostname,
+    }));
+    // With no hub in reach, this machine's sessions are all that there is to open.
+    const elsewhere = await this.listElsewhere().catch(() => []);
+    return [...here, ...elsewhere]
+      .filter(({ title }) => title)
+      .sort((a, b) => b.updated.localeCompare(a.updated));
+  }
+
+  async lentModels(): ReturnType<SessionLocator["lentModels"]> {
+    const saved = readCredentials(this.paths);
+    const login = hubAccess(this.options);
+    const { signal } = this.closing;
+    // A server keeps no login, and calls the hub's models with its own credential.
+    if (saved?.machine) {
+      const access = { hub: saved.hub, key: saved.machine.credential };
+      return callHubWithKey(access, "lentModels", {}, signal).catch(() => undefined);
+    }
+    const account = login && (await callHubWithKey(login, "session.get", {}, signal).catch(() => undefined));
+    return account?.hub;
+  }
+
+  pageOf(session: string): string {
+    return `${readCredentials(this.paths)?.hub}chats/${session}`;
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.toHub.close();
+    this.toDaemon.close();
+  }
+
+  private async listElsewhere(): ReturnType<SessionLocator["list"]> {
+    const hub = await this.hub();
+    const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
+    const others = new Map(
+      machines.flatMap((machine) => (machine.id === this.self.id ? [] : [[machine.id, nameOf(machine)]])),
+    );
+    return chats.flatMap((chat) =>
+      others.has(chat.machine) ? { ...chat, hostname: others.get(chat.machine) ?? "" } : [],
+    );
+  }
+}

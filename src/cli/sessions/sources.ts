@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import type { Connection } from "../../client/connection.ts";
+import { deliver } from "../../client/deliver.ts";
+import { type Applied, deleteChat, renameChat } from "../../client/tidy-chats.ts";
+import type { Paths } from "../../config/paths.ts";
+import type { SessionStore } from "../../daemon/sessions/store.ts";
+import type { Page } from "../../protocol/events.ts";
+import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
+import type { SessionSummary } from "../../protocol/records.ts";
+import { reachDaemon } from "../connections/daemon.ts";
+import { remark } from "../process/output.ts";
+import { noSuchSession, shortSessionId } from "./ids.ts";
+
+/** A place where sessions can be read: this machine's own log, or a hub. */
+export interface SessionSource {
+  list(): Promise<SessionSummary[]>;
+  page(session: string, after: number): Promise<Page>;
+  configure(change: Params<"session.configure">): Promise<{ seq: number }>;
+  rename(session: string, title: string): Promise<Applied>;
+  delete(session: string): Promise<Applied>;
+  /** Asks for a session that only its machine has to be copied to the hub. False: it won't be. */
+  publish(session: string): Promise<boolean>;
+}
+
+/** This machine's sessions, read from their file so that no daemon is needed. Undefined: none has ever run here. */
+export async function localSessions(paths: Paths): Promise<SessionSource | undefined> {
+  if (!existsSync(paths.sessions)) return undefined;
+  const reader = await openReader(paths);
+  const { summarise } = await import("../../daemon/sessions/summary.ts");
+  async function tellDaemon<M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) {
+    const daemon = await reachDaemon(paths);
+    return deliver(daemon, method, params).finally(() => daemon.close());
+  }
+  return {
+    list: async () => reader.list().map(summarise),
+    async page(session, after) {
+      const row = reader.find(session);
+      if (!row || row.deleted) throw noSuchSession(session);
+      return reader.page(row, after);
+    },
+    configure: (change) => tellDaemon("session.configure", change),
+    rename: (session, title) =>
+      tellDaemon("session.rename", { session, id: randomId(), title }).then(() => "done"),
+    async delete(session) {
+      const { eraseSession } = await import("../../daemon/sessions/files.ts");
+      const erased = await writeIfNoDaemon(paths, (store) => eraseSession(session, store, paths));
+      if (!erased) await tellDaemon("session.delete", { session });
+      return "done";
+    },
+    publish: async (session) => (await tellDaemon("session.publish", { session })).listed,
+  };
+}
+
+/** A file from an older version is upgraded first, but never under a running daemon, which may be that version. */
+async function openReader(paths: Paths) {
+  const { SessionReader } = await import("../../daemon/sessions/reader.ts");
+  try {
+    return SessionReader.open(paths.sessions);
+  } catch (error) {
+    if (!isKind(error, "unsupported")) throw error;
+    await writeIfNoDaemon(paths);
+    return SessionReader.open(paths.sessions);
+  }
+}
+
+/** Opens the file for writing, which migrates it, under the daemon's lock. False: a daemon holds the lock. */
+async function writeIfNoDaemon(paths: Paths, write?: (store: SessionStore) => void): Promise<boolean> {
+  const { tryLock } = await import("../../platform/sqlite.ts");
+  const { SessionStore } = await import("../../daemon/sessions/store.ts");
+  const lock = tryLock(paths.lock);
+  if (!lock) return false;
+  try {
+    const store = new SessionStore(paths.sessions);
+    write?.(store);
+    store.close();
+    return true;
+  } finally {
+    lock.release();
+  }
+}
+
+/** Reads from a session's machine, or from the hub's copy if the machine is out of reach. */
+export function hubSessions(hub: Connection): SessionSource {
+  let mirrored = false;
+  return {
+    list: () => hub.call("chats.list", {}),
+    async page(session, after) {
+      if (mirrored) return hub.call("chats.read", { session, after });
+      return hub.call("session.subscribe", { session, after }).catch(async (error) => {
+        if (!isKind(error, "offline", "lost", "not_found")) throw error;
+        const page = await hub.call("chats.read", { session, after });
+        mirrored = true;
+        remark(`${error.message} This is the hub's copy.`);
+        return page;
+      });
+    },
+    configure: (change) => deliver(hub, "session.configure", change),
+    rename: (session, title) => renameChat(hub, session, title),
+    delete: (session) => deleteChat(hub, session),
+    publish: async () => false,
+  };
+}
+
+/** Finds a session's id, given whole or as the digits at its end. */
+export async function findIn(
+  source: Pick<SessionSource, "list">,
+  given: string,
+): Promise<string | undefined> {
+  const ids = (await source.list())
+    .map(({ id }) => id)
+    .filter((id) => [id, shortSessionId(id)].includes(given));
+  if (ids.length > 1) throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}.`);
+  return ids[0];
+}
