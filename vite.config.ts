@@ -1,7 +1,21 @@
 import { join } from "node:path";
 import tailwind from "@tailwindcss/vite";
 import react from "@vitejs/plugin-react";
-import { defineConfig } from "vite";
+import { defineConfig, type Plugin } from "vite";
+
+/**
+ * Every zod schema can describe itself as JSON Schema, so the bundler keeps that code, which the app never runs.
+ * This cuts the references to it. If zod renames them, the app only grows.
+ */
+const withoutJsonSchema: Plugin = {
+  name: "without-json-schema",
+  transform: {
+    filter: { id: /\/zod\/v4\/classic\/schemas\.js$/ },
+    handler: (code) =>
+      `${code.replace(/(processors\.\w+Processor|create\w+JSONSchemaMethod)\(/g, "noJsonSchema(")}
+      function noJsonSchema() { throw new Error("vite.config.ts leaves JSON Schema out of the web app."); }`,
+  },
+};
 
 export default defineConfig({
   root: join(import.meta.dirname, "src/web"),
@@ -9,5 +23,5 @@ export default defineConfig({
   base: "./",
   // The content security policy allows no inlined fonts.
   build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 800 },
-  plugins: [react(), tailwind()],
+  plugins: [react(), tailwind(), withoutJsonSchema],
 });

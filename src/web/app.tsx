@@ -9,17 +9,16 @@ import {
   SSO_FAILURE_FRAGMENT,
   SSO_FAILURES,
 } from "../protocol/http.ts";
-import { request } from "./live/api.ts";
-import { HubProvider } from "./live/context.tsx";
+import { InvitationPage, SignInPage } from "./account/sign-in.tsx";
+import { request } from "./data/api.ts";
+import { HubProvider } from "./data/hub.tsx";
 import { Shell } from "./shell/shell.tsx";
-import { InvitationPage } from "./sign-in/invitation-page.tsx";
-import { SignInPage } from "./sign-in/sign-in-page.tsx";
 import { Button } from "./ui/button.tsx";
-import { EmptyState } from "./ui/empty-state.tsx";
+import { EmptyState } from "./ui/status.tsx";
 
-const DevicePage = lazy(() => import("./device/device-page.tsx"));
+const DevicePage = lazy(() => import("./account/device-page.tsx"));
 
-type Entry =
+type SignInState =
   | { state: "loading" }
   | { state: "in"; account: Account }
   | { state: "invited"; token: string }
@@ -27,41 +26,43 @@ type Entry =
   | { state: "unreachable"; problem: string };
 
 export function App() {
-  const [entry, setEntry] = useState<Entry>({ state: "loading" });
-  const latest = useRef<Promise<Entry>>(undefined);
-  const enter = useCallback(() => {
-    const finding = findEntry();
+  const [signIn, setSignIn] = useState<SignInState>({ state: "loading" });
+  const latest = useRef<Promise<SignInState>>(undefined);
+  const check = useCallback(() => {
+    const finding = checkSignIn();
     latest.current = finding;
-    void finding.then((found) => latest.current === finding && setEntry(found));
+    void finding.then((found) => latest.current === finding && setSignIn(found));
   }, []);
-  const leave = useCallback(() => setEntry({ state: "out" }), []);
+  const setAccount = useCallback(
+    (account: Account | undefined) => setSignIn(account ? { state: "in", account } : { state: "out" }),
+    [],
+  );
   useEffect(() => {
-    enter();
+    check();
     // A link pasted into a tab that already shows the app changes only the fragment.
-    addEventListener("hashchange", enter);
-    return () => removeEventListener("hashchange", enter);
-  }, [enter]);
+    addEventListener("hashchange", check);
+    return () => removeEventListener("hashchange", check);
+  }, [check]);
 
-  switch (entry.state) {
+  switch (signIn.state) {
     case "loading":
       return null;
     case "invited":
-      return <InvitationPage key={entry.token} token={entry.token} />;
+      return <InvitationPage key={signIn.token} token={signIn.token} />;
     case "out":
-      return (
-        <SignInPage problem={entry.problem} onSignedIn={(account) => setEntry({ state: "in", account })} />
-      );
+      return <SignInPage problem={signIn.problem} onSignedIn={setAccount} />;
     case "unreachable":
       return (
         <main className="flex h-dvh">
-          <EmptyState icon={CloudOff} title="The hub did not answer" text={entry.problem}>
-            <Button onClick={enter}>Try again</Button>
+          <EmptyState icon={CloudOff} title="The hub did not answer" text={signIn.problem}>
+            <Button onClick={check}>Try again</Button>
           </EmptyState>
         </main>
       );
     case "in":
       return (
-        <HubProvider key={entry.account.csrf} account={entry.account} onSignedOut={leave}>
+        // Each sign-in has its own CSRF token, and so gets a new connection and an empty cache.
+        <HubProvider key={signIn.account.csrf} account={signIn.account} onSignInChanged={setAccount}>
           <Switch>
             <Route path="/device">
               <Suspense>
@@ -75,7 +76,7 @@ export function App() {
   }
 }
 
-async function findEntry(): Promise<Entry> {
+async function checkSignIn(): Promise<SignInState> {
   if (location.hash.startsWith(INVITATION_FRAGMENT))
     return { state: "invited", token: location.hash.slice(INVITATION_FRAGMENT.length) };
   const failure = takeFragment(SSO_FAILURE_FRAGMENT);
@@ -96,7 +97,7 @@ async function findEntry(): Promise<Entry> {
   }
 }
 
-/** What follows `prefix` in the address, from which it is then removed. */
+/** Removes a fragment that starts with `prefix` from the address, and gives the rest of it. */
 function takeFragment(prefix: string): string | undefined {
   const { hash, pathname, search } = location;
   if (!hash.startsWith(prefix)) return undefined;

@@ -1,18 +1,21 @@
+import { useState } from "react";
 import { PERMISSION_TITLES, Permission } from "../../protocol/http.ts";
-import { MyKeys } from "../keys/my-keys.tsx";
-import { useHubView } from "../live/context.tsx";
-import { useQuery } from "../live/use-query.ts";
-import { SettingsPage } from "../shell/settings-page.tsx";
+import type { Output } from "../../protocol/routes/table.ts";
+import { signOut } from "../data/api.ts";
+import { useHub } from "../data/hub.tsx";
+import { useRouteQuery } from "../data/queries.ts";
+import { Button } from "../ui/button.tsx";
+import { Confirm, Field, FormModal, type FormValues, PlainHttpWarning } from "../ui/form.tsx";
 import { credits } from "../ui/format.ts";
-import { Loaded } from "../ui/loaded.tsx";
-import { Badge } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Fact, Facts, Section } from "../ui/section.tsx";
-import { Password, SignOutEverywhere } from "./security.tsx";
+import { SettingsPage } from "../ui/page.tsx";
+import { Fact, Facts, Section } from "../ui/sections.tsx";
+import { Badge, Loaded, Notice } from "../ui/status.tsx";
+import { MyKeys } from "./keys.tsx";
+import { NewPasswordFields, newPassword } from "./sign-in.tsx";
 
 export default function AccountPage() {
-  const { user } = useHubView().account;
-  const query = useQuery("account.get", {});
+  const { user } = useHub().account;
+  const query = useRouteQuery("account.get", {});
   const granted = Permission.options.filter((permission) => user.permissions.includes(permission));
   return (
     <SettingsPage title="Account">
@@ -35,7 +38,7 @@ export default function AccountPage() {
             </Section>
             <Credits spent={profile.spent} budget={profile.budget} />
             <MyKeys />
-            <Password profile={profile} onSet={query.reload} />
+            <Password profile={profile} />
             <SignOutEverywhere />
           </>
         )}
@@ -45,7 +48,7 @@ export default function AccountPage() {
 }
 
 function Credits({ spent, budget }: { spent: number; budget: number | null }) {
-  const spentUp = budget !== null && spent >= budget;
+  const exhausted = budget !== null && spent >= budget;
   return (
     <Section
       title="Credits this month"
@@ -59,15 +62,87 @@ function Credits({ spent, budget }: { spent: number; budget: number | null }) {
         {budget !== null && (
           <div className="h-1.5 overflow-hidden rounded-full bg-wash">
             <div
-              className={`h-full ${spentUp ? "bg-bad" : "bg-accent"}`}
-              style={{ width: `${spentUp ? 100 : (spent / budget) * 100}%` }}
+              className={`h-full ${exhausted ? "bg-bad" : "bg-accent"}`}
+              style={{ width: `${exhausted ? 100 : (spent / budget) * 100}%` }}
             />
           </div>
         )}
-        {spentUp && (
+        {exhausted && (
           <Notice tone="warning">Your budget is spent. An admin can raise it under Admin → People.</Notice>
         )}
       </div>
+    </Section>
+  );
+}
+
+function Password({ profile }: { profile: Output<"account.get"> }) {
+  const hub = useHub();
+  const [open, setOpen] = useState(false);
+  const [saved, setSaved] = useState(false);
+  const title = profile.has_password ? "Change password" : "Set a password";
+  async function save(values: FormValues) {
+    await hub.request("account.setPassword", {
+      current: values.text("current"),
+      password: newPassword(values),
+    });
+    setSaved(true);
+  }
+  return (
+    <Section
+      title="Password"
+      text={
+        profile.full_sign_in
+          ? "A new one signs you out everywhere else."
+          : "You signed in with an API key, which can't set a password. An admin can give you a link under Admin → People."
+      }
+      action={
+        <Button disabled={!profile.full_sign_in} onClick={() => setOpen(true)}>
+          {title}
+        </Button>
+      }
+    >
+      {saved && <Notice tone="info">Your new password is set.</Notice>}
+      {open && (
+        <FormModal title={title} submit="Save password" onSubmit={save} onClose={() => setOpen(false)}>
+          <PlainHttpWarning />
+          {profile.has_password && (
+            <Field
+              label="Current password"
+              name="current"
+              type="password"
+              autoComplete="current-password"
+              autoFocus
+              required
+            />
+          )}
+          <NewPasswordFields name={hub.account.user.name} autoFocus={!profile.has_password} />
+        </FormModal>
+      )}
+    </Section>
+  );
+}
+
+function SignOutEverywhere() {
+  const { account } = useHub();
+  const [open, setOpen] = useState(false);
+  return (
+    <Section
+      title="Sign-ins"
+      text="Lost a laptop, or left a browser signed in? End them all."
+      action={<Button onClick={() => setOpen(true)}>Sign out everywhere</Button>}
+    >
+      {open && (
+        <Confirm
+          title="Sign out everywhere?"
+          verb="Sign out"
+          onClose={() => setOpen(false)}
+          onConfirm={() => signOut("session.endAll", account)}
+        >
+          This ends every browser's sign-in, this one's too, and every command line's that you approved in a
+          browser. The turns, commands and shells begun with them stop. Your machines stay enrolled, and keys
+          that you made yourself keep working.
+        </Confirm>
+      )}
     </Section>
   );
 }

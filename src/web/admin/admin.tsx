@@ -1,15 +1,17 @@
 import { Lock } from "lucide-react";
 import { Link, Redirect, useRoute } from "wouter";
-import { useHubView } from "../live/context.tsx";
-import { SettingsPage } from "../shell/settings-page.tsx";
-import { EmptyState } from "../ui/empty-state.tsx";
+import { KeyTable } from "../account/keys.tsx";
+import { useHub } from "../data/hub.tsx";
+import { useRouteQuery } from "../data/queries.ts";
+import { SettingsPage } from "../ui/page.tsx";
+import { Section } from "../ui/sections.tsx";
+import { EmptyState } from "../ui/status.tsx";
 import { Agents } from "./agents.tsx";
 import { AuditLog } from "./audit-log.tsx";
-import { AllKeys } from "./keys.tsx";
-import { Models } from "./models/models.tsx";
-import { People } from "./people/people.tsx";
+import { Models } from "./models.tsx";
+import { People } from "./people.tsx";
 import { SingleSignOn } from "./single-sign-on.tsx";
-import { Usage } from "./usage/usage.tsx";
+import { Usage } from "./usage.tsx";
 import { Workspaces } from "./workspaces.tsx";
 
 const PAGES = [
@@ -24,7 +26,7 @@ const PAGES = [
 ];
 
 export default function Admin() {
-  const { user } = useHubView().account;
+  const { user } = useHub().account;
   const [, params] = useRoute("/admin/:page/*?");
   const current = PAGES.find(({ path }) => path === params?.page);
   if (!user.admin)
@@ -59,7 +61,18 @@ export default function Admin() {
   );
 }
 
-/** On a phone the tabs scroll sideways. */
+/** Scrolls the current tab into view, since on a phone they don't all fit. */
 function reveal(tab: HTMLElement | null): void {
   tab?.scrollIntoView({ block: "nearest", inline: "center" });
+}
+
+function AllKeys() {
+  return (
+    <Section
+      title="Keys"
+      text="Everyone's API and enrolment keys that are in force. People make their own under Account."
+    >
+      <KeyTable keys={useRouteQuery("keys.listAll", {})} showOwners />
+    </Section>
+  );
 }

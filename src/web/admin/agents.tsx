@@ -1,21 +1,18 @@
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { PERMISSION_TITLES, type Permission } from "../../protocol/http.ts";
-import { useHubView } from "../live/context.tsx";
-import { useChange } from "../live/use-change.ts";
-import { useQuery } from "../live/use-query.ts";
+import { useHub } from "../data/hub.tsx";
+import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
 import { Toggle } from "../ui/controls.tsx";
 import { Confirm } from "../ui/form.tsx";
-import { Badge } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Section } from "../ui/section.tsx";
-import { useAction } from "../ui/use-action.ts";
+import { Section } from "../ui/sections.tsx";
+import { Badge, ErrorNotice } from "../ui/status.tsx";
 
 export function Agents() {
-  const { agents } = useHubView().account.hub;
-  const [users, models] = [useQuery("users.list", {}), useQuery("models.list", {})];
-  const change = useChange();
-  const { problem = users.problem ?? models.problem, run } = useAction();
+  const hub = useHub();
+  const { agents } = hub.account.hub;
+  const [users, models] = [useRouteQuery("users.list", {}), useRouteQuery("models.list", {})];
+  const setAgents = useRouteMutation("agents.set");
   const [stopping, setStopping] = useState(false);
   const holders = (permission: Permission) =>
     users.data
@@ -27,9 +24,9 @@ export function Agents() {
         title="Agents"
         text="Three switches stand between a person and an agent. The hub checks them on every request, and each machine's own rules apply as well."
       >
-        {problem && <Notice tone="error">{problem}</Notice>}
+        <ErrorNotice error={setAgents.error ?? users.error ?? models.error} />
         <ul className="divide-y rounded-lg border">
-          <Gate
+          <Requirement
             title="Agents on this hub"
             text="While this is off, nobody can set an agent to work through the hub."
           >
@@ -37,31 +34,31 @@ export function Agents() {
             <Toggle
               label="Agents on this hub"
               on={agents}
-              onChange={(on) => (on ? run(() => change("agents.set", { on })) : setStopping(true))}
+              onChange={(on) => (on ? setAgents.mutate({ on }) : setStopping(true))}
             />
-          </Gate>
-          <Gate
+          </Requirement>
+          <Requirement
             title={PERMISSION_TITLES.run}
             text="Each person needs this permission to talk to an agent or run a command."
           >
             <Tally of={holders("run")} page="People" />
-          </Gate>
-          <Gate
+          </Requirement>
+          <Requirement
             title="Agent execution"
             text="A model of the hub's needs this mark. A machine's own model needs none."
           >
             <Tally of={models.data?.map(({ agent }) => agent)} page="Models" />
-          </Gate>
+          </Requirement>
         </ul>
       </Section>
       <Section title="Terminals">
         <ul className="rounded-lg border">
-          <Gate
+          <Requirement
             title={PERMISSION_TITLES.terminal}
             text="A permission of its own, for a real shell on a machine."
           >
             <Tally of={holders("terminal")} page="People" />
-          </Gate>
+          </Requirement>
         </ul>
       </Section>
       {stopping && (
@@ -69,7 +66,7 @@ export function Agents() {
           title="Switch agents off?"
           verb="Switch off"
           onClose={() => setStopping(false)}
-          onConfirm={() => change("agents.set", { on: false })}
+          onConfirm={() => hub.request("agents.set", { on: false })}
         >
           Everyone's messages and commands are refused, in every workspace, until it is on again.
         </Confirm>
@@ -78,7 +75,7 @@ export function Agents() {
   );
 }
 
-function Gate({ title, text, children }: { title: string; text: string; children: ReactNode }) {
+function Requirement({ title, text, children }: { title: string; text: string; children: ReactNode }) {
   return (
     <li className="flex items-center gap-4 px-4 py-3 text-[13px]">
       <div className="flex-1">

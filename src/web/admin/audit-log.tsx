@@ -2,14 +2,12 @@ import { ScrollText } from "lucide-react";
 import { useState } from "react";
 import { formatCredits, Prices } from "../../protocol/credits.ts";
 import type { HubAuditEntry } from "../../protocol/routes/admin.ts";
-import { useQuery } from "../live/use-query.ts";
+import { useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Segments } from "../ui/controls.tsx";
-import { EmptyState } from "../ui/empty-state.tsx";
+import { SegmentedControl } from "../ui/controls.tsx";
 import { dateOf } from "../ui/format.ts";
-import { Loaded } from "../ui/loaded.tsx";
-import { Section } from "../ui/section.tsx";
-import { type Column, Subject, Table } from "../ui/table.tsx";
+import { type Column, RowTitle, Section, Table } from "../ui/sections.tsx";
+import { EmptyState, Loaded } from "../ui/status.tsx";
 
 const PAGE = 50;
 const KINDS = [
@@ -29,27 +27,27 @@ const COLUMNS: Column<HubAuditEntry>[] = [
       </time>
     ),
   },
-  { title: "Who", minor: true, cell: ({ actor, address }) => <Subject name={actor} note={address} /> },
+  { title: "Who", minor: true, cell: ({ actor, address }) => <RowTitle name={actor} note={address} /> },
   {
     title: "What",
     kind: "main",
     cell: ({ action, target, actor, detail }) => (
-      <Subject name={action} note={describeDetail(detail)}>
+      <RowTitle name={action} note={describeDetail(detail)}>
         {target}
         <span className="@2xl:hidden text-muted">by {actor}</span>
-      </Subject>
+      </RowTitle>
     ),
   },
 ];
 
 export function AuditLog() {
   const [kind, setKind] = useState<(typeof KINDS)[number][0]>("all");
-  /** The last entry of each newer page. */
-  const [trail, setTrail] = useState<string[]>([]);
+  // The id of the last entry on each newer page.
+  const [cursors, setCursors] = useState<string[]>([]);
   // One more than is shown tells whether there is an older page.
-  const entries = useQuery("audit.list", {
+  const entries = useRouteQuery("audit.list", {
     kind: kind === "all" ? undefined : kind,
-    before: trail.at(-1),
+    before: cursors.at(-1),
     limit: PAGE + 1,
   });
   const last = entries.data?.[PAGE] && entries.data[PAGE - 1];
@@ -59,20 +57,20 @@ export function AuditLog() {
       text="Sign-ins, changes and dispatches on this hub, newest first. What an agent did is in its machine's own log."
     >
       <div className="flex flex-wrap justify-between gap-2">
-        <Segments
+        <SegmentedControl
           label="Kind"
           options={KINDS}
           value={kind}
           onChange={(chosen) => {
             setKind(chosen);
-            setTrail([]);
+            setCursors([]);
           }}
         />
         <div className="flex gap-2">
-          <Button disabled={trail.length === 0} onClick={() => setTrail(trail.slice(0, -1))}>
+          <Button disabled={cursors.length === 0} onClick={() => setCursors(cursors.slice(0, -1))}>
             Newer
           </Button>
-          <Button disabled={!last} onClick={() => last && setTrail([...trail, last.id])}>
+          <Button disabled={!last} onClick={() => last && setCursors([...cursors, last.id])}>
             Older
           </Button>
         </div>

@@ -1,29 +1,26 @@
 import { useState } from "react";
 import type { Workspace } from "../../protocol/http.ts";
 import type { SsoSettings } from "../../protocol/routes/admin.ts";
-import { useHubView } from "../live/context.tsx";
-import { useChange } from "../live/use-change.ts";
-import { useQuery } from "../live/use-query.ts";
-import { PlainHttpWarning } from "../sign-in/plain-http-warning.tsx";
-import { Button } from "../ui/button.tsx";
-import { Select, Tick } from "../ui/controls.tsx";
-import { Field } from "../ui/field.tsx";
-import { Confirm, type Filled, Form } from "../ui/form.tsx";
-import { Loaded } from "../ui/loaded.tsx";
-import { Badge } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Copyable } from "../ui/secret.tsx";
-import { Section } from "../ui/section.tsx";
+import { useHub } from "../data/hub.tsx";
+import { useRouteQuery } from "../data/queries.ts";
+import { Button, Copyable } from "../ui/button.tsx";
+import { Checkbox, Select } from "../ui/controls.tsx";
+import { Confirm, Field, Form, type FormValues, PlainHttpWarning } from "../ui/form.tsx";
+import { Section } from "../ui/sections.tsx";
+import { Badge, Loaded, Notice } from "../ui/status.tsx";
 
 export function SingleSignOn() {
-  const [sso, workspaces] = [useQuery("sso.get", {}), useQuery("workspaces.list", {})];
-  const change = useChange(sso);
+  const [sso, workspaces] = [useRouteQuery("sso.get", {}), useRouteQuery("workspaces.list", {})];
+  const hub = useHub();
   const [saved, setSaved] = useState(false);
   const [removing, setRemoving] = useState(false);
   const on = Boolean(sso.data?.settings);
-  async function save({ text, ticked }: Filled) {
+  // A new key resets the form to the hub's settings. It is held while there are edits, so a refresh keeps them.
+  const [heldKey, holdKey] = useState<string>();
+  const formKey = heldKey ?? JSON.stringify(sso.data?.settings);
+  async function save({ text, ticked }: FormValues) {
     setSaved(false);
-    await change("sso.set", {
+    await hub.request("sso.set", {
       label: text("label"),
       issuer: text("issuer").trim(),
       client_id: text("client_id"),
@@ -35,6 +32,7 @@ export function SingleSignOn() {
       trust_addresses: ticked("trust_addresses"),
     });
     setSaved(true);
+    holdKey(undefined);
   }
   return (
     <Section
@@ -44,7 +42,7 @@ export function SingleSignOn() {
     >
       <Loaded query={sso}>
         {({ settings, redirect_uri }) => (
-          <div className="max-w-2xl space-y-4">
+          <div className="max-w-2xl space-y-4" onInput={() => holdKey(formKey)}>
             <div className="space-y-1.5">
               <h3 className="font-medium text-[13px]">Redirect URI</h3>
               <Copyable text={redirect_uri} label="Copy the redirect URI" />
@@ -53,7 +51,7 @@ export function SingleSignOn() {
             <Loaded query={workspaces}>
               {(all) => (
                 <Form
-                  key={String(on)}
+                  key={formKey}
                   submit="Check and save"
                   onSubmit={save}
                   other={on && <Button onClick={() => setRemoving(true)}>Switch off</Button>}
@@ -75,7 +73,7 @@ export function SingleSignOn() {
           title="Switch single sign-on off?"
           verb="Switch off"
           onClose={() => setRemoving(false)}
-          onConfirm={() => change("sso.remove", {})}
+          onConfirm={() => hub.request("sso.remove", {}).then(() => holdKey(undefined))}
         >
           The hub forgets these settings. People with no password will need a link from Admin → People to sign
           in again.
@@ -86,7 +84,7 @@ export function SingleSignOn() {
 }
 
 function ProviderFields({ settings, workspaces }: { settings: SsoSettings | null; workspaces: Workspace[] }) {
-  const { workspace } = useHubView().account;
+  const { workspace } = useHub().account;
   return (
     <>
       <div className="grid gap-4 sm:grid-cols-2">
@@ -128,7 +126,7 @@ function ProviderFields({ settings, workspaces }: { settings: SsoSettings | null
           defaultValue={settings?.workspace ?? workspace.id}
         />
       </div>
-      <Tick
+      <Checkbox
         label="Trust this provider's addresses"
         name="trust_addresses"
         hint="For one that doesn't mark them verified, such as Authentik. Only if people can't choose their own address there: they could arrive as someone you invited."

@@ -2,19 +2,14 @@ import { ArrowLeft, Plus } from "lucide-react";
 import { useState } from "react";
 import { Link, useLocation, useRoute } from "wouter";
 import type { Workspace } from "../../protocol/http.ts";
-import { useHubView } from "../live/context.tsx";
-import { useChange } from "../live/use-change.ts";
-import { useQuery } from "../live/use-query.ts";
+import { Members } from "../account/workspace-page.tsx";
+import { useHub } from "../data/hub.tsx";
+import { useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Field } from "../ui/field.tsx";
-import { Confirm, FormModal } from "../ui/form.tsx";
-import { Loaded } from "../ui/loaded.tsx";
-import { Badge } from "../ui/marks.tsx";
+import { Confirm, Field, FormModal } from "../ui/form.tsx";
 import { MenuItem, RowMenu } from "../ui/menu.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Section } from "../ui/section.tsx";
-import { Table } from "../ui/table.tsx";
-import { Members } from "../workspace/members.tsx";
+import { Section, Table } from "../ui/sections.tsx";
+import { Badge, Loaded, Notice } from "../ui/status.tsx";
 
 export function Workspaces() {
   const [, params] = useRoute("/admin/workspaces/:id");
@@ -30,7 +25,7 @@ function OneWorkspace({ id }: { id: string }) {
       >
         <ArrowLeft className="size-3.5" /> All workspaces
       </Link>
-      <Loaded query={useQuery("workspaces.list", {})}>
+      <Loaded query={useRouteQuery("workspaces.list", {})}>
         {(all) => {
           const workspace = all.find((known) => known.id === id);
           return workspace ? (
@@ -45,10 +40,10 @@ function OneWorkspace({ id }: { id: string }) {
 }
 
 function WorkspaceList() {
-  const current = useHubView().account.workspace.id;
   const [, navigate] = useLocation();
-  const workspaces = useQuery("workspaces.list", {});
-  const change = useChange(workspaces);
+  const workspaces = useRouteQuery("workspaces.list", {});
+  const hub = useHub();
+  const current = hub.account.workspace.id;
   const [{ create, remove }, setDialog] = useState<{ create?: true; remove?: Workspace }>({});
   const close = () => setDialog({});
   const subject = ({ id, name }: Workspace) => (
@@ -99,7 +94,7 @@ function WorkspaceList() {
           title="New workspace"
           submit="Create"
           onClose={close}
-          onSubmit={({ text }) => change("workspaces.create", { name: text("name") })}
+          onSubmit={({ text }) => hub.request("workspaces.create", { name: text("name") })}
         >
           <Field
             label="Name"
@@ -116,7 +111,7 @@ function WorkspaceList() {
           title={`Delete ${remove.name}?`}
           verb="Delete"
           onClose={close}
-          onConfirm={() => change("workspaces.delete", { workspace: remove.id })}
+          onConfirm={() => hub.request("workspaces.delete", { workspace: remove.id })}
         >
           Its keys and the hub's copies of its chats go for good. Its machines must be removed first.
         </Confirm>

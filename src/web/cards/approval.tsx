@@ -5,7 +5,6 @@ import { revealCommand, revealText } from "../../present/text.ts";
 import { type ApprovalCard, needsApprover } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
 import { CardFrame, NoteRow } from "./card-frame.tsx";
-import { Diff } from "./diff.tsx";
 import type { Answering } from "./use-answer.ts";
 
 const CODE =
@@ -21,7 +20,7 @@ interface Props {
 }
 
 export function Approval({ card, answering, approver, foreign }: Props) {
-  const { busy, problem, send } = answering;
+  const { busy, error, send } = answering;
   const [note, setNote] = useState("");
   const [edited, setEdited] = useState<string>();
   const mayAllow = approver || !needsApprover(card);
@@ -29,7 +28,7 @@ export function Approval({ card, answering, approver, foreign }: Props) {
   const title = foreign ? `${card.caller.name} asks. ${card.reason}` : card.reason;
 
   return (
-    <CardFrame label="Approval" icon={ShieldQuestion} title={title} problem={problem}>
+    <CardFrame label="Approval" icon={ShieldQuestion} title={title} error={error}>
       {edited === undefined ? (
         <Request card={card} />
       ) : (
@@ -93,5 +92,36 @@ function Request({ card: { tool, command, path, target, diff, input } }: { card:
     <pre className={CODE}>
       {revealText(`${tool} ${path ?? target}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`)}
     </pre>
+  );
+}
+
+const LINE_COLOURS: Record<string, string> = { "+": "bg-good/12", "-": "bg-bad/12", "@": "text-muted" };
+
+function Diff({ text }: { text: string }) {
+  const [, heading = ""] = revealText(text).split("\n", 2);
+  return (
+    <div className="rounded-md border bg-panel">
+      <p className="wrap-anywhere border-b px-2.5 py-1.5 font-mono text-xs leading-5">
+        {heading.replace("+++ ", "")}
+      </p>
+      <DiffLines text={text} />
+    </div>
+  );
+}
+
+/** A unified diff without the two lines that name its file. */
+export function DiffLines({ text }: { text: string }) {
+  const lines = revealText(text.replaceAll("\r\n", "\n")).trimEnd().split("\n").slice(2);
+  return (
+    <div className="max-h-96 overflow-y-auto py-1 font-mono text-xs leading-5">
+      {lines.map((line, number) => (
+        <div
+          key={number}
+          className={`wrap-anywhere whitespace-pre-wrap px-2.5 ${LINE_COLOURS[line.charAt(0)] ?? ""}`}
+        >
+          {line}
+        </div>
+      ))}
+    </div>
   );
 }

@@ -1,15 +1,19 @@
 import { Check, X } from "lucide-react";
-import { memo, type ReactNode, use, useState } from "react";
+import { createContext, memo, type ReactNode, use, useState } from "react";
+import { isKind } from "../../base/errors.ts";
 import type { Placed } from "../../client/cards.ts";
 import { describeFate } from "../../present/events.ts";
-import type { OwnCard } from "../../protocol/cards.ts";
+import type { ApprovalCard, OwnCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
+import { useHub } from "../data/hub.tsx";
+import { useLists, useMethodQuery } from "../data/queries.ts";
 import { Approval } from "./approval.tsx";
-import { PasswordForm } from "./password.tsx";
-import { Plan } from "./plan.tsx";
-import { Question } from "./question.tsx";
+import { PasswordForm } from "./card-frame.tsx";
+import { Plan, Question } from "./question-and-plan.tsx";
 import { type Answering, useAnswer } from "./use-answer.ts";
-import { Watching } from "./watching.ts";
+
+/** True inside a chat that is shared with the reader only to watch. */
+export const Watching = createContext(false);
 
 /** A card stays open until the machine's log says that it has ended, so an answer that was lost can't look given. */
 export const Card = memo(function Card(props: { session: string; card: CardItem; approver: boolean }) {
@@ -90,4 +94,25 @@ function CardOfKind({ card, answering, approver }: OpenProps) {
         />
       );
   }
+}
+
+/** For an approver: the cards on this machine that are in no chat of theirs, nor in the one that is `shown`. */
+export function OthersCards({ machine, shown }: { machine: string; shown?: string }) {
+  const { account } = useHub();
+  const { lists } = useLists();
+  const { data = [], error } = useMethodQuery("cards.list", { machine });
+  // A machine that can't be asked has no card that could be answered. One lost call doesn't show that.
+  const waiting = error && !isKind(error, "lost") ? [] : data;
+  return waiting.map(
+    ({ session, card }) =>
+      card.kind === "approval" &&
+      session !== shown &&
+      (card.caller.id !== account.user.id || !lists?.chats.some(({ id }) => id === session)) && (
+        <ForeignCard key={card.id} session={session} card={card} />
+      ),
+  );
+}
+
+function ForeignCard({ session, card }: { session: string; card: ApprovalCard }) {
+  return <Approval card={card} answering={useAnswer([{ session, card }])} approver foreign />;
 }

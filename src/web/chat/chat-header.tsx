@@ -2,11 +2,12 @@ import { Download, Lock, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, U
 import type { Offer } from "../../present/choices.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { nameOf } from "../../protocol/records.ts";
-import { useHubView } from "../live/context.tsx";
-import { PageHeader } from "../shell/page-header.tsx";
+import { useHub } from "../data/hub.tsx";
 import { Button } from "../ui/button.tsx";
-import { Badge, PresenceDot } from "../ui/marks.tsx";
 import { MenuItem, RowMenu } from "../ui/menu.tsx";
+import { PageHeader } from "../ui/page.tsx";
+import { Badge, PresenceDot } from "../ui/status.tsx";
+import type { ChatDialog } from "./chat-dialogs.tsx";
 
 const WORDS_IF_WIDE = "aria-pressed:bg-wash max-lg:w-8 max-lg:px-0";
 
@@ -15,7 +16,7 @@ interface Props {
   chat?: SessionSummary;
   /** Absent: the machine has not said what it offers. */
   offer?: Offer;
-  onAsk(dialog: "rename" | "delete" | "share" | "unshare"): void;
+  onDialog(dialog: ChatDialog): void;
   onStartAfresh(): void;
   onExport(): void;
   terminalOpen: boolean;
@@ -24,7 +25,7 @@ interface Props {
 
 export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props) {
   const name = nameOf(machine);
-  const { workspace_admin } = useHubView().account;
+  const { workspace_admin } = useHub().account;
   const own = !chat?.shared_by;
   const directory = chat?.directory ?? offer?.directory;
   return (
@@ -71,7 +72,7 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
             icon={Users}
             label="Share chat"
             className={`${WORDS_IF_WIDE} ${chat.access ? "text-accent!" : ""}`}
-            onClick={() => on.onAsk("share")}
+            onClick={() => on.onDialog("share")}
           >
             <span className="max-lg:hidden">{chat.access ? "Shared" : "Share"}</span>
           </Button>
@@ -84,7 +85,7 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
               </MenuItem>
             )}
             {own && (
-              <MenuItem icon={Pencil} onClick={() => on.onAsk("rename")}>
+              <MenuItem icon={Pencil} onClick={() => on.onDialog("rename")}>
                 Rename
               </MenuItem>
             )}
@@ -92,12 +93,12 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
               Export as Markdown
             </MenuItem>
             {!own && chat.sharer_gone && workspace_admin && (
-              <MenuItem icon={Lock} onClick={() => on.onAsk("unshare")}>
+              <MenuItem icon={Lock} onClick={() => on.onDialog("unshare")}>
                 Make private
               </MenuItem>
             )}
             {own && (
-              <MenuItem icon={Trash2} danger onClick={() => on.onAsk("delete")}>
+              <MenuItem icon={Trash2} danger onClick={() => on.onDialog("delete")}>
                 Delete
               </MenuItem>
             )}

@@ -1,34 +1,30 @@
 import { MessageSquare } from "lucide-react";
 import { lazy, Suspense, use, useState } from "react";
+import { isKind } from "../../base/errors.ts";
+import { timeAgo } from "../../base/time.ts";
 import type { WINDOW_COMMANDS } from "../../client/completion.ts";
+import type { SessionView } from "../../client/follower.ts";
 import { choicesFor, describeUse, type Setting, switchNamed } from "../../present/choices.ts";
 import { slashCommand } from "../../protocol/messages.ts";
-import type { Machine, SessionSummary } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
-import { OthersCards } from "../cards/others-cards.tsx";
-import { Watching } from "../cards/watching.ts";
-import { Composer } from "../composer/composer.tsx";
-import { useDraftStore } from "../composer/drafts.ts";
-import { SETTING_NAMES, SettingsInWords, SwitchSelect } from "../composer/switches.tsx";
-import { useHubView } from "../live/context.tsx";
-import { MachineTabs } from "../machines/machine-tabs.tsx";
-import { ShowOverlay } from "../shell/overlays.ts";
-import { EmptyState } from "../ui/empty-state.tsx";
-import { Spinner } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { ChoiceDialog, DeleteDialog, RenameDialog } from "./chat-dialogs.tsx";
+import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { OthersCards, Watching } from "../cards/card.tsx";
+import { PasswordForm } from "../cards/card-frame.tsx";
+import { useDraftStore } from "../data/drafts.ts";
+import { useHub } from "../data/hub.tsx";
+import { TerminalDock, useDock } from "../terminal/terminal-dock.tsx";
+import { MachineTabs, ShowOverlay } from "../ui/page.tsx";
+import { EmptyState, ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
+import type { ChatDialog } from "./chat-dialogs.tsx";
 import { ChatHeader } from "./chat-header.tsx";
-import { ChatStatus } from "./chat-status.tsx";
+import { Composer } from "./composer.tsx";
+import { SettingsSummary, SwitchSelect } from "./composer-controls.tsx";
 import { Conversation } from "./conversation.tsx";
-import { exportChat } from "./export.ts";
-import { useLetters, useSeen, useSession, useTerms } from "./hooks.ts";
-import { PendingMessages } from "./pending-messages.tsx";
+import { PendingMessages } from "./messages.tsx";
 import { Scroller } from "./scroller.tsx";
-import { MakePrivateDialog, ShareDialog } from "./share-dialog.tsx";
-import { TerminalDock, useDock } from "./terminal-dock.tsx";
-import { useChatActions } from "./use-chat-actions.ts";
+import { useChatActions, useOffer, useSeen, useSession, useUnsent } from "./use-chat.ts";
 
-const ModelSetup = lazy(() => import("../model-setup/model-setup.tsx"));
+const ChatDialogs = lazy(() => import("./chat-dialogs.tsx"));
+const ModelSetup = lazy(() => import("../models/provider-form.tsx"));
 
 const SETTINGS = ["mode", "model", "effort"] as const;
 
@@ -41,27 +37,25 @@ interface Props {
 }
 
 export function Chat({ machine, chat, direct }: Props) {
-  const { account } = useHubView();
+  const { account } = useHub();
   const view = useSession(chat?.id);
   const { transcript } = view;
   const watching = chat?.shared_by !== undefined && chat.access === "watch";
-  const { offer, refusal } = useTerms(machine, chat?.id, watching);
-  const letters = useLetters(machine.id, transcript).filter(
+  const { offer, refusal } = useOffer(machine, chat?.id, watching);
+  const unsent = useUnsent(machine.id, transcript).filter(
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
-  const actions = useChatActions(machine.id, chat, letters[0]?.session);
-  const [dialog, setDialog] = useState<Setting | "rename" | "delete" | "share" | "unshare">();
-  const close = () => setDialog(undefined);
+  const actions = useChatActions(machine.id, chat, unsent[0]?.session);
+  const [dialog, setDialog] = useState<ChatDialog>();
   const show = use(ShowOverlay);
   const place = direct || !chat ? machine.id : chat.id;
   const draft = useDraftStore(account.user.id, place);
   const [docked, toggleDock] = useDock(place);
   useSeen(chat?.id, transcript, chat?.unread);
 
-  const blank = transcript.items.length === 0 && letters.length === 0;
+  const blank = transcript.items.length === 0 && unsent.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
   const choices = offer ? choicesFor(transcript, offer, account.hub) : { mode: [], model: [], effort: [] };
-  const choosing = SETTINGS.find((setting) => setting === dialog);
   const { turn } = transcript;
 
   const change = (setting: Setting) => (name: string) =>
@@ -80,6 +74,10 @@ export function Chat({ machine, chat, direct }: Props) {
     command?.(argument);
     return command !== undefined;
   }
+  async function exportWhole() {
+    const [{ exportChat }, whole] = await Promise.all([import("./export.ts"), view.readWhole()]);
+    exportChat(whole, nameOf(machine));
+  }
 
   return (
     <Watching value={watching}>
@@ -87,15 +85,15 @@ export function Chat({ machine, chat, direct }: Props) {
         machine={machine}
         chat={chat}
         offer={offer}
-        onAsk={setDialog}
+        onDialog={setDialog}
         onStartAfresh={() => commands.new("")}
-        onExport={() => actions.run(async () => exportChat(await view.readWhole(), nameOf(machine)))}
+        onExport={() => actions.run(exportWhole)}
         terminalOpen={docked}
         onToggleTerminal={toggleDock}
       />
       {direct && <MachineTabs machine={machine.id} />}
       <TerminalDock open={docked} machine={machine} session={chat?.id} draft={draft} onClose={toggleDock}>
-        <Scroller jumpOn={letters.at(-1)?.id}>
+        <Scroller jumpOn={unsent.at(-1)?.id}>
           {view.state === "loading" && (
             <div className="m-auto">
               <Spinner label="Loading" />
@@ -118,7 +116,7 @@ export function Chat({ machine, chat, direct }: Props) {
               readWhole={view.readWhole}
             />
           )}
-          <PendingMessages queue={transcript.queue} letters={letters} onWithdraw={actions.cancel} />
+          <PendingMessages queue={transcript.queue} unsent={unsent} onWithdraw={actions.cancel} />
           {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
           {needsModel && (
             <Suspense>
@@ -128,7 +126,7 @@ export function Chat({ machine, chat, direct }: Props) {
         </Scroller>
         <div className="@container mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
           <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
-          {actions.problem && <Notice tone="error">{actions.problem}</Notice>}
+          <ErrorNotice error={actions.error} />
           {watching ? (
             <Notice tone="info">
               You are watching.{" "}
@@ -144,7 +142,7 @@ export function Chat({ machine, chat, direct }: Props) {
               onStop={turn && (() => actions.cancel(turn.id))}
             >
               {direct ? (
-                <SettingsInWords choices={choices} />
+                <SettingsSummary choices={choices} />
               ) : (
                 SETTINGS.map((setting) => (
                   <SwitchSelect
@@ -163,30 +161,54 @@ export function Chat({ machine, chat, direct }: Props) {
           )}
         </div>
       </TerminalDock>
-      {dialog === "share" && chat && <ShareDialog chat={chat} hostname={nameOf(machine)} onClose={close} />}
-      {dialog === "unshare" && chat && <MakePrivateDialog chat={chat} onClose={close} />}
-      {dialog === "rename" && (
-        <RenameDialog
-          title={chat?.title ?? ""}
-          onClose={close}
-          onRename={(title) => void actions.rename(title).then(close)}
-        />
-      )}
-      {dialog === "delete" && (
-        <DeleteDialog
-          hostname={nameOf(machine)}
-          onClose={close}
-          onDelete={() => actions.delete().then(close)}
-        />
-      )}
-      {choosing && (
-        <ChoiceDialog
-          title={SETTING_NAMES[choosing]}
-          choices={choices[choosing]}
-          onClose={close}
-          onSwitch={(wanted) => actions.switchTo(wanted).then(close)}
-        />
-      )}
+      <Suspense>
+        {dialog && (
+          <ChatDialogs
+            dialog={dialog}
+            chat={chat}
+            choices={choices}
+            actions={actions}
+            hostname={nameOf(machine)}
+            onClose={() => setDialog(undefined)}
+          />
+        )}
+      </Suspense>
     </Watching>
+  );
+}
+
+interface StatusProps {
+  machine: Machine;
+  view: SessionView;
+  refusal?: Error;
+  diverged?: boolean;
+}
+
+/** The first thing that stands between this client and the agent, if anything does. */
+function ChatStatus({ machine, view, refusal, diverged }: StatusProps) {
+  const { status } = useHub();
+  const { hostname, online, last_seen } = machine;
+  if (status.state === "closed")
+    return <Notice tone="error">{status.problem.message} Reload the page.</Notice>;
+  if (status.state === "connecting") {
+    return <Notice tone="warning">Reconnecting to the hub. Work on the machine goes on.</Notice>;
+  }
+  if (!online) {
+    return (
+      <Notice tone="info">
+        {hostname} is offline{last_seen ? `, last seen ${timeAgo(last_seen)}` : ""}.{" "}
+        {view.transcript.seq > 0 ? "This is the hub's copy of the chat." : "Start farhand daemon there."}
+      </Notice>
+    );
+  }
+  if (isKind(refusal, "password_required")) return <PasswordForm machine={machine} />;
+  const problem = view.state === "failed" ? view.problem?.message : refusal?.message;
+  if (problem) return <Notice tone="warning">{problem}</Notice>;
+  if (!diverged) return null;
+  return (
+    <Notice tone="warning">
+      {hostname} lacks a part of this chat that the hub has, as after a restored disk. The hub keeps its copy
+      as it was.
+    </Notice>
   );
 }

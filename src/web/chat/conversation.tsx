@@ -4,17 +4,15 @@ import { groupCards } from "../../client/cards.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
-import { useHubView } from "../live/context.tsx";
-import { Spinner } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Earlier } from "./earlier.tsx";
-import { useSession } from "./hooks.ts";
-import { Folded, Prose } from "./prose.tsx";
+import { useHub } from "../data/hub.tsx";
+import { Notice, Spinner } from "../ui/status.tsx";
+import { Folded, Prose, UserMessage } from "./messages.tsx";
+import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
-import { UserMessage } from "./user-message.tsx";
+import { useSession } from "./use-chat.ts";
 
 /** A long chat is drawn from its end, this many items at a time. */
-const STRETCH = 40;
+const PAGE_SIZE = 40;
 
 interface Props {
   session: string;
@@ -29,7 +27,7 @@ interface Props {
 
 export function Conversation({ session, transcript, live, approver, readWhole, nested }: Props) {
   const { items, drafts, turn, mode, lowered } = transcript;
-  const reader = useHubView().account.user.id;
+  const reader = useHub().account.user.id;
   const cards = openCards(transcript);
   const relayed = cards.flatMap((card) =>
     card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
@@ -42,13 +40,13 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
   const firstCard = cards[0] ? items.indexOf(cards[0]) - 1 : items.length;
   const from = Math.max(
     0,
-    start === undefined ? Math.min(firstCard, items.length - STRETCH) : placeOf(start, items),
+    start === undefined ? Math.min(firstCard, items.length - PAGE_SIZE) : indexOf(start, items),
   );
   if (start === undefined && items[from]) setStart(items[from].seq);
 
   async function findEarlier(): Promise<() => void> {
     const all = from > 0 ? items : (await readWhole()).items;
-    return () => setStart(all[Math.max(0, placeOf(start, all) - STRETCH)]?.seq);
+    return () => setStart(all[Math.max(0, indexOf(start, all) - PAGE_SIZE)]?.seq);
   }
 
   // One list, so that a draft and the item that replaces it are the same element.
@@ -59,7 +57,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
     }
     if (item.type === "card")
       return <Card key={item.seq} session={session} card={item} approver={approver} />;
-    if (item.type !== "tool") return <Remark key={item.seq} item={item} reader={reader} />;
+    if (item.type !== "tool") return <OtherItem key={item.seq} item={item} reader={reader} />;
     const streamed = drafts.find((draft) => draft.item === item.id)?.text;
     return (
       <ToolCard
@@ -82,7 +80,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
       aria-busy={turn && cards.length === 0}
       className="flex flex-col gap-2.5 empty:hidden"
     >
-      {(from > 0 || transcript.partial) && <Earlier find={findEarlier} />}
+      {(from > 0 || transcript.partial) && <ShowEarlier find={findEarlier} />}
       {rows}
       {!nested && groupCards(relayed).map(([key, alike]) => <RelayedCards key={key} alike={alike} />)}
       {turn && lowered && (
@@ -99,7 +97,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
   );
 }
 
-function placeOf(seq: number | undefined, items: readonly Item[]): number {
+function indexOf(seq: number | undefined, items: readonly Item[]): number {
   return items.findLastIndex((item) => item.seq === seq);
 }
 
@@ -118,7 +116,7 @@ function NestedConversation({ session }: { session: string }) {
   );
 }
 
-const Remark = memo(function Remark({
+const OtherItem = memo(function OtherItem({
   item,
   reader,
 }: {
@@ -130,7 +128,7 @@ const Remark = memo(function Remark({
       return (
         <UserMessage
           message={item}
-          from={writerOf(item.author, reader)}
+          from={authorLabel(item.author, reader)}
           pending={item.withdrawn !== undefined}
         >
           {item.withdrawn && `Not run. ${item.withdrawn.message}`}
@@ -161,7 +159,7 @@ const Remark = memo(function Remark({
   }
 });
 
-function writerOf({ id, name }: Person, reader: string): string | undefined {
+function authorLabel({ id, name }: Person, reader: string): string | undefined {
   if (id === reader) return undefined;
   return id === LOCAL_PERSON ? `${name}, in the terminal` : name;
 }

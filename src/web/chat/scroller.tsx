@@ -1,4 +1,7 @@
+import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef } from "react";
+import { flushSync } from "react-dom";
+import { Button } from "../ui/button.tsx";
 
 const NEAR_END_PX = 32;
 
@@ -38,5 +41,41 @@ export function Scroller({ jumpOn, children }: { jumpOn?: string; children: Reac
     >
       <div className="mx-auto flex min-h-full max-w-3xl flex-col gap-3 px-3 py-5 md:px-6">{children}</div>
     </div>
+  );
+}
+
+/**
+ * A button above a long chat, which draws earlier items when it scrolls into view, without moving what is in view.
+ * `find` loads them, and gives the function that draws them.
+ */
+export function ShowEarlier({ find }: { find(): Promise<() => void> }) {
+  const button = useRef<HTMLButtonElement>(null);
+  const { mutate, isPending, error } = useMutation({
+    async mutationFn() {
+      const show = await find();
+      const frame = button.current?.closest("[data-scroller]");
+      const anchor = button.current?.nextElementSibling;
+      const top = anchor?.getBoundingClientRect().top ?? 0;
+      flushSync(show);
+      frame?.scrollBy(0, (anchor?.getBoundingClientRect().top ?? 0) - top);
+    },
+    meta: { skipRefresh: true },
+  });
+  useEffect(() => {
+    const observer = new IntersectionObserver(([seen]) => seen?.isIntersecting && button.current?.click());
+    if (button.current) observer.observe(button.current);
+    return () => observer.disconnect();
+  }, []);
+  return (
+    <Button
+      ref={button}
+      look="quiet"
+      className="self-center"
+      title={error?.message}
+      disabled={isPending}
+      onClick={() => mutate()}
+    >
+      {error ? "Earlier messages did not load. Try again" : "Show earlier messages"}
+    </Button>
   );
 }

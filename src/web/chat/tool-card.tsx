@@ -19,10 +19,10 @@ import { type ComponentType, lazy, memo, Suspense, useId, useState } from "react
 import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../present/events.ts";
 import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
-import { DiffLines } from "../cards/diff.tsx";
-import { Spinner } from "../ui/marks.tsx";
+import { DiffLines } from "../cards/approval.tsx";
+import { Spinner } from "../ui/status.tsx";
 
-const FleetResults = lazy(() => import("./fleet-results.tsx"));
+const FleetResults = lazy(() => import("../fleet/fleet-results.tsx"));
 
 const LIVE_TAIL_LENGTH = 8_000;
 

@@ -2,37 +2,37 @@ import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import { messageOf } from "../../base/errors.ts";
 import type { Connection } from "../../client/connection.ts";
 import { resolveMachines } from "../../fleet/targets.ts";
-import type { Machine } from "../../protocol/records.ts";
-import { useServices } from "../live/context.tsx";
-import { PageHeader } from "../shell/page-header.tsx";
+import { type Machine, nameOf } from "../../protocol/records.ts";
+import { useHub } from "../data/hub.tsx";
+import { labelsOf } from "../data/lists.ts";
 import { Button } from "../ui/button.tsx";
-import { Segments } from "../ui/controls.tsx";
-import { INPUT } from "../ui/field.tsx";
+import { SegmentedControl } from "../ui/controls.tsx";
+import { Field, INPUT } from "../ui/form.tsx";
+import { PageHeader } from "../ui/page.tsx";
 import { FleetRun } from "./fleet-run.ts";
-import { MachinePicker } from "./machine-picker.tsx";
-import { RunView } from "./run-view.tsx";
+import { namesOf, RunView } from "./run-view.tsx";
 
 const KINDS = [
   ["ask", "Ask a question"],
   ["run", "Run a command"],
 ] as const;
 
-interface Form {
+interface FleetForm {
   list: string;
   kind: "ask" | "run";
   text: string;
   run?: FleetRun;
 }
 
-/** By connection, so that a run outlives a visit to another page but not a sign-out. */
-const kept = new WeakMap<Connection, Form>();
+/** The form is kept by connection, so that a run outlives a visit to another page but not a sign-out. */
+const kept = new WeakMap<Connection, FleetForm>();
 
 export default function FleetPage({ machines }: { machines: Machine[] }) {
-  const { connection } = useServices().hub;
-  const [form, setForm] = useState<Form>(kept.get(connection) ?? { list: "", kind: "ask", text: "" });
+  const { connection } = useHub();
+  const [form, setForm] = useState<FleetForm>(kept.get(connection) ?? { list: "", kind: "ask", text: "" });
   useEffect(() => void kept.set(connection, form), [connection, form]);
   const { list, kind, text, run } = form;
-  const change = (part: Partial<Form>) => setForm({ ...form, ...part });
+  const change = (part: Partial<FleetForm>) => setForm({ ...form, ...part });
   const picked = useMemo(() => pick(machines, list), [machines, list]);
   const busy = useSyncExternalStore(
     run?.progress.subscribe ?? never,
@@ -73,7 +73,7 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
               onKeyDown={({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && start()}
             />
             <div className="flex flex-wrap justify-between gap-2">
-              <Segments
+              <SegmentedControl
                 label="What to do"
                 options={KINDS}
                 value={kind}
@@ -108,4 +108,60 @@ function pick(machines: Machine[], list: string): Machine[] | string {
   } catch (error) {
     return messageOf(error).replace(/ "farhand .*/, "");
   }
+}
+
+const CHIPS = 12;
+
+interface PickerProps {
+  machines: Machine[];
+  /** Names, globs and labels, with commas between. */
+  list: string;
+  /** The machines that it names, or why it names none. */
+  picked: Machine[] | string;
+  onChange(list: string): void;
+}
+
+function MachinePicker({ machines, list, picked, onChange }: PickerProps) {
+  const parts = list.split(",").flatMap((part) => part.trim() || []);
+  const chips = useMemo(
+    () => [
+      "*",
+      ...[...new Set(machines.flatMap(labelsOf))].sort().slice(0, CHIPS),
+      ...new Set(machines.slice(0, CHIPS).map(nameOf)),
+    ],
+    [machines],
+  );
+  const toggle = (chip: string) =>
+    onChange((parts.includes(chip) ? parts.filter((part) => part !== chip) : [...parts, chip]).join(", "));
+  return (
+    <div className="space-y-2">
+      <Field
+        label="Machines"
+        placeholder="web-1, db-*, env=prod"
+        value={list}
+        onChange={({ target }) => onChange(target.value)}
+      />
+      <div className="flex flex-wrap gap-1.5">
+        {chips.map((chip) => (
+          <button
+            key={chip}
+            type="button"
+            aria-pressed={parts.includes(chip)}
+            className="h-6 rounded-full border px-2.5 text-muted text-xs hover:bg-wash aria-pressed:border-accent aria-pressed:text-accent"
+            onClick={() => toggle(chip)}
+          >
+            {chip === "*" ? "All" : chip}
+          </button>
+        ))}
+      </div>
+      <p role="status" className="wrap-anywhere min-h-4 text-muted text-xs">
+        {typeof picked === "string" ? picked : describePicked(picked)}
+      </p>
+    </div>
+  );
+}
+
+function describePicked(picked: Machine[]): string {
+  const offline = picked.filter(({ online }) => !online).length;
+  return `${namesOf(picked)}${offline > 0 ? ` (${offline} offline)` : ""}`;
 }

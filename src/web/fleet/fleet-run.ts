@@ -6,7 +6,7 @@ import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-
 import type { FleetResult, Target } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { Store } from "../live/store.ts";
+import { Store } from "../data/store.ts";
 
 export interface Progress {
   /** In the order asked. A machine that has yet to answer has none. */

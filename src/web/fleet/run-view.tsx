@@ -6,16 +6,17 @@ import { outcomeOf, wordsOf } from "../../fleet/grouping.ts";
 import { plainText } from "../../present/text.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { type Named, nameOf } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
-import { PasswordForm } from "../cards/password.tsx";
-import FleetResults from "../chat/fleet-results.tsx";
-import { Markdown } from "../chat/markdown.tsx";
+import { PasswordForm } from "../cards/card-frame.tsx";
+import { Markdown } from "../markdown/markdown.tsx";
 import { Button } from "../ui/button.tsx";
-import { Spinner } from "../ui/marks.tsx";
-import { Modal } from "../ui/modal.tsx";
+import { Modal } from "../ui/dialog.tsx";
+import { Spinner } from "../ui/status.tsx";
+import FleetResults from "./fleet-results.tsx";
 import type { FleetRun } from "./fleet-run.ts";
-import { namesOf } from "./machine-picker.tsx";
+
+const MAX_NAMES = 8;
 
 export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] }) {
   const { results, pending, cards, locked } = useDeferredValue(
@@ -88,4 +89,9 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
       )}
     </section>
   );
+}
+
+export function namesOf(machines: readonly Named[]): string {
+  const names = machines.slice(0, MAX_NAMES).map(nameOf).join(", ");
+  return machines.length > MAX_NAMES ? `${names} and ${machines.length - MAX_NAMES} more` : names;
 }

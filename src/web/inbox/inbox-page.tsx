@@ -1,28 +1,22 @@
+import { useQueries } from "@tanstack/react-query";
 import { Inbox } from "lucide-react";
-import { useEffect, useState } from "react";
+import { useState } from "react";
 import { Link } from "wouter";
-import { type Failure, toFailure } from "../../base/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
 import { groupCards, type Placed, place } from "../../client/cards.ts";
+import type { Result } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
-import { PasswordForm } from "../cards/password.tsx";
-import { useHubView, useServices } from "../live/context.tsx";
-import type { Lists } from "../live/live-hub.ts";
-import { PushToggle } from "../push/push-toggle.tsx";
-import { PageHeader } from "../shell/page-header.tsx";
-import { EmptyState } from "../ui/empty-state.tsx";
-import { Notice } from "../ui/notice.tsx";
-
-interface Asked {
-  machine: Machine;
-  cards: Placed[];
-  failure?: Failure;
-}
+import { PasswordForm } from "../cards/card-frame.tsx";
+import { useHub } from "../data/hub.tsx";
+import { isOutage, type Lists } from "../data/queries.ts";
+import { PageHeader } from "../ui/page.tsx";
+import { EmptyState, Notice } from "../ui/status.tsx";
+import { PushToggle } from "./push-toggle.tsx";
 
 export default function InboxPage(lists: Lists) {
-  const { hub } = useServices();
-  const { user } = useHubView().account;
+  const { user } = useHub().account;
   const answers = useWaitingCards(lists);
   return (
     <>
@@ -40,13 +34,13 @@ export default function InboxPage(lists: Lists) {
       ) : (
         <div className="min-h-0 flex-1 overflow-y-auto">
           <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6">
-            {answers.map(({ machine, failure }) =>
-              failure?.kind === "password_required" ? (
-                <PasswordForm key={machine.id} machine={machine} onUnlocked={() => hub.refresh()} />
+            {answers.map(({ machine, error }) =>
+              isKind(error, "password_required") ? (
+                <PasswordForm key={machine.id} machine={machine} />
               ) : (
-                failure && (
+                error && (
                   <Notice key={machine.id} tone="warning">
-                    {machine.hostname}: {failure.message}
+                    {machine.hostname}: {error.message}
                   </Notice>
                 )
               ),
@@ -78,34 +72,44 @@ export default function InboxPage(lists: Lists) {
 }
 
 /** The hub knows only which machines have cards. Each is asked by itself, so that a slow one holds up no other. */
-function useWaitingCards({ inbox, machines }: Lists): Asked[] {
-  const { connection } = useServices().hub;
-  const [answers, setAnswers] = useState<Record<string, Asked>>({});
-  useEffect(() => {
-    let wanted = true;
-    const ids = new Set(inbox.map(({ session }) => machineOf(session)));
-    for (const machine of machines.filter(({ id }) => ids.has(id))) {
-      void connection
-        .call("cards.list", { machine: machine.id })
-        .then(
-          (open): Asked => ({
-            machine,
-            cards: open.flatMap(({ session, card, answerable }) =>
-              answerable ? place(machine, session, card) : [],
-            ),
-          }),
-          (error): Asked => ({ machine, cards: [], failure: toFailure(error) }),
-        )
-        .then((asked) => wanted && setAnswers((now) => ({ ...now, [machine.id]: asked })));
+function useWaitingCards({
+  inbox,
+  machines,
+}: Lists): { machine: Machine; cards: Placed[]; error: Error | null }[] {
+  const { connection } = useHub();
+  // Machines are shown in the order that they first answered, so that a late one moves no button.
+  const [order] = useState(() => new Set<string>());
+  const ids = new Set(inbox.map(({ session }) => machineOf(session)));
+  const asked = machines.filter(({ id }) => ids.has(id));
+
+  /** A refusal is an answer, so that its password form lasts through a refetch. An outage keeps the last answer. */
+  async function ask(machine: string): Promise<{ open?: Result<"cards.list">; refusal?: Error }> {
+    try {
+      return { open: await connection.call("cards.list", { machine }) };
+    } catch (error) {
+      if (isOutage(error) || !(error instanceof Error)) throw error;
+      return { refusal: error };
+    } finally {
+      order.add(machine);
     }
-    return () => {
-      wanted = false;
-    };
-  }, [connection, inbox, machines]);
-  return Object.values(answers)
-    .filter(({ machine }) => inbox.some(({ session }) => machineOf(session) === machine.id))
-    .map((asked) => ({
-      ...asked,
-      cards: asked.cards.filter(({ card }) => inbox.some((waiting) => waiting.card === card.id)),
-    }));
+  }
+  const results = useQueries({
+    queries: asked.map(({ id }) => ({
+      queryKey: ["inbox cards", id],
+      queryFn: () => ask(id),
+      meta: { socket: true },
+    })),
+  });
+
+  const rank = new Map([...order].map((id, at) => [id, at]));
+  const waiting = new Set(inbox.map(({ card }) => card));
+  return asked
+    .map((machine, at) => {
+      const { data, error = null } = results[at] ?? {};
+      const cards = (data?.open ?? [])
+        .flatMap(({ session, card, answerable }) => (answerable ? place(machine, session, card) : []))
+        .filter(({ card }) => waiting.has(card.id));
+      return { machine, cards, error: data?.refusal ?? error };
+    })
+    .sort((a, b) => (rank.get(a.machine.id) ?? 0) - (rank.get(b.machine.id) ?? 0));
 }

@@ -1,27 +1,22 @@
 import { useEffect, useState } from "react";
-import { request } from "../live/api.ts";
-import { useHubView } from "../live/context.tsx";
-import { PresenceDot, Spinner } from "../ui/marks.tsx";
-import { Modal } from "../ui/modal.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { Copyable } from "../ui/secret.tsx";
-import { useAction } from "../ui/use-action.ts";
+import { useHub } from "../data/hub.tsx";
+import { useLists, useRouteMutation } from "../data/queries.ts";
+import { Copyable } from "../ui/button.tsx";
+import { Modal } from "../ui/dialog.tsx";
+import { ErrorNotice, Notice, PresenceDot, Spinner } from "../ui/status.tsx";
 
 const ONE_MACHINE = { kind: "enrol", name: "Add a machine", single_use: true, expires_in: 3_600 } as const;
 
 export default function AddMachine({ onClose }: { onClose(): void }) {
-  const view = useHubView();
-  const [{ account, lists: before }] = useState(view);
-  const [key, setKey] = useState<string>();
-  const { problem, run } = useAction();
-  useEffect(
-    () => void run(async () => setKey((await request("keys.create", ONE_MACHINE, account)).key)),
-    [account, run],
-  );
+  const { account } = useHub();
+  const { lists } = useLists();
+  const [before] = useState(lists);
+  const { mutate: createKey, data, error } = useRouteMutation("keys.create");
+  useEffect(() => createKey(ONE_MACHINE), [createKey]);
 
   const url = account.hub.url ?? document.baseURI;
-  const line = `farhand login ${quoted(url)} --key ${key} && farhand remote enable --root . --read /var/log --scope system && farhand daemon`;
-  const added = view.lists?.machines.find(({ id }) => !before?.machines.some((known) => known.id === id));
+  const line = `farhand login ${quoted(url)} --key ${data?.key} && farhand remote enable --root . --read /var/log --scope system && farhand daemon`;
+  const added = lists?.machines.find(({ id }) => !before?.machines.some((known) => known.id === id));
 
   return (
     <Modal title="Add a machine" onClose={onClose}>
@@ -37,8 +32,8 @@ export default function AddMachine({ onClose }: { onClose(): void }) {
         Install Farhand on the machine, go to the directory that the agent may work in, and paste this. The
         agent can also read /var/log. The machine dials out, so it needs no open port.
       </p>
-      {problem && <Notice tone="error">{problem}</Notice>}
-      {key && <Copyable text={line} label="Copy the command" />}
+      <ErrorNotice error={error} />
+      {data && <Copyable text={line} label="Copy the command" />}
       <p role="status" className="flex items-center gap-2 text-[13px] text-muted">
         {added ? <PresenceDot online={added.online} /> : <Spinner label="Waiting" />}
         {added

@@ -3,12 +3,11 @@ import { useState } from "react";
 import { revealText } from "../../present/text.ts";
 import type { Decision } from "../../protocol/inspection.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { useHubView } from "../live/context.tsx";
-import { useCall } from "../live/use-call.ts";
+import { useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Segments } from "../ui/controls.tsx";
-import { EmptyState } from "../ui/empty-state.tsx";
-import { Reached } from "./reached.tsx";
+import { SegmentedControl } from "../ui/controls.tsx";
+import { EmptyState } from "../ui/status.tsx";
+import { MachineAnswer } from "./machine-answer.tsx";
 
 const FILTERS = [
   ["all", "All"],
@@ -19,31 +18,31 @@ const FILTERS = [
 const COLOURS: Record<string, string> = { allow: "text-good", ask: "text-warn", deny: "text-bad" };
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-export function AuditLog({ machine }: { machine: Machine }) {
+export function MachineAuditLog({ machine }: { machine: Machine }) {
   const [filter, setFilter] = useState<(typeof FILTERS)[number][0]>("all");
-  /** Where each page that led here began. */
-  const [trail, setTrail] = useState<number[]>([]);
-  const asked = {
+  // Where each page after the newest began, up to this one.
+  const [cursors, setCursors] = useState<number[]>([]);
+  const params = {
     machine: machine.id,
-    before: trail.at(-1),
+    before: cursors.at(-1),
     decision: filter === "all" ? undefined : filter,
   };
-  const answered = useCall("audit.read", machine.online ? asked : undefined, useHubView().lists);
+  const query = useMethodQuery("audit.read", params, { enabled: machine.online });
   return (
     <>
       <div className="flex flex-wrap items-center justify-between gap-3">
-        <Segments
+        <SegmentedControl
           label="Decision"
           options={FILTERS}
           value={filter}
           onChange={(next) => {
             setFilter(next);
-            setTrail([]);
+            setCursors([]);
           }}
         />
         <p className="text-muted text-xs">Approvers see everyone's decisions; others see their own.</p>
       </div>
-      <Reached machine={machine} answered={answered}>
+      <MachineAnswer machine={machine} query={query}>
         {({ entries, next }) => (
           <>
             {entries.length === 0 && (
@@ -55,16 +54,16 @@ export function AuditLog({ machine }: { machine: Machine }) {
               ))}
             </ol>
             <div className="flex gap-2">
-              {trail.length > 0 && <Button onClick={() => setTrail(trail.slice(0, -1))}>Newer</Button>}
+              {cursors.length > 0 && <Button onClick={() => setCursors(cursors.slice(0, -1))}>Newer</Button>}
               {next && (
-                <Button disabled={!answered.current} onClick={() => setTrail([...trail, next])}>
+                <Button disabled={!query.current} onClick={() => setCursors([...cursors, next])}>
                   Older
                 </Button>
               )}
             </div>
           </>
         )}
-      </Reached>
+      </MachineAnswer>
     </>
   );
 }

@@ -1,19 +1,22 @@
+import { useMutation } from "@tanstack/react-query";
 import { Pencil } from "lucide-react";
 import { useState } from "react";
-import type { Machine } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
-import { useHubView } from "../live/context.tsx";
-import { PageHeader } from "../shell/page-header.tsx";
+import { useLocation } from "wouter";
+import { FarhandError } from "../../base/errors.ts";
+import { type Machine, nameOf } from "../../protocol/records.ts";
+import { useHub } from "../data/hub.tsx";
+import { labelsOf } from "../data/lists.ts";
 import { Button } from "../ui/button.tsx";
-import { PresenceDot } from "../ui/marks.tsx";
-import { AuditLog } from "./audit-log.tsx";
-import { EditMachine } from "./edit-machine.tsx";
-import { MachineTabs } from "./machine-tabs.tsx";
+import { Modal } from "../ui/dialog.tsx";
+import { Field } from "../ui/form.tsx";
+import { MachineTabs, PageHeader } from "../ui/page.tsx";
+import { ErrorNotice, Notice, PresenceDot } from "../ui/status.tsx";
+import { MachineAuditLog } from "./audit-log.tsx";
 import { Overview } from "./overview.tsx";
 
-/** A machine's page, but for its direct chat. */
+/** A machine's Overview and Audit log tabs. Its Chat tab is the direct chat. */
 export default function Inspector({ machine, tab }: { machine: Machine; tab: "overview" | "audit" }) {
-  const { user, workspace_admin } = useHubView().account;
+  const { user, workspace_admin } = useHub().account;
   const [editing, setEditing] = useState(false);
   return (
     <>
@@ -31,10 +34,78 @@ export default function Inspector({ machine, tab }: { machine: Machine; tab: "ov
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a keyboard must be able to scroll it */}
       <div tabIndex={0} className="min-h-0 flex-1 overflow-y-auto -outline-offset-2">
         <div className="mx-auto max-w-4xl space-y-6 p-4 md:p-6">
-          {tab === "audit" ? <AuditLog machine={machine} /> : <Overview machine={machine} />}
+          {tab === "audit" ? <MachineAuditLog machine={machine} /> : <Overview machine={machine} />}
         </div>
       </div>
       {editing && <EditMachine machine={machine} onClose={() => setEditing(false)} />}
     </>
   );
+}
+
+function EditMachine({ machine, onClose }: { machine: Machine; onClose(): void }) {
+  const { connection } = useHub();
+  const [, navigate] = useLocation();
+  const [name, setName] = useState(machine.name ?? "");
+  const [labels, setLabels] = useState(labelsOf(machine).join(" "));
+  const [removing, setRemoving] = useState(false);
+  const { mutate, isPending, error } = useMutation({ mutationFn: (work: () => Promise<void>) => work() });
+
+  async function save() {
+    const gone = Object.keys(machine.labels).map((key) => [key, null]);
+    const wanted = labels
+      .replace(/\s*=\s*/g, "=")
+      .split(/[\s,]+/)
+      .filter(Boolean)
+      .map(splitLabel);
+    await connection.call("machines.update", {
+      machine: machine.id,
+      name: name.trim() || null,
+      labels: Object.fromEntries([...gone, ...wanted]),
+    });
+    onClose();
+  }
+
+  async function remove() {
+    await connection.call("machines.remove", { machine: machine.id });
+    navigate("/machines");
+  }
+
+  return (
+    <Modal title={`Edit ${machine.hostname}`} onClose={onClose}>
+      <form className="space-y-4" action={() => mutate(save)}>
+        <Field
+          label="Friendly name"
+          placeholder={machine.hostname}
+          value={name}
+          onChange={({ target }) => setName(target.value)}
+        />
+        <Field
+          label="Labels"
+          placeholder="env=prod role=web"
+          value={labels}
+          onChange={({ target }) => setLabels(target.value)}
+        />
+        <ErrorNotice error={error} />
+        {removing && (
+          <Notice tone="warning" action={<Button onClick={() => mutate(remove)}>Remove it</Button>}>
+            Its link ends, and the hub's copies of its chats go. Nothing on the machine is deleted.
+          </Notice>
+        )}
+        <div className="flex justify-between">
+          <Button type="submit" look="primary" disabled={isPending}>
+            Save
+          </Button>
+          <Button look="quiet" onClick={() => setRemoving(true)}>
+            Remove from the hub
+          </Button>
+        </div>
+      </form>
+    </Modal>
+  );
+}
+
+function splitLabel(label: string): string[] {
+  const parts = label.split("=");
+  if (parts.length === 2) return parts;
+  throw new FarhandError("invalid", `Write "${label}" as key=value.`);
 }

@@ -3,16 +3,12 @@ import { use, useDeferredValue, useMemo, useState } from "react";
 import { VList } from "virtua";
 import { Link } from "wouter";
 import { timeAgo } from "../../base/time.ts";
-import type { Machine } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
-import { searchMachines } from "../live/chats.ts";
-import { ShowOverlay } from "../shell/overlays.ts";
-import { PageHeader } from "../shell/page-header.tsx";
+import { type Machine, nameOf } from "../../protocol/records.ts";
+import { labelsOf, searchMachines } from "../data/lists.ts";
 import { Button } from "../ui/button.tsx";
-import { EmptyState } from "../ui/empty-state.tsx";
-import { INPUT } from "../ui/field.tsx";
-import { PresenceDot } from "../ui/marks.tsx";
-import { Labels } from "./labels.tsx";
+import { INPUT } from "../ui/form.tsx";
+import { PageHeader, ShowOverlay } from "../ui/page.tsx";
+import { EmptyState, PresenceDot } from "../ui/status.tsx";
 
 export default function MachinesPage({ machines }: { machines: Machine[] }) {
   const show = use(ShowOverlay);
@@ -89,4 +85,12 @@ function Row({ machine }: { machine: Machine }) {
       </span>
     </Link>
   );
+}
+
+export function Labels({ machine }: { machine: Machine }) {
+  return labelsOf(machine).map((label) => (
+    <span key={label} className="shrink-0 rounded bg-wash px-1.5 py-0.5 font-mono text-[11px] text-muted">
+      {label}
+    </span>
+  ));
 }

@@ -1,28 +1,26 @@
 import type { ReactNode } from "react";
-import type { Inspection } from "../../protocol/inspection.ts";
+import type { Inspection, Sample } from "../../protocol/inspection.ts";
 import type { Machine } from "../../protocol/records.ts";
-import { useHubView } from "../live/context.tsx";
-import { useCall } from "../live/use-call.ts";
-import { Fact, Facts, Section } from "../ui/section.tsx";
-import { Gauge } from "./gauge.tsx";
-import { Labels } from "./labels.tsx";
-import { Reached } from "./reached.tsx";
+import { useMethodQuery } from "../data/queries.ts";
+import { Fact, Facts, Section } from "../ui/sections.tsx";
+import { MachineAnswer } from "./machine-answer.tsx";
+import { Labels } from "./machines-page.tsx";
 
-/** It is asked again whenever the hub's lists are, which is at least at each heartbeat. */
 export function Overview({ machine }: { machine: Machine }) {
   const { id, hostname, online, os, arch, version, owner, labels } = machine;
-  const answered = useCall("machine.inspect", online ? { machine: id } : undefined, useHubView().lists);
+  const query = useMethodQuery("machine.inspect", { machine: id }, { enabled: online });
+  const inspection = online && !query.error && query.data;
   return (
     <>
-      <Reached machine={machine} answered={answered}>
+      <MachineAnswer machine={machine} query={query}>
         {(found) => <Vitals {...found} />}
-      </Reached>
+      </MachineAnswer>
       <FactList
         title="Machine"
         facts={{
           Hostname: hostname,
           System: os && `${os}, ${arch}`,
-          Uptime: online && answered.value && formatUptime(answered.value.uptime),
+          Uptime: inspection && formatUptime(inspection.uptime),
           Farhand: version,
           Owner: owner?.name ?? "Nobody: it is shared",
           Labels:
@@ -36,7 +34,7 @@ export function Overview({ machine }: { machine: Machine }) {
           Id: <code className="text-xs leading-5">{id}</code>,
         }}
       />
-      {online && answered.value && <Limits {...answered.value} />}
+      {inspection && <Limits {...inspection} />}
     </>
   );
 }
@@ -122,4 +120,62 @@ function formatUptime(seconds: number): string {
     Math.floor,
   );
   return days ? `${days} d ${hours} h` : hours ? `${hours} h ${minutes} min` : `${minutes} min`;
+}
+
+const [WIDTH, HEIGHT] = [240, 48];
+const SHORTEST_SPAN_SECONDS = 300;
+
+interface GaugeProps {
+  label: string;
+  history: Sample[];
+  field: "load" | "memory" | "disk";
+  /** What counts as full. */
+  capacity: number;
+  format(amount: number): string;
+  of: string;
+}
+
+/** A current reading, with a graph of its recent history. */
+function Gauge({ label, history, field, capacity, format, of }: GaugeProps) {
+  const now = history.at(-1)?.[field] ?? 0;
+  const span = Math.max(SHORTEST_SPAN_SECONDS, history[0]?.ago ?? 0);
+  const top = Math.max(capacity, ...history.map((sample) => sample[field])) || 1;
+  const points = history.map((sample) => [
+    WIDTH * (1 - sample.ago / span),
+    1 + (HEIGHT - 2) * (1 - sample[field] / top),
+  ]);
+  const line = points.join(" ");
+  return (
+    <figure aria-label={label} className="rounded-lg border p-3">
+      <figcaption className="text-muted text-xs">{label}</figcaption>
+      <p className="mt-1 truncate">
+        <span className="font-semibold text-lg tabular-nums">{format(now)}</span>{" "}
+        <span className="text-muted text-xs">{of}</span>
+      </p>
+      <svg
+        role="img"
+        aria-label={`${label} over the last ${Math.round(span / 60)} minutes`}
+        viewBox={`0 0 ${WIDTH} ${HEIGHT}`}
+        preserveAspectRatio="none"
+        className={`mt-2 h-12 w-full rounded-sm bg-panel ${now > capacity * 0.9 ? "text-warn" : "text-accent"}`}
+      >
+        <polygon
+          points={`${points[0]?.[0]},${HEIGHT} ${line} ${WIDTH},${HEIGHT}`}
+          fill="currentColor"
+          opacity={0.14}
+        />
+        <polyline
+          points={line}
+          fill="none"
+          stroke="currentColor"
+          strokeWidth={1.5}
+          vectorEffect="non-scaling-stroke"
+        />
+      </svg>
+      <p className="mt-1 flex justify-between text-[11px] text-muted">
+        <span>{Math.round(span / 60)} min ago</span>
+        <span>now</span>
+      </p>
+    </figure>
+  );
 }

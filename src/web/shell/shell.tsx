@@ -1,19 +1,30 @@
+import { SearchX } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
-import { useHubView } from "../live/context.tsx";
-import { Palette } from "../palette/palette.tsx";
-import { useShortcuts } from "../palette/shortcuts.ts";
-import { Loading } from "../ui/loaded.tsx";
-import { Dialog } from "../ui/modal.tsx";
-import { type Overlay, ShowOverlay } from "./overlays.ts";
-import { Pages } from "./pages.tsx";
+import { Redirect, Route, Switch } from "wouter";
+import { machineOf } from "../../base/ids.ts";
+import { Chat } from "../chat/chat.tsx";
+import { useHub } from "../data/hub.tsx";
+import { directChats } from "../data/lists.ts";
+import { type Lists, useLists } from "../data/queries.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
+import { EmptyState, Loading, Spinner } from "../ui/status.tsx";
+import { Palette } from "./palette.tsx";
+import { ShortcutsDialog, useShortcuts } from "./shortcuts.tsx";
 import { Sidebar } from "./sidebar.tsx";
 
+const AccountPage = lazy(() => import("../account/account-page.tsx"));
+const Admin = lazy(() => import("../admin/admin.tsx"));
+const FleetPage = lazy(() => import("../fleet/fleet-page.tsx"));
+const InboxPage = lazy(() => import("../inbox/inbox-page.tsx"));
+const Inspector = lazy(() => import("../machines/inspector.tsx"));
+const MachinesPage = lazy(() => import("../machines/machines-page.tsx"));
+const WorkspacePage = lazy(() => import("../account/workspace-page.tsx"));
 const AddMachine = lazy(() => import("../machines/add-machine.tsx"));
-const NewChat = lazy(() => import("../agents/new-chat.tsx"));
-const ShortcutsDialog = lazy(() => import("../palette/shortcuts-dialog.tsx"));
+const NewChat = lazy(() => import("../machines/new-chat.tsx"));
 
 export function Shell() {
-  const { lists } = useHubView();
+  const { lists } = useLists();
   const [overlay, show] = useState<Overlay>();
   const close = () => show(undefined);
   useShortcuts(show);
@@ -42,5 +53,86 @@ export function Shell() {
         {typeof overlay === "object" && <NewChat machine={overlay.newChatOn} onClose={close} />}
       </Suspense>
     </ShowOverlay>
+  );
+}
+
+function Pages() {
+  const { status } = useHub();
+  const { lists } = useLists();
+  return (
+    <Switch>
+      <Route path="/account">
+        <AccountPage />
+      </Route>
+      <Route path="/workspace">
+        <WorkspacePage />
+      </Route>
+      <Route path="/admin/*?">
+        <Admin />
+      </Route>
+      <Route>
+        {lists ? (
+          <FleetPages {...lists} />
+        ) : (
+          <div className="m-auto flex items-center gap-2 p-6 text-muted">
+            <Spinner label="Loading" />
+            {status.state !== "open" && status.problem?.message}
+          </div>
+        )}
+      </Route>
+    </Switch>
+  );
+}
+
+function FleetPages(lists: Lists) {
+  const { machines, chats } = lists;
+  const machineWith = (id: string) => machines.find((machine) => machine.id === id);
+  return (
+    <Switch>
+      <Route path="/inbox">
+        <InboxPage {...lists} />
+      </Route>
+      <Route path="/fleet">
+        <FleetPage machines={machines} />
+      </Route>
+      <Route path="/machines">
+        <MachinesPage machines={machines} />
+      </Route>
+      <Route path="/machines/:id/:tab?">
+        {({ id, tab }) => {
+          const machine = machineWith(id);
+          if (!machine) return <Missing what="machine" />;
+          if (tab === "overview" || tab === "audit")
+            return <Inspector key={id} machine={machine} tab={tab} />;
+          return <Chat key={id} machine={machine} chat={directChats(chats).get(id)} direct />;
+        }}
+      </Route>
+      <Route path="/chats/:id">
+        {({ id }) => {
+          const machine = machineWith(machineOf(id));
+          const chat = chats.find((found) => found.id === id);
+          if (!machine || !chat) return <Missing what="chat" />;
+          if (chat === directChats(chats).get(machine.id))
+            return <Redirect to={`/machines/${machine.id}`} replace />;
+          return <Chat key={id} machine={machine} chat={chat} />;
+        }}
+      </Route>
+      <Route>
+        <Redirect to={machines.length === 1 ? `/machines/${machines[0]?.id}` : "/machines"} replace />
+      </Route>
+    </Switch>
+  );
+}
+
+function Missing({ what }: { what: string }) {
+  return (
+    <>
+      <PageHeader />
+      <EmptyState
+        icon={SearchX}
+        title={`No such ${what}`}
+        text="It was removed, or it is not yours to see."
+      />
+    </>
   );
 }

@@ -1,19 +1,33 @@
-import { Inbox, Network, Plus, Search, Server } from "lucide-react";
+import { useMutation } from "@tanstack/react-query";
+import {
+  ChevronsUpDown,
+  CircleUser,
+  Inbox,
+  LogOut,
+  Network,
+  Plus,
+  Search,
+  Server,
+  Settings,
+  Users,
+} from "lucide-react";
 import { use } from "react";
-import { AgentList } from "../agents/agent-list.tsx";
-import { useHubView } from "../live/context.tsx";
-import { MODIFIER, PLACES } from "../palette/shortcuts.ts";
+import { useLocation } from "wouter";
+import { WorkspaceSwitcher } from "../account/workspace-switcher.tsx";
+import { signOut } from "../data/api.ts";
+import { useHub } from "../data/hub.tsx";
+import { useLists } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Badge, Logo } from "../ui/marks.tsx";
-import { WorkspaceSwitcher } from "../workspace/workspace-switcher.tsx";
-import { AccountMenu } from "./account-menu.tsx";
-import { NavRow, ROW } from "./nav-row.tsx";
-import { ShowOverlay } from "./overlays.ts";
+import { Menu, MenuItem, MenuSeparator } from "../ui/menu.tsx";
+import { ShowOverlay } from "../ui/page.tsx";
+import { Badge, ErrorNotice, Logo } from "../ui/status.tsx";
+import { AgentList, NavRow, ROW } from "./agent-list.tsx";
+import { MAIN_PAGES, MODIFIER } from "./shortcuts.tsx";
 
 const ICONS = { Inbox, Machines: Server, Fleet: Network };
 
 export function Sidebar() {
-  const { lists } = useHubView();
+  const { lists, stale } = useLists();
   const show = use(ShowOverlay);
   const waiting = lists?.inbox.length ?? 0;
   return (
@@ -28,7 +42,7 @@ export function Sidebar() {
           <span className="flex-1 text-left">Search</span>
           <kbd className="font-sans text-[11px] text-muted max-md:hidden">{MODIFIER} K</kbd>
         </button>
-        {PLACES.map(({ name, href }) => {
+        {MAIN_PAGES.map(({ name, href }) => {
           const Icon = ICONS[name];
           return (
             <NavRow key={href} href={href}>
@@ -40,7 +54,7 @@ export function Sidebar() {
         })}
       </nav>
       <h2 className="mt-4 px-4 font-medium text-muted text-xs">Agents</h2>
-      <div className="min-h-0 flex-1">{lists && <AgentList {...lists} />}</div>
+      <div className={`min-h-0 flex-1 ${stale ? "grayscale" : ""}`}>{lists && <AgentList {...lists} />}</div>
       <div className="px-2 pb-1">
         <Button
           look="quiet"
@@ -52,6 +66,56 @@ export function Sidebar() {
         </Button>
       </div>
       <AccountMenu onNavigate={() => show(undefined)} />
+    </div>
+  );
+}
+
+function AccountMenu({ onNavigate }: { onNavigate(): void }) {
+  const { account } = useHub();
+  const { name, admin } = account.user;
+  const [, navigate] = useLocation();
+  const { mutate, error } = useMutation({
+    mutationFn: () => signOut("session.end", account),
+    meta: { skipRefresh: true },
+  });
+  const goTo = (path: string) => () => {
+    navigate(path);
+    onNavigate();
+  };
+  const trigger = (
+    <button
+      type="button"
+      aria-label={`Account: ${name}`}
+      className="flex h-9 w-full items-center gap-2 rounded-md px-2 text-left text-[13px] hover:bg-wash"
+    >
+      <span
+        data-initial={[...name][0]}
+        className="flex size-5 shrink-0 items-center justify-center rounded-full bg-accent/15 font-semibold text-[10px] text-accent uppercase before:content-[attr(data-initial)]"
+      />
+      <span className="flex-1 truncate">{name}</span>
+      <ChevronsUpDown className="size-3.5 shrink-0 text-muted" />
+    </button>
+  );
+  return (
+    <div className="shrink-0 space-y-2 border-t p-2">
+      <ErrorNotice error={error} />
+      <Menu trigger={trigger}>
+        <MenuItem icon={CircleUser} onClick={goTo("/account")}>
+          Account
+        </MenuItem>
+        <MenuItem icon={Users} onClick={goTo("/workspace")}>
+          Workspace
+        </MenuItem>
+        {admin && (
+          <MenuItem icon={Settings} onClick={goTo("/admin")}>
+            Admin
+          </MenuItem>
+        )}
+        <MenuSeparator />
+        <MenuItem icon={LogOut} onClick={() => mutate()}>
+          Sign out
+        </MenuItem>
+      </Menu>
     </div>
   );
 }

@@ -9,8 +9,7 @@ import {
   type TerminalOutput,
   type TerminalSize,
 } from "../../protocol/terminal.ts";
-import { openWithinPolicy } from "./open-within-policy.ts";
-import { followTheme } from "./theme.ts";
+import { followTheme, openWithinCsp } from "./xterm-styles.ts";
 
 const ALTERNATE_SCREEN = "\x1b[?1049h";
 const RESET = "\x1bc";
@@ -47,7 +46,7 @@ export class Emulator {
     const { signal } = this.closing;
     followTheme(terminal, parent, signal);
     terminal.loadAddon(this.fit);
-    signal.addEventListener("abort", openWithinPolicy(terminal, parent));
+    signal.addEventListener("abort", openWithinCsp(terminal, parent));
     terminal.onData(listeners.onKeys);
     terminal.attachCustomKeyEventHandler((event) => !this.takeShortcut(event));
     const observer = new ResizeObserver(listeners.onResize);
@@ -136,7 +135,7 @@ export class Emulator {
     return true;
   }
 
-  /** The selection is the place, so typing, which clears it, starts again from the end. */
+  /** Selects the previous or next command. Typing clears the selection, so the next jump starts from the end. */
   private jump(direction: 1 | -1): void {
     const { terminal } = this;
     if (terminal.buffer.active.type !== "normal") return;

@@ -1,15 +1,12 @@
+import { useMutation } from "@tanstack/react-query";
 import { Power, SquareTerminal, X } from "lucide-react";
 import { useRef, useState } from "react";
-import type { Machine } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { type Machine, nameOf } from "../../protocol/records.ts";
+import { PasswordForm } from "../cards/card-frame.tsx";
 import { Button } from "../ui/button.tsx";
-import { Spinner } from "../ui/marks.tsx";
-import { Notice } from "../ui/notice.tsx";
-import { useAction } from "../ui/use-action.ts";
-import { asAttachment, CommandBar } from "./command-bar.tsx";
-import { TerminalStatus } from "./terminal-status.tsx";
-import { TouchKeys } from "./touch-keys.tsx";
-import { useTerminal } from "./use-terminal.ts";
+import { Notice, Spinner } from "../ui/status.tsx";
+import { asAttachment, CommandBar, TouchKeys } from "./terminal-bars.tsx";
+import { type TerminalState, useTerminal } from "./use-terminal.ts";
 
 interface Props {
   machine: Machine;
@@ -29,12 +26,15 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
   const [auto, setAuto] = useState(false);
   const [confirming, setConfirming] = useState(false);
   const closeButton = useRef<HTMLButtonElement>(null);
-  const ending = useAction();
   const { screen, state, press, focus, end } = useTerminal({
     machine: machine.id,
     session,
     onCommand: (command) => auto && onAttach(asAttachment(command)),
     onLeave: () => closeButton.current?.focus(),
+  });
+  const ending = useMutation({
+    mutationFn: ({ restart }: { restart: boolean }) => end().then(() => restart && onReopen()),
+    meta: { skipRefresh: true },
   });
   const { directory, failure, exitCode, latest, overflows } = state;
   const shown = directory !== undefined;
@@ -45,10 +45,10 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
   };
   const endButtons = (
     <div className="flex gap-1.5">
-      <Button disabled={ending.busy} onClick={() => ending.run(end)}>
+      <Button disabled={ending.isPending} onClick={() => ending.mutate({ restart: false })}>
         End
       </Button>
-      <Button disabled={ending.busy} onClick={() => ending.run(() => end().then(onReopen))}>
+      <Button disabled={ending.isPending} onClick={() => ending.mutate({ restart: true })}>
         Restart
       </Button>
       <Button look="quiet" onClick={() => confirm(false)}>
@@ -95,8 +95,8 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
           </div>
           {running && confirming && (
             <div>
-              <Notice tone={ending.problem ? "error" : "warning"} action={endButtons}>
-                {ending.problem ?? "This stops the shell and all that runs in it."}
+              <Notice tone={ending.error ? "error" : "warning"} action={endButtons}>
+                {ending.error?.message ?? "This stops the shell and all that runs in it."}
               </Notice>
             </div>
           )}
@@ -115,5 +115,32 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
         onSend={(sent) => onAttach(asAttachment(sent))}
       />
     </section>
+  );
+}
+
+/** Why typing does nothing right now, and what to do about it. */
+function TerminalStatus(props: { machine: Machine; state: TerminalState; onReopen(): void }) {
+  const { machine, state, onReopen } = props;
+  const { failure, exitCode, unreachable, directory } = state;
+  const button = (text: string) => <Button onClick={onReopen}>{text}</Button>;
+  if (failure?.kind === "password_required") return <PasswordForm machine={machine} onUnlocked={onReopen} />;
+  if (failure) {
+    const gone = failure.kind === "not_found" && directory !== undefined;
+    return (
+      <Notice tone={gone ? "info" : "error"} action={button(gone ? "New shell" : "Try again")}>
+        {failure.message}
+      </Notice>
+    );
+  }
+  if (exitCode !== undefined) {
+    return (
+      <Notice tone="info" action={button("New shell")}>
+        The shell has ended{exitCode === 0 ? "" : `, with status ${exitCode}`}.
+      </Notice>
+    );
+  }
+  if (!unreachable) return null;
+  return (
+    <Notice tone="warning">{nameOf(machine)} is out of reach. What you type is sent when it is back.</Notice>
   );
 }

@@ -2,14 +2,14 @@ import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { TerminalWindow } from "../../client/terminal.ts";
 import { type FinishedCommand, TERMINAL } from "../../protocol/terminal.ts";
-import { useServices } from "../live/context.tsx";
+import { useHub } from "../data/hub.tsx";
 import { Emulator } from "./emulator.ts";
 
 export interface TerminalState {
   /** Absent: nothing has been shown yet. */
   directory?: string;
   unreachable?: boolean;
-  /** The shell is too large for this window, because another typed last. */
+  /** The shell is too large for this client, because another typed last. */
   overflows?: boolean;
   latest?: FinishedCommand;
   exitCode?: number;
@@ -26,9 +26,9 @@ interface Options {
 
 /** Attaches the element that gets `screen` to the chat's shell, for as long as the component is mounted. */
 export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
-  const { connection } = useServices().hub;
+  const { connection } = useHub();
   const screen = useRef<HTMLDivElement>(null);
-  const live = useRef<{ emulator: Emulator; window: TerminalWindow }>(undefined);
+  const live = useRef<{ emulator: Emulator; client: TerminalWindow }>(undefined);
   const [state, setState] = useState<TerminalState>({});
   const announce = useEffectEvent(onCommand);
   const leave = useEffectEvent(onLeave);
@@ -52,8 +52,8 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
       update({ overflows: cols > room.cols || rows > room.rows });
     };
     const emulator = new Emulator(screen.current, {
-      onKeys: (keys) => window.type(keys),
-      onResize: () => window.resize(),
+      onKeys: (keys) => client.type(keys),
+      onResize: () => client.resize(),
       onLeave: () => leave(),
     });
 
@@ -61,14 +61,14 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
     async function collect(finished: number) {
       const first = seen === undefined ? finished : Math.max(seen, finished - TERMINAL.commands) + 1;
       for (let number = Math.max(first, 1); number <= finished; number++) {
-        const latest = await window.command(number);
+        const latest = await client.command(number);
         if (latest) update({ latest });
         if (latest && seen !== undefined) announce(latest);
       }
       seen = finished;
     }
 
-    const window: TerminalWindow = new TerminalWindow(
+    const client: TerminalWindow = new TerminalWindow(
       connection,
       { machine, session: chat.opened },
       {
@@ -82,16 +82,16 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
         },
       },
     );
-    live.current = { emulator, window };
+    live.current = { emulator, client };
     setState({});
     emulator.focus();
-    window.attach().then(
+    client.attach().then(
       (exitCode) => update({ exitCode }),
       (error) => update({ failure: toFailure(error) }),
     );
     return () => {
       mounted.abort();
-      window.detach();
+      client.detach();
       emulator.dispose();
     };
   }, [connection, machine, chat.opened]);
@@ -101,6 +101,6 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
     state,
     press: (key: string) => live.current?.emulator.press(key),
     focus: () => live.current?.emulator.focus(),
-    end: async () => live.current?.window.end(),
+    end: async () => live.current?.client.end(),
   };
 }

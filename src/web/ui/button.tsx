@@ -1,5 +1,5 @@
-import type { LucideIcon } from "lucide-react";
-import type { ComponentProps } from "react";
+import { Check, Copy, type LucideIcon } from "lucide-react";
+import { type ComponentProps, useState } from "react";
 
 const LOOKS = {
   primary: "bg-accent text-on-accent enabled:hover:opacity-90",
@@ -8,14 +8,21 @@ const LOOKS = {
   quiet: "text-muted enabled:hover:bg-wash enabled:hover:text-ink",
 };
 
-interface Props extends ComponentProps<"button"> {
+interface ButtonProps extends ComponentProps<"button"> {
   look?: keyof typeof LOOKS;
   icon?: LucideIcon;
   /** The name of a button that shows only an icon. */
   label?: string;
 }
 
-export function Button({ look = "plain", icon: Icon, label, className = "", children, ...rest }: Props) {
+export function Button({
+  look = "plain",
+  icon: Icon,
+  label,
+  className = "",
+  children,
+  ...rest
+}: ButtonProps) {
   return (
     <button
       type="button"
@@ -27,5 +34,41 @@ export function Button({ look = "plain", icon: Icon, label, className = "", chil
       {Icon && <Icon className="size-4" />}
       {children}
     </button>
+  );
+}
+
+const CONFIRMATION_MS = 2_500;
+
+export function CopyButton({ text, label }: { text: string; label: string }) {
+  const [outcome, setOutcome] = useState<"copied" | "refused">();
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(text);
+      setOutcome("copied");
+    } catch {
+      setOutcome("refused");
+    }
+    setTimeout(() => setOutcome(undefined), CONFIRMATION_MS);
+  }
+  return (
+    <span className="inline-flex items-center gap-1">
+      <Button look="quiet" icon={outcome === "copied" ? Check : Copy} label={label} onClick={copy} />
+      {outcome === "refused" && (
+        <span role="status" className="text-muted text-xs">
+          {isSecureContext ? "The browser refused." : "Copying needs HTTPS."} Select the text instead.
+        </span>
+      )}
+    </span>
+  );
+}
+
+export function Copyable({ text, label }: { text: string; label: string }) {
+  return (
+    <div className="flex flex-wrap items-start gap-1 rounded-lg border bg-panel p-1">
+      <pre className="min-w-3/4 flex-1 select-all whitespace-pre-wrap wrap-anywhere px-2 py-1.5 text-xs leading-5">
+        {text}
+      </pre>
+      <CopyButton text={text} label={label} />
+    </div>
   );
 }

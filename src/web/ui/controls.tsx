@@ -1,8 +1,12 @@
 import { type ComponentProps, useId } from "react";
-import { INPUT } from "./field.tsx";
+import { INPUT } from "./form.tsx";
 
-/** A checkbox or a radio button, with its words. */
-export function Tick({ label, hint, ...input }: ComponentProps<"input"> & { label: string; hint?: string }) {
+/** A checkbox with its label, or with `type="radio"` a radio button. */
+export function Checkbox({
+  label,
+  hint,
+  ...input
+}: ComponentProps<"input"> & { label: string; hint?: string }) {
   const id = useId();
   return (
     <div className="flex gap-2.5 text-[13px] has-disabled:opacity-60">
@@ -73,7 +77,7 @@ export function Toggle(props: {
   );
 }
 
-export function Segments<T extends string>(props: {
+export function SegmentedControl<T extends string>(props: {
   label: string;
   options: readonly (readonly [T, string])[];
   value: T;

@@ -1,16 +1,39 @@
-import type { ReactNode } from "react";
+import { useMutation } from "@tanstack/react-query";
+import { type ComponentProps, type ReactNode, useId } from "react";
 import { Button } from "./button.tsx";
-import { Modal } from "./modal.tsx";
-import { Notice } from "./notice.tsx";
-import { useAction } from "./use-action.ts";
+import { Modal } from "./dialog.tsx";
+import { ErrorNotice, Notice } from "./status.tsx";
 
-/** A form's controls, by their names. */
-export interface Filled {
+export const INPUT =
+  "h-9 w-full min-w-0 rounded-md border bg-raised px-2.5 text-base placeholder:text-muted sm:text-sm";
+
+export function Field({ label, hint, ...input }: ComponentProps<"input"> & { label: string; hint?: string }) {
+  const id = useId();
+  return (
+    <div className="space-y-1.5">
+      <label htmlFor={id} className="block font-medium text-[13px]">
+        {label}
+      </label>
+      <input
+        id={id}
+        className={INPUT}
+        spellCheck={false}
+        autoComplete="off"
+        autoCapitalize="off"
+        {...input}
+      />
+      {hint && <p className="text-muted text-xs">{hint}</p>}
+    </div>
+  );
+}
+
+/** What a form's controls hold, by their names. */
+export interface FormValues {
   text(name: string): string;
   ticked(name: string): boolean;
 }
 
-export function filledIn(form: HTMLFormElement): Filled {
+export function valuesOf(form: HTMLFormElement): FormValues {
   const data = new FormData(form);
   return { text: (name) => String(data.get(name) ?? ""), ticked: (name) => data.has(name) };
 }
@@ -20,33 +43,31 @@ interface Props {
   submit: string;
   danger?: boolean;
   wide?: boolean;
-  onSubmit(filled: Filled): Promise<unknown>;
+  onSubmit(values: FormValues): Promise<unknown>;
   /** Beside the button. */
   other?: ReactNode;
   children?: ReactNode;
 }
 
-/** A failure is shown in place, and what was typed stays. */
+/** Runs `onSubmit` as a mutation. A failure is shown in place, and what was typed stays. */
 export function Form({ submit, danger, wide, onSubmit, other, children }: Props) {
-  const { busy, problem, run } = useAction();
+  const { mutate, isPending, error } = useMutation({ mutationFn: onSubmit });
   return (
     <form
       className="space-y-4"
       onSubmit={(event) => {
         event.preventDefault();
-        if (busy) return;
-        const filled = filledIn(event.currentTarget);
-        void run(() => onSubmit(filled));
+        if (!isPending) mutate(valuesOf(event.currentTarget));
       }}
     >
       {children}
-      {problem && <Notice tone="error">{problem}</Notice>}
+      <ErrorNotice error={error} />
       <div className="flex flex-wrap gap-2">
         {/* A button that is really disabled would drop the keyboard's focus. */}
         <Button
           type="submit"
           look={danger ? "danger" : "primary"}
-          aria-disabled={busy}
+          aria-disabled={isPending}
           className={`aria-disabled:opacity-45 ${wide ? "h-9 w-full" : ""}`}
         >
           {submit}
@@ -57,13 +78,13 @@ export function Form({ submit, danger, wide, onSubmit, other, children }: Props)
   );
 }
 
-/** Closes once the work is done. */
+/** A form in a dialog, which closes when `onSubmit` succeeds. */
 export function FormModal({ title, onClose, onSubmit, ...form }: Props & { title: string; onClose(): void }) {
   return (
     <Modal title={title} onClose={onClose}>
       <Form
         {...form}
-        onSubmit={(filled) => onSubmit(filled).then(onClose)}
+        onSubmit={(values) => onSubmit(values).then(onClose)}
         other={<Button onClick={onClose}>Cancel</Button>}
       />
     </Modal>
@@ -82,5 +103,15 @@ export function Confirm(props: {
     <FormModal title={title} submit={verb} danger onSubmit={onConfirm} onClose={onClose}>
       <p className="wrap-anywhere text-muted leading-relaxed">{children}</p>
     </FormModal>
+  );
+}
+
+export function PlainHttpWarning() {
+  if (isSecureContext) return null;
+  return (
+    <Notice tone="warning">
+      This page is plain HTTP: anyone on the way can read the password or key that you send. Use it only on a
+      network that you trust.
+    </Notice>
   );
 }

@@ -12,7 +12,7 @@ interface Props {
 export function Popup({ anchor, align = "start", onClose, children }: Props) {
   return (
     <Base.Root open onOpenChange={(open) => open || onClose()}>
-      {/* Outside a modal dialog, nothing can be seen or pressed. */}
+      {/* While a modal dialog is open, only a menu inside it can be seen or pressed. */}
       <Base.Portal container={anchor.closest("dialog") ?? undefined}>
         <Base.Positioner anchor={anchor} align={align} positionMethod="fixed" sideOffset={4} className="z-40">
           <Base.Popup

@@ -10,7 +10,7 @@ import {
 } from "react";
 import { Button } from "./button.tsx";
 
-/* The code that places a menu and steers it is a fifth of the app's, so it is loaded when one is first pointed at. */
+// The menu library is a fifth as large as the app, so it is loaded when a menu is first pointed at.
 const load = () => import("./menu-popup.tsx");
 const Popup = lazy(() => load().then(({ Popup }) => ({ default: Popup })));
 export const MenuItem = lazy(() => load().then(({ Item }) => ({ default: Item })));
@@ -45,6 +45,6 @@ export function RowMenu({ of, children }: { of: string; children: ReactNode }) {
   );
 }
 
-export function MenuLine() {
+export function MenuSeparator() {
   return <hr className="-mx-1 my-1" />;
 }

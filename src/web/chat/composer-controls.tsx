@@ -1,0 +1,108 @@
+import { Paperclip, X } from "lucide-react";
+import { useRef } from "react";
+import { randomId } from "../../base/ids.ts";
+import type { LocalAttachment } from "../../client/upload.ts";
+import type { Choice, Setting, Switch } from "../../present/choices.ts";
+import { checkAttachments, formatBytes } from "../../protocol/attachments.ts";
+import type { SavedDraft } from "../data/drafts.ts";
+import { Button } from "../ui/button.tsx";
+
+/** Adds files to a message's attachments. Throws, before any is read, if they are too much for one message. */
+export function withFiles(earlier: readonly LocalAttachment[], added: FileList): LocalAttachment[] {
+  const all = [
+    ...earlier,
+    ...Array.from(added, (file) => ({ id: randomId(), name: file.name, bytes: file.size, content: file })),
+  ];
+  checkAttachments(all);
+  return all;
+}
+
+export function attachmentOf({ id, name, text }: SavedDraft["clips"][number]): LocalAttachment {
+  const content = new Blob([text]);
+  return { id, name, content, bytes: content.size };
+}
+
+export function AttachButton({ onFiles }: { onFiles(files: FileList): void }) {
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button look="quiet" icon={Paperclip} label="Attach files" onClick={() => input.current?.click()} />
+      <input
+        ref={input}
+        type="file"
+        multiple
+        hidden
+        onChange={({ target }) => {
+          if (target.files) onFiles(target.files);
+          target.value = "";
+        }}
+      />
+    </>
+  );
+}
+
+export function AttachedFiles({
+  files,
+  onRemove,
+}: {
+  files: readonly LocalAttachment[];
+  onRemove(file: LocalAttachment): void;
+}) {
+  return (
+    <ul aria-label="Attachments" className="flex flex-wrap gap-1.5 text-xs empty:hidden">
+      {files.map((file) => (
+        <li key={file.id} className="flex max-w-full items-center gap-1.5 rounded-md bg-wash pl-2">
+          <span className="truncate">{file.name}</span>
+          <span className="shrink-0 text-muted">{formatBytes(file.bytes)}</span>
+          <Button
+            look="quiet"
+            icon={X}
+            label={`Remove ${file.name}`}
+            className="size-6!"
+            onClick={() => onRemove(file)}
+          />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export const SETTING_NAMES: Record<Setting, string> = { mode: "Mode", model: "Model", effort: "Effort" };
+
+interface Props {
+  setting: Setting;
+  choices: Choice[];
+  disabled: boolean;
+  onSwitch(change: Switch): void;
+}
+
+export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
+  const current = choices.find((choice) => choice.current);
+  if (!current) return null;
+  return (
+    <select
+      aria-label={SETTING_NAMES[setting]}
+      title={current.description}
+      disabled={disabled}
+      className={`field-sizing-content h-8 min-w-0 truncate rounded-md bg-raised px-1.5 text-muted text-xs enabled:hover:bg-wash ${setting === "mode" ? "shrink-0" : ""}`}
+      value={current.name}
+      onChange={({ target }) => onSwitch(choices[target.selectedIndex]?.change ?? {})}
+    >
+      {choices.map(({ name, label, disabled }) => (
+        <option key={name} value={name} disabled={disabled}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+/** A direct chat uses the machine's own settings, so it shows them and offers no choice. */
+export function SettingsSummary({ choices }: { choices: Record<Setting, Choice[]> }) {
+  const [mode, model] = [choices.mode, choices.model].map((all) => all.find(({ current }) => current));
+  return (
+    <span title={mode?.description} className="truncate px-1.5 text-muted text-xs">
+      {[mode && `${mode.label} mode`, model?.label].filter(Boolean).join(" · ")}
+    </span>
+  );
+}

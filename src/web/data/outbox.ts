@@ -1,0 +1,101 @@
+import * as z from "zod";
+import { messageOf } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import type { Connection } from "../../client/connection.ts";
+import { deliver } from "../../client/deliver.ts";
+import { type LocalAttachment, uploadFiles } from "../../client/upload.ts";
+import { Upload } from "../../protocol/attachments.ts";
+import { Store } from "./store.ts";
+
+const UnsentMessage = z.object({
+  id: z.string(),
+  session: z.string(),
+  text: z.string(),
+  attachments: z.array(Upload).default([]),
+  /** The session may not exist yet. */
+  opens: z.boolean(),
+  /** Absent: it is on its way. */
+  problem: z.string().optional(),
+});
+export type UnsentMessage = z.infer<typeof UnsentMessage>;
+
+/**
+ * Messages that no transcript shows yet. They outlast a reload, and keep their id, so a retry can't run one twice.
+ * A failed one waits for the person: an order to a server must not go off by itself an hour later.
+ */
+export class Outbox {
+  readonly unsent: Store<UnsentMessage[]>;
+  private readonly storageKey: string;
+  /** Attachments by message id. A reload loses them, and the machine then says which have not arrived whole. */
+  private readonly files = new Map<string, readonly LocalAttachment[]>();
+  private readonly sending = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly connection: Connection,
+    user: string,
+  ) {
+    this.storageKey = `outbox ${user}`;
+    const saved = z
+      .array(UnsentMessage)
+      .catch([])
+      .parse(JSON.parse(sessionStorage.getItem(this.storageKey) ?? "[]"));
+    const problem = "The page was reloaded before the machine confirmed this.";
+    this.unsent = new Store<UnsentMessage[]>(saved.map((message) => ({ problem, ...message })));
+  }
+
+  send(written: Pick<UnsentMessage, "session" | "text" | "opens">, files: readonly LocalAttachment[]): void {
+    const message = {
+      ...written,
+      id: randomId(),
+      attachments: files.map(({ content: _content, ...upload }) => upload),
+    };
+    this.files.set(message.id, files);
+    this.save([...this.unsent.get(), message]);
+    this.post(message);
+  }
+
+  retry(message: UnsentMessage): void {
+    this.mark(message.id, undefined);
+    this.post(message);
+  }
+
+  remove(id: string): void {
+    this.files.delete(id);
+    this.save(this.unsent.get().filter((message) => message.id !== id));
+  }
+
+  /** Sends a session's messages one at a time, so that they arrive in the order written. */
+  private post({ id, session, text, attachments, opens }: UnsentMessage): void {
+    const attempt = async () => {
+      if (opens) await deliver(this.connection, "session.create", { session, kind: "direct" });
+      await uploadFiles(this.connection, session, this.files.get(id) ?? []);
+      await deliver(this.connection, "session.send", {
+        session,
+        id,
+        text,
+        attachments,
+        typed: true,
+        join: true,
+      });
+    };
+    const earlier = this.sending.get(session) ?? Promise.resolve();
+    this.sending.set(
+      session,
+      earlier.then(attempt).catch((error) => this.mark(id, messageOf(error))),
+    );
+  }
+
+  private mark(id: string, problem: string | undefined): void {
+    this.save(this.unsent.get().map((message) => (message.id === id ? { ...message, problem } : message)));
+  }
+
+  private save(unsent: UnsentMessage[]): void {
+    this.unsent.set(unsent);
+    try {
+      sessionStorage.setItem(this.storageKey, JSON.stringify(unsent));
+    } catch (error) {
+      // Past the browser's quota they are still sent and shown; only a reload would forget them.
+      console.warn("Unsent messages could not be saved.", error);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+import { keepPreviousData, type UseQueryResult, useMutation, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { isKind } from "../../base/errors.ts";
+import type { Method, Params, Result } from "../../protocol/methods.ts";
+import type { Machine, SessionSummary } from "../../protocol/records.ts";
+import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
+import { request } from "./api.ts";
+import { useHub } from "./hub.tsx";
+
+export interface Fetched<T> {
+  /** The latest answer. It stays after a failure, so check `error` before showing it as current. */
+  data?: T;
+  error: Error | null;
+  /** False until there is an answer or an error for these very parameters. */
+  current: boolean;
+  refetch(): void;
+}
+
+/** What an HTTP route answers. With `once`, it is not refreshed. */
+export function useRouteQuery<Name extends RouteName>(
+  name: Name,
+  input: Input<Name>,
+  { once = false } = {},
+): Fetched<Output<Name>> {
+  return useSteadyError(
+    useQuery({ queryKey: [name, input], queryFn: () => request(name, input), meta: { once } }),
+  );
+}
+
+/** What a socket method answers. When the parameters change, the last answer stays until the next comes. */
+export function useMethodQuery<M extends Method>(
+  method: M,
+  params: Params<M>,
+  { enabled = true } = {},
+): Fetched<Result<M>> {
+  const { connection } = useHub();
+  return useSteadyError(
+    useQuery({
+      queryKey: [method, params],
+      queryFn: () => connection.call(method, params),
+      enabled,
+      placeholderData: keepPreviousData,
+      meta: { socket: true },
+    }),
+  );
+}
+
+export function useRouteMutation<Name extends RouteName>(name: Name) {
+  const hub = useHub();
+  return useMutation({ mutationFn: (input: Input<Name>) => hub.request(name, input) });
+}
+
+/** The machine or the hub was out of reach, which says nothing about the answer. */
+export function isOutage(error: unknown): boolean {
+  return isKind(error, "offline", "lost");
+}
+
+/**
+ * Keeps a refusal until there is another answer, through a refetch and through an outage. The library clears the error
+ * while it refetches, which would take away the form for a machine's password as someone types in it.
+ */
+function useSteadyError<T>(query: UseQueryResult<T>): Fetched<T> {
+  const [last, setLast] = useState<Error | null>(null);
+  const unanswered = query.isPending || query.isPlaceholderData;
+  const keep = unanswered ? query.errorUpdateCount > 0 : isOutage(query.error) && !isOutage(last);
+  const error = (keep && last) || query.error;
+  if (error !== last) setLast(error);
+  return { data: query.data, error, current: !unanswered, refetch: () => void query.refetch() };
+}
+
+export interface Lists {
+  machines: Machine[];
+  chats: SessionSummary[];
+  inbox: Result<"inbox.list">;
+}
+
+/** The lists that the sidebar and most pages draw on, once all have loaded. `stale`: they may be out of date. */
+export function useLists(): { lists?: Lists; stale: boolean } {
+  const { status } = useHub();
+  const machines = useMethodQuery("machines.list", {});
+  const chats = useMethodQuery("chats.list", {});
+  const inbox = useMethodQuery("inbox.list", {});
+  if (!machines.data || !chats.data || !inbox.data) return { stale: false };
+  return {
+    lists: { machines: machines.data, chats: chats.data, inbox: inbox.data },
+    stale: status.state !== "open" || [machines, chats, inbox].some(({ error }) => error),
+  };
+}

@@ -1,0 +1,111 @@
+import { Search } from "lucide-react";
+import { type KeyboardEvent, use, useId, useState } from "react";
+import { useLocation } from "wouter";
+import { timeAgo } from "../../base/time.ts";
+import { nameOf } from "../../protocol/records.ts";
+import { useHub } from "../data/hub.tsx";
+import { labelsOf, searchMachines } from "../data/lists.ts";
+import { type Lists, useMethodQuery } from "../data/queries.ts";
+import { Dialog } from "../ui/dialog.tsx";
+import { type Option, OptionList } from "../ui/option-list.tsx";
+import { type Overlay, ShowOverlay } from "../ui/page.tsx";
+import { MAIN_PAGES } from "./shortcuts.tsx";
+
+const PER_GROUP = 8;
+
+/** An entry goes to a page, or opens an overlay. */
+type Entry = Option & { href?: string; overlay?: Overlay };
+
+export function Palette({ machines, chats }: Lists) {
+  const show = use(ShowOverlay);
+  const [, navigate] = useLocation();
+  const { user } = useHub().account;
+  const [query, setQuery] = useState("");
+  const [marked, setMarked] = useState(0);
+  const listId = useId();
+  const search = query.trim().slice(0, 200);
+  const found = useMethodQuery("chats.list", { search }, { enabled: search !== "" });
+  const fits = ({ label }: Entry) => label.toLowerCase().includes(search.toLowerCase());
+
+  const commands: Entry[] = [
+    ...MAIN_PAGES.map(({ name, href }) => ({ label: `Go to ${name}`, href })),
+    { label: "Add a machine", overlay: "add-machine" },
+    { label: "Account and keys", href: "/account" },
+    ...(user.admin ? [{ label: "Admin", href: "/admin" }] : []),
+    { label: "Keyboard shortcuts", overlay: "shortcuts" },
+    ...machines.flatMap((machine) =>
+      search && machine.online
+        ? { label: `New chat on ${nameOf(machine)}`, overlay: { newChatOn: machine } }
+        : [],
+    ),
+  ];
+  const groups: Record<string, Entry[]> = {
+    Machines: (search ? searchMachines(machines, search) : []).map((machine) => ({
+      label: nameOf(machine),
+      description: machine.online ? labelsOf(machine).join(" ") : "offline",
+      href: `/machines/${machine.id}`,
+    })),
+    Commands: commands.filter(fits),
+    Chats: ((search ? found.data : chats) ?? [])
+      .filter(({ title }) => title)
+      .slice(0, search ? 50 : PER_GROUP)
+      .map(({ id, title, machine, updated }) => ({
+        label: title,
+        description: `${machines.find((known) => known.id === machine)?.hostname} · ${timeAgo(updated)}`,
+        href: `/chats/${id}`,
+      })),
+  };
+  const entries = Object.entries(groups).flatMap(([group, all]) =>
+    (group === "Chats" ? all : all.slice(0, PER_GROUP)).map((entry) => ({ ...entry, group })),
+  );
+  const index = Math.min(marked, entries.length - 1);
+
+  function take({ href, overlay }: Entry) {
+    show(overlay);
+    if (href) navigate(href);
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const step = { ArrowDown: 1, ArrowUp: entries.length - 1 }[event.key];
+    const chosen = event.key === "Enter" && entries[index];
+    if (event.nativeEvent.isComposing || (!step && !chosen)) return;
+    event.preventDefault();
+    if (chosen) take(chosen);
+    else if (entries.length > 0) setMarked((index + (step ?? 0)) % entries.length);
+  }
+
+  return (
+    <Dialog label="Search" onClose={() => show(undefined)}>
+      <div className="flex items-center gap-2.5 border-b px-3.5">
+        <Search className="size-4 shrink-0 text-muted" />
+        <input
+          role="combobox"
+          aria-label="Search"
+          aria-expanded={entries.length > 0}
+          aria-controls={listId}
+          aria-activedescendant={entries.length > 0 ? `${listId}-${index}` : undefined}
+          placeholder="Search machines, chats and commands"
+          className="h-12 min-w-0 flex-1 text-base outline-none placeholder:text-muted sm:text-sm"
+          value={query}
+          onChange={({ target }) => {
+            setQuery(target.value);
+            setMarked(0);
+          }}
+          onKeyDown={onKeyDown}
+        />
+      </div>
+      {entries.length > 0 ? (
+        <OptionList
+          id={listId}
+          label="Results"
+          className="max-h-[60dvh]"
+          entries={entries}
+          index={index}
+          onTake={take}
+        />
+      ) : (
+        <p className="p-6 text-center text-muted">{found.current ? "Nothing matches." : "Searching…"}</p>
+      )}
+    </Dialog>
+  );
+}

@@ -1,0 +1,76 @@
+import { Menu } from "lucide-react";
+import { createContext, type ReactNode, use } from "react";
+import { Link, useLocation } from "wouter";
+import type { Machine } from "../../protocol/records.ts";
+import { useLists } from "../data/queries.ts";
+import { Button } from "./button.tsx";
+import { Badge, Logo } from "./status.tsx";
+
+/** What lies over the page, one at a time. `menu` is the sidebar, on a narrow screen. */
+export type Overlay = "menu" | "add-machine" | "palette" | "shortcuts" | { newChatOn: Machine };
+
+export const ShowOverlay = createContext<(overlay: Overlay | undefined) => void>(() => undefined);
+
+export function PageHeader({ children }: { children?: ReactNode }) {
+  const show = use(ShowOverlay);
+  const { lists, stale } = useLists();
+  return (
+    <header className="flex h-13 shrink-0 items-center gap-2.5 border-b px-2 md:px-4">
+      <span className="relative md:hidden">
+        <Button look="quiet" icon={Menu} label="Menu" onClick={() => show("menu")} />
+        {!!lists?.inbox.length && <span className="absolute top-1 right-1 size-2 rounded-full bg-warn" />}
+      </span>
+      {stale && <Badge tone="warn">Not up to date</Badge>}
+      {children}
+    </header>
+  );
+}
+
+export function SettingsPage(props: { title: string; tabs?: ReactNode; children: ReactNode }) {
+  return (
+    <>
+      <PageHeader>
+        <title>{`${props.title} · Farhand`}</title>
+        <h1 className="truncate font-semibold">{props.title}</h1>
+      </PageHeader>
+      {props.tabs}
+      <div className="relative min-h-0 flex-1 overflow-y-auto">
+        <div className="mx-auto max-w-5xl space-y-10 p-4 pb-12 md:p-8">{props.children}</div>
+      </div>
+    </>
+  );
+}
+
+const MACHINE_TABS = { "": "Chat", "/overview": "Overview", "/audit": "Audit log" };
+
+export function MachineTabs({ machine }: { machine: string }) {
+  const [location] = useLocation();
+  return (
+    <nav aria-label="Inspector" className="flex shrink-0 gap-4 border-b px-4 text-[13px]">
+      {Object.entries(MACHINE_TABS).map(([tail, label]) => (
+        <Link
+          key={tail}
+          href={`/machines/${machine}${tail}`}
+          aria-current={location === `/machines/${machine}${tail}` ? "page" : undefined}
+          className="-mb-px border-transparent border-b-2 py-2 text-muted hover:text-ink aria-[current]:border-accent aria-[current]:font-medium aria-[current]:text-ink"
+        >
+          {label}
+        </Link>
+      ))}
+    </nav>
+  );
+}
+
+/** A page with one thing to do, outside the app's frame. */
+export function StandalonePage({ title, children }: { title: string; children: ReactNode }) {
+  return (
+    <main className="flex min-h-dvh bg-panel p-4">
+      <title>{title}</title>
+      <div className="m-auto w-full max-w-100 space-y-4 rounded-xl border bg-raised p-6 shadow-xs">
+        <Logo className="size-9" />
+        <h1 className="wrap-anywhere font-semibold text-lg">{title}</h1>
+        {children}
+      </div>
+    </main>
+  );
+}

@@ -1,0 +1,90 @@
+import { expect, test } from "vitest";
+import { say, signIn, startBrowser } from "../support/browser.ts";
+import { startFleet, startHub } from "../support/fleet.ts";
+
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const row = (page, name) => page.getByRole("row", { name });
+const focus = (page) => page.evaluate(() => dispatchEvent(new Event("focus")));
+
+/** The page gets no interval timer, so that its poll cannot be what refreshes a list. */
+async function openAt(context, hub, path) {
+  const page = await (await startBrowser(context)).open("about:blank");
+  await page.addInitScript(() => {
+    window.setInterval = () => 0;
+  });
+  await page.goto(hub.url + path);
+  await signIn(page, hub.key);
+  return page;
+}
+
+test("a list refreshes on focus, even while the browser says that it is offline", async (context) => {
+  const hub = await startHub();
+  const page = await openAt(context, hub, "admin/workspaces");
+  await page.getByRole("table").waitFor();
+  await page.evaluate(() => dispatchEvent(new Event("offline")));
+  await hub.api("workspaces.create", { name: "staging" });
+  await focus(page);
+  await row(page, "staging").waitFor();
+
+  await button(page, "New workspace").click();
+  await page.getByLabel("Name").fill("testing");
+  await button(page, "Create").click();
+  await row(page, "testing").waitFor();
+});
+
+test("a list refreshes on the hub's notice", async (context) => {
+  const { hub, machine } = await startFleet();
+  const page = await openAt(context, hub, "admin/workspaces");
+  const machines = () => page.getByRole("row").nth(1).getByRole("cell").nth(2).innerText();
+  await expect.poll(machines).toBe("1");
+  await hub.api("machines.remove", { machine: machine.id });
+  await expect.poll(machines).toBe("0");
+});
+
+test("while the hub is down a page says so and keeps what was typed, and it refreshes on reconnecting", async (context) => {
+  const hub = await startHub();
+  const page = await openAt(context, hub, "admin/sso");
+  await page.getByLabel("Provider name").fill("Example ID");
+  await page.getByRole("link", { name: "Inbox" }).waitFor();
+  await hub.crash();
+  await page.getByText("Not up to date").waitFor();
+  await focus(page);
+  await page.getByText("may be out of date").first().waitFor();
+
+  await hub.restart();
+  await expect.poll(() => page.getByText(/Not up to date|may be out of date/).count()).toBe(0);
+  expect(await page.getByLabel("Provider name").inputValue()).toBe("Example ID");
+});
+
+test("a refresh keeps a machine's half-typed password", async (context) => {
+  const { hub, machine } = await startFleet();
+  await machine.start(["connect", "password", "set"], { env: { FARHAND_MACHINE_PASSWORD: "open sesame" } })
+    .exited;
+  const page = await openAt(context, hub, `machines/${machine.id}/overview`);
+  await page.getByLabel("Password for alpha").fill("open ");
+  await hub.api("machines.update", { machine: machine.id, labels: { env: "prod" } });
+  await page.getByText("env=prod").waitFor();
+  await page.keyboard.type("sesame");
+  await page.keyboard.press("Enter");
+  await page.getByRole("figure", { name: "Memory" }).waitFor();
+});
+
+test("the next person to sign in at a tab sees nothing of the last", async (context) => {
+  const { hub, model } = await startFleet();
+  const page = await openAt(context, hub, "");
+  model.reply("Noted.");
+  await say(page, "a private request");
+  await page.getByText("Noted.").waitFor();
+  await hub.api("users.signOut", { user: "ops" });
+
+  await page.getByLabel("Name or email").waitFor();
+  await page.evaluate(() => {
+    window.leaked = false;
+    new MutationObserver(() => {
+      window.leaked ||= document.body.textContent.includes("private");
+    }).observe(document.body, { childList: true, subtree: true });
+  });
+  await signIn(page, await hub.addUser("dev", "--allow", "run"));
+  await page.getByText("Talk to the agent on alpha").waitFor();
+  expect(await page.evaluate(() => window.leaked)).toBe(false);
+});
