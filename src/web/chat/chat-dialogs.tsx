@@ -26,7 +26,7 @@ interface Props extends Closing {
   actions: ReturnType<typeof useChatActions>;
 }
 
-export default function ChatDialogs({ dialog, chat, hostname, choices, actions, onClose }: Props) {
+export function ChatDialogs({ dialog, chat, hostname, choices, actions, onClose }: Props) {
   switch (dialog) {
     case "share":
       return chat && <ShareDialog chat={chat} hostname={hostname} onClose={onClose} />;

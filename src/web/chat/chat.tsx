@@ -14,7 +14,7 @@ import { useHub } from "../data/hub.tsx";
 import { TerminalDock, useDock } from "../terminal/terminal-dock.tsx";
 import { MachineTabs, ShowOverlay } from "../ui/page.tsx";
 import { EmptyState, ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
-import type { ChatDialog } from "./chat-dialogs.tsx";
+import { type ChatDialog, ChatDialogs } from "./chat-dialogs.tsx";
 import { ChatHeader } from "./chat-header.tsx";
 import { Composer } from "./composer.tsx";
 import { SettingsSummary, SwitchSelect } from "./composer-controls.tsx";
@@ -23,7 +23,6 @@ import { PendingMessages } from "./messages.tsx";
 import { Scroller } from "./scroller.tsx";
 import { useChatActions, useOffer, useSeen, useSession, useUnsent } from "./use-chat.ts";
 
-const ChatDialogs = lazy(() => import("./chat-dialogs.tsx"));
 const ModelSetup = lazy(() => import("../models/provider-form.tsx"));
 
 const SETTINGS = ["mode", "model", "effort"] as const;
@@ -161,18 +160,16 @@ export function Chat({ machine, chat, direct }: Props) {
           )}
         </div>
       </TerminalDock>
-      <Suspense>
-        {dialog && (
-          <ChatDialogs
-            dialog={dialog}
-            chat={chat}
-            choices={choices}
-            actions={actions}
-            hostname={nameOf(machine)}
-            onClose={() => setDialog(undefined)}
-          />
-        )}
-      </Suspense>
+      {dialog && (
+        <ChatDialogs
+          dialog={dialog}
+          chat={chat}
+          choices={choices}
+          actions={actions}
+          hostname={nameOf(machine)}
+          onClose={() => setDialog(undefined)}
+        />
+      )}
     </Watching>
   );
 }

@@ -107,7 +107,7 @@ export class HubCache {
    */
   private async refetchUntilCurrent(query: Query): Promise<void> {
     this.refreshing.add(query);
-    while (this.outdated.has(query) && (!query.meta?.socket || this.connection.status.state === "open")) {
+    while (this.outdated.has(query) && this.canFetch(query)) {
       // A fetch that is under way may have been answered before the change, so it is only waited for.
       if (query.state.fetchStatus === "idle") this.outdated.delete(query);
       const started = performance.now();
@@ -115,5 +115,9 @@ export class HubCache {
       await pause(Math.min(MAX_REST_MS, Math.max(MIN_REST_MS, 2 * (performance.now() - started))));
     }
     this.refreshing.delete(query);
+  }
+
+  private canFetch({ meta }: Query): boolean {
+    return meta?.socket ? this.connection.status.state === "open" : !this.closing.signal.aborted;
   }
 }
