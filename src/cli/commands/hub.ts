@@ -30,7 +30,7 @@ export function hubCommand(hub: LazyCommand): void {
 }
 
 async function serve(options: ListenOptions): Promise<void> {
-  const { agentsAreOn } = await import("../../hub/auth/switches.ts");
+  const { agentsAreOn } = await import("../../hub/auth/permissions.ts");
   const stopped = stopSignal();
   const log = createLog("hub");
   const running = await startHubHere({ ...options, log });
@@ -53,7 +53,8 @@ export async function startHubHere(
     // The build puts the web app beside the bundle.
     webFolder: join(import.meta.dirname, "web"),
     // A hub seldom needs the agent and its tools, so they are loaded only for a trial.
-    tryModel: async (model, signal) => (await import("../../daemon/model-trial.ts")).tryModel(model, signal),
+    tryModel: async (model, signal) =>
+      (await import("../../daemon/engines/model-trial.ts")).tryModel(model, signal),
   });
 }
 

@@ -33,7 +33,7 @@ export function upCommand(command: Command): void {
 
 async function up(options: ListenOptions): Promise<void> {
   const { lockHome, startDaemon } = await import("../../daemon/daemon.ts");
-  const { signInLink } = await import("../../hub/auth/sign-in-link.ts");
+  const { signInLink } = await import("../../hub/auth/sign-in.ts");
   const paths = farhandPaths();
   const log = createLog("daemon");
   await awaitOnDemand(paths, log);
@@ -76,7 +76,7 @@ async function summary(
   ambient: HubModel | undefined,
   { unconfined }: Daemon,
 ) {
-  const { agentsAreOn } = await import("../../hub/auth/switches.ts");
+  const { agentsAreOn } = await import("../../hub/auth/permissions.ts");
   const { remote, model } = readConfig(paths.config);
   const hubDefault = await hub.models.defaultName();
   const fromEnvironment =

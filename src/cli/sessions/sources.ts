@@ -5,7 +5,7 @@ import type { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
 import { type Applied, deleteChat, renameChat } from "../../client/tidy-chats.ts";
 import type { Paths } from "../../config/paths.ts";
-import type { SessionStore } from "../../daemon/sessions/store.ts";
+import type { SessionStore } from "../../daemon/store/store.ts";
 import type { Page } from "../../protocol/events.ts";
 import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
@@ -28,7 +28,7 @@ export interface SessionSource {
 export async function localSessions(paths: Paths): Promise<SessionSource | undefined> {
   if (!existsSync(paths.sessions)) return undefined;
   const reader = await openReader(paths);
-  const { summarise } = await import("../../daemon/sessions/summary.ts");
+  const { summarise } = await import("../../daemon/store/session-row.ts");
   async function tellDaemon<M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) {
     const daemon = await reachDaemon(paths);
     return deliver(daemon, method, params).finally(() => daemon.close());
@@ -44,7 +44,7 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
     rename: (session, title) =>
       tellDaemon("session.rename", { session, id: randomId(), title }).then(() => "done"),
     async delete(session) {
-      const { eraseSession } = await import("../../daemon/sessions/files.ts");
+      const { eraseSession } = await import("../../daemon/store/store.ts");
       const erased = await writeIfNoDaemon(paths, (store) => eraseSession(session, store, paths));
       if (!erased) await tellDaemon("session.delete", { session });
       return "done";
@@ -55,7 +55,7 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
 
 /** A file from an older version is upgraded first, but never under a running daemon, which may be that version. */
 async function openReader(paths: Paths) {
-  const { SessionReader } = await import("../../daemon/sessions/reader.ts");
+  const { SessionReader } = await import("../../daemon/store/reader.ts");
   try {
     return SessionReader.open(paths.sessions);
   } catch (error) {
@@ -68,7 +68,7 @@ async function openReader(paths: Paths) {
 /** Opens the file for writing, which migrates it, under the daemon's lock. False: a daemon holds the lock. */
 async function writeIfNoDaemon(paths: Paths, write?: (store: SessionStore) => void): Promise<boolean> {
   const { tryLock } = await import("../../platform/sqlite.ts");
-  const { SessionStore } = await import("../../daemon/sessions/store.ts");
+  const { SessionStore } = await import("../../daemon/store/store.ts");
   const lock = tryLock(paths.lock);
   if (!lock) return false;
   try {

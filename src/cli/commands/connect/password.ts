@@ -13,13 +13,13 @@ export function passwordCommand(password: Command): void {
 async function set(): Promise<void> {
   const password = process.env.FARHAND_MACHINE_PASSWORD || (await askTwice());
   if (password.length > 1_000) throw new FarhandError("too_large", "A password can have 1,000 characters.");
-  const { setPassword } = await import("../../../daemon/password.ts");
+  const { setPassword } = await import("../../../daemon/auth/password.ts");
   await setPassword(farhandPaths(), password);
   print("Every remote call to this machine now needs its password.");
 }
 
 async function clear(): Promise<void> {
-  const { clearPassword } = await import("../../../daemon/password.ts");
+  const { clearPassword } = await import("../../../daemon/auth/password.ts");
   clearPassword(farhandPaths());
   print("This machine has no password.");
 }

@@ -2,8 +2,8 @@ import { Option } from "commander";
 import { messageOf } from "../../../base/errors.ts";
 import { randomId } from "../../../base/ids.ts";
 import { farhandPaths } from "../../../config/paths.ts";
-import type { Acting } from "../../../hub/audit.ts";
-import type { Backing } from "../../../hub/backing.ts";
+import type { ActorContext } from "../../../hub/auth/audit.ts";
+import type { Backing } from "../../../hub/bus/open.ts";
 import { createLog } from "../../../platform/log.ts";
 import { accountName } from "../../../platform/system.ts";
 import { remark } from "../../process/output.ts";
@@ -13,15 +13,15 @@ export function shellBacking(): Backing {
   return { database: process.env.FARHAND_DATABASE, nats: process.env.FARHAND_NATS };
 }
 
-export function shellActor(): Acting["actor"] {
+export function shellActor(): ActorContext["actor"] {
   return { name: `shell (${accountName()})` };
 }
 
 /** Works on the hub's database, whether or not the hub runs. One that does sees the change at its next call or heartbeat. */
-export async function withHubDatabase(work: (acting: Acting) => Promise<void>): Promise<void> {
-  const { openBus } = await import("../../../hub/backing.ts");
-  const { inProcessBus } = await import("../../../hub/relay/bus.ts");
-  const { closeIfBackup } = await import("../../../hub/restore/restore.ts");
+export async function withHubDatabase(work: (acting: ActorContext) => Promise<void>): Promise<void> {
+  const { openBus } = await import("../../../hub/bus/open.ts");
+  const { inProcessBus } = await import("../../../hub/bus/bus.ts");
+  const { closeIfBackup } = await import("../../../hub/admin/restore.ts");
   const { openStore } = await import("../../../hub/store/open.ts");
   const backing = shellBacking();
   const db = await openStore(farhandPaths(), backing.database);

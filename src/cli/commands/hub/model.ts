@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { FarhandError, messageOf, parse } from "../../../base/errors.ts";
 import { VariableName } from "../../../config/config.ts";
 import { farhandPaths } from "../../../config/paths.ts";
-import type { Acting } from "../../../hub/audit.ts";
+import type { ActorContext } from "../../../hub/auth/audit.ts";
 import type { Catalogue } from "../../../hub/gateway/catalogue.ts";
 import { type Endpoint, ModelError } from "../../../models/model.ts";
 import { usualBaseUrl } from "../../../models/presets.ts";
@@ -81,7 +81,7 @@ async function add(
   given: string,
   { type, baseUrl, model, apiKeyEnv, agent = false, ...options }: AddOptions,
 ) {
-  const { recordChange } = await import("../../../hub/audit.ts");
+  const { recordChange } = await import("../../../hub/auth/audit.ts");
   const { checkContext, limitsOf } = await import("../../../models/limits.ts");
   const name = parse(ModelName, given, "The model's name");
   const prices = pricesIn(options.prices);
@@ -126,7 +126,7 @@ async function add(
 /** Throws if the model can't work. A server that is down or busy only gets a warning, since it may be started later. */
 async function tryOut(endpoint: Endpoint): Promise<void> {
   const { providerModel } = await import("../../../models/providers/provider.ts");
-  const { tryModel } = await import("../../../daemon/model-trial.ts");
+  const { tryModel } = await import("../../../daemon/engines/model-trial.ts");
   remark("Asking the model for a tool call…");
   try {
     await tryModel(providerModel(endpoint), new AbortController().signal);
@@ -141,7 +141,7 @@ async function tryOut(endpoint: Endpoint): Promise<void> {
 }
 
 async function set(name: string, options: ModelOptions & { default?: true }) {
-  const { recordChange } = await import("../../../hub/audit.ts");
+  const { recordChange } = await import("../../../hub/auth/audit.ts");
   const change = {
     agent: options.agent,
     default: options.default,
@@ -175,7 +175,7 @@ function list({ json }: { json?: boolean }) {
 }
 
 async function remove(name: string) {
-  const { recordChange } = await import("../../../hub/audit.ts");
+  const { recordChange } = await import("../../../hub/auth/audit.ts");
   return withModels(async (models, acting) => {
     await models.remove(name);
     await recordChange(acting, "model.remove", name);
@@ -214,7 +214,7 @@ function headersIn(lines: string[]) {
   );
 }
 
-async function withModels(work: (models: Catalogue, acting: Acting) => Promise<void>) {
+async function withModels(work: (models: Catalogue, acting: ActorContext) => Promise<void>) {
   const { Catalogue } = await import("../../../hub/gateway/catalogue.ts");
   const { requireSameSecret } = await import("../../../hub/roster.ts");
   const { openVault } = await import("../../../hub/store/vault.ts");

@@ -12,7 +12,7 @@ export function setCommand(command: Command): void {
 }
 
 async function switchAgents(value: "on" | "off") {
-  const { setAgents } = await import("../../../hub/auth/switches.ts");
+  const { setAgents } = await import("../../../hub/auth/permissions.ts");
   return withHubDatabase(async (acting) => {
     await setAgents(acting, value === "on");
     print(`Agents are ${value}.`);

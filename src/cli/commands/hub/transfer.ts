@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { FarhandError } from "../../../base/errors.ts";
 import { absolutePath, farhandPaths } from "../../../config/paths.ts";
-import type { Outcome } from "../../../hub/restore/restore.ts";
+import type { Outcome } from "../../../hub/admin/restore.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { print, remark } from "../../process/output.ts";
 import { shellActor, shellBacking } from "./database.ts";
@@ -39,7 +39,7 @@ export function migrateCommand(command: Command): void {
 }
 
 async function backup(given: string): Promise<void> {
-  const { backUp } = await import("../../../hub/store/transfer.ts");
+  const { backUp } = await import("../../../hub/admin/transfer.ts");
   if (shellBacking().database)
     throw new FarhandError("invalid", "This hub's database is PostgreSQL. Back it up with pg_dump.");
   const folder = absolutePath(given);
@@ -50,7 +50,7 @@ async function backup(given: string): Promise<void> {
 }
 
 async function restore(given: string | undefined, { replaces }: { replaces?: string }): Promise<void> {
-  const { restoreFolder, restorePostgres } = await import("../../../hub/restore/restore.ts");
+  const { restoreFolder, restorePostgres } = await import("../../../hub/admin/restore.ts");
   const { database } = shellBacking();
   const paths = farhandPaths();
   if (database) {
@@ -94,7 +94,7 @@ function report(outcome: Outcome): void {
 
 async function migrate(): Promise<void> {
   const { nameOfPostgres } = await import("../../../hub/store/open.ts");
-  const { copyToPostgres } = await import("../../../hub/store/transfer.ts");
+  const { copyToPostgres } = await import("../../../hub/admin/transfer.ts");
   const { database } = shellBacking();
   if (!database)
     throw new FarhandError(

@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { parse } from "../../../base/errors.ts";
+import type { ActorContext } from "../../../hub/auth/audit.ts";
 import { formatCredits, parseCredits } from "../../../protocol/credits.ts";
 import type { Permission } from "../../../protocol/http.ts";
 import { UserChange } from "../../../protocol/routes/admin.ts";
@@ -57,25 +58,22 @@ export function userCommand(user: Command): void {
     .action(setBudget);
 }
 
-async function add(name: string, { admin = false, allow: permissions = [], ...options }: AddOptions) {
-  const { recordChange } = await import("../../../hub/audit.ts");
-  const { addMember } = await import("../../../hub/auth/users.ts");
-  const { updateUser } = await import("../../../hub/team/people.ts");
+function add(name: string, { admin = false, allow: permissions = [], ...options }: AddOptions) {
   const { email } = parse(UserChange, { email: options.email }, "--email");
-  return withHubDatabase(async (acting) => {
+  return withUsers(async (hub, acting) => {
     const before = await acting.db.selectFrom("workspaces").select("id").execute();
-    const { user, workspace } = await addMember(acting.db, {
+    const { user, workspace } = await hub.addMember(acting.db, {
       name,
       workspace: options.workspace,
       admin,
       permissions,
     });
-    await recordChange(acting, "user.add", user.name, {
+    await hub.recordChange(acting, "user.add", user.name, {
       workspace: workspace.name,
       admin: user.admin,
       permissions: user.permissions,
     });
-    if (email) await updateUser(acting, user.id, { email });
+    if (email) await hub.updateUser(acting, user.id, { email });
     const role = user.admin ? "an admin" : "a member";
     print(
       `${user.name} is ${role} in ${workspace.name}. Permissions: ${user.permissions.join(", ") || "none"}.`,
@@ -86,10 +84,9 @@ async function add(name: string, { admin = false, allow: permissions = [], ...op
   });
 }
 
-async function list({ json }: { json?: boolean }) {
-  const { listUsers } = await import("../../../hub/team/people.ts");
-  return withHubDatabase(async ({ db }) => {
-    const users = await listUsers(db);
+function list({ json }: { json?: boolean }) {
+  return withUsers(async (hub, { db }) => {
+    const users = await hub.listUsers(db);
     if (json) return printJson(users);
     printTable(
       ["name", "role", "permissions", "credits this month", "workspaces"],
@@ -104,47 +101,54 @@ async function list({ json }: { json?: boolean }) {
   });
 }
 
-async function link(name: string, { workspace, publicUrl }: { workspace: string; publicUrl: URL }) {
-  const { recordChange } = await import("../../../hub/audit.ts");
-  const { signInLink } = await import("../../../hub/auth/sign-in-link.ts");
-  const { memberNamed } = await import("../../../hub/auth/users.ts");
-  return withHubDatabase(async (acting) => {
-    const member = await memberNamed(acting.db, name, workspace);
-    await recordChange(acting, "user.link", member.user.name);
-    print(await signInLink(acting.db, member, publicUrl.href));
+function link(name: string, { workspace, publicUrl }: { workspace: string; publicUrl: URL }) {
+  return withUsers(async (hub, acting) => {
+    const member = await hub.memberNamed(acting.db, name, workspace);
+    await hub.recordChange(acting, "user.link", member.user.name);
+    print(await hub.signInLink(acting.db, member, publicUrl.href));
   });
 }
 
-async function invite(name: string, { publicUrl }: { publicUrl: URL }) {
-  const { invitationLink } = await import("../../../hub/auth/passwords.ts");
-  const { requireUser } = await import("../../../hub/auth/users.ts");
-  return withHubDatabase(async (acting) =>
-    print(await invitationLink(acting, await requireUser(acting.db, name), publicUrl.href)),
+function invite(name: string, { publicUrl }: { publicUrl: URL }) {
+  return withUsers(async (hub, acting) =>
+    print(await hub.invitationLink(acting, await hub.requireUser(acting.db, name), publicUrl.href)),
   );
 }
 
-async function setDisabled(name: string, disabled: boolean) {
-  const { updateUser } = await import("../../../hub/team/people.ts");
-  return withHubDatabase(async (acting) => {
-    await updateUser(acting, name, { disabled });
+function setDisabled(name: string, disabled: boolean) {
+  return withUsers(async (hub, acting) => {
+    await hub.updateUser(acting, name, { disabled });
     print(`${name} is ${disabled ? "disabled" : "enabled"}.`);
   });
 }
 
-async function signOut(name: string) {
-  const { signOutEverywhere } = await import("../../../hub/auth/browser-session.ts");
-  const { requireUser } = await import("../../../hub/auth/users.ts");
-  return withHubDatabase(async (acting) => {
-    await signOutEverywhere(acting, await requireUser(acting.db, name));
+function signOut(name: string) {
+  return withUsers(async (hub, acting) => {
+    await hub.signOutEverywhere(acting, await hub.requireUser(acting.db, name));
     print(`${name} is signed out everywhere. Their API keys still work.`);
   });
 }
 
-async function setBudget(name: string, credits: string) {
-  const { updateUser } = await import("../../../hub/team/people.ts");
+function setBudget(name: string, credits: string) {
   const budget = credits.trim().toLowerCase() === "none" ? null : parseCredits(credits);
-  return withHubDatabase(async (acting) => {
-    await updateUser(acting, name, { budget });
+  return withUsers(async (hub, acting) => {
+    await hub.updateUser(acting, name, { budget });
     print(`${name} has ${budget === null ? "no budget" : `${formatCredits(budget)} credits a month`}.`);
   });
+}
+
+async function withUsers(
+  work: (hub: Awaited<ReturnType<typeof loadHub>>, acting: ActorContext) => Promise<void>,
+) {
+  const hub = await loadHub();
+  return withHubDatabase((acting) => work(hub, acting));
+}
+
+async function loadHub() {
+  return {
+    ...(await import("../../../hub/admin/people.ts")),
+    ...(await import("../../../hub/auth/audit.ts")),
+    ...(await import("../../../hub/auth/sign-in.ts")),
+    ...(await import("../../../hub/auth/users.ts")),
+  };
 }

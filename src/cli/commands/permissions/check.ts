@@ -37,9 +37,8 @@ export function checkCommand(command: Command): void {
 
 /** Judges a call exactly as the daemon would, and runs nothing. */
 async function check(tool: string, argument: string, options: Options): Promise<void> {
-  const { judge } = await import("../../../daemon/gate/judge.ts");
-  const { locateEffect, whyUnconfined } = await import("../../../daemon/gate/policy.ts");
-  const { thisMachine } = await import("../../../daemon/machine.ts");
+  const { judge, locateEffect } = await import("../../../daemon/gate/judge.ts");
+  const { thisMachine, whyUnconfined } = await import("../../../daemon/machine/machine.ts");
   const machine = await thisMachine(farhandPaths());
   const policy = machine.policy();
   const role = options.as;
