@@ -5,7 +5,7 @@ import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
 import { type GatewayCall, GatewayEvent } from "../protocol/model.ts";
-import { postJson, readEvents } from "./http.ts";
+import { sendRequest, readEvents } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
 import { withWatchdog } from "./watchdog.ts";
 
@@ -49,7 +49,7 @@ export function gatewayModel(hub: {
           authorization: `Bearer ${hub.credential}`,
           ...(hub.grant && { [GRANT_HEADER]: hub.grant }),
         };
-        const response = await postJson(
+        const response = await sendRequest(
           url,
           headers,
           { model: hub.name, request } satisfies GatewayCall,

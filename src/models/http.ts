@@ -29,20 +29,24 @@ export function headersFor({ type, apiKey, headers }: Omit<Endpoint, "model">): 
   return Object.fromEntries([...key, ...own]);
 }
 
-/** Node's own client, since `fetch` costs a daemon more memory and each token more time. It follows no redirect. */
-export function postJson(url: URL, headers: Record<string, string>, body: unknown, signal: AbortSignal) {
+/**
+ * Posts `body` as JSON, or makes a GET if there is none. It follows no redirect.
+ * It uses Node's own client, since `fetch` costs a daemon 5 MB and each token more time.
+ */
+export function sendRequest(url: URL, headers: Record<string, string>, body: unknown, signal: AbortSignal) {
   const request = url.protocol === "https:" ? secureRequest : plainRequest;
-  const own = { "content-type": "application/json", "user-agent": "farhand" };
+  const [method, own] = body ? ["POST", { "content-type": "application/json" }] : ["GET", { accept: "*/*" }];
+  const options = { method, headers: { ...own, "user-agent": "farhand", ...headers }, signal };
   return new Promise<IncomingMessage & { statusCode: number }>((resolve, reject) => {
     let answered = false;
-    const sent = request(url, { method: "POST", headers: { ...own, ...headers }, signal }, (response) => {
+    const sent = request(url, options, (response) => {
       answered = true;
       resolve(Object.assign(response, { statusCode: response.statusCode ?? 0 }));
     });
     sent.on("error", (error: NodeJS.ErrnoException) => {
       // llama.cpp offers to keep a connection after a stream, and then closes it under the next request.
       const stale = sent.reusedSocket && !answered && /^(ECONNRESET|EPIPE)$/.test(error.code ?? "");
-      if (stale) resolve(postJson(url, headers, body, signal));
+      if (stale) resolve(sendRequest(url, headers, body, signal));
       else reject(error);
     });
     sent.end(JSON.stringify(body));

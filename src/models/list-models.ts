@@ -1,7 +1,8 @@
+import { text } from "node:stream/consumers";
 import * as z from "zod";
 import { parseObject } from "../base/json.ts";
 import { explain, refusal } from "./failures.ts";
-import { headersFor, urlUnder } from "./http.ts";
+import { headersFor, sendRequest, urlUnder } from "./http.ts";
 import { type Endpoint, ModelError } from "./model.ts";
 
 type Provider = Omit<Endpoint, "model">;
@@ -64,15 +65,10 @@ export async function listModels(provider: Provider, signal: AbortSignal): Promi
 export async function askProvider(provider: Provider, url: URL, signal: AbortSignal, body?: object) {
   const version = provider.type === "anthropic" && { "anthropic-version": "2023-06-01" };
   try {
-    const response = await fetch(url, {
-      headers: { ...version, ...headersFor(provider) },
-      signal,
-      redirect: "manual",
-      ...(body && { method: "POST", body: JSON.stringify(body) }),
-    });
-    const text = await response.text();
-    if (!response.ok) throw refusal(response.status, Object.fromEntries(response.headers), text);
-    return parseObject(text);
+    const response = await sendRequest(url, { ...version, ...headersFor(provider) }, body, signal);
+    const answer = await text(response);
+    if (response.statusCode >= 300) throw refusal(response.statusCode, response.headers, answer);
+    return parseObject(answer);
   } catch (error) {
     throw explain(error, provider);
   }

@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import type { Adapter } from "../adapter.ts";
 import { refusal } from "../failures.ts";
-import { headersFor, postJson, readEvents, urlUnder } from "../http.ts";
+import { headersFor, sendRequest, readEvents, urlUnder } from "../http.ts";
 import { ModelError } from "../model.ts";
 import { ChunkReader } from "./reader.ts";
 import { requestBody } from "./request.ts";
@@ -10,7 +10,7 @@ import { requestBody } from "./request.ts";
 export const chatCompletions: Adapter = async (endpoint, request, exchange) => {
   const { signal, reply, alive } = exchange;
   const url = urlUnder(endpoint.baseUrl, "chat/completions");
-  const response = await postJson(url, headersFor(endpoint), requestBody(endpoint, request), signal);
+  const response = await sendRequest(url, headersFor(endpoint), requestBody(endpoint, request), signal);
   const { statusCode, headers } = response;
   if (statusCode >= 300) throw refusal(statusCode, headers, await text(response));
 
