@@ -21,13 +21,15 @@ export function conversation(
   readImage?: ImageReader,
   { images = 0, reasoning = 0 }: Without = {},
 ): ModelMessage[] {
-  const written = new Map(history.flatMap((event) => (event.type === "message" ? [[event.id, event]] : [])));
+  const messagesById = new Map(
+    history.flatMap((event) => (event.type === "message" ? [[event.id, event]] : [])),
+  );
   const refused = refusedMessages(history);
   const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
   const messages: ModelMessage[] = [];
   let reply: ReplyPart[] = [];
-  // The system prompt says the same.
-  let told: Mode = "edit";
+  // The system prompt says that the mode is edit until a note says otherwise.
+  let modeTold: Mode = "edit";
 
   const endReply = () => {
     if (reply.length > 0) messages.push({ role: "assistant", content: reply });
@@ -37,13 +39,14 @@ export function conversation(
     if (results.length > 0) messages.push({ role: "tool", content: results });
     reply = [];
   };
-  const say = (text: string) => messages.push({ role: "user", content: [{ type: "text", text }] });
+  const say = (text: string) => messages.push(userMessage(text));
   const sayMode = (mode: Mode) => {
-    if (mode !== told) say(note(mode === "plan" ? NOTES.planning : `The session is now in ${mode} mode.`));
-    told = mode;
+    if (mode !== modeTold)
+      say(note(mode === "plan" ? NOTES.planning : `The session is now in ${mode} mode.`));
+    modeTold = mode;
   };
   const sayMessage = (id: string) => {
-    const message = written.get(id);
+    const message = messagesById.get(id);
     if (!message || typedCommand(message.text) !== undefined) return;
     const parts = message.machineOnly?.content ?? [{ type: "text", text: message.text }];
     const hidden = refused.has(id) || message.seq <= images;
@@ -55,13 +58,13 @@ export function conversation(
   const through = compacted?.through ?? 0;
   if (compacted) {
     say(note(`${NOTES.summary}\n\n${compacted.summary}`));
-    sayMode(history.map((event) => event.seq <= through && lastingMode(event)).findLast(Boolean) || "edit");
+    sayMode(history.map((event) => event.seq <= through && modeSetBy(event)).findLast(Boolean) || "edit");
     for (const id of compacted.kept) sayMessage(id);
   }
 
   for (const event of history.filter(({ seq }) => seq > through)) {
     const provider = event.seq > reasoning ? event.machineOnly?.provider : undefined;
-    const mode = lastingMode(event);
+    const mode = modeSetBy(event);
     if (mode) sayMode(mode);
     switch (event.type) {
       case "turn":
@@ -91,13 +94,17 @@ export function conversation(
   return messages;
 }
 
-/** Sets Farhand's own words apart from the person's. */
+export function userMessage(text: string): ModelMessage {
+  return { role: "user", content: [{ type: "text", text }] };
+}
+
+/** Marks text as Farhand's own, so that the model can tell it from the person's. */
 export function note(text: string): string {
   return `<farhand>${text}</farhand>`;
 }
 
-/** The latest step, which says what is known of the model, unless the model or its effort was switched since. */
-export function lastingStep(history: readonly LoggedEvent[]) {
+/** The latest step, which records what is known of the model. Undefined if the model or its effort has changed since. */
+export function latestStepOfModel(history: readonly LoggedEvent[]) {
   const latest = history.findLast(
     (event) =>
       event.type === "step" ||
@@ -106,7 +113,7 @@ export function lastingStep(history: readonly LoggedEvent[]) {
   return latest?.type === "step" ? latest : undefined;
 }
 
-export function lastingMode(event: LoggedEvent): Mode | undefined {
+export function modeSetBy(event: LoggedEvent): Mode | undefined {
   return (event.type === "turn" && !event.once) || event.type === "settings" ? event.mode : undefined;
 }
 
@@ -141,3 +148,5 @@ function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; faile
 function describeTyped({ input }: EventOf<"tool_start">, end: EventOf<"tool_end"> | undefined): string {
   return note(`The person ran a command themselves: ${JSON.stringify(input)}\n${resultOf(end).output}`);
 }
+
+export { latestStepOfModel as lastingStep, modeSetBy as lastingMode }; // FORWARD

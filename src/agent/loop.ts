@@ -1,21 +1,23 @@
 import * as z from "zod";
 import { FarhandError } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
+import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply, ModelRequest } from "../protocol/model.ts";
 import { note } from "./context.ts";
-import { type Stepping, takeStep } from "./model-step.ts";
-import { repeatsOf } from "./repetition.ts";
+import { type StepContext, takeStep } from "./model-step.ts";
 import type { Tool } from "./tool.ts";
-import { runToolCalls, type ToolCall, type Workbench } from "./tool-calls.ts";
+import { type CallContext, runToolCalls, type ToolCall } from "./tool-calls.ts";
 
-export interface Turn extends Workbench, Stepping {
+export interface Turn extends CallContext, StepContext {
   /** Moves any messages that arrived mid-turn into the log's conversation. */
   takeQueued(): void;
 }
 
 const REPEATS_BEFORE_WARNING = 2;
 const REPEATS_BEFORE_STOPPING = 4;
+/** A call that took this long was waiting for something. */
+const WAITED_MS = 5_000;
 
 const OUT_OF_STEPS = note(
   `This turn has used its ${LIMITS.stepsPerTurn} steps. Call no more tools: say what is done and what is left.`,
@@ -25,31 +27,41 @@ const REPEATING =
 
 /** Calls the model and runs its tools until it has no more calls to make. Throws if it fails or is stopped. */
 export async function runTurn(turn: Turn): Promise<void> {
-  const step = (tools: ModelRequest["tools"], lastWord?: string) => {
+  const step = (tools: ModelRequest["tools"], closingNote?: string) => {
     turn.signal.throwIfAborted();
     turn.takeQueued();
-    return takeStep(turn, tools, lastWord);
+    return takeStep(turn, tools, closingNote);
   };
   const tools = turn.tools.map(describeTool);
   for (let steps = 0; steps < LIMITS.stepsPerTurn; steps++) {
     const reply = await step(tools);
     const calls = reply.content.filter((part) => part.type === "tool_call");
-    if (calls.length === 0) return checkWhole(reply);
+    if (calls.length === 0) return checkComplete(reply);
     await runToolCalls(withoutCutCalls(calls, reply, turn), turn);
     checkProgress(turn);
   }
   const closing = await step([], OUT_OF_STEPS);
   const unwanted = closing.content.filter((part) => part.type === "tool_call");
-  if (unwanted.length === 0) return checkWhole(closing);
+  if (unwanted.length === 0) return checkComplete(closing);
   throw new FarhandError("model", `The model was still calling tools after ${LIMITS.stepsPerTurn} steps.`);
 }
 
 /** Makes one call with no model involved: a person's `!command`, or a `connect exec`. */
-export async function runSingle(single: Omit<ToolCall, "id">, bench: Workbench): Promise<void> {
+export async function runSingle(single: Omit<ToolCall, "id">, turn: CallContext): Promise<void> {
   const call = { id: randomId(), ...single };
-  bench.journal.append([{ type: "tool_start", ...call }]);
-  await runToolCalls([call], bench);
-  bench.signal.throwIfAborted();
+  turn.journal.append([{ type: "tool_start", ...call }]);
+  await runToolCalls([call], turn);
+  turn.signal.throwIfAborted();
+}
+
+/** A cache, since converting every tool's schema would delay each turn's first token by milliseconds. */
+const jsonSchemas = new WeakMap<z.ZodType, Record<string, unknown>>();
+
+export function describeTool({ name, description, input, jsonSchema }: Tool): ModelRequest["tools"][number] {
+  const { $schema: _dialect, ...input_schema } =
+    jsonSchema ?? jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
+  jsonSchemas.set(input, input_schema);
+  return { name, description, input_schema };
 }
 
 /** Ends a call whose arguments were cut off with the reply, and tells the model why. Gives the calls that can run. */
@@ -62,7 +74,7 @@ function withoutCutCalls(calls: ToolCall[], reply: ModelReply, { journal }: Turn
   return calls.slice(0, -1);
 }
 
-function checkWhole(reply: ModelReply): void {
+function checkComplete(reply: ModelReply): void {
   const cause = causeOfCut(reply);
   if (cause) throw new FarhandError("model", `${cause}, so this reply is cut short.`);
 }
@@ -76,7 +88,7 @@ function causeOfCut({ finish, reason = "no reason" }: ModelReply): string | unde
   }[finish];
 }
 
-/** Warns a model that goes round in circles, and then stops it. */
+/** Warns a model that repeats itself, and then stops it. */
 function checkProgress({ journal, signal }: Turn): void {
   signal.throwIfAborted();
   const repeats = repeatsOf(journal.history());
@@ -90,12 +102,49 @@ function checkProgress({ journal, signal }: Turn): void {
     journal.append([{ type: "report", text: REPEATING, warning: true }]);
 }
 
-/** Converting every tool's schema takes milliseconds, which each turn would spend before its first token. */
-const jsonSchemas = new WeakMap<z.ZodType, Record<string, unknown>>();
+/**
+ * How many times the running turn has repeated its latest step, with the same calls and results, since its last new step.
+ * Alternating steps count as repeats. Polling does not, since it waits or its result changes.
+ */
+function repeatsOf(history: readonly LoggedEvent[]): number {
+  const fresh = history.findLastIndex(({ type }) => ["turn", "joined", "compacted"].includes(type));
+  const counts = new Map<string, number>();
+  let repeats = 0;
+  for (const calls of stepsIn(history.slice(fresh + 1))) {
+    const key = JSON.stringify(
+      // Text arguments were cut off or malformed, so they all count as the same mistake.
+      calls.map(({ start, end }) => [start.tool, typeof start.input === "string" || start.input, end.output]),
+    );
+    const known = counts.get(key);
+    const progress = known === undefined || calls.some(isWaiting);
+    if (progress) for (const seen of counts.keys()) counts.set(seen, 0);
+    repeats = progress ? 0 : known + 1;
+    counts.set(key, repeats);
+  }
+  return repeats;
+}
 
-export function describeTool({ name, description, input, jsonSchema }: Tool): ModelRequest["tools"][number] {
-  const { $schema: _dialect, ...input_schema } =
-    jsonSchema ?? jsonSchemas.get(input) ?? z.toJSONSchema(input, { io: "input" });
-  jsonSchemas.set(input, input_schema);
-  return { name, description, input_schema };
+interface FinishedCall {
+  start: EventOf<"tool_start">;
+  end: EventOf<"tool_end">;
+}
+
+function* stepsIn(events: readonly LoggedEvent[]): Generator<FinishedCall[]> {
+  const ends = new Map(events.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
+  let calls: FinishedCall[] = [];
+  for (const event of events) {
+    const end = event.type === "tool_start" && ends.get(event.id);
+    if (end) calls.push({ start: event, end });
+    if (event.type !== "step" || calls.length === 0) continue;
+    yield calls;
+    calls = [];
+  }
+}
+
+function isWaiting({ start, end }: FinishedCall): boolean {
+  if (end.status === "denied") return false;
+  const { command, wait } = Object(start.input);
+  return (
+    /\bsleep\s+[\d.$]/.test(command) || (wait > 0 && end.status === "ok") || end.at - start.at >= WAITED_MS
+  );
 }

@@ -1,32 +1,30 @@
 import { isDeepStrictEqual } from "node:util";
 import { FarhandError, messageOf, toFailure } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
-import { estimateTokens } from "../models/estimate.ts";
 import { isOverflow, isRefusal, unlessRefused } from "../models/failures.ts";
-import { type Model, ModelError } from "../models/model.ts";
+import { estimateTokens, type Model, ModelError } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
 import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
 import {
   type Effort,
-  type ModelMessage,
   type ModelReply,
   type ModelRequest,
   type ReplyPart,
   USUAL_CONTEXT,
 } from "../protocol/model.ts";
-import { compact, compactRefused, findCut, isNearlyFull, roomFor } from "./compaction.ts";
-import { conversation, type ImageReader, lastingStep, note } from "./context.ts";
-import { fitContext } from "./fit-context.ts";
+import { compact, compactRefused, contextLimit, findCut, fitContext, isNearlyFull } from "./compaction.ts";
+import { conversation, type ImageReader, latestStepOfModel, note, userMessage } from "./context.ts";
+import { FALLBACKS, type Fallback, hasTooMuchText, isStuckOnRefusal, noticesOf } from "./fallbacks.ts";
 import type { Journal } from "./journal.ts";
-import { asMeant, hasCallAsText } from "./read-reply.ts";
-import { hasTooMuchText, isWedged, noticesOf, REMEDIES, type Remedy } from "./refusals.ts";
+import { hasCallAsText, normaliseCall } from "./read-reply.ts";
 
-export interface Stepping {
+/** What a step needs from its turn. */
+export interface StepContext {
   session: string;
   system: string;
   journal: Journal;
   signal: AbortSignal;
-  /** Asked at each step, so that a change of model applies from the next one. */
+  /** The model to call. It is read at each step, so that a change applies from the next one. */
   choice(): { model: Model; contextTokens?: number; effort?: Effort };
   images(): ImageReader;
 }
@@ -40,33 +38,33 @@ const CALL_PROPERLY = note(
 export const TOOL_CALLING_FIX =
   "Most likely its server does not parse this model's tool calls, or the model has none. Start llama-server with --jinja and the model's own template, or vLLM with --enable-auto-tool-choice and a --tool-call-parser, or choose a model that was made for tools.";
 
-/** Gets one reply from the model and stores it. `lastWord` is said to the model, and not stored. */
+/** Gets one reply from the model and stores it. `closingNote` ends the request, and is not stored. */
 export function takeStep(
-  turn: Stepping,
+  turn: StepContext,
   tools: ModelRequest["tools"],
-  lastWord?: string,
+  closingNote?: string,
 ): Promise<ModelReply> {
-  return new Step(turn, tools, lastWord).take();
+  return new Step(turn, tools, closingNote).take();
 }
 
 /** One step's calls to the model. A request that is refused is sent again, shorter or with less in it. */
 class Step {
-  private readonly choice: ReturnType<Stepping["choice"]>;
+  private readonly choice: ReturnType<StepContext["choice"]>;
   /** How many tokens a request may hold. */
   private room: number;
   private overflows = 0;
-  /** Those that this step has needed. They last only if it succeeds. */
-  private remedies: Remedy[] = [];
+  /** The fallbacks that this step has needed. Later steps keep them only if it succeeds. */
+  private fallbacks: Fallback[] = [];
   /** The ids of the reply's parts, as they were streamed. */
   private readonly items = new Map<number, string>();
 
   constructor(
-    private readonly turn: Stepping,
+    private readonly turn: StepContext,
     private readonly tools: ModelRequest["tools"],
-    private readonly lastWord?: string,
+    private readonly closingNote?: string,
   ) {
     this.choice = turn.choice();
-    this.room = roomFor({ ...turn, ...this.choice });
+    this.room = contextLimit({ ...turn, ...this.choice });
   }
 
   async take(): Promise<ModelReply> {
@@ -78,7 +76,7 @@ class Step {
     this.discard(reply);
     this.turn.journal.append([{ type: "retry", attempt: 1, delay_ms: 0, message: CALL_AS_TEXT }]);
     const fitted = this.request();
-    const correction = [{ role: "assistant" as const, content: reply.content }, said(CALL_PROPERLY)];
+    const correction = [{ role: "assistant" as const, content: reply.content }, userMessage(CALL_PROPERLY)];
     const second = await this.call({ ...fitted, messages: [...fitted.messages, ...correction] });
     if (!hasCallAsText(second, this.tools)) return this.store(second);
     this.discard(second);
@@ -89,36 +87,36 @@ class Step {
     return this.turn.journal.history();
   }
 
-  private without(remedies = this.remedies): Without | undefined {
-    const known = lastingStep(this.history)?.machineOnly?.without;
-    return remedies.reduce((without, { apply }) => apply(without ?? {}, this.history), known);
+  private without(fallbacks = this.fallbacks): Without | undefined {
+    const known = latestStepOfModel(this.history)?.machineOnly?.without;
+    return fallbacks.reduce((without, { apply }) => apply(without ?? {}, this.history), known);
   }
 
-  private compose(remedies = this.remedies, history = this.history): ModelRequest {
+  private compose(fallbacks = this.fallbacks, history = this.history): ModelRequest {
     const { system, session, images } = this.turn;
-    const without = this.without(remedies);
+    const without = this.without(fallbacks);
     const messages = conversation(history, images(), without);
-    if (this.lastWord) messages.push(said(this.lastWord));
+    if (this.closingNote) messages.push(userMessage(this.closingNote));
     const effort = without?.effort ? undefined : this.choice.effort;
     return { system, messages, tools: this.tools, effort, omit: without?.extras, cache_key: session };
   }
 
-  private request(remedies = this.remedies): ModelRequest {
-    return fitContext(this.compose(remedies), this.room);
+  private request(fallbacks = this.fallbacks): ModelRequest {
+    return fitContext(this.compose(fallbacks), this.room);
   }
 
   private async shorten(): Promise<ModelRequest> {
     const cut = findCut(this.history);
-    const summariser = { ...this.turn, ...this.choice, contextTokens: this.room };
+    const summaryContext = { ...this.turn, ...this.choice, contextTokens: this.room };
     // A summary that is refused turn after turn must not keep the step from finding out why.
-    if (cut && isWedged(this.history)) await compact(cut, summariser).catch(unlessRefused);
-    else if (cut) await compact(cut, summariser);
+    if (cut && isStuckOnRefusal(this.history)) await compact(cut, summaryContext).catch(unlessRefused);
+    else if (cut) await compact(cut, summaryContext);
     return this.request();
   }
 
-  /** The remedies that would change the request. */
-  private untried(request: ModelRequest): Remedy[] {
-    return REMEDIES.filter((one) => !isDeepStrictEqual(this.request([...this.remedies, one]), request));
+  /** The fallbacks that would change the request. */
+  private untried(request: ModelRequest): Fallback[] {
+    return FALLBACKS.filter((one) => !isDeepStrictEqual(this.request([...this.fallbacks, one]), request));
   }
 
   private async send(request: ModelRequest): Promise<ModelReply> {
@@ -128,12 +126,12 @@ class Step {
       const refused = isRefusal(toFailure(error));
       const context = (error instanceof ModelError && error.advice.context) || USUAL_CONTEXT;
       const tokens = estimateTokens(request);
-      const remedy =
+      const fallback =
         refused &&
         !isOverflow(error) &&
-        this.untried(request).find(({ sign }) => sign.test(messageOf(error)));
-      if (remedy) {
-        this.remedies.push(remedy);
+        this.untried(request).find(({ pattern }) => pattern.test(messageOf(error)));
+      if (fallback) {
+        this.fallbacks.push(fallback);
         return this.send(this.request());
       }
       const tooLong =
@@ -143,27 +141,27 @@ class Step {
         const shorter = await this.shorten();
         if (!isDeepStrictEqual(shorter, request)) return this.send(shorter);
       }
-      if (refused && isWedged(this.history)) {
-        const reply = await this.unwedge(request);
+      if (refused && isStuckOnRefusal(this.history)) {
+        const reply = await this.findFallbackByTrial(request);
         if (reply) return reply;
       }
       throw error;
     }
   }
 
-  /** Finds by trial what a provider refuses in words that are not known here. Undefined: nothing helps. */
-  private async unwedge(request: ModelRequest): Promise<ModelReply | undefined> {
-    for (const remedy of this.untried(request)) {
-      const reply = await this.call(this.request([...this.remedies, remedy])).catch(unlessRefused);
+  /** Tries each fallback, for a refusal whose wording matches none. Undefined: nothing helps. */
+  private async findFallbackByTrial(request: ModelRequest): Promise<ModelReply | undefined> {
+    for (const fallback of this.untried(request)) {
+      const reply = await this.call(this.request([...this.fallbacks, fallback])).catch(unlessRefused);
       if (!reply) continue;
-      this.remedies.push(remedy);
+      this.fallbacks.push(fallback);
       return reply;
     }
-    // An empty account or a wrong model name is a 400 too, so the conversation is blamed only if it works without.
+    // An empty account or a wrong model name is a 400 too, so compact only if a request without the history works.
     const cut = findCut(this.history);
     if (!cut) return undefined;
     const latest = this.history.filter(({ seq, type }) => type === "message" || seq > cut.through);
-    const alone = this.compose(this.remedies, latest);
+    const alone = this.compose(this.fallbacks, latest);
     const { model } = this.choice;
     if (!(await model(alone, { signal: this.turn.signal, onDelta() {} }).catch(unlessRefused)))
       return undefined;
@@ -199,21 +197,23 @@ class Step {
     return item;
   }
 
-  /** Voids what has been streamed. */
+  /** Tells clients to drop what has been streamed. */
   private reset(): void {
     const resets = [...this.items.values()].map((item): NewEvent => ({ type: "reset", item }));
     this.items.clear();
     if (resets.length > 0) this.turn.journal.append(resets);
   }
 
-  /** Keeps only what the reply cost. */
+  /** Drops a reply, and stores only its usage. */
   private discard(reply: ModelReply): void {
     this.reset();
     this.store({ ...reply, content: [] });
   }
 
   private store(reply: ModelReply): ModelReply {
-    const content = withDistinctIds(reply.content, this.history).map((part) => asMeant(part, this.tools));
+    const content = withDistinctIds(reply.content, this.history).map((part) =>
+      normaliseCall(part, this.tools),
+    );
     const events = content.map((part, index): NewEvent => {
       const machineOnly = part.provider && { provider: part.provider };
       return part.type === "tool_call"
@@ -223,7 +223,7 @@ class Step {
     const without = this.without();
     const context = reply.context ?? this.choice.contextTokens ?? USUAL_CONTEXT;
     this.turn.journal.append([
-      ...noticesOf(this.remedies, this.history),
+      ...noticesOf(this.fallbacks, this.history),
       ...events,
       { type: "step", usage: reply.usage, context, machineOnly: without && { without } },
     ]);
@@ -231,11 +231,7 @@ class Step {
   }
 }
 
-function said(text: string): ModelMessage {
-  return { role: "user", content: [{ type: "text", text }] };
-}
-
-/** Some servers number their calls from zero in every reply, but an id has to name one call in the log. */
+/** Gives each call an id that is new to the log. Some servers number their calls from zero in every reply. */
 function withDistinctIds(content: ReplyPart[], history: readonly LoggedEvent[]): ReplyPart[] {
   const taken = new Set(history.flatMap((event) => (event.type === "tool_start" ? [event.id] : [])));
   return content.map((part) => {
@@ -246,3 +242,5 @@ function withDistinctIds(content: ReplyPart[], history: readonly LoggedEvent[]):
     return { ...part, id };
   });
 }
+
+export type { StepContext as Stepping }; // FORWARD

@@ -7,9 +7,9 @@ export interface PromptFacts {
   directory: string;
   /** Whether commands can be confined here. */
   sandbox: boolean;
-  /** What holds a remote caller. Absent: the person is on this machine, and may work anywhere. */
+  /** The limits on a remote caller. Absent: the person is on this machine, and may work anywhere. */
   limits?: { scope: Scope; roots: readonly string[]; readRoots: readonly string[] };
-  /** What the machine's rules make of a call that none of them allows. Absent: the mode alone decides. */
+  /** What happens to a call that no rule allows. Absent: the mode alone decides. */
   unmatched?: "ask" | "deny";
   /** Whether sudo works, in a sentence. */
   sudo?: string;
@@ -54,7 +54,7 @@ const UNMATCHED = {
 };
 
 /**
- * Nothing here changes from one call to the next, so providers can cache it.
+ * The system prompt. It is the same from one call to the next, so that providers can cache it.
  * What does change, such as the mode, goes into the conversation; the time is a tool.
  */
 export function systemPrompt(facts: PromptFacts): string {
@@ -72,11 +72,11 @@ export function systemPrompt(facts: PromptFacts): string {
     machine_instructions: facts.machineInstructions,
     project: `Working directory: ${facts.directory}`,
     project_instructions: facts.projectInstructions,
-    skills: facts.skills?.length ? offering(facts.skills) : undefined,
+    skills: facts.skills?.length ? describeSkills(facts.skills) : undefined,
   });
 }
 
-/** For a chat that works only on other machines, given by their hostnames. */
+/** The system prompt of a chat that works only on other machines, given by their hostnames. */
 export function coordinatorPrompt(targets: readonly string[], instructions: string | undefined): string {
   return join({
     conduct: `You are Farhand, an agent that coordinates work on several machines for one person.
@@ -103,7 +103,7 @@ read there and any change needs approval, in every mode. Use the file tools ther
     : `${listed} Files elsewhere are refused, though commands can use the system's programs and /proc.`;
 }
 
-function offering(skills: NonNullable<PromptFacts["skills"]>): string {
+function describeSkills(skills: NonNullable<PromptFacts["skills"]>): string {
   const listed = skills.map(({ name, description }) => `- ${name}: ${description}`);
   return lines("When one of these fits the work, load it with the skill tool before you start.", ...listed);
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { asMeant, hasCallAsText } from "./read-reply.ts";
+import { hasCallAsText, normaliseCall } from "./read-reply.ts";
 
 const properties = {
   count: { anyOf: [{ type: "integer" }, { type: "null" }] },
@@ -12,7 +12,7 @@ const tools = ["read_file", "notes_add", "notes__add"].map((name) => ({
   name,
   input_schema: { properties },
 }));
-const meant = (tool, input = {}) => asMeant({ type: "tool_call", id: "a", tool, input }, tools);
+const meant = (tool, input = {}) => normaliseCall({ type: "tool_call", id: "a", tool, input }, tools);
 
 test.for([
   ["ReadFile", "read_file"],

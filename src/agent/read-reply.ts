@@ -16,10 +16,10 @@ const CALL_MARKUP = /<tool_call>\s*[{<\w]|\[TOOL_CALLS\]\s*[[\w]|<\|tool_call|<f
 const CODE = /(`{3,}|~{3,})[\s\S]*?(\1|$)|`[^`\n]*`/g;
 
 /**
- * A call as the model meant it: `Read_File` is `read_file`, and `"2"` is 2 where the tool takes no text.
- * This comes before the log, so that the gate, the cards and the audit all see the call that runs.
+ * Corrects small slips in a call: `Read_File` becomes `read_file`, and `"2"` becomes 2 where the tool takes no text.
+ * It runs before the call is stored, so that the gate, the cards and the audit all see the call that runs.
  */
-export function asMeant(part: ReplyPart, tools: Tools): ReplyPart {
+export function normaliseCall(part: ReplyPart, tools: Tools): ReplyPart {
   if (part.type !== "tool_call") return part;
   const alike = tools.filter(({ name }) => lettersOf(name) === lettersOf(part.tool));
   const tool = alike.length === 1 ? alike[0] : alike.find(({ name }) => name === part.tool);

@@ -16,6 +16,7 @@ export interface ToolCall {
 /** A call whose tool exists and whose input fits. */
 export type CheckedCall = Omit<ToolCall, "tool"> & { tool: Tool; effects: Effect[] };
 
+/** Decides whether a call may run. The daemon supplies it. */
 export interface Gate {
   /** The real location of a path, to tell when two calls mean the same file. */
   locate(path: string): string;
@@ -30,7 +31,7 @@ export interface Admitted {
   context: ToolContext;
   /** The call's input, unless the person who approved it changed it. */
   input: unknown;
-  /** The same, with the values of its masks put in. Only the tool gets it. */
+  /** `input` with the values of its masks put in. Only the tool gets it. */
   realInput: unknown;
   /** What the model must know before it reads the result. */
   preface?: string;
@@ -38,62 +39,64 @@ export interface Admitted {
   diff?: string;
 }
 
-export interface Workbench {
+/** What running a tool call needs from its turn. */
+export interface CallContext {
   tools: readonly Tool[];
   gate: Gate;
   journal: Journal;
   signal: AbortSignal;
 }
 
+/** What a call touches, which decides the calls that it must wait for. */
 interface Footprint {
   writes: boolean;
   runs: boolean;
   files: string[];
 }
 
-type Underway = Footprint & { finished: Promise<void> };
-
-/**
- * Runs a step's calls in parallel, except where order shows: calls on one file take turns if either writes,
- * and so do a command and a write. Every failure becomes a result that the model can read.
- */
-export async function runToolCalls(calls: readonly ToolCall[], bench: Workbench): Promise<void> {
-  const underway: Underway[] = [];
-  for (const call of calls) {
-    const earlier = [...underway];
-    const own: Footprint = { writes: false, runs: false, files: [] };
-    const ran: Pick<Outcome, "confinement"> = {};
-    const finished = record(call, bench, ran, async () => {
-      const checked = check(call, bench.tools);
-      const { effects } = checked;
-      own.writes = effects.some(({ kind }) => kind === "write");
-      own.runs = effects.some(({ kind }) => kind === "command" || kind === "mcp");
-      own.files = effects.flatMap((effect) => ("path" in effect ? [bench.gate.locate(effect.path)] : []));
-
-      // A card's diff must show the file as the earlier calls leave it, but no other card need wait its turn.
-      await finish(
-        earlier.filter((other) => (other.writes || own.writes) && overlap(other.files, own.files)),
-      );
-      const ahead = earlier.filter((other) => (own.runs && other.writes) || (own.writes && other.runs));
-      return carryOut(checked, ahead.length > 0 ? finish(ahead) : undefined, bench, ran);
-    });
-    underway.push({ ...own, finished });
-  }
-  // Even if the log fails, no call may outlive its turn.
-  await finish(underway);
-  await Promise.all(underway.map(({ finished }) => finished));
-}
+type RunningCall = Footprint & { finished: Promise<void> };
 
 type Outcome = Pick<
   EventOf<"tool_end">,
   "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note"
 >;
 
-/** A command that its sandbox stops has changed nothing, so it goes back to the gate and may start again. */
-async function carryOut(
+/**
+ * Runs a step's calls in parallel, except where order shows: calls on one file take turns if either writes,
+ * and so do a command and a write. Every failure becomes a result that the model can read.
+ */
+export async function runToolCalls(calls: readonly ToolCall[], turn: CallContext): Promise<void> {
+  const running: RunningCall[] = [];
+  for (const call of calls) {
+    const earlier = [...running];
+    const own: Footprint = { writes: false, runs: false, files: [] };
+    const ran: Pick<Outcome, "confinement"> = {};
+    const finished = storeOutcome(call, turn, ran, async () => {
+      const checked = checkCall(call, turn.tools);
+      const { effects } = checked;
+      own.writes = effects.some(({ kind }) => kind === "write");
+      own.runs = effects.some(({ kind }) => kind === "command" || kind === "mcp");
+      own.files = effects.flatMap((effect) => ("path" in effect ? [turn.gate.locate(effect.path)] : []));
+
+      // A card's diff must show the file as the earlier calls leave it, but no other card need wait its turn.
+      await allFinished(
+        earlier.filter((other) => (other.writes || own.writes) && overlap(other.files, own.files)),
+      );
+      const ahead = earlier.filter((other) => (own.runs && other.writes) || (own.writes && other.runs));
+      return admitAndRun(checked, ahead.length > 0 ? allFinished(ahead) : undefined, turn, ran);
+    });
+    running.push({ ...own, finished });
+  }
+  // Even if the log fails, no call may outlive its turn.
+  await allFinished(running);
+  await Promise.all(running.map(({ finished }) => finished));
+}
+
+/** Passes the gate and runs the tool. A command that its sandbox stops has changed nothing, so it returns to the gate. */
+async function admitAndRun(
   call: CheckedCall,
   earlier: Promise<unknown> | undefined,
-  { gate, signal }: Workbench,
+  { gate, signal }: CallContext,
   ran: Pick<Outcome, "confinement">,
 ): Promise<Outcome> {
   let admitted = await gate.admit(call, earlier);
@@ -110,7 +113,7 @@ async function carryOut(
     if (!stoppedAt || !confinement) return { ...outcome, output, diff };
 
     context.emit(`\n[Stopped when it tried to ${stoppedAt.action}.]\n`);
-    // An open card is sent as it was raised, and what a command tried may come from a file.
+    // The action is masked here, since it may quote a file and an open card is sent as it was raised.
     const attempt = { ...stoppedAt, action: context.masker.mask(stoppedAt.action), confinement };
     const effects = call.tool.effects(input).map((effect) => ({ ...effect, attempt }));
     try {
@@ -122,9 +125,9 @@ async function carryOut(
   }
 }
 
-async function record(
+async function storeOutcome(
   { id }: ToolCall,
-  { journal, signal }: Workbench,
+  { journal, signal }: CallContext,
   ran: Pick<Outcome, "confinement">,
   run: () => Promise<Outcome>,
 ) {
@@ -139,7 +142,7 @@ async function record(
   journal.append([{ type: "tool_end", id, ...outcome, status, output: output.toWellFormed(), ...ran }]);
 }
 
-function check(call: ToolCall, tools: readonly Tool[]): CheckedCall {
+function checkCall(call: ToolCall, tools: readonly Tool[]): CheckedCall {
   const tool = tools.find(({ name }) => name === call.tool);
   if (!tool) {
     const names = tools.map(({ name }) => name).join(", ");
@@ -155,7 +158,7 @@ function check(call: ToolCall, tools: readonly Tool[]): CheckedCall {
   return { ...call, tool, input, effects: tool.effects(input) };
 }
 
-function finish(calls: Underway[]): Promise<unknown> {
+function allFinished(calls: RunningCall[]): Promise<unknown> {
   return Promise.allSettled(calls.map(({ finished }) => finished));
 }
 

@@ -17,7 +17,7 @@ export interface ToolContext {
   resolve(path: string): string;
   /** For a tool that walks a directory: whether a real path under it may be shown without asking. */
   mayRead(realPath: string): boolean;
-  /** The log masks all that a tool gives. A tool that cuts text masks it first, so that no cut hides a secret from that. */
+  /** The log masks every result. A tool that cuts text must mask it first, since a cut can part a secret from its name. */
   masker: Masker;
   /** Shows output live. The tool's result replaces it. */
   emit(text: string): void;
@@ -34,7 +34,7 @@ export interface ToolContext {
   nest(remote: string): void;
   /** Passes the gate for something that was not known when the call began. Throws `denied` if it may not. */
   permit(effect: Extract<Effect, { kind: "dispatch" | "web" }>): Promise<void>;
-  /** What a call to another machine carries, as its ceiling. */
+  /** The turn's mode, which is also the ceiling of its calls to other machines. */
   mode: Mode;
   /** Present if the tool declared a command. */
   launch?: Launch;
@@ -43,7 +43,7 @@ export interface ToolContext {
 /** How the gate lets a command start. */
 export interface Launch {
   confinement: Confinement;
-  /** What its sandbox is told. Absent: it has none. */
+  /** The settings of its sandbox. Absent: it has none. */
   sandbox?: { working: boolean; rules: unknown; programFolders: readonly string[] };
   /** No program may be looked up under these, because the agent can write there. */
   excludedRoots: readonly string[];
@@ -76,9 +76,9 @@ export interface Tool<Input = unknown> {
   /** What the model is told of the input. Absent: it follows from `input`. */
   jsonSchema?: Record<string, unknown>;
   effects(input: Input): Effect[];
-  /** Throws if the call could not succeed, which spares the person a useless card. */
+  /** The change that the call would make. It throws if the call must fail, which spares the person a useless card. */
   preview?(input: Input, context: ToolContext): Preview;
-  /** The result must be within the limits on tool output; the tool knows best how to get there. */
+  /** The tool must keep its result within the limits on tool output, since it knows best what to cut. */
   run(input: Input, context: ToolContext): ToolResult | Promise<ToolResult>;
 }
 

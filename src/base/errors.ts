@@ -70,7 +70,7 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
   throw new FarhandError("invalid", `${what} is not valid. ${field}${issue?.message}`);
 }
 
-/** `fetch` hides what went wrong behind "fetch failed" and "terminated". */
+/** The message of an error's innermost cause, which `fetch` hides behind "fetch failed" and "terminated". */
 export function rootCause(error: unknown): string {
   if (error instanceof AggregateError && error.errors.length > 0) return rootCause(error.errors[0]);
   return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);

@@ -32,7 +32,7 @@ export function mintSessionId(machine: string, digits = randomId()): string {
   return `${SESSION_PREFIX}${machine}_${digits}`;
 }
 
-/** A session's id is also its address. */
+/** The id of a session's machine, which is part of the session's own id. */
 export function machineOf(session: string): string {
   return session.slice(SESSION_PREFIX.length, session.lastIndexOf("_"));
 }

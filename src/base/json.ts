@@ -3,6 +3,16 @@ const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT
   (character) => character.charCodeAt(0),
 );
 
+/** Gives `undefined` unless the text is one whole JSON object. */
+export function parseObject(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === "object" && value !== null && !Array.isArray(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * How deeply JSON nests and about how many values it holds, found without parsing it.
  * Parsed and checked, a few megabytes of brackets would take gigabytes.
@@ -26,14 +36,4 @@ function endOfString(json: string, start: number): number {
   let at = start + 1;
   for (; at < json.length && json.charCodeAt(at) !== QUOTE; at++) if (json.charCodeAt(at) === BACKSLASH) at++;
   return at;
-}
-
-/** Gives `undefined` unless the text is one whole JSON object. */
-export function parseObject(text: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }

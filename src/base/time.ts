@@ -1,4 +1,4 @@
-/** Such as "5 minutes ago". */
+/** How long ago a time was, such as "5 minutes ago". */
 export function timeAgo(iso: string, now = Date.now()): string {
   const minutes = Math.floor((now - Date.parse(iso)) / 60_000);
   if (minutes < 1) return "just now";

@@ -19,7 +19,7 @@ const Credentials = z.looseObject({
   /** Absent: this machine is not enrolled. */
   machine: Enrolled.extend({
     hostname: z.string(),
-    /** Names this stay at the hub, through any number of logins. Absent: it began under 0.1.0. */
+    /** Identifies this enrolment at the hub, through any number of logins. Absent: it began under 0.1.0. */
     enrolment: z.string().optional(),
   }).optional(),
 });

@@ -6,7 +6,7 @@ import type { Paths } from "./paths.ts";
 
 const MaskKey = z.object({ key: z.string() });
 
-/** The key is kept, so that a mask means the same after a restart. Unlike the machine's proof, no hub ever sees it. */
+/** The machine's masker. Its key is stored, so that a mask means the same after a restart, and no hub ever sees it. */
 export function machineMasker(paths: Paths): Masker {
   return new Masker(
     readOrCreateJson(paths.maskKey, MaskKey, () => ({ key: randomBytes(32).toString("hex") })).key,

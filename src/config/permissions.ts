@@ -14,10 +14,10 @@ import { readCredentials } from "./credentials.ts";
 import type { Paths } from "./paths.ts";
 import { editYaml, listOf, oneOf, parseYaml } from "./yaml-file.ts";
 
-/** What stands in for a missing file, and what a new file starts from. */
+/** The rules of a shared machine that has no file yet. A new file starts from them. */
 const SHARED_DEFAULT = "allow:\n  - reads\n";
 
-/** It would be read as one rule whose pattern runs from the first bracket to the last, and matches nothing. */
+/** Two rules on one line, which would otherwise be read as one rule that matches nothing. */
 const TWO_RULES = /^\w+\s*\([^()]*\)[\s,;-]*\w+\(.*\)$/s;
 
 function rules(list: RuleList) {

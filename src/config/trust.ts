@@ -4,7 +4,7 @@ import type { Paths } from "./paths.ts";
 
 const Trusted = z.looseObject({ directories: z.array(z.string()) });
 
-/** Real paths. Each covers its subfolders. */
+/** The real paths of the trusted directories. Each covers its subfolders. */
 export function trustedDirectories(paths: Paths): string[] {
   return readJson(paths.trusted, Trusted)?.directories ?? [];
 }

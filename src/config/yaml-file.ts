@@ -8,14 +8,14 @@ import { makeParentFolder, readText } from "../platform/files.ts";
 /** Every scalar stays text until a schema says what it is, so `~` is a home and `off` is a word. */
 const YAML_OPTIONS = { schema: "failsafe", prettyErrors: false, merge: true } as const;
 
-/** What comes along from a web page, and gives a syntax error that doesn't name it. */
+/** Text that comes along with a paste from a web page, and gives a syntax error that doesn't name it. */
 const PASTED_IN = [
   ["```", "remove the ``` lines, which are Markdown and not YAML"],
   ["\u00a0", "this line has a no-break space. Type an ordinary one in its place."],
 ] as const;
 
-/** An editor may show one of these as a line's end, or not at all. To YAML, a comment goes on past it. */
-const UNSEEN = /(?![\t\n])[\p{Cc}\u2028\u2029]/u;
+/** Characters that an editor may hide or show as a line's end, although to YAML a comment goes on past them. */
+const INVISIBLE = /(?![\t\n])[\p{Cc}\u2028\u2029]/u;
 
 export const yesOrNo = shownAs(
   { enum: [true, false, "yes", "no", "on", "off"] },
@@ -41,12 +41,12 @@ export function listOf<T>(entry: z.ZodType<T>) {
   return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(entry)).default([]);
 }
 
-/** An editor reads `600` as a number and `true` as a boolean, so its schema can't say that they are text. */
+/** Gives a schema another shape for editors, which read `600` as a number and `true` as a boolean, not as text. */
 export function shownAs<Schema extends z.ZodType>(shape: object, schema: Schema): Schema {
   return schema.meta({ shape });
 }
 
-/** For an editor. It has the usual spellings, and Farhand accepts a few more. */
+/** A file's JSON Schema, for editors. It has the usual spellings, and Farhand accepts a few more. */
 export function jsonSchemaOf(schema: z.ZodType): object {
   const json = JSON.stringify(z.toJSONSchema(schema, { io: "input", target: "draft-7" }));
   return JSON.parse(json, (_key, node) => {
@@ -65,30 +65,30 @@ export function parseYaml<T>(path: string, saved: string, schema: z.ZodType<T>):
   const text = withUnixLines(saved);
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { ...YAML_OPTIONS, lineCounter });
-  const mistake = (offset: number, message: string) =>
+  const errorAt = (offset: number, message: string) =>
     new FarhandError("config", `${path}:${Math.max(1, lineCounter.linePos(offset).line)}: ${message}`);
 
-  const unseen = UNSEEN.exec(text);
-  if (unseen) throw mistake(unseen.index, describeUnseen(unseen[0]));
+  const invisible = INVISIBLE.exec(text);
+  if (invisible) throw errorAt(invisible.index, describeInvisible(invisible[0]));
   // A warning is about something that was passed over, such as a rule that starts with "!".
   const [syntaxError] = [...document.errors, ...document.warnings];
   if (syntaxError) {
     const pasted = PASTED_IN.find(([mark]) => text.includes(mark));
     throw pasted
-      ? mistake(text.indexOf(pasted[0]), pasted[1])
-      : mistake(syntaxError.pos[0], syntaxError.message);
+      ? errorAt(text.indexOf(pasted[0]), pasted[1])
+      : errorAt(syntaxError.pos[0], syntaxError.message);
   }
 
-  const result = schema.safeParse(toValue(document, mistake), { error: wordIssue });
+  const result = schema.safeParse(toValue(document, errorAt), { error: describeIssue });
   if (result.success) return result.data;
-  // A misspelt key also makes the right one missing, and the misspelling is the better news.
+  // A misspelt key also makes the right one missing, and the misspelling is the more useful error.
   const { issues } = result.error;
   const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
   const keys = [
     ...(issue?.path ?? []),
     ...(issue?.code === "unrecognized_keys" ? issue.keys.slice(0, 1) : []),
   ];
-  throw mistake(offsetOf(document, keys), `${keys.length > 0 ? `${keys.join(".")}: ` : ""}${issue?.message}`);
+  throw errorAt(offsetOf(document, keys), `${keys.length > 0 ? `${keys.join(".")}: ` : ""}${issue?.message}`);
 }
 
 /** Changes a file and keeps its comments. It is written only if it is valid both before and after. */
@@ -113,24 +113,24 @@ function withUnixLines(text: string): string {
   return text.replace(/\r\n?/g, "\n");
 }
 
-function describeUnseen(character: string): string {
+function describeInvisible(character: string): string {
   if (character === "\0") return "this file is not UTF-8 text; it may be UTF-16. Save it as UTF-8.";
   const code = character.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0");
   return `this line has the invisible character U+${code}. Remove it, or type a line break in its place.`;
 }
 
-function toValue(document: Document, mistake: (offset: number, message: string) => Error): unknown {
+function toValue(document: Document, errorAt: (offset: number, message: string) => Error): unknown {
   try {
     // A key with nothing after it is as good as absent.
     return (
       document.toJS({ reviver: (_key, value) => (value === "" || value === null ? undefined : value) }) ?? {}
     );
   } catch (error) {
-    throw error instanceof ReferenceError ? mistake(0, error.message) : error;
+    throw error instanceof ReferenceError ? errorAt(0, error.message) : error;
   }
 }
 
-function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
+function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type") {
     if (issue.input === undefined) return "this is required";
     return issue.expected === "string" ? "expected a single value" : 'expected "key: value" lines';

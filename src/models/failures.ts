@@ -7,7 +7,7 @@ import { type Endpoint, ModelError } from "./model.ts";
 const MAX_DETAIL_LENGTH = 600;
 
 /** llama.cpp and Ollama answer 500 to some requests that they will never take. */
-const LASTING_FAULT = /image input|jinja/i;
+const PERMANENT_FAULT = /image input|jinja/i;
 
 /** Ends the message of a failure that was retried, which therefore was no refusal. */
 export const GAVE_UP = "Gave up after";
@@ -27,29 +27,32 @@ const Detail = z.object({
     .catch(undefined),
 });
 
-/** An answer with a failing status. */
+/** The error for an answer with a failing status. */
 export function refusal(status: number, headers: IncomingHttpHeaders, body: string): ModelError {
   const error = errorIn(body);
   // A proxy's error page says nothing that the status doesn't.
-  const said = error ? describe(error) : body.trimStart().startsWith("<") ? "" : body;
+  const detail = error ? describe(error) : body.trimStart().startsWith("<") ? "" : body;
   const moved = headers.location ? ` It points to ${headers.location}, so correct its base URL.` : "";
   const hint = status === 401 ? " Check the provider's API key." : moved;
-  const { spent, delayMs } = quotaIn(error, said);
-  return new ModelError(`The provider answered ${status}${said.trim() ? `: ${brief(said)}` : "."}${hint}`, {
-    retryable: isTransient(status) && !spent && !LASTING_FAULT.test(said),
-    retryAfterMs: retryAfterMs(headers) ?? delayMs,
-  });
+  const { spent, delayMs } = quotaIn(error, detail);
+  return new ModelError(
+    `The provider answered ${status}${detail.trim() ? `: ${brief(detail)}` : "."}${hint}`,
+    {
+      retryable: isTransient(status) && !spent && !PERMANENT_FAULT.test(detail),
+      retryAfterMs: retryAfterMs(headers) ?? delayMs,
+    },
+  );
 }
 
-/** An error that came inside an answer of 200. */
+/** The error for a failure reported inside an answer of 200. */
 export function streamFailure(error: unknown): ModelError {
   const { code, type } = Detail.safeParse(error).data ?? {};
   const status = Number(code);
-  const said = describe(error);
+  const detail = describe(error);
   const transient =
     status >= 400 ? isTransient(status) : !/invalid|auth|permission|quota/i.test(`${type} ${code}`);
-  const { spent, delayMs } = quotaIn(error, said);
-  return new ModelError(`The provider reported an error: ${brief(said)}`, {
+  const { spent, delayMs } = quotaIn(error, detail);
+  return new ModelError(`The provider reported an error: ${brief(detail)}`, {
     retryable: transient && !spent,
     retryAfterMs: delayMs,
   });
@@ -75,11 +78,11 @@ function describe(error: unknown): string {
   return `${message}: ${describe(errorIn(raw) ?? raw)}`;
 }
 
-/** Gemini words a minute's limit as OpenAI does an empty account, and names a short wait for a day's limit too. */
-function quotaIn(error: unknown, said: string): { spent: boolean; delayMs?: number } {
+/** Whether a quota is spent, or how long to wait. Gemini words every limit alike, so its details are read instead. */
+function quotaIn(error: unknown, detail: string): { spent: boolean; delayMs?: number } {
   const details = Detail.safeParse(error).data?.details ?? [];
   const seconds = Number.parseFloat(details.find(({ retryDelay }) => retryDelay)?.retryDelay ?? "");
-  if (Number.isNaN(seconds)) return { spent: said.includes("exceeded your current quota") };
+  if (Number.isNaN(seconds)) return { spent: detail.includes("exceeded your current quota") };
   const daily = details.some(({ violations }) =>
     violations?.some(({ quotaId }) => quotaId?.includes("PerDay")),
   );
@@ -104,7 +107,7 @@ function retryAfterMs(headers: IncomingHttpHeaders): number | undefined {
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
 }
 
-/** No status or code tells this apart on every provider, and through the gateway only the words arrive. */
+/** The providers' words for an overflow. No status or code marks one everywhere, and the gateway carries only the words. */
 const OVERFLOW =
   /context[ _](length|size|window|limit)|prompt is too long|input is too long|too many tokens|exceeds the maximum number of tokens|maximum (prompt|model) length|reduce the length/i;
 
@@ -124,8 +127,11 @@ export function unlessRefused(error: unknown): undefined {
   if (!isRefusal(toFailure(error))) throw error;
 }
 
-/** Any failure of a call, in words that every window may see: some providers quote the key that they refuse. */
-export function explain(error: unknown, { baseUrl, apiKey, headers }: Omit<Endpoint, "model">): ModelError {
+/** Turns any failure into an error that every client may see. Some providers quote the key that they refuse. */
+export function toModelError(
+  error: unknown,
+  { baseUrl, apiKey, headers }: Omit<Endpoint, "model">,
+): ModelError {
   const known = error instanceof ModelError;
   const message = known
     ? error.message

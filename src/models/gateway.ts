@@ -5,9 +5,8 @@ import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply } from "../protocol/model.ts";
 import { type GatewayCall, GatewayEvent } from "../protocol/model.ts";
-import { sendRequest, readEvents } from "./http.ts";
+import { readEvents, sendRequest, withWatchdog } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
-import { withWatchdog } from "./watchdog.ts";
 
 /** A model of the hub's, reached with the machine's credential. `name` absent: the hub's default. `grant` says who pays. */
 export function gatewayModel(hub: {
@@ -25,13 +24,13 @@ export function gatewayModel(hub: {
       hubDown: true,
     });
   // The hub keeps the answer alive for as long as it waits on the provider.
-  const patience = {
+  const watchdog = {
     ms: LIMITS.heartbeatMs * LIMITS.missedHeartbeats,
     stalled: () => hubDown("it went silent"),
   };
 
   return (request, { signal, onDelta }) =>
-    withWatchdog({ ...patience, signal }, async (signal, alive) => {
+    withWatchdog({ ...watchdog, signal }, async (signal, alive) => {
       let whole: ModelReply | undefined;
       const take = (data: string) => {
         const { delta, reply, failure } = parse(GatewayEvent, JSON.parse(data), "The hub's answer");

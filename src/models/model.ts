@@ -1,5 +1,12 @@
 import { FarhandError } from "../base/errors.ts";
-import type { ModelDelta, ModelReply, ModelRequest, ProviderType, Usage } from "../protocol/model.ts";
+import type {
+  ModelDelta,
+  ModelMessage,
+  ModelReply,
+  ModelRequest,
+  ProviderType,
+  Usage,
+} from "../protocol/model.ts";
 
 export interface CallOptions {
   signal: AbortSignal;
@@ -50,4 +57,26 @@ export class ModelError extends FarhandError {
   ) {
     super("model", message, options);
   }
+}
+
+/** A low figure, since logs and tables take more tokens than prose. */
+export const CHARACTERS_PER_TOKEN = 3;
+/** The quotes and punctuation around a value. */
+const FRAMING = 3;
+
+export function estimateTokens(part: ModelRequest | ModelMessage[]): number {
+  return lengthOf(part) / CHARACTERS_PER_TOKEN;
+}
+
+/** About the length of a value's JSON. Images are left out, since their encoding says nothing of their tokens. */
+function lengthOf(value: unknown): number {
+  if (typeof value === "string") return value.length + FRAMING;
+  let length = FRAMING;
+  if (Array.isArray(value)) for (const item of value) length += lengthOf(item);
+  else if (typeof value === "object" && value !== null) {
+    for (const key in value) {
+      if (key !== "base64" && key !== "provider") length += lengthOf(key) + lengthOf(Reflect.get(value, key));
+    }
+  }
+  return length;
 }

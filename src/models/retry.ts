@@ -4,7 +4,7 @@ import { GAVE_UP, isOverflow } from "./failures.ts";
 import { ModelError } from "./model.ts";
 
 const RETRIES = 4;
-/** About two minutes in all. */
+/** These add up to about two minutes. */
 const RETRIES_WHILE_HUB_IS_DOWN = 20;
 const FIRST_DELAY_MS = 500;
 const MAX_DELAY_MS = 10_000;
@@ -32,7 +32,7 @@ export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }
   }
 }
 
-/** Throws once it is time to give up. */
+/** How long to wait before the next attempt. Throws once it is time to give up. */
 function delayAfter({ message, advice }: ModelError, attempt: number): number {
   const { retryAfterMs, hubDown } = advice;
   if (attempt > (hubDown ? RETRIES_WHILE_HUB_IS_DOWN : RETRIES)) {

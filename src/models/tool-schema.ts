@@ -21,10 +21,10 @@ const TYPES = [...ANYTHING, "integer", "array", "null"];
 const MAX_VISITS = 1_000;
 const MAX_TRAIL = 30;
 const MAX_CHOICES = 100;
-const MAX_REMEMBERED = 500;
+const MAX_CACHED = 500;
 
-/** Fitting a whole toolbox takes milliseconds, which each call would spend before its first token. */
-const remembered = new Map<string, Schema>();
+/** Fitting a whole toolbox would delay each call's first token by milliseconds. */
+const cache = new Map<string, Schema>();
 
 /**
  * A tool's input schema, in the part of JSON Schema that the provider takes. One schema that it dislikes would fail
@@ -33,9 +33,9 @@ const remembered = new Map<string, Schema>();
 export function fitSchema(root: Schema, { type }: Pick<Endpoint, "type">): Schema {
   const full = type === "anthropic" || type === "openai";
   const key = JSON.stringify([full, root]);
-  if (remembered.size > MAX_REMEMBERED) remembered.clear();
-  const fitted = remembered.get(key) ?? fitWhole(root, full);
-  remembered.set(key, fitted);
+  if (cache.size > MAX_CACHED) cache.clear();
+  const fitted = cache.get(key) ?? fitWhole(root, full);
+  cache.set(key, fitted);
   return fitted;
 }
 

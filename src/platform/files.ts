@@ -16,6 +16,9 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../base/errors.ts";
 
+/** As many symlinks as Linux follows in one path. */
+const MAX_LINKS = 40;
+
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }
@@ -54,14 +57,14 @@ export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
 
 /** Replaces a file whole, readable by its owner alone. */
 export function writeJson(path: string, value: unknown): void {
-  renameSync(stage(path, value), path);
+  renameSync(writeBeside(path, value), path);
 }
 
 /** Reads a file, making it first if need be. Processes that race all get the same content. */
 export function readOrCreateJson<T>(path: string, schema: z.ZodType<T>, create: () => T): T {
   const existing = readJson(path, schema);
   if (existing !== undefined) return existing;
-  const staged = stage(path, create());
+  const staged = writeBeside(path, create());
   try {
     linkSync(staged, path);
   } catch (error) {
@@ -72,14 +75,12 @@ export function readOrCreateJson<T>(path: string, schema: z.ZodType<T>, create: 
   return readOrCreateJson(path, schema, create);
 }
 
-function stage(path: string, value: unknown): string {
+function writeBeside(path: string, value: unknown): string {
   makeParentFolder(path);
   const staged = `${path}.${process.pid}.tmp`;
   writeFileSync(staged, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
   return staged;
 }
-
-const MAX_LINKS = 40;
 
 /**
  * Where an absolute path leads once every symlink is followed, whether or not anything is there yet.
@@ -100,7 +101,7 @@ export function realPath(path: string): string {
     if (segment === "..") behind.pop();
     existing = Math.min(existing, behind.length);
     if (["", ".", ".."].includes(segment)) continue;
-    const found = existing === behind.length ? lookAt(`/${[...behind, segment].join("/")}`) : undefined;
+    const found = existing === behind.length ? linkAt(`/${[...behind, segment].join("/")}`) : undefined;
     if (found?.target === undefined) {
       behind.push(segment);
       if (found) existing++;
@@ -113,7 +114,7 @@ export function realPath(path: string): string {
   return `/${behind.join("/")}`;
 }
 
-function lookAt(path: string): { target?: string } | undefined {
+function linkAt(path: string): { target?: string } | undefined {
   try {
     const found = lstatSync(path, { throwIfNoEntry: false });
     return found && { target: found.isSymbolicLink() ? readlinkSync(path) : undefined };

@@ -2,6 +2,9 @@ import { createHash, randomBytes, scrypt, timingSafeEqual } from "node:crypto";
 import * as z from "zod";
 import type { AuditHead } from "../protocol/records.ts";
 
+/** scrypt's cost for a new password. */
+const COST = { N: 2 ** 15, r: 8, p: 3 };
+
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
 }
@@ -11,8 +14,6 @@ export function extendChain({ entries, hash }: AuditHead, digest: string): Audit
   return { entries: entries + 1, hash: sha256(hash + digest) };
 }
 
-const COST = { N: 2 ** 15, r: 8, p: 3 };
-
 export const PasswordHash = z.object({
   salt: z.string(),
   hash: z.string(),
@@ -20,12 +21,12 @@ export const PasswordHash = z.object({
 });
 export type PasswordHash = z.infer<typeof PasswordHash>;
 
-/** No password fits it, and checking one takes as long as with a real hash. */
+/** A hash that no password fits, and that takes as long to check as a real one. */
 export const NO_PASSWORD: PasswordHash = { salt: "", hash: "00".repeat(32), cost: COST };
 
 export async function hashPassword(password: string): Promise<PasswordHash> {
-  const terms = { salt: randomBytes(16).toString("hex"), cost: COST };
-  return { ...terms, hash: (await derive(password, terms)).toString("hex") };
+  const settings = { salt: randomBytes(16).toString("hex"), cost: COST };
+  return { ...settings, hash: (await derive(password, settings)).toString("hex") };
 }
 
 export async function isPassword(password: string, stored: PasswordHash): Promise<boolean> {

@@ -14,7 +14,7 @@ export interface Log {
 const LEVELS = ["debug", "info", "warn", "error"] as const;
 type Level = (typeof LEVELS)[number];
 
-/** No caller should log these, but an error from a library or another machine can quote one. */
+/** Secrets to hide. No caller should log one, but an error from a library or another machine can quote one. */
 const SECRETS = [/(?<=\bfh_[a-z]{1,12}_)[0-9a-f]{16,}/g, /(?<=\bBearer )\S+/gi, /(?<=:\/\/)[^\s/]+(?=@)/g];
 
 // A log that has no room, or no reader, must not end the server.

@@ -2,8 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { scratch } from "../../test/support/scratch.ts";
-import { Scrubber } from "./scrubber.ts";
-import { openDatabase, transaction } from "./sqlite.ts";
+import { openDatabase, Scrubber, transaction } from "./sqlite.ts";
 
 const CHATS = 8;
 

@@ -18,7 +18,7 @@ export function accountName(): string {
   }
 }
 
-const FIRST_PERSON = 1000;
+const FIRST_HUMAN_UID = 1000;
 const NOBODY = 65_534;
 const ACCOUNTS_FRESH_MS = 5_000;
 let accounts: { homes: string[]; at: number } | undefined;
@@ -28,7 +28,7 @@ export function peoplesHomes(): string[] {
   if (accounts && performance.now() - accounts.at < ACCOUNTS_FRESH_MS) return accounts.homes;
   const listed = (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
     const [, , id, , , home = ""] = line.split(":");
-    const isPerson = id === "0" || (Number(id) >= FIRST_PERSON && Number(id) < NOBODY);
+    const isPerson = id === "0" || (Number(id) >= FIRST_HUMAN_UID && Number(id) < NOBODY);
     return isPerson && home.startsWith("/") ? home : [];
   });
   // Accounts from a directory service are not in that file.

@@ -20,30 +20,30 @@ export function isClosed({ path, named }: Omit<PathAccess, "kind">, { closedFold
   );
 }
 
-/** A sandboxed command has every file that it opens compared with the same folders. */
-const foldedLists = new WeakMap<readonly string[], string[]>();
+/** A cache, since every file that a sandboxed command opens is compared with the same folders. */
+const foldedFolders = new WeakMap<readonly string[], string[]>();
 
 function isUnderAnySpelling(path: string, folders: readonly string[]): boolean {
   const fold = (text: string) => text.normalize().toLowerCase();
-  const folded = foldedLists.get(folders) ?? folders.map(fold);
-  foldedLists.set(folders, folded);
+  const folded = foldedFolders.get(folders) ?? folders.map(fold);
+  foldedFolders.set(folders, folded);
   return isUnderAny(fold(path), folded);
 }
 
 export function pathFloor(access: PathAccess, policy: Policy): Verdict | undefined {
   const { kind, path, named } = access;
   if (isClosed(access, policy))
-    return onFloor(policy, `${kind} ${named}`, "Keys, passwords and Farhand's own files are closed");
+    return floorDenial(policy, `${kind} ${named}`, "Keys, passwords and Farhand's own files are closed");
   if (kind === "write" && isUnderAnySpelling(path, policy.program)) {
-    return onFloor(policy, `write ${named}`, "Farhand's own program is closed");
+    return floorDenial(policy, `write ${named}`, "Farhand's own program is closed");
   }
   if (kind === "write" && (BLOCK_DEVICE.test(path) || BLOCK_DEVICE.test(named))) {
-    return onFloor(policy, `write to the block device ${named}`);
+    return floorDenial(policy, `write to the block device ${named}`);
   }
   return undefined;
 }
 
-export function onFloor({ hostname }: Policy, action: string, why = "That is closed"): Verdict {
+export function floorDenial({ hostname }: Policy, action: string, why = "That is closed"): Verdict {
   return {
     decision: "deny",
     source: "floor",

@@ -12,7 +12,7 @@ export function effectiveMode(requested: Mode, role: Role, { remote }: Policy): 
 }
 
 /** A turn that several people wrote into has the authority of the least of them. */
-export function leastOf<Writer extends Authority>(first: Writer, ...others: Writer[]): Writer {
+export function leastAuthority<Writer extends Authority>(first: Writer, ...others: Writer[]): Writer {
   const standing = ({ role, approver }: Authority) =>
     ["other", "owner", "local"].indexOf(role) + Number(approver);
   return others.reduce((least, next) => (standing(next) < standing(least) ? next : least), first);
@@ -45,7 +45,7 @@ export function isBeyondRoots({ kind, path }: PathAccess, role: Role, { remote }
   return role !== "local" && !listed;
 }
 
-/** Why such a path is refused under `scope: roots`. */
+/** Why a path beyond the roots is refused under `scope: roots`. */
 export function pathRefusal({ kind, path }: PathAccess, { hostname, remote }: Policy): string {
   const [keys, allowed] =
     kind === "read"
@@ -61,3 +61,5 @@ function outside(hostname: string, action: string, keys: string, allowed: readon
     `Add the directory to ${keys} in that machine's config.yaml, or with "farhand remote enable" there.`
   );
 }
+
+export { leastAuthority as leastOf }; // FORWARD

@@ -1,3 +1,25 @@
+/** What judging a command line needs to know of the file system. */
+export interface Disk {
+  realPath(path: string): string;
+  /** The names in a directory. Undefined: there are too many to judge. */
+  list(directory: string): string[] | undefined;
+  /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
+  isPublic(path: string): boolean;
+  /** Whether /undo could keep a copy of what is at a real path. True if nothing is. */
+  canCopy(path: string): boolean;
+  /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
+  tameRepository(directory: string): string | undefined;
+}
+
+/** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
+export interface PathAccess {
+  kind: "read" | "write";
+  path: string;
+  named: string;
+  /** It is only listed or measured, and nothing in a file is read. */
+  names?: boolean;
+}
+
 /** The kernel's own trees, which hold no ordinary files. */
 export const KERNEL_FOLDERS = ["/proc", "/sys", "/dev"];
 
@@ -21,8 +43,8 @@ export function normalise(path: string): string {
   return `/${kept.join("/")}`;
 }
 
-/** Leaves `..` in place, because after a symlink it doesn't mean what its text says. */
-export function against(directory: string, path: string): string {
+/** Makes a path absolute. It leaves `..` in place, because after a symlink that doesn't mean what its text says. */
+export function resolveIn(directory: string, path: string): string {
   return path.startsWith("/") ? path : `${directory}/${path}`;
 }
 
@@ -34,24 +56,17 @@ export function expandHome(path: string, home: string): string {
   return path.replace(/^~(?=\/|$)/, () => home);
 }
 
-/** What judging a command line needs to know of the file system. */
-export interface Disk {
-  realPath(path: string): string;
-  /** The names in a directory. Undefined: there are too many to judge. */
-  list(directory: string): string[] | undefined;
-  /** Whether every account on the machine could read what is at a real path, or learn that nothing is. */
-  isPublic(path: string): boolean;
-  /** Whether /undo could keep a copy of what is at a real path. True if nothing is. */
-  canCopy(path: string): boolean;
-  /** The top of the git repository around a directory, if nothing in its config or hooks can run a program. */
-  tameRepository(directory: string): string | undefined;
-}
-
-/** `path` is real, with every symlink followed. `named` is the absolute path as the call gave it. */
-export interface PathAccess {
-  kind: "read" | "write";
-  path: string;
-  named: string;
-  /** It is only listed or measured, and nothing in a file is read. */
-  names?: boolean;
+/** Whether text matches a pattern that was split at its wildcards. It never backtracks, so no input makes it slow. */
+export function matchesWildcards(text: string, pieces: readonly string[]): boolean {
+  const first = pieces[0] ?? "";
+  const last = pieces.at(-1) ?? "";
+  if (pieces.length === 1) return text === first;
+  if (!text.startsWith(first) || !text.endsWith(last)) return false;
+  let at = first.length;
+  for (const piece of pieces.slice(1, -1)) {
+    const found = text.indexOf(piece, at);
+    if (found === -1) return false;
+    at = found + piece.length;
+  }
+  return at <= text.length - last.length;
 }

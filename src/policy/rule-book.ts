@@ -1,8 +1,7 @@
 import picomatch from "picomatch";
 import type { Disk, PathAccess } from "./paths.ts";
-import { expandHome, isUnder, lastSegment, normalise } from "./paths.ts";
+import { expandHome, isUnder, lastSegment, matchesWildcards, normalise } from "./paths.ts";
 import type { GateMode, Permissions, Rule, RuleList, Subject } from "./rule-grammar.ts";
-import { fitsPieces } from "./wildcard.ts";
 
 interface TextRule extends Rule {
   pieces: string[];
@@ -12,7 +11,7 @@ interface PathRule extends Rule {
   /** The directory before the first wildcard, as written and as it really is. Empty: the session's directory. */
   bases: string[];
   /** Text that every matching path holds. Most rules are ruled out by it alone. */
-  telltale: string;
+  literal: string;
   /** Tests what follows the base. */
   fits(rest: string): boolean;
 }
@@ -48,7 +47,7 @@ export class RuleBook {
     return this.texts[list].find(({ subject }) => subject === "nothing");
   }
 
-  /** A deny or ask rule also matches the path as it was named; an allow rule only where it really leads. */
+  /** The rules that match a path. An allow rule must match the real path; a deny or ask may match it as it was named. */
   onPath(list: RuleList, tool: string, { kind, path, named }: PathAccess, directory: string): Rule[] {
     const forms = list === "allow" || named === path ? [path] : [path, named];
     const own = this.paths[list].filter(
@@ -66,13 +65,13 @@ export class RuleBook {
     return [...this.paths.deny, ...this.paths.ask].flatMap(({ bases }) => bases);
   }
 
-  /** `git *` also matches bare `git`. */
+  /** The first rule that matches a command. `git *` also matches bare `git`. */
   onCommand(list: RuleList, text: string): Rule | undefined {
     const padded = `${text} `;
     return this.texts[list].find(
       ({ subject, pieces }) =>
         subject === "command" &&
-        (fitsPieces(text, pieces) || (pieces.at(-1) === "" && fitsPieces(padded, pieces))),
+        (matchesWildcards(text, pieces) || (pieces.at(-1) === "" && matchesWildcards(padded, pieces))),
     );
   }
 
@@ -85,19 +84,19 @@ export class RuleBook {
     );
   }
 
-  /** For hosts and web addresses, in any letter case. */
+  /** The first rule that matches a host or a web address, in any letter case. */
   onText(list: RuleList, tool: string, subject: Subject, text: string): Rule | undefined {
     return this.texts[list].find(
       (rule) =>
         rule.subject === subject &&
         (rule.tool ?? tool) === tool &&
-        fitsPieces(text.toLowerCase(), rule.pieces),
+        matchesWildcards(text.toLowerCase(), rule.pieces),
     );
   }
 }
 
-function covers({ telltale, bases, fits }: PathRule, path: string, directory: string): boolean {
-  if (!path.includes(telltale)) return false;
+function covers({ literal, bases, fits }: PathRule, path: string, directory: string): boolean {
+  if (!path.includes(literal)) return false;
   return (bases.length > 0 ? bases : [directory]).some(
     (base) => isUnder(path, base) && fits(path.slice(base.length).replace(/^\//, "")),
   );
@@ -130,7 +129,7 @@ function pathRule(rule: Rule, list: RuleList, home: string, realPath: Disk["real
   const rest = pattern.slice(cut).replace(/[()|]/g, "\\$&");
   const bases = cut === 0 ? [] : [...new Set([base, realPath(base)])];
   const [literals = ""] = pattern.slice(cut).split(/[[{\\]/);
-  const telltales = [...literals.split(/[*?/]/), bases.length === 1 ? lastSegment(base) : ""];
+  const literalParts = [...literals.split(/[*?/]/), bases.length === 1 ? lastSegment(base) : ""];
   // To deny a directory by name is to deny what is in it.
   const shapes = list === "allow" || /[*?]/.test(lastSegment(rest)) ? [rest] : [rest, `${rest}/**`];
   let globs: RegExp[] | undefined;
@@ -140,7 +139,7 @@ function pathRule(rule: Rule, list: RuleList, home: string, realPath: Disk["real
     tool: rule.tool,
     pattern: rule.pattern,
     bases,
-    telltale: telltales.reduce((longest, next) => (next.length > longest.length ? next : longest)),
+    literal: literalParts.reduce((longest, next) => (next.length > longest.length ? next : longest)),
     fits(tail) {
       if (rest === "" && list !== "allow") return true;
       if (rest === "" || tail === "") return rest === "**" || rest === tail;

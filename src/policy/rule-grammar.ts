@@ -1,5 +1,5 @@
-import leven from "leven";
 import { FarhandError } from "../base/errors.ts";
+import { nearestWord } from "../base/spelling.ts";
 
 export const GATE_MODES = ["default", "strict", "bypass"] as const;
 export type GateMode = (typeof GATE_MODES)[number];
@@ -38,7 +38,7 @@ const SUBJECTS = {
 export type Subject = (typeof SUBJECTS)[keyof typeof SUBJECTS];
 
 /** A rule on one of these covers every tool with the same subject. */
-const FAMILY_HEADS = ["read_file", "file_write", "ask_agent", "mcp"];
+const FAMILY_RULES = ["read_file", "file_write", "ask_agent", "mcp"];
 
 export interface Rule {
   /** As it is written in the file. */
@@ -56,41 +56,39 @@ export interface Permissions extends Record<RuleList, readonly Rule[]> {
 }
 
 export function subjectOfTool(tool: string): Subject {
-  const names = Object.keys(SUBJECTS) as (keyof typeof SUBJECTS)[];
-  const distance = (name: string) => (name !== tool && name.startsWith(tool) ? 1 : leven(tool, name));
-  const [nearest = "reads"] = names.toSorted((a, b) => distance(a) - distance(b));
-  if (nearest === tool) return SUBJECTS[nearest];
-  const advice = distance(nearest) <= 3 ? `Did you mean "${nearest}"?` : `The tools are ${names.join(", ")}.`;
-  throw mistake(`there is no tool "${tool}". ${advice}`);
+  if (Object.hasOwn(SUBJECTS, tool)) return SUBJECTS[tool as keyof typeof SUBJECTS];
+  const names = Object.keys(SUBJECTS);
+  const nearest = names.find((name) => name.startsWith(tool)) ?? nearestWord(tool, names, 3);
+  const advice = nearest ? `Did you mean "${nearest}"?` : `The tools are ${names.join(", ")}.`;
+  throw invalidRule(`there is no tool "${tool}". ${advice}`);
 }
 
-/** Refuses a rule that could never match, since a deny that does nothing is worse than an error. */
+/** Parses one rule. It refuses one that could never match, since a deny that does nothing is worse than an error. */
 export function parseRule(written: string, list: RuleList): Rule {
   const text = written.trim();
   const [, name, given] = /^(\w+)\s*(?:\((.*)\))?$/s.exec(text) ?? [];
   if (name === undefined) {
-    throw mistake(
+    throw invalidRule(
       `expected tool or tool(pattern), not "${text}". Quote a rule that holds ": ", " #" or a comma.`,
     );
   }
   const tool = name.toLowerCase();
-  const subject = Object.hasOwn(SUBJECTS, tool)
-    ? SUBJECTS[tool as keyof typeof SUBJECTS]
-    : subjectOfTool(tool);
+  const subject = subjectOfTool(tool);
   const pattern = given?.trim();
-  if (pattern === "") throw mistake(`${text} has an empty pattern. Write ${tool} alone to match every call.`);
+  if (pattern === "")
+    throw invalidRule(`${text} has an empty pattern. Write ${tool} alone to match every call.`);
   if (subject === "free" && list !== "allow")
-    throw mistake(`${tool} needs no permission, so no rule binds it.`);
-  if (subject === "nothing" && pattern) throw mistake("reads takes no pattern. Use read_file(PATH).");
+    throw invalidRule(`${tool} needs no permission, so no rule binds it.`);
+  if (subject === "nothing" && pattern) throw invalidRule("reads takes no pattern. Use read_file(PATH).");
   if (subject === "operation" && pattern && !/^(\w+|\*):./.test(pattern)) {
-    throw mistake(`expected ${tool}(operation:host-pattern), such as ${tool}(*:prod-*).`);
+    throw invalidRule(`expected ${tool}(operation:host-pattern), such as ${tool}(*:prod-*).`);
   }
   if (subject === "mcp" && pattern && !/.:.|\*/.test(pattern))
-    throw mistake(`expected mcp(server:tool), such as mcp(${pattern.replace(":", "")}:*).`);
+    throw invalidRule(`expected mcp(server:tool), such as mcp(${pattern.replace(":", "")}:*).`);
   return {
     text,
     subject,
-    tool: FAMILY_HEADS.includes(tool) ? undefined : tool,
+    tool: FAMILY_RULES.includes(tool) ? undefined : tool,
     pattern: subject === "command" && pattern ? commandPattern(pattern) : pattern,
   };
 }
@@ -99,11 +97,11 @@ export function parseRule(written: string, list: RuleList): Rule {
 function commandPattern(pattern: string): string {
   const quoted = /"([^"]*)"|'([^']*)'/g;
   if (/\s(\|\|?|&&|>>?)\s|[^\\];\s/.test(pattern.replace(quoted, "_"))) {
-    throw mistake(`"${pattern}" is more than one simple command. Write a rule for each command in it.`);
+    throw invalidRule(`"${pattern}" is more than one simple command. Write a rule for each command in it.`);
   }
   return pattern.replace(/\s+/g, " ").replace(quoted, "$1$2");
 }
 
-function mistake(message: string): FarhandError {
+function invalidRule(message: string): FarhandError {
   return new FarhandError("invalid", message);
 }

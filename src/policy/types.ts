@@ -51,7 +51,7 @@ export interface Authority {
   approver: boolean;
 }
 
-/** Who is working where. */
+/** Who is acting, in which mode and directory. */
 export interface Situation extends Authority {
   /** As asked for; `decide` applies the machine's ceiling. */
   mode: Mode;
@@ -60,7 +60,7 @@ export interface Situation extends Authority {
   ownFiles: string;
   /** The person typed the command, or named the file, themselves. */
   typed?: boolean;
-  /** A walk has found, under the `trees` of an earlier decision on the same call, a file that needs a card. */
+  /** The `trees` of an earlier decision on the same call hold a file that needs a card. */
   secretsInTrees?: boolean;
 }
 

@@ -1,20 +1,19 @@
 import { findKeys, KEY_HINT } from "./key-blocks.ts";
+import { anyOf, MASK, SECRET_WORD, type Span } from "./patterns.ts";
 import { findSettings } from "./settings.ts";
-import { anyOf, MASK, type Span } from "./span.ts";
 import { findInSyntaxes, SYNTAX_HINTS } from "./syntaxes.ts";
 import { findTokens, TOKEN_HINT } from "./tokens.ts";
-import { SECRET_WORD } from "./values.ts";
 
-/** No secret starts before the first word of its line that this matches, but for those that earlier lines announce. */
+/** Words that hint at a secret. None starts before its line's first hint, unless an earlier line announces it. */
 export const HINT = new RegExp(anyOf(SECRET_WORD, TOKEN_HINT, KEY_HINT, ...SYNTAX_HINTS, /value/), "i");
 
-const UNSEEN =
+const INVISIBLE =
   // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours, and the NULs of UTF-16
   /\x1b\[[\d;]{0,40}[mK]|(?<=[^\0\u2400][\0\u2400][^\0\u2400])[\0\u2400]|[\0\u2400](?=[^\0\u2400][\0\u2400][^\0\u2400][\0\u2400])/g;
 
 /** The secrets in a text, in order and apart. `known` are values to find wherever they stand. */
 export function findSecrets(text: string, known: Iterable<string> = []): Span[] {
-  const { seen, place } = withoutUnseen(text);
+  const { seen, place } = withoutInvisible(text);
   const found = HINT.test(seen)
     ? [findKeys, findTokens, findInSyntaxes, findSettings].flatMap((find) => find(seen))
     : [];
@@ -30,14 +29,14 @@ export function findSecrets(text: string, known: Iterable<string> = []): Span[] 
 }
 
 /** `grep --color` puts its codes between a name and its value. `place` gives a position in the original text. */
-function withoutUnseen(text: string): { seen: string; place(at: number): number } {
-  const seen = text.replace(UNSEEN, "");
+function withoutInvisible(text: string): { seen: string; place(at: number): number } {
+  const seen = text.replace(INVISIBLE, "");
   if (seen.length === text.length) return { seen, place: (at) => at };
   const places = new Uint32Array(seen.length);
   let [from, to] = [0, 0];
-  for (const { index, 0: unseen } of [...text.matchAll(UNSEEN), { index: text.length, 0: "" }]) {
+  for (const { index, 0: invisible } of [...text.matchAll(INVISIBLE), { index: text.length, 0: "" }]) {
     while (from < index) places[to++] = from++;
-    from += unseen.length;
+    from += invisible.length;
   }
   return { seen, place: (at) => places[at] ?? text.length };
 }
@@ -52,7 +51,7 @@ function merge(spans: Span[]): Span[] {
   return merged;
 }
 
-/** Text passes the masker more than once, and a mask must come through as it is. */
+/** Drops the spans that overlap a mask. Text passes the masker more than once, and a mask must stay as it is. */
 function outsideMasks(spans: Span[], text: string): Span[] {
   const masks = [...text.matchAll(MASK)].map(({ index, 0: mask }) => ({
     start: index,

@@ -1,4 +1,4 @@
-import { captured, lineBefore, MASK, matchAt, type Span } from "./span.ts";
+import { captured, lineBefore, MASK, matchAt, type Span } from "./patterns.ts";
 
 // Private keys, which take many lines. Each line of the body is a secret of its own, and the markers stay.
 

@@ -1,8 +1,9 @@
 import { createHash, createHmac } from "node:crypto";
+import { FarhandError } from "../base/errors.ts";
 import { findSecrets } from "./find.ts";
-import type { Span } from "./span.ts";
+import { MASK, type Span } from "./patterns.ts";
 
-/** In characters, over all the values that are remembered. */
+/** How many characters of values and masks are remembered in all. */
 const REMEMBERED_LENGTH = 1_000_000;
 const LARGE_TEXT = 250_000;
 const MAX_RELEASED = 200;
@@ -10,6 +11,18 @@ const MAX_RELEASED = 200;
 const PLAIN_WORD = /^.{0,5}$|^[a-z]{0,9}$/;
 const SHELL_QUOTES = /\\.|'[^']*'|"(?:[^"\\]|\\.)*"/gs;
 const NEXT_COMMAND = /[;|&](?![\d!#%^*+=-])|[`<>]|\$\(|(?<=['"]) /;
+
+/** A mask, or what is left of one that was copied badly. */
+export const LIKE_A_MASK =
+  /\[?secret#[0-9a-f]{6,40}\]?|\[secret#[^\]\s]{0,20}\]|\[(?:[Ss]ecret|SECRET)\W{1,3}[0-9a-fA-F]{12}\\{0,2}\]/g;
+
+/** Values made of characters that no shell gives a meaning, so that they can only be part of a word. */
+const INERT = /^[\p{L}\p{N}_/][\p{L}\p{N}_.,:/@%+=^#-]*$/u;
+/** `NAME=MASK`, bare or quoted, among the assignments that a command starts with. */
+const ASSIGNMENT = new RegExp(
+  String.raw`(\s*(?:export )?\w+=)(?:(['"]?)(${MASK.source})\2|[\w.:/@-]*)(;|(?=\s))`,
+  "gy",
+);
 
 /**
  * Puts masks in the place of secrets. A mask is a keyed hash of its value, so it is the same after a restart and
@@ -24,7 +37,7 @@ export class Masker {
 
   constructor(private readonly key: string) {}
 
-  /** `also` are values to mask wherever they stand. */
+  /** Finds the secrets in a text. `also` are values to mask wherever they stand. */
   find(text: string, also: string[] = []): Span[] {
     const known = [...this.released, ...also];
     if (text.length < LARGE_TEXT) return findSecrets(text, known);
@@ -41,7 +54,7 @@ export class Masker {
     return this.cover(text, this.find(text));
   }
 
-  /** A mask must not hide a second command or a redirection from whoever reads the record, so it ends where one could start. */
+  /** Masks a command. A mask ends where a second command or a redirection could start, so that it never hides one. */
   maskCommand(command: string): string {
     const literals = new Map(
       [...command.matchAll(SHELL_QUOTES)].map(({ index, 0: quoted }) => [index + 1, quoted]),
@@ -102,7 +115,7 @@ export class Masker {
     return this.values.get(mask);
   }
 
-  /** A value has been put where its name no longer gives it away, so from now on it is masked by itself. */
+  /** Masks a value wherever it stands from now on, since it has been put where no name marks it as a secret. */
   release(value: string): void {
     if (!PLAIN_WORD.test(value)) this.released.add(value);
     for (const oldest of [...this.released].slice(0, -MAX_RELEASED)) this.released.delete(oldest);
@@ -117,7 +130,50 @@ export class Masker {
   }
 }
 
-export function mapStrings<T>(value: T, change: (text: string, name?: string) => string): T {
+export function masksIn(input: unknown): string[] {
+  return [...new Set(JSON.stringify(input)?.match(LIKE_A_MASK))];
+}
+
+/** The value behind a mask. Throws if it is not known, since the mask itself must never take its place. */
+export function valueBehind(mask: string, masker: Masker): string {
+  const value = masker.valueOf(mask);
+  if (value !== undefined) return value;
+  throw new FarhandError(
+    "invalid",
+    `${mask} stands for no secret that this machine knows, so nothing was done. A mask must be copied whole, ` +
+      "and works only on the machine that showed it. If Farhand has restarted since, read or type the secret again.",
+  );
+}
+
+/** Puts the values back wherever a model has written their masks. */
+export function restoreAll<T>(input: T, masker: Masker): T {
+  return mapStrings(input, (text) => text.replace(LIKE_A_MASK, (mask) => valueBehind(mask, masker)));
+}
+
+/** Puts the values back into a command. Its card shows only masks, so no value may change how the shell reads it. */
+export function restoreCommand(command: string, masker: Masker): string {
+  let end = 0;
+  const assignments = [...command.matchAll(ASSIGNMENT)].map(([whole, name, , mask, after]) => {
+    end += whole.length;
+    if (!mask) return whole;
+    const value = valueBehind(mask, masker);
+    if (/\p{Cc}/u.test(value))
+      throw new FarhandError("invalid", `${mask} holds a control character, so no command can use it.`);
+    return `${name}${INERT.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`}${after}`;
+  });
+  const rest = command.slice(end).replace(LIKE_A_MASK, (mask) => {
+    const value = valueBehind(mask, masker);
+    if (INERT.test(value)) return value;
+    throw new FarhandError(
+      "invalid",
+      `${mask} holds characters that a shell would act on, so nothing was done. ` +
+        `Start the command with SECRET=${mask}; and write "$SECRET" where it is needed.`,
+    );
+  });
+  return assignments.join("") + rest;
+}
+
+function mapStrings<T>(value: T, change: (text: string, name?: string) => string): T {
   const visit = (part: unknown, name?: string): unknown => {
     if (typeof part === "string") return change(part, name);
     if (Array.isArray(part)) return part.map((item) => visit(item));

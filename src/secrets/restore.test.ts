@@ -1,8 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Masker } from "./masker.ts";
-import { restoreAll, restoreCommand } from "./restore.ts";
+import { Masker, restoreAll, restoreCommand } from "./masker.ts";
 
 const masker = new Masker("key");
 const run = (command) => execFileSync("sh", ["-c", restoreCommand(command, masker)], { encoding: "utf8" });

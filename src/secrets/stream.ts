@@ -1,7 +1,7 @@
 import { HINT } from "./find.ts";
 import { undecidedFrom } from "./key-blocks.ts";
 import type { Masker } from "./masker.ts";
-import { lineBefore } from "./span.ts";
+import { lineBefore } from "./patterns.ts";
 
 /** How much of what has been given out is kept, for the names and markers that announce a secret. */
 const CONTEXT_LENGTH = 1_000;
@@ -54,7 +54,7 @@ export class MaskedStream {
     return { line, start: this.text.length - line.length };
   }
 
-  /** Up to where nothing that comes later can change what is masked. */
+  /** The position up to which no later text can change what is masked. */
   private decided(): number {
     const { line, start } = this.lastLine();
     const undecided = undecidedFrom(this.text, start);

@@ -1,5 +1,4 @@
-import { captured, type Span } from "./span.ts";
-import { couldBePassword, looksGenerated } from "./values.ts";
+import { captured, couldBePassword, looksGenerated, type Span } from "./patterns.ts";
 
 // Secrets that are given away by their place: in a URL, a header, a well-known command, SQL or a password file.
 

@@ -1,5 +1,5 @@
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
-import { anyOf, captured, type Span } from "./span.ts";
+import { anyOf, captured, type Span } from "./patterns.ts";
 
 // Tokens that can be told by their shape alone, wherever they stand.
 
@@ -12,7 +12,7 @@ interface Rule {
   ): { file(source: { content: string }): void };
 }
 
-/** These need a file, obey comments in the text, or report a whole URL, setting or key where only its value is secret. */
+/** The rules that need a file, obey comments in the text, or report a whole URL, setting or key and not just its value. */
 const LEFT_OUT = /-(aws|gcp|basicauth|database-connection-string|privatekey|filter-comments)$/;
 const SECRETLINT: Rule[] = rules.filter(({ meta }: Rule) => !LEFT_OUT.test(meta.id));
 

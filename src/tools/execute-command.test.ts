@@ -17,21 +17,21 @@ test("stdout and stderr come in order, with the exit code of a failure", async (
 });
 
 test("output shows while the command runs", async () => {
-  const bench = toolBench();
-  const result = bench.output("execute_command", {
+  const context = toolBench();
+  const result = context.output("execute_command", {
     command: "echo early; until [ -e go ]; do sleep 0.02; done; echo late",
   });
-  await expect.poll(bench.live).toBe("early\n");
-  await bench.run("file_write", { path: "go", content: "" });
+  await expect.poll(context.live).toBe("early\n");
+  await context.run("file_write", { path: "go", content: "" });
   expect(await result).toBe("early\nlate\n");
 });
 
 test("a command that leaves a process behind returns, and the process is a job that can be ended", async () => {
-  const bench = toolBench();
-  const output = await bench.output("execute_command", { command: "sleep 600 & echo $!" });
+  const context = toolBench();
+  const output = await context.output("execute_command", { command: "sleep 600 & echo $!" });
   const [pid] = output.split("\n");
   expect(isRunning(pid)).toBe(true);
-  expect(await bench.output("jobs", { operation: "end", id: jobIn(output) })).toMatch(/exit code 0]$/);
+  expect(await context.output("jobs", { operation: "end", id: jobIn(output) })).toMatch(/exit code 0]$/);
   expect(isRunning(pid)).toBe(false);
 });
 
@@ -45,32 +45,32 @@ test.for(["cat", "read -r answer", "cat /dev/tty", "echo paged | $PAGER"])(
 );
 
 test("stopping ends the whole tree, even what ignores SIGTERM or has a group of its own", async () => {
-  const bench = toolBench();
+  const context = toolBench();
   const stubborn = `sh -c 'trap "" TERM; echo $$; while :; do sleep 1; done'`;
-  const result = bench.run("execute_command", {
+  const result = context.run("execute_command", {
     command: `(${stubborn} &) ; set -m; ${stubborn} & echo $$; wait`,
   });
-  await expect.poll(bench.live).toMatch(/^(\d+\n){3}$/);
-  const pids = bench.live().trim().split("\n");
-  bench.stop.abort();
+  await expect.poll(context.live).toMatch(/^(\d+\n){3}$/);
+  const pids = context.live().trim().split("\n");
+  context.stop.abort();
   expect((await result).status).toBe("error");
   expect(pids.map(isRunning)).toEqual([false, false, false]);
 });
 
 test("a long command becomes a job of its session, which can be listed and read", async () => {
-  const bench = toolBench();
+  const context = toolBench();
   const command = "until [ -e go ]; do sleep 0.02; done; echo finished; exit 2";
-  const id = jobIn(await bench.output("execute_command", { command, timeout: 0 }));
-  expect(await bench.output("jobs", {})).toBe(`${id}  running  ${command}`);
-  await expect(bench.run("jobs", { operation: "end", id }, { session: "another" })).rejects.toThrow(
+  const id = jobIn(await context.output("execute_command", { command, timeout: 0 }));
+  expect(await context.output("jobs", {})).toBe(`${id}  running  ${command}`);
+  await expect(context.run("jobs", { operation: "end", id }, { session: "another" })).rejects.toThrow(
     "There is no job",
   );
 
-  await bench.run("file_write", { path: "go", content: "" });
-  expect(await bench.output("jobs", { operation: "read", id, wait: 30 })).toBe(
+  await context.run("file_write", { path: "go", content: "" });
+  expect(await context.output("jobs", { operation: "read", id, wait: 30 })).toBe(
     `finished\n[Job ${id}: exit code 2]`,
   );
-  expect(await bench.output("jobs", { operation: "read", id })).toBe(`[Job ${id}: exit code 2]`);
+  expect(await context.output("jobs", { operation: "read", id })).toBe(`[Job ${id}: exit code 2]`);
 });
 
 test("many lines give their head and tail, and all of them are in a file", async () => {
@@ -83,14 +83,14 @@ test("many lines give their head and tail, and all of them are in a file", async
 });
 
 test("a flood is capped in the result, in the live output and on disk, and the cut is stated", async () => {
-  const bench = toolBench();
-  const output = await bench.output("execute_command", {
+  const context = toolBench();
+  const output = await context.output("execute_command", {
     command: "yes 🌍🌍é | tr -d '\\n' | head -c 40000003; echo end",
   });
   expect(output).toMatch(/It has 40000007 bytes in all. The first 16 MB are in [\s\S]*end\n/);
   expect(output.isWellFormed()).toBe(true);
   expect(Buffer.byteLength(output)).toBeLessThanOrEqual(LIMITS.toolOutputBytes);
-  expect(bench.live().length).toBeLessThan(500_000);
+  expect(context.live().length).toBeLessThan(500_000);
   expect(statSync(savedIn(output)).size).toBe(LIMITS.savedOutputBytes);
 });
 

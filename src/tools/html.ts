@@ -1,6 +1,6 @@
 import type { FormatCallback } from "html-to-text";
 
-/** The library would run a row's cells together, so that 12 beside 34 read as 1234. */
+/** Parts a table's cells, which the library would run together so that 12 beside 34 read as 1234. */
 const cell: FormatCallback = (element, walk, builder) => {
   builder.addInline(" | ");
   walk(element.children, builder);
@@ -11,7 +11,7 @@ const spaced: FormatCallback = (element, walk, builder) => {
   builder.addInline(" ");
 };
 
-/** Struck-out words would otherwise read as if they still held. */
+/** Marks struck-out words, which would otherwise read as if they still held. */
 const struck: FormatCallback = (element, walk, builder) => {
   builder.addInline("~~");
   walk(element.children, builder);

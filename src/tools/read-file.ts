@@ -10,14 +10,14 @@ import { formatOf, openToRead } from "./files/format.ts";
 import { notFound, Path, regularFileSize } from "./files/path.ts";
 import { encodingOf, NOT_UTF8, showNuls, withRemark } from "./output/text.ts";
 
-/** Both leave room for the remarks. */
+/** A page's limits, which leave room for the remarks. */
 const MAX_BYTES = LIMITS.toolOutputBytes - 500;
 const MAX_LINES = LIMITS.toolOutputLines - 2;
 /** A byte is shown as at most three, so one line always fits. */
 const MAX_LINE_BYTES = 16_000;
 /** How far a page looks for the end of a line that it has cut. */
 const MAX_PASSED_BYTES = 16_000_000;
-/** What is read around a page only to tell what in it is secret: the lines of a private key, or the rest of a value. */
+/** How much is read around a page to recognise its secrets: the lines of a private key, or the rest of a value. */
 const CONTEXT_LINES = KEY_LINES;
 const CONTEXT_BYTES = 4_000;
 const CHUNK_BYTES = 256 * 1024;

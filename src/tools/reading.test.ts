@@ -11,10 +11,10 @@ const TREE = { "a.ts": "", "src/b.ts": "", ".git/d.ts": "" };
 
 test("a long file is read whole, page by page", async () => {
   const text = Array.from({ length: 5_000 }, (_, n) => `${n} ${"é".repeat(n % 40)}\n`).join("");
-  const bench = toolBench({ long: text });
+  const context = toolBench({ long: text });
   let read = "";
   for (let offset = 1; offset; ) {
-    const page = await bench.output("read_file", { path: "long", offset });
+    const page = await context.output("read_file", { path: "long", offset });
     expect(Buffer.byteLength(page)).toBeLessThanOrEqual(LIMITS.toolOutputBytes);
     offset = Number(page.match(/offset (\d+)]$/)?.[1]);
     read += page.replace(/\[Lines.*$/, "");
@@ -24,23 +24,25 @@ test("a long file is read whole, page by page", async () => {
 
 test("all of a very long line can be read, and it hides no line after it", async () => {
   const wide = `${"aé🌍".repeat(20_000)}the end`;
-  const bench = toolBench({ wide: `first\n${wide}\nnext` });
-  expect(await bench.output("read_file", { path: "wide" })).toMatch(/^first\n.*\[cut: line 2 .*]\nnext$/);
+  const context = toolBench({ wide: `first\n${wide}\nnext` });
+  expect(await context.output("read_file", { path: "wide" })).toMatch(/^first\n.*\[cut: line 2 .*]\nnext$/);
   let read = "";
   for (let column = 1; column; ) {
-    const page = await bench.output("read_file", { path: "wide", offset: 2, limit: 1, column });
+    const page = await context.output("read_file", { path: "wide", offset: 2, limit: 1, column });
     column = Number(page.match(/goes on at offset 2, column (\d+)]/)?.[1]);
     read += page.replace(/\n?\[.*/s, "");
   }
   expect(read).toBe(wide);
-  expect(await bench.output("read_file", { path: "wide", column: 9 })).toBe("[Line 1 ends before column 9]");
-  expect(await bench.output("read_file", { path: "wide", offset: 9 })).toBe("[The file has only 3 lines]");
+  expect(await context.output("read_file", { path: "wide", column: 9 })).toBe(
+    "[Line 1 ends before column 9]",
+  );
+  expect(await context.output("read_file", { path: "wide", offset: 9 })).toBe("[The file has only 3 lines]");
 });
 
 test("a page is read without reaching the end of an endless line", async () => {
-  const bench = toolBench({ endless: "x".repeat(20_000) });
-  truncateSync(join(bench.directory, "endless"), 500e9);
-  expect(await bench.output("read_file", { path: "endless", limit: 1 })).toMatch(
+  const context = toolBench({ endless: "x".repeat(20_000) });
+  truncateSync(join(context.directory, "endless"), 500e9);
+  expect(await context.output("read_file", { path: "endless", limit: 1 })).toMatch(
     /more lines start at offset 2]$/,
   );
 });
@@ -69,20 +71,20 @@ test.for([
   ["UTF-16LE", UTF16],
   ["UTF-16BE", Buffer.from(UTF16).swap16()],
 ])("%s is read and searched as text", async ([, csv]) => {
-  const bench = toolBench({ csv });
-  expect(await bench.output("read_file", { path: "csv" })).toBe(CSV);
-  expect(await bench.output("grep", { pattern: "^Müller" })).toBe("csv:1:Müller;5€");
+  const context = toolBench({ csv });
+  expect(await context.output("read_file", { path: "csv" })).toBe(CSV);
+  expect(await context.output("grep", { pattern: "^Müller" })).toBe("csv:1:Müller;5€");
 });
 
 test("a legacy encoding is named as the cause of lost letters and of no match", async () => {
-  const bench = toolBench({ csv: WINDOWS_1252, words: "nginx\0-g\0\uFFFD\0" });
+  const context = toolBench({ csv: WINDOWS_1252, words: "nginx\0-g\0\uFFFD\0" });
   const lossy = /M\uFFFDller;5\uFFFD\n\[This is not all UTF-8.*Windows-1252/;
-  expect(await bench.output("read_file", { path: "csv" })).toMatch(lossy);
-  expect(await bench.output("grep", { pattern: "Müller" })).toMatch(
+  expect(await context.output("read_file", { path: "csv" })).toMatch(lossy);
+  expect(await context.output("grep", { pattern: "Müller" })).toMatch(
     /^Nothing found.\n.*put \(\?-u:\.\) in place/,
   );
-  expect(await bench.output("grep", { pattern: "M(?-u:.)ller" })).toMatch(lossy);
-  expect(await bench.output("read_file", { path: "words" })).toBe("nginx␀-g␀\uFFFD␀");
+  expect(await context.output("grep", { pattern: "M(?-u:.)ller" })).toMatch(lossy);
+  expect(await context.output("read_file", { path: "words" })).toBe("nginx␀-g␀\uFFFD␀");
 });
 
 test.for([
@@ -93,19 +95,19 @@ test.for([
   ["list_dir", "cnof", "Did you mean ~/conf?"],
   ["glob", "conf/gone/deeper", "The nearest directory that exists is ~/conf."],
 ])("%s of %s offers a way on", async ([tool, path, advice]) => {
-  const bench = toolBench({ "conf/nginx.conf": "", "conf/app.yaml": "", "conf/café\u202f1.txt": "" });
-  await expect(bench.run(tool, { path, pattern: "a", old_text: "a", new_text: "" })).rejects.toThrow(
-    advice.replace("~", bench.directory),
+  const context = toolBench({ "conf/nginx.conf": "", "conf/app.yaml": "", "conf/café\u202f1.txt": "" });
+  await expect(context.run(tool, { path, pattern: "a", old_text: "a", new_text: "" })).rejects.toThrow(
+    advice.replace("~", context.directory),
   );
 });
 
 test.for(["closed/secrt", "closd/secret", "opne/secrt"])(
   "%s reveals no name in a folder that may not be listed",
   async (path) => {
-    const bench = toolBench({ "closed/secret": "" });
-    symlinkSync("closed", join(bench.directory, "open"));
+    const context = toolBench({ "closed/secret": "" });
+    symlinkSync("closed", join(context.directory, "open"));
     const mayRead = (real) => !real.includes("/closed");
-    const { message } = await bench.run("read_file", { path }, { mayRead }).catch((error) => error);
+    const { message } = await context.run("read_file", { path }, { mayRead }).catch((error) => error);
     expect(message).toMatch(/^There is no file/);
     expect(message).not.toContain("Did you mean");
   },
@@ -113,29 +115,29 @@ test.for(["closed/secrt", "closd/secret", "opne/secrt"])(
 
 test("a large directory is listed whole, page by page", async () => {
   const names = Array.from({ length: 400 }, (_, n) => `${1_000 + n}`.padEnd(200, "x"));
-  const bench = toolBench(Object.fromEntries(names.map((name) => [name, ""])));
-  const first = (await bench.output("list_dir", {})).split("\n");
+  const context = toolBench(Object.fromEntries(names.map((name) => [name, ""])));
+  const first = (await context.output("list_dir", {})).split("\n");
   const offset = Number(/It has 400 entries. The list goes on at offset (\d+)/.exec(first.pop())[1]);
-  expect([...first, ...(await bench.output("list_dir", { offset })).split("\n")]).toEqual([
+  expect([...first, ...(await context.output("list_dir", { offset })).split("\n")]).toEqual([
     ...names,
     "[It has 400 entries]",
   ]);
 });
 
 test("what is not a file is refused rather than waited on", async () => {
-  const bench = toolBench(TREE);
-  execFileSync("mkfifo", [join(bench.directory, "pipe")]);
+  const context = toolBench(TREE);
+  execFileSync("mkfifo", [join(context.directory, "pipe")]);
   for (const tool of ["read_file", "file_write", "grep"]) {
-    await expect(bench.run(tool, { path: "pipe", content: "", pattern: "a" })).rejects.toThrow(
+    await expect(context.run(tool, { path: "pipe", content: "", pattern: "a" })).rejects.toThrow(
       "not a regular file",
     );
   }
-  await expect(bench.run("read_file", { path: "src" })).rejects.toThrow("is a directory");
-  await expect(bench.run("read_file", { path: "absent" })).rejects.toThrow("There is no file");
+  await expect(context.run("read_file", { path: "src" })).rejects.toThrow("is a directory");
+  await expect(context.run("read_file", { path: "absent" })).rejects.toThrow("There is no file");
 });
 
 test("list_dir marks directories and links", async () => {
-  const bench = toolBench(TREE);
-  symlinkSync("a.ts", join(bench.directory, "link"));
-  expect(await bench.output("list_dir", {})).toBe(".git/\na.ts\nlink@\nsrc/");
+  const context = toolBench(TREE);
+  symlinkSync("a.ts", join(context.directory, "link"));
+  expect(await context.output("list_dir", {})).toBe(".git/\na.ts\nlink@\nsrc/");
 });

@@ -17,7 +17,7 @@ export function skillTool(load: SkillLoader) {
     description:
       "Load the instructions of a skill that the system prompt lists, or another file in its folder.",
     input: Input,
-    // The loader has a project's files judged, and the machine's own are like its AGENTS.md.
+    // The loader judges a project's files itself. The machine's own skills are trusted, like its AGENTS.md.
     effects: () => [],
     run: ({ name, file }, context) => clipAndSave(load(name, file ?? undefined), context),
   });

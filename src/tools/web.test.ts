@@ -49,9 +49,9 @@ test("the middle of a long page can be searched", async () => {
   const url = await serve((_request, response) =>
     response.end(`${"hay\n".repeat(5_000)}needle${"\nhay".repeat(5_000)}`),
   );
-  const bench = toolBench();
-  const [, path] = /All of it is in (\S+)]/.exec(await bench.output("web_fetch", { url }));
-  expect(await bench.output("grep", { pattern: "needle", path })).toBe(`${path}:5001:needle`);
+  const context = toolBench();
+  const [, path] = /All of it is in (\S+)]/.exec(await context.output("web_fetch", { url }));
+  expect(await context.output("grep", { pattern: "needle", path })).toBe(`${path}:5001:needle`);
 });
 
 test("an endless page is cut, and what is not text or not the web is refused", async () => {

@@ -27,7 +27,7 @@ export function trustedAuthorities(): tls.SecureContext {
   // As in curl, an intermediate authority in the store needs no root above it.
   trusted = tls.createSecureContext({ allowPartialTrustChain: true });
   // The `ca` option would replace Node's own list, and parsing that again takes twice as long.
-  for (const pem of beyondNodes()) trusted.context.addCACert(pem);
+  for (const pem of extraCertificates()) trusted.context.addCACert(pem);
   return trusted;
 }
 
@@ -47,7 +47,7 @@ export function trustAdvice(): string {
     : "To trust a private authority, add it to this machine's trust store, or name its file in NODE_EXTRA_CA_CERTS";
 }
 
-function beyondNodes(): Iterable<string> {
+function extraCertificates(): Iterable<string> {
   const folders = [SYSTEM_FOLDER, ...(process.env.SSL_CERT_DIR?.split(delimiter) ?? [])];
   const files = new Set([
     ...SYSTEM_FILES,

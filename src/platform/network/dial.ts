@@ -5,7 +5,7 @@ import { type ClientOptions, WebSocket } from "ws";
 import { FailureBody, FarhandError } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Socket } from "../../protocol/peer.ts";
-import { agentFor } from "./agent.ts";
+import { agentFor } from "./outbound.ts";
 
 const HANDSHAKE_MS = 10_000;
 

@@ -2,11 +2,11 @@ import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, relative } from "node:path";
 import { realPath } from "../files.ts";
 
-/** Keys, Farhand's own settings, what `npm start` leaves behind, and what would change the meaning of a judged line. */
+/** Variables that no command gets: keys, Farhand's settings, npm's leftovers, and those that change what a line means. */
 const WITHHELD =
   /_API_KEY$|^ANTHROPIC_AUTH_TOKEN$|^FARHAND_(?!HOME$)|^npm_|^(CDPATH|BASH_ENV|BASHOPTS|SHELLOPTS|POSIXLY_CORRECT|RIPGREP_CONFIG_PATH)$|^BASH_FUNC_/;
 
-/** Nobody is there to page, edit or answer. */
+/** Settings for a command that has nobody to page, edit or answer for it. */
 const UNATTENDED = {
   TERM: "dumb",
   PAGER: "cat",
@@ -49,7 +49,7 @@ export function commandEnvironment(
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }
 
-/** These describe the terminal that the daemon was started from. */
+/** Variables that describe the terminal that the daemon was started from. */
 const OF_ANOTHER_TERMINAL =
   /^(TMUX(_PANE)?|STY|WINDOW(ID)?|TERMCAP|COLUMNS|LINES|SHLVL|SSH_TTY|GPG_TTY|TERM_\w+|VTE_VERSION|KITTY_\w+)$/;
 
@@ -70,7 +70,7 @@ export function interactiveEnvironment(environment: NodeJS.ProcessEnv, env = pro
 const NEEDED =
   /^(PATH|PWD|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|SSL_CERT_\w+|CURL_CA_BUNDLE|NODE_EXTRA_CA_CERTS)$/;
 
-/** Any variable may hold a secret, and nobody has seen a sandboxed command before it runs. */
+/** Keeps only the variables that a sandboxed command needs. Any other may hold a secret, and nobody approved the command. */
 export function confinedEnvironment(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return {
     ...Object.fromEntries(Object.entries(environment).filter(([name]) => NEEDED.test(name))),

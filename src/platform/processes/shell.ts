@@ -5,10 +5,25 @@ import { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { setImmediate as nextPass } from "node:timers/promises";
 import type { Refusal } from "../../protocol/effects.ts";
-import { masked } from "./descriptors.ts";
-import { openPipe } from "./pipes.ts";
+import { openPipe, safeStdio } from "./stdio.ts";
 import { ProcessTree, signal } from "./tree.ts";
 
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+/** Something that the sandbox did to a command, so that its result may differ from an unconfined run's. */
+export type SandboxIncident =
+  /** A call failed, and the command went on. */
+  | { type: "unopened"; path: string }
+  | { type: "refused"; refusal: Refusal }
+  /** The command was killed. Only a cap does that to one that has `changed` something. */
+  | { type: "stopped"; refusal: Refusal; changed: boolean }
+  /** The command was killed because its supervisor had ended. */
+  | { type: "lost"; why: string };
+
+/** A running command, in the sandbox or outside it. */
 export interface Shell {
   /** It leads a session of its own, with no terminal, so a password prompt fails rather than waits. */
   pid: number;
@@ -22,7 +37,7 @@ export interface Shell {
   /** True if it is certain, with no look at every process, that nothing of the command is left. */
   isOver(): boolean;
   /** What a sandbox has refused it so far. */
-  departures: readonly Departure[];
+  incidents: readonly SandboxIncident[];
 }
 
 export interface ShellOptions {
@@ -50,7 +65,7 @@ export async function startShell(command: string, options: ShellOptions): Promis
       cwd: options.directory,
       env: options.environment,
       detached: true,
-      stdio: masked(["ignore", first.writing, (second ?? first).writing]),
+      stdio: safeStdio(["ignore", first.writing, (second ?? first).writing]),
     });
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
@@ -64,7 +79,7 @@ export async function startShell(command: string, options: ShellOptions): Promis
       return { code, signal };
     });
     const isOver = () => output.readableEnded && !signal(-pid, 0);
-    return { pid, output, errors, exited, tree: new ProcessTree([pid]), isOver, departures: [] };
+    return { pid, output, errors, exited, tree: new ProcessTree([pid]), isOver, incidents: [] };
   } catch (error) {
     output.destroy();
     errors?.destroy();
@@ -74,18 +89,3 @@ export async function startShell(command: string, options: ShellOptions): Promis
     if (second) closeSync(second.writing);
   }
 }
-
-export interface Exit {
-  code: number | null;
-  signal: NodeJS.Signals | null;
-}
-
-/** One way in which a command's run departed from what it would have been outside the sandbox. */
-export type Departure =
-  /** A call failed, and the command went on. */
-  | { type: "unopened"; path: string }
-  | { type: "refused"; refusal: Refusal }
-  /** The command was killed. Only a cap does that to one that has `changed` something. */
-  | { type: "stopped"; refusal: Refusal; changed: boolean }
-  /** The command was killed because its supervisor had ended. */
-  | { type: "lost"; why: string };

@@ -4,9 +4,9 @@ import { promisify } from "node:util";
 import { errorCode } from "../files.ts";
 import { SYSTEM_PATH } from "./environment.ts";
 
-/** Each look goes into the system's log, so it is not repeated for each turn. */
+/** Each check goes into the system's log, so it is not repeated for each turn. */
 const FRESH_MS = 60 * 60 * 1000;
-const PATIENCE_MS = 2_000;
+const TIMEOUT_MS = 2_000;
 const MAX_LISTED_LENGTH = 500;
 
 let known: { sentence: Promise<string>; at: number } | undefined;
@@ -22,7 +22,7 @@ async function look(): Promise<string> {
   if (process.getuid?.() === 0) return "This is root, so sudo is not needed.";
   const env = { PATH: SYSTEM_PATH.join(delimiter), LC_ALL: "C" };
   try {
-    const { stdout } = await promisify(execFile)("sudo", ["-n", "-l"], { env, timeout: PATIENCE_MS });
+    const { stdout } = await promisify(execFile)("sudo", ["-n", "-l"], { env, timeout: TIMEOUT_MS });
     const free = [...stdout.matchAll(/NOPASSWD:\s*(.+)/g)].map(([, commands]) => commands);
     if (free.includes("ALL")) return "sudo works, with no password.";
     if (free.length > 0) return `sudo works only for: ${free.join(", ").slice(0, MAX_LISTED_LENGTH)}`;

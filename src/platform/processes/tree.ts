@@ -1,6 +1,8 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
+import type { Writable } from "node:stream";
 import { pause } from "../../base/async.ts";
+import { safeStdio } from "./stdio.ts";
 
 const GRACE_MS = 2_000;
 const POLL_MS = 50;
@@ -23,10 +25,10 @@ export class ProcessTree {
     this.members = new Set(leaders);
   }
 
-  /** Remembers whom it has seen, because a child leaves the tree when its parent dies first. */
+  /** The ids of its living processes. Members are remembered, because a child leaves the tree when its parent dies. */
   living(): number[] {
     const all = listProcesses();
-    // The id of one that has ended will be given to a stranger.
+    // The id of a process that has ended may be reused by an unrelated one.
     const alive = new Set(all.map(({ pid }) => pid));
     for (const pid of this.members) if (!alive.has(pid)) this.members.delete(pid);
     for (const { pid, leader } of all) if (this.leaders.includes(leader)) this.members.add(pid);
@@ -52,7 +54,55 @@ export class ProcessTree {
   }
 }
 
-/** False if the process is gone or is not this account's to signal. A negative id names a group. */
+/** The reaper's script. It keeps the last line of its input, and acts when that closes, however this process dies. */
+const WATCH = 'while read -r line; do leaders=$line; done; [ -z "$leaders" ] || exec "$@" $leaders';
+
+/** A small shell that outlives this process, to end the commands that it leaves behind. */
+export class Reaper {
+  private readonly leaders = new Set<number>();
+  private input?: Writable;
+
+  /** `command` is run with the ids of the leaders as further arguments. */
+  constructor(private readonly command: readonly string[]) {}
+
+  watch(leader: number): void {
+    this.leaders.add(leader);
+    this.tell();
+  }
+
+  forget(leader: number): void {
+    if (this.leaders.delete(leader)) this.tell();
+  }
+
+  close(): void {
+    this.input?.end();
+  }
+
+  private tell(): void {
+    this.input ??= this.start();
+    this.input.write(`${[...this.leaders].join(" ")}\n`);
+  }
+
+  private start(): Writable {
+    const shell = spawn("/bin/sh", ["-c", WATCH, "farhand-reaper", ...this.command], {
+      cwd: "/",
+      env: { PATH: process.env.PATH },
+      detached: true,
+      stdio: safeStdio(["pipe", "ignore", "ignore"]),
+    });
+    const input = shell.stdin as Writable;
+    // If it is killed, the next command starts another.
+    const replace = () => {
+      if (this.input === input) this.input = undefined;
+    };
+    shell.on("error", replace).on("exit", replace);
+    input.on("error", replace);
+    shell.unref();
+    return input;
+  }
+}
+
+/** Sends a signal. False if the process is gone or is another account's. A negative id names a group. */
 export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, name);

@@ -1,5 +1,5 @@
 import { fstatSync, lstatSync, readdirSync } from "node:fs";
-import type { Confined, Handlers } from "./confined.ts";
+import type { ConfinedCommand, Handlers } from "./confined.ts";
 import {
   type Argument,
   AT,
@@ -14,7 +14,7 @@ import {
   words,
 } from "./kernel.ts";
 import { locate, locateEntry, type Place, pin, placeOf } from "./locate.ts";
-import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
+import { type Answer, PASS_THROUGH, Refused, type Request } from "./request.ts";
 import type { CallName } from "./system-calls.ts";
 
 /*
@@ -24,7 +24,7 @@ import type { CallName } from "./system-calls.ts";
 
 type Entry = ReturnType<typeof locateEntry>;
 /** Finds what a call's arguments name. */
-type Finder<Found> = (request: Request, command: Confined) => Found;
+type Finder<Found> = (request: Request, command: ConfinedCommand) => Found;
 
 const entry =
   (at: number): Finder<Entry> =>
@@ -109,7 +109,7 @@ export const CHANGE_CALLS: Handlers = {
   // An exclusive lock needs no right to write, and would hold up whatever else takes it.
   flock(request, command) {
     const { path } = held(request, command);
-    if (command.working || command.isTemporary(path)) return GO_ON;
+    if (command.working || command.isTemporary(path)) return PASS_THROUGH;
     throw new Refused(`lock ${textOf(path)}`);
   },
 };
@@ -122,7 +122,7 @@ function checkFolder({ folder }: Entry): void {
   call("faccessat", folder, ".", OPEN.W_OK | OPEN.X_OK);
 }
 
-function checkNew(made: Entry, command: Confined): void {
+function checkNew(made: Entry, command: ConfinedCommand): void {
   if (isThere(made)) throw new SystemError(ERRNO.EEXIST);
   checkFolder(made);
   command.checkCreate("create", made.path);
@@ -202,7 +202,7 @@ function move(
 }
 
 /** Under a new name a file, and all that a folder holds, would be out from under the rules on the old one. */
-function mayRename(command: Confined, from: RawPath, to: RawPath): boolean {
+function mayRename(command: ConfinedCommand, from: RawPath, to: RawPath): boolean {
   if (command.isTemporary(from) && command.isTemporary(to)) return true;
   const free = (path: RawPath) => command.may("mayWrite", path) && command.may("mayReplace", path);
   if (!free(from) || !free(to) || !command.may("mayRead", from)) return false;

@@ -1,28 +1,28 @@
 import { closeSync, fstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import type { Refusal } from "../../protocol/effects.ts";
-import type { Departure } from "../processes/shell.ts";
+import type { SandboxIncident } from "../processes/shell.ts";
 import { AT, attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
-import { CAPS, type Guard, type Report, TEMPORARY_PREFIX } from "./messages.ts";
-import type { Answer, Request } from "./request.ts";
-import { Refused } from "./request.ts";
+import { CAPS, type Guard, type SupervisorReport, TEMPORARY_PREFIX } from "./messages.ts";
+import { type Answer, Refused, type Request } from "./request.ts";
 import type { CallName } from "./system-calls.ts";
 
 const LOW_PRIORITY = { nice: 10, bestEffortLast: (2 << 13) | 7, firstToGo: 1000 };
 const SEMAPHORE = /^\/dev\/shm\/sem\.[^/]+$/;
-/** More would only repeat the point. */
+/** How many incidents one command reports. More would only repeat the point. */
 const MAX_REPORTED = 200;
 
-export interface Surroundings {
+export interface SupervisorContext {
   /** The one folder in which anything may be written. */
   temporary: string;
   programFolders: readonly string[];
-  report(report: Report): void;
+  report(report: SupervisorReport): void;
 }
 
 /** What the supervisor knows of the command that it is running: its processes, and what it has used and changed. */
-export class Confined {
+export class ConfinedCommand {
   /** It has written outside its temporary folder or used the network, so running it again could repeat something. */
   changed = false;
+  readonly temporaryFolder: RawPath;
   private sessions = new Set<number>();
   private readonly reported = new Set<string>();
   /** Descriptors, by inode. */
@@ -35,8 +35,10 @@ export class Confined {
     private readonly guard: Guard,
     /** It may use the network, and has no caps. */
     readonly working: boolean,
-    readonly around: Surroundings,
-  ) {}
+    readonly context: SupervisorContext,
+  ) {
+    this.temporaryFolder = rawPath(context.temporary);
+  }
 
   may(what: keyof Guard, path: RawPath): boolean {
     if (this.isTemporary(path)) return true;
@@ -44,13 +46,13 @@ export class Confined {
   }
 
   isTemporary(path: RawPath): boolean {
-    return this.semaphores.has(path) || `${path}/`.startsWith(`${rawPath(this.around.temporary)}/`);
+    return this.semaphores.has(path) || `${path}/`.startsWith(`${this.temporaryFolder}/`);
   }
 
   /** Throws unless the command may change all of these. */
   checkWrite(verb: string, ...paths: RawPath[]): void {
     const closed = paths.find(
-      (path) => !this.may("mayWrite", path) || textOf(path) === this.around.temporary,
+      (path) => !this.may("mayWrite", path) || textOf(path) === this.context.temporary,
     );
     if (closed !== undefined) throw new Refused(`${verb} ${textOf(closed)}`, textOf(closed));
     this.changed ||= !paths.every((path) => this.isTemporary(path));
@@ -89,24 +91,24 @@ export class Confined {
     this.temporaryFiles.set(ino, call("dup", descriptor));
   }
 
-  reportOnce(report: Departure): void {
+  reportOnce(report: SandboxIncident): void {
     const key = JSON.stringify(report);
     if (this.reported.has(key) || this.reported.size > MAX_REPORTED) return;
     this.reported.add(key);
-    this.around.report(report);
+    this.context.report(report);
   }
 
   owns(pid: number): boolean {
     return pid > 0 && this.sessions.has(attempt("getsid", pid));
   }
 
-  /** Every session of a command begins with a call that the supervisor hears of, the shell's own included. */
+  /** Records a new session. Each begins with a supervised call, the shell's own included. */
   addSession(leader: number): void {
     this.sessions.add(leader);
-    this.around.report({ type: "sessions", leaders: [...this.sessions] });
+    this.context.report({ type: "sessions", leaders: [...this.sessions] });
   }
 
-  /** Also forgets the sessions that have ended, whose numbers a stranger may be given. */
+  /** The command's processes. It also forgets the sessions that have ended, whose numbers may be reused. */
   processes(): number[] {
     const own = readdirSync("/proc")
       .map(Number)
@@ -114,7 +116,7 @@ export class Confined {
     const living = new Set([...own, ...own.map((pid) => attempt("getsid", pid))]);
     const before = this.sessions.size;
     this.sessions = new Set([...this.sessions].filter((leader) => living.has(leader)));
-    if (this.sessions.size < before) this.around.report({ type: "sessions", leaders: [...this.sessions] });
+    if (this.sessions.size < before) this.context.report({ type: "sessions", leaders: [...this.sessions] });
     return own;
   }
 
@@ -124,7 +126,7 @@ export class Confined {
     for (const pid of [...groups, ...this.processes()]) attempt("kill", pid, SIGNALS.SIGKILL);
   }
 
-  /** Its children inherit all of this. */
+  /** Lowers a process's share of the processor, disk and memory. Its children inherit that. */
   lowerPriority(pid: number): void {
     attempt("setpriority", 0, pid, LOW_PRIORITY.nice);
     attempt("ioprio_set", 1, pid, LOW_PRIORITY.bestEffortLast);
@@ -174,4 +176,4 @@ function memoryOf(pid: number): number {
 }
 
 /** How the supervisor answers each system call of a confined command. */
-export type Handlers = Partial<Record<CallName, (request: Request, command: Confined) => Answer>>;
+export type Handlers = Partial<Record<CallName, (request: Request, command: ConfinedCommand) => Answer>>;

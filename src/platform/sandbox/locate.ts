@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Confined } from "./confined.ts";
+import type { ConfinedCommand } from "./confined.ts";
 import { AT, ERRNO, OPEN, pathTo, type RawPath, readLink, SystemError, textOf, words } from "./kernel.ts";
 import { Refused, type Request } from "./request.ts";
 
@@ -34,7 +34,7 @@ function directoryOf({ thread }: Request, from: number): RawPath {
 /** Follows a path one name at a time, since to the supervisor's own calls /proc/self would be the supervisor. */
 export function locate(
   request: Request,
-  command: Confined,
+  command: ConfinedCommand,
   from: number,
   path: RawPath,
   follow = true,
@@ -72,7 +72,7 @@ export function placeOf(request: Request, descriptor: number, owner?: number): P
 }
 
 /** A name in a directory, for the calls that make, move or remove one. `name` keeps any slash after it. */
-export function locateEntry(request: Request, command: Confined, from: number, given: RawPath) {
+export function locateEntry(request: Request, command: ConfinedCommand, from: number, given: RawPath) {
   const [, parent, name = ".", slash = ""] = /^(.*\/)?([^/]+)(\/*)$/s.exec(given) ?? [undefined, given];
   const folder = locate(request, command, from, parent === undefined ? "." : parent).path;
   const path =

@@ -1,5 +1,5 @@
 import { totalmem } from "node:os";
-import type { Departure, Exit } from "../processes/shell.ts";
+import type { Exit, SandboxIncident } from "../processes/shell.ts";
 
 // What the daemon and a supervisor's process say to each other: a line of JSON each way, on its stdin and stdout.
 
@@ -29,7 +29,7 @@ export interface Guard {
 }
 
 /** One command to run. `Rules` is whatever its guard is made from. */
-export interface Order<Rules = unknown> {
+export interface CommandSpec<Rules = unknown> {
   args: string[];
   directory: string;
   environment: NodeJS.ProcessEnv;
@@ -40,9 +40,9 @@ export interface Order<Rules = unknown> {
   rules: Rules;
 }
 
-export type Report =
-  | Departure
-  /** It takes an order now. */
+export type SupervisorReport =
+  | SandboxIncident
+  /** The supervisor can take a command now. */
   | { type: "ready" }
   | { type: "started"; pid: number }
   /** The leaders of the sessions that the command's processes are in now. */

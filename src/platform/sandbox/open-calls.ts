@@ -1,9 +1,9 @@
 import { fstatSync, readFileSync, readSync, type Stats, writeSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Confined, Handlers } from "./confined.ts";
-import { AT, attempt, call, ERRNO, OPEN, pathTo, type RawPath, rawPath, textOf } from "./kernel.ts";
+import type { ConfinedCommand, Handlers } from "./confined.ts";
+import { AT, attempt, call, ERRNO, OPEN, pathTo, type RawPath, textOf } from "./kernel.ts";
 import { absolute, locate, openExactly, type Place, pin, placeOf } from "./locate.ts";
-import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
+import { type Answer, PASS_THROUGH, Refused, type Request } from "./request.ts";
 import { ARCHITECTURE } from "./system-calls.ts";
 
 // The calls that open, run or look at a file.
@@ -61,7 +61,7 @@ export const OPEN_CALLS: Handlers = {
 /** The supervisor opens the file itself, and hands in the descriptor that it judged. */
 function open(
   request: Request,
-  command: Confined,
+  command: ConfinedCommand,
   from: number,
   at: number,
   flags: number,
@@ -82,7 +82,7 @@ function open(
   if (has(OPEN.O_TMPFILE)) {
     // libc's tmpfile() asks for one in /tmp, whatever TMPDIR says. It has no name, so its folder doesn't show.
     const folder = command.working && command.may("mayWrite", place.path) ? place.path : undefined;
-    return create(folder ?? rawPath(command.around.temporary), OPEN.O_TMPFILE | OPEN.O_DIRECTORY);
+    return create(folder ?? command.temporaryFolder, OPEN.O_TMPFILE | OPEN.O_DIRECTORY);
   }
   if (has(OPEN.O_CREAT) && place.copy === undefined && !exists(place.path)) {
     call("faccessat", AT.CWD, dirname(place.path), OPEN.W_OK | OPEN.X_OK);
@@ -118,7 +118,7 @@ function open(
   return handIn(checkedAtRead ? snapshot(request, opened) : opened);
 }
 
-function mayRead(command: Confined, path: RawPath, found: Stats): boolean {
+function mayRead(command: ConfinedCommand, path: RawPath, found: Stats): boolean {
   if (path === "/proc" && hidesProcesses()) throw new Refused("list processes, which this /proc hides");
   const [, pid, name] = OF_A_PROCESS.exec(path) ?? [];
   if (name === "environ" && command.owns(Number(pid))) return true;
@@ -133,8 +133,8 @@ function hidesProcesses(): boolean {
 }
 
 /** The command goes on without the file, and its result names it. */
-function withhold(request: Request, command: Confined, path: RawPath): Answer {
-  if (!request.isUnasked(path)) command.reportOnce({ type: "unopened", path: textOf(path) });
+function withhold(request: Request, command: ConfinedCommand, path: RawPath): Answer {
+  if (!request.isOptionalFile(path)) command.reportOnce({ type: "unopened", path: textOf(path) });
   return -ERRNO.EACCES;
 }
 
@@ -163,13 +163,13 @@ function snapshot(request: Request, file: number): number {
   return copy;
 }
 
-/** Landlock bounds what can be run. This names what it would refuse in silence, and what would silently lack its rights. */
-function run(request: Request, command: Confined, place: Place, isInterpreter = false): Answer {
+/** Judges running a program. Landlock enforces the limit; this reports what it would refuse, or strip of rights, in silence. */
+function run(request: Request, command: ConfinedCommand, place: Place, isInterpreter = false): Answer {
   const file = pin(request, place);
   const found = fstatSync(file);
   if (!found.isFile() || attempt("faccessat", AT.CWD, pathTo(file), OPEN.X_OK) < 0) return -ERRNO.EACCES;
   const path = textOf(place.path);
-  const { programFolders, temporary } = command.around;
+  const { programFolders, temporary } = command.context;
   const inReach = [...programFolders, temporary].some((folder) =>
     path.startsWith(`${folder.replace(/\/$/, "")}/`),
   );
@@ -180,7 +180,7 @@ function run(request: Request, command: Confined, place: Place, isInterpreter = 
   const start = Buffer.alloc(256);
   readSync(request.open("openat", AT.CWD, pathTo(file), OPEN.O_CLOEXEC), start);
   const interpreter = /^#![ \t]*([^\s\0]+)/.exec(start.toString("latin1"))?.[1];
-  if (!interpreter || isInterpreter) return GO_ON;
+  if (!interpreter || isInterpreter) return PASS_THROUGH;
   return run(request, command, locate(request, command, AT.CWD, interpreter), true);
 }
 
@@ -194,19 +194,19 @@ function gainsRights({ mode, uid, gid }: Stats): boolean {
 /** Landlock hides what other processes hold, and `lsof` would be silently empty. So the supervisor looks instead. */
 function lookUp(
   request: Request,
-  command: Confined,
+  command: ConfinedCommand,
   from: number,
   at: number,
   look: (path: RawPath) => Answer,
 ) {
   const given = request.path(at);
-  if (given === "") return GO_ON;
+  if (given === "") return PASS_THROUGH;
   const path = absolute(request, from, given).replaceAll(/\/+/g, "/");
   const [, pid] = OF_A_PROCESS.exec(path) ?? [];
-  return pid && !command.owns(Number(pid)) ? look(path) : GO_ON;
+  return pid && !command.owns(Number(pid)) ? look(path) : PASS_THROUGH;
 }
 
-function stat(request: Request, command: Confined, from: number, at: number, flags: number): Answer {
+function stat(request: Request, command: ConfinedCommand, from: number, at: number, flags: number): Answer {
   return lookUp(request, command, from, at, (path) => {
     const found = Buffer.alloc(ARCHITECTURE?.statBytes ?? 0);
     call("newfstatat", AT.CWD, path, found, flags);
@@ -215,7 +215,7 @@ function stat(request: Request, command: Confined, from: number, at: number, fla
   });
 }
 
-function readlink(request: Request, command: Confined, from: number, at: number): Answer {
+function readlink(request: Request, command: ConfinedCommand, from: number, at: number): Answer {
   return lookUp(request, command, from, at, (path) => {
     const target = Buffer.alloc(Math.min(Math.max(request.int(at + 2), 0), 4096));
     const length = call("readlinkat", AT.CWD, path, target, target.length);
@@ -224,16 +224,16 @@ function readlink(request: Request, command: Confined, from: number, at: number)
   });
 }
 
-function access(request: Request, command: Confined, from: number, at: number): Answer {
+function access(request: Request, command: ConfinedCommand, from: number, at: number): Answer {
   return lookUp(request, command, from, at, (path) =>
     attempt("faccessat", AT.CWD, path, request.int(at + 1)),
   );
 }
 
 /** The supervisor can't change directory for the command, so it only names what Landlock would refuse. */
-function enter(request: Request, command: Confined): Answer {
+function enter(request: Request, command: ConfinedCommand): Answer {
   return lookUp(request, command, AT.CWD, 0, (path) => {
     locate(request, command, AT.CWD, path);
-    return GO_ON;
+    return PASS_THROUGH;
   });
 }

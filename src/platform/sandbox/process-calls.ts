@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
-import type { Confined, Handlers } from "./confined.ts";
+import type { ConfinedCommand, Handlers } from "./confined.ts";
 import { attempt, ERRNO, SIGNALS } from "./kernel.ts";
-import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
+import { type Answer, PASS_THROUGH, Refused, type Request } from "./request.ts";
 
 // The calls that reach other processes or change who a command is. What they name is in registers, and can't change.
 
@@ -18,17 +18,17 @@ export const PROCESS_CALLS: Handlers = {
   // missing file whenever a child ends, so the kernel is asked to restart calls after that signal.
   rt_sigaction(request) {
     const [action, SA_RESTART] = [request.word(1), 0x10000000];
-    if (action === 0n) return GO_ON;
+    if (action === 0n) return PASS_THROUGH;
     const flags = request.bytesAt(action + 8n, 4);
     flags.writeInt32LE(flags.readInt32LE() | SA_RESTART);
     const handlerIsSet = request.bytesAt(action, 8).readBigUInt64LE() > 1n;
     if (handlerIsSet) request.writeAt(action + 8n, flags);
-    return GO_ON;
+    return PASS_THROUGH;
   },
 
   setsid(request, command) {
     command.addSession(request.process);
-    return GO_ON;
+    return PASS_THROUGH;
   },
 
   setuid: keepIdentity(process.getuid?.(), 1),
@@ -55,10 +55,10 @@ export const PROCESS_CALLS: Handlers = {
 };
 
 /** A negative target is a process group, and 0 the caller's own. */
-function signal(command: Confined, target: number, number: number): Answer {
+function signal(command: ConfinedCommand, target: number, number: number): Answer {
   const inGroup = (pid: number) => attempt("getpgid", pid) === -target;
   if (target === 0 || command.owns(target) || (target < -1 && command.processes().some(inGroup)))
-    return GO_ON;
+    return PASS_THROUGH;
   // Signal 0 only asks whether the process is there.
   const reachable = attempt("kill", target, 0);
   if (number === 0 || reachable < 0) return reachable;
@@ -71,8 +71,8 @@ function describe(pid: number): string {
   return `process ${pid} (${readFileSync(`/proc/${pid}/comm`, "utf8").trim()})`;
 }
 
-function onOwnProcess(command: Confined, pid: number): Answer {
-  if (pid === 0 || command.owns(pid)) return GO_ON;
+function onOwnProcess(command: ConfinedCommand, pid: number): Answer {
+  if (pid === 0 || command.owns(pid)) return PASS_THROUGH;
   throw new Refused("reach another process's priority or limits");
 }
 
@@ -80,7 +80,7 @@ function onOwnProcess(command: Confined, pid: number): Answer {
 function keepIdentity(own: number | undefined, ids: number) {
   return (request: Request): Answer => {
     const asked = Array.from({ length: ids }, (_, index) => request.int(index));
-    return asked.every((id) => id === own || id === -1) ? GO_ON : changeIdentity();
+    return asked.every((id) => id === own || id === -1) ? PASS_THROUGH : changeIdentity();
   };
 }
 

@@ -13,8 +13,8 @@ const NOTIFICATION = {
 const PAGE_BYTES = 4096n;
 const PATH_MAX = 4096;
 
-/** Files that a program tries without being asked to, and does as well without. Their refusal raises no alarm. */
-const UNASKED: [commandLine: RegExp, path: RegExp][] = [
+/** Files that a program tries on its own and does as well without. Refusing one is not reported. */
+const OPTIONAL_FILES: [commandLine: RegExp, path: RegExp][] = [
   [/^(ps|pgrep|top|w) (?!(.* )?([a-z]*e[a-z]* |\S*environ))/, /^\/proc\/\d+\/(task\/\d+\/)?environ$/],
   [/^(java|javac|jar|keytool|jshell) /, /^\/tmp\/hsperfdata_|^\/proc\/\d+\/coredump_filter$/],
   [/^man /, /^\/var\/cache\/man\//],
@@ -28,10 +28,10 @@ const UNASKED: [commandLine: RegExp, path: RegExp][] = [
  * The kernel carries the call out itself. Another thread can change the caller's memory and descriptors first,
  * so this is the answer only where registers, Landlock or the kinds of socket that exist bound the call anyway.
  */
-export const GO_ON = Symbol("go on");
+export const PASS_THROUGH = Symbol("go on");
 
 /** A call's result, a negated error number, or a descriptor of the supervisor's to hand in as the result. */
-export type Answer = number | typeof GO_ON | { descriptor: number; closeOnExec: boolean };
+export type Answer = number | typeof PASS_THROUGH | { descriptor: number; closeOnExec: boolean };
 
 /** Thrown for a call that the command may not make. */
 export class Refused extends Error {
@@ -43,8 +43,8 @@ export class Refused extends Error {
   }
 }
 
-/** Lets the kernel run the supervisor and the caller on one core, turn about. Older kernels are only slower. */
-export function wakeInStep(listener: number): void {
+/** Lets the kernel run the supervisor and the caller in turn on one core. A kernel without this is only slower. */
+export function enableSyncWakeUp(listener: number): void {
   attempt("ioctl", listener, NOTIFICATION.setFlags, 1);
 }
 
@@ -93,18 +93,18 @@ export class Request {
     process.umask(Number.parseInt(this.statusField("Umask"), 8));
   }
 
-  isUnasked(path: string): boolean {
+  isOptionalFile(path: string): boolean {
     const commandLine = () =>
       readFileSync(`/proc/${this.thread}/cmdline`, "utf8")
         .replaceAll("\0", " ")
         .replace(/^\S*\//, "");
-    return UNASKED.some(([program, file]) => file.test(path) && program.test(commandLine()));
+    return OPTIONAL_FILES.some(([program, file]) => file.test(path) && program.test(commandLine()));
   }
 
   bytesAt(address: bigint, length: number): Buffer {
     const bytes = Buffer.allocUnsafe(length);
     this.transfer("process_vm_readv", bytes, address);
-    // Had the caller died, its id could be a stranger's by now.
+    // If the caller has died, its id could be another process's by now.
     this.checkWaiting();
     return bytes;
   }
@@ -140,7 +140,7 @@ export class Request {
     return descriptor;
   }
 
-  /** If the caller has gone, there is nobody to tell. */
+  /** Answers the call. A failure is ignored, since it means that the caller has gone. */
   answer(answer: Answer): void {
     const { listener, id } = this;
     if (typeof answer === "object") {
@@ -151,7 +151,8 @@ export class Request {
       if (added < 0) this.answer(added);
     } else {
       const CONTINUE = 1n << 32n;
-      const [value, error] = answer === GO_ON ? [0, CONTINUE] : answer < 0 ? [0, answer >>> 0] : [answer, 0];
+      const [value, error] =
+        answer === PASS_THROUGH ? [0, CONTINUE] : answer < 0 ? [0, answer >>> 0] : [answer, 0];
       attempt("ioctl", listener, NOTIFICATION.send, words(id, value, error));
     }
   }

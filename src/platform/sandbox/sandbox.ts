@@ -8,10 +8,10 @@ import { PassThrough, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { deferred } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
-import { masked } from "../processes/descriptors.ts";
-import type { Departure, Exit, Shell } from "../processes/shell.ts";
+import type { Exit, SandboxIncident, Shell } from "../processes/shell.ts";
+import { safeStdio } from "../processes/stdio.ts";
 import { ProcessTree } from "../processes/tree.ts";
-import { type Order, OUTPUT_DESCRIPTORS, type Report, TEMPORARY_PREFIX } from "./messages.ts";
+import { type CommandSpec, OUTPUT_DESCRIPTORS, type SupervisorReport, TEMPORARY_PREFIX } from "./messages.ts";
 import { ARCHITECTURE } from "./system-calls.ts";
 
 /** Where installed programs and their libraries are. */
@@ -44,9 +44,9 @@ export class Sandbox {
   }
 
   /** The command can run programs only from under `programFolders`. */
-  start(order: Order, programFolders: readonly string[]): Promise<Shell> {
+  start(spec: CommandSpec, programFolders: readonly string[]): Promise<Shell> {
     const supervisor = this.take(programFolders);
-    return supervisor.run(order, () => this.keep(supervisor));
+    return supervisor.run(spec, () => this.keep(supervisor));
   }
 
   close(): void {
@@ -75,26 +75,26 @@ export class Sandbox {
   }
 }
 
-/** Gives what went wrong, if anything did. */
+/** Runs a command that the sandbox must stop. Gives what went wrong, if anything did. */
 async function trial(script: string, rules: unknown): Promise<string | undefined> {
   const supervisor = new SupervisorProcess(script, SYSTEM_FOLDERS);
-  const patience = setTimeout(() => supervisor.kill(), TRIAL_MS);
+  const timer = setTimeout(() => supervisor.kill(), TRIAL_MS);
   try {
     const args = ["/bin/sh", "-c", 'echo ok; : > "$TMPDIR.beside"'];
-    const order = { args, directory: "/", environment: {}, apart: false, working: false, rules };
-    const shell = await supervisor.run(order, () => undefined);
+    const spec = { args, directory: "/", environment: {}, apart: false, working: false, rules };
+    const shell = await supervisor.run(spec, () => undefined);
     const [output] = await Promise.all([text(shell.output), shell.exited]);
-    const stopped = shell.departures.some(({ type }) => type === "stopped");
+    const stopped = shell.incidents.some(({ type }) => type === "stopped");
     return output === "ok\n" && stopped
       ? undefined
       : `a trial command was not confined as it should be: ${output}`;
   } finally {
-    clearTimeout(patience);
+    clearTimeout(timer);
     supervisor.close();
   }
 }
 
-/** A full disk is just when a person needs to look around, so memory is the second choice. */
+/** Falls back to memory, since a full disk is just when a person needs to look around. */
 function makeTemporaryFolder(): string {
   try {
     return realpathSync(mkdtempSync(join(tmpdir(), TEMPORARY_PREFIX)));
@@ -120,11 +120,11 @@ class SupervisorProcess {
       cwd: "/",
       env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0" },
       detached: true,
-      stdio: masked(["pipe", "pipe", "pipe", "pipe", "pipe"]),
+      stdio: safeStdio(["pipe", "pipe", "pipe", "pipe", "pipe"]),
     });
     const { stdin, stdout, stderr, stdio } = this.child;
     stdin?.on("error", () => undefined);
-    if (stdout) createInterface(stdout).on("line", (line) => this.hear(line));
+    if (stdout) createInterface(stdout).on("line", (line) => this.onReport(line));
     for (const [stream, descriptor] of OUTPUT_DESCRIPTORS.entries()) {
       const output = stdio[descriptor];
       if (output instanceof Readable) output.on("data", (bytes) => this.running?.receive(stream, bytes));
@@ -143,16 +143,16 @@ class SupervisorProcess {
   }
 
   /** `onFree` is called when the command is over, and the process can take another. */
-  async run(order: Order, onFree: () => void): Promise<Shell> {
+  async run(spec: CommandSpec, onFree: () => void): Promise<Shell> {
     await Promise.race([this.ready.promise, this.failed.promise]);
     this.ready = deferred();
     const onOver = () => {
       this.running = undefined;
       onFree();
     };
-    const command = new SupervisedCommand(order.apart, onOver, () => this.kill());
+    const command = new SupervisedCommand(spec.apart, onOver, () => this.kill());
     this.running = command;
-    this.child.stdin?.write(`${JSON.stringify(order)}\n`);
+    this.child.stdin?.write(`${JSON.stringify(spec)}\n`);
     return Promise.race([command.started.promise, this.failed.promise]);
   }
 
@@ -164,12 +164,12 @@ class SupervisorProcess {
     this.child.kill("SIGKILL");
   }
 
-  private hear(line: string): void {
+  private onReport(line: string): void {
     // A process that was killed may have been cut off in the middle of one.
     if (!line.endsWith("}")) return;
-    const report: Report = JSON.parse(line);
+    const report: SupervisorReport = JSON.parse(line);
     if (report.type === "ready") this.ready.resolve();
-    else this.running?.hear(report);
+    else this.running?.onReport(report);
   }
 }
 
@@ -181,9 +181,9 @@ class SupervisedCommand {
   private readonly received = [0, 0];
   private readonly leaders: number[] = [];
   private readonly tree = new ProcessTree(this.leaders);
-  private readonly departures: Departure[] = [];
-  /** Output comes by another way than reports, so these wait for the output that came before them. */
-  private readonly endings: Extract<Report, { sent: number[] }>[] = [];
+  private readonly incidents: SandboxIncident[] = [];
+  /** Reports of an end, which wait for the output sent before them, since that comes through another pipe. */
+  private readonly endings: Extract<SupervisorReport, { sent: number[] }>[] = [];
   private over = false;
 
   constructor(
@@ -194,13 +194,13 @@ class SupervisedCommand {
     this.outputs = apart ? [new PassThrough(), new PassThrough()] : [new PassThrough()];
   }
 
-  hear(report: Exclude<Report, { type: "ready" }>): void {
+  onReport(report: Exclude<SupervisorReport, { type: "ready" }>): void {
     if (report.type === "sessions") this.leaders.splice(0, this.leaders.length, ...report.leaders);
     else if ("sent" in report) this.endings.push(report);
-    else if (report.type !== "started") this.departures.push(report);
+    else if (report.type !== "started") this.incidents.push(report);
     else {
       const [output = new PassThrough(), errors] = this.outputs;
-      const { departures } = this;
+      const { incidents } = this;
       const tree = { living: () => this.tree.living(), end: () => this.end() };
       const isOver = () => this.over;
       this.started.resolve({
@@ -210,7 +210,7 @@ class SupervisedCommand {
         exited: this.exited.promise,
         tree,
         isOver,
-        departures,
+        incidents,
       });
     }
     this.settle();
@@ -222,10 +222,10 @@ class SupervisedCommand {
     this.settle();
   }
 
-  /** With no supervisor the command's calls all fail, so what it would print next is false. */
+  /** Ends a command whose supervisor has gone. All its calls now fail, so what it would print next is false. */
   async lose(why: string): Promise<void> {
     if (this.outputs[0]?.writableEnded) return;
-    this.departures.push({ type: "lost", why });
+    this.incidents.push({ type: "lost", why });
     for (const output of this.outputs) output.end();
     await this.tree.end();
     this.exited.resolve({ code: null, signal: "SIGKILL" });

@@ -1,9 +1,9 @@
 import { closeSync, readdirSync } from "node:fs";
 import { SocketAddress } from "node:net";
-import type { Confined, Handlers } from "./confined.ts";
+import type { ConfinedCommand, Handlers } from "./confined.ts";
 import { AT, attempt, call, ERRNO, OPEN, textOf } from "./kernel.ts";
 import { locate } from "./locate.ts";
-import { type Answer, GO_ON, Refused, type Request } from "./request.ts";
+import { type Answer, PASS_THROUGH, Refused, type Request } from "./request.ts";
 
 /*
  * An address lies in the caller's memory, where it can change after it is judged. So what bounds these calls is the
@@ -29,11 +29,11 @@ export const SOCKET_CALLS: Handlers = {
     const kind = type & TYPE.mask;
     const handIn = (descriptor: number) => ({ descriptor, closeOnExec: (type & OPEN.O_CLOEXEC) !== 0 });
     const stream = TYPE.stream | (type & OPEN.O_NONBLOCK);
-    if (family === FAMILY.unix) return handIn(spentSocket(request, stream));
+    if (family === FAMILY.unix) return handIn(deadSocket(request, stream));
     if (family === FAMILY.netlink && (protocol === NETLINK.route || protocol === NETLINK.sockets))
-      return GO_ON;
+      return PASS_THROUGH;
     const isOrdinary = isInternet(family) && (kind === TYPE.stream || kind === TYPE.datagram);
-    if (isOrdinary && command.working) return GO_ON;
+    if (isOrdinary && command.working) return PASS_THROUGH;
     // Programs open a datagram socket to ask about network interfaces, and a stream socket answers as well.
     if (isOrdinary && [0, 6, 17].includes(protocol)) return handIn(request.open("socket", family, stream));
     throw new Refused(family === FAMILY.netlink ? "control the kernel through netlink" : "open a raw socket");
@@ -41,7 +41,8 @@ export const SOCKET_CALLS: Handlers = {
 
   socketpair(request) {
     const kind = request.int(1) & TYPE.mask;
-    if (request.int(0) === FAMILY.unix && (kind === TYPE.stream || kind === TYPE.packets)) return GO_ON;
+    if (request.int(0) === FAMILY.unix && (kind === TYPE.stream || kind === TYPE.packets))
+      return PASS_THROUGH;
     throw new Refused("open a pair of datagram sockets, which can send anywhere");
   },
 
@@ -62,7 +63,7 @@ function isInternet(family: number): boolean {
 }
 
 /** One end of a pair whose other end is closed. It can never connect or listen. */
-function spentSocket(request: Request, type: number): number {
+function deadSocket(request: Request, type: number): number {
   const ends = Buffer.alloc(8);
   call("socketpair", FAMILY.unix, type, 0, ends);
   const kept = request.open("dup", ends.readInt32LE(0));
@@ -82,7 +83,7 @@ function optionOf(socket: number, option: number): number {
   return value.readInt32LE();
 }
 
-function attach(request: Request, command: Confined, name: "connect" | "bind", verb: string): Answer {
+function attach(request: Request, command: ConfinedCommand, name: "connect" | "bind", verb: string): Answer {
   const socket = request.copy(request.int(0));
   const address = addressAt(request, request.word(1), request.int(2));
   const family = optionOf(socket, OPTION.family);
@@ -92,15 +93,15 @@ function attach(request: Request, command: Confined, name: "connect" | "bind", v
   return useNetwork(command, isAnyPort ? "use the network" : `${verb} ${describe(address)}`);
 }
 
-function useNetwork(command: Confined, action: string): Answer {
+function useNetwork(command: ConfinedCommand, action: string): Answer {
   if (!command.working) throw new Refused(action);
   command.changed = true;
-  return GO_ON;
+  return PASS_THROUGH;
 }
 
 function reachUnixSocket(
   request: Request,
-  command: Confined,
+  command: ConfinedCommand,
   address: Buffer,
   verb: string,
   mustExist: boolean,
@@ -124,7 +125,7 @@ function hasDynamicAccounts(): boolean {
   return attempt("faccessat", AT.CWD, folder, OPEN.R_OK) === 0 && readdirSync(folder).length > 0;
 }
 
-function sendMessage(request: Request, command: Confined, flags: number): Answer {
+function sendMessage(request: Request, command: ConfinedCommand, flags: number): Answer {
   const header = request.bytesAt(request.word(1), 24);
   const [name, pieces] = [header.readBigUInt64LE(0), header.readBigUInt64LE(16)];
   const address = name === 0n ? undefined : addressAt(request, name, header.readInt32LE(8));
@@ -133,7 +134,7 @@ function sendMessage(request: Request, command: Confined, flags: number): Answer
 
 function send(
   request: Request,
-  command: Confined,
+  command: ConfinedCommand,
   flags: number,
   to: Buffer | undefined,
   data: () => bigint,
@@ -142,7 +143,7 @@ function send(
     return useNetwork(command, to ? `send to ${describe(to)}` : "use the network");
   if (to?.readUInt16LE() === FAMILY.unix) return reachUnixSocket(request, command, to, "send to", true);
   const socket = request.copy(request.int(0));
-  if (optionOf(socket, OPTION.family) !== FAMILY.netlink) return GO_ON;
+  if (optionOf(socket, OPTION.family) !== FAMILY.netlink) return PASS_THROUGH;
 
   // With no capabilities the kernel refuses a change by itself, and this only names it.
   const type = request.bytesAt(data(), 6).readUInt16LE(4);
@@ -151,7 +152,7 @@ function send(
     optionOf(socket, OPTION.protocol) === NETLINK.route
       ? type < NETLINK.firstType || type % 4 === GET
       : type !== NETLINK.destroySocket;
-  if (asks || process.getuid?.() !== 0) return GO_ON;
+  if (asks || process.getuid?.() !== 0) return PASS_THROUGH;
   throw new Refused("change the network's settings or connections");
 }
 

@@ -1,15 +1,25 @@
-import { closeSync, openSync, readSync, writeSync } from "node:fs";
+import {
+  chmodSync,
+  closeSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readSync,
+  rmdirSync,
+  unlinkSync,
+  writeSync,
+} from "node:fs";
 import { setImmediate as nextPass } from "node:timers/promises";
 import type { Refusal } from "../../protocol/effects.ts";
 import type { Exit } from "../processes/shell.ts";
 import { CHANGE_CALLS } from "./change-calls.ts";
-import { Confined, type Handlers, type Surroundings } from "./confined.ts";
+import { ConfinedCommand, type Handlers, type SupervisorContext } from "./confined.ts";
 import { attempt, call, ERRNO, makePipe, poll, SIGNALS } from "./kernel.ts";
-import type { Launcher } from "./launcher.ts";
-import { type Guard, type Order, OUTPUT_DESCRIPTORS } from "./messages.ts";
+import { Launcher } from "./launcher.ts";
+import { type CommandSpec, type Guard, OUTPUT_DESCRIPTORS, type SupervisorReport } from "./messages.ts";
 import { OPEN_CALLS } from "./open-calls.ts";
 import { PROCESS_CALLS } from "./process-calls.ts";
-import { type Answer, Refused, Request } from "./request.ts";
+import { type Answer, enableSyncWakeUp, Refused, Request } from "./request.ts";
 import { SOCKET_CALLS } from "./socket-calls.ts";
 
 const HANDLERS: Handlers = { ...OPEN_CALLS, ...CHANGE_CALLS, ...SOCKET_CALLS, ...PROCESS_CALLS };
@@ -22,10 +32,49 @@ const SESSIONS_CHECK_MS = 2_000;
 const STRAGGLER_MS = 1_000;
 const OWN_UMASK = process.umask(0o077);
 const WAIT = { noHang: 1, anyKind: 0x40000000 };
+const PR_SET_CHILD_SUBREAPER = 36;
+
+/**
+ * The main loop of a supervisor's process: it runs the daemon's commands one at a time, until its input closes.
+ * Its arguments are its temporary folder and the folders that programs may be run from. It blocks freely, since
+ * one command is all that waits on it.
+ */
+export async function superviseCommands<Rules>(guardFor: (rules: Rules) => Guard): Promise<void> {
+  const [temporary = "", ...programFolders] = process.argv.slice(2);
+  const report = (message: SupervisorReport) => void writeSync(1, `${JSON.stringify(message)}\n`);
+  let supervisor: Supervisor | undefined;
+  // Most failed calls are a program looking for a file, and none needs a trace.
+  Error.stackTraceLimit = 0;
+  try {
+    call("prctl", PR_SET_CHILD_SUBREAPER, 1);
+    const launcher = await Launcher.confine([temporary, ...programFolders]);
+    enableSyncWakeUp(launcher.listener);
+    for (;;) {
+      report({ type: "ready" });
+      const line = readLine();
+      if (!line) break;
+      const spec: CommandSpec<Rules> = JSON.parse(line);
+      supervisor = new Supervisor(launcher, spec, guardFor(spec.rules), {
+        temporary,
+        programFolders,
+        report,
+      });
+      await supervisor.run();
+      empty(temporary);
+    }
+  } catch (error) {
+    supervisor?.abandon();
+    process.exitCode = 1;
+    console.error(error instanceof Error ? error.message : error);
+  } finally {
+    empty(temporary);
+    rmdirSync(temporary);
+  }
+}
 
 /** Runs one command to its end: answers its calls, passes its output on, and stops it at a refusal. */
-export class Supervisor {
-  private readonly command: Confined;
+class Supervisor {
+  private readonly command: ConfinedCommand;
   private readonly pipes: { reading: number; writing: number }[];
   /** The pipes that still have a writer, by their reading ends. */
   private readonly flowing: Set<number>;
@@ -37,18 +86,18 @@ export class Supervisor {
 
   constructor(
     private readonly launcher: Launcher,
-    private readonly order: Order,
+    private readonly spec: CommandSpec,
     guard: Guard,
-    private readonly around: Surroundings,
+    private readonly context: SupervisorContext,
   ) {
-    this.command = new Confined(guard, order.working, around);
-    this.pipes = order.apart ? [makePipe(), makePipe()] : [makePipe()];
+    this.command = new ConfinedCommand(guard, spec.working, context);
+    this.pipes = spec.apart ? [makePipe(), makePipe()] : [makePipe()];
     this.flowing = new Set(this.pipes.map(({ reading }) => reading));
   }
 
   async run(): Promise<void> {
     const shell = await this.start();
-    this.around.report({ type: "started", pid: shell });
+    this.context.report({ type: "started", pid: shell });
     const ended = call("pidfd_open", shell);
     let told = false;
     for (let checkAt = performance.now() + CAPS_CHECK_MS; ; ) {
@@ -56,19 +105,19 @@ export class Supervisor {
       const due = performance.now() > checkAt;
       if (!(due || woken.includes(ended) || this.exit)) continue;
       const over = this.collectChildren(shell);
-      if (this.exit && !told && (over || this.stopped || this.order.working)) {
+      if (this.exit && !told && (over || this.stopped || this.spec.working)) {
         told = true;
         this.drain();
-        this.around.report({ type: "exited", exit: this.exit, sent: this.sent, over });
+        this.context.report({ type: "exited", exit: this.exit, sent: this.sent, over });
       }
       if (over) break;
       if (!due) continue;
-      checkAt = performance.now() + (this.order.working && !this.stopped ? SESSIONS_CHECK_MS : CAPS_CHECK_MS);
-      const excess = this.command.excess() ?? this.straggling();
+      checkAt = performance.now() + (this.spec.working && !this.stopped ? SESSIONS_CHECK_MS : CAPS_CHECK_MS);
+      const excess = this.command.excess() ?? this.stragglerRefusal();
       if (excess || this.stopped) this.stop(excess);
     }
     this.drain();
-    this.around.report({ type: "over", sent: this.sent });
+    this.context.report({ type: "over", sent: this.sent });
     for (const descriptor of [ended, ...this.pipes.map(({ reading }) => reading)]) closeSync(descriptor);
     this.command.close();
   }
@@ -79,14 +128,14 @@ export class Supervisor {
   }
 
   private async start(): Promise<number> {
-    const { args, directory, environment } = this.order;
+    const { args, directory, environment } = this.spec;
     const nothing = openSync("/dev/null", "r");
     const writing = this.pipes.map((pipe) => pipe.writing);
     const stdio = [nothing, ...writing, ...writing].slice(0, 3);
     process.chdir(directory);
     process.umask(OWN_UMASK);
     let waiting = true;
-    const starting = this.launcher.start(args, { ...environment, TMPDIR: this.around.temporary }, stdio);
+    const starting = this.launcher.start(args, { ...environment, TMPDIR: this.context.temporary }, stdio);
     const settled = () => {
       waiting = false;
     };
@@ -128,7 +177,7 @@ export class Supervisor {
       throw new Refused(`make the system call ${request.name ?? request.number}`);
     } catch (error) {
       if (!(error instanceof Refused)) return -errorNumber(error);
-      if (request.isUnasked(error.refusal.writes ?? "")) return -ERRNO.EACCES;
+      if (request.isOptionalFile(error.refusal.writes ?? "")) return -ERRNO.EACCES;
       // Killing a command half-way through its changes could do more harm than letting this one call fail.
       if (command.changed) command.reportOnce({ type: "refused", refusal: error.refusal });
       else this.stop(error.refusal);
@@ -136,19 +185,19 @@ export class Supervisor {
     }
   }
 
-  /** What the command prints as it dies, such as the count of an empty pipe, would be false, and is dropped. */
+  /** Kills the command. What it prints as it dies, such as the count of an empty pipe, would be false and is dropped. */
   private stop(refusal: Refusal | undefined): void {
     if (refusal && !this.stopped) {
       this.drain();
       this.flowing.clear();
       this.stopped = true;
-      this.around.report({ type: "stopped", refusal, changed: this.command.changed });
+      this.context.report({ type: "stopped", refusal, changed: this.command.changed });
     }
     this.command.kill();
   }
 
-  private straggling(): Refusal | undefined {
-    const late = this.exit && !this.order.working && performance.now() - this.exit.at > STRAGGLER_MS;
+  private stragglerRefusal(): Refusal | undefined {
+    const late = this.exit && !this.spec.working && performance.now() - this.exit.at > STRAGGLER_MS;
     return late ? { action: "leave a process running in the background" } : undefined;
   }
 
@@ -160,12 +209,12 @@ export class Supervisor {
     this.sent[stream] = (this.sent[stream] ?? 0) + length;
   }
 
-  /** A pipe holds sixteen chunks at most. A writer that is still there must not keep this going. */
+  /** Passes on what the pipes hold, which is sixteen chunks at most, so that a live writer can't keep this going. */
   private drain(): void {
     for (let round = 0; round < 16; round++) for (const pipe of poll([...this.flowing], 0)) this.passOn(pipe);
   }
 
-  /** Orphans are given to the supervisor, so having no child means that the command is over. Gives whether it is. */
+  /** Collects ended children, and gives whether none is left. Orphans become the supervisor's, so the command is then over. */
   private collectChildren(shell: number): boolean {
     const status = Buffer.alloc(4);
     for (;;) {
@@ -184,8 +233,31 @@ function exitOf(status: number): Exit {
     : { code: number ? 128 + number : (status >> 8) & 0xff, signal: null };
 }
 
-/** Any other error is a fault in the supervisor, which must not pass for the command's own. */
+/** The number of a failed call. Any other error is the supervisor's own fault, and is thrown on. */
 function errorNumber(error: unknown): number {
   if (error instanceof Error && "errno" in error) return Math.abs(Number(error.errno));
   throw error;
+}
+
+function readLine(): string {
+  const pieces: Buffer[] = [];
+  for (;;) {
+    const piece = Buffer.allocUnsafe(65_536);
+    const length = readSync(0, piece);
+    if (length === 0) return "";
+    pieces.push(piece.subarray(0, length));
+    if (piece[length - 1] === 0x0a) return Buffer.concat(pieces).toString();
+  }
+}
+
+/** A command may have left folders that can't be entered, and names that aren't UTF-8. */
+function empty(folder: string | Buffer): void {
+  chmodSync(folder, 0o700);
+  for (const name of readdirSync(folder, "buffer")) {
+    const path = Buffer.concat([Buffer.from(folder), Buffer.from("/"), name]);
+    if (lstatSync(path).isDirectory()) {
+      empty(path);
+      rmdirSync(path);
+    } else unlinkSync(path);
+  }
 }

@@ -1,14 +1,14 @@
 import type { PathAccess } from "../paths.ts";
-import { against, normalise } from "../paths.ts";
+import { normalise, resolveIn } from "../paths.ts";
 import { analyse, type Invocation, type ShellLine } from "../shell/analyse.ts";
-import { likelyFiles, listsOnly, readingOf } from "../shell/read-only.ts";
-import type { Reading } from "../shell/reading.ts";
+import { likelyFiles, listsOnly, readingOf } from "../shell/known-programs.ts";
+import type { Reading } from "../shell/program.ts";
 import type { Policy } from "../types.ts";
 
 /** Following links costs system calls. Past this many paths, a line is judged by their text, and is not plain. */
 const MAX_LOCATED = 600;
 
-/** What these lead to depends on the process that opens them. */
+/** Paths whose target depends on the process that opens them. */
 const PER_PROCESS = /^\/(dev|proc\/(self|thread-self))(\/|$)/;
 
 export interface Step extends Invocation {
@@ -50,5 +50,5 @@ export function commandFacts(command: string, directory: string, { home, disk }:
 
 /** The absolute paths that a command's operand may mean. */
 export function everyPlace(path: string, places: readonly string[]): string[] {
-  return path.startsWith("/") ? [path] : places.map((place) => against(place, path));
+  return path.startsWith("/") ? [path] : places.map((place) => resolveIn(place, path));
 }

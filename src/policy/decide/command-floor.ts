@@ -1,4 +1,4 @@
-import { isClosed, onFloor, pathFloor } from "../floor.ts";
+import { floorDenial, isClosed, pathFloor } from "../floor.ts";
 import type { PathAccess } from "../paths.ts";
 import { expandHome, isUnder, lastSegment } from "../paths.ts";
 import type { Policy, Situation, Verdict } from "../types.ts";
@@ -13,7 +13,7 @@ const POLICY_COMMAND =
 
 /** What no command may do. Against an unconfined command this prevents accidents, not attacks. */
 export function commandFloor(facts: CommandFacts, situation: Situation, policy: Policy): Verdict | undefined {
-  if (facts.forkBomb) return onFloor(policy, "run a fork bomb");
+  if (facts.forkBomb) return floorDenial(policy, "run a fork bomb");
   const locate = (text: string, places: readonly string[], kind: PathAccess["kind"] = "write") =>
     everyPlace(withVariables(text, policy), places).map((path) => facts.locate(kind, path));
   const firstClosed = (accesses: PathAccess[]) =>
@@ -26,13 +26,13 @@ export function commandFloor(facts: CommandFacts, situation: Situation, policy: 
     if (step.reading) continue;
     const [program = "", ...args] = step.words.map(({ text }) => text);
     const name = lastSegment(program);
-    if (FORMATS.test(name)) return onFloor(policy, "make a file system");
+    if (FORMATS.test(name)) return floorDenial(policy, "make a file system");
     if (changesPolicy(step))
-      return onFloor(policy, "change Farhand's own policy", "An agent's commands can't. That is closed");
+      return floorDenial(policy, "change Farhand's own policy", "An agent's commands can't. That is closed");
 
     const doomed = treesRemoved(name, step).flatMap((text) => locate(text, step.places));
     const vital = doomed.find((access) => isVital(access, policy));
-    if (vital) return onFloor(policy, `remove ${vital.named} and all that is in it`);
+    if (vital) return floorDenial(policy, `remove ${vital.named} and all that is in it`);
 
     const written = filesOverwritten(name, args).flatMap((text) => locate(text, step.places));
     const mentioned = args.flatMap((arg) => locate(arg.replace(/^[\w-]+=/, ""), step.places, "read"));
@@ -42,7 +42,7 @@ export function commandFloor(facts: CommandFacts, situation: Situation, policy: 
   return firstClosed(facts.openTargets.flatMap((text) => locate(text, [situation.directory])));
 }
 
-/** Farhand is also run through node and npx. */
+/** Whether a command changes Farhand's own policy, also when run through node or npx. */
 function changesPolicy({ words }: Step): boolean {
   const texts = words.map(({ text }) => text);
   const launcher = /^(node|npx|farhand)/.test(lastSegment(texts[0] ?? ""));
@@ -76,7 +76,7 @@ function treesRemoved(name: string, { words, written }: Step): string[] {
     return removes && !filtered ? (starts.length > 0 ? starts : ["."]) : [];
   }
   if (name !== "rm" || !args.some((arg) => /^-([a-zA-Z]*[rR]|-r)/.test(arg))) return [];
-  // Everything in a directory is as good as the directory.
+  // Removing everything in a directory counts as removing the directory.
   const emptied = written.flatMap(({ text }) => (/(^|\/)\*$/.test(text) ? `${text.slice(0, -1)}.` : []));
   return [...operands, ...emptied].flatMap(withBraces);
 }

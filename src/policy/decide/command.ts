@@ -2,30 +2,27 @@ import type { Confinement } from "../../protocol/effects.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { effectiveMode } from "../limits.ts";
-import { knownChange } from "../shell/known-changes.ts";
+import { knownChange } from "../shell/known-programs.ts";
 import type { CommandAccess, Decision, Policy, Situation, Verdict } from "../types.ts";
-import { coveredByAlways } from "./always.ts";
 import { type CommandFacts, commandFacts, everyPlace, type Step } from "./command-facts.ts";
 import { commandFloor } from "./command-floor.ts";
-import { commandRestriction, ruleAllowing } from "./command-rules.ts";
-import { decideKeystrokes } from "./keystrokes.ts";
-import { byMode } from "./mode-table.ts";
-import { decidePath, unlessUndoable } from "./path.ts";
-import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
+import { commandRestriction, coveredByAlways, ruleAllowing } from "./command-rules.ts";
+import { decidePath, undoRestriction } from "./path.ts";
+import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
 
-/** Looking at one runs git. */
+/** How many repositories one line may have checked, since each check is costly. */
 const MAX_REPOSITORIES = 8;
 
-/** A line that speaks of a temporary folder may well change nothing else. */
+/** A line that names a temporary folder may change nothing else, so it is tried read-only first. */
 const TEMPORARY = /TMPDIR|\bmktemp\b/;
 
 /** One way in which a line could run, and what that way needs. */
-interface Way {
+interface RunOption {
   verdict: Verdict;
   confinement: Confinement;
   /** It may write only the files that it redirects to, and has no network. */
   narrow?: boolean;
-  /** The steps that run unconfined on the strength of being read-only. */
+  /** The steps that run unconfined because they are known to be read-only. */
   trusted?: Step[];
   /** The steps that an allow rule names. */
   named?: Step[];
@@ -46,30 +43,30 @@ export function decideCommand(access: CommandAccess, situation: Situation, polic
   if (access.keystrokes) return decideKeystrokes(situation, policy);
 
   const judge = new CommandJudge(access, facts, situation, policy);
-  const way = judge.choose();
+  const option = judge.choose();
   const reads = facts.steps.flatMap((step) =>
-    step.reads.map((file) => ({ file, vouched: way.named?.includes(step) ?? false })),
+    step.reads.map((file) => ({ file, vouched: option.named?.includes(step) ?? false })),
   );
   const files = [...facts.redirects.map((file) => ({ file, vouched: false })), ...reads];
-  const restricted = isBound(situation, policy) ? commandRestriction(facts, policy) : undefined;
+  const restricted = rulesApply(situation, policy) ? commandRestriction(facts, policy) : undefined;
   const onFiles = [...new Map(files.map((entry) => [JSON.stringify(entry), entry])).values()].map(
     ({ file, vouched }) =>
       strictest(
         decidePath("execute_command", file, situation, policy, vouched),
-        unlessUndoable("execute_command", file, situation, policy),
+        undoRestriction("execute_command", file, situation, policy),
       ),
   );
   const verdict = strictest(
-    way.verdict,
+    option.verdict,
     judge.known ? judge.readsRestriction() : undefined,
     policy.sandbox === "missing" ? sandboxMissing(policy) : undefined,
     restricted,
     judge.attemptDenial(),
     ...onFiles,
   );
-  const { confinement, trusted = [] } = way;
-  // A card that is only about the line's files lets it at those, and at nothing more.
-  const staysConfined = judge.mode === "plan" || (way.verdict.decision === "allow" && !restricted);
+  const { confinement, trusted = [] } = option;
+  // If a card is only about the line's files, approving it opens those files and keeps the sandbox.
+  const staysConfined = judge.mode === "plan" || (option.verdict.decision === "allow" && !restricted);
   const onlyByMode = restricted === undefined && onFiles.every(({ decision }) => decision === "allow");
   return {
     ...verdict,
@@ -77,7 +74,7 @@ export function decideCommand(access: CommandAccess, situation: Situation, polic
       confinement,
       approved: staysConfined ? confinement : "none",
       files: files.map(({ file }) => file),
-      narrow: way.narrow,
+      narrow: option.narrow,
       readOnly: judge.known && !facts.redirects.some(({ kind }) => kind === "write"),
       trees: trusted.flatMap(({ reading, reads }) => (reading?.deep ? reads.map(({ path }) => path) : [])),
       covers: onlyByMode ? coveredByAlways(facts, situation.directory) : undefined,
@@ -104,54 +101,56 @@ class CommandJudge {
     this.known = facts.plain && this.own.every(({ reading }) => reading);
   }
 
-  choose(): Way {
+  choose(): RunOption {
     const { mode, facts, own, known } = this;
     const { role, approver, typed } = this.situation;
     const { command, unconfined, attempt } = this.access;
     const writes = facts.redirects.some(({ kind }) => kind === "write");
     const changes = facts.steps.map(({ words }) => knownChange(words));
     // A command typed by an approver runs unconfined, since they could approve it anyway.
-    const meant = typed && mode !== "plan" && (approver || (!known && mode !== "auto"));
+    const typedToRun = typed && mode !== "plan" && (approver || (!known && mode !== "auto"));
     const sandboxed = this.policy.sandbox === "working";
-    const confinable = sandboxed && !unconfined && !meant && !changes.includes("machine");
+    const confinable = sandboxed && !unconfined && !typedToRun && !changes.includes("machine");
     const mayOnlyRead = confinable && !attempt && !(changes.includes("files") && !TEMPORARY.test(command));
     const free = mode === "auto" && role === "local";
 
-    // Where there is a sandbox, the read-only list is trusted only with a status that the sandbox can't give.
+    // With a sandbox, the read-only list is used only for a status command that can't work inside it.
     const beyondSandbox = attempt ? !attempt.overCap : !confinable;
     const asksService =
       own.every(({ reading }) => !reading?.repository && !reading?.deep) &&
       own.some(({ reading }) => reading?.service || (reading?.status && beyondSandbox));
-    const trusted = () => (known && (asksService || !sandboxed) ? this.trustedWay() : undefined);
-    const writing = (): Way | undefined =>
+    const trusted = () => (known && (asksService || !sandboxed) ? this.asKnownReadOnly() : undefined);
+    const writing = (): RunOption | undefined =>
       mayOnlyRead && known && writes
         ? { verdict: this.readOnlyVerdict(true), confinement: "roots", narrow: true }
         : undefined;
-    const readOnly = (): Way | undefined =>
+    const readOnly = (): RunOption | undefined =>
       mayOnlyRead && !writes ? { verdict: this.readOnlyVerdict(), confinement: "read-only" } : undefined;
-    const inAuto = (): Way | undefined =>
+    const inAuto = (): RunOption | undefined =>
       mode === "auto" && (free || (confinable && attempt?.confinement !== "roots"))
         ? { verdict: this.otherVerdict(), confinement: free ? "none" : "roots" }
         : undefined;
     const order =
       !known || free ? [inAuto, trusted, readOnly, writing] : [trusted, readOnly, writing, inAuto];
 
-    const ways: Way[] = [];
-    for (const next of [() => this.namedWay(), ...order]) {
-      const way = next();
-      if (way?.verdict.decision === "allow") return way;
-      if (way) ways.push(way);
+    const options: RunOption[] = [];
+    for (const next of [() => this.byAllowRule(), ...order]) {
+      const option = next();
+      if (option?.verdict.decision === "allow") return option;
+      if (option) options.push(option);
     }
     const beyondRoots = changes.includes("machine") || attempt?.confinement === "roots";
     return (
-      ways.find(({ verdict }) => verdict.decision === "ask") ?? ways[0] ?? this.unconfinedWay(beyondRoots)
+      options.find(({ verdict }) => verdict.decision === "ask") ?? options[0] ?? this.lastResort(beyondRoots)
     );
   }
 
   /** What a deny or ask rule on `reads` says of a call that counts as read-only. */
   readsRestriction(): Verdict | undefined {
     const { situation, policy } = this;
-    return isBound(situation, policy) ? restriction((list) => policy.rules.onReads(list), policy) : undefined;
+    return rulesApply(situation, policy)
+      ? ruleRestriction((list) => policy.rules.onReads(list), policy)
+      : undefined;
   }
 
   /** The floor and the deny rules also bind a write that only the sandbox brought to light. */
@@ -169,7 +168,7 @@ class CommandJudge {
   }
 
   /** Every command is named by an allow rule or is read-only, and one at least is named. */
-  private namedWay(): Way | undefined {
+  private byAllowRule(): RunOption | undefined {
     if (!this.facts.plain) return undefined;
     const rules = new Map(this.own.map((step) => [step, ruleAllowing(step, this.policy)]));
     const named = this.own.filter((step) => rules.get(step));
@@ -179,7 +178,7 @@ class CommandJudge {
     return { verdict: allowedBy(rule), confinement: "none", trusted, named };
   }
 
-  private trustedWay(): Way | undefined {
+  private asKnownReadOnly(): RunOption | undefined {
     const { own, facts } = this;
     if (!own.every((step) => this.isSafeUnconfined(step))) return undefined;
     // A line that does nothing but read and write the files that it names is as allowed as they are.
@@ -189,11 +188,11 @@ class CommandJudge {
     return { verdict: this.readOnlyVerdict(onlyFiles), confinement: "none", trusted: own };
   }
 
-  /** `beyondRoots`: the sandbox that may write under the roots would not do either. */
-  private unconfinedWay(beyondRoots: boolean): Way {
+  /** How a line runs that no other option suits. `beyondRoots`: even the sandbox that writes under the roots won't do. */
+  private lastResort(beyondRoots: boolean): RunOption {
     const { situation, policy, mode } = this;
     const verdict = this.otherVerdict();
-    const needsApprover = (reason: string): Way => {
+    const needsApprover = (reason: string): RunOption => {
       const card: Verdict = { decision: "ask", source: "mode", reason, forApprover: true };
       return {
         verdict: mode === "auto" ? strictest(card, verdict) : strictest(verdict, card),
@@ -214,11 +213,11 @@ class CommandJudge {
     if (restricted) return restricted;
     const rule = policy.rules.onReads("allow");
     if (rule) return allowedBy(rule);
-    return strictest(byMode("read", this.mode), pastGate ? undefined : gate(situation, policy));
+    return strictest(byMode("read", this.mode), pastGate ? undefined : unmatchedVerdict(situation, policy));
   }
 
   private otherVerdict(): Verdict {
-    return strictest(byMode("command", this.mode), gate(this.situation, this.policy));
+    return strictest(byMode("command", this.mode), unmatchedVerdict(this.situation, this.policy));
   }
 
   private isSafeUnconfined({ reading, places }: Step): boolean {
@@ -242,4 +241,30 @@ class CommandJudge {
 function sandboxMissing({ hostname }: Policy): Verdict {
   const reason = `${hostname} has "sandbox: require" in its config.yaml, and no sandbox works there. The daemon's log says why.`;
   return { decision: "deny", source: "limits", reason };
+}
+
+/** Judges keys typed into an open shell. They could do anything, so every deny or ask rule on commands matches them. */
+function decideKeystrokes(situation: Situation, policy: Policy): Decision {
+  const mode = effectiveMode(situation.mode, situation.role, policy);
+  const unconfined: Verdict | undefined =
+    policy.sandbox === "missing"
+      ? {
+          decision: "deny",
+          source: "limits",
+          reason: `${policy.hostname} requires a sandbox, and a shell has none.`,
+        }
+      : policy.sandbox === "working" && mode === "auto" && situation.role !== "local"
+        ? {
+            decision: "ask",
+            source: "mode",
+            reason: "A shell is outside the sandbox, so this needs approval.",
+          }
+        : undefined;
+  const ruled = rulesApply(situation, policy)
+    ? ruleRestriction((list) => policy.rules.onCommandStarting(list, ""), policy)
+    : undefined;
+  return {
+    ...strictest(byMode("command", mode), unconfined, ruled, unmatchedVerdict(situation, policy)),
+    run: { readOnly: false, confinement: "none", approved: "none", files: [], trees: [] },
+  };
 }

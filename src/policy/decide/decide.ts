@@ -2,9 +2,8 @@ import { callerRefusal, directoryRefusal, effectiveMode } from "../limits.ts";
 import type { RuleList } from "../rule-grammar.ts";
 import type { Access, Call, Decision, Policy, Situation, Verdict } from "../types.ts";
 import { decideCommand } from "./command.ts";
-import { byMode } from "./mode-table.ts";
-import { decidePath, unlessUndoable } from "./path.ts";
-import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
+import { decidePath, undoRestriction } from "./path.ts";
+import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
 
 const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
 
@@ -27,7 +26,7 @@ function decideAccess({ tool }: Call, access: Access, situation: Situation, poli
     case "write":
       return strictest(
         decidePath(tool, access, situation, policy),
-        unlessUndoable(tool, access, situation, policy),
+        undoRestriction(tool, access, situation, policy),
       );
     case "command":
       return decideCommand(access, situation, policy);
@@ -39,7 +38,7 @@ function decideAccess({ tool }: Call, access: Access, situation: Situation, poli
   }
 }
 
-/** The mode travels with the call, for the target to apply. The rules here bind even the local user. */
+/** Judges a call to another machine. The target applies the mode, and the rules here bind even the local user. */
 function decideDispatch(
   tool: string,
   { host, operation }: Extract<Access, { kind: "dispatch" }>,
@@ -53,7 +52,10 @@ function decideDispatch(
   const allowing = match("allow");
   const caller = policy.rules.mode === "strict" ? ({ role: "other", approver: false } as const) : situation;
   const onward: Verdict = { decision: "allow", source: "mode", reason: `${host} decides for itself.` };
-  return restriction(match, policy) ?? (allowing ? allowedBy(allowing) : (gate(caller, policy) ?? onward));
+  return (
+    ruleRestriction(match, policy) ??
+    (allowing ? allowedBy(allowing) : (unmatchedVerdict(caller, policy) ?? onward))
+  );
 }
 
 function decideOutside(
@@ -65,7 +67,9 @@ function decideOutside(
   const mode = byMode(kind, effectiveMode(situation.mode, situation.role, policy));
   if (mode.decision === "deny") return mode;
   const match = (list: RuleList) => policy.rules.onText(list, tool, kind, target);
-  const restricted = isBound(situation, policy) ? restriction(match, policy) : undefined;
+  const restricted = rulesApply(situation, policy) ? ruleRestriction(match, policy) : undefined;
   const allowing = match("allow");
-  return restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, gate(situation, policy)));
+  return (
+    restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, unmatchedVerdict(situation, policy)))
+  );
 }

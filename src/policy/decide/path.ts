@@ -5,12 +5,19 @@ import { isUnder, isUnderAny, lastSegment } from "../paths.ts";
 import type { Rule, RuleList } from "../rule-grammar.ts";
 import { sensitivityOf } from "../sensitive-paths.ts";
 import type { Policy, Situation, Verdict } from "../types.ts";
-import { byMode, pathColumn } from "./mode-table.ts";
-import { allowedBy, gate, isBound, restriction, strictest } from "./steps.ts";
+import {
+  allowedBy,
+  byMode,
+  pathColumn,
+  ruleRestriction,
+  rulesApply,
+  strictest,
+  unmatchedVerdict,
+} from "./verdicts.ts";
 
 const OWN_OUTPUT: Verdict = { decision: "allow", source: "mode", reason: "It is this session's own output." };
 
-/** `vouched`: a rule allows the command that reads this file, so the file needs no rule of its own. */
+/** Judges one file. `vouched`: a rule allows the command that reads it, so the file needs no rule of its own. */
 export function decidePath(
   tool: string,
   access: PathAccess,
@@ -30,23 +37,23 @@ export function decidePath(
   const mode = byMode(pathColumn(access, sensitive, directory), effectiveMode(situation.mode, role, policy));
   if (mode.decision === "deny") return mode;
   const matching = (list: RuleList) => policy.rules.onPath(list, tool, access, directory);
-  const restricted = isBound(situation, policy) && restriction((list) => matching(list)[0], policy);
+  const restricted = rulesApply(situation, policy) && ruleRestriction((list) => matching(list)[0], policy);
   if (restricted) return restricted;
 
   const allowing = matching("allow");
   const outside = beyond ? outsideRoots(access, allowing, policy) : undefined;
-  const unmatched = gate(situation, policy);
+  const unmatched = unmatchedVerdict(situation, policy);
   if (outside) return strictest(outside, unmatched);
   const spelt = mode.decision === "ask" ? sensitive?.name : undefined;
   const rule = allowing.find(({ pattern }) => !spelt || pattern?.includes(spelt));
   if (rule) return allowedBy(rule);
   if (allowing.length === 0 && !vouched) return strictest(mode, unmatched);
-  // A broad rule doesn't reach a sensitive path, and whom the gate holds back can't wave themselves through.
+  // A broad allow rule doesn't cover a sensitive path. A caller who needs an approver elsewhere needs one here too.
   return unmatched && mode.decision === "ask" ? { ...mode, forApprover: true } : mode;
 }
 
 /** Short of auto mode, a write that /undo could not take back needs a card, unless an allow rule spells out the file's name. */
-export function unlessUndoable(
+export function undoRestriction(
   tool: string,
   access: PathAccess,
   { mode, role, directory }: Situation,
@@ -61,7 +68,7 @@ export function unlessUndoable(
   return { decision: "ask", source: "mode", reason };
 }
 
-/** Under `scope: system`, the card that a path outside the roots needs. Only a rule that says where it is spares it. */
+/** The card that a path outside the roots needs under `scope: system`. Only an allow rule on a fixed folder spares it. */
 function outsideRoots(
   { kind, path, names }: PathAccess,
   allowing: Rule[],
@@ -76,28 +83,28 @@ function outsideRoots(
   return { decision: "ask", source: "limits", reason, forApprover: true };
 }
 
-/** What a call was let through with. */
-export interface Passed {
+/** What the gate granted when it admitted a call. */
+export interface Admission {
   /** The files that it names, each of which has passed the gate. */
   files: readonly PathAccess[];
   /** An approver allowed it. */
   approved: boolean;
-  /** What it comes upon needs no allow rule of its own. */
+  /** The other files that it opens need no allow rule of their own. */
   vouched: boolean;
 }
 
-/** Whether a tool or a command may open a file that it came upon, which nobody has named or been asked about. */
-export function mayComeUpon(
+/** Whether a tool or a command may open a file that the call didn't name, and that nobody was asked about. */
+export function mayOpenUnnamed(
   tool: string,
   access: PathAccess,
-  { files, approved, vouched }: Passed,
+  { files, approved, vouched }: Admission,
   situation: Situation,
   policy: Policy,
 ): boolean {
   const same = ({ kind, path, names }: PathAccess) =>
     kind === access.kind && path === access.path && (access.names || !names);
   if (files.some(same)) return true;
-  // An approval to search a private directory covers what is merely private in it, but no secret and nothing denied.
+  // An approval to search a private directory covers its private files, but no secret and nothing denied.
   const covers = (tree: PathAccess) =>
     approved && tree.kind === "read" && isUnder(access.path, tree.path) && outsideRoots(tree, [], policy);
   const remote = {
@@ -106,3 +113,5 @@ export function mayComeUpon(
   };
   return decidePath(tool, access, situation, { ...policy, remote }, vouched).decision === "allow";
 }
+
+export { mayOpenUnnamed as mayComeUpon }; // FORWARD

@@ -3,8 +3,8 @@ import { isBeyondRoots } from "../limits.ts";
 import type { PathAccess } from "../paths.ts";
 import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../paths.ts";
 import type { Policy, Situation } from "../types.ts";
-import { decidePath, mayComeUpon } from "./path.ts";
-import { isBound } from "./steps.ts";
+import { decidePath, mayOpenUnnamed } from "./path.ts";
+import { rulesApply } from "./verdicts.ts";
 
 const OF_A_PROCESS = /^\/proc\/\d+\//;
 /** Git gives up on a repository if it can't read these. */
@@ -22,7 +22,7 @@ const HOST_STATE = [
 ];
 
 /** All that it takes to judge the files that one sandboxed command opens. */
-export interface SandboxTerms {
+export interface SandboxRules {
   situation: Situation;
   policy: Policy;
   /** Where installed programs and their libraries are. Commands need these, whatever the roots. */
@@ -43,13 +43,13 @@ export function sandboxAccess({
   files,
   approved,
   writesInRoots,
-}: SandboxTerms) {
+}: SandboxRules) {
   const tool = "execute_command";
   const everywhere: Policy = { ...policy, remote: { ...policy.remote, readRoots: ["/"] } };
   const inAuto: Policy = { ...policy, remote: { ...policy.remote, maxMode: "auto" } };
   const gitSettings = GIT_SETTINGS.map((name) => policy.disk.realPath(`${policy.home}/${name}`));
   const system = [...systemFolders, ...HOST_STATE, policy.disk.realPath("/etc/resolv.conf")];
-  const ruled = isBound(situation, policy) ? policy.rules.guardedDirectories() : [];
+  const ruled = rulesApply(situation, policy) ? policy.rules.guardedDirectories() : [];
   const given = { files, approved, vouched: true };
   const at = (kind: PathAccess["kind"], path: string): PathAccess => ({ kind, path, named: path });
 
@@ -60,7 +60,7 @@ export function sandboxAccess({
       // A closed folder can be what fills the disk, and its names and sizes are no secret.
       if (isClosed(access, policy) && !isUnder(path, situation.ownFiles))
         return policy.remote.scope === "system" || !isBeyondRoots(access, situation.role, policy);
-      return mayComeUpon(tool, access, given, situation, inSystem ? everywhere : policy);
+      return mayOpenUnnamed(tool, access, given, situation, inSystem ? everywhere : policy);
     },
 
     mayRead(path: string): boolean {
@@ -70,9 +70,9 @@ export function sandboxAccess({
         OF_A_PROCESS.test(path) ||
         gitSettings.includes(path) ||
         ((ofKernel || isUnderAny(path, system)) && policy.disk.isPublic(path));
-      // Root's own files there hold the machine's memory, or are used up by being read.
+      // Root's own files under /proc, /sys and /dev hold the machine's memory, or are used up by being read.
       if (ofKernel && !needed) return files.some((file) => file.path === path);
-      return mayComeUpon(tool, access, given, situation, needed ? everywhere : policy);
+      return mayOpenUnnamed(tool, access, given, situation, needed ? everywhere : policy);
     },
 
     mayWrite(path: string): boolean {
@@ -88,3 +88,5 @@ export function sandboxAccess({
       ![...policy.closedFolders, ...policy.program, ...ruled].some((kept) => isUnder(kept, path)),
   };
 }
+
+export type { SandboxRules as SandboxTerms }; // FORWARD

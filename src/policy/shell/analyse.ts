@@ -1,6 +1,6 @@
 import { type AndOr, type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
 import type { Disk } from "../paths.ts";
-import { against, normalise } from "../paths.ts";
+import { normalise, resolveIn } from "../paths.ts";
 import { expandWord, readWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 
@@ -32,7 +32,7 @@ const PLAIN = new Set<SyntaxNode["type"]>([
 ]);
 
 /** Bash runs a substitution in an array index, even a quoted one, whenever the text meets arithmetic. */
-const SMUGGLED = /\w\[[^\]]{0,64}(\$\(|`)|@P\}/;
+const HIDDEN_SUBSTITUTION = /\w\[[^\]]{0,64}(\$\(|`)|@P\}/;
 
 export interface Invocation {
   /** With `~` and globs expanded. */
@@ -101,7 +101,7 @@ class LineReader {
   }
 
   readScript(text: string, depth: number): void {
-    if (SMUGGLED.test(text)) this.line.opaque = true;
+    if (HIDDEN_SUBSTITUTION.test(text)) this.line.opaque = true;
     // The parser is slow on thousands of substitutions that are never closed.
     if (text.split(/\$[({]|[<>]\(/, BOUNDS.substitutions + 1).length > BOUNDS.substitutions)
       this.line.opaque = true;
@@ -133,7 +133,7 @@ class LineReader {
     if (forks) this.forking--;
   }
 
-  /** After `cd X &&`, the rest of the chain runs in X and nowhere else. Past it, the cd may have failed. */
+  /** After `cd X &&`, the rest of the chain runs in X alone. After the chain, the cd may have failed. */
   private visitChain({ commands, operators }: AndOr, depth: number): void {
     let everywhere = this.places;
     for (const [index, command] of commands.entries()) {
@@ -211,7 +211,7 @@ class LineReader {
         ? (["read", "write"] as const)
         : ([operator.startsWith("<") ? "read" : "write"] as const);
     for (const place of value.startsWith("/") ? ["/"] : this.places) {
-      for (const kind of kinds) this.line.redirects.push({ kind, path: against(place, value) });
+      for (const kind of kinds) this.line.redirects.push({ kind, path: resolveIn(place, value) });
     }
   }
 
@@ -233,7 +233,7 @@ class LineReader {
     const to = target?.value ?? this.home;
     // Bash takes `..` by its text, and by the disk only if that fails.
     return (to.startsWith("/") ? ["/"] : this.places).flatMap((place) => {
-      const [byText, byDisk] = [normalise(against(place, to)), against(place, to)];
+      const [byText, byDisk] = [normalise(resolveIn(place, to)), resolveIn(place, to)];
       return to.includes("..") && this.disk.realPath(byDisk) !== this.disk.realPath(byText)
         ? [byText, byDisk]
         : [byText];

@@ -1,5 +1,5 @@
-import type { Arguments } from "./options.ts";
-import { type Program, program, type Reading, subcommands } from "./reading.ts";
+import type { Arguments } from "./program.ts";
+import { type Program, program, type Reading, subcommands } from "./program.ts";
 
 const noFiles = (): Reading => ({ files: [] });
 const files = ({ operands }: Arguments): Reading => ({ files: operands });

@@ -1,9 +1,9 @@
-import type { Arguments } from "./options.ts";
-import { type Program, program, type Reading, subcommands } from "./reading.ts";
+import type { Arguments } from "./program.ts";
+import { type Program, program, type Reading, subcommands } from "./program.ts";
 
 const status = (): Reading => ({ files: [], status: true });
 
-/** With an operand, these would set something. */
+/** For programs that would set something if they were given an operand. */
 const bare = ({ operands }: Arguments) => (operands.length === 0 ? status() : undefined);
 
 function verbs(allowed: string) {

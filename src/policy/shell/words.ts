@@ -1,7 +1,6 @@
 import type { CommandArgument, WordPart } from "unbash";
 import type { Disk } from "../paths.ts";
-import { against, expandHome } from "../paths.ts";
-import { fitsPieces } from "../wildcard.ts";
+import { expandHome, matchesWildcards, resolveIn } from "../paths.ts";
 
 const MAX_MATCHES = 256;
 /** No word can hold a NUL, so it is free to stand for a wildcard. */
@@ -62,12 +61,12 @@ function matchGlob(glob: string, place: string, disk: Disk): string[] | undefine
     const pieces = segment.split(WILDCARD);
     found = [];
     for (const start of starts) {
-      const listed = pieces.length === 1 ? [segment] : disk.list(against(place, start));
+      const listed = pieces.length === 1 ? [segment] : disk.list(resolveIn(place, start));
       if (!listed) return undefined;
       // Older versions of bash let `.*` match `..`.
       const names = segment.startsWith(".") && pieces.length > 1 ? [...listed, ".."] : listed;
       const fitting = names.filter(
-        (name) => fitsPieces(name, pieces) && (segment.startsWith(".") || !name.startsWith(".")),
+        (name) => matchesWildcards(name, pieces) && (segment.startsWith(".") || !name.startsWith(".")),
       );
       if (found.length + fitting.length > MAX_MATCHES) return undefined;
       found.push(...fitting.map((name) => start + name));

@@ -70,7 +70,7 @@ const WRAPPERS = new Map<string, Wrapper>([
 
 const SHELLS = /^(r?ba|da|a|z|m?k|t?c|fi)?sh$/;
 const TAKES_SCRIPT = ["su", "sg", "script"];
-/** These run text that comes from somewhere else, or give a name another meaning. */
+/** Commands that run text from somewhere else, or give a name another meaning. */
 const BLIND = [
   "source",
   ".",

@@ -4,8 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
 import { Masker } from "../../secrets/masker.ts";
-import { Capture } from "./capture.ts";
-import { Redraws } from "./redraws.ts";
+import { Capture, Redraws } from "./capture.ts";
 
 function captured(output, pieceBytes = 4_093) {
   const file = join(scratch(), "output.log");

@@ -1,19 +1,40 @@
 import { StringDecoder } from "node:string_decoder";
+import type { ToolContext } from "../../agent/tool.ts";
+import { pause } from "../../base/async.ts";
 import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
 import { showNuls } from "../output/text.ts";
+import type { Job } from "./jobs.ts";
 
 const UNTHROTTLED_BYTES = 256_000;
 const SAMPLE_BYTES = 2_000;
-/** Kept before a sample and not shown, to tell what in the sample is secret. */
+/** How much is kept before a sample, unshown, so that secrets in the sample can be recognised. */
 const CONTEXT_BYTES = KEY_LENGTH;
 const SAMPLE_MS = 1_000;
 /** After this long, a line that has no end yet is shown as far as it safely can be. */
 const PAUSE_MS = 100;
 
+/** Shows a job's output live until its shell exits, the time is up, or the turn is stopped. */
+export async function watchJob(
+  job: Job,
+  seconds: number,
+  { emit, masker, signal }: ToolContext,
+): Promise<void> {
+  const live = new LiveOutput(emit, masker);
+  const over = new AbortController();
+  const stopWaiting = () => over.abort();
+  job.onOutput = (bytes) => live.add(bytes);
+  signal.addEventListener("abort", stopWaiting);
+  if (!signal.aborted) await Promise.race([job.exited, pause(seconds * 1000, over.signal)]);
+  stopWaiting();
+  signal.removeEventListener("abort", stopWaiting);
+  job.onOutput = undefined;
+  live.stop();
+}
+
 /** Shows output as it comes, masked. Past a limit it shows only the latest lines each second, which bounds the log. */
-export class LiveOutput {
+class LiveOutput {
   private readonly decoder = new StringDecoder();
   private readonly stream: MaskedStream;
   private readonly paused = setTimeout(() => this.show(this.stream.pause()), PAUSE_MS);

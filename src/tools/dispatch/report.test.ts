@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fitContext } from "../../agent/fit-context.ts";
+import { fitContext } from "../../agent/compaction.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { reportMany } from "./report.ts";
 

@@ -4,9 +4,9 @@ import { groupResults, outcomeOf, summarise, wordsOf } from "../../fleet/groupin
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { showNuls } from "../output/text.ts";
 
-/** Shared by all the groups of one result, and within the limits on tool output. */
+/** The room that all the groups of one result share. It is within the limits on tool output. */
 const FOR_MODEL = { bytes: 40_000, lines: 1_600 };
-/** Shared by all the results that a log keeps for its windows. */
+/** The room that all the machines' results share in the log, where clients read them. */
 const KEPT_LENGTH = 2_000_000;
 
 export function reportOne(result: FleetResult): ToolResult {

@@ -16,26 +16,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Machine } from "../../protocol/records.ts";
 
-/** Whoever sends a model's tasks to other machines: a turn on this machine, or a call from an MCP client. */
-export interface Sender extends Pick<ToolContext, "signal" | "emit" | "permit" | "nest"> {
-  /** Absent: each machine's own. */
-  mode?: Mode;
-  prompts: PromptHandler;
-}
-
-/** A turn shows a target's cards in its chat. Windows answer them at the target, with the person's own credential. */
-export function senderFor(context: ToolContext): Sender {
-  const prompts: PromptHandler = {
-    show(machine, session, card) {
-      const placed = place({ id: machine.id, hostname: machine.hostname }, session, card);
-      return context.relay({ machine: placed.machine, from: placed.session, card: placed.card });
-    },
-    unlock: async ({ id, hostname }) =>
-      (await context.raise({ kind: "password", machine: { id, hostname } })).outcome === "allowed",
-  };
-  return { ...context, prompts };
-}
-
 /** The machines that a model may send tasks to, and the way to them. */
 export interface FleetScope {
   /** The only machines that this session may reach. Absent: any in the workspace. */
@@ -48,19 +28,39 @@ export interface Fleet extends FleetScope {
   describe(): string;
 }
 
-export async function reachable(fleet: FleetScope): Promise<Machine[]> {
-  return (await everyMachine(fleet)).filter((machine) => isTarget(fleet, machine));
+/** The caller that sends a model's tasks to other machines: a turn on this machine, or an MCP client. */
+export interface DispatchContext extends Pick<ToolContext, "signal" | "emit" | "permit" | "nest"> {
+  /** The ceiling on the targets' mode. Absent: each machine's own. */
+  mode?: Mode;
+  prompts: PromptHandler;
+}
+
+/** A turn shows a target's cards in its own chat. Clients answer them at the target, with the person's credential. */
+export function dispatchContext(context: ToolContext): DispatchContext {
+  const prompts: PromptHandler = {
+    show(machine, session, card) {
+      const placed = place({ id: machine.id, hostname: machine.hostname }, session, card);
+      return context.relay({ machine: placed.machine, from: placed.session, card: placed.card });
+    },
+    unlock: async ({ id, hostname }) =>
+      (await context.raise({ kind: "password", machine: { id, hostname } })).outcome === "allowed",
+  };
+  return { ...context, prompts };
+}
+
+export async function listTargets(fleet: FleetScope): Promise<Machine[]> {
+  return (await listWorkspace(fleet)).filter((machine) => isTarget(fleet, machine));
 }
 
 /** A name is resolved in the whole workspace first, so that it can't slide to a target that merely starts the same. */
 export async function resolveOne(fleet: FleetScope, name: string): Promise<Machine> {
-  const machine = resolveMachine(await everyMachine(fleet), name);
+  const machine = resolveMachine(await listWorkspace(fleet), name);
   if (isTarget(fleet, machine)) return machine;
   throw notATarget(fleet, name);
 }
 
 export async function resolveSeveral(fleet: FleetScope, names: readonly string[]): Promise<Machine[]> {
-  const all = await everyMachine(fleet);
+  const all = await listWorkspace(fleet);
   const found = names
     .flatMap((name) => name.split(","))
     .flatMap((name) => {
@@ -71,38 +71,42 @@ export async function resolveSeveral(fleet: FleetScope, names: readonly string[]
   return [...new Set(found)];
 }
 
-export function seconds(given: number | null | undefined, usual: number = LIMITS.dispatchSeconds): number {
+/** The timeout that a model asked for, within the limit. */
+export function timeoutSeconds(
+  given: number | null | undefined,
+  usual: number = LIMITS.dispatchSeconds,
+): number {
   return Math.min(given || usual, LIMITS.maxDispatchSeconds);
 }
 
-type Dispatch = Pick<RunOptions, "timeout" | "onEvent"> & { operation?: string };
+type DispatchOptions = Pick<RunOptions, "timeout" | "onEvent"> & { operation?: string };
 
 /** One task to one machine, through this machine's gate and then through that one's. */
 export async function dispatch(
   fleet: FleetScope,
   machine: Machine,
   task: Task,
-  sender: Sender,
-  { operation, ...terms }: Dispatch,
+  caller: DispatchContext,
+  { operation, ...options }: DispatchOptions,
 ): Promise<FleetResult> {
-  const { signal, prompts, mode } = sender;
+  const { signal, prompts, mode } = caller;
   try {
-    await sender.permit({ kind: "dispatch", host: machine.hostname, operation });
+    await caller.permit({ kind: "dispatch", host: machine.hostname, operation });
   } catch (error) {
     signal.throwIfAborted();
     return failed(machine, toFailure(error));
   }
   const session = mintSessionId(machine.id);
   let nested = false;
-  // Its first event shows that the session is there for a window to follow.
+  // The first event shows that the remote session exists, so that a client can follow it.
   const onEvent: RunOptions["onEvent"] = (event) => {
-    if (!nested) sender.nest(session);
+    if (!nested) caller.nest(session);
     nested = true;
-    terms.onEvent?.(event);
+    options.onEvent?.(event);
   };
   return runOnMachine(await fleet.connect(), machine, task, {
-    ...terms,
-    onEvent: terms.onEvent && onEvent,
+    ...options,
+    onEvent: options.onEvent && onEvent,
     session,
     signal,
     prompts,
@@ -110,7 +114,7 @@ export async function dispatch(
   });
 }
 
-async function everyMachine(fleet: FleetScope): Promise<Machine[]> {
+async function listWorkspace(fleet: FleetScope): Promise<Machine[]> {
   return (await fleet.connect()).call("machines.list", {});
 }
 
@@ -122,3 +126,5 @@ function notATarget({ targets = [] }: FleetScope, name: string): FarhandError {
   const names = targets.map(({ hostname }) => hostname).join(", ");
   return new FarhandError("denied", `This chat can't reach "${name}". Its machines are ${names}.`);
 }
+
+export type { DispatchContext as Sender }; // FORWARD

@@ -14,19 +14,16 @@ import type { Machine } from "../../protocol/records.ts";
 import { CommandText, Unconfined } from "../commands/input.ts";
 import { reportMany, reportOne } from "./report.ts";
 import {
+  type DispatchContext,
   dispatch,
   type FleetScope,
-  reachable,
+  listTargets,
   resolveOne,
   resolveSeveral,
-  type Sender,
-  seconds,
+  timeoutSeconds,
 } from "./scope.ts";
 
 // What a model can ask of a fleet. The agent's dispatch tools and `farhand mcp` both offer these.
-
-/** What the model is told. It is within the limits on tool output. */
-export type Report = ToolResult;
 
 const prompt = PlainPrompt.describe("All that the agent needs to know; it sees nothing of this chat.");
 const timeout = z.number().positive().nullish().describe("Seconds for a machine. Default 120, at most 600.");
@@ -39,11 +36,14 @@ export const ASK_ONE = {
 export async function askOne(
   fleet: FleetScope,
   { hostname, prompt, timeout }: z.infer<typeof ASK_ONE.input>,
-  sender: Sender,
+  caller: DispatchContext,
   onEvent?: RunOptions["onEvent"],
-): Promise<Report> {
+): Promise<ToolResult> {
   const machine = await resolveOne(fleet, hostname);
-  const result = await dispatch(fleet, machine, { prompt }, sender, { timeout: seconds(timeout), onEvent });
+  const result = await dispatch(fleet, machine, { prompt }, caller, {
+    timeout: timeoutSeconds(timeout),
+    onEvent,
+  });
   // A plain reply doesn't say which machine gave it.
   const completed = describeCompletions([machine], hostname).map((sentence) => `[${sentence}]\n`);
   return reportOne({ ...result, text: completed.join("") + (result.text ?? "") });
@@ -65,9 +65,9 @@ export const ASK_SEVERAL = {
 export async function askSeveral(
   fleet: FleetScope,
   { hostnames, prompt, ...limits }: z.infer<typeof ASK_SEVERAL.input>,
-  sender: Sender,
-): Promise<Report> {
-  return runOnMany(fleet, await resolveSeveral(fleet, hostnames), { prompt }, sender, limits);
+  caller: DispatchContext,
+): Promise<ToolResult> {
+  return runOnMany(fleet, await resolveSeveral(fleet, hostnames), { prompt }, caller, limits);
 }
 
 export const ExecInput = z.object({
@@ -80,48 +80,49 @@ export const ExecInput = z.object({
 export async function execOn(
   fleet: FleetScope,
   { hostname, command, timeout, unconfined }: z.infer<typeof ExecInput>,
-  sender: Sender,
-): Promise<Report> {
+  caller: DispatchContext,
+): Promise<ToolResult> {
   const task = { command, unconfined: unconfined ?? undefined };
-  const limits = { operation: "exec", timeout: seconds(timeout) };
+  const limits = { operation: "exec", timeout: timeoutSeconds(timeout) };
   return namesSeveral(hostname)
-    ? runOnMany(fleet, await resolveSeveral(fleet, [hostname]), task, sender, limits)
-    : reportOne(await dispatch(fleet, await resolveOne(fleet, hostname), task, sender, limits));
+    ? runOnMany(fleet, await resolveSeveral(fleet, [hostname]), task, caller, limits)
+    : reportOne(await dispatch(fleet, await resolveOne(fleet, hostname), task, caller, limits));
 }
 
 export async function listMachines(fleet: FleetScope): Promise<string> {
-  return clipOutput((await reachable(fleet)).map(describe).join("\n")) || "There are no machines.";
+  return clipOutput((await listTargets(fleet)).map(describeMachine).join("\n")) || "There are no machines.";
 }
 
-function describe({ hostname, name, online, os, labels }: Machine): string {
+function describeMachine({ hostname, name, online, os, labels }: Machine): string {
   const tags = Object.entries(labels).map((label) => label.join("="));
   return [hostname, name && `(${name})`, online ? "online" : "offline", os, ...tags]
     .filter(Boolean)
     .join("  ");
 }
 
-interface Limits {
+interface FanOutLimits {
   operation?: string;
   timeout?: number | null;
   total_timeout?: number | null;
 }
 
 /** One task to several machines, with a deadline for each and one for all. */
-export async function runOnMany(
+async function runOnMany(
   fleet: FleetScope,
   machines: Machine[],
   task: Task,
-  sender: Sender,
-  limits: Limits,
+  caller: DispatchContext,
+  limits: FanOutLimits,
 ): Promise<ToolResult> {
-  const timeout = seconds(limits.timeout);
-  const total = seconds(limits.total_timeout, Math.max(timeout, LIMITS.fanOutSeconds));
+  const timeout = timeoutSeconds(limits.timeout);
+  const total = timeoutSeconds(limits.total_timeout, Math.max(timeout, LIMITS.fanOutSeconds));
   const overdue = new AbortController();
-  const signal = AbortSignal.any([sender.signal, overdue.signal]);
+  const signal = AbortSignal.any([caller.signal, overdue.signal]);
   setMaxListeners(0, signal);
   const deadlines = new Deadlines(() => undefined);
   deadlines.set("all", total * 1000, () => overdue.abort());
 
+  // The overall deadline stands still while any machine waits for the person.
   let waits = 0;
   const waitOnPerson = () => {
     if (waits++ === 0) deadlines.pause();
@@ -129,12 +130,12 @@ export async function runOnMany(
   };
   const prompts: PromptHandler = {
     show(...card) {
-      const [resume, close] = [waitOnPerson(), sender.prompts.show(...card)];
+      const [resume, close] = [waitOnPerson(), caller.prompts.show(...card)];
       return (end) => [resume(), close(end)];
     },
-    unlock: (machine) => sender.prompts.unlock(machine).finally(waitOnPerson()),
+    unlock: (machine) => caller.prompts.unlock(machine).finally(waitOnPerson()),
   };
-  const permit: Sender["permit"] = (effect) => sender.permit(effect).finally(waitOnPerson());
+  const permit: DispatchContext["permit"] = (effect) => caller.permit(effect).finally(waitOnPerson());
   const late = { kind: "timeout", message: `The fan-out's ${total} s ran out.` } as const;
 
   let done = 0;
@@ -143,14 +144,16 @@ export async function runOnMany(
     signal,
     async run(machine): Promise<FleetResult> {
       const options = { operation: limits.operation, timeout };
-      const result = await dispatch(fleet, machine, task, { ...sender, permit, signal, prompts }, options);
+      const result = await dispatch(fleet, machine, task, { ...caller, permit, signal, prompts }, options);
       return overdue.signal.aborted && result.status !== "ok" && result.status !== "unknown"
         ? { ...result, status: "timeout", error: late }
         : result;
     },
     onResult: (result) =>
-      sender.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
+      caller.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
   }).finally(() => deadlines.clear());
-  sender.signal.throwIfAborted();
+  caller.signal.throwIfAborted();
   return reportMany(results);
 }
+
+export type { ToolResult as Report }; // FORWARD

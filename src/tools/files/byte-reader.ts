@@ -17,7 +17,7 @@ export class ByteReader {
     return true;
   }
 
-  /** Gives how many lines there were to pass, a last one with no ending among them. */
+  /** Skips up to `count` lines, and gives how many it skipped. A last line with no ending counts. */
   async skipLines(count: number): Promise<number> {
     let passed = 0;
     let midLine = false;
@@ -31,12 +31,12 @@ export class ByteReader {
     return passed + Number(midLine);
   }
 
-  /** Passes the rest of the line, or about `limit` bytes of it. `cut`: the line goes on. */
+  /** Skips the rest of the line, or about `limit` bytes of it. `cut`: the line goes on. */
   skip(limit: number): Promise<{ cut: boolean }> {
     return this.advance(limit, NEWLINE, () => {});
   }
 
-  /** As `skip` does, but gives the last `kept` bytes that it passed. */
+  /** Like `skip`, but also gives the last `kept` bytes that it skipped. */
   async skipKeeping(limit: number, kept: number): Promise<{ bytes: Buffer; cut: boolean }> {
     let bytes = Buffer.alloc(0);
     const { cut } = await this.advance(limit, NEWLINE, (piece) => {

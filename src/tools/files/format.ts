@@ -55,7 +55,7 @@ const SIGNATURES: [RegExp, NotText["type"], string][] = [
 const CONTROLS = /[\x01-\x06\x0e-\x1a\x1c-\x1f]/g;
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: signatures are bytes
 
-/** Follows no link, since the gate judged this very path. Some files under /proc look regular and yet block. */
+/** Opens without following a link, since the gate judged this very path, and without blocking, as some /proc files do. */
 export function openToRead(path: string): Promise<FileHandle> {
   return open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
 }
@@ -88,7 +88,7 @@ function isBinary(start: string): boolean {
   return controls > 0 || start.startsWith("\0") || !isUtf8Start(start);
 }
 
-/** The last character may have been cut short. */
+/** Whether the start of a file is UTF-8, allowing for a last character that was cut short. */
 function isUtf8Start(start: string): boolean {
   return isUtf8(Buffer.from(start.replace(/[\xc0-\xff][\x80-\xbf]{0,2}$/, ""), "latin1"));
 }

@@ -11,12 +11,12 @@ const KEY = "key";
 const maskOf = (value) => new Masker(KEY).maskOf(value);
 
 function withFile(content) {
-  const bench = toolBench({ f: content });
+  const context = toolBench({ f: content });
   return {
-    read: (input = {}) => bench.output("read_file", { path: "f", ...input }, { masker: new Masker(KEY) }),
+    read: (input = {}) => context.output("read_file", { path: "f", ...input }, { masker: new Masker(KEY) }),
     // Each call has a masker that has seen nothing, as after a restart.
-    call: (tool, input) => bench.output(tool, { path: "f", ...input }, { masker: new Masker(KEY) }),
-    bytes: () => readFileSync(join(bench.directory, "f")),
+    call: (tool, input) => context.output(tool, { path: "f", ...input }, { masker: new Masker(KEY) }),
+    bytes: () => readFileSync(join(context.directory, "f")),
   };
 }
 
@@ -101,12 +101,12 @@ test("no page or search shows a piece of a key, or of a secret that its cut runs
 });
 
 test("long output shows no piece of a secret at its cuts, live or in its result", async () => {
-  const bench = toolBench({ line: `password=${"Zq7".repeat(100)}` });
-  const output = await bench.output("execute_command", {
+  const context = toolBench({ line: `password=${"Zq7".repeat(100)}` });
+  const output = await context.output("execute_command", {
     command: 'yes "$(cat line)" | head -n 3000; sleep 1.1',
   });
-  expect(bench.live()).toContain("bytes not shown");
-  for (const shown of [output, bench.live()]) {
+  expect(context.live()).toContain("bytes not shown");
+  for (const shown of [output, context.live()]) {
     expect(shown).toContain("password=[secret#");
     expect(shown).not.toContain("Zq7");
   }

@@ -1,13 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { FarhandError } from "../../base/errors.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import { LIKE_A_MASK, masksIn, valueBehind } from "../../secrets/restore.ts";
-import { encodeLike, encodingOf, isLegacy } from "../output/text.ts";
+import { LIKE_A_MASK, masksIn, valueBehind } from "../../secrets/masker.ts";
+import { checkUtf16, encodeLike, encodingOf, isLegacy } from "../output/text.ts";
 import type { Change } from "./change.ts";
 
-/** Numbers are spelt with four control characters, which nothing that a model writes will match. */
-function spell(number: number): string {
+/** Writes a number in four control characters, which nothing that a model writes will match. */
+function inControlCharacters(number: number): string {
   return number.toString(4).replace(/\d/g, (digit) => String.fromCharCode(2 + Number(digit)));
 }
 
@@ -17,7 +16,7 @@ interface Secret {
   value: string;
   /** How often the file had it. */
   count: number;
-  /** The text around it gave it away, as against its only being known. */
+  /** The text around it marks it as a secret. False: it is masked only because its value is known. */
   recognised: boolean;
 }
 
@@ -27,7 +26,7 @@ interface Secret {
  * since an edit of "secret" or "1" would match inside that.
  */
 export class MaskedFile {
-  private readonly start = `\x01${spell(randomBytes(4).readUInt32BE())}\x01`;
+  private readonly start = `\x01${inControlCharacters(randomBytes(4).readUInt32BE())}\x01`;
   private readonly byStandIn = new Map<string, Secret>();
   private readonly standIns = new Map<string, string>();
   private readonly text: string;
@@ -56,12 +55,7 @@ export class MaskedFile {
       at = end;
     }
     this.text = text;
-    // Decoding such a file loses something, so it would not be written back as it was.
-    if (at > 0 && !this.encode(text).equals(original))
-      throw new FarhandError(
-        "invalid",
-        "The file starts as UTF-16, but is not valid UTF-16. Change it with a command.",
-      );
+    if (at > 0 && encodingOf(original) !== "utf-8") checkUtf16(original, text);
     this.bytes = at === 0 ? original : this.encode(hidden + text.slice(at));
   }
 
@@ -74,7 +68,7 @@ export class MaskedFile {
     });
   }
 
-  /** A model that was told a secret may seek its value, where the file now has a stand-in. A part of one finds nothing. */
+  /** Like `translate`, for text to find. A model may quote a whole secret that it was told; a part of one finds nothing. */
   translateSought(written: string): string {
     const sought = this.translate(written);
     const values = [...this.standIns].filter(([value]) => sought.includes(value));
@@ -130,7 +124,7 @@ export class MaskedFile {
   }
 
   private secretOf(value: string, recognised: boolean): Secret {
-    const standIn = this.standIns.get(value) ?? `${this.start}${spell(this.standIns.size)}\x06`;
+    const standIn = this.standIns.get(value) ?? `${this.start}${inControlCharacters(this.standIns.size)}\x06`;
     // The mask is of the value as read_file decodes it.
     const secret = this.byStandIn.get(standIn) ?? {
       mask: this.masker.maskOf(this.isLegacy ? Buffer.from(value, "latin1").toString() : value),

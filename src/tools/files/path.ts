@@ -38,11 +38,11 @@ export function existingDirectory(path: string, mayRead: MayRead): string {
 
 /** The error for a real path with nothing at it. It offers the near match, or else the nearest folder that exists. */
 export function notFound(kind: "file" | "directory", path: string, mayRead: MayRead): FarhandError {
-  return new FarhandError("not_found", `There is no ${kind} ${path}.${wayOn(path, mayRead)}`);
+  return new FarhandError("not_found", `There is no ${kind} ${path}.${suggestPath(path, mayRead)}`);
 }
 
 /** Corrects a path one name at a time, looking only into folders that the caller could list. */
-function wayOn(path: string, mayRead: MayRead): string {
+function suggestPath(path: string, mayRead: MayRead): string {
   let at = "/";
   let advice: string | undefined;
   for (const name of path.split("/").filter(Boolean)) {

@@ -3,7 +3,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { diffArrays } from "diff";
 import { FarhandError } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { encodeLike, encodingOf } from "../output/text.ts";
+import { checkUtf16, encodeLike, encodingOf } from "../output/text.ts";
 
 const MAX_DIFF_EDITS = 500;
 /** How many lines replace_all may touch where each has to be matched with its own bytes. */
@@ -11,7 +11,7 @@ const MAX_IRREGULAR_LINES = 20_000;
 const MAX_GROWTH_BYTES = LIMITS.editedFileBytes;
 const NON_ASCII = /[^\0-\x7f]+/g;
 
-export interface Replacement {
+interface Replacement {
   oldText: string;
   newText: string;
   everywhere: boolean;
@@ -46,11 +46,7 @@ export function replaceText(file: Buffer, replacement: Replacement): { bytes: Bu
 
 function replaceInUtf16(file: Buffer, replacement: Replacement): { bytes: Buffer; count: number } {
   const text = legacyHookDecode(file);
-  if (!encodeLike(file, text).equals(file))
-    throw new FarhandError(
-      "invalid",
-      "The file starts as UTF-16, but is not valid UTF-16. Change it with a command.",
-    );
+  checkUtf16(file, text);
   const { bytes, count } = replaceText(Buffer.from(text), replacement);
   return { bytes: encodeLike(file, bytes.toString()), count };
 }
@@ -109,7 +105,7 @@ function hunks(text: string, oldText: string, newText: string): Hunk[] {
   const all: Hunk[] = [];
   let at = 0;
   let passed = 0;
-  for (const [from, to] of stretchesWith(oldText, text)) {
+  for (const [from, to] of linesHolding(oldText, text)) {
     at += splitLines(text.slice(passed, from)).length;
     passed = to;
     const before = splitLines(text.slice(from, to));
@@ -130,7 +126,7 @@ function hunks(text: string, oldText: string, newText: string): Hunk[] {
 }
 
 /** The offsets of each run of whole lines that holds the text. */
-function* stretchesWith(sought: string, text: string): Generator<[number, number]> {
+function* linesHolding(sought: string, text: string): Generator<[number, number]> {
   for (let match = text.indexOf(sought); match !== -1; ) {
     const from = match === 0 ? 0 : text.lastIndexOf("\n", match - 1) + 1;
     let to = from;

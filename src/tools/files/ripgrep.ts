@@ -1,22 +1,38 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { resolve } from "node:path";
+import { type Dirent, statSync } from "node:fs";
+import { opendir } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fitsModel } from "../../agent/clip.ts";
 import type { ToolContext } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
+import { errorCode } from "../../platform/files.ts";
 import { NOT_UTF8, showNuls, withRemark } from "../output/text.ts";
 import { ByteReader } from "./byte-reader.ts";
-import { leftOutOf, naming, type Tree } from "./left-out.ts";
 import { shortName } from "./path.ts";
 
 const MAX_RESULTS = 500;
 const MAX_ERROR_LENGTH = 2_000;
 const SEARCH_SECONDS = 60;
-/** ripgrep starts gzip and its like for compressed files. Only the system's own may run, not one that an agent wrote. */
+/** ripgrep starts gzip and the like for compressed files. Only the system's own may run, not one that an agent wrote. */
 const ENVIRONMENT = { PATH: "/usr/bin:/bin" };
 /** Such as "rg: ./logs: Permission denied (os error 13)". */
 const FILE_ERROR = /^rg: (\.?\/.*?): (?:IO error for operation on .*: )?(.*?)(?: \(os error \d+\))?$/;
+
+/** How many entries are walked to find what a search left out, and how many of those are named. */
+const MAX_ENTRIES = 50_000;
+const NAMED = 10;
+/** Folders that are large and full of links, and that nobody expects a search to cover. */
+const SKIPPED_FOLDERS = [".git", "node_modules"];
+
+interface Tree {
+  root: string;
+  /** Only files that match this glob are wanted. */
+  glob?: string;
+  /** How many levels are searched. Absent: all. */
+  depth?: number;
+}
 
 export interface Hit {
   /** Absolute, or relative to where the search starts. */
@@ -27,7 +43,7 @@ export interface Hit {
   lossy?: boolean;
 }
 
-export interface Search {
+interface Search {
   /** What to search: a tree, or one file of this folder, which `args` then names. */
   within: Tree | { folder: string };
   args: string[];
@@ -60,8 +76,8 @@ export async function ripgrep(search: Search, context: ToolContext): Promise<str
     late && `The search was stopped after ${SEARCH_SECONDS} s, before its end. Narrow it`,
     lines.length === 0 ? search.ifNothing : widen && "These are all in files that git ignores",
     lossy && NOT_UTF8,
-    ...naming("Could not be read", unread),
-    ...(tree && !more ? await leftOutOf(tree, context) : []),
+    ...listRemark("Could not be read", unread),
+    ...(tree && !more ? await describeLeftOut(tree, context) : []),
   ].filter((remark) => typeof remark === "string");
   const result = (shown: string[]) =>
     [...remarks, ...(shown.length < lines.length ? ["There are more. Narrow the search"] : [])].reduce(
@@ -138,4 +154,70 @@ async function find(
 
 function limitsOf({ glob, depth }: Tree): string[] {
   return [...(glob ? [`--glob=${glob}`] : []), "--glob=!.git", ...(depth ? [`--max-depth=${depth}`] : [])];
+}
+
+/**
+ * Remarks on what a search of a tree leaves out: links, and what the caller may not read.
+ * They come from a walk of their own, and never from the hits, since "a private file matches" would tell what it holds.
+ * Only the entries of folders that the caller may list are named.
+ */
+async function describeLeftOut(
+  { root, glob = "", depth = Number.POSITIVE_INFINITY }: Tree,
+  { mayRead, directory, signal }: ToolContext,
+): Promise<string[]> {
+  // A glob's plain ending rules out most files, and never one that it matches.
+  const ending = glob.startsWith("!") ? "" : (glob.split(/[*?\]}/\\]/).at(-1) ?? "");
+  const links: string[] = [];
+  const closed: string[] = [];
+  const remarks = () => [
+    ...listRemark("Links were not followed (give one as the path to follow it)", links),
+    ...listRemark("Left out, since reading them needs approval or is refused", closed),
+  ];
+
+  let seen = 0;
+  const waiting = [{ folder: root, level: 1 }];
+  for (const { folder, level } of waiting) {
+    for await (const entry of entriesOf(folder)) {
+      signal.throwIfAborted();
+      if (++seen > MAX_ENTRIES)
+        return [...remarks(), "The tree is too large to name every link and private file that was left out"];
+      const path = join(folder, entry.name);
+      const name = shortName(path, directory);
+      const wanted = entry.name.endsWith(ending);
+      if (entry.isSymbolicLink()) {
+        if (wanted || (level < depth && leadsToFolder(path))) links.push(name);
+      } else if (!entry.isDirectory()) {
+        if (wanted && !mayRead(path)) closed.push(name);
+      } else if (level < depth && !SKIPPED_FOLDERS.includes(entry.name)) {
+        if (mayRead(path)) waiting.push({ folder: path, level: level + 1 });
+        else closed.push(`${name}/`);
+      }
+    }
+  }
+  return remarks();
+}
+
+/** A remark that lists the first few names, or none if there are none. */
+function listRemark(heading: string, names: string[]): string[] {
+  const more = names.length > NAMED ? `, and ${names.length - NAMED} more` : "";
+  const shown = names.slice(0, NAMED).map((name) => (name.length > 200 ? `…${name.slice(-200)}` : name));
+  return names.length > 0 ? [`${heading}: ${shown.sort().join(", ")}${more}`] : [];
+}
+
+async function* entriesOf(folder: string): AsyncGenerator<Dirent> {
+  try {
+    yield* await opendir(folder, { bufferSize: 200 });
+  } catch (error) {
+    // The search itself reports a folder that can't be opened.
+    if (!errorCode(error)) throw error;
+  }
+}
+
+function leadsToFolder(link: string): boolean {
+  try {
+    return statSync(link).isDirectory();
+  } catch {
+    // A link that leads nowhere hides nothing.
+    return false;
+  }
 }

@@ -9,7 +9,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 
-/** Text next to a cut is read for what it says of the rest, but not shown: a secret there may have lost its name. */
+/** How much text beside a cut is hidden, since a secret there may have lost its name. */
 const MARGIN = KEY_LENGTH;
 
 /**

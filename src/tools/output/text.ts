@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { FarhandError } from "../../base/errors.ts";
 
 /** The remark on text that lost characters in decoding. Legacy encodings can't be told apart, so none is guessed. */
 export const NOT_UTF8 =
@@ -23,6 +24,13 @@ export function encodeLike(original: Uint8Array, text: string): Buffer {
   if (encoding === "utf-8") return Buffer.from(text);
   const bytes = Buffer.from(`\uFEFF${text.replace(/^\uFEFF/, "")}`, "utf16le");
   return encoding === "utf-16be" ? bytes.swap16() : bytes;
+}
+
+/** Throws unless a UTF-16 file's decoded text encodes back to the same bytes, so that a change loses nothing. */
+export function checkUtf16(file: Buffer, text: string): void {
+  if (encodeLike(file, text).equals(file)) return;
+  const message = "The file starts as UTF-16, but is not valid UTF-16. Change it with a command.";
+  throw new FarhandError("invalid", message);
 }
 
 /** Whether a file is in neither UTF-8 nor UTF-16, so that decoding it loses characters. */

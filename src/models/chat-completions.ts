@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
-import type { ModelMessage, ModelRequest, ReplyPart } from "../../protocol/model.ts";
-import type { Endpoint } from "../model.ts";
+import { text } from "node:stream/consumers";
+import type { ModelMessage, ModelRequest, ReplyPart } from "../protocol/model.ts";
+import type { Adapter } from "./adapter.ts";
+import { ChunkReader, EXTRAS } from "./chunk-reader.ts";
+import { refusal } from "./failures.ts";
+import { headersFor, readEvents, sendRequest, urlUnder } from "./http.ts";
+import { type Endpoint, ModelError } from "./model.ts";
 
-/** The key under which this format's own extras are kept with a part. */
-export const EXTRAS = "openai-compatible";
-
-/** Stands between a tool's result and a person's next words, where the model said nothing. */
+/** Stands for the model's reply where a person's message directly follows a tool's result. */
 const NO_REPLY = "[No reply yet.]";
 
 type Part = { type: "text"; text: string } | { type: "image_url"; image_url: { url: string } };
@@ -19,7 +21,28 @@ interface WireMessage {
   reasoning_details?: unknown;
 }
 
-export function requestBody({ model, maxOutput }: Endpoint, request: ModelRequest) {
+/** OpenAI's chat completions, as Ollama, llama.cpp, vLLM, OpenRouter and their kind speak them. */
+export const chatCompletions: Adapter = async (endpoint, request, context) => {
+  const { signal, reply, alive } = context;
+  const url = urlUnder(endpoint.baseUrl, "chat/completions");
+  const response = await sendRequest(url, headersFor(endpoint), requestBody(endpoint, request), signal);
+  const { statusCode, headers } = response;
+  if (statusCode >= 300) throw refusal(statusCode, headers, await text(response));
+
+  const reader = new ChunkReader(reply);
+  if (/application\/json|text\/html/.test(headers["content-type"] ?? "")) {
+    reader.read(await text(response));
+    reader.read("[DONE]");
+    return reader.finish();
+  }
+  await readEvents(response, (data) => reader.read(data), alive).catch((error) => {
+    // Once the reply has ended, a broken connection can cost only the usage.
+    if (error instanceof ModelError || signal.aborted || !reader.ended) throw error;
+  });
+  return reader.finish();
+};
+
+function requestBody({ model, maxOutput }: Endpoint, request: ModelRequest) {
   const { system, messages, tools, effort, omit = [] } = request;
   const idOf = /(mi|mini|magi|dev|code)stral|[mp]ixtral/i.test(model) ? mistralId : (id: string) => id;
   const wire = alternating([

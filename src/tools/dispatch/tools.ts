@@ -1,20 +1,79 @@
 import * as z from "zod";
 import { clipOutput } from "../../agent/clip.ts";
-import { defineTool, type ToolContext } from "../../agent/tool.ts";
+import { defineTool, type Tool, type ToolContext } from "../../agent/tool.ts";
 import { untilAborted } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { deliver } from "../../client/deliver.ts";
+import type { TurnEvent } from "../../client/turn-report.ts";
 import { unlocking } from "../../fleet/run-on-machine.ts";
 import { offlineError } from "../../fleet/targets.ts";
-import { plainText } from "../../present/text.ts";
+import { plainText, subjectOf } from "../../present/text.ts";
 import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { withRemark } from "../output/text.ts";
 import { reportOne } from "./report.ts";
-import { dispatch, type Fleet, resolveOne, seconds, senderFor } from "./scope.ts";
+import { dispatch, dispatchContext, type Fleet, resolveOne, timeoutSeconds } from "./scope.ts";
+import { ASK_ONE, ASK_SEVERAL, askOne, askSeveral, ExecInput, execOn, listMachines } from "./tasks.ts";
 
-const Input = z.object({
+// The tools that reach other machines. None declares an effect: each target passes the gate once its name is resolved.
+
+export function askAgentTools(fleet: Fleet): Tool[] {
+  return [
+    defineTool({
+      name: "ask_agent",
+      ...ASK_ONE,
+      effects: () => [],
+      run: (input, context) => askOne(fleet, input, dispatchContext(context)),
+    }),
+    defineTool({
+      name: "ask_agent_stream",
+      description: "As ask_agent, and the person watches that agent work. Use it for longer tasks.",
+      input: ASK_ONE.input,
+      effects: () => [],
+      run: (input, context) =>
+        askOne(fleet, input, dispatchContext(context), (event) => showProgress(event, context)),
+    }),
+    defineTool({
+      name: "ask_agents",
+      ...ASK_SEVERAL,
+      effects: () => [],
+      run: (input, context) => askSeveral(fleet, input, dispatchContext(context)),
+    }),
+  ];
+}
+
+function showProgress(event: TurnEvent, { emit }: ToolContext): void {
+  if (event.type === "token") emit(event.text);
+  if (event.type === "retry") emit("\n(starting again)\n");
+  if (event.type === "tool_start")
+    emit(`\n→ ${event.tool} ${subjectOf(event.input).slice(0, 200).toWellFormed()}\n`);
+}
+
+const ConnectInput = z.object({
+  operation: z.enum(["exec", "list", "whoami"]),
+  ...ExecInput.shape,
+  hostname: z.string().nullish().describe("For exec: a name, or several as a,b or prod-* or env=prod."),
+  command: ExecInput.shape.command.or(z.literal("")).nullish(),
+});
+
+export function connectTool(fleet: Fleet) {
+  return defineTool({
+    name: "connect",
+    description:
+      "exec runs a shell command on other machines, with no agent in between. list shows the machines. whoami says whom you act for.",
+    input: ConnectInput,
+    effects: () => [],
+    async run({ operation, hostname, command, ...options }, context) {
+      if (operation === "whoami") return fleet.describe();
+      if (operation === "list") return listMachines(fleet);
+      if (!hostname || !command) throw new FarhandError("invalid", "exec needs a hostname and a command.");
+      return execOn(fleet, { hostname, command, ...options }, dispatchContext(context));
+    },
+  });
+}
+
+const ShellInput = z.object({
   operation: z.enum(["open", "send", "read", "close", "list"]),
   hostname: z.string(),
   id: z.string().nullish().describe("The shell, as open named it."),
@@ -31,12 +90,12 @@ export function sshSession(fleet: Fleet) {
     name: "ssh_session",
     description:
       "A persistent shell on another machine, for work that needs state or a terminal. Prefer connect for single commands.",
-    input: Input,
+    input: ShellInput,
     effects: () => [],
     async run({ operation, hostname, id, input, offset, wait }, context) {
       const machine = await resolveOne(fleet, hostname);
       if (!machine.online) throw offlineError(machine);
-      const call = caller(fleet, machine, context);
+      const call = machineCaller(fleet, machine, context);
       const place = { machine: machine.id, shell: operation === "open" ? randomId() : (id ?? "") };
       const read = async (from: number) => {
         const page = await call("shell.read", { ...place, offset: from, wait: Math.min(wait ?? 5, 30) });
@@ -77,10 +136,16 @@ export function sshSession(fleet: Fleet) {
             ({ shell }) => shell === place.shell,
           );
           const command = /\p{Cc}$/u.test(input ?? "") ? (input ?? "") : `${input ?? ""}\n`;
-          const sent = await dispatch(fleet, machine, { command, shell: place.shell }, senderFor(context), {
-            operation,
-            timeout: seconds(null),
-          });
+          const sent = await dispatch(
+            fleet,
+            machine,
+            { command, shell: place.shell },
+            dispatchContext(context),
+            {
+              operation,
+              timeout: timeoutSeconds(null),
+            },
+          );
           return sent.status === "ok" ? read(before?.length ?? 0) : reportOne(sent);
         }
       }
@@ -88,9 +153,10 @@ export function sshSession(fleet: Fleet) {
   });
 }
 
-function caller(fleet: Fleet, machine: Machine, context: ToolContext) {
+/** Calls a method of one machine, and asks for its password if it wants one. */
+function machineCaller(fleet: Fleet, machine: Machine, context: ToolContext) {
   return <M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) =>
-    unlocking(machine, senderFor(context).prompts, async () =>
+    unlocking(machine, dispatchContext(context).prompts, async () =>
       untilAborted(
         deliver(await fleet.connect(), method, params, { signal: context.signal }),
         context.signal,

@@ -4,14 +4,14 @@ import { applyPatch } from "diff";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { toolBench } from "../../test/support/tool-bench.ts";
-import { unifiedDiff } from "./files/diff.ts";
+import { unifiedDiff } from "./files/change.ts";
 import { replaceText } from "./files/replace-text.ts";
 
 /** Files are given and compared as bytes, one to a character. */
 async function edit(bytes, old_text, new_text, rest = {}) {
-  const bench = toolBench({ file: Buffer.from(bytes, "latin1") });
-  const now = () => readFileSync(join(bench.directory, "file"), "latin1");
-  return bench.run("file_edit", { path: "file", old_text, new_text, ...rest }).then(now, (error) => {
+  const context = toolBench({ file: Buffer.from(bytes, "latin1") });
+  const now = () => readFileSync(join(context.directory, "file"), "latin1");
+  return context.run("file_edit", { path: "file", old_text, new_text, ...rest }).then(now, (error) => {
     expect(now()).toBe(bytes);
     throw error;
   });
@@ -101,10 +101,12 @@ test("the diff of a vast change starts where the change does, and shows both sid
 });
 
 test("file_write keeps UTF-16, and doesn't write back letters that were lost in reading", async () => {
-  const bench = toolBench({ wide: Buffer.from("\uFEFFa", "utf16le"), legacy: Buffer.from("é", "latin1") });
-  await bench.run("file_write", { path: "wide", content: "é" });
-  expect(readFileSync(join(bench.directory, "wide"), "utf16le")).toBe("\uFEFFé");
-  await expect(bench.run("file_write", { path: "legacy", content: "\uFFFD!" })).rejects.toThrow("not UTF-8");
+  const context = toolBench({ wide: Buffer.from("\uFEFFa", "utf16le"), legacy: Buffer.from("é", "latin1") });
+  await context.run("file_write", { path: "wide", content: "é" });
+  expect(readFileSync(join(context.directory, "wide"), "utf16le")).toBe("\uFEFFé");
+  await expect(context.run("file_write", { path: "legacy", content: "\uFFFD!" })).rejects.toThrow(
+    "not UTF-8",
+  );
 });
 
 test("UTF-8 is never mixed into a file of another encoding", async () => {
@@ -116,9 +118,9 @@ test.for([
   ["file_edit", { old_text: "listen 8080", new_text: "listen 80" }],
   ["file_write", { content: "listen 80;\n" }],
 ])("%s keeps a file's links, owner and mode", async ([tool, input]) => {
-  const bench = toolBench({ "available/site": "listen 8080;\n" });
+  const context = toolBench({ "available/site": "listen 8080;\n" });
   const [real, soft, hard] = ["available/site", "enabled", "backup"].map((name) =>
-    join(bench.directory, name),
+    join(context.directory, name),
   );
   symlinkSync(real, soft);
   linkSync(real, hard);
@@ -126,7 +128,7 @@ test.for([
   if (process.getuid() === 0) chownSync(real, 33, 44);
   const { ino, mode, uid, gid } = statSync(real);
 
-  await bench.run(tool, { path: "enabled", ...input });
+  await context.run(tool, { path: "enabled", ...input });
   expect(statSync(real)).toMatchObject({ ino, mode, uid, gid });
   expect(lstatSync(soft).isSymbolicLink()).toBe(true);
   expect(readFileSync(hard, "utf8")).toBe("listen 80;\n");

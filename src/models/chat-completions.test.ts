@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { startScriptedModel } from "../../../test/support/scripted-model.ts";
-import { providerModel } from "../providers/provider.ts";
-import { ThinkTags } from "./think-tags.ts";
+import { startScriptedModel } from "../../test/support/scripted-model.ts";
+import { ThinkTags } from "./chunk-reader.ts";
+import { providerModel } from "./provider.ts";
 
 const user = (text) => ({ role: "user", content: [{ type: "text", text }] });
 

@@ -1,23 +1,105 @@
 import { isUtf8 } from "node:buffer";
 import { statSync } from "node:fs";
-import { dirname } from "node:path";
+import { opendir } from "node:fs/promises";
+import { dirname, isAbsolute, join } from "node:path";
 import * as z from "zod";
 import { defineTool } from "../agent/tool.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import { fullKeyLine } from "../secrets/key-blocks.ts";
 import type { Masker } from "../secrets/masker.ts";
 import type { ByteReader } from "./files/byte-reader.ts";
-import { notFound, Path, regularFileSize } from "./files/path.ts";
+import { existingDirectory, notFound, Path, regularFileSize } from "./files/path.ts";
 import { type Hit, ripgrep } from "./files/ripgrep.ts";
+import { withRemark } from "./output/text.ts";
 
-/** A longer line is shown from a little before its first match. */
+const PAGE_ENTRIES = 1_500;
+/** A page leaves room for the remark after it. */
+const PAGE_BYTES = LIMITS.toolOutputBytes - 500;
+const MAX_ENTRIES = 100_000;
+
+/** grep shows a longer line from a little before its first match. */
 const SHOWN_BYTES = 300;
 const BYTES_BEFORE = 100;
-/** What is read on each side of that, only to tell what in it is secret. */
+/** How much is read on each side of the shown part, so that secrets in it can be recognised. */
 const CONTEXT_BYTES = 1_000;
 /** ripgrep's line for a file with NULs. No NUL ends its path, so it runs into the path of the next hit. */
 const BINARY_NOTE = /: binary file matches \(found "\\0" byte around offset \d+\)\r?\n/;
 const ONLY_UNICODE =
   "Letters outside ASCII match only in UTF-8 and UTF-16. For files in a legacy encoding such as Windows-1252, put (?-u:.) in place of each";
+
+export const listDir = defineTool({
+  name: "list_dir",
+  description: "List the entries of a directory. A directory ends in / and a symbolic link in @.",
+  input: z.object({
+    path: Path.default("."),
+    offset: z.int().nonnegative().nullish().describe("The first entry to list, counting from 1."),
+  }),
+  effects: ({ path }) => [{ kind: "read", path, names: true }],
+  run: ({ path, offset }, { resolve, mayRead }) =>
+    listDirectory(existingDirectory(resolve(path), mayRead), offset || 1),
+});
+
+/** A page of a directory's entries, in order of name. */
+export async function listDirectory(path: string, first = 1): Promise<string> {
+  const names: string[] = [];
+  let whole = true;
+  for await (const entry of await opendir(path, { bufferSize: 1_000 })) {
+    whole = names.length < MAX_ENTRIES;
+    if (!whole) break;
+    names.push(entry.name + (entry.isDirectory() ? "/" : entry.isSymbolicLink() ? "@" : ""));
+  }
+  if (names.length === 0) return "The directory is empty.";
+
+  const page: string[] = [];
+  let bytes = 0;
+  for (const name of names.sort().slice(first - 1, first - 1 + PAGE_ENTRIES)) {
+    bytes += Buffer.byteLength(name) + 1;
+    if (bytes > PAGE_BYTES) break;
+    page.push(name);
+  }
+  const next = first + page.length;
+  const remarks = [
+    !whole && `It has over ${MAX_ENTRIES} entries, and only that many can be listed. Use glob to find one`,
+    whole && page.length < names.length && `It has ${names.length} entries`,
+    next <= names.length && `The list goes on at offset ${next}`,
+  ].filter(Boolean);
+  return remarks.length > 0 ? withRemark(page.join("\n"), remarks.join(". ")) : page.join("\n");
+}
+
+const GlobInput = z.object({
+  pattern: Path.min(1).describe(
+    "Such as src/**/*.ts or /var/log/*.log. With no slash, it matches at any depth.",
+  ),
+  path: Path.nullish().describe("The directory to search. Default: the working directory."),
+});
+
+export const glob = defineTool({
+  name: "glob",
+  description: "Find files by name. It lists no directories; list_dir does.",
+  input: GlobInput,
+  effects: (input) => [{ kind: "read", path: splitPattern(input).base, names: true }],
+  run(input, context) {
+    const { base, rest } = splitPattern(input);
+    const root = existingDirectory(context.resolve(base), context.mayRead);
+    const depth = rest.startsWith("/") && !/\*\*|\{/.test(rest) ? rest.split("/").length - 1 : undefined;
+    return ripgrep({ within: { root, glob: rest, depth }, args: ["--files"], hitsIn: filesIn }, context);
+  },
+});
+
+async function* filesIn(output: ByteReader): AsyncGenerator<Hit> {
+  while (await output.hasMore()) {
+    const { bytes } = await output.read(Number.POSITIVE_INFINITY, 0);
+    if (bytes.at(-1) === 0) yield { file: bytes.subarray(0, -1).toString(), detail: "" };
+  }
+}
+
+/** The directories before a pattern's first wildcard are where the search starts, and so what the gate judges. */
+function splitPattern({ pattern, path }: z.infer<typeof GlobInput>): { base: string; rest: string } {
+  if (!pattern.includes("/")) return { base: path ?? ".", rest: pattern };
+  const fixed = /^[^*?[{]*\//.exec(pattern)?.[0] ?? "";
+  const base = isAbsolute(fixed) || fixed.startsWith("~/") ? fixed : join(path ?? ".", fixed);
+  return { base, rest: `/${pattern.slice(fixed.length) || "*"}` };
+}
 
 export const grep = defineTool({
   name: "grep",

@@ -1,14 +1,44 @@
+/** What a read-only command reads. */
+export interface Reading {
+  files: string[];
+  /** It reads the content of everything under them. */
+  deep?: boolean;
+  /** It tells of the host's mounts, processes, network or services. */
+  status?: boolean;
+  /** It can't work in a sandbox. */
+  service?: boolean;
+  /** It obeys the config of the git repository at this directory. */
+  repository?: string;
+}
+
 export interface Arguments {
   /** Each option that was given, with its values. */
   options: Map<string, string[]>;
   operands: string[];
 }
 
+/** Tells what a program reads with these arguments. Undefined: they could make it write or run something. */
+export type Program = (args: readonly string[]) => Reading | undefined;
+
+/** A program that is read-only with these options, and whose operands `judge` accounts for. */
+export function program(allowed: string, judge: (given: Arguments) => Reading | undefined): Program {
+  const read = optionParser(allowed);
+  return (args) => {
+    const given = read(args);
+    return given && judge(given);
+  };
+}
+
+/** A program whose first argument picks one of these. */
+export function subcommands(table: Record<string, Program>): Program {
+  return ([name = "", ...args]) => (Object.hasOwn(table, name) ? table[name]?.(args) : undefined);
+}
+
 /**
  * Gives a reader of arguments that takes only these options, written as `-abc -n: --all --lines:`.
  * A colon marks one that takes a value, `=` one whose value must be attached, and `-#` allows a bare number, as in `tail -20`.
  */
-export function takingOptions(allowed: string): (args: readonly string[]) => Arguments | undefined {
+function optionParser(allowed: string): (args: readonly string[]) => Arguments | undefined {
   const takesValue = new Map<string, boolean>();
   const attachedOnly = new Set(allowed.match(/\w(?==)/g)?.map((letter) => `-${letter}`));
   for (const entry of allowed.split(/\s+/)) {

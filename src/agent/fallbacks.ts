@@ -1,36 +1,36 @@
-import { CHARACTERS_PER_TOKEN, estimateTokens } from "../models/estimate.ts";
 import { isRefusal } from "../models/failures.ts";
+import { CHARACTERS_PER_TOKEN, estimateTokens } from "../models/model.ts";
 import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
 import type { Extra, ModelRequest } from "../protocol/model.ts";
 
-/** A limit in bytes. Images are the likeliest cause, and after them the conversation's length. */
+/** A refusal for size in bytes. Images are the likeliest cause, and after them the conversation's length. */
 const TOO_LARGE = /answered 413|too large/i;
 
-/** Something that a request can go without, if a provider refuses it. */
-export interface Remedy {
+/** A way to send a request again without the part that a provider refused. */
+export interface Fallback {
   /** Matches the providers' words for this refusal. No status or code tells them apart. */
-  sign: RegExp;
+  pattern: RegExp;
   apply(without: Without, history: readonly LoggedEvent[]): Without;
   notice: string;
 }
 
-function extra(name: Extra, sign: RegExp, notice: string): Remedy {
+function extra(name: Extra, pattern: RegExp, notice: string): Fallback {
   const apply = (without: Without) => ({
     ...without,
     extras: [...new Set([...(without.extras ?? []), name])],
   });
-  return { sign, apply, notice };
+  return { pattern, apply, notice };
 }
 
-/** Where several match, the earlier is tried first. The sign of images is loose, so it follows the exact ones. */
-export const REMEDIES: readonly Remedy[] = [
+/** If several match, the earlier is tried first. The pattern for images is loose, so it follows the exact ones. */
+export const FALLBACKS: readonly Fallback[] = [
   {
-    sign: /signature|thinking`? block|encrypted|reasoning_(content|details)|\brs_\w/i,
+    pattern: /signature|thinking`? block|encrypted|reasoning_(content|details)|\brs_\w/i,
     apply: (without, history) => ({ ...without, reasoning: history.at(-1)?.seq }),
     notice: "The provider refused the model's earlier reasoning, so this chat goes on without it.",
   },
   {
-    sign: /effort|thinking.?level|output_config|support (thinking|reasoning)/i,
+    pattern: /effort|thinking.?level|output_config|support (thinking|reasoning)/i,
     apply: (without) => ({ ...without, effort: true }),
     notice: "This model does not take that effort setting, so this chat goes on without it.",
   },
@@ -40,8 +40,8 @@ export const REMEDIES: readonly Remedy[] = [
     "The provider refused the output limit, so this chat goes on without it. Check the model's max_output.",
   ),
   {
-    sign: new RegExp(`image|vision|multi-?modal|${TOO_LARGE.source}`, "i"),
-    // An answer that ignored the image in its own question would mislead, so that one still fails the turn.
+    pattern: new RegExp(`image|vision|multi-?modal|${TOO_LARGE.source}`, "i"),
+    // The latest question keeps its images, since an answer that ignored them would mislead.
     apply: (without, history) => ({ ...without, images: beforeLatestQuestion(history) }),
     notice: "The provider refused this chat's earlier images, so the model no longer sees them.",
   },
@@ -62,7 +62,7 @@ export const REMEDIES: readonly Remedy[] = [
   ),
 ];
 
-/** Whether a request was refused for bytes that a summary could save. It saves none of the latest message's images. */
+/** Whether a request was refused as too large, and is mostly text, which a summary could shorten. */
 export function hasTooMuchText(refusal: string, request: ModelRequest): boolean {
   const parts = request.messages.flatMap((message) => (message.role === "user" ? message.content : []));
   const inImages = parts.reduce((sum, part) => sum + (part.type === "image" ? part.base64.length : 0), 0);
@@ -70,14 +70,14 @@ export function hasTooMuchText(refusal: string, request: ModelRequest): boolean 
 }
 
 /** Whether the turn before was refused too, with no step since, so that sending the same again will never help. */
-export function isWedged(history: readonly LoggedEvent[]): boolean {
+export function isStuckOnRefusal(history: readonly LoggedEvent[]): boolean {
   const latest = history.findLast(({ type }) => type === "step" || type === "error");
   return latest?.type === "error" && isRefusal(latest);
 }
 
-/** Tells the person once. The model is not told, since it can do nothing about it. */
-export function noticesOf(remedies: readonly Remedy[], history: readonly LoggedEvent[]): NewEvent[] {
-  return remedies
+/** The notices that the person has not seen yet. The model is not told, since it can do nothing about them. */
+export function noticesOf(fallbacks: readonly Fallback[], history: readonly LoggedEvent[]): NewEvent[] {
+  return fallbacks
     .filter(({ notice }) => !history.some((event) => event.type === "report" && event.text === notice))
     .map(({ notice }) => ({ type: "report", text: notice, warning: true, machineOnly: { content: [] } }));
 }

@@ -1,11 +1,30 @@
-import { execFile } from "node:child_process";
+import { execFile, type IOType } from "node:child_process";
 import { constants, mkdirSync, openSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { randomId } from "../../base/ids.ts";
 import { SYSTEM_PATH } from "./environment.ts";
 
-/** Making one takes a process, so they are made in batches. */
+/**
+ * Descriptors, by owner, that every child would inherit: node-pty opens them without close-on-exec.
+ * One that is a terminal's keyboard would let a sandboxed command type into a shell that nothing confines.
+ */
+export const inheritable = new Map<object, number>();
+
+let devNull: number | undefined;
+
+/** A child's `stdio`, with /dev/null in the place of each inheritable descriptor. Node has no way to close them. */
+export function safeStdio(stdio: (IOType | number)[]): (IOType | number)[] {
+  const all = [...stdio];
+  for (const descriptor of inheritable.values()) {
+    devNull ??= openSync("/dev/null", "r");
+    while (all.length < descriptor) all.push("ignore");
+    if (descriptor >= stdio.length) all[descriptor] = devNull;
+  }
+  return all;
+}
+
+/** Making a named pipe takes a process, so they are made in batches. */
 const BATCH = 24;
 
 interface Pipe {
@@ -16,7 +35,7 @@ interface Pipe {
 const spare: Pipe[] = [];
 let making: Promise<void> | undefined;
 
-/** Node's own pipes are sockets, on which a script's `> /dev/stderr` fails. `scratch` is a private folder. */
+/** Gives a real pipe. Node's own are sockets, on which `> /dev/stderr` fails. `scratch` is a private folder. */
 export async function openPipe(scratch: string): Promise<Pipe> {
   for (;;) {
     const pipe = spare.pop();
@@ -41,3 +60,5 @@ async function makeBatch(scratch: string): Promise<void> {
     for (const path of paths) rmSync(path, { force: true });
   }
 }
+
+export { safeStdio as masked }; // FORWARD

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { startScriptedModel } from "../../../test/support/scripted-model.ts";
-import { USAGE } from "../../../test/support/wire-formats.ts";
-import { PROVIDER_TYPES } from "../../protocol/model.ts";
-import { withRetries } from "../retry.ts";
+import { startScriptedModel } from "../../test/support/scripted-model.ts";
+import { USAGE } from "../../test/support/wire-formats.ts";
+import { PROVIDER_TYPES } from "../protocol/model.ts";
 import { providerModel } from "./provider.ts";
+import { withRetries } from "./retry.ts";
 
-const STREAMS = join(import.meta.dirname, "../../../../shared/streams");
+const STREAMS = join(import.meta.dirname, "../../../shared/streams");
 const MODELS = {
   "openai-compatible": "qwen",
   anthropic: "claude-sonnet-4-5",
