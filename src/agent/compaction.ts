@@ -1,6 +1,6 @@
 import { FarhandError } from "../base/errors.ts";
 import { isOverflow, unlessRefused } from "../models/failures.ts";
-import { CHARACTERS_PER_TOKEN, estimateTokens, type Model } from "../models/model.ts";
+import { CHARACTERS_PER_TOKEN, estimateTokens, type Model, replyText } from "../models/model.ts";
 import { withRetries } from "../models/retry.ts";
 import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import type { ModelMessage, ModelReply, ModelRequest } from "../protocol/model.ts";
@@ -56,11 +56,7 @@ export function findCut(history: readonly LoggedEvent[]): Cut | undefined {
       : start - 1;
   const before = history.slice(0, end + 1);
   const earlier = history.findLast((event) => event.type === "compacted")?.through ?? 0;
-  if (
-    !before.some(
-      ({ type, seq }) => seq > earlier && (type === "step" || type === "tool_end" || type === "error"),
-    )
-  )
+  if (!before.some(({ type, seq }) => seq > earlier && ["step", "tool_end", "error"].includes(type)))
     return undefined;
   const kept = before
     .slice(start)
@@ -77,11 +73,8 @@ export function isNearlyFull(
   const latest = history.findLast((event) => event.type === "step" || event.type === "compacted");
   const reported = latest?.type === "step" ? latest.usage : undefined;
   if (reported && reported.input + reported.output > contextTokens * NEARLY_FULL) return true;
-  const older = request.messages.slice(
-    0,
-    Math.max(0, request.messages.findLastIndex(({ role }) => role === "assistant") + 1),
-  );
-  const estimate = estimateTokens(older);
+  const latestReply = request.messages.findLastIndex(({ role }) => role === "assistant");
+  const estimate = estimateTokens(request.messages.slice(0, latestReply + 1));
   return (
     estimate > contextTokens * WORTH_SUMMARISING &&
     estimate + estimateTokens({ ...request, messages: [] }) > contextTokens * NEARLY_FULL
@@ -114,10 +107,7 @@ async function summaryOf(through: number, context: SummaryContext, focus = "") {
     focus,
     context,
   );
-  const summary = content
-    .map((part) => (part.type === "text" ? part.text : ""))
-    .join("")
-    .trim();
+  const summary = replyText(content).trim();
   if (summary && finish === "stop") return { summary, usage };
   const fault = summary ? "summary was cut off" : "summary was empty";
   throw new FarhandError("model", `The model's ${fault}, so nothing was compacted.`);
@@ -130,11 +120,8 @@ async function summarise(text: string, focus: string, context: SummaryContext): 
   const system = focus
     ? `${SUMMARY_PROMPT}\nThe person asks you to keep this above all: ${focus}`
     : SUMMARY_PROMPT;
-  for (
-    let bytes = Math.min(contextLimit(context) * CHARACTERS_PER_TOKEN * 0.7, Buffer.byteLength(text) + 1);
-    ;
-    bytes /= 2
-  ) {
+  const room = contextLimit(context) * CHARACTERS_PER_TOKEN * 0.7;
+  for (let bytes = Math.min(room, Buffer.byteLength(text) + 1); ; bytes /= 2) {
     const transcript = `<conversation>\n${clipTo(text, { bytes, lines: bytes })}\n</conversation>\n\nSummarise this conversation.`;
     const request: ModelRequest = {
       system,
@@ -144,11 +131,8 @@ async function summarise(text: string, focus: string, context: SummaryContext): 
       omit: [...new Set(["thinking", "cache", ...refused] as const)],
     };
     try {
-      return await withRetries(() => model(request, { signal, onDelta() {} }), {
-        signal,
-        onRetry: ({ attempt, delayMs, message }) =>
-          journal.append([{ type: "retry", attempt, delay_ms: delayMs, message }]),
-      });
+      const attempt = () => model(request, { signal, onDelta() {} });
+      return await withRetries(attempt, signal, (event) => journal.append([event]));
     } catch (error) {
       if (!isOverflow(error) || bytes < MIN_SUMMARISED_BYTES) throw error;
     }

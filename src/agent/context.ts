@@ -25,7 +25,7 @@ export function conversation(
     history.flatMap((event) => (event.type === "message" ? [[event.id, event]] : [])),
   );
   const refused = refusedMessages(history);
-  const ends = new Map(history.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
+  const ends = toolEnds(history);
   const messages: ModelMessage[] = [];
   let reply: ReplyPart[] = [];
   // The system prompt says that the mode is edit until a note says otherwise.
@@ -92,6 +92,11 @@ export function conversation(
     }
   }
   return messages;
+}
+
+/** Each finished call's `tool_end`, by the call's id. */
+export function toolEnds(events: readonly LoggedEvent[]): Map<string, EventOf<"tool_end">> {
+  return new Map(events.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
 }
 
 export function userMessage(text: string): ModelMessage {

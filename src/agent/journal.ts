@@ -37,21 +37,11 @@ export function closingEvents(turnEvents: readonly SessionEvent[], { status, err
     if (item.type !== "tool" || item.status !== "running") continue;
     const { id } = item;
     const shown = drafts.find((draft) => draft.item === id)?.text;
-    if (status === "interrupted" && !cards.some(({ call }) => call === id)) {
-      events.push({
-        type: "tool_end",
-        id,
-        status: "unknown",
-        output: shown ? `${shown}\n${UNKNOWN}` : UNKNOWN,
-      });
-    } else {
-      events.push({
-        type: "tool_end",
-        id,
-        status: "cancelled",
-        output: shown ?? "The turn ended before this ran.",
-      });
-    }
+    const mayHaveRun = status === "interrupted" && !cards.some(({ call }) => call === id);
+    const outcome = mayHaveRun
+      ? { status: "unknown" as const, output: shown ? `${shown}\n${UNKNOWN}` : UNKNOWN }
+      : { status: "cancelled" as const, output: shown ?? "The turn ended before this ran." };
+    events.push({ type: "tool_end", id, ...outcome });
   }
 
   if (error) events.push({ type: "error", ...error });

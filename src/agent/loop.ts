@@ -4,7 +4,7 @@ import { randomId } from "../base/ids.ts";
 import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ModelReply, ModelRequest } from "../protocol/model.ts";
-import { note } from "./context.ts";
+import { note, toolEnds } from "./context.ts";
 import { type StepContext, takeStep } from "./model-step.ts";
 import type { Tool } from "./tool.ts";
 import { type CallContext, runToolCalls, type ToolCall } from "./tool-calls.ts";
@@ -130,7 +130,7 @@ interface FinishedCall {
 }
 
 function* stepsIn(events: readonly LoggedEvent[]): Generator<FinishedCall[]> {
-  const ends = new Map(events.flatMap((event) => (event.type === "tool_end" ? [[event.id, event]] : [])));
+  const ends = toolEnds(events);
   let calls: FinishedCall[] = [];
   for (const event of events) {
     const end = event.type === "tool_start" && ends.get(event.id);

@@ -7,6 +7,7 @@ import { withRetries } from "../models/retry.ts";
 import type { LoggedEvent, NewEvent, Without } from "../protocol/events.ts";
 import {
   type Effort,
+  type ModelDelta,
   type ModelReply,
   type ModelRequest,
   type ReplyPart,
@@ -173,22 +174,16 @@ class Step {
   private call(request: ModelRequest): Promise<ModelReply> {
     const { journal, signal } = this.turn;
     const { model } = this.choice;
-    return withRetries(
-      () => {
-        this.reset();
-        return model(request, {
-          signal,
-          onDelta: ({ part, kind, text }) => journal.stream({ item: this.itemFor(part), kind, text }),
-        });
-      },
-      {
-        signal,
-        onRetry: ({ attempt, delayMs, message }) => {
-          this.reset();
-          journal.append([{ type: "retry", attempt, delay_ms: delayMs, message }]);
-        },
-      },
-    );
+    const onDelta = ({ part, kind, text }: ModelDelta) =>
+      journal.stream({ item: this.itemFor(part), kind, text });
+    const attempt = () => {
+      this.reset();
+      return model(request, { signal, onDelta });
+    };
+    return withRetries(attempt, signal, (event) => {
+      this.reset();
+      journal.append([event]);
+    });
   }
 
   private itemFor(part: number): string {

@@ -1,4 +1,5 @@
 import { parseObject } from "../base/json.ts";
+import { replyText } from "../models/model.ts";
 import type { ModelReply, ModelRequest, ReplyPart } from "../protocol/model.ts";
 
 type Tools = ModelRequest["tools"];
@@ -33,7 +34,7 @@ export function normaliseCall(part: ReplyPart, tools: Tools): ReplyPart {
 export function hasCallAsText({ content, finish }: ModelReply, tools: Tools): boolean {
   if (finish !== "stop" || tools.length === 0 || content.some(({ type }) => type === "tool_call"))
     return false;
-  const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
+  const text = replyText(content);
   const bare: { name?: unknown; arguments?: unknown; parameters?: unknown } | undefined = parseObject(text);
   if (bare) return Boolean(bare.arguments ?? bare.parameters) && tools.some(({ name }) => name === bare.name);
   const markup = CALL_MARKUP.exec(text.replace(CODE, ""));

@@ -49,6 +49,12 @@ export class FarhandError extends Error {
   }
 }
 
+/** The error in the body of a hub's answer. Undefined: the answer is not the hub's, as a proxy's error page is not. */
+export async function errorInBody(body: Promise<unknown>): Promise<FarhandError | undefined> {
+  const failure = FailureBody.safeParse(await body.catch(() => undefined)).data?.error;
+  return failure && FarhandError.from(failure);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -5,7 +5,7 @@ import type { Adapter } from "./adapter.ts";
 import { ChunkReader, EXTRAS } from "./chunk-reader.ts";
 import { refusal } from "./failures.ts";
 import { headersFor, readEvents, sendRequest, urlUnder } from "./http.ts";
-import { type Endpoint, ModelError } from "./model.ts";
+import { type Endpoint, ModelError, replyText } from "./model.ts";
 
 /** Stands for the model's reply where a person's message directly follows a tool's result. */
 const NO_REPLY = "[No reply yet.]";
@@ -125,7 +125,7 @@ function toWire(message: ModelMessage, idOf: (id: string) => string): WireMessag
 }
 
 function assistantToWire(parts: ReplyPart[], idOf: (id: string) => string): WireMessage[] {
-  const content = textOf(parts.map((part) => (part.type === "text" ? part.text : "")).join(""));
+  const content = textOf(replyText(parts));
   const calls = parts
     .filter((part) => part.type === "tool_call")
     .map(({ id, tool, input, provider }) => ({

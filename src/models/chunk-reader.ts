@@ -248,7 +248,7 @@ const CLOSE = "</think>";
  * Splits off the reasoning of a reply that opens with `<think>`, as servers with no reasoning parser send it.
  * The tag anywhere else is only text. Either tag can be split between pieces.
  */
-class ThinkTags {
+export class ThinkTags {
   private state: "start" | "thinking" | "closed" | "text" = "start";
   /** What may yet turn out to be a tag. */
   private held = "";

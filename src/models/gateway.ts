@@ -1,10 +1,9 @@
 import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
-import { FailureBody, FarhandError, isKind, parse, rootCause } from "../base/errors.ts";
+import { errorInBody, FarhandError, isKind, parse, rootCause } from "../base/errors.ts";
 import { GRANT_HEADER, ROUTES } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import type { ModelReply } from "../protocol/model.ts";
-import { type GatewayCall, GatewayEvent } from "../protocol/model.ts";
+import { type GatewayCall, GatewayEvent, type ModelReply } from "../protocol/model.ts";
 import { readEvents, sendRequest, withWatchdog } from "./http.ts";
 import { type Model, ModelError } from "./model.ts";
 
@@ -48,14 +47,9 @@ export function gatewayModel(hub: {
           authorization: `Bearer ${hub.credential}`,
           ...(hub.grant && { [GRANT_HEADER]: hub.grant }),
         };
-        const response = await sendRequest(
-          url,
-          headers,
-          { model: hub.name, request } satisfies GatewayCall,
-          signal,
-        );
-        if (response.statusCode !== 200)
-          throw (await refusalIn(response)) ?? new Error(`it answered ${response.statusCode}`);
+        const call: GatewayCall = { model: hub.name, request };
+        const response = await sendRequest(url, headers, call, signal);
+        if (response.statusCode !== 200) throw await refusalIn(response);
         await readEvents(response, take, alive);
       } catch (error) {
         const isFinal = error instanceof FarhandError && !isKind(error, "offline", "rate_limited");
@@ -66,11 +60,8 @@ export function gatewayModel(hub: {
     });
 }
 
-/** Gives `undefined` for an answer that is not the hub's own, such as a proxy's error page. */
-async function refusalIn(response: IncomingMessage): Promise<FarhandError | undefined> {
-  const failure = FailureBody.safeParse(await json(response).catch(() => undefined)).data?.error;
-  if (response.statusCode === 413) {
-    return new FarhandError("too_large", "This conversation is too large for the hub or its proxy to carry.");
-  }
-  return failure && FarhandError.from(failure);
+async function refusalIn(response: IncomingMessage): Promise<Error> {
+  const error = await errorInBody(json(response));
+  if (response.statusCode !== 413) return error ?? new Error(`it answered ${response.statusCode}`);
+  return new FarhandError("too_large", "This conversation is too large for the hub or its proxy to carry.");
 }

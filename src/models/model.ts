@@ -5,6 +5,7 @@ import type {
   ModelReply,
   ModelRequest,
   ProviderType,
+  ReplyPart,
   Usage,
 } from "../protocol/model.ts";
 
@@ -57,6 +58,11 @@ export class ModelError extends FarhandError {
   ) {
     super("model", message, options);
   }
+}
+
+/** What a reply says, without its reasoning and its tool calls. */
+export function replyText(parts: readonly ReplyPart[]): string {
+  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 
 /** A low figure, since logs and tables take more tokens than prose. */

@@ -248,11 +248,10 @@ test("an error inside Anthropic's stream is a failure", async () => {
 test("retries are announced, follow Retry-After, and are bounded", async () => {
   const { server, call, stop } = await provider();
   const notices = [];
-  const retrying = () =>
-    withRetries(call, { signal: stop.signal, onRetry: (notice) => notices.push(notice) });
+  const retrying = () => withRetries(call, stop.signal, (notice) => notices.push(notice));
   for (let attempt = 0; attempt < 5; attempt++) server.fail(503, "Busy", { "retry-after": "0" });
   await expect(retrying()).rejects.toThrow("503: Busy. Gave up after 5 attempts.");
-  expect(notices).toMatchObject([1, 2, 3, 4].map((attempt) => ({ attempt, delayMs: 0 })));
+  expect(notices).toMatchObject([1, 2, 3, 4].map((attempt) => ({ attempt, delay_ms: 0 })));
 
   server.fail(429, "Tomorrow", {
     date: "Fri, 01 Jan 2021 00:00:00 GMT",

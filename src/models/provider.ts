@@ -1,6 +1,5 @@
 import type { ModelRequest } from "../protocol/model.ts";
-import type { Adapter } from "./adapter.ts";
-import { ReplyBuilder } from "./adapter.ts";
+import { type Adapter, ReplyBuilder } from "./adapter.ts";
 import { toModelError } from "./failures.ts";
 import { withWatchdog } from "./http.ts";
 import { type Endpoint, estimateTokens, type Model, ModelError } from "./model.ts";

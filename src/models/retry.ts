@@ -1,5 +1,6 @@
 import { backoff, pause } from "../base/async.ts";
 import { FarhandError } from "../base/errors.ts";
+import type { NewEvent } from "../protocol/events.ts";
 import { GAVE_UP, isOverflow } from "./failures.ts";
 import { ModelError } from "./model.ts";
 
@@ -10,13 +11,12 @@ const FIRST_DELAY_MS = 500;
 const MAX_DELAY_MS = 10_000;
 const MAX_RETRY_AFTER_MS = 60_000;
 
-export interface RetryOptions {
-  signal: AbortSignal;
-  /** Runs before each wait. `attempt` counts the attempts that have failed. */
-  onRetry(notice: { attempt: number; delayMs: number; message: string }): void;
-}
-
-export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }: RetryOptions): Promise<T> {
+/** Repeats a model call that may succeed later. Before each wait, `onRetry` gets the `retry` event that tells of it. */
+export async function withRetries<T>(
+  call: () => Promise<T>,
+  signal: AbortSignal,
+  onRetry: (event: NewEvent) => void,
+): Promise<T> {
   const failures = { provider: 0, hub: 0 };
   for (let attempt = 1; ; attempt++) {
     try {
@@ -25,7 +25,7 @@ export async function withRetries<T>(call: () => Promise<T>, { signal, onRetry }
       signal.throwIfAborted();
       if (!(error instanceof ModelError) || !error.advice.retryable || isOverflow(error)) throw error;
       const delayMs = delayAfter(error, ++failures[error.advice.hubDown ? "hub" : "provider"]);
-      onRetry({ attempt, delayMs, message: error.message });
+      onRetry({ type: "retry", attempt, delay_ms: delayMs, message: error.message });
       await pause(delayMs, signal);
       signal.throwIfAborted();
     }

@@ -1,5 +1,4 @@
-import type { PathAccess } from "./paths.ts";
-import { isUnderAny } from "./paths.ts";
+import { isUnderAny, type PathAccess } from "./paths.ts";
 import type { Policy, Verdict } from "./types.ts";
 
 // Case is ignored throughout, because some disks ignore it.

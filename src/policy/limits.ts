@@ -1,7 +1,6 @@
 import type { Role } from "../protocol/events.ts";
 import { MODES, type Mode } from "../protocol/modes.ts";
-import type { PathAccess } from "./paths.ts";
-import { isUnderAny } from "./paths.ts";
+import { isUnderAny, type PathAccess } from "./paths.ts";
 import type { Authority, Policy } from "./types.ts";
 
 /** The machine's ceiling wins over a remote caller's higher request. */

@@ -1,6 +1,13 @@
 import picomatch from "picomatch";
-import type { Disk, PathAccess } from "./paths.ts";
-import { expandHome, isUnder, lastSegment, matchesWildcards, normalise } from "./paths.ts";
+import {
+  type Disk,
+  expandHome,
+  isUnder,
+  lastSegment,
+  matchesWildcards,
+  normalise,
+  type PathAccess,
+} from "./paths.ts";
 import type { GateMode, Permissions, Rule, RuleList, Subject } from "./rule-grammar.ts";
 
 interface TextRule extends Rule {

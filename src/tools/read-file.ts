@@ -8,7 +8,7 @@ import type { Masker } from "../secrets/masker.ts";
 import { ByteReader } from "./files/byte-reader.ts";
 import { formatOf, openToRead } from "./files/format.ts";
 import { notFound, Path, regularFileSize } from "./files/path.ts";
-import { encodingOf, NOT_UTF8, showNuls, withRemark } from "./output/text.ts";
+import { encodingOf, NOT_UTF8, showNuls, withRemark, withRemarks } from "./output/text.ts";
 
 /** A page's limits, which leave room for the remarks. */
 const MAX_BYTES = LIMITS.toolOutputBytes - 500;
@@ -35,12 +35,8 @@ export const readFile = defineTool({
   run({ path, offset, limit, column }, { resolve, mayRead, masker, signal }) {
     const file = resolve(path);
     if (regularFileSize(file) === undefined) throw notFound("file", file, mayRead);
-    return readPage(
-      file,
-      { first: offset || 1, count: limit ?? MAX_LINES, column: column || 1 },
-      masker,
-      signal,
-    );
+    const page = { first: offset || 1, count: limit ?? MAX_LINES, column: column || 1 };
+    return readPage(file, page, masker, signal);
   },
 });
 
@@ -129,8 +125,7 @@ function fillPage(lines: Line[], masked: string[], { first, count, column }: Pag
     lossy ||= !isUtf8(bytes);
     if (endless) remark = `Line ${number} is over 16 MB long. Any more lines start at offset ${number + 1}`;
   }
-  if (lossy) text = withRemark(text, NOT_UTF8);
-  return remark ? withRemark(text, remark) : text;
+  return withRemarks(text, [lossy && NOT_UTF8, remark]);
 }
 
 /** A text file as UTF-8 with no byte order mark. Throws if it is not text. */

@@ -8,7 +8,7 @@ import type { Config } from "../config/config.ts";
 import { HttpUrl } from "../protocol/http.ts";
 import { htmlToText } from "./html.ts";
 import { clipAndSave } from "./output/long-output.ts";
-import { showNuls, withRemark } from "./output/text.ts";
+import { showNuls, withRemarks } from "./output/text.ts";
 
 const MAX_BYTES = 2_000_000;
 const TIMEOUT_MS = 30_000;
@@ -32,14 +32,12 @@ export const webFetch = defineTool({
           if (response.ok) throw error;
           return "";
         });
-        const output = [
+        const output = withRemarks(clipAndSave(showNuls(page), context), [
           page.includes("\uFFFD") &&
             "Each \uFFFD may stand for bytes that are not in the charset that the server named",
           cut && "Only the first 2 MB were read",
           (!response.ok || !page) && `The server answered ${response.status}${page ? "" : ", with no text"}`,
-        ]
-          .filter((remark) => typeof remark === "string")
-          .reduce(withRemark, clipAndSave(showNuls(page), context));
+        ]);
         return { status: response.ok ? "ok" : "error", output };
       }
       url = new URL(location, url);

@@ -1,8 +1,7 @@
-import type { IncomingMessage } from "node:http";
 import { createConnection } from "node:net";
 import { json } from "node:stream/consumers";
 import { type ClientOptions, WebSocket } from "ws";
-import { FailureBody, FarhandError } from "../../base/errors.ts";
+import { errorInBody, FarhandError } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { agentFor } from "./outbound.ts";
@@ -45,16 +44,10 @@ function dial(url: URL, options: ClientOptions, whom: string, signal: AbortSigna
       reject(unreachable(error.message || `${error.code}`)),
     );
     socket.once("unexpected-response", async (_request, response) => {
-      reject((await refusal(response)) ?? unreachable(`it answered ${response.statusCode}`));
+      reject((await errorInBody(json(response))) ?? unreachable(`it answered ${response.statusCode}`));
       abandon();
     });
   });
   signal.addEventListener("abort", abandon);
   return opened.finally(() => signal.removeEventListener("abort", abandon));
-}
-
-/** Gives `undefined` for an answer that is not the hub's, such as a proxy's error page. */
-async function refusal(response: IncomingMessage): Promise<FarhandError | undefined> {
-  const failure = FailureBody.safeParse(await json(response).catch(() => undefined)).data?.error;
-  return failure && FarhandError.from(failure);
 }

@@ -26,6 +26,14 @@ type Entry = ReturnType<typeof locateEntry>;
 /** Finds what a call's arguments name. */
 type Finder<Found> = (request: Request, command: ConfinedCommand) => Found;
 
+/** Reads a call's flags. */
+type FlagReader = (request: Request) => number;
+
+const NO_FLAGS: FlagReader = () => 0;
+function argument(at: number): FlagReader {
+  return (request) => request.int(at);
+}
+
 const entry =
   (at: number): Finder<Entry> =>
   (request, command) =>
@@ -39,7 +47,7 @@ const named: Finder<Place> = (request, command) => locate(request, command, AT.C
 const link: Finder<Place> = (request, command) => locate(request, command, AT.CWD, request.path(0), false);
 const held: Finder<Place> = (request) => placeOf(request, request.int(0));
 const namedAt =
-  (flagsOf: (request: Request) => number): Finder<Place> =>
+  (flagsOf = NO_FLAGS): Finder<Place> =>
   (request, command) => {
     const flags = flagsOf(request);
     const path = request.word(1) === 0n ? undefined : request.path(1);
@@ -64,41 +72,25 @@ export const CHANGE_CALLS: Handlers = {
   ),
   mknod: makeSpecial(entry(0)),
   mknodat: makeSpecial(entryAt(0)),
-  unlink: remove(entry(0), () => 0),
+  unlink: remove(entry(0)),
   rmdir: remove(entry(0), () => AT.REMOVE_DIRECTORY),
-  unlinkat: remove(entryAt(0), (request) => request.int(2)),
-  rename: move(entry(0), entry(1), () => 0),
-  renameat: move(entryAt(0), entryAt(2), () => 0),
-  renameat2: move(entryAt(0), entryAt(2), (request) => request.int(4)),
+  unlinkat: remove(entryAt(0), argument(2)),
+  rename: move(entry(0), entry(1)),
+  renameat: move(entryAt(0), entryAt(2)),
+  renameat2: move(entryAt(0), entryAt(2), argument(4)),
 
   truncate: change(named, "write", (request, file) => ["truncate", pathTo(file), request.word(1)]),
   chmod: changeMode(named, 1),
   fchmod: changeMode(held, 1),
-  fchmodat: changeMode(
-    namedAt(() => 0),
-    2,
-  ),
+  fchmodat: changeMode(namedAt(), 2),
   chown: changeOwner(named, 1),
   lchown: changeOwner(link, 1),
   fchown: changeOwner(held, 1),
-  fchownat: changeOwner(
-    namedAt((request) => request.int(4)),
-    2,
-  ),
+  fchownat: changeOwner(namedAt(argument(4)), 2),
   utime: changeTimes(named, 1, 16, (times) => words(times.readBigInt64LE(0), 0, times.readBigInt64LE(8), 0)),
   utimes: changeTimes(named, 1, 32, fromMicroseconds),
-  futimesat: changeTimes(
-    namedAt(() => 0),
-    2,
-    32,
-    fromMicroseconds,
-  ),
-  utimensat: changeTimes(
-    namedAt((request) => request.int(3)),
-    2,
-    32,
-    (times) => times,
-  ),
+  futimesat: changeTimes(namedAt(), 2, 32, fromMicroseconds),
+  utimensat: changeTimes(namedAt(argument(3)), 2, 32, (times) => times),
   setxattr: setAttribute(named),
   lsetxattr: setAttribute(link),
   fsetxattr: setAttribute(held),
@@ -170,7 +162,7 @@ function makeSpecial(find: Finder<Entry>): Finder<Answer> {
   };
 }
 
-function remove(find: Finder<Entry>, flagsOf: (request: Request) => number): Finder<Answer> {
+function remove(find: Finder<Entry>, flagsOf = NO_FLAGS): Finder<Answer> {
   return (request, command) => {
     const doomed = find(request, command);
     if (!isThere(doomed)) return -ERRNO.ENOENT;
@@ -182,11 +174,7 @@ function remove(find: Finder<Entry>, flagsOf: (request: Request) => number): Fin
   };
 }
 
-function move(
-  findOld: Finder<Entry>,
-  findNew: Finder<Entry>,
-  flagsOf: (request: Request) => number,
-): Finder<Answer> {
+function move(findOld: Finder<Entry>, findNew: Finder<Entry>, flagsOf = NO_FLAGS): Finder<Answer> {
   return (request, command) => {
     const [from, to] = [findOld(request, command), findNew(request, command)];
     const [EXCHANGE, WHITEOUT] = [2, 4];

@@ -201,17 +201,10 @@ class SupervisedCommand {
     else {
       const [output = new PassThrough(), errors] = this.outputs;
       const { incidents } = this;
+      const exited = this.exited.promise;
       const tree = { living: () => this.tree.living(), end: () => this.end() };
       const isOver = () => this.over;
-      this.started.resolve({
-        pid: report.pid,
-        output,
-        errors,
-        exited: this.exited.promise,
-        tree,
-        isOver,
-        incidents,
-      });
+      this.started.resolve({ pid: report.pid, output, errors, exited, tree, isOver, incidents });
     }
     this.settle();
   }

@@ -54,11 +54,8 @@ export async function superviseCommands<Rules>(guardFor: (rules: Rules) => Guard
       const line = readLine();
       if (!line) break;
       const spec: CommandSpec<Rules> = JSON.parse(line);
-      supervisor = new Supervisor(launcher, spec, guardFor(spec.rules), {
-        temporary,
-        programFolders,
-        report,
-      });
+      const context = { temporary, programFolders, report };
+      supervisor = new Supervisor(launcher, spec, guardFor(spec.rules), context);
       await supervisor.run();
       empty(temporary);
     }

@@ -1,5 +1,4 @@
-import type { PathAccess } from "../paths.ts";
-import { normalise, resolveIn } from "../paths.ts";
+import { normalise, type PathAccess, resolveIn } from "../paths.ts";
 import { analyse, type Invocation, type ShellLine } from "../shell/analyse.ts";
 import { likelyFiles, listsOnly, readingOf } from "../shell/known-programs.ts";
 import type { Reading } from "../shell/program.ts";

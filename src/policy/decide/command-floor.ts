@@ -1,6 +1,5 @@
 import { floorDenial, isClosed, pathFloor } from "../floor.ts";
-import type { PathAccess } from "../paths.ts";
-import { expandHome, isUnder, lastSegment } from "../paths.ts";
+import { expandHome, isUnder, lastSegment, type PathAccess } from "../paths.ts";
 import type { Policy, Situation, Verdict } from "../types.ts";
 import { type CommandFacts, everyPlace, type Step } from "./command-facts.ts";
 

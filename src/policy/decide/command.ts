@@ -7,7 +7,7 @@ import type { CommandAccess, Decision, Policy, Situation, Verdict } from "../typ
 import { type CommandFacts, commandFacts, everyPlace, type Step } from "./command-facts.ts";
 import { commandFloor } from "./command-floor.ts";
 import { commandRestriction, coveredByAlways, ruleAllowing } from "./command-rules.ts";
-import { decidePath, undoRestriction } from "./path.ts";
+import { decideFile, decidePath } from "./path.ts";
 import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
 
 /** How many repositories one line may have checked, since each check is costly. */
@@ -50,11 +50,7 @@ export function decideCommand(access: CommandAccess, situation: Situation, polic
   const files = [...facts.redirects.map((file) => ({ file, vouched: false })), ...reads];
   const restricted = rulesApply(situation, policy) ? commandRestriction(facts, policy) : undefined;
   const onFiles = [...new Map(files.map((entry) => [JSON.stringify(entry), entry])).values()].map(
-    ({ file, vouched }) =>
-      strictest(
-        decidePath("execute_command", file, situation, policy, vouched),
-        undoRestriction("execute_command", file, situation, policy),
-      ),
+    ({ file, vouched }) => decideFile("execute_command", file, situation, policy, vouched),
   );
   const verdict = strictest(
     option.verdict,
@@ -158,12 +154,8 @@ class CommandJudge {
     const path = this.access.attempt?.writes;
     if (path === undefined) return undefined;
     const policy: Policy = { ...this.policy, remote: { ...this.policy.remote, roots: ["/"] } };
-    const verdict = decidePath(
-      "execute_command",
-      { kind: "write", path, named: path },
-      this.situation,
-      policy,
-    );
+    const access = { kind: "write", path, named: path } as const;
+    const verdict = decidePath("execute_command", access, this.situation, policy);
     return verdict.decision === "deny" && ["floor", "rule"].includes(verdict.source) ? verdict : undefined;
   }
 
@@ -246,25 +238,36 @@ function sandboxMissing({ hostname }: Policy): Verdict {
 /** Judges keys typed into an open shell. They could do anything, so every deny or ask rule on commands matches them. */
 function decideKeystrokes(situation: Situation, policy: Policy): Decision {
   const mode = effectiveMode(situation.mode, situation.role, policy);
-  const unconfined: Verdict | undefined =
-    policy.sandbox === "missing"
-      ? {
-          decision: "deny",
-          source: "limits",
-          reason: `${policy.hostname} requires a sandbox, and a shell has none.`,
-        }
-      : policy.sandbox === "working" && mode === "auto" && situation.role !== "local"
-        ? {
-            decision: "ask",
-            source: "mode",
-            reason: "A shell is outside the sandbox, so this needs approval.",
-          }
-        : undefined;
   const ruled = rulesApply(situation, policy)
     ? ruleRestriction((list) => policy.rules.onCommandStarting(list, ""), policy)
     : undefined;
   return {
-    ...strictest(byMode("command", mode), unconfined, ruled, unmatchedVerdict(situation, policy)),
+    ...strictest(
+      byMode("command", mode),
+      shellRestriction(mode, situation, policy),
+      ruled,
+      unmatchedVerdict(situation, policy),
+    ),
     run: { readOnly: false, confinement: "none", approved: "none", files: [], trees: [] },
+  };
+}
+
+/** An open shell is never sandboxed. */
+function shellRestriction(
+  mode: Mode,
+  { role }: Situation,
+  { sandbox, hostname }: Policy,
+): Verdict | undefined {
+  if (sandbox === "missing")
+    return {
+      decision: "deny",
+      source: "limits",
+      reason: `${hostname} requires a sandbox, and a shell has none.`,
+    };
+  if (sandbox !== "working" || mode !== "auto" || role === "local") return undefined;
+  return {
+    decision: "ask",
+    source: "mode",
+    reason: "A shell is outside the sandbox, so this needs approval.",
   };
 }

@@ -2,7 +2,7 @@ import { callerRefusal, directoryRefusal, effectiveMode } from "../limits.ts";
 import type { RuleList } from "../rule-grammar.ts";
 import type { Access, Call, Decision, Policy, Situation, Verdict } from "../types.ts";
 import { decideCommand } from "./command.ts";
-import { decidePath, undoRestriction } from "./path.ts";
+import { decideFile } from "./path.ts";
 import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
 
 const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
@@ -24,10 +24,7 @@ function decideAccess({ tool }: Call, access: Access, situation: Situation, poli
   switch (access.kind) {
     case "read":
     case "write":
-      return strictest(
-        decidePath(tool, access, situation, policy),
-        undoRestriction(tool, access, situation, policy),
-      );
+      return decideFile(tool, access, situation, policy);
     case "command":
       return decideCommand(access, situation, policy);
     case "dispatch":

@@ -1,7 +1,6 @@
 import { pathFloor } from "../floor.ts";
 import { effectiveMode, isBeyondRoots, pathRefusal } from "../limits.ts";
-import type { PathAccess } from "../paths.ts";
-import { isUnder, isUnderAny, lastSegment } from "../paths.ts";
+import { isUnder, isUnderAny, lastSegment, type PathAccess } from "../paths.ts";
 import type { Rule, RuleList } from "../rule-grammar.ts";
 import { sensitivityOf } from "../sensitive-paths.ts";
 import type { Policy, Situation, Verdict } from "../types.ts";
@@ -17,7 +16,19 @@ import {
 
 const OWN_OUTPUT: Verdict = { decision: "allow", source: "mode", reason: "It is this session's own output." };
 
-/** Judges one file. `vouched`: a rule allows the command that reads it, so the file needs no rule of its own. */
+/** Judges a file that a call names: by its path, and by whether /undo could take a write back. */
+export function decideFile(
+  tool: string,
+  access: PathAccess,
+  situation: Situation,
+  policy: Policy,
+  vouched = false,
+): Verdict {
+  const byPath = decidePath(tool, access, situation, policy, vouched);
+  return strictest(byPath, undoRestriction(tool, access, situation, policy));
+}
+
+/** Judges a file by its path. `vouched`: a rule allows the command that reads it, so the file needs no rule of its own. */
 export function decidePath(
   tool: string,
   access: PathAccess,
@@ -53,7 +64,7 @@ export function decidePath(
 }
 
 /** Short of auto mode, a write that /undo could not take back needs a card, unless an allow rule spells out the file's name. */
-export function undoRestriction(
+function undoRestriction(
   tool: string,
   access: PathAccess,
   { mode, role, directory }: Situation,

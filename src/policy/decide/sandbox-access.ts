@@ -1,7 +1,6 @@
 import { isClosed } from "../floor.ts";
 import { isBeyondRoots } from "../limits.ts";
-import type { PathAccess } from "../paths.ts";
-import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../paths.ts";
+import { isUnder, isUnderAny, KERNEL_FOLDERS, type PathAccess } from "../paths.ts";
 import type { Policy, Situation } from "../types.ts";
 import { decidePath, mayOpenUnnamed } from "./path.ts";
 import { rulesApply } from "./verdicts.ts";

@@ -1,6 +1,5 @@
 import { type AndOr, type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
-import type { Disk } from "../paths.ts";
-import { normalise, resolveIn } from "../paths.ts";
+import { type Disk, normalise, resolveIn } from "../paths.ts";
 import { expandWord, readWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 

@@ -1,5 +1,4 @@
-import type { Arguments } from "./program.ts";
-import { type Program, program, type Reading, subcommands } from "./program.ts";
+import { type Arguments, type Program, program, type Reading, subcommands } from "./program.ts";
 
 const noFiles = (): Reading => ({ files: [] });
 const files = ({ operands }: Arguments): Reading => ({ files: operands });

@@ -1,6 +1,5 @@
 import type { CommandArgument, WordPart } from "unbash";
-import type { Disk } from "../paths.ts";
-import { expandHome, matchesWildcards, resolveIn } from "../paths.ts";
+import { type Disk, expandHome, matchesWildcards, resolveIn } from "../paths.ts";
 
 const MAX_MATCHES = 256;
 /** No word can hold a NUL, so it is free to stand for a wildcard. */

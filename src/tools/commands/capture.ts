@@ -128,7 +128,7 @@ const UNFINISHED_CONTROL = /\x1b(\[[\d;:?]{0,40})?$/;
  * Reduces output that redraws itself, such as progress bars, to the last state of each line.
  * Unlike a terminal emulator it has no width, so it wraps nothing, and it keeps up with a flood of plain text.
  */
-class Redraws {
+export class Redraws {
   private lines = [""];
   private row = 0;
   /** The cursor went back to the start of its line, so the next text replaces the line. */

@@ -18,7 +18,7 @@ import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import type { Refusal } from "../../protocol/effects.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { notFound } from "../files/path.ts";
-import { withRemark } from "../output/text.ts";
+import { withRemarks } from "../output/text.ts";
 import { Capture } from "./capture.ts";
 
 /** How many finished jobs keep their output readable, over all sessions. */
@@ -199,8 +199,7 @@ export class Job {
   }
 
   takeOutput(): string {
-    const [output, note] = [this.capture.take(), this.takeNote()];
-    return note ? withRemark(output, note) : output;
+    return withRemarks(this.capture.take(), [this.takeNote()]);
   }
 
   async end(): Promise<void> {

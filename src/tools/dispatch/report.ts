@@ -1,6 +1,6 @@
 import { clipTo } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
-import { groupResults, outcomeOf, summarise, wordsOf } from "../../fleet/grouping.ts";
+import { type Group, groupResults, outcomeOf, summarise, wordsOf } from "../../fleet/grouping.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { showNuls } from "../output/text.ts";
 
@@ -10,10 +10,10 @@ const FOR_MODEL = { bytes: 40_000, lines: 1_600 };
 const KEPT_LENGTH = 2_000_000;
 
 export function reportOne(result: FleetResult): ToolResult {
-  const { status, hostname, error, exit_code } = result;
+  const { status, hostname, exit_code } = result;
   const words = clipTo(showNuls(wordsOf(result)), FOR_MODEL);
   const plain = status === "ok" && exit_code === undefined;
-  const ending = `[${hostname}: ${error?.kind === "password_required" ? error.kind : outcomeOf(result)}.]`;
+  const ending = `[${hostname}: ${labelOf(result)}.]`;
   return {
     status: status === "ok" || status === "denied" ? status : "error",
     output: plain ? words : `${words}\n${ending}`.trimStart(),
@@ -28,9 +28,9 @@ export function reportMany(results: FleetResult[]): ToolResult {
     lines: FOR_MODEL.lines / groups.length / parts,
   });
   const blocks = groups.map((group) => {
-    const { hostnames, difference, error } = group;
+    const { hostnames, difference } = group;
     const room = share(difference ? 2 : 1);
-    const heading = `## ${hostnames.join(", ")} (${error?.kind === "password_required" ? error.kind : outcomeOf(group)})`;
+    const heading = `## ${hostnames.join(", ")} (${labelOf(group)})`;
     const departs = difference && `Against the largest group:\n${clipTo(difference, room)}`;
     return showNuls([heading, clipTo(wordsOf(group), room), departs].filter(Boolean).join("\n"));
   });
@@ -39,6 +39,10 @@ export function reportMany(results: FleetResult[]): ToolResult {
     output: clipTo([summarise(groups), ...blocks].join("\n\n")),
     results: results.map((result) => bounded(result, KEPT_LENGTH / results.length)),
   };
+}
+
+function labelOf(outcome: FleetResult | Group): string {
+  return outcome.error?.kind === "password_required" ? outcome.error.kind : outcomeOf(outcome);
 }
 
 function bounded(result: FleetResult, length: number): FleetResult {

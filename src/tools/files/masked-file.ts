@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import type { Masker } from "../../secrets/masker.ts";
-import { LIKE_A_MASK, masksIn, valueBehind } from "../../secrets/masker.ts";
+import { LIKE_A_MASK, type Masker, masksIn, valueBehind } from "../../secrets/masker.ts";
 import { checkUtf16, encodeLike, encodingOf, isLegacy } from "../output/text.ts";
 import type { Change } from "./change.ts";
 

@@ -8,7 +8,7 @@ import { fitsModel } from "../../agent/clip.ts";
 import type { ToolContext } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
-import { NOT_UTF8, showNuls, withRemark } from "../output/text.ts";
+import { NOT_UTF8, showNuls, withRemarks } from "../output/text.ts";
 import { ByteReader } from "./byte-reader.ts";
 import { shortName } from "./path.ts";
 
@@ -78,12 +78,12 @@ export async function ripgrep(search: Search, context: ToolContext): Promise<str
     lossy && NOT_UTF8,
     ...listRemark("Could not be read", unread),
     ...(tree && !more ? await describeLeftOut(tree, context) : []),
-  ].filter((remark) => typeof remark === "string");
+  ];
   const result = (shown: string[]) =>
-    [...remarks, ...(shown.length < lines.length ? ["There are more. Narrow the search"] : [])].reduce(
-      withRemark,
-      lines.length > 0 || late ? shown.join("\n") : "Nothing found.",
-    );
+    withRemarks(lines.length > 0 || late ? shown.join("\n") : "Nothing found.", [
+      ...remarks,
+      shown.length < lines.length && "There are more. Narrow the search",
+    ]);
   let shown = lines.slice(0, MAX_RESULTS).sort(new Intl.Collator("en", { numeric: true }).compare);
   while (shown.length > 0 && !fitsModel(result(shown)))
     shown = shown.slice(0, Math.floor(shown.length * 0.9));

@@ -47,3 +47,8 @@ export function showNuls(text: string): string {
 export function withRemark(output: string, remark: string): string {
   return `${output}${output === "" || output.endsWith("\n") ? "" : "\n"}[${remark}]`;
 }
+
+/** The same for several remarks, of which some may be absent. */
+export function withRemarks(output: string, remarks: (string | false | undefined)[]): string {
+  return remarks.filter((remark) => typeof remark === "string").reduce(withRemark, output);
+}
