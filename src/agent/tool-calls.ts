@@ -165,3 +165,5 @@ function allFinished(calls: RunningCall[]): Promise<unknown> {
 function overlap(a: string[], b: string[]): boolean {
   return a.some((file) => b.includes(file));
 }
+
+export type { CallContext as Workbench }; // FORWARD
