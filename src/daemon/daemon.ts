@@ -7,14 +7,11 @@ import { Reaper } from "../platform/processes/reaper.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { Jobs } from "../tools/commands/job-table.ts";
 import { machineApi } from "./api/api.ts";
-import { cardMethods } from "./api/card-methods.ts";
-import { execMethods } from "./api/exec-methods.ts";
 import { listenLocally, localMethods } from "./api/local-socket.ts";
 import { machineMethods } from "./api/machine-methods.ts";
-import { projectMethods } from "./api/project-methods.ts";
+import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
 import { sessionMethods } from "./api/session-methods.ts";
-import { shellMethods, terminalMethods } from "./api/shell-methods.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
 import { Leases } from "./auth/leases.ts";
@@ -107,42 +104,23 @@ export async function startDaemon({
   };
   const runner = turnRunner(engines, { visibility, audit, leases, jobs });
   const sessions = new ActiveSessions(store, machine.masker, subscriptions, leases, runner, log);
-  const deleter = new SessionDeleter({
-    machine,
-    store,
-    sessions,
-    subscriptions,
-    visibility,
-    jobs,
-    terminals,
-    log,
-  });
 
-  const access = new SessionAccess({ machine, store, sessions, subscriptions, visibility, audit });
+  const common = { machine, store, sessions, subscriptions, visibility, audit };
+  const access = new SessionAccess(common);
+  const deleter = new SessionDeleter({ ...common, jobs, terminals, log });
   const methods = {
-    ...machineMethods({ machine, access, store, visibility, vitals, password }, () => link.status),
-    ...projectMethods({ machine, access, store, files, audit }),
-    ...sessionMethods({ machine, access, store, sessions, subscriptions, deleter, files }),
-    ...cardMethods({ access, store, sessions, audit }),
-    ...execMethods({ machine, access, store, sessions, subscriptions, shells, leases }),
-    ...shellMethods({ machine, shells, leases, audit }),
-    ...terminalMethods({ machine, access, terminals, leases, audit }),
+    ...machineMethods({ ...common, access, vitals, password, files, linkStatus: () => link.status }),
+    ...sessionMethods({ ...common, access, deleter, files }),
+    ...processMethods({ ...common, access, shells, terminals, leases }),
   };
-  const api = machineApi(methods, localMethods({ machine, access, visibility, ruleChanges }), {
-    machine,
-    password,
-  });
+  const api = machineApi(methods, localMethods({ ...common, access, ruleChanges }), machine, password);
 
   const stopWatchingRules = ruleChanges.watch((error) =>
     log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
   );
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
-  const link: Link = new Link(
-    { machine, store, sessions, subscriptions, visibility, leases, audit, log },
-    api,
-    onDemand,
-  );
+  const link: Link = new Link({ ...common, leases, log }, api, onDemand);
   const closing = new AbortController();
   const retention = deleter.enforceRetention(closing.signal);
 

@@ -10,22 +10,23 @@ import type { ThisMachine } from "../machine/machine.ts";
 /** The machine API, which is the same for the Unix socket and the link. */
 export type MachineApi = (call: Call, principal: Principal) => Promise<unknown>;
 
-/** The handlers of some machine methods. */
-export type Methods<Name extends MachineMethod, Caller = Principal> = Pick<
-  Handlers<typeof MACHINE_METHODS, Caller>,
-  Name
+/** The handlers of the methods whose access is `localOnly`. */
+export type LocalMethods = Pick<
+  Handlers<typeof MACHINE_METHODS, LocalPrincipal>,
+  "audit.editing" | "session.share" | "session.publish"
 >;
 
-export type MachineMethod = keyof typeof MACHINE_METHODS;
+type OpenMethods = Omit<Handlers<typeof MACHINE_METHODS, Principal>, keyof LocalMethods>;
 
-/** The methods whose access is `localOnly`. */
-export type LocalMethod = "audit.editing" | "session.share" | "session.publish";
+/** The handlers of all other methods with these prefixes, so that a new method without one does not compile. */
+export type Methods<Prefix extends string> = Pick<OpenMethods, keyof OpenMethods & `${Prefix}.${string}`>;
 
 /** Applies the machine's part of each method's access rule, and then hands the call to its handler. */
 export function machineApi(
-  methods: Methods<Exclude<MachineMethod, LocalMethod>>,
-  localMethods: Methods<LocalMethod, LocalPrincipal>,
-  { machine, password }: { machine: ThisMachine; password: PasswordLock },
+  methods: OpenMethods,
+  localMethods: LocalMethods,
+  machine: ThisMachine,
+  password: PasswordLock,
 ): MachineApi {
   const throttle = new Throttle(machine);
   return async (call, principal) => {

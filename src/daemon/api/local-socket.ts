@@ -7,11 +7,10 @@ import { accountName } from "../../platform/system.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
 import type { RuleChanges } from "../audit/rule-changes.ts";
-import type { LocalPrincipal } from "../auth/principal.ts";
 import { localPrincipal } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { LocalSessionVisibility } from "../sessions/visibility.ts";
-import type { LocalMethod, MachineApi, Methods } from "./api.ts";
+import type { LocalMethods, MachineApi } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
 /** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
@@ -66,8 +65,7 @@ interface Dependencies {
 }
 
 /** The methods that only this socket takes. */
-export function localMethods(deps: Dependencies): Methods<LocalMethod, LocalPrincipal> {
-  const { machine, access, visibility, ruleChanges } = deps;
+export function localMethods({ machine, access, visibility, ruleChanges }: Dependencies): LocalMethods {
   return {
     "audit.editing"({ editing }, { person, client }) {
       ruleChanges.setEditor(editing ? person.name : undefined, client.closed);

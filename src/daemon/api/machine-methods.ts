@@ -1,23 +1,35 @@
-import { FarhandError } from "../../base/errors.ts";
-import { callerRefusal } from "../../policy/limits.ts";
-import type { Decision } from "../../protocol/inspection.ts";
+import { dirname, join } from "node:path";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import { trustedDirectories } from "../../config/trust.ts";
+import { isClosed } from "../../policy/floor.ts";
+import { callerRefusal, effectiveMode } from "../../policy/limits.ts";
+import { isUnderAny } from "../../policy/paths.ts";
+import type { Decision, DirectoryListing } from "../../protocol/inspection.ts";
 import type { Result } from "../../protocol/methods.ts";
+import { storePiece } from "../attachments/attachments.ts";
 import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
+import type { AuditLog } from "../audit/log.ts";
 import type { PasswordLock } from "../auth/password.ts";
 import type { Principal } from "../auth/principal.ts";
 import { ownModels } from "../engines/models.ts";
-import type { ThisMachine } from "../machine/machine.ts";
-import { whyUnconfined } from "../machine/machine.ts";
+import { admitWork } from "../gate/admission.ts";
+import { locatePath } from "../gate/judge.ts";
+import { PathGate } from "../gate/path-gate.ts";
+import { type ThisMachine, whyUnconfined } from "../machine/machine.ts";
 import type { Vitals } from "../machine/vitals.ts";
+import { listCommands } from "../project/commands.ts";
+import type { FileSearch } from "../project/file-search.ts";
+import { entriesOf } from "../project/list-files.ts";
 import type { LocalSessionVisibility } from "../sessions/visibility.ts";
 import type { SessionStore } from "../store/store.ts";
-import type { MachineMethod, Methods } from "./api.ts";
+import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
 const PAGE_ENTRIES = 100;
-/** A page stops here even if little has matched, so that a rare match can't hold the daemon up. */
+/** A page of the audit log stops here even if little has matched, so that a rare match can't hold the daemon up. */
 const SCANNED_ENTRIES = 5_000;
 const SUBJECT_LENGTH = 1_000;
+const MAX_DIRECTORIES = 300;
 
 interface Dependencies {
   machine: ThisMachine;
@@ -26,13 +38,17 @@ interface Dependencies {
   visibility: LocalSessionVisibility;
   vitals: Vitals;
   password: PasswordLock;
+  files: FileSearch;
+  audit: AuditLog;
+  linkStatus(): Result<"machine.status">;
 }
 
-/** The methods that tell of the machine as a whole. */
+/** The methods that tell of the machine, its files and its audit log, and that take uploads. */
 export function machineMethods(
-  { machine, access, store, visibility, vitals, password }: Dependencies,
-  linkStatus: () => Result<"machine.status">,
-): Methods<(MachineMethod & `machine.${string}`) | "audit.read"> {
+  deps: Dependencies,
+): Methods<"machine" | "directories" | "files" | "commands" | "upload" | "audit"> {
+  const { machine, access, store, visibility, vitals, password, files, linkStatus } = deps;
+
   /** An approver may look at a machine that takes no remote work, if only to learn that. */
   function admit({ role, approver }: Principal): void {
     const refused = !approver && callerRefusal(role, machine.policy());
@@ -77,6 +93,19 @@ export function machineMethods(
       return { ...vitals.read(), limits, unconfined_because: whyUnconfined(machine) ?? null };
     },
 
+    "directories.list": ({ path }, principal) => listDirectories(deps, path, principal),
+
+    "files.search": ({ session, query }, principal) =>
+      files.search(query, access.enter(session, principal).gate),
+
+    "commands.list": ({ session }, principal) => listCommands(access.enter(session, principal).gate),
+
+    "upload.put"({ session, ...piece }, principal) {
+      const { ownFiles } = access.enter(session, principal);
+      if (!store.reserve.review()) throw store.reserve.fullError;
+      return { received: storePiece(ownFiles, piece) };
+    },
+
     "audit.read"({ before = Number.POSITIVE_INFINITY, decision }, principal) {
       admit(principal);
       const entries: Decision[] = [];
@@ -97,4 +126,59 @@ function toDecision(entry: AuditEntry): Decision {
   const whole = entry.command ?? entry.path ?? entry.target ?? "";
   const subject = whole.length > SUBJECT_LENGTH ? `${whole.slice(0, SUBJECT_LENGTH).toWellFormed()}…` : whole;
   return { n, time, user, tool, subject, decision, source, reason, answer, answered_by };
+}
+
+/** Lists directories, each with the refusal that starting a chat there would meet. */
+function listDirectories(
+  { machine, audit }: Dependencies,
+  given: string | undefined,
+  principal: Principal,
+): DirectoryListing {
+  const { role, approver } = principal;
+  const policy = machine.policy();
+  const refused = callerRefusal(role, policy);
+  if (refused) throw new FarhandError("denied", refused);
+  const { roots } = policy.remote;
+  const modes = {
+    mode: effectiveMode(machine.config().mode, role, policy),
+    max_mode: effectiveMode("auto", role, policy),
+  };
+  const judged = (path: string) => {
+    try {
+      admitWork(machine, principal, { directory: path });
+      return { path };
+    } catch (error) {
+      return { path, refusal: messageOf(error) };
+    }
+  };
+
+  if (given === undefined) {
+    // Only an approver may learn of the trusted directories outside the roots.
+    const trusted = trustedDirectories(machine.paths).filter((path) => approver || isUnderAny(path, roots));
+    return { ...modes, entries: [...new Set([...roots, ...trusted])].map(judged) };
+  }
+  const place = locatePath("read", given, roots[0] ?? "/");
+  const { path } = place;
+  if (!isUnderAny(path, roots)) return { ...modes, here: judged(place.named), entries: [] };
+  const listing = {
+    ...modes,
+    here: judged(path),
+    parent: path !== "/" && isUnderAny(dirname(path), roots) ? dirname(path) : undefined,
+  };
+  const gate = new PathGate(machine, audit, principal, {
+    mode: "plan",
+    directory: path,
+    ownFiles: "/dev/null",
+  });
+  if (!gate.wouldRead(place.named))
+    return { ...listing, entries: [], problem: "This machine's rules don't let you list this directory." };
+  const inside = entriesOf(path)
+    .filter((entry) => entry.isDirectory() && !entry.name.startsWith("."))
+    .map(({ name }) => join(path, name))
+    .filter((child) => !isClosed({ path: child, named: child }, policy));
+  const problem =
+    inside.length > MAX_DIRECTORIES
+      ? `Only the first ${MAX_DIRECTORIES} are listed. Type a path to reach another.`
+      : undefined;
+  return { ...listing, problem, entries: inside.slice(0, MAX_DIRECTORIES).map(judged) };
 }

@@ -3,7 +3,10 @@ import type { NewEvent } from "../../protocol/events.ts";
 import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
 import { MODES } from "../../protocol/modes.ts";
+import { askedBy } from "../audit/entries.ts";
+import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";
+import { type CardRights, endFor, mayAnswer, maySee } from "../cards/answers.ts";
 import { checkModelChoice } from "../engines/models.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import { expandMessage } from "../project/expand.ts";
@@ -13,7 +16,7 @@ import type { SessionDeleter } from "../sessions/deletion.ts";
 import type { Subscriptions } from "../sessions/subscriptions.ts";
 import type { SessionRow } from "../store/session-row.ts";
 import type { SessionStore } from "../store/store.ts";
-import type { LocalMethod, MachineMethod, Methods } from "./api.ts";
+import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
 interface Dependencies {
@@ -24,12 +27,12 @@ interface Dependencies {
   subscriptions: Subscriptions;
   deleter: SessionDeleter;
   files: FileSearch;
+  audit: AuditLog;
 }
 
-type SessionMethod = Exclude<MachineMethod & `session.${string}`, LocalMethod>;
-
-export function sessionMethods(deps: Dependencies): Methods<SessionMethod> {
-  const { machine, access, store, sessions, subscriptions, deleter, files } = deps;
+/** The methods that write to sessions, follow them and answer their cards. */
+export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" | "card"> {
+  const { machine, access, store, sessions, subscriptions, deleter, files, audit } = deps;
 
   async function send(params: Params<"session.send">, sender: Principal): Promise<number> {
     const { session, id, text, login, typed, attachments = [], ...options } = params;
@@ -64,6 +67,13 @@ export function sessionMethods(deps: Dependencies): Methods<SessionMethod> {
     const receipt = { caller: principal.person.id, id, subject: `${what} of ${session}` };
     const earlier = store.recall(receipt);
     return earlier ?? sessions.use(row, ({ log }) => log.append([eventFor(row)], { receipt }))[0]?.seq ?? 0;
+  }
+
+  function rightsOf(principal: Principal, row: SessionRow): CardRights {
+    const drives = !principal.via && access.mayDrive(row, principal);
+    // A workspace's approvers have no say in a session that the workspace can't see.
+    const known = drives || principal.workspace === row.workspace;
+    return { drives, approver: principal.approver && known };
   }
 
   return {
@@ -119,5 +129,36 @@ export function sessionMethods(deps: Dependencies): Methods<SessionMethod> {
         return { type: "settings", by: principal.person, ...(asked && { mode, lowered }), model, effort };
       }),
     }),
+
+    "cards.list": (_params, principal) =>
+      sessions.all().flatMap(({ row, cards }) => {
+        const rights = rightsOf(principal, row);
+        const seen = cards.all.filter((card) => maySee(card, rights));
+        return seen.map((card) => ({ session: row.id, card, answerable: mayAnswer(card, rights) }));
+      }),
+
+    "card.answer"({ session, id, card: cardId, ...answer }, principal) {
+      const receipt = { caller: principal.person.id, id, subject: `answer to ${cardId}` };
+      if (store.recall(receipt) !== undefined) return {};
+      const active = sessions.find(session);
+      const card = active?.cards.all.find((open) => open.id === cardId);
+      const rights = active && rightsOf(principal, active.row);
+      // A card that the caller may not see gets the same answer as one that has ended.
+      if (!rights || !card || !maySee(card, rights))
+        throw new FarhandError("conflict", "That card is no longer open.");
+      if (card.kind === "approval" && answer.answer !== "deny" && !mayAnswer(card, rights)) {
+        const what = { tool: card.tool, command: card.command, path: card.path };
+        const reason = "They are no approver, and tried to allow this.";
+        audit.append({ ...askedBy(principal, session), ...what, decision: "deny", source: "gate", reason });
+      }
+      const end = endFor(card, answer, principal.person, rights);
+      // A note, an edited command or a mode steers the turn, as a message would.
+      if ((end.note ?? end.command ?? end.mode) !== undefined) {
+        if (rights.drives) active.turns.addLease(principal.lease);
+        if (principal.guest) active.turns.addWriter(principal);
+      }
+      active.cards.settle(cardId, end, receipt, principal.lease);
+      return {};
+    },
   };
 }

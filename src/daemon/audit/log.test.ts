@@ -2,9 +2,8 @@ import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
 import { Masker } from "../../secrets/masker.ts";
-import { fileFor, fileStarts, NO_ENTRIES } from "./entries.ts";
+import { fileFor, fileStarts, NO_ENTRIES, verifyAudit } from "./entries.ts";
 import { AuditLog } from "./log.ts";
-import { verifyAudit } from "./verify.ts";
 
 const masker = new Masker("key");
 

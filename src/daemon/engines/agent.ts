@@ -18,7 +18,7 @@ import type { Jobs } from "../../tools/commands/job-table.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
 import type { Means } from "../../tools/toolbox.ts";
 import { toolbox } from "../../tools/toolbox.ts";
-import { imageReader } from "../attachments/content.ts";
+import { imageReader } from "../attachments/attachments.ts";
 import { situationOf } from "../auth/principal.ts";
 import { locatePath } from "../gate/judge.ts";
 import { prepareSandbox } from "../gate/tool-context.ts";

@@ -1,9 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Paths } from "../../../config/paths.ts";
-import { UndoJournal } from "./journal.ts";
+import { statsOf, UndoJournal } from "./journal.ts";
 import { copiesFolder, sizeOfCopy } from "./snapshot.ts";
-import { statsOf } from "./versions.ts";
 
 /** A file takes whole blocks, which counts when there are many small ones. */
 const BLOCK = 4_096;

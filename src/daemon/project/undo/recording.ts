@@ -4,7 +4,6 @@ import { realPath } from "../../../platform/files.ts";
 import { holdsCredentials } from "../../../policy/credential-files.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
-import type { Difference, Snapshot } from "./snapshot.ts";
 import {
   type FileState,
   foldersAbove,
@@ -13,7 +12,8 @@ import {
   statOnly,
   statsOf,
   versionOf,
-} from "./versions.ts";
+} from "./journal.ts";
+import type { Difference, Snapshot } from "./snapshot.ts";
 
 /** Undo keeps a copy of what it removes, and would block the daemon for too long on more. */
 const MAX_REMOVED_BYTES = 200_000_000;

@@ -25,7 +25,7 @@ import {
   readUnlessSecret,
   statsOf,
   versionOf,
-} from "./versions.ts";
+} from "./journal.ts";
 
 const MAX_ENTRIES = 20_000;
 const MAX_BYTES = 200_000_000;

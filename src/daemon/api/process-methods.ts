@@ -1,19 +1,23 @@
-import { type Failure, FarhandError } from "../../base/errors.ts";
+import { type Failure, FarhandError, isKind } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
+import { decide } from "../../policy/decide/decide.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params, Result } from "../../protocol/methods.ts";
+import { askedBy } from "../audit/entries.ts";
+import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
-import type { Principal } from "../auth/principal.ts";
-import { admitTerminal } from "../gate/admission.ts";
+import { type Principal, situationOf } from "../auth/principal.ts";
+import { admitTerminal, admitWork } from "../gate/admission.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import { readOutput } from "../processes/exec-output.ts";
 import type { Shells } from "../processes/shells.ts";
+import type { Terminal } from "../processes/terminal.ts";
+import type { Terminals } from "../processes/terminals.ts";
 import type { ActiveSessions } from "../sessions/active-sessions.ts";
 import type { Subscriptions } from "../sessions/subscriptions.ts";
 import { isChat } from "../store/session-row.ts";
-import type { SessionStore } from "../store/store.ts";
-import { filesOf } from "../store/store.ts";
+import { filesOf, type SessionStore } from "../store/store.ts";
 import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
@@ -26,11 +30,18 @@ interface Dependencies {
   sessions: ActiveSessions;
   subscriptions: Subscriptions;
   shells: Shells;
+  terminals: Terminals;
   leases: Leases;
+  audit: AuditLog;
+}
+
+/** The methods that start and drive processes: single commands, agents' shells and people's terminals. */
+export function processMethods(deps: Dependencies): Methods<"exec" | "shell" | "terminal"> {
+  return { ...execMethods(deps), ...shellMethods(deps), ...terminalMethods(deps) };
 }
 
 /** A command is a session of one turn, which gives it the gate, cards, a deadline and recovery. */
-export function execMethods(deps: Dependencies): Methods<"exec.run"> {
+function execMethods(deps: Dependencies): Methods<"exec"> {
   const { machine, access, store, sessions, subscriptions, shells, leases } = deps;
 
   function start(
@@ -122,5 +133,107 @@ function endOf(events: LoggedEvent[], hostname: string): NonNullable<Progress["e
     confinement,
     refused: call?.status === "denied" || undefined,
     error: errors.find((error) => !!error) ?? { kind: "conflict", message: "It was stopped." },
+  };
+}
+
+/** An agent's shells. Typing into one is an `exec.run`, so that each send passes the gate. */
+function shellMethods({ machine, shells, leases, audit }: Dependencies): Methods<"shell"> {
+  return {
+    async "shell.open"({ shell, mode }, principal) {
+      const admitted = admitWork(machine, principal, { mode }, audit);
+      admitTerminal(machine, principal, audit);
+      // Opening needs no card, but it is refused if every send to the shell would be.
+      const tool = "ssh_session";
+      const send = { tool, accesses: [{ kind: "command", command: "", keystrokes: true } as const] };
+      const situation = situationOf(principal, { ...admitted, ownFiles: "/dev/null" });
+      const verdict = decide(send, situation, machine.policy());
+      const decision = verdict.decision === "deny" ? "deny" : "allow";
+      const reason = decision === "deny" ? verdict.reason : "A shell was opened.";
+      audit.append({ ...askedBy(principal, shell), tool, decision, source: verdict.source, reason });
+      if (decision === "deny") throw new FarhandError("denied", reason);
+      const { pty } = await shells.start(shell, principal.person.id, admitted.directory);
+      leases.tie(pty, pty.exited, principal.lease);
+      return {};
+    },
+
+    "shell.read"({ shell, offset, wait = 0 }, principal) {
+      admitTerminal(machine, principal);
+      return shells.find(shell, principal.person.id).read(offset, wait);
+    },
+
+    "shell.close": ({ shell }, { person }) => shells.end(shell, person.id).then(() => ({})),
+
+    "shell.list": (_params, { person }) =>
+      shells.of(person.id).map(({ id, length, exitCode }) => ({ shell: id, length, exit_code: exitCode })),
+  };
+}
+
+/** A person's terminals. Nothing here passes the gate, and nothing that is typed or shown is stored. */
+function terminalMethods({ machine, access, terminals, leases, audit }: Dependencies): Methods<"terminal"> {
+  function find(terminal: string, principal: Principal): Terminal {
+    admitTerminal(machine, principal);
+    return terminals.find(terminal, principal.person.id);
+  }
+
+  return {
+    async "terminal.open"({ id, session, name, size }, principal) {
+      const person = principal.person.id;
+      const record = (decision: string, reason: string, path?: string) =>
+        audit.append({
+          ...askedBy(principal, session),
+          tool: "terminal",
+          path,
+          decision,
+          source: "limits",
+          reason,
+        });
+      try {
+        const { directory } = access.enter(session, principal);
+        admitTerminal(machine, principal);
+        // A direct chat's terminal goes by its directory, since the chat has no id at first, and a new one at each fresh start.
+        const direct = session === undefined || access.find(session, principal).kind === "direct";
+        const opening = {
+          attachmentId: id,
+          person,
+          chat: direct ? directory : session,
+          name,
+          directory,
+          size,
+        };
+        const opened = await terminals.open(opening, (started) =>
+          record(
+            "allow",
+            started ? "A terminal was opened." : "A terminal was attached to again.",
+            directory,
+          ),
+        );
+        const { pty } = terminals.find(opened.terminal, person);
+        leases.tie(pty, pty.exited, principal.lease);
+        return opened;
+      } catch (error) {
+        if (isKind(error, "denied")) record("deny", error.message);
+        throw error;
+      }
+    },
+
+    async "terminal.read"({ terminal, offset, wait = 0 }, principal) {
+      const output = await find(terminal, principal).read(offset, wait);
+      // The right to a terminal may have been taken away during the wait.
+      admitTerminal(machine, principal);
+      return output;
+    },
+
+    "terminal.write"(params, principal) {
+      find(params.terminal, principal).write(params);
+      return {};
+    },
+
+    "terminal.command": ({ terminal, number }, principal) =>
+      find(terminal, principal).screen.commands.find(number) ?? null,
+
+    async "terminal.close"({ terminal }, principal) {
+      await find(terminal, principal).pty.end();
+      return {};
+    },
   };
 }
