@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { say, signIn, startBrowser } from "../support/browser.ts";
 import { startFleet, startHub } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 const row = (page, name) => page.getByRole("row", { name });
@@ -42,6 +43,7 @@ test("a list refreshes on the hub's notice", async (context) => {
 });
 
 test("while the hub is down a page says so and keeps what was typed, and it refreshes on reconnecting", async (context) => {
+  useProcesses();
   const hub = await startHub();
   const page = await openAt(context, hub, "admin/sso");
   await page.getByLabel("Provider name").fill("Example ID");
@@ -87,4 +89,21 @@ test("the next person to sign in at a tab sees nothing of the last", async (cont
   await signIn(page, await hub.addUser("dev", "--allow", "run"));
   await page.getByText("Talk to the agent on alpha").waitFor();
   expect(await page.evaluate(() => window.leaked)).toBe(false);
+});
+
+test("a tab drops one person's chats when another tab signs in as someone else", async (context) => {
+  const { hub, model } = await startFleet();
+  const page = await openAt(context, hub, "");
+  model.reply("Noted.");
+  await say(page, "a private request");
+  await page.getByText("Noted.").waitFor();
+
+  await page.context().clearCookies();
+  const other = await page.context().newPage();
+  await other.goto(hub.url);
+  await signIn(other, await hub.addUser("dev", "--allow", "run"));
+  await button(other, "Account: dev").waitFor();
+  await focus(page);
+  await page.getByText("Talk to the agent on alpha").waitFor();
+  expect(await page.locator("body").innerText()).not.toContain("private");
 });
