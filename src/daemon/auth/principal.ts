@@ -1,6 +1,6 @@
 import type { Person } from "../../base/ids.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
-import { leastOf } from "../../policy/limits.ts";
+import { leastAuthority } from "../../policy/limits.ts";
 import type { Authority, Situation } from "../../policy/types.ts";
 import type { Enrolled } from "../../protocol/http.ts";
 import type { Peer } from "../../protocol/peer.ts";
@@ -61,7 +61,7 @@ export function remotePrincipal(
 export function actingPrincipal(starter: Principal, joined: readonly Principal[]): Principal {
   const others = joined.filter(({ person }) => person.id !== starter.person.id);
   const [first = starter, ...rest] = [...others, starter, ...joined];
-  return leastOf(first, ...rest);
+  return leastAuthority(first, ...rest);
 }
 
 /** Where and in what mode a principal works. */

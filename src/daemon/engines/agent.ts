@@ -9,14 +9,14 @@ import { readBytes } from "../../platform/files.ts";
 import { describeSudo } from "../../platform/processes/sudo.ts";
 import { accountName, describeSystem } from "../../platform/system.ts";
 import { decide } from "../../policy/decide/decide.ts";
-import { gate } from "../../policy/decide/steps.ts";
+import { unmatchedVerdict } from "../../policy/decide/verdicts.ts";
 import type { Situation } from "../../policy/types.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import type { Jobs } from "../../tools/commands/job-table.ts";
+import type { Jobs } from "../../tools/commands/jobs.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
-import type { Means } from "../../tools/toolbox.ts";
+import type { ToolServices } from "../../tools/toolbox.ts";
 import { toolbox } from "../../tools/toolbox.ts";
 import { imageReader } from "../attachments/attachments.ts";
 import { situationOf } from "../auth/principal.ts";
@@ -36,7 +36,7 @@ const MAX_INSTRUCTION_BYTES = 100_000;
 /** What the model is told and offered, besides the toolbox. */
 interface Briefing {
   system: string;
-  loadSkill?: Means["skills"];
+  loadSkill?: ToolServices["skills"];
   mcpTools?: Tool[];
 }
 
@@ -113,7 +113,7 @@ async function promptFacts(machine: ThisMachine, situation: Situation): Promise<
   const project = locatePath("read", name, situation.directory);
   const policy = machine.policy();
   const readable = decide({ tool: "read_file", accesses: [project] }, situation, policy).decision === "allow";
-  const unmatched = gate(situation, policy)?.decision;
+  const unmatched = unmatchedVerdict(situation, policy)?.decision;
   return {
     hostname: machine.hostname(),
     os: `${describeSystem()}, ${process.arch}`,

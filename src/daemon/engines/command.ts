@@ -6,7 +6,7 @@ import { deferred } from "../../base/async.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { CommandText } from "../../tools/commands/input.ts";
-import type { Jobs } from "../../tools/commands/job-table.ts";
+import type { Jobs } from "../../tools/commands/jobs.ts";
 import { toolbox } from "../../tools/toolbox.ts";
 import { maskingWriter, outputWriter } from "../processes/exec-output.ts";
 import type { Shells } from "../processes/shells.ts";

@@ -1,8 +1,8 @@
-import type { Workbench } from "../../agent/tool-calls.ts";
+import type { CallContext } from "../../agent/tool-calls.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import type { Jobs } from "../../tools/commands/job-table.ts";
+import type { Jobs } from "../../tools/commands/jobs.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
 import type { Place } from "../auth/principal.ts";
@@ -28,7 +28,7 @@ export interface Engine {
 /** All that an engine is given. It reaches the machine only through the two gates. */
 export interface Turn extends TurnScope, RunningTurn {
   /** The log to write to, and the gate that tool calls must pass. */
-  bench: Omit<Workbench, "tools">;
+  bench: Omit<CallContext, "tools">;
   /** A gate for the files that the engine reads or writes itself. */
   pathGate(): PathGate;
 }

@@ -1,16 +1,16 @@
 import { hostname } from "node:os";
 import type { Journal } from "../../agent/journal.ts";
 import { describeTool } from "../../agent/loop.ts";
-import { type Stepping, TOOL_CALLING_FIX, takeStep } from "../../agent/model-step.ts";
+import { type StepContext, TOOL_CALLING_FIX, takeStep } from "../../agent/model-step.ts";
 import { systemPrompt } from "../../agent/prompt.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { checkContext } from "../../models/limits.ts";
 import { type Model, ModelError } from "../../models/model.ts";
-import { Reaper } from "../../platform/processes/reaper.ts";
+import { checkContext } from "../../models/model-info.ts";
+import { Reaper } from "../../platform/processes/tree.ts";
 import { describeSystem } from "../../platform/system.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
-import { Jobs } from "../../tools/commands/job-table.ts";
+import { Jobs } from "../../tools/commands/jobs.ts";
 import { time } from "../../tools/time.ts";
 import { toolbox } from "../../tools/toolbox.ts";
 
@@ -51,7 +51,7 @@ export async function tryModel(model: Model, signal: AbortSignal): Promise<numbe
   );
 }
 
-function trialTurn(model: Model, signal: AbortSignal): Stepping {
+function trialTurn(model: Model, signal: AbortSignal): StepContext {
   const events: LoggedEvent[] = [];
   const journal: Journal = {
     history: () => events,

@@ -3,7 +3,7 @@ import { HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../../c
 import { gatewayModel } from "../../models/gateway.ts";
 import type { Endpoint, Model } from "../../models/model.ts";
 import { usualBaseUrl } from "../../models/presets.ts";
-import { providerModel } from "../../models/providers/provider.ts";
+import { providerModel } from "../../models/provider.ts";
 import { fillHeaders } from "../../protocol/provider-headers.ts";
 import type { Delegation } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";

@@ -6,7 +6,7 @@ import { dialHub } from "../../platform/network/dial.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { Account, GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
 import type { Fleet } from "../../tools/dispatch/scope.ts";
-import type { Means } from "../../tools/toolbox.ts";
+import type { ToolServices } from "../../tools/toolbox.ts";
 import type { Principal } from "../auth/principal.ts";
 import type { Turn } from "./engine.ts";
 
@@ -31,7 +31,7 @@ export class TurnFleet implements Fleet {
   }
 
   /** What the acting principal can do on other machines. A grant never opens a shell, and a login only with that permission. */
-  async abilities(): Promise<Means["onOthers"]> {
+  async abilities(): Promise<ToolServices["onOthers"]> {
     const { delegation } = this.turn.principal();
     const hub = this.turn.machine.credentials()?.hub;
     if (!delegation || !hub) return undefined;

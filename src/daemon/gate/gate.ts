@@ -10,7 +10,7 @@ import type { PathAccess } from "../../policy/paths.ts";
 import type { Call, Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Effect } from "../../protocol/effects.ts";
-import { valueBehind } from "../../secrets/restore.ts";
+import { valueBehind } from "../../secrets/masker.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";

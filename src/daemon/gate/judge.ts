@@ -4,7 +4,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { absolutePath } from "../../config/paths.ts";
 import { realPath } from "../../platform/files.ts";
 import { decide } from "../../policy/decide/decide.ts";
-import { mayComeUpon } from "../../policy/decide/path.ts";
+import { mayOpenUnnamed } from "../../policy/decide/path.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Access, Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
 import type { Effect } from "../../protocol/effects.ts";
@@ -77,7 +77,7 @@ async function holdsSecrets(
   for (let directory = waiting.pop(); directory !== undefined; directory = waiting.pop()) {
     for (const entry of entriesOf(directory).filter((found) => !found.isSymbolicLink())) {
       const path = `${directory === "/" ? "" : directory}/${entry.name}`;
-      if (!mayComeUpon("execute_command", { kind: "read", path, named: path }, given, situation, policy))
+      if (!mayOpenUnnamed("execute_command", { kind: "read", path, named: path }, given, situation, policy))
         return true;
       // A name that isn't UTF-8 can't be given back to the system, so what is under it can't be checked.
       if (++seen > MAX_ENTRIES || (entry.isDirectory() && entry.name.includes("\uFFFD"))) return true;

@@ -3,7 +3,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { absolutePath } from "../../config/paths.ts";
 import { SYSTEM_FOLDERS } from "../../platform/sandbox/sandbox.ts";
-import { mayComeUpon } from "../../policy/decide/path.ts";
+import { mayOpenUnnamed } from "../../policy/decide/path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import { isUnder } from "../../policy/paths.ts";
 import type { Policy, Situation } from "../../policy/types.ts";
@@ -64,7 +64,7 @@ export function contextFor(
     },
 
     mayRead: (path) =>
-      mayComeUpon(call.tool, { kind: "read", path, named: path, names }, passed(path), situation, policy),
+      mayOpenUnnamed(call.tool, { kind: "read", path, named: path, names }, passed(path), situation, policy),
 
     mode,
     nest: (remote) => void session.log.append([{ type: "nested", call: id, remote }]),

@@ -2,8 +2,8 @@ import { closeSync, constants, openSync, writeSync } from "node:fs";
 import type { IPty, IPtyForkOptions } from "@lydell/node-pty";
 import { FarhandError } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
-import { inheritable } from "../../platform/processes/descriptors.ts";
-import type { Reaper } from "../../platform/processes/reaper.ts";
+import { inheritable } from "../../platform/processes/stdio.ts";
+import type { Reaper } from "../../platform/processes/tree.ts";
 import { ProcessTree, signal } from "../../platform/processes/tree.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
-import type { Reaper } from "../../platform/processes/reaper.ts";
+import type { Reaper } from "../../platform/processes/tree.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Masker } from "../../secrets/masker.ts";

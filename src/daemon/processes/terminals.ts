@@ -1,6 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
-import type { Reaper } from "../../platform/processes/reaper.ts";
+import type { Reaper } from "../../platform/processes/tree.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";

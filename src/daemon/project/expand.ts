@@ -11,7 +11,7 @@ import type { ContentPart } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
 import { regularFileSize } from "../../tools/files/path.ts";
-import { listDirectory } from "../../tools/list-dir.ts";
+import { listDirectory } from "../../tools/find-files.ts";
 import { readPage } from "../../tools/read-file.ts";
 import { contentOf, fileText, uploadPath, wholeUpload } from "../attachments/attachments.ts";
 import { locatePath } from "../gate/judge.ts";

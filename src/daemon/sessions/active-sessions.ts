@@ -1,4 +1,4 @@
-import type { Ending } from "../../agent/ending.ts";
+import type { Ending } from "../../agent/journal.ts";
 import { Deadlines } from "../../base/deadlines.ts";
 import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";

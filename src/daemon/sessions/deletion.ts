@@ -5,7 +5,7 @@ import { pause } from "../../base/async.ts";
 import { errorCode } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Jobs } from "../../tools/commands/job-table.ts";
+import type { Jobs } from "../../tools/commands/jobs.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { Terminal } from "../processes/terminal.ts";
 import type { Terminals } from "../processes/terminals.ts";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Ending } from "../../agent/ending.ts";
+import type { Ending } from "../../agent/journal.ts";
 import type { Deadlines } from "../../base/deadlines.ts";
 import { type Failure, FarhandError, isKind, toFailure } from "../../base/errors.ts";
 import type { ContentPart, EventOf, LoggedEvent, MessageTerms, NewEvent } from "../../protocol/events.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { lastingMode, lastingStep } from "../../agent/context.ts";
-import { closingEvents, type Ending } from "../../agent/ending.ts";
+import { latestStepOfModel, modeSetBy } from "../../agent/context.ts";
 import type { Journal } from "../../agent/journal.ts";
+import { closingEvents, type Ending } from "../../agent/journal.ts";
 import { FarhandError } from "../../base/errors.ts";
 import type { EventOf, LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
@@ -149,8 +149,8 @@ function retainedSeqs(
     new Set(covered.flatMap((event) => ("id" in event && matches(event) ? event.id : [])));
   const taken = idsOf(({ type }) => type === "turn" || type === "joined" || type === "withdrawn");
   const standing = idsOf((event) => event.type === "card_end" && event.always);
-  const mode = covered.findLast(lastingMode);
-  const step = lastingStep(covered);
+  const mode = covered.findLast(modeSetBy);
+  const step = latestStepOfModel(covered);
   const needed = (event: LoggedEvent) => {
     switch (event.type) {
       case "message":

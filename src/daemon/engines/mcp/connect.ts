@@ -15,8 +15,8 @@ import { FarhandError, rootCause } from "../../../base/errors.ts";
 import { VERSION } from "../../../base/version.ts";
 import type { McpServer } from "../../../config/config.ts";
 import { absolutePath } from "../../../config/paths.ts";
-import { masked } from "../../../platform/processes/descriptors.ts";
-import type { Reaper } from "../../../platform/processes/reaper.ts";
+import { safeStdio } from "../../../platform/processes/stdio.ts";
+import type { Reaper } from "../../../platform/processes/tree.ts";
 import { ProcessTree } from "../../../platform/processes/tree.ts";
 import { nextEvent } from "../../processes/next-event.ts";
 
@@ -124,7 +124,7 @@ class ProcessTransport implements Transport {
       env,
       cwd: homedir(),
       detached: true,
-      stdio: masked(["pipe", "pipe", "pipe"]),
+      stdio: safeStdio(["pipe", "pipe", "pipe"]),
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     this.child = child;

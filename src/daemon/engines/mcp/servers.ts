@@ -7,7 +7,7 @@ import { messageOf, rootCause } from "../../../base/errors.ts";
 import type { McpServer } from "../../../config/config.ts";
 import { sha256 } from "../../../platform/hashes.ts";
 import { confinedEnvironment } from "../../../platform/processes/environment.ts";
-import type { Reaper } from "../../../platform/processes/reaper.ts";
+import type { Reaper } from "../../../platform/processes/tree.ts";
 import { clipAndSave } from "../../../tools/output/long-output.ts";
 import type { ThisMachine } from "../../machine/machine.ts";
 import type { Host } from "./connect.ts";

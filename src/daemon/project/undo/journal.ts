@@ -15,7 +15,7 @@ import * as z from "zod";
 import type { Paths } from "../../../config/paths.ts";
 import { errorCode, readJson, writeJson } from "../../../platform/files.ts";
 import { sha256 } from "../../../platform/hashes.ts";
-import { holdsCredentials } from "../../../policy/credential-files.ts";
+import { holdsCredentials } from "../../../policy/sensitive-paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 
 const TURNS_KEPT = 20;

@@ -8,7 +8,7 @@ import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../../../policy/paths.ts";
 import type { Policy } from "../../../policy/types.ts";
 import type { Effect } from "../../../protocol/effects.ts";
 import { titleOf, typedCommand } from "../../../protocol/messages.ts";
-import type { Jobs } from "../../../tools/commands/job-table.ts";
+import type { Jobs } from "../../../tools/commands/jobs.ts";
 import type { ThisMachine } from "../../machine/machine.ts";
 import type { Message } from "../../sessions/turn-queue.ts";
 import { type TurnChanges, UndoJournal } from "./journal.ts";

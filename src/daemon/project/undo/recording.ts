@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { messageOf } from "../../../base/errors.ts";
 import { realPath } from "../../../platform/files.ts";
-import { holdsCredentials } from "../../../policy/credential-files.ts";
+import { holdsCredentials } from "../../../policy/sensitive-paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
 import {

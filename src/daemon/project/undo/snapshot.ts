@@ -14,7 +14,7 @@ import { setImmediate as nextPass } from "node:timers/promises";
 import { FarhandError } from "../../../base/errors.ts";
 import type { Paths } from "../../../config/paths.ts";
 import { sha256 } from "../../../platform/hashes.ts";
-import { holdsCredentials } from "../../../policy/credential-files.ts";
+import { holdsCredentials } from "../../../policy/sensitive-paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
 import { type ListOptions, listFiles } from "../list-files.ts";
 import {
