@@ -1,7 +1,24 @@
-import { openFleet } from "./bridges/library.ts";
-import { openHubForScript } from "./cli/hub-access.ts";
+import { setMaxListeners } from "node:events";
+import * as z from "zod";
+import { FarhandError, parse } from "./base/errors.ts";
+import { mintSessionId } from "./base/ids.ts";
+import { unattended } from "./bridges/unattended.ts";
+import type { Connection } from "./client/connection.ts";
+import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "./client/hub-http.ts";
+import { checkKey, connectToHub, type HubAccess, hubAccess } from "./client/node/hub-access.ts";
+import { PasswordUnlocker } from "./client/passwords.ts";
+import { fanOut } from "./fleet/fan-out.ts";
+import { groupResults, type Outcome, summarise } from "./fleet/grouping.ts";
+import { runOnMachine, type Task } from "./fleet/run-on-machine.ts";
+import { findMachine, findMachines } from "./fleet/targets.ts";
+import { subjectOfCard } from "./present/cards.ts";
+import type { FleetResult } from "./protocol/fleet.ts";
+import { LIMITS } from "./protocol/limits.ts";
+import { PlainPrompt } from "./protocol/messages.ts";
+import { Mode } from "./protocol/modes.ts";
+import type { Machine as MachineRecord } from "./protocol/records.ts";
 
-// All that the package exports. The types name nothing from another file, so their declarations stand alone.
+// The package's typed client. Its exported types name nothing from another file, so their declarations stand alone.
 
 export interface ConnectOptions {
   /** The hub's URL. Absent: the one that `farhand login` saved. */
@@ -107,5 +124,123 @@ export interface FanOut<R extends Result> {
 
 /** Connects to a hub, and keeps connecting again until `close` is called. */
 export async function connect(options: ConnectOptions = {}): Promise<Fleet> {
-  return openFleet(await openHubForScript(options), options.machinePassword);
+  return openFleet(await connectToHub(accessFor(options)), options.machinePassword);
+}
+
+/** A script may name a hub that nobody has signed in to here. The saved login is only ever sent to its own hub. */
+function accessFor({ hub, key = process.env.FARHAND_API_KEY }: ConnectOptions): HubAccess | undefined {
+  if (hub === undefined) return hubAccess({ key });
+  const url = parseHttpUrl(String(hub));
+  if (!url) throw new FarhandError("invalid", `"${hub}" is not a hub's address. ${EXPECTED_HTTP_URL}`);
+  const { href } = asHubUrl(url);
+  if (key?.trim()) return { hub: href, key: checkKey(key.trim()) };
+  const saved = hubAccess({});
+  if (saved?.hub === href) return saved;
+  throw new FarhandError("auth", `Nobody is signed in to ${href} here. Give a key, or set FARHAND_API_KEY.`);
+}
+
+// The caller may be plain JavaScript, so what it passes is parsed like any other input.
+const NonEmpty = z.string().regex(/\S/, "it is empty");
+const Limits = z.object({
+  mode: Mode.optional(),
+  timeout: z.number().positive().default(LIMITS.dispatchSeconds),
+  parallel: z.int().positive().default(LIMITS.parallelMachines),
+});
+
+/** A kind of call: what it sends, and which parts of a result it promises. */
+interface CallKind<Fields> {
+  task(text: string): Task;
+  publicFields(outcome: Outcome): Fields;
+}
+
+const ASK = {
+  task: (prompt: string) => ({ prompt: parse(PlainPrompt, prompt, "The prompt") }),
+  publicFields: ({ status, text = "", error }: Outcome) => ({ status, text, ...(error && { error }) }),
+};
+
+const EXEC = {
+  task: (command: string) => ({ command: parse(NonEmpty, command, "The command"), typed: true }),
+  publicFields({
+    status,
+    exit_code = null,
+    stdout = "",
+    stderr = "",
+    truncated = false,
+    note,
+    error,
+  }: Outcome) {
+    return { status, exit_code, stdout, stderr, truncated, ...(note && { note }), ...(error && { error }) };
+  },
+};
+
+/** Calls the caller's listener apart from the call, so that what it throws can't fail work that goes on. */
+function tell<News>(listener: ((news: News) => void) | undefined, news: News): void {
+  queueMicrotask(() => listener?.(news));
+}
+
+/** The typed client, over a connection that it then owns. */
+function openFleet(hub: Connection, machinePassword = process.env.FARHAND_MACHINE_PASSWORD): Fleet {
+  const unlocker = new PasswordUnlocker(async () => hub, machinePassword);
+  const closing = new AbortController();
+  const underway = new Set<Promise<unknown>>();
+
+  function prepare(task: Task, options: CallOptions) {
+    const { parallel, ...limits } = parse(Limits, options, "An option");
+    const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
+    setMaxListeners(0, signal);
+    const prompts = unattended(hub, unlocker, ({ machine: { hostname }, card }) => {
+      const waiting = { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) };
+      tell(options.onCard, waiting);
+      return undefined;
+    });
+    function run(machine: MachineRecord): Promise<FleetResult> {
+      const runOptions = { ...limits, signal, prompts, session: mintSessionId(machine.id) };
+      const sent = runOnMachine(hub, machine, task, runOptions).finally(() => underway.delete(sent));
+      underway.add(sent);
+      return sent;
+    }
+    return { parallel, signal, run };
+  }
+
+  function onOne<Fields>({ task, publicFields }: CallKind<Fields>) {
+    return async (name: string, text: string, options: CallOptions = {}) => {
+      const { run } = prepare(task(text), options);
+      const result = await run(await findMachine(hub, parse(NonEmpty, name, "The machine's name")));
+      return { hostname: result.hostname, ...publicFields(result) };
+    };
+  }
+
+  function onMany<Fields extends Pick<Outcome, "status">>({ task, publicFields }: CallKind<Fields>) {
+    const named = (result: FleetResult) => ({ hostname: result.hostname, ...publicFields(result) });
+    return async (list: Machines, text: string, options: FanOutOptions<ReturnType<typeof named>> = {}) => {
+      const plan = prepare(task(text), options);
+      const machines = await findMachines(hub, parse(NonEmpty, [list].flat().join(), "The list of machines"));
+      const results = await fanOut(machines, {
+        ...plan,
+        onResult: (result) => tell(options.onResult, named(result)),
+      });
+      const groups = groupResults(results);
+      return {
+        results: results.map(named),
+        groups: groups.map((group) => ({ hostnames: group.hostnames, ...publicFields(group) })),
+        summary: summarise(groups),
+      };
+    };
+  }
+
+  return {
+    async machines() {
+      const all = await hub.call("machines.list", {});
+      return all.map(({ id, hostname, name, online, labels }) => ({ id, hostname, name, online, labels }));
+    },
+    ask: onOne(ASK),
+    askMany: onMany(ASK),
+    exec: onOne(EXEC),
+    execMany: onMany(EXEC),
+    async close() {
+      closing.abort();
+      await Promise.all(underway);
+      hub.close();
+    },
+  };
 }

@@ -1,39 +1,177 @@
-import type { Card, OwnCard } from "../protocol/cards.ts";
+import { untilAborted } from "../base/async.ts";
+import { isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import type { Answer, Card, OwnCard } from "../protocol/cards.ts";
 import type { Target } from "../protocol/fleet.ts";
+import { openCards, type Transcript } from "../protocol/transcript.ts";
+import { type Connection, deliver } from "./connection.ts";
 
-/** A card, and where its answer must go. */
-export interface Placed {
+/** A card, with the machine and the session that its answer must go to. */
+export interface PlacedCard {
   machine: Target;
   session: string;
   card: OwnCard;
 }
 
+/** Cards that ask the same thing, each on a different machine. */
+export type CardGroup<T = PlacedCard> = [T, ...T[]];
+
 /** A relayed card is answered where it was raised, however many chats it has passed through. */
-export function place(machine: Target, session: string, card: Card): Placed {
+export function placeCard(machine: Target, session: string, card: Card): PlacedCard {
   return card.kind === "relayed"
     ? { machine: card.machine, session: card.from, card: card.card }
     : { machine, session, card };
 }
 
-/** The same for all cards that ask the same thing. */
-function likenessOf({ id: _id, call: _call, ...asked }: OwnCard): string {
-  return JSON.stringify(asked.kind === "approval" ? { ...asked, timeout: 0 } : asked);
-}
-
-/** Cards that ask the same thing on different machines, together. A group keeps its key while its cards come and go. */
-export function groupCards<T extends Placed>(all: readonly T[]): [key: string, alike: [T, ...T[]]][] {
-  const merged = new Map<string, [T, ...T[]]>();
+/** Groups cards in the order of each group's first. A group keeps its key while its cards come and go. */
+export function groupCards<T extends PlacedCard>(all: readonly T[]): [key: string, group: CardGroup<T>][] {
+  const groups = new Map<string, CardGroup<T>>();
   for (const placed of all) {
-    const key = likenessOf(placed.card);
-    const alike = merged.get(key);
-    if (!alike) merged.set(key, [placed]);
-    else if (alike.some(({ machine }) => machine.id === placed.machine.id))
-      merged.set(placed.card.id, [placed]);
-    else alike.push(placed);
+    const key = requestKey(placed.card);
+    const group = groups.get(key);
+    if (!group) groups.set(key, [placed]);
+    else if (group.some(({ machine }) => machine.id === placed.machine.id))
+      groups.set(placed.card.id, [placed]);
+    else group.push(placed);
   }
-  return [...merged];
+  return [...groups];
 }
 
-export function mergeCards<T extends Placed>(all: readonly T[]): [T, ...T[]][] {
-  return groupCards(all).map(([, alike]) => alike);
+/** Equal for all cards that ask the same thing. A card that came as an event also has that event's fields. */
+function requestKey(card: OwnCard): string {
+  const ignored = ["id", "call", "timeout", "type", "session", "seq", "at"];
+  return JSON.stringify(Object.entries(card).filter(([field]) => !ignored.includes(field)));
 }
+
+/** Sends an answer. With `waitUntil`, a machine that is offline for the moment is waited for, until that aborts. */
+export async function answerCard(
+  connection: Connection,
+  { session, card }: { session: string; card: { id: string } },
+  answer: Answer,
+  waitUntil?: AbortSignal,
+): Promise<void> {
+  const params = { ...answer, session, id: randomId(), card: card.id };
+  await deliver(connection, "card.answer", params, { signal: waitUntil, sent: waitUntil !== undefined });
+}
+
+export interface CardDecision {
+  answer: Answer;
+  /** The cards that the answer is for. The rest of the group is asked again. Absent: all of them. */
+  only?: readonly PlacedCard[];
+}
+
+/** What a front end gives the queue. */
+export interface CardQueueOptions {
+  /** Shows a group until the person decides or `withdrawn` aborts. `undefined` leaves it for another client. */
+  ask(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision | undefined>;
+  /** Shows why a card could not be asked or answered. True: ask it again. */
+  onFailure(error: unknown, card: PlacedCard): boolean;
+  /** The client's own session, if it has one. Every other session's cards are answered through `hub`. */
+  own?: { session: string; connection: Connection };
+  hub(): Promise<Connection>;
+  /** Awaited before each group is chosen, so that other machines have time to raise the same card. */
+  gather?(): Promise<void>;
+  /** Ask afresh whenever a machine joins or leaves the group. Absent: a latecomer is asked about afterwards. */
+  regroup?: boolean;
+}
+
+interface QueuedCard extends PlacedCard {
+  ended: AbortController;
+  /** The person has had their say on this card, so it is not asked again. */
+  handled: boolean;
+}
+
+/**
+ * Asks a person about open cards, one group at a time, and sends the answers. An answer covers only cards that
+ * were shown, and a group is withdrawn once its cards have ended anywhere else.
+ */
+export class CardQueue {
+  private readonly open = new Map<string, QueuedCard>();
+  private shown?: { group: CardGroup<QueuedCard>; withdrawn: AbortController };
+  private running = false;
+
+  constructor(private readonly options: CardQueueOptions) {}
+
+  /** Replaces the set of open cards. */
+  update(cards: readonly PlacedCard[]): void {
+    const current = new Map(cards.map((placed) => [`${placed.session} ${placed.card.id}`, placed]));
+    for (const [key, { ended }] of this.open) {
+      if (current.has(key)) continue;
+      this.open.delete(key);
+      ended.abort();
+    }
+    for (const [key, placed] of current)
+      if (!this.open.has(key))
+        this.open.set(key, { ...placed, ended: new AbortController(), handled: false });
+    this.advance();
+  }
+
+  /** Takes the open cards from a session's transcript. */
+  follow({ machine, session }: Omit<PlacedCard, "card">, transcript: Transcript): void {
+    this.update(openCards(transcript).map((card) => placeCard(machine, session, card)));
+  }
+
+  close(): void {
+    this.update([]);
+  }
+
+  private nextGroup(): CardGroup<QueuedCard> | undefined {
+    return groupCards([...this.open.values()].filter(({ handled }) => !handled))[0]?.[1];
+  }
+
+  private advance(): void {
+    if (this.shown && this.isOutdated(this.shown.group)) this.shown.withdrawn.abort();
+    if (!this.running) void this.run();
+  }
+
+  private isOutdated(group: CardGroup<QueuedCard>): boolean {
+    if (!this.options.regroup) return group.every(({ ended }) => ended.signal.aborted);
+    const next = this.nextGroup();
+    return next?.length !== group.length || next.some((card) => !group.includes(card));
+  }
+
+  private async run(): Promise<void> {
+    this.running = true;
+    while (this.nextGroup()) {
+      await this.options.gather?.();
+      const group = this.nextGroup();
+      if (group) await this.ask(group);
+    }
+    this.running = false;
+  }
+
+  private async ask(group: CardGroup<QueuedCard>): Promise<void> {
+    const withdrawn = new AbortController();
+    this.shown = { group, withdrawn };
+    try {
+      const decision = await untilAborted(this.options.ask(group, withdrawn.signal), withdrawn.signal);
+      for (const card of group) {
+        card.handled = decision?.only?.includes(card) ?? true;
+        // Answers go in the background, so that one slow machine doesn't hold up the others' cards.
+        if (decision && card.handled) void this.send(card, decision.answer);
+      }
+    } catch (error) {
+      const again = withdrawn.signal.aborted || this.options.onFailure(error, group[0]);
+      for (const card of group) card.handled = !again;
+    }
+    this.shown = undefined;
+  }
+
+  private async send(card: QueuedCard, answer: Answer): Promise<void> {
+    const { options } = this;
+    const ended = card.ended.signal;
+    try {
+      const via = card.session === options.own?.session ? options.own.connection : await options.hub();
+      if (!ended.aborted) await answerCard(via, card, answer, ended);
+    } catch (error) {
+      // A conflict means that another client answered first, which the card's end will show.
+      if (ended.aborted || isKind(error, "conflict")) return;
+      card.handled = !options.onFailure(error, card);
+      this.advance();
+    }
+  }
+}
+
+export { type PlacedCard as Placed, placeCard as place }; // FORWARD
+export const mergeCards = <T extends PlacedCard>(all: readonly T[]) =>
+  groupCards(all).map(([, group]) => group); // FORWARD

@@ -3,8 +3,8 @@ import type { Params } from "../protocol/methods.ts";
 import type { CommandInfo } from "../protocol/records.ts";
 import type { Connection } from "./connection.ts";
 
-/** The commands that every window carries out itself. */
-export const WINDOW_COMMANDS = {
+/** The commands that every client carries out itself. */
+export const CLIENT_COMMANDS = {
   new: { description: "Start a new chat" },
   rename: { description: "Give this chat a title", hint: "<title>" },
   model: { description: "Switch the model" },
@@ -16,9 +16,9 @@ export const WINDOW_COMMANDS = {
 export interface Suggestion {
   label: string;
   description?: string;
-  /** The heading that it stands under. */
+  /** The heading that the suggestion stands under. */
   group?: string;
-  /** The whole draft once it is taken, and where the cursor goes. */
+  /** The whole draft once the suggestion is taken, and where the cursor goes. */
   text: string;
   cursor: number;
   /** Where the mention that it replaces begins. Absent: it replaces the whole draft. */
@@ -42,12 +42,12 @@ export async function suggest(
   { text, cursor }: Draft,
 ): Promise<Suggestion[]> {
   if (/^\/[^\s/]*$/.test(text)) {
-    const theirs = await connection.call("commands.list", place).catch(() => []);
-    const ours = Object.entries(own).map(([name, command]) => ({ ...command, name }));
+    const machineCommands = await connection.call("commands.list", place).catch(() => []);
+    const clientCommands = Object.entries(own).map(([name, command]) => ({ ...command, name }));
     return suggestCommands(
       text.slice(1).toLowerCase(),
-      ours,
-      theirs.filter(({ name }) => !Object.hasOwn(own, name)),
+      clientCommands,
+      machineCommands.filter(({ name }) => !Object.hasOwn(own, name)),
     );
   }
   const [typed, quoted, bare] = OPEN_MENTION.exec(text.slice(Math.max(0, cursor - 1_003), cursor)) ?? [];
@@ -71,8 +71,12 @@ export async function suggest(
 }
 
 /** A name that is typed out is the only suggestion, so that Enter on `/mode` can't run `/model`. */
-function suggestCommands(typed: string, ours: CommandInfo[], theirs: CommandInfo[]): Suggestion[] {
-  const all = [...ours, ...theirs];
+function suggestCommands(
+  typed: string,
+  clientCommands: CommandInfo[],
+  machineCommands: CommandInfo[],
+): Suggestion[] {
+  const all = [...clientCommands, ...machineCommands];
   const tests = [
     (name: string) => name === typed,
     (name: string) => name.startsWith(typed),
@@ -86,10 +90,12 @@ function suggestCommands(typed: string, ours: CommandInfo[], theirs: CommandInfo
     return {
       label: text + (hint ?? ""),
       description,
-      group: ours.includes(command) ? undefined : "On the device",
+      group: clientCommands.includes(command) ? undefined : "On the device",
       text,
       cursor: text.length,
       sends: !hint || name === typed,
     };
   });
 }
+
+export { CLIENT_COMMANDS as WINDOW_COMMANDS }; // FORWARD

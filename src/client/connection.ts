@@ -1,6 +1,8 @@
 import { backoff, pause } from "../base/async.ts";
 import { FarhandError, isKind, toFailure } from "../base/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
 import {
+  type MACHINE_METHODS,
   type Method,
   type Notice,
   type NoticeName,
@@ -12,6 +14,8 @@ import { Peer, type PeerOptions, type Socket } from "../protocol/peer.ts";
 
 const FIRST_REDIAL_MS = 250;
 const MAX_REDIAL_MS = 15_000;
+/** How long a caller waits for a machine that it has lost touch with. */
+export const PATIENCE_MS = LIMITS.heartbeatMs * LIMITS.missedHeartbeats;
 
 export type ConnectionStatus =
   | { state: "connecting"; problem?: FarhandError }
@@ -39,7 +43,7 @@ export class Connection {
     void this.keepDialling();
   }
 
-  /** For a one-shot caller, who wants to hear at once if the first attempt fails. */
+  /** Connects, and rejects if the first attempt fails, so that a one-shot command fails at once. */
   static open(options: ConnectionOptions): Promise<Connection> {
     const connection = new Connection(options);
     return new Promise((resolve, reject) => {
@@ -140,4 +144,51 @@ export class Connection {
 function listen<Listener>(listeners: Set<Listener>, listener: Listener): () => void {
   listeners.add(listener);
   return () => listeners.delete(listener);
+}
+
+/** Whether a call failed only because of the link, and so may succeed if it is made again. */
+export function isTransient(error: unknown): boolean {
+  return isKind(error, "offline", "lost", "rate_limited");
+}
+
+/**
+ * Sends a command to a machine until it is acknowledged. The machine carries it out once, however often it arrives.
+ * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
+ * With `sent`, as when an earlier part of the work has arrived, `offline` is waited out too.
+ */
+export async function deliver<M extends keyof typeof MACHINE_METHODS>(
+  connection: Connection,
+  method: M,
+  params: Params<M>,
+  { signal, sent }: { signal?: AbortSignal; sent?: boolean } = {},
+): Promise<Result<M>> {
+  let lostAt: number | undefined;
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await connection.call(method, params);
+    } catch (error) {
+      if (isKind(error, "lost") || sent) lostAt ??= performance.now();
+      if (lostAt === undefined || !isTransient(error)) throw error;
+    }
+    await pause(backoff(attempt, 100, 1_000), signal);
+    if (signal?.aborted || performance.now() - lostAt > PATIENCE_MS) {
+      throw new FarhandError(
+        "lost",
+        "Contact was lost before the machine confirmed this. It may have taken effect.",
+      );
+    }
+  }
+}
+
+/** Retries through any outage, for a command that is right however late it comes, such as stopping a named turn. */
+export async function retryUntilDone(send: () => Promise<unknown>, giveUp: AbortSignal): Promise<void> {
+  for (let attempt = 0; !giveUp.aborted; attempt++) {
+    try {
+      await send();
+      return;
+    } catch (error) {
+      if (!isTransient(error)) throw error;
+    }
+    await pause(backoff(attempt, 100, 1_000), giveUp);
+  }
 }

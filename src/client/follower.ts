@@ -4,8 +4,7 @@ import { machineOf } from "../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { advance, EMPTY_TRANSCRIPT, startingAt, type Transcript } from "../protocol/transcript.ts";
-import type { Connection } from "./connection.ts";
-import { isTransient } from "./deliver.ts";
+import { type Connection, isTransient } from "./connection.ts";
 
 /** Live spans kept while a page is on its way. Dropping older ones only costs another page. */
 const MAX_EARLY_SPANS = 256;
@@ -13,7 +12,7 @@ const FIRST_RETRY_MS = 500;
 
 export interface SessionView {
   transcript: Transcript;
-  /** `offline` mends itself. `failed` is a refusal, such as a deleted session; it too is tried again. */
+  /** `offline` recovers by itself. `failed` is a refusal, such as a deleted session; it too is tried again. */
   state: "loading" | "live" | "offline" | "failed";
   /** Present when `offline` or `failed`. */
   problem?: FarhandError;
@@ -31,11 +30,11 @@ export interface FollowOptions {
   onEvent?(event: SessionEvent): void;
 }
 
-/** Keeps one session's transcript current across gaps and reconnections. Use one a session and connection. */
+/** Keeps one session's transcript current across gaps and reconnections. Use only one for each session on a connection. */
 export class Follower {
   private readonly cleanups: (() => void)[];
-  /** Folded from the machine alone. The mirror has no deltas, so what it adds is no place to resume from. */
-  private exact: Transcript;
+  /** The transcript from the machine's events alone. Reading resumes from here, since the mirror has no deltas. */
+  private fromMachine: Transcript;
   private current: SessionView;
   private early: Span[] = [];
   private syncing?: Promise<void>;
@@ -50,8 +49,8 @@ export class Follower {
     private readonly session: string,
     private readonly options: FollowOptions = {},
   ) {
-    this.exact = { ...EMPTY_TRANSCRIPT, seq: options.after ?? 0 };
-    this.current = { transcript: this.exact, state: "loading" };
+    this.fromMachine = { ...EMPTY_TRANSCRIPT, seq: options.after ?? 0 };
+    this.current = { transcript: this.fromMachine, state: "loading" };
     this.recent = options.recent ?? false;
     this.cleanups = [
       () => clearTimeout(this.recheck),
@@ -70,7 +69,7 @@ export class Follower {
   /** Reads the chat again from its start. The view stays as it is until that has caught up. */
   async readWhole(): Promise<Transcript> {
     this.recent = false;
-    if (this.exact.partial) this.exact = EMPTY_TRANSCRIPT;
+    if (this.fromMachine.partial) this.fromMachine = EMPTY_TRANSCRIPT;
     if (this.current.transcript.partial) await this.sync();
     const { transcript, problem } = this.current;
     if (transcript.partial) throw problem ?? new FarhandError("lost", "The chat was closed.");
@@ -90,12 +89,12 @@ export class Follower {
     else this.sync();
   }
 
-  /** False if events before the span are missing. */
+  /** Folds a span in. False if events before the span are missing. */
   private take(span: Span): boolean {
-    const { seq } = this.exact;
-    const next = advance(this.exact, span);
+    const { seq } = this.fromMachine;
+    const next = advance(this.fromMachine, span);
     if (!next) return false;
-    this.exact = next;
+    this.fromMachine = next;
     const { onEvent } = this.options;
     for (const event of onEvent ? knownEvents(span.events) : []) {
       if (event.seq > seq && !this.stopped) onEvent?.(event);
@@ -118,7 +117,7 @@ export class Follower {
     if (!this.stopped) this.recheckLater();
   }
 
-  /** The last span of a turn can be lost like any other, and no notice says that an outage inside a hub is over. */
+  /** Polls, since a turn's last span can be lost, and no notice says that an outage inside a hub is over. */
   private recheckLater(): void {
     const { heartbeatMs } = LIMITS;
     if (this.current.state !== "offline") this.failures = 0;
@@ -130,8 +129,12 @@ export class Follower {
 
   private async readMachine(): Promise<void> {
     const { session, recent } = this;
-    const page = await this.connection.call("session.subscribe", { session, after: this.exact.seq, recent });
-    if (page.earlier && this.recent) this.exact = startingAt(page.after, page.earlier);
+    const page = await this.connection.call("session.subscribe", {
+      session,
+      after: this.fromMachine.seq,
+      recent,
+    });
+    if (page.earlier && this.recent) this.fromMachine = startingAt(page.after, page.earlier);
     const caughtUp = this.take(page) && !page.more && this.early.splice(0).every((span) => this.take(span));
     if (caughtUp) this.show({ state: "live" });
     else this.outdated = true;
@@ -155,7 +158,7 @@ export class Follower {
   }
 
   private show(status: Omit<SessionView, "transcript">, mirrored = this.current.transcript): void {
-    const transcript = this.exact.seq >= mirrored.seq ? this.exact : mirrored;
+    const transcript = this.fromMachine.seq >= mirrored.seq ? this.fromMachine : mirrored;
     const { current } = this;
     const same = transcript === current.transcript && status.state === "live" && current.state === "live";
     if (same || this.stopped) return;

@@ -1,5 +1,8 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control sequences are what this file reads.
 
+import type { IMarker, Terminal } from "@xterm/headless";
+import type { Mark } from "../protocol/terminal.ts";
+
 /** A whole CSI, OSC, string or plain escape; failing those, a stray ESC or a control that could start or ask something. */
 const SEQUENCE =
   /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[PX^_][^\x1b]*\x1b\\|(?![[\]PX^_])[ -/]*[0-~])?|[\x05\x80-\x9f]/g;
@@ -17,7 +20,7 @@ const QUIET_MODES = new Set(
   "1 5 6 7 9 12 25 45 47 66 1000 1002 1003 1006 1047 1048 1049 2004 2026".split(" "),
 );
 
-/** Cuts output only between sequences, so that a window can start from any piece. */
+/** Cuts output only between sequences, so that a client can start from any piece. */
 export class WholeSequences {
   private held = "";
 
@@ -32,7 +35,7 @@ export class WholeSequences {
 }
 
 /**
- * Keeps only what draws. The daemon has answered each query already, so no window may answer it again,
+ * Keeps only what draws. The daemon has answered each query already, so no client may answer it again,
  * and nothing that a machine prints may reach the clipboard or the rest of the person's terminal.
  */
 export function drawingOnly(text: string): string {
@@ -42,4 +45,93 @@ export function drawingOnly(text: string): string {
     const quiet = modes.split(";").filter((mode) => QUIET_MODES.has(mode));
     return quiet.length > 0 ? `\x1b[?${quiet.join(";")}${action}` : "";
   });
+}
+
+/** Each mark costs a little for every line that scrolls. */
+const MAX_MARKS = 500;
+
+export type LiveMark = Omit<Mark, "row"> & { marker: IMarker };
+
+interface Listeners {
+  /** The prompt has been drawn, and typing starts here. */
+  onInput?(): void;
+  onStart?(details: string): void;
+  onEnd?(exitCode: number, marker: IMarker): void;
+}
+
+/** Follows a shell's OSC 133 marks. The daemon and the browser both run it, so a snapshot can hand over at any point. */
+export class CommandMarks {
+  private marks: LiveMark[] = [];
+  /** The latest prompt, until its command ends. It outlasts its row, which a long output pushes out. */
+  private current?: LiveMark;
+
+  constructor(
+    private readonly terminal: Pick<Terminal, "parser" | "buffer" | "registerMarker">,
+    private readonly listeners: Listeners,
+  ) {
+    terminal.parser.registerOscHandler(133, (data) => {
+      if (terminal.buffer.active.type === "normal") this.follow(data.charAt(0), data.slice(2));
+      return true;
+    });
+  }
+
+  get running(): boolean {
+    return this.current?.ran ?? false;
+  }
+
+  /** The rows that commands were typed on, oldest first. */
+  rows(): number[] {
+    return this.marks.filter(({ ran, marker }) => ran && !marker.isDisposed).map(({ marker }) => marker.line);
+  }
+
+  /** The marks from row `top` on, counted from there. */
+  save(top: number): Mark[] {
+    return this.marks
+      .filter(({ marker }) => marker.line >= top)
+      .map(({ marker, ...mark }) => ({ ...mark, row: marker.line - top }));
+  }
+
+  /** The normal screen must be the one that is showing. */
+  restore(saved: Mark[]): void {
+    for (const { marker } of this.marks.splice(0)) marker.dispose();
+    this.current = undefined;
+    const { baseY, cursorY } = this.terminal.buffer.active;
+    for (const { row, ran, exit_code } of saved) {
+      this.add(row - baseY - cursorY, ran);
+      if (exit_code !== undefined) this.end(exit_code);
+    }
+  }
+
+  /** A shell may send marks of its own beside ours, so a repeated one changes nothing. */
+  private follow(kind: string, details: string): void {
+    if (kind === "A") this.prompt(0, false);
+    else if (kind === "B") this.listeners.onInput?.();
+    else if (kind === "D" && this.running) this.end(Number.parseInt(details, 10) % 256 || 0);
+    else if (kind === "C" && !this.running) {
+      // Clearing the screen takes the prompt's mark with it.
+      if (this.current && !this.current.marker.isDisposed) this.current.ran = true;
+      else this.prompt(-1, true);
+      this.listeners.onStart?.(details);
+    }
+  }
+
+  private prompt(offset: number, ran: boolean): void {
+    if (!this.running) this.current?.marker.dispose();
+    this.marks = this.marks.filter(({ marker }) => !marker.isDisposed);
+    if (this.marks.length >= MAX_MARKS) this.marks.shift()?.marker.dispose();
+    this.add(offset, ran);
+  }
+
+  private add(offset: number, ran: boolean): void {
+    const marker = this.terminal.registerMarker(offset);
+    this.current = marker && { marker, ran };
+    if (this.current) this.marks.push(this.current);
+  }
+
+  private end(exitCode: number): void {
+    if (!this.current) return;
+    this.current.exit_code = exitCode;
+    this.listeners.onEnd?.(exitCode, this.current.marker);
+    this.current = undefined;
+  }
 }

@@ -15,7 +15,7 @@ import { drawingOnly } from "./terminal-sequences.ts";
 const GATHER_MS = 12;
 /** A flood is over when nothing has come for this long. */
 const CALM_SECONDS = 0.5;
-const DETACHED = new Error("This window has left the terminal.");
+const DETACHED = new Error("This client has left the terminal.");
 
 export type TerminalPlace = Pick<Params<"terminal.open">, "machine" | "session" | "name">;
 
@@ -23,14 +23,14 @@ export type TerminalPlace = Pick<Params<"terminal.open">, "machine" | "session" 
 export interface TerminalView {
   /** The size that the shell gets when someone types here. */
   room(): TerminalSize;
-  /** No more is fetched until this resolves. */
+  /** Draws output. No more is fetched until this resolves. */
   show(output: TerminalOutput): Promise<void>;
   onOpen?(started: boolean): void;
   onReach(reachable: boolean): void;
 }
 
-/** One window on a shell that lives in a daemon. It waits out any outage. */
-export class TerminalWindow {
+/** One client of a shell that lives in a daemon. It waits out any outage. */
+export class TerminalClient {
   private readonly id = randomId();
   private readonly leaving = new AbortController();
   private terminal?: string;
@@ -47,11 +47,11 @@ export class TerminalWindow {
     private readonly view: TerminalView,
   ) {}
 
-  /** Shows the shell until it exits, and gives its exit code. Undefined: this window left first. */
+  /** Shows the shell until it exits, and gives its exit code. Undefined: this client left first. */
   async attach(): Promise<number | undefined> {
     const { connection, place, id, view } = this;
     try {
-      const { terminal, started } = await this.persist(() =>
+      const { terminal, started } = await this.retrying(() =>
         connection.call("terminal.open", { ...place, id, size: this.size() }),
       );
       this.terminal = terminal;
@@ -71,7 +71,7 @@ export class TerminalWindow {
     void this.flush();
   }
 
-  /** The view's room has changed. The shell follows only if this window was the last to type. */
+  /** The view's room has changed. The shell follows only if this client was the last to type. */
   resize(): void {
     this.resized = true;
     void this.flush();
@@ -83,7 +83,7 @@ export class TerminalWindow {
   }
 
   command(number: number): Promise<FinishedCommand | null> {
-    return this.persist(() => this.connection.call("terminal.command", { ...this.address(), number }));
+    return this.retrying(() => this.connection.call("terminal.command", { ...this.address(), number }));
   }
 
   async end(): Promise<void> {
@@ -98,13 +98,13 @@ export class TerminalWindow {
     let offset: number | undefined;
     let partial = false;
     for (;;) {
-      const patience: number = partial ? CALM_SECONDS : TERMINAL.waitSeconds;
+      const waitSeconds: number = partial ? CALM_SECONDS : TERMINAL.waitSeconds;
       // After an outage, an answer at once says that it is over.
-      const output: TerminalOutput = await this.persist(() =>
+      const output: TerminalOutput = await this.retrying(() =>
         this.connection.call("terminal.read", {
           ...this.address(),
           offset,
-          wait: this.reachable ? patience : 0,
+          wait: this.reachable ? waitSeconds : 0,
         }),
       );
       await Promise.all([this.view.show({ ...output, text: drawingOnly(output.text) }), pause(GATHER_MS)]);
@@ -126,7 +126,7 @@ export class TerminalWindow {
         this.unsent = this.unsent.slice(keys.length);
         this.resized = false;
         const write = { ...this.address(), window: this.id, seq: ++this.seq, keys, size: this.size() };
-        await this.persist(() => this.connection.call("terminal.write", write));
+        await this.retrying(() => this.connection.call("terminal.write", write));
       }
     } catch (error) {
       this.leaving.abort(error);
@@ -134,7 +134,7 @@ export class TerminalWindow {
     this.sending = false;
   }
 
-  private async persist<T>(call: () => Promise<T>): Promise<T> {
+  private async retrying<T>(call: () => Promise<T>): Promise<T> {
     const { signal } = this.leaving;
     for (let attempt = 0; ; attempt++) {
       signal.throwIfAborted();
@@ -143,8 +143,8 @@ export class TerminalWindow {
         this.report(true);
         return result;
       } catch (error) {
-        const passing = isKind(error, "offline", "lost", "timeout", "rate_limited");
-        if (!passing || this.connection.status.state === "closed") throw error;
+        const transient = isKind(error, "offline", "lost", "timeout", "rate_limited");
+        if (!transient || this.connection.status.state === "closed") throw error;
         this.report(error.kind === "rate_limited");
       }
       await pause(backoff(attempt, 100, 2_000), signal);
@@ -168,3 +168,5 @@ export class TerminalWindow {
     };
   }
 }
+
+export { TerminalClient as TerminalWindow }; // FORWARD

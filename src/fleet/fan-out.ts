@@ -1,7 +1,7 @@
 import type { FleetResult, Target } from "../protocol/fleet.ts";
 import type { Named } from "../protocol/records.ts";
 
-export interface FanOut<T extends Target & Named> {
+export interface FanOutPlan<T extends Target & Named> {
   /** How many machines work at once. */
   parallel: number;
   /** Absent: one batch. The first batch has `canary` machines, and each later one `batch`. */
@@ -15,7 +15,7 @@ export interface FanOut<T extends Target & Named> {
 /** Gives a result for each machine, in the order asked. With stages, it stops at the first batch that is not all ok. */
 export async function fanOut<T extends Target & Named>(
   machines: readonly T[],
-  plan: FanOut<T>,
+  plan: FanOutPlan<T>,
 ): Promise<FleetResult[]> {
   const results = new Map<string, FleetResult>();
   for (const batch of batchesOf(machines, plan.stages)) {
@@ -39,7 +39,7 @@ function namesOf({ id, hostname, name }: Target & Named) {
 
 function batchesOf<T>(
   machines: readonly T[],
-  { canary = 0, batch = machines.length }: FanOut<Target>["stages"] = {},
+  { canary = 0, batch = machines.length }: FanOutPlan<Target>["stages"] = {},
 ): T[][] {
   const batches = [machines.slice(0, canary)];
   for (let start = canary; start < machines.length; start += batch)

@@ -4,7 +4,7 @@ import { nameOf } from "../protocol/records.ts";
 
 const MAX_DIFF_EDITS = 200;
 
-/** A result, apart from whose it is. */
+/** A result without the fields that name its machine. */
 export type Outcome = Omit<FleetResult, "id" | "hostname" | "name" | "session">;
 
 /** The machines that gave one and the same result. */
@@ -80,7 +80,7 @@ export function outcomeOf({
   return exit_code ? `exit code ${exit_code}` : STATUS_WORDS[status];
 }
 
-/** The machine's own words, and then what went wrong. */
+/** A result as text: the reply or the output, and then what went wrong. */
 export function wordsOf({ text, stdout, stderr, check, error, truncated, note }: Outcome): string {
   const checked =
     check && check.status !== "ok" && `The check said: ${check.stdout ?? ""}${check.stderr ?? ""}`;

@@ -1,22 +1,29 @@
 import { deferred } from "../base/async.ts";
 import { Deadlines } from "../base/deadlines.ts";
 import { type ErrorKind, type Failure, FarhandError, isKind, toFailure } from "../base/errors.ts";
-import { ask } from "../client/ask.ts";
-import type { Connection } from "../client/connection.ts";
-import type { TurnEvent } from "../client/turn-report.ts";
+import { type Connection, deliver } from "../client/connection.ts";
+import { withUnlock } from "../client/passwords.ts";
+import { ClientSession } from "../client/session.ts";
+import { ask, type TurnEvent } from "../client/turn.ts";
 import type { Card, CardEnd } from "../protocol/cards.ts";
 import type { FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import type { Params, Result } from "../protocol/methods.ts";
 import type { Mode } from "../protocol/modes.ts";
 import type { Machine } from "../protocol/records.ts";
-import { type Command, exec, type Stream } from "./exec.ts";
 import { offlineError } from "./targets.ts";
 
-/** The machine enforces the deadline. This is how much longer it gets to say so, or to say that it has stopped. */
+/** How long a machine gets to report that it has enforced a deadline, or has stopped. */
 const GRACE_MS = 4_000;
+
+const STREAMS = ["stdout", "stderr"] as const;
+type Stream = (typeof STREAMS)[number];
+
+type Command = Pick<Params<"exec.run">, "command" | "typed" | "unconfined" | "shell">;
 
 export type Task = { prompt: string } | Command;
 
-/** Whoever can get a person to deal with what a machine asks. */
+/** Brings a machine's cards and its request for a password to a person. */
 export interface PromptHandler {
   /** Gives a function to call when the card has ended. */
   show(machine: Target, session: string, card: Card): (end: CardEnd) => void;
@@ -38,7 +45,7 @@ export interface RunOptions {
   onOutput?(stream: Stream, bytes: Uint8Array): void;
 }
 
-const STATUSES: Partial<Record<ErrorKind, FleetStatus>> = {
+const STATUS_OF_ERROR: Partial<Record<ErrorKind, FleetStatus>> = {
   offline: "offline",
   lost: "unknown",
   timeout: "timeout",
@@ -47,7 +54,7 @@ const STATUSES: Partial<Record<ErrorKind, FleetStatus>> = {
   auth: "denied",
 };
 
-/** Every call to another machine goes through here. Whatever goes wrong becomes that machine's result. */
+/** Runs a task on a machine, as every caller does. Whatever goes wrong becomes that machine's result. */
 export async function runOnMachine(
   connection: Connection,
   machine: Machine,
@@ -58,11 +65,11 @@ export async function runOnMachine(
   const nothing = "command" in task ? { exit_code: null, stdout: "", stderr: "" } : { text: "" };
   if (!machine.online) return { ...nothing, ...failed(machine, toFailure(offlineError(machine))) };
   try {
-    const outcome = await unlocking(machine, options.prompts, () =>
+    const outcome = await withUnlock(machine, options.prompts, () =>
       attempt(connection, machine, task, options),
     );
     const status = outcome.error
-      ? (STATUSES[outcome.error.kind] ?? "failed")
+      ? (STATUS_OF_ERROR[outcome.error.kind] ?? "failed")
       : outcome.exit_code
         ? "failed"
         : "ok";
@@ -73,24 +80,10 @@ export async function runOnMachine(
 }
 
 export function failed({ id, hostname }: Target, error: Failure): FleetResult {
-  return { id, hostname, status: STATUSES[error.kind] ?? "failed", error };
+  return { id, hostname, status: STATUS_OF_ERROR[error.kind] ?? "failed", error };
 }
 
-/** A machine asks for its password before it does anything, so the work can safely be tried again. */
-export async function unlocking<T>(
-  machine: Target,
-  prompts: Pick<PromptHandler, "unlock">,
-  work: () => Promise<T>,
-): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    if (isKind(error, "password_required") && (await prompts.unlock(machine))) return work();
-    throw error;
-  }
-}
-
-/** `status` is given only where it doesn't follow from the rest. */
+/** How an attempt ended. `status` is given only where it doesn't follow from the rest. */
 type Outcome = Omit<FleetResult, keyof Target | "status"> & { status?: FleetStatus };
 
 async function attempt(
@@ -132,7 +125,7 @@ async function attempt(
   }
 
   const shared = { session, mode, timeout, signal: stop.signal, abandon: abandon.signal };
-  async function converse(prompt: string): Promise<Outcome> {
+  async function askAgent(prompt: string): Promise<Outcome> {
     let error: Failure | undefined;
     let usedTools = false;
     const onEvent = (event: TurnEvent) => {
@@ -156,7 +149,7 @@ async function attempt(
   try {
     const work =
       "prompt" in task
-        ? converse(task.prompt)
+        ? askAgent(task.prompt)
         : exec(connection, task, { ...shared, onCard, onCardEnd, onOutput });
     return await Promise.race([work, silence.promise]);
   } finally {
@@ -167,3 +160,59 @@ async function attempt(
     deadlines.clear();
   }
 }
+
+interface ExecOptions extends Pick<RunOptions, "session" | "mode" | "timeout" | "onOutput"> {
+  /** Aborting stops the command on the machine. */
+  signal: AbortSignal;
+  /** Aborting stops the wait. */
+  abandon: AbortSignal;
+  onCard(card: Card): void;
+  onCardEnd(id: string, end: CardEnd): void;
+}
+
+/** Runs a command once, and reads its output by offset, so that no loss of the link drops or repeats a byte. */
+async function exec(connection: Connection, command: Command, options: ExecOptions): Promise<Outcome> {
+  const { session, mode, timeout, signal, abandon, onOutput } = options;
+  signal.throwIfAborted();
+  // If the stop fails, `attempt` reports that the machine never confirmed it.
+  const cancel = () =>
+    new ClientSession({ connection, session }).cancelWhenReachable("exec", abandon).catch(() => undefined);
+  signal.addEventListener("abort", cancel);
+  const read = { stdout: 0, stderr: 0 };
+  const kept = { stdout: "", stderr: "" };
+  const decoders = {
+    stdout: new TextDecoder("utf-8", { ignoreBOM: true }),
+    stderr: new TextDecoder("utf-8", { ignoreBOM: true }),
+  };
+  const limit = onOutput ? undefined : LIMITS.fleetOutputBytes;
+  let cards: string[] = [];
+
+  for (let started = false; ; started = true) {
+    abandon.throwIfAborted();
+    const params = { ...command, session, mode, timeout, read: { ...read }, cards, limit };
+    const progress: Result<"exec.run"> = await deliver(connection, "exec.run", params, {
+      signal: abandon,
+      sent: started,
+    }).catch((error) => {
+      // The machine took the command, so no later refusal means that it didn't run.
+      throw started && !isKind(error, "lost")
+        ? new FarhandError("lost", `Its result could not be read: ${error.message}`)
+        : error;
+    });
+    for (const stream of STREAMS) {
+      const bytes = Uint8Array.from(atob(progress[stream]), (byte) => byte.charCodeAt(0));
+      read[stream] += bytes.length;
+      if (!onOutput) kept[stream] += decoders[stream].decode(bytes, { stream: !progress.end });
+      else if (bytes.length > 0) onOutput(stream, bytes);
+    }
+    for (const { id, ...end } of progress.ended) options.onCardEnd(id, end);
+    for (const card of progress.cards) if (!cards.includes(card.id)) options.onCard(card);
+    cards = progress.cards.map(({ id }) => id);
+    if (progress.end) {
+      signal.removeEventListener("abort", cancel);
+      return { ...progress.end, ...kept };
+    }
+  }
+}
+
+export { withUnlock as unlocking }; // FORWARD

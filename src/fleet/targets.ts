@@ -37,7 +37,7 @@ export function resolveMachine(machines: readonly Machine[], name: string): Mach
   return match;
 }
 
-/** A prefix never ends inside a number: web-1 and web-10 are different machines, not one name cut short. */
+/** Whether `prefix` is short for `name`. It never ends inside a number, since web-1 is not short for web-10. */
 function completes(prefix: string, name: string): boolean {
   const splitsNumber = /\d$/.test(prefix) && /^\.?\d/.test(name.slice(prefix.length));
   return prefix !== "" && name.startsWith(prefix) && !splitsNumber;
@@ -58,7 +58,7 @@ function partsOf(list: string): string[] {
   return list.split(",").flatMap((part) => part.trim() || []);
 }
 
-/** A list, a glob or a label, as against one plain name. It counts as several however many it matches. */
+/** Whether this is a list, a glob or a label, and not one plain name. It counts as several however many it matches. */
 export function namesSeveral(list: string): boolean {
   return /[,*?=]/.test(list);
 }
@@ -83,7 +83,7 @@ export function resolveMachines(machines: readonly Machine[], list: string): Mac
   return [...new Set(found)];
 }
 
-/** Follows every way of matching at once, so that no pattern is slow. */
+/** Matches a glob by following every way of matching at once, so that no pattern is slow. */
 function fitsGlob(text: string, pattern: string): boolean {
   const letters = [...text.toLowerCase()];
   let ends = [0];
@@ -100,15 +100,19 @@ function fitsGlob(text: string, pattern: string): boolean {
   return ends.includes(letters.length);
 }
 
-/** Is told of each name that was completed, so that a person sees it before anything runs. */
-type Tell = (sentence: string) => void;
+/** Hears of each name that was completed from a prefix, so that a person sees it before anything runs. */
+type OnCompletion = (sentence: string) => void;
 
 /** Resolves a list of machines in the active workspace, and says so if a name belongs to another of the person's. */
-export async function findMachines(connection: Connection, list: string, tell?: Tell): Promise<Machine[]> {
+export async function findMachines(
+  connection: Connection,
+  list: string,
+  onCompletion?: OnCompletion,
+): Promise<Machine[]> {
   const machines = await connection.call("machines.list", {});
   try {
     const found = resolveMachines(machines, list);
-    for (const sentence of describeCompletions(found, list)) tell?.(sentence);
+    for (const sentence of describeCompletions(found, list)) onCompletion?.(sentence);
     return found;
   } catch (error) {
     if (!isKind(error, "not_found")) throw error;
@@ -120,8 +124,12 @@ export async function findMachines(connection: Connection, list: string, tell?: 
   }
 }
 
-export async function findMachine(connection: Connection, name: string, tell?: Tell): Promise<Machine> {
-  const [machine, ...others] = await findMachines(connection, name, tell);
+export async function findMachine(
+  connection: Connection,
+  name: string,
+  onCompletion?: OnCompletion,
+): Promise<Machine> {
+  const [machine, ...others] = await findMachines(connection, name, onCompletion);
   if (machine && others.length === 0) return machine;
   throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
 }

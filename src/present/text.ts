@@ -4,12 +4,12 @@ const ESCAPE_SEQUENCE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b
 /** Controls but for tab and newline, and the marks that reorder text. */
 const HIDDEN = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Text from elsewhere, with nothing in it that steers a terminal. */
+/** Strips from untrusted text everything that could steer a terminal. */
 export function plainText(text: string): string {
   return text.replace(ESCAPE_SEQUENCE, "").replace(HIDDEN, "");
 }
 
-/** For what a person approves: nothing is dropped, and nothing can hide. */
+/** Writes hidden characters as escapes, so that a person sees all of what they approve. */
 export function revealText(text: string): string {
   return text.replace(HIDDEN, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
 }

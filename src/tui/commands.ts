@@ -1,12 +1,15 @@
 import { FarhandError } from "../base/errors.ts";
 import { timeAgo } from "../base/time.ts";
-import { WINDOW_COMMANDS } from "../client/completion.ts";
+import { CLIENT_COMMANDS } from "../client/completion.ts";
 import { readLocalAttachments } from "../client/node/attachments.ts";
-import { choicesFor, type Setting, switchNamed } from "../present/choices.ts";
-import type { TerminalChat } from "./terminal-chat.ts";
+import type { LocalAttachment, SessionLocator, SessionRoute } from "../client/session.ts";
+import { changeNamed, type Setting, settingChoices } from "../present/settings.ts";
+import type { LentModels } from "../protocol/http.ts";
+import type { Chat } from "./chat.ts";
+import type { Dialogs } from "./dialogs.ts";
 
 export const TERMINAL_COMMANDS = {
-  ...WINDOW_COMMANDS,
+  ...CLIENT_COMMANDS,
   resume: { description: "Open another chat, here or on another machine" },
   attach: { description: "Send a file with the next message", hint: "<file>" },
   remote: { description: "Share this chat with your browser until you leave", hint: "[title|off]" },
@@ -27,13 +30,27 @@ const KEYS = {
   "ctrl+c, ctrl+d": "Clear the draft, then leave",
 };
 
-/** Each gives what to tell the person, if anything. */
-type Command = (app: TerminalChat, argument: string) => Promise<string | undefined> | string | undefined;
+/** What the commands need of the screen. */
+export interface CommandContext {
+  readonly chat: Chat;
+  readonly locator: SessionLocator;
+  readonly dialogs: Dialogs;
+  /** The attachments of the next message. */
+  readonly files: LocalAttachment[];
+  readonly lent?: LentModels;
+  /** Switches to another session. */
+  show(route: SessionRoute): Promise<undefined>;
+  leave(): void;
+}
+
+/** A command gives what to tell the person, if anything. */
+type Command = (app: CommandContext, argument: string) => Promise<string | undefined> | string | undefined;
 
 const COMMANDS: Record<keyof typeof TERMINAL_COMMANDS, Command> = {
   new: async (app) =>
-    app.show(await app.reach.create({ opened: app.chat.opened, ...app.chat.transcript.session })),
-  rename: async ({ chat }, title) => void (await chat.rename(required(title, "/rename Disk full on web-1"))),
+    app.show(await app.locator.create({ opened: app.chat.route, ...app.chat.transcript.session })),
+  rename: async ({ chat }, title) =>
+    void (await chat.session.rename(required(title, "/rename Disk full on web-1"))),
   model: (app, name) => change(app, "model", name),
   mode: (app, name) => change(app, "mode", name),
   effort: (app, name) => change(app, "effort", name),
@@ -62,16 +79,16 @@ export function commandNamed(name: string): Command | undefined {
   return Object.entries(COMMANDS).find(([known]) => known === name)?.[1];
 }
 
-export async function nextMode({ chat }: TerminalChat): Promise<undefined> {
+export async function nextMode({ chat }: CommandContext): Promise<undefined> {
   const modes = chat.offer
-    ? choicesFor(chat.transcript, chat.offer).mode.filter(({ disabled }) => !disabled)
+    ? settingChoices(chat.transcript, chat.offer).mode.filter(({ disabled }) => !disabled)
     : [];
   const next = modes[(modes.findIndex(({ current }) => current) + 1) % modes.length];
-  if (next) await chat.configure(next.change);
+  if (next) await chat.session.configure(next.change);
 }
 
-export async function resume(app: TerminalChat): Promise<string | undefined> {
-  const others = (await app.reach.list()).filter(({ id }) => id !== app.chat.opened.session);
+export async function resume(app: CommandContext): Promise<string | undefined> {
+  const others = (await app.locator.list()).filter(({ id }) => id !== app.chat.route.session);
   if (others.length === 0) return "There is no other chat yet.";
   const entries = others.map(({ id, title, hostname, directory, running, updated }) => ({
     id,
@@ -79,32 +96,31 @@ export async function resume(app: TerminalChat): Promise<string | undefined> {
     description: `${running ? "running" : timeAgo(updated)} · ${hostname}:${directory}`,
   }));
   const chosen = await app.dialogs.pick("Open a chat", entries);
-  return chosen && app.show(await app.reach.open(chosen.id));
+  return chosen && app.show(await app.locator.open(chosen.id));
 }
 
 async function change(
-  { chat, dialogs, lent }: TerminalChat,
+  { chat, dialogs, lent }: CommandContext,
   setting: Setting,
   name: string,
 ): Promise<undefined> {
-  const { connection, machine, session } = chat.opened;
-  chat.offer = await connection.call("machine.describe", { machine: machine.id, session });
-  const choices = choicesFor(chat.transcript, chat.offer, lent)[setting];
+  const offer = await chat.describe();
+  const choices = settingChoices(chat.transcript, offer, lent)[setting];
   const start = Math.max(
     0,
     choices.findIndex(({ current }) => current),
   );
   const wanted = name
-    ? switchNamed(setting, name, choices)
-    : (await dialogs.pick(`Choose the ${setting}`, choices, start))?.change;
-  if (wanted) await chat.configure(wanted);
+    ? changeNamed(setting, name, choices)
+    : (await dialogs.pick(`Choose the ${setting}`, choices, { start }))?.change;
+  if (wanted) await chat.session.configure(wanted);
 }
 
-async function remote({ chat, reach }: TerminalChat, title: string): Promise<string> {
+async function remote({ chat, locator }: CommandContext, title: string): Promise<string> {
   await chat.share(title !== "off");
   if (title === "off") return "No longer shared.";
-  if (title) await chat.rename(title);
-  return `Shared until you leave: ${reach.pageOf(chat.opened.session)}`;
+  if (title) await chat.session.rename(title);
+  return `Shared until you leave: ${locator.pageOf(chat.route.session)}`;
 }
 
 function required(argument: string, example: string): string {

@@ -1,20 +1,9 @@
-import { Editor, matchesKey, type TUI } from "@mariozechner/pi-tui";
+import { type Editor, matchesKey, type TUI } from "@mariozechner/pi-tui";
 import type { Draft, Suggestion } from "../client/completion.ts";
-import { accent, dim, warning } from "./lines.ts";
-import { Menu } from "./menu.ts";
+import { Menu, newEditor } from "./dialogs.ts";
+import { dim, warning } from "./lines.ts";
 
 const BACKSPACE = "\x7f";
-
-export function newEditor(tui: TUI): Editor {
-  const selectList = {
-    selectedPrefix: accent,
-    selectedText: accent,
-    description: dim,
-    scrollInfo: dim,
-    noMatch: dim,
-  };
-  return new Editor(tui, { borderColor: dim, selectList });
-}
 
 interface Hooks {
   suggest(draft: Draft): Promise<Suggestion[]>;
@@ -24,7 +13,7 @@ interface Hooks {
 /** The editor, with the menu for `@` and `/` under it. */
 export class Composer {
   private readonly editor: Editor;
-  /** It stays up until the next one comes, and counts only for the draft that it was made for. */
+  /** The menu stays up until the next one comes, but counts only for the draft that it was made for. */
   private offered?: { menu: Menu<Suggestion>; draft: Draft };
 
   constructor(

@@ -1,17 +1,85 @@
-import { decodeKittyPrintable, fuzzyFilter, Input, matchesKey, type TUI } from "@mariozechner/pi-tui";
+import {
+  decodeKittyPrintable,
+  Editor,
+  fuzzyFilter,
+  Input,
+  matchesKey,
+  type TUI,
+  visibleWidth,
+} from "@mariozechner/pi-tui";
 import { deferred, untilAborted } from "../base/async.ts";
-import { newEditor } from "./composer.ts";
-import { accent, dim } from "./lines.ts";
-import { type Entry, Menu } from "./menu.ts";
+import { accent, dim, fit } from "./lines.ts";
+
+const ROWS = 12;
+
+export interface Entry {
+  label: string;
+  description?: string;
+  /** The heading that the entry stands under. */
+  group?: string;
+}
+
+/** A list with one entry marked, which the arrow keys move. */
+export class Menu<T extends Entry> {
+  constructor(
+    readonly entries: readonly T[],
+    private index = 0,
+  ) {}
+
+  get selected(): T | undefined {
+    return this.entries[this.index];
+  }
+
+  /** False if the key is not one that moves. */
+  move(key: string): boolean {
+    const step = matchesKey(key, "down") ? 1 : matchesKey(key, "up") ? -1 : 0;
+    const count = this.entries.length || 1;
+    this.index = (this.index + step + count) % count;
+    return step !== 0;
+  }
+
+  render(width: number, { numbered = false, focused = true } = {}): string[] {
+    const { entries, index } = this;
+    const first = Math.max(0, Math.min(index - ROWS / 2, entries.length - ROWS));
+    const labelOf = ({ label, description }: T, at: number) =>
+      fit(numbered ? `${at + 1}. ${label}` : label, description ? Math.floor(width * 0.55) : width - 2);
+    const column = Math.max(
+      0,
+      ...entries.map((entry, at) => (entry.description ? visibleWidth(labelOf(entry, at)) : 0)),
+    );
+    const rows = entries.slice(first, first + ROWS).flatMap((entry, row) => {
+      const at = first + row;
+      const label = labelOf(entry, at);
+      const about =
+        entry.description &&
+        " ".repeat(column - visibleWidth(label) + 2) + dim(fit(entry.description, width - column - 4));
+      const heading =
+        entry.group && (row === 0 || entries[at - 1]?.group !== entry.group) ? [dim(entry.group)] : [];
+      return [...heading, (at === index && focused ? accent(`› ${label}`) : `  ${label}`) + (about ?? "")];
+    });
+    return entries.length > ROWS ? [...rows, dim(`  ${index + 1} of ${entries.length}`)] : rows;
+  }
+}
+
+export function newEditor(tui: TUI): Editor {
+  const selectList = {
+    selectedPrefix: accent,
+    selectedText: accent,
+    description: dim,
+    scrollInfo: dim,
+    noMatch: dim,
+  };
+  return new Editor(tui, { borderColor: dim, selectList });
+}
 
 /** Draws what a dialog is about. */
 export type Body = (width: number) => string[];
 
-export interface Dialog {
+interface Dialog {
   render(width: number, focused: boolean): string[];
   /** False if the key means nothing here. */
   handle(key: string): boolean;
-  /** It came unasked, so it leaves the keys to a person who is typing. */
+  /** The dialog came unasked, so it leaves the keys to a person who is typing. */
   unasked?: boolean;
 }
 
@@ -29,32 +97,39 @@ export class Dialogs {
   }
 
   /** A list that typing narrows. */
-  pick<T extends Entry>(title: string, entries: readonly T[], start = 0): Promise<T | undefined> {
+  pick<T extends Entry>(
+    title: string,
+    entries: readonly T[],
+    { start = 0, signal }: { start?: number; signal?: AbortSignal } = {},
+  ): Promise<T | undefined> {
     const filter = new Input();
     let menu = new Menu(entries, start);
-    return this.show<T | undefined>((finish) => ({
-      render: (width) => [
-        accent(title),
-        ...(filter.getValue() ? filter.render(width) : []),
-        ...(menu.selected ? menu.render(width) : [dim("  Nothing matches.")]),
-        dim("type to narrow · enter to choose · esc to go back"),
-      ],
-      handle(key) {
-        if (matchesKey(key, "escape")) finish(undefined);
-        else if (matchesKey(key, "enter")) finish(menu.selected);
-        else if (!menu.move(key)) {
-          filter.handleInput(key);
-          menu = new Menu(
-            fuzzyFilter(
-              [...entries],
-              filter.getValue(),
-              ({ label, description = "" }) => `${label} ${description}`,
-            ),
-          );
-        }
-        return true;
-      },
-    }));
+    return this.show<T | undefined>(
+      (finish) => ({
+        render: (width) => [
+          accent(title),
+          ...(filter.getValue() ? filter.render(width) : []),
+          ...(menu.selected ? menu.render(width) : [dim("  Nothing matches.")]),
+          dim("type to narrow · enter to choose · esc to go back"),
+        ],
+        handle(key) {
+          if (matchesKey(key, "escape")) finish(undefined);
+          else if (matchesKey(key, "enter")) finish(menu.selected);
+          else if (!menu.move(key)) {
+            filter.handleInput(key);
+            menu = new Menu(
+              fuzzyFilter(
+                [...entries],
+                filter.getValue(),
+                ({ label, description = "" }) => `${label} ${description}`,
+              ),
+            );
+          }
+          return true;
+        },
+      }),
+      signal,
+    );
   }
 
   /** A card's numbered answers. Esc is left to stop the turn. */
@@ -97,8 +172,8 @@ export class Dialogs {
     }, signal);
   }
 
-  /** What is typed is never drawn. */
-  secret(body: Body, signal: AbortSignal): Promise<string | undefined> {
+  /** Reads a password, which is never drawn. */
+  secret(body: Body, signal?: AbortSignal): Promise<string | undefined> {
     const input = new Input();
     return this.show<string | undefined>((finish) => {
       input.onSubmit = finish;
@@ -124,7 +199,7 @@ export class Dialogs {
       this.open = this.open.filter((other) => other !== dialog);
       this.onChange();
     };
-    // It closes at once, since the next key may have come in the same read.
+    // The dialog closes at once, since the next key may have come in the same read.
     const dialog = make((value) => {
       close();
       result.resolve(value);

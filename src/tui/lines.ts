@@ -48,7 +48,7 @@ export function wrap(
   return lines.map((line, at) => (at === 0 ? lead : rest) + line);
 }
 
-/** Text from elsewhere, on one line that fits. */
+/** Makes untrusted text safe, and cuts it to one line that fits. */
 export function fit(text: string, width: number): string {
   const line = plainText(text.slice(0, 2_000)).replace(/[\t\n]/g, " ");
   // Cutting adds a reset, which would end the colour that the caller puts around it.

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { visibleWidth } from "@mariozechner/pi-tui";
-import type { LocalAttachment } from "../client/upload.ts";
-import { choicesFor, describeUse } from "../present/choices.ts";
+import type { LocalAttachment } from "../client/session.ts";
+import { describeUse, settingChoices } from "../present/settings.ts";
 import { plainText } from "../present/text.ts";
 import { formatBytes } from "../protocol/attachments.ts";
 import type { LentModels } from "../protocol/http.ts";
@@ -14,7 +14,7 @@ export const SPIN_MS = 100;
 
 /** What is under way, and what waits. */
 export function activityLines(
-  { view, sending, opened }: Chat,
+  { view, session, route }: Chat,
   files: readonly LocalAttachment[],
   width: number,
 ): string[] {
@@ -29,7 +29,7 @@ export function activityLines(
   const doing = compacting ? "Summarising the conversation…" : thought ? `Thinking: ${thought}` : "Working…";
   const frame = SPINNER.charAt(Math.floor(performance.now() / SPIN_MS) % SPINNER.length);
   const working = turn && view.state === "live" && openCards(view.transcript).length === 0;
-  const unconfirmed = [...sending].filter(
+  const unconfirmed = [...session.unconfirmed].filter(
     ([id]) => id !== turn?.id && !queue.some((queued) => queued.id === id),
   );
   return [
@@ -40,37 +40,37 @@ export function activityLines(
     ...queue.map(({ text }) => dim(fit(`Queued: ${text}`, width))),
     ...unconfirmed.map(([, text]) => dim(fit(`Sending: ${text}`, width))),
     ...files.map(({ name, bytes }) => dim(fit(`Attached: ${name} (${formatBytes(bytes)})`, width))),
-    ...(view.state === "offline" ? warn(`${opened.machine.hostname} is out of reach. Reconnecting…`) : []),
+    ...(view.state === "offline" ? warn(`${route.machine.hostname} is out of reach. Reconnecting…`) : []),
     ...(view.state === "failed" ? warn(view.problem?.message ?? "") : []),
   ];
 }
 
-/** Where the chat acts and on what terms, on one line if that fits. */
+/** Where the chat acts and with which settings, on one line if that fits. */
 export function footerLines(
-  { transcript, offer, opened, shared }: Chat,
+  { transcript, offer, route, shared }: Chat,
   lent: LentModels | undefined,
   width: number,
 ): string[] {
   const { directory = "", targets } = transcript.session ?? {};
   const short =
-    opened.local && `${directory}/`.startsWith(`${homedir()}/`)
+    route.local && `${directory}/`.startsWith(`${homedir()}/`)
       ? `~${directory.slice(homedir().length)}`
       : directory;
   const where = targets
     ? `directing ${targets.map(({ hostname }) => hostname).join(", ")}`
-    : `${opened.machine.hostname}:${short}`;
+    : `${route.machine.hostname}:${short}`;
   const model =
     offer &&
-    (choicesFor(transcript, offer, lent).model.find(({ current }) => current)?.name ?? "no model set");
+    (settingChoices(transcript, offer, lent).model.find(({ current }) => current)?.name ?? "no model set");
   const mode = transcript.mode ?? offer?.mode;
-  const terms = [
+  const settings = [
     mode && `${mode} mode`,
     model,
     transcript.effort && `${transcript.effort} effort`,
     describeUse(transcript),
   ];
   const left = fit([where, shared && "shared", transcript.title].filter(Boolean).join(" · "), width);
-  const right = fit(terms.filter(Boolean).join(" · "), width);
+  const right = fit(settings.filter(Boolean).join(" · "), width);
   const gap = width - visibleWidth(left + right);
   return (gap >= 2 ? [left + " ".repeat(gap) + right] : [left, right]).map(dim);
 }

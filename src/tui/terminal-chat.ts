@@ -8,27 +8,27 @@ import {
 } from "@mariozechner/pi-tui";
 import { deferred } from "../base/async.ts";
 import { isKind, messageOf } from "../base/errors.ts";
+import type { CardQueue } from "../client/cards.ts";
 import { suggest } from "../client/completion.ts";
-import type { LocalAttachment } from "../client/upload.ts";
+import type { LocalAttachment, SessionLocator, SessionRoute } from "../client/session.ts";
 import { extendHistory, readHistory } from "../config/prompt-history.ts";
 import { plainText } from "../present/text.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { slashCommand } from "../protocol/messages.ts";
-import { CardDesk } from "./card-desk.ts";
+import { CardDialogs } from "./cards.ts";
 import { Chat } from "./chat.ts";
-import { commandNamed, nextMode, resume, TERMINAL_COMMANDS } from "./commands.ts";
+import { type CommandContext, commandNamed, nextMode, resume, TERMINAL_COMMANDS } from "./commands.ts";
 import { Composer } from "./composer.ts";
 import { Dialogs } from "./dialogs.ts";
 import { accent, bad, bold, dim, wrap } from "./lines.ts";
-import type { Opened, SessionLocator } from "./reach.ts";
 import { activityLines, footerLines, SPIN_MS } from "./status.ts";
 import { TranscriptView } from "./transcript-view.ts";
 
-/** Long enough that a key meant for something else can't answer a card that has only just appeared. */
-const DEAF_MS = 350;
+/** How long a new card ignores keys, so that one meant for something else can't answer it. */
+const IGNORE_KEYS_MS = 350;
 
-export interface Start {
-  opened: Opened;
+interface TerminalChatOptions {
+  opened: SessionRoute;
   files: LocalAttachment[];
   historyFile: string;
   /** Begin with the list of chats. */
@@ -36,39 +36,40 @@ export interface Start {
 }
 
 /** The screen: a transcript, what is under way, a dialog, the composer and the footer. It decides who gets each key. */
-export class TerminalChat implements Component {
+export class TerminalChat implements Component, CommandContext {
   private readonly tui = new TUI(new ProcessTerminal());
   private readonly transcriptView = new TranscriptView();
   private readonly left = deferred();
   private readonly composer: Composer;
-  private readonly desk: CardDesk;
+  private readonly cardDialogs: CardDialogs;
+  private cards: CardQueue;
   private note?: { text: string; failed?: boolean };
   private expanded = false;
   /** The composer keeps the keys although a card is up. */
   private typing = false;
-  private deafUntil = 0;
+  private ignoreKeysUntil = 0;
   private unlockAsked?: Chat;
 
   readonly dialogs = new Dialogs(this.tui, () => this.focusCard(this.composer.isEmpty));
-  /** For the next message. */
   readonly files: LocalAttachment[];
   chat: Chat;
   lent?: LentModels;
 
   constructor(
-    readonly reach: SessionLocator,
-    private readonly start: Start,
+    readonly locator: SessionLocator,
+    private readonly start: TerminalChatOptions,
   ) {
     this.files = start.files;
-    this.desk = new CardDesk(this.dialogs, reach, (error) => this.fail(error));
+    this.cardDialogs = new CardDialogs(this.dialogs, locator, (error) => this.fail(error));
     this.composer = new Composer(this.tui, readHistory(start.historyFile), {
       suggest: (draft) => {
-        const { connection, machine, session } = this.chat.opened;
+        const { connection, machine, session } = this.chat.route;
         return suggest(connection, { machine: machine.id, session }, TERMINAL_COMMANDS, draft);
       },
       onSend: (text) => this.attempt(() => this.submit(text)),
     });
     this.chat = new Chat(start.opened, () => this.update());
+    this.cards = this.cardDialogs.queueFor(this.chat);
   }
 
   /** Resolves, with the chat that was showing, when the person leaves. */
@@ -82,7 +83,7 @@ export class TerminalChat implements Component {
     process.once("exit", restore);
     const spinner = setInterval(() => this.chat.transcript.turn && tui.requestRender(), SPIN_MS);
     this.attempt(async () => {
-      this.lent = await this.reach.lentModels();
+      this.lent = await this.locator.lentModels();
     });
     if (this.start.pick) this.attempt(() => resume(this));
     await Promise.race([this.left.promise, stopped]);
@@ -91,6 +92,7 @@ export class TerminalChat implements Component {
     process.off("exit", restore);
     restore();
     await this.chat.close();
+    this.cards.close();
     return this.chat;
   }
 
@@ -98,9 +100,11 @@ export class TerminalChat implements Component {
     this.left.resolve();
   }
 
-  async show(opened: Opened): Promise<undefined> {
+  async show(route: SessionRoute): Promise<undefined> {
     const earlier = this.chat;
-    this.chat = new Chat(opened, () => this.update());
+    this.chat = new Chat(route, () => this.update());
+    this.cards.close();
+    this.cards = this.cardDialogs.queueFor(this.chat);
     this.update();
     await earlier.close();
   }
@@ -140,7 +144,7 @@ export class TerminalChat implements Component {
     else if (dialog && !dialog.unasked) dialog.handle(key);
     else if (matchesKey(key, "escape")) {
       const { turn } = chat.transcript;
-      if (!composer.closeMenu() && turn) this.attempt(async () => void (await chat.cancel(turn.id)));
+      if (!composer.closeMenu() && turn) this.attempt(async () => void (await chat.session.cancel(turn.id)));
     } else if (matchesKey(key, "shift+tab")) this.attempt(() => nextMode(this));
     else if (matchesKey(key, "alt+up")) this.attempt(() => this.withdraw());
     else if (dialog && matchesKey(key, "tab")) this.focusCard(this.typing);
@@ -156,23 +160,21 @@ export class TerminalChat implements Component {
   }
 
   private get cardListens(): boolean {
-    return !this.composing && performance.now() >= this.deafUntil;
+    return !this.composing && performance.now() >= this.ignoreKeysUntil;
   }
 
   private focusCard(focused: boolean): void {
     this.typing = !focused;
-    this.deafUntil = performance.now() + DEAF_MS;
+    this.ignoreKeysUntil = performance.now() + IGNORE_KEYS_MS;
     this.tui.requestRender();
   }
 
   private update(): void {
     const { chat } = this;
-    this.desk.follow(chat);
+    this.cards.follow(chat.route, chat.transcript);
     if (isKind(chat.view.problem, "password_required") && this.unlockAsked !== chat) {
       this.unlockAsked = chat;
-      this.attempt(
-        async () => void (await this.desk.unlock(chat.opened.machine, new AbortController().signal)),
-      );
+      this.attempt(async () => void (await this.cardDialogs.unlock(chat.route.machine)));
     }
     this.tui.requestRender();
   }
@@ -186,7 +188,7 @@ export class TerminalChat implements Component {
     if (command) return command(this, typed.argument);
     const files = this.files.splice(0);
     try {
-      await this.chat.send(text, files);
+      await this.chat.session.send({ text, files, typed: true, join: true });
     } catch (error) {
       // If something new is being typed, the message is still one press of Up away.
       if (this.composer.isEmpty) this.composer.setText(text);
@@ -197,7 +199,7 @@ export class TerminalChat implements Component {
 
   private remember(text: string): void {
     try {
-      extendHistory(this.start.historyFile, this.chat.opened.session, text);
+      extendHistory(this.start.historyFile, this.chat.route.session, text);
     } catch {
       // On a full disk the message matters more than its place in the history.
     }
@@ -206,7 +208,7 @@ export class TerminalChat implements Component {
   private async withdraw(): Promise<undefined> {
     const last = this.chat.transcript.queue.at(-1);
     if (!last) return;
-    await this.chat.cancel(last.id);
+    await this.chat.session.cancel(last.id);
     if (this.composer.isEmpty) this.composer.setText(plainText(last.text));
   }
 

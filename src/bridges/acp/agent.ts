@@ -15,16 +15,13 @@ import { untilAborted } from "../../base/async.ts";
 import { type ErrorKind, FarhandError, toFailure } from "../../base/errors.ts";
 import { mintSessionId, SessionId } from "../../base/ids.ts";
 import { VERSION } from "../../base/version.ts";
-import { deliver } from "../../client/deliver.ts";
-import { unlocking } from "../../fleet/run-on-machine.ts";
+import { PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
+import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import { Doorkeeper } from "../unattended.ts";
-import { Editor } from "./editor.ts";
-import type { Route, SessionLocator } from "./reach.ts";
+import { Editor, SETTINGS } from "./editor.ts";
 import { EditorSession } from "./session.ts";
-import { SETTINGS } from "./settings.ts";
 
 const INTRODUCTION: InitializeResponse = {
   protocolVersion: PROTOCOL_VERSION,
@@ -42,10 +39,10 @@ const LENT_MODELS_MS = 3_000;
 const INTERNAL_ERROR = -32603;
 const ERROR_CODES: Partial<Record<ErrorKind, number>> = { invalid: -32602, not_found: -32002 };
 
-export interface AcpOptions {
+interface AcpOptions {
   reach: SessionLocator;
   /** The machine that new sessions start on. */
-  target(): Promise<Target & Pick<Route, "local">>;
+  target(): Promise<Target & Pick<SessionRoute, "local">>;
   /** Where new sessions start. Absent: the editor's directory on this machine, and the first root on another. */
   directory?: string;
   /** Absent: the machine's own. */
@@ -55,37 +52,38 @@ export interface AcpOptions {
 }
 
 /** Speaks ACP on stdio until the editor closes it. That ends no turn. */
-export function serveAcp({ reach, target, directory, mode, log }: AcpOptions): AgentConnection {
-  const doorkeeper = new Doorkeeper(() => reach.hub());
+export function serveAcp({ reach: locator, target, directory, mode, log }: AcpOptions): AgentConnection {
+  const unlocker = new PasswordUnlocker(() => locator.hub(), process.env.FARHAND_MACHINE_PASSWORD);
   const sessions = new Map<string, EditorSession>();
   let capabilities: ClientCapabilities = {};
 
   async function create(request: NewSessionRequest, client: AgentContext) {
     if (!isAbsolute(request.cwd))
       throw new FarhandError("invalid", `"${request.cwd}" is not an absolute path.`);
-    const route = await reach.open(mintSessionId((await target()).id));
-    const { connection, session, machine, local } = route;
-    const start = { session, directory: directory ?? (local ? request.cwd : undefined), mode };
-    await unlocking(machine, doorkeeper, () =>
-      deliver(connection, "session.create", { ...start, kind: "agent" }),
-    );
-    return { sessionId: session, ...(await follow(route, request, client)) };
+    const route = await locator.open(mintSessionId((await target()).id));
+    const start = {
+      kind: "agent",
+      directory: directory ?? (route.local ? request.cwd : undefined),
+      mode,
+    } as const;
+    await withUnlock(route.machine, unlocker, () => new ClientSession(route).create(start));
+    return { sessionId: route.session, ...(await follow(route, request, client)) };
   }
 
-  async function follow(route: Route, { mcpServers }: NewSessionRequest, client: AgentContext) {
+  async function follow(route: SessionRoute, { mcpServers }: NewSessionRequest, client: AgentContext) {
     const { connection, session, machine } = route;
     if (mcpServers.length > 0)
       log(`The editor's MCP servers are not used. ${machine.hostname} has those of its own config.yaml.`);
     const [offer, lent] = await Promise.all([
-      unlocking(machine, doorkeeper, () =>
+      withUnlock(machine, unlocker, () =>
         connection.call("machine.describe", { machine: machine.id, session }),
       ),
       // A chat on this machine needs no hub, so a silent one only leaves its models out of the menu.
-      untilAborted(reach.lentModels(), AbortSignal.timeout(LENT_MODELS_MS)).catch(() => undefined),
+      untilAborted(locator.lentModels(), AbortSignal.timeout(LENT_MODELS_MS)).catch(() => undefined),
     ]);
     const editor = new Editor(client, capabilities, session);
     forget(session);
-    const opened = new EditorSession({ editor, route, reach, doorkeeper, offer, lent });
+    const opened = new EditorSession({ editor, route, locator, unlocker, offer, lent });
     sessions.set(session, opened);
     return opened.load().catch((error) => {
       forget(session);
@@ -97,7 +95,7 @@ export function serveAcp({ reach, target, directory, mode, log }: AcpOptions): A
   async function list(cwd: string | null | undefined) {
     const { id, local } = await target();
     const wanted = local && cwd ? realPath(directory ?? cwd) : undefined;
-    return (await reach.list())
+    return (await locator.list())
       .filter((found) => found.machine === id && found.kind !== "exec")
       .filter((found) => wanted === undefined || found.directory === wanted)
       .map((found) => ({
@@ -126,13 +124,13 @@ export function serveAcp({ reach, target, directory, mode, log }: AcpOptions): A
     })
     .onRequest("session/new", ({ params, client }) => answer(() => create(params, client)))
     .onRequest("session/load", ({ params, client }) =>
-      answer(async () => follow(await reach.open(checkSessionId(params.sessionId)), params, client)),
+      answer(async () => follow(await locator.open(checkSessionId(params.sessionId)), params, client)),
     )
     .onRequest("session/list", ({ params }) => answer(async () => ({ sessions: await list(params.cwd) })))
     .onRequest("session/prompt", ({ params, signal }) =>
       answer(async () => {
         const session = find(params.sessionId);
-        // The signal also aborts when the editor leaves, and a window that closes ends nothing.
+        // The signal also aborts when the editor leaves, and closing a client ends no turn.
         signal.addEventListener("abort", () => connection.signal.aborted || stop(params.sessionId));
         return { stopReason: await session.prompt(params.prompt) };
       }),

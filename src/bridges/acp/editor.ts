@@ -3,9 +3,12 @@ import type {
   ClientCapabilities,
   ContentBlock,
   NoticeSeverity,
+  SessionConfigOption,
+  SessionModeState,
   SessionUpdate,
 } from "@agentclientprotocol/sdk";
 import { randomId } from "../../base/ids.ts";
+import { capitalised, type Setting, type SettingChoice } from "../../present/settings.ts";
 
 /** The editor's side of one session. */
 export class Editor {
@@ -15,7 +18,7 @@ export class Editor {
     readonly sessionId: string,
   ) {}
 
-  /** Updates are written in the order given, and before the answer to any request that ends later. */
+  /** Sends an update. Updates are written in the order given, and before the answer to any request that ends later. */
   show(update: SessionUpdate): void {
     // A failure means that the editor has gone, and the agent is on its way out.
     this.client.notify("session/update", { sessionId: this.sessionId, update }).catch(() => undefined);
@@ -37,4 +40,38 @@ export class Editor {
 
 export function textBlock(text: string): ContentBlock {
   return { type: "text", text };
+}
+
+const CATEGORIES: Record<Setting, string> = { mode: "mode", model: "model", effort: "thought_level" };
+
+export const SETTINGS = ["mode", "model", "effort"] as const satisfies Setting[];
+
+/** A session's settings as ACP has them. Newer editors read `configOptions`, and older ones only `modes`. */
+export function settingsOf(choices: Record<Setting, SettingChoice[]>): {
+  modes: SessionModeState;
+  configOptions: SessionConfigOption[];
+} {
+  const offered = (setting: Setting) =>
+    choices[setting].filter(({ disabled, current }) => current || !disabled);
+  const currentOf = (setting: Setting) => choices[setting].find(({ current }) => current)?.name;
+  return {
+    modes: {
+      currentModeId: currentOf("mode") ?? "",
+      availableModes: offered("mode").map(({ name, label, description }) => ({
+        id: name,
+        name: label,
+        description,
+      })),
+    },
+    configOptions: SETTINGS.flatMap((setting) => {
+      const currentValue = currentOf(setting);
+      const options = offered(setting).map(({ name, label, description }) => ({
+        value: name,
+        name: label,
+        description,
+      }));
+      const named = { id: setting, name: capitalised(setting), category: CATEGORIES[setting] };
+      return currentValue === undefined ? [] : { ...named, type: "select", currentValue, options };
+    }),
+  };
 }

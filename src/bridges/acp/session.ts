@@ -1,55 +1,68 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
-import { FarhandError, isKind } from "../../base/errors.ts";
-import { randomId } from "../../base/ids.ts";
-import { deliver, retryUntilDone } from "../../client/deliver.ts";
+import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
+import { type CardDecision, type CardGroup, CardQueue } from "../../client/cards.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import { unlocking } from "../../fleet/run-on-machine.ts";
-import { choicesFor, type Offer, type Setting, switchNamed } from "../../present/choices.ts";
+import { type PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
+import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
+import { changeNamed, type Offer, type Setting, settingChoices } from "../../present/settings.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
-import type { Doorkeeper } from "../unattended.ts";
-import { CardDesk } from "./card-desk.ts";
-import type { Editor } from "./editor.ts";
-import { Narrator } from "./narrator.ts";
-import { promptOf } from "./prompt-content.ts";
-import { PromptTurn } from "./prompt-turn.ts";
-import type { Route, SessionLocator } from "./reach.ts";
-import { settingsOf } from "./settings.ts";
+import { requestAnswer } from "./cards.ts";
+import { type Editor, settingsOf } from "./editor.ts";
+import { PromptTurn, toMessage } from "./prompt.ts";
+import { toolCallIdOfCard } from "./tool-calls.ts";
+import { UpdateTranslator } from "./update-translator.ts";
 
-export interface SessionParts {
+interface EditorSessionParts {
   editor: Editor;
-  route: Route;
-  reach: SessionLocator;
-  doorkeeper: Doorkeeper;
+  route: SessionRoute;
+  locator: SessionLocator;
+  unlocker: PasswordUnlocker;
   offer: Offer;
   lent?: LentModels;
 }
 
-/** A session that an editor has open. It is a window like any other, so it also shows what is done elsewhere. */
+/** A session that an editor has open. It is a client like any other, so it also shows what is done elsewhere. */
 export class EditorSession {
   private readonly follower: Follower;
-  private readonly desk: CardDesk;
+  private readonly session: ClientSession;
+  private readonly cards: CardQueue;
   private readonly prompts = new Map<string, PromptTurn>();
   private readonly waiters = new Set<(view: SessionView) => void>();
   private readonly closing = new AbortController();
   /** What the editor knows. Absent: it has not yet been told that the session is open. */
   private shown?: { transcript: Transcript; settings: string; state: SessionView["state"] };
 
-  constructor(private readonly parts: SessionParts) {
-    const { editor, route, reach, doorkeeper, offer } = parts;
+  constructor(private readonly parts: EditorSessionParts) {
+    const { editor, route, locator, offer } = parts;
     const isOwn = (id: string) => this.prompts.has(id);
-    const narrator = new Narrator(editor, { isOwn, directory: route.local ? offer.directory : undefined });
-    this.desk = new CardDesk(editor, route, { hub: () => reach.hub(), doorkeeper, approver: offer.approver });
+    const translator = new UpdateTranslator(editor, {
+      isOwn,
+      directory: route.local ? offer.directory : undefined,
+    });
+    this.session = new ClientSession(route);
+    this.cards = new CardQueue({
+      own: route,
+      hub: () => locator.hub(),
+      ask: (group, withdrawn) => this.askCard(group, withdrawn),
+      // An editor may answer by itself, so asking it again could loop.
+      onFailure(error) {
+        editor.remark(
+          `${messageOf(error)} The card still waits: answer in the web app, or with "farhand approvals".`,
+        );
+        return false;
+      },
+    });
     this.follower = new Follower(route.connection, route.session, {
       onEvent: (event) => {
-        narrator.tell(event);
+        translator.translate(event);
         for (const prompt of this.prompts.values()) prompt.hear(event);
       },
       onView: (view) => this.show(view),
     });
   }
 
-  /** Resolves once the whole history has been told. */
+  /** Resolves once the whole history has been sent to the editor. */
   async load() {
     await this.caughtUp(0);
     const settings = this.settings();
@@ -63,18 +76,17 @@ export class EditorSession {
   }
 
   async prompt(blocks: readonly ContentBlock[]): Promise<StopReason> {
-    const message = promptOf(blocks, this.parts.route.local);
-    const turn = new PromptTurn(this.parts.route, this.closing.signal);
+    const message = toMessage(blocks, this.parts.route.local);
+    const turn = new PromptTurn(this.session, this.closing.signal);
     this.prompts.set(turn.id, turn);
-    return turn.run(message, (send) => this.unlocking(send)).finally(() => this.prompts.delete(turn.id));
+    return turn.run(message, (send) => this.withUnlock(send)).finally(() => this.prompts.delete(turn.id));
   }
 
   /** Stops the editor's own prompts or, with none, the turn that it is being shown. */
   async cancel(): Promise<void> {
-    const { connection, session } = this.parts.route;
     const turn = this.follower.view.transcript.turn?.id;
     if (this.prompts.size > 0 || turn === undefined) return this.cancelOwn();
-    await retryUntilDone(() => connection.call("session.cancel", { session, turn }), this.closing.signal);
+    await this.session.cancelWhenReachable(turn, this.closing.signal);
   }
 
   async cancelOwn(): Promise<void> {
@@ -92,13 +104,9 @@ export class EditorSession {
   }
 
   async configure(setting: Setting, value: string) {
-    const { editor, route } = this.parts;
-    const change = {
-      session: route.session,
-      id: randomId(),
-      ...switchNamed(setting, value, this.choices()[setting]),
-    };
-    const { seq } = await this.unlocking(() => deliver(route.connection, "session.configure", change));
+    const { editor } = this.parts;
+    const change = changeNamed(setting, value, this.choices()[setting]);
+    const seq = await this.withUnlock(() => this.session.configure(change));
     const { mode, lowered } = await this.caughtUp(seq);
     if (setting === "mode" && lowered) editor.remark(`The session is in ${mode} mode. ${lowered.reason}`);
     return this.settings();
@@ -108,22 +116,37 @@ export class EditorSession {
   close(): void {
     this.closing.abort();
     this.follower.stop();
-    this.desk.close();
+    this.cards.close();
     const problem = new FarhandError("conflict", "The session was closed in this editor.");
     for (const check of this.waiters) check({ ...this.follower.view, state: "failed", problem });
     for (const prompt of this.prompts.values()) prompt.fail(problem);
   }
 
+  private async askCard(group: CardGroup, signal: AbortSignal): Promise<CardDecision | undefined> {
+    const { editor, route, unlocker, offer } = this.parts;
+    const [{ card, session }] = group;
+    if (card.kind === "password") return { answer: await unlocker.answerFor(card.machine) };
+    const answer = await requestAnswer(editor, {
+      card,
+      toolCallId: toolCallIdOfCard(this.follower.view.transcript, card.id),
+      hostnames: group.map(({ machine }) => machine.hostname).join(", "),
+      // Only the session's own machine has said whether the person is an approver.
+      approver: session !== route.session || offer.approver,
+      signal,
+    });
+    return answer && { answer };
+  }
+
   private choices() {
-    return choicesFor(this.follower.view.transcript, this.parts.offer, this.parts.lent);
+    return settingChoices(this.follower.view.transcript, this.parts.offer, this.parts.lent);
   }
 
   private settings() {
     return settingsOf(this.choices());
   }
 
-  private unlocking<T>(work: () => Promise<T>): Promise<T> {
-    return unlocking(this.parts.route.machine, this.parts.doorkeeper, work);
+  private withUnlock<T>(work: () => Promise<T>): Promise<T> {
+    return withUnlock(this.parts.route.machine, this.parts.unlocker, work);
   }
 
   private caughtUp(seq: number): Promise<Transcript> {
@@ -143,7 +166,7 @@ export class EditorSession {
   private async recover(problem: unknown): Promise<void> {
     try {
       if (!isKind(problem, "password_required")) throw problem;
-      await this.parts.doorkeeper.unlock(this.parts.route.machine);
+      await this.parts.unlocker.unlock(this.parts.route.machine);
     } catch (error) {
       for (const prompt of this.prompts.values()) prompt.fail(error);
     }
@@ -170,7 +193,7 @@ export class EditorSession {
       state,
       settings: changed ? this.showSettings(before.settings) : before.settings,
     };
-    if (changed) this.desk.follow(transcript);
+    if (changed) this.cards.follow(route, transcript);
   }
 
   private showSettings(shown: string): string {

@@ -4,6 +4,7 @@ import { parsePatch, type StructuredPatch } from "diff";
 import { subjectOf } from "../../present/text.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
+import { openCards, type Transcript } from "../../protocol/transcript.ts";
 import { textBlock } from "./editor.ts";
 
 const KINDS: Record<string, ToolKind> = {
@@ -25,9 +26,16 @@ const KINDS: Record<string, ToolKind> = {
 
 type Start = Pick<EventOf<"tool_start">, "seq" | "tool" | "input">;
 
-/** A model may use one id for calls in different turns, and an editor needs them told apart. */
+/** Names a call by its `seq`, since a model may reuse an id in a later turn and an editor needs unique ones. */
 export function toolCallIdOf({ seq }: Pick<Start, "seq">): string {
   return `call-${seq}`;
+}
+
+/** The call that an open card holds up. For a relayed card, that is the call which dispatched to its machine. */
+export function toolCallIdOfCard(transcript: Transcript, id: string): string {
+  const card = openCards(transcript).find((open) => (open.kind === "relayed" ? open.card : open).id === id);
+  const call = transcript.items.findLast((item) => item.type === "tool" && item.id === card?.call);
+  return toolCallIdOf(call ?? card ?? transcript);
 }
 
 /** `directory` is absent if the editor can't open the machine's paths. */
@@ -69,7 +77,7 @@ export function changesOf(diff: string): ToolCallContent[] {
   }));
 }
 
-/** Gives `undefined` for a diff that was cut for its length, of which no part may go missing unremarked. */
+/** Gives `undefined` for a diff that was cut for its length, so that it is never shown as if it were whole. */
 function parseWhole(diff: string): StructuredPatch | undefined {
   if (/^(\[|@@ too many)/m.test(diff)) return undefined;
   try {

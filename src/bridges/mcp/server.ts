@@ -1,23 +1,25 @@
-import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
+import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { toFailure } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Connection } from "../../client/connection.ts";
+import { PasswordUnlocker } from "../../client/passwords.ts";
 import { heartbeatMs } from "../../config/heartbeat.ts";
 import { findMachines } from "../../fleet/targets.ts";
-import { describeEnd, subjectOfCard } from "../../present/events.ts";
+import { ANSWER_ELSEWHERE, describeEnd, subjectOfCard } from "../../present/cards.ts";
+import { plainText } from "../../present/text.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import type { Sender } from "../../tools/dispatch/scope.ts";
 import type { Report } from "../../tools/dispatch/tasks.ts";
-import { Doorkeeper, unattended } from "../unattended.ts";
-import { Progress } from "./progress.ts";
+import { unattended } from "../unattended.ts";
 import { type RunCall, registerFleetTools } from "./tools.ts";
 
+const MAX_MESSAGE_LENGTH = 500;
 const INSTRUCTIONS =
   "These tools work on the person's machines, through Farhand. Each machine decides for itself what is allowed. " +
   "A call may wait until the person answers a card in Farhand; you can't answer for them.";
 
-export interface McpOptions {
+interface McpOptions {
   /** Called for each tool call, so that the server starts, and can say what is wrong, with no hub in reach. */
   hub(): Promise<Connection>;
   /** The only machines that may be reached, as a list of names, globs and labels. Absent: all of the workspace's. */
@@ -31,13 +33,12 @@ export interface McpOptions {
 /** Serves the fleet tools on stdio. Closing it stops whatever the calls under way are doing on their machines. */
 export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): Promise<void> } {
   const heartbeat = heartbeatMs();
-  const doorkeeper = new Doorkeeper(hub);
+  const unlocker = new PasswordUnlocker(hub, process.env.FARHAND_MACHINE_PASSWORD);
   const underway = new Set<Promise<unknown>>();
 
-  function senderOf(signal: AbortSignal, progress: Progress): Sender {
-    const prompts = unattended(hub, doorkeeper, ({ machine, card }) => {
-      const where = 'Answer in the web app, or with "farhand approvals".';
-      const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${where}`;
+  function senderOf(connection: Connection, signal: AbortSignal, progress: Progress): Sender {
+    const prompts = unattended(connection, unlocker, ({ machine, card }) => {
+      const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${ANSWER_ELSEWHERE}`;
       log(news);
       progress.tell(`${news}\n${subjectOfCard(card)}`);
       return (end) => progress.tell(`${machine.hostname}: ${describeEnd(card.kind, end)}`);
@@ -53,16 +54,19 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
     };
   }
 
-  async function fleet() {
+  async function runTool(
+    work: Parameters<RunCall>[1],
+    signal: AbortSignal,
+    progress: Progress,
+  ): Promise<Report> {
     const connection = await hub();
     const targets = machines === undefined ? undefined : await findMachines(connection, machines, log);
-    return { targets, connect: async () => connection };
+    return work({ targets, connect: async () => connection }, senderOf(connection, signal, progress));
   }
 
   const run: RunCall = ({ mcpReq }, work) => {
     const progress = new Progress(mcpReq, heartbeat);
-    const call = fleet()
-      .then((found) => work(found, senderOf(mcpReq.signal, progress)))
+    const call = runTool(work, mcpReq.signal, progress)
       .then(resultOf, failureOf)
       .finally(() => {
         progress.end();
@@ -96,4 +100,32 @@ function resultOf(report: Report): CallToolResult {
 function failureOf(error: unknown): CallToolResult {
   const { kind, message } = toFailure(error);
   return resultOf({ status: "error", output: `error (${kind}): ${message}` });
+}
+
+/** Tells a client how its call is going, if it asked to be told. */
+class Progress {
+  private readonly heartbeat: NodeJS.Timeout;
+  private sent = 0;
+  private latest = "Working.";
+
+  constructor(
+    private readonly request: ServerContext["mcpReq"],
+    heartbeatMs: number,
+  ) {
+    // A client may give up on a call that stays silent, as one does while a card waits.
+    this.heartbeat = setInterval(() => this.tell(this.latest), heartbeatMs);
+  }
+
+  tell(text: string): void {
+    const progressToken = this.request._meta?.progressToken;
+    this.latest = plainText(text).trim().slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
+    if (progressToken === undefined || this.request.signal.aborted) return;
+    const params = { progressToken, progress: ++this.sent, message: this.latest };
+    // A failure means that the client has gone, which cancels the call.
+    this.request.notify({ method: "notifications/progress", params }).catch(() => undefined);
+  }
+
+  end(): void {
+    clearInterval(this.heartbeat);
+  }
 }

@@ -5,7 +5,7 @@ import { randomId } from "../../base/ids.ts";
 import { absolutePath } from "../../config/paths.ts";
 import { checkAttachments, type Upload } from "../../protocol/attachments.ts";
 
-/** Reads this computer's files for a message, once it is clear that they fit beside those it has `already`. */
+/** Reads this computer's files for a message, after checking that they fit beside those that it has `already`. */
 export function readLocalAttachments(paths: readonly string[], already: readonly Upload[] = []) {
   const files = paths.map((given) => {
     const path = absolutePath(given);

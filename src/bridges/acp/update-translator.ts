@@ -1,5 +1,5 @@
 import type { ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
-import { type TurnEvent, TurnReport } from "../../client/turn-report.ts";
+import { type TurnEvent, TurnReport } from "../../client/turn.ts";
 import { COMPACTED, describeEnclosures, describeRetry, TOOL_ENDINGS } from "../../present/events.ts";
 import { plainText } from "../../present/text.ts";
 import type { EventOf, SessionEvent } from "../../protocol/events.ts";
@@ -9,45 +9,45 @@ import { changesOf, describeCall, toolCallIdOf, verbatim } from "./tool-calls.ts
 /** Each update replaces a call's content, so of a running command's output only this much of the end is sent. */
 const LIVE_OUTPUT_LENGTH = 4_000;
 
-type Told<Type> = Extract<TurnEvent, { type: Type }>;
+type TurnEventOf<Type> = Extract<TurnEvent, { type: Type }>;
 
-interface Setting {
-  /** Whether this editor sent the message. It shows that itself, and hears how its turn ends from the answer. */
+interface TranslatorOptions {
+  /** Whether this editor sent the message. If so it shows the message itself, and its prompt's answer has any error. */
   isOwn(message: string): boolean;
   /** The session's directory. Absent: it is on another machine, where the editor can't open files. */
   directory?: string;
 }
 
-/** Tells a session's events to the editor, the same whether they are happening or being loaded. */
-export class Narrator {
+/** Turns a session's events into updates for the editor, the same whether they are happening or being loaded. */
+export class UpdateTranslator {
   private readonly queued = new Map<string, EventOf<"message">>();
   private readonly running = new Map<
     string,
-    { start: Told<"tool_start">; output: string; cards: Set<string> }
+    { start: TurnEventOf<"tool_start">; output: string; cards: Set<string> }
   >();
   private turn?: { id: string; report: TurnReport };
 
   constructor(
     private readonly editor: Editor,
-    private readonly setting: Setting,
+    private readonly options: TranslatorOptions,
   ) {}
 
-  tell(event: SessionEvent): void {
+  translate(event: SessionEvent): void {
     if (event.type === "message") this.queued.set(event.id, event);
     if (event.type === "withdrawn") this.queued.delete(event.id);
     if (event.type === "turn" || event.type === "joined") this.showMessage(event.id);
     if (event.type === "turn")
       this.turn = { id: event.id, report: new TurnReport(this.editor.sessionId, event.id) };
-    // ACP can't take back text that was sent, so this is also what parts it from the next attempt's.
+    // ACP can't take back text that was sent, so this remark also separates it from the next attempt's.
     if (event.type === "retry") this.editor.remark(describeRetry(event));
-    for (const told of this.turn?.report.translate(event) ?? []) this.showStep(told);
+    for (const step of this.turn?.report.translate(event) ?? []) this.showStep(step);
   }
 
   private showMessage(id: string): void {
     const message = this.queued.get(id);
     this.queued.delete(id);
     if (!message) return;
-    if (!this.setting.isOwn(id)) {
+    if (!this.options.isOwn(id)) {
       const attached = describeEnclosures({ attachments: message.attachments }).map(({ label }) => label);
       const content = textBlock([message.text, ...attached].join("\n"));
       this.editor.show({ sessionUpdate: "user_message_chunk", messageId: id, content });
@@ -58,7 +58,7 @@ export class Narrator {
 
   private showStep(event: TurnEvent): void {
     const { editor } = this;
-    const own = this.setting.isOwn(this.turn?.id ?? "");
+    const own = this.options.isOwn(this.turn?.id ?? "");
     switch (event.type) {
       case "token":
       case "thinking": {
@@ -77,7 +77,7 @@ export class Narrator {
         this.running.set(event.id, { start: event, output: "", cards: new Set() });
         editor.show({
           sessionUpdate: "tool_call",
-          ...describeCall(event, this.setting.directory),
+          ...describeCall(event, this.options.directory),
           status: "in_progress",
         });
         break;
@@ -112,17 +112,17 @@ export class Narrator {
     this.update(call.start, { content: [verbatim(plainText(call.output).toWellFormed())] });
   }
 
-  /** A request gave the call its card's title. It gets its own back, unless another card still waits. */
-  private showCardEnd({ id, command }: Told<"card_end">): void {
+  /** Restores the call's title, which a card's request replaced, unless another card still waits. */
+  private showCardEnd({ id, command }: TurnEventOf<"card_end">): void {
     const call = [...this.running.values()].find(({ cards }) => cards.has(id));
     call?.cards.delete(id);
     if (!call || call.cards.size > 0) return;
     const input = command === undefined ? call.start.input : { ...Object(call.start.input), command };
-    const { title, rawInput } = describeCall({ ...call.start, input }, this.setting.directory);
+    const { title, rawInput } = describeCall({ ...call.start, input }, this.options.directory);
     this.update(call.start, { title, rawInput, status: "in_progress" });
   }
 
-  private showEnd(end: Told<"tool_end">): void {
+  private showEnd(end: TurnEventOf<"tool_end">): void {
     const call = this.running.get(end.id);
     this.running.delete(end.id);
     if (!call) return;
@@ -132,12 +132,12 @@ export class Narrator {
     });
   }
 
-  private update(start: Told<"tool_start">, change: Omit<ToolCallUpdate, "toolCallId">): void {
+  private update(start: TurnEventOf<"tool_start">, change: Omit<ToolCallUpdate, "toolCallId">): void {
     this.editor.show({ sessionUpdate: "tool_call_update", toolCallId: toolCallIdOf(start), ...change });
   }
 }
 
-function resultOf({ status, output, diff }: Told<"tool_end">): ToolCallContent[] {
+function resultOf({ status, output, diff }: TurnEventOf<"tool_end">): ToolCallContent[] {
   if (status === "ok" && diff !== undefined) return changesOf(diff);
   const text = plainText(status === "ok" ? output : `${TOOL_ENDINGS[status]}: ${output}`);
   return text ? [verbatim(text)] : [];

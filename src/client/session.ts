@@ -1,0 +1,210 @@
+import { FarhandError, isKind } from "../base/errors.ts";
+import { randomId } from "../base/ids.ts";
+import { checkAttachments, type Upload } from "../protocol/attachments.ts";
+import type { Target } from "../protocol/fleet.ts";
+import type { LentModels } from "../protocol/http.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { checkMessage } from "../protocol/messages.ts";
+import type { Params } from "../protocol/methods.ts";
+import type { SessionSummary } from "../protocol/records.ts";
+import { type Connection, deliver, PATIENCE_MS, retryUntilDone } from "./connection.ts";
+
+const BYTES_PER_CALL = 8_192;
+
+/** A session, and the connection that leads to its machine. */
+export interface SessionRoute {
+  session: string;
+  machine: Target;
+  connection: Connection;
+  /** The session is on this machine, and `connection` is the daemon's own socket. */
+  local: boolean;
+  /** For a local session: the API key that its turns reach other machines with. */
+  login?: string;
+  /** This client created the session. */
+  fresh: boolean;
+}
+
+/** How a long-lived client, such as the terminal chat or the ACP agent, finds sessions and the hub. */
+export interface SessionLocator {
+  create(start: {
+    opened?: { machine: Target };
+    directory?: string;
+    targets?: Target[];
+  }): Promise<SessionRoute>;
+  open(session: string): Promise<SessionRoute>;
+  /** The sessions that have a title, here and on the hub, the latest first. */
+  list(): Promise<(SessionSummary & { hostname: string })[]>;
+  /** Throws if nobody is signed in. */
+  hub(): Promise<Connection>;
+  /** Absent: nobody is signed in, or the hub is out of reach. */
+  lentModels(): Promise<LentModels | undefined>;
+  /** The URL at which a browser shows a session. */
+  pageOf(session: string): string;
+}
+
+export type SessionStart = Omit<Params<"session.create">, "session">;
+export type SettingsChange = Omit<Params<"session.configure">, "session" | "id">;
+
+/** A file that a person has chosen for a message. */
+export type LocalAttachment = Upload & { content: Blob };
+
+export interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
+  /** Sending under the same id again never runs the message twice. Absent: the session picks one. */
+  id?: string;
+  /** Uploaded first. They are the message's `attachments`, unless it names those itself. */
+  files?: readonly LocalAttachment[];
+  /** Present: the session may not exist yet, and is created first. */
+  start?: SessionStart;
+}
+
+/** The commands that a client sends to one session. `Follower` reads what comes of them. */
+export class ClientSession {
+  /** The text of each message that the machine has yet to confirm, by id. */
+  readonly unconfirmed = new Map<string, string>();
+  /** The ids of messages that may have arrived, by text, so that sending the text again can't run it twice. */
+  private readonly maybeSent = new Map<string, string>();
+  private lastSend: Promise<unknown> = Promise.resolve();
+  private readonly connection: Connection;
+  private readonly login?: string;
+  readonly id: string;
+
+  constructor({ connection, session, login }: Pick<SessionRoute, "connection" | "session" | "login">) {
+    this.connection = connection;
+    this.id = session;
+    this.login = login;
+  }
+
+  /** Does nothing if the session exists. */
+  async create(start: SessionStart, signal?: AbortSignal): Promise<void> {
+    await deliver(this.connection, "session.create", { ...start, session: this.id }, { signal });
+  }
+
+  /**
+   * Sends a message after those before it, so that they arrive in the order written.
+   * Gives the `seq` of its event, or `undefined` if `signal` aborted before it was sent.
+   */
+  async send(message: OutgoingMessage, signal?: AbortSignal): Promise<number | undefined> {
+    const { text, files, attachments } = message;
+    checkMessage(text, (attachments ?? files)?.length);
+    const id = message.id ?? this.maybeSent.get(text) ?? randomId();
+    const sending = this.lastSend.then(() => this.transmit({ ...message, id }, signal));
+    // The caller hears of a failure, which must not hold up the next message.
+    this.lastSend = sending.catch(() => undefined);
+    this.unconfirmed.set(id, text);
+    try {
+      const seq = await sending;
+      this.maybeSent.delete(text);
+      return seq;
+    } catch (error) {
+      if (isKind(error, "lost")) this.maybeSent.set(text, id);
+      throw error;
+    } finally {
+      this.unconfirmed.delete(id);
+    }
+  }
+
+  /** Resolves once every message so far has been confirmed or has failed. */
+  async settled(): Promise<void> {
+    await this.lastSend;
+  }
+
+  /** Stops a running turn, or withdraws a queued message. Fails at once if the machine is offline. */
+  async cancel(turn: string): Promise<void> {
+    await deliver(this.connection, "session.cancel", { session: this.id, turn });
+  }
+
+  /** As `cancel`, but waits out any outage, until `giveUp` aborts. */
+  cancelWhenReachable(turn: string, giveUp: AbortSignal): Promise<void> {
+    return retryUntilDone(() => this.connection.call("session.cancel", { session: this.id, turn }), giveUp);
+  }
+
+  /** Gives the `seq` of the `settings` event. */
+  async configure(change: SettingsChange): Promise<number> {
+    const params = { ...change, session: this.id, id: randomId() };
+    return (await deliver(this.connection, "session.configure", params)).seq;
+  }
+
+  async rename(title: string): Promise<void> {
+    await deliver(this.connection, "session.rename", { session: this.id, id: randomId(), title });
+  }
+
+  private async transmit(
+    { start, files = [], ...message }: OutgoingMessage & { id: string },
+    signal?: AbortSignal,
+  ): Promise<number | undefined> {
+    const { connection, id: session, login } = this;
+    if (start) await this.create(start, signal);
+    const uploads = await uploadFiles(connection, session, files);
+    if (signal?.aborted) return undefined;
+    const params = { ...message, attachments: message.attachments ?? uploads, session, login };
+    return (await deliver(connection, "session.send", params, { signal })).seq;
+  }
+}
+
+/** Uploads one piece at a time, so that no other stream on the link waits long. The machine says where to resume. */
+export async function uploadFiles(
+  connection: Connection,
+  session: string,
+  files: readonly LocalAttachment[],
+): Promise<Upload[]> {
+  checkAttachments(files);
+  const uploads: Upload[] = [];
+  // Once a piece has arrived, a link that is down between two pieces is waited for too.
+  let sent = false;
+  for (const { content, ...upload } of files) {
+    let offset = 0;
+    do {
+      const piece = new Uint8Array(
+        await content.slice(offset, offset + LIMITS.uploadPieceBytes).arrayBuffer(),
+      );
+      const params = { session, upload, offset, data: toBase64(piece) };
+      offset = (await deliver(connection, "upload.put", params, { sent })).received;
+      sent = true;
+    } while (offset < upload.bytes);
+    uploads.push(upload);
+  }
+  return uploads;
+}
+
+/** Encodes in slices, since a browser has no Buffer and a call takes only so many arguments. */
+function toBase64(bytes: Uint8Array): string {
+  let text = "";
+  for (let at = 0; at < bytes.length; at += BYTES_PER_CALL)
+    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + BYTES_PER_CALL));
+  return btoa(text);
+}
+
+/** `queued`: the hub has the change, and passes it on when the machine is next in reach. */
+export type Applied = "done" | "queued";
+
+export function renameChat(hub: Connection, session: string, title: string): Promise<Applied> {
+  const rename = { session, id: randomId(), title };
+  return orQueue(hub.call("session.rename", rename), () => hub.call("chats.rename", rename));
+}
+
+export function deleteChat(hub: Connection, session: string): Promise<Applied> {
+  return orQueue(hub.call("session.delete", { session }), () => hub.call("chats.delete", { session }));
+}
+
+/** Changes the hub's copy if the machine is out of reach, or has lost the session, as after a restored disk. */
+async function orQueue(direct: Promise<unknown>, queue: () => Promise<unknown>): Promise<Applied> {
+  try {
+    await direct;
+    return "done";
+  } catch (error) {
+    if (!isKind(error, "offline", "lost", "not_found")) throw error;
+    // If it was the client's own connection that broke, the hub is out of reach until that is back.
+    await (isKind(error, "lost") ? throughOutage(queue) : queue());
+    return "queued";
+  }
+}
+
+async function throughOutage(queue: () => Promise<unknown>): Promise<void> {
+  const patience = AbortSignal.timeout(PATIENCE_MS);
+  await retryUntilDone(queue, patience);
+  if (patience.aborted)
+    throw new FarhandError(
+      "lost",
+      "Contact was lost before the hub confirmed this. It may have taken effect.",
+    );
+}

@@ -1,0 +1,180 @@
+import {
+  type Answer,
+  type ApprovalCard,
+  type Card,
+  type CardEnd,
+  needsApprover,
+  type OwnCard,
+} from "../protocol/cards.ts";
+import type { Confinement } from "../protocol/effects.ts";
+import { revealText } from "./text.ts";
+
+/** One way to answer a card. */
+export interface CardChoice {
+  /** Unique within the card. An editor sends it back over ACP. */
+  id: string;
+  label: string;
+  description?: string;
+  recommended?: boolean;
+  /** The word that picks it at a line prompt, where its first letter will do. */
+  key?: string;
+  answer: Answer;
+  /** Present: the person also writes something, which goes into this field of the answer. */
+  input?: { field: "note" | "command"; prompt: string; submit: string; prefilled?: string };
+}
+
+const ALLOW: CardChoice = { id: "allow", label: "Allow", key: "yes", answer: { answer: "allow" } };
+const ALWAYS: CardChoice = {
+  id: "always",
+  label: "Always in this chat",
+  key: "always",
+  answer: { answer: "always" },
+};
+const DENY: CardChoice = { id: "deny", label: "Deny", key: "no", answer: { answer: "deny" } };
+const DISMISS: CardChoice = {
+  id: "dismiss",
+  label: "Dismiss",
+  key: "dismiss",
+  answer: { answer: "dismiss" },
+};
+const UNLOCK: CardChoice = { id: "unlock", label: "Unlock", answer: { answer: "allow" } };
+
+/** The choices that a card offers, in every client. Someone who is no `approver` may still deny their own call. */
+export function cardChoices(card: OwnCard, approver = true): CardChoice[] {
+  switch (card.kind) {
+    case "approval": {
+      const allows = approver || !needsApprover(card) ? [ALLOW, ALWAYS, ...editChoice(card)] : [];
+      return [...allows, DENY, noteChoice("deny", "Deny, and say why", "A note to deny with", DENY.label)];
+    }
+    case "question": {
+      const options = card.options.map(
+        (option, index): CardChoice => ({
+          ...option,
+          id: `reply-${index + 1}`,
+          answer: { answer: "reply", note: option.label },
+        }),
+      );
+      const own = options.length > 0 ? "Something else" : "Your answer";
+      return [...options, noteChoice("reply", own, own, "Answer"), DISMISS];
+    }
+    case "plan": {
+      const accepts = card.modes.map(
+        (mode): CardChoice => ({
+          id: mode,
+          label: `Carry out in ${mode} mode`,
+          key: mode,
+          answer: { answer: "accept", mode },
+        }),
+      );
+      return [...accepts, noteChoice("reply", "Send back", "Notes to send it back with"), DISMISS];
+    }
+    case "password":
+      return [UNLOCK, DISMISS];
+  }
+}
+
+function editChoice({ command }: ApprovalCard): CardChoice[] {
+  if (command === undefined) return [];
+  const prompt = "Run this instead";
+  const input = { field: "command", prompt, submit: prompt, prefilled: revealText(command) } as const;
+  return [{ id: "edit", label: "Edit the command", key: "edit", answer: ALLOW.answer, input }];
+}
+
+function noteChoice(answer: Answer["answer"], label: string, prompt: string, submit = label): CardChoice {
+  return { id: "note", label, answer: { answer }, input: { field: "note", prompt, submit } };
+}
+
+/** The answer that a choice gives, with what the person wrote for it. */
+export function answerOf({ answer, input }: CardChoice, written?: string): Answer {
+  return input ? { ...answer, [input.field]: written } : answer;
+}
+
+/** A choice's label where there is only plain text to mark a recommendation with. */
+export function plainLabel({ label, recommended }: Pick<CardChoice, "label" | "recommended">): string {
+  return recommended ? `${label} (recommended)` : label;
+}
+
+/** The choices on one line, such as "Allow? [y]es, [a]lways, [n]o, or a note to deny with: ". */
+export function linePrompt(card: OwnCard, choices: readonly CardChoice[]): string {
+  const free = choices.find(({ id }) => id === "note")?.input?.prompt ?? "";
+  if (card.kind === "question")
+    return card.options.length > 0 ? `A number, or ${free.toLowerCase()}: ` : `${free}: `;
+  const keys = choices.flatMap(({ key, answer }) =>
+    key ? `${answer.mode ? "carry out in " : ""}[${key[0]}]${key.slice(1)}` : [],
+  );
+  return `${card.kind === "plan" ? "Plan:" : "Allow?"} ${keys.join(", ")}, or ${free.toLowerCase()}: `;
+}
+
+export const ANSWER_ELSEWHERE = 'Answer in the web app, or with "farhand approvals".';
+
+/** A card's first line, for the machines that raised it. */
+export function cardHeading(card: OwnCard, hostnames: string): string {
+  if (card.kind === "password") return `${card.machine.hostname} needs its password.`;
+  if (card.kind === "question") return `${hostnames} asks: ${card.question}`;
+  if (card.kind === "plan") return `${hostnames} proposes a plan.`;
+  return `On ${hostnames}, for ${card.caller.name}. ${card.reason}`;
+}
+
+/** A card in a few words. */
+export function subjectOfCard(card: Card): string {
+  if (card.kind === "relayed") return `${card.machine.hostname}: ${subjectOfCard(card.card)}`;
+  if (card.kind === "password") return `the password of ${card.machine.hostname}`;
+  if (card.kind === "question") return card.question;
+  return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? card.target}`);
+}
+
+/** What an approval with no command or diff asks for, with nothing hidden. */
+export function describeRequest(card: ApprovalCard): string {
+  return revealText(subjectOfCard(card) + (card.input ? `\n${JSON.stringify(card.input, null, 2)}` : ""));
+}
+
+export const RIGHTS: Record<Confinement, string> = {
+  none: "with the account's full rights",
+  roots: "in a sandbox that can write only under the roots",
+  "read-only": "in the read-only sandbox",
+};
+
+/** What a person must know before allowing an approval, one sentence to a line. */
+export function describeStakes({ runs, for_approver, tried, covers }: ApprovalCard): string {
+  const sentences = [
+    tried && "Nothing has changed so far. If allowed, it runs again from the start.",
+    for_approver &&
+      "Only an approver can allow this. That is the machine's owner, or an admin if it has none.",
+    runs &&
+      (runs.approved === runs.otherwise
+        ? `It will run ${RIGHTS[runs.approved]}.`
+        : `Allowed by an approver, it runs ${RIGHTS[runs.approved]}; by anyone else, ${RIGHTS[runs.otherwise]}.`),
+    covers && `"Always" covers: ${revealText(covers)}`,
+  ];
+  return sentences.filter(Boolean).join("\n");
+}
+
+const OUTCOMES: Record<CardEnd["outcome"], string> = {
+  allowed: "Allowed",
+  denied: "Denied",
+  expired: "Nobody answered in time",
+  cancelled: "Closed with its turn",
+  replied: "Answered",
+  accepted: "Accepted",
+  dismissed: "Dismissed",
+};
+
+export function describeEnd(kind: Card["kind"], { outcome, by, note, always, command }: CardEnd): string {
+  const sentBack = kind === "plan" && outcome === "replied";
+  const what = always
+    ? "Allowed for this session"
+    : command
+      ? "Edited"
+      : sentBack
+        ? "Sent back"
+        : OUTCOMES[outcome];
+  const detail = command ?? note;
+  return `${what}${by ? ` by ${by.name}` : ""}${detail ? `: ${detail}` : ""}`;
+}
+
+/** How a card in a transcript ended. A relayed one names its machine. */
+export function describeFate(card: Card, end: CardEnd): string {
+  return card.kind === "relayed"
+    ? `${card.machine.hostname}: ${describeEnd(card.card.kind, end)}`
+    : describeEnd(card.kind, end);
+}

@@ -1,0 +1,97 @@
+import { type CardDecision, type CardGroup, CardQueue } from "../client/cards.ts";
+import { PasswordUnlocker } from "../client/passwords.ts";
+import type { SessionLocator } from "../client/session.ts";
+import { answerOf, type CardChoice, cardChoices, cardHeading, plainLabel } from "../present/cards.ts";
+import { formatCard } from "../present/node/card.ts";
+import { plainText } from "../present/text.ts";
+import type { Answer, OwnCard } from "../protocol/cards.ts";
+import type { Target } from "../protocol/fleet.ts";
+import type { Chat } from "./chat.ts";
+import type { Body, Dialogs, Entry } from "./dialogs.ts";
+import { accent, bold, markdown, wrap } from "./lines.ts";
+
+/** Draws cards and password prompts as dialogs. */
+export class CardDialogs {
+  private readonly unlocker: PasswordUnlocker;
+
+  constructor(
+    private readonly dialogs: Dialogs,
+    private readonly locator: SessionLocator,
+    private readonly onFailure: (error: unknown) => void,
+  ) {
+    this.unlocker = new PasswordUnlocker(() => locator.hub(), process.env.FARHAND_MACHINE_PASSWORD);
+  }
+
+  /** A queue for one chat's cards. A card stays on the screen until an answer to it has gone through. */
+  queueFor(chat: Chat): CardQueue {
+    return new CardQueue({
+      own: chat.route,
+      hub: () => this.locator.hub(),
+      regroup: true,
+      ask: (group, withdrawn) => this.ask(chat, group, withdrawn),
+      onFailure: (error) => {
+        this.onFailure(error);
+        return true;
+      },
+    });
+  }
+
+  /** False: the person gave up. */
+  unlock(machine: Target, signal?: AbortSignal): Promise<boolean> {
+    return this.unlocker.unlock(machine, (refusal = `${machine.hostname} needs its password.`) =>
+      this.dialogs.secret((width) => heading(refusal, width), signal),
+    );
+  }
+
+  /** Going back from any later step shows the whole group again. */
+  private async ask(chat: Chat, group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
+    for (let only = group; ; ) {
+      const [{ card, session }] = only;
+      const body = cardBody(card, only.map(({ machine }) => machine.hostname).join(", "));
+      // Only the chat's own machine has said whether the person is an approver.
+      const choices = cardChoices(card, session !== chat.route.session || chat.offer?.approver);
+      const entries: (Entry & { choice?: CardChoice })[] = [
+        ...choices.map((choice) => ({ label: plainLabel(choice), description: choice.description, choice })),
+        ...(only.length > 1 ? [{ label: "Answer for one machine only" }] : []),
+      ];
+      const { choice } = await this.dialogs.answer(body, entries, signal);
+      if (choice) {
+        const answer = await this.complete(card, choice, body, signal);
+        if (answer) return { answer, only };
+        only = group;
+      } else {
+        const machines = group.map((placed) => ({ label: placed.machine.hostname, placed }));
+        const one = await this.dialogs.pick("Which machine?", machines, { signal });
+        if (one) only = [one.placed];
+      }
+    }
+  }
+
+  /** Asks for the password or the text that a choice needs. `undefined`: the person went back. */
+  private async complete(
+    card: OwnCard,
+    choice: CardChoice,
+    body: Body,
+    signal: AbortSignal,
+  ): Promise<Answer | undefined> {
+    const { answer, input } = choice;
+    if (card.kind === "password" && answer.answer === "allow")
+      return (await this.unlock(card.machine, signal)) ? answer : undefined;
+    if (!input) return answer;
+    const prompt: Body = (width) => [...body(width), "", accent(`${input.prompt}:`)];
+    const written = await this.dialogs.write(prompt, signal, input.prefilled);
+    return written ? answerOf(choice, written) : undefined;
+  }
+}
+
+function cardBody(card: OwnCard, hostnames: string): Body {
+  return (width) => {
+    if (card.kind === "approval") return wrap(formatCard(card, hostnames, process.stdout), width);
+    const plan = card.kind === "plan" ? ["", ...markdown(card.plan, width)] : [];
+    return [...heading(cardHeading(card, hostnames), width), ...plan];
+  };
+}
+
+function heading(text: string, width: number): string[] {
+  return wrap(plainText(text), width).map(bold);
+}
