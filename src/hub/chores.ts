@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { pause } from "../base/async.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../platform/log.ts";
+import { deleteRows, updateRows } from "./store/rows.ts";
 import type { Db } from "./store/tables.ts";
 import { exclusively, StoreError } from "./store/transactions.ts";
 
@@ -78,8 +79,8 @@ export async function expireCopies(database: Db, keepMs: number, stopping: Abort
     for (const { id } of chats) {
       await exclusively(database, `chat ${id}`, async (db) => {
         if (!(await idle(db).where("id", "=", id).executeTakeFirst())) return;
-        await db.deleteFrom("chat_events").where("chat_id", "=", id).execute();
-        await db.updateTable("chats").set({ expired: 1 }).where("id", "=", id).execute();
+        await deleteRows(db, "chat_events", { chat_id: id });
+        await updateRows(db, "chats", { id }, { expired: 1 });
       });
       // SQLite never yields by itself, and sockets are waiting.
       await setImmediate();

@@ -2,6 +2,7 @@ import { pause } from "../base/async.ts";
 import { FarhandError } from "../base/errors.ts";
 import type { HubContext } from "./context/context.ts";
 import { closeEpochsOf } from "./machines/presence.ts";
+import { deleteRows } from "./store/rows.ts";
 import { type Db, flag, type Tables } from "./store/tables.ts";
 import { exclusively } from "./store/transactions.ts";
 import type { Vault } from "./store/vault.ts";
@@ -93,7 +94,7 @@ export class Roster {
 
   private async remove({ id, seen }: Pick<Entry, "id" | "seen">): Promise<void> {
     await closeEpochsOf(this.hub, id, seen);
-    await this.hub.db.deleteFrom("hubs").where("id", "=", id).execute();
+    await deleteRows(this.hub.db, "hubs", { id });
   }
 }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Key } from "../../protocol/routes/account.ts";
 import { listKeys } from "../auth/keys.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { readSetting, removeSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 
@@ -24,8 +25,7 @@ export interface ToCheck {
 export async function whyNotComparable(restored: Db, later: Db): Promise<string | undefined> {
   if ((await readSetting(later, "id")) !== (await readSetting(restored, "id"))) return "it is another hub's";
   const last = await lastId(restored, "audit");
-  const knowsLast =
-    !last || (await later.selectFrom("audit").select("id").where("id", "=", last).executeTakeFirst());
+  const knowsLast = !last || (await findRow(later, "audit", { id: last }));
   if (!knowsLast) return "it is older than the backup";
   return (await readSetting(later, "backed_up")) ? "it is itself a copy of a backup" : undefined;
 }
@@ -81,10 +81,9 @@ async function paired<Name extends "credentials" | "users" | "machines" | "chats
 async function carryCredentials(db: Db, later: Db): Promise<number> {
   let closed = 0;
   for (const [{ id, expires }, now] of await paired(db, later, "credentials")) {
-    if (!now) await db.deleteFrom("credentials").where("id", "=", id).execute();
+    if (!now) await deleteRows(db, "credentials", { id });
     // An end is only ever brought forward.
-    else if (now.expires !== expires)
-      await db.updateTable("credentials").set({ expires: now.expires }).where("id", "=", id).execute();
+    else if (now.expires !== expires) await updateRows(db, "credentials", { id }, { expires: now.expires });
     else continue;
     closed++;
   }
@@ -109,7 +108,7 @@ async function carryUsers(db: Db, later: Db): Promise<number> {
       email: now.email,
       sso_subject: now.sso_subject,
     };
-    await db.updateTable("users").set(least).where("id", "=", then.id).execute();
+    await updateRows(db, "users", { id: then.id }, least);
     if (!isDeepStrictEqual({ ...then, ...least }, { ...then })) closed++;
   }
   return closed;
@@ -118,22 +117,9 @@ async function carryUsers(db: Db, later: Db): Promise<number> {
 async function carryMembers(db: Db, later: Db): Promise<number> {
   let closed = 0;
   for (const { admin, ...ids } of await db.selectFrom("members").selectAll().execute()) {
-    const now = await later
-      .selectFrom("members")
-      .select("admin")
-      .where((row) => row.and(ids))
-      .executeTakeFirst();
-    if (!now)
-      await db
-        .deleteFrom("members")
-        .where((row) => row.and(ids))
-        .execute();
-    else if (now.admin < admin)
-      await db
-        .updateTable("members")
-        .set(now)
-        .where((row) => row.and(ids))
-        .execute();
+    const now = await findRow(later, "members", ids);
+    if (!now) await deleteRows(db, "members", ids);
+    else if (now.admin < admin) await updateRows(db, "members", ids, now);
     else continue;
     closed++;
   }
@@ -142,7 +128,7 @@ async function carryMembers(db: Db, later: Db): Promise<number> {
 
 async function carryMachines(db: Db, later: Db): Promise<number> {
   const removed = (await paired(db, later, "machines")).filter(([, now]) => !now);
-  for (const [{ id }] of removed) await db.deleteFrom("machines").where("id", "=", id).execute();
+  for (const [{ id }] of removed) await deleteRows(db, "machines", { id });
   return removed.length;
 }
 
@@ -153,10 +139,9 @@ async function carryChats(db: Db, later: Db): Promise<number> {
     const { id } = then;
     const change = db.updateTable("chats").where("id", "=", id);
     // A terminal session's audience is set again by its machine's next link.
-    if (!now || now.for_approvers < then.for_approvers)
-      await db.deleteFrom("chats").where("id", "=", id).execute();
+    if (!now || now.for_approvers < then.for_approvers) await deleteRows(db, "chats", { id });
     else if (now.deleted > then.deleted) {
-      await db.deleteFrom("chat_events").where("chat_id", "=", id).execute();
+      await deleteRows(db, "chat_events", { chat_id: id });
       await change.set({ deleted: 1, title: "", directory: "" }).execute();
     } else if (breadth(now.access) < breadth(then.access))
       await change.set({ access: now.access, shared_by: now.shared_by }).execute();
@@ -174,18 +159,14 @@ async function carryDeletions(db: Db, later: Db): Promise<void> {
     .selectAll()
     .where("title", "is", null)
     .execute()) {
-    const chat = await later
-      .selectFrom("chats")
-      .selectAll()
-      .where("id", "=", order.chat_id)
-      .executeTakeFirst();
+    const chat = await findRow(later, "chats", { id: order.chat_id });
     if (!chat || !machines.has(chat.machine_id) || !workspaces.has(chat.workspace_id)) continue;
     await db
       .insertInto("chats")
       .values(chat)
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    await db.deleteFrom("chat_orders").where("chat_id", "=", chat.id).execute();
+    await deleteRows(db, "chat_orders", { chat_id: chat.id });
     await db.insertInto("chat_orders").values(order).execute();
   }
 }
@@ -219,7 +200,7 @@ async function carrySwitches(db: Db, later: Db): Promise<void> {
   // Whom single sign-on admits can't be merged, so it is as it was last set.
   const sso = await readSetting(later, "sso");
   await (sso === undefined ? removeSetting(db, "sso") : writeSetting(db, "sso", sso));
-  const lent = await later.selectFrom("models").select("name").where("agent", "=", 1).execute();
+  const lent = await findRows(later, "models", { agent: 1 });
   const names = ["", ...lent.map(({ name }) => name)];
   await db.updateTable("models").set({ agent: 0 }).where("name", "not in", names).execute();
 }

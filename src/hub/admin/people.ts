@@ -6,6 +6,7 @@ import { endLeases } from "../auth/leases.ts";
 import { signOutEverywhere } from "../auth/sign-in.ts";
 import { requireUser } from "../auth/users.ts";
 import { spentThisMonth } from "../gateway/ledger.ts";
+import { deleteRows, findRows, updateRows } from "../store/rows.ts";
 import { type Db, flag } from "../store/tables.ts";
 
 export async function listUsers(db: Db): Promise<User[]> {
@@ -49,9 +50,7 @@ export async function updateUser(context: ActorContext, given: string, change: U
       .where("id", "!=", user.id)
       .executeTakeFirst());
   if (rival) throw new FarhandError("conflict", `${email} is already ${rival.name}'s address.`);
-  await db
-    .updateTable("users")
-    .set({
+  const columns = {
       email,
       budget,
       admin: admin === undefined ? undefined : flag(admin),
@@ -59,9 +58,8 @@ export async function updateUser(context: ActorContext, given: string, change: U
       permissions: permissions && JSON.stringify([...new Set(permissions)]),
       // A new address may be another person's at the single sign-on provider, so the tie to it is cut.
       sso_subject: email === user.email ? undefined : null,
-    })
-    .where("id", "=", user.id)
-    .execute();
+    };
+  await updateRows(db, "users", { id: user.id }, columns);
   await recordChange(context, "user.update", user.name, change);
   if (admin === false) bus.publish("demoted", user.id, null);
   if (permissions && !(permissions.includes("run") && permissions.includes("terminal")))
@@ -69,7 +67,7 @@ export async function updateUser(context: ActorContext, given: string, change: U
   if (!disabled) return;
   await signOutEverywhere(context, user);
   await endLeases(context, { user_id: user.id });
-  const keys = await db.selectFrom("credentials").select("id").where("user_id", "=", user.id).execute();
+  const keys = await findRows(db, "credentials", { user_id: user.id });
   for (const { id } of keys) bus.publish("revoked", id, null);
 }
 
@@ -78,19 +76,10 @@ type Named = { id: string; name: string };
 /** Takes a user out of a workspace. Their machines and chats stay, for an admin to remove or for their return. */
 export async function removeMember(context: ActorContext, user: Named, workspace: Named): Promise<void> {
   const { db } = context;
-  await db
-    .deleteFrom("members")
-    .where("workspace_id", "=", workspace.id)
-    .where("user_id", "=", user.id)
-    .execute();
+  await deleteRows(db, "members", { workspace_id: workspace.id, user_id: user.id });
   await endCredentials(
     context,
-    await db
-      .selectFrom("credentials")
-      .select("id")
-      .where("workspace_id", "=", workspace.id)
-      .where("user_id", "=", user.id)
-      .execute(),
+    await findRows(db, "credentials", { workspace_id: workspace.id, user_id: user.id }),
   );
   await recordChange(context, "member.remove", user.name, { workspace: workspace.name });
 }

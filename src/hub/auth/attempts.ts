@@ -1,5 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
+import { deleteRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 
 const WINDOW_MS = 15 * 60 * 1000;
@@ -39,7 +40,7 @@ export async function forgiveAttempt(db: Db, attempt: Attempt): Promise<void> {
 }
 
 export async function clearAttempts(db: Db, attempt: Attempt): Promise<void> {
-  await db.deleteFrom("attempts").where("subject", "=", subjectOf(attempt)).execute();
+  await deleteRows(db, "attempts", { subject: subjectOf(attempt) });
 }
 
 /** The subject is hashed, because people type passwords where the name goes. */

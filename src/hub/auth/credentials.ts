@@ -3,6 +3,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { sha256 } from "../../platform/hashes.ts";
 import { type Bus, EVERYONE } from "../bus/bus.ts";
+import { deleteRows, findRow, findRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
@@ -73,14 +74,14 @@ async function ancestorsFrom(db: Db, id: string | null | undefined, depth = 0): 
   if (!id) return [];
   if (depth === MAX_DEPTH)
     throw new FarhandError("too_large", `Keys can be made from keys ${MAX_DEPTH} times over, and no more.`);
-  const found = await db.selectFrom("credentials").selectAll().where("id", "=", id).executeTakeFirst();
+  const found = await findRow(db, "credentials", { id });
   if (!found) throw notAccepted();
   return [found, ...(await ancestorsFrom(db, found.parent_id, depth + 1))];
 }
 
 /** Finds only a credential that is in force. */
 export async function findCredential(db: Db, hash: string): Promise<Credential | undefined> {
-  const found = await db.selectFrom("credentials").selectAll().where("hash", "=", hash).executeTakeFirst();
+  const found = await findRow(db, "credentials", { hash });
   return (found?.expires ?? Number.POSITIVE_INFINITY) > Date.now() ? found : undefined;
 }
 
@@ -93,7 +94,7 @@ export async function requireCredential(db: Db, hash: string): Promise<Credentia
 /** Uses a credential up, if it is for a single use. Of two callers who race, one fails. */
 export async function spendCredential(db: Db, { id, single_use }: Credential): Promise<void> {
   if (!single_use) return;
-  const { numDeletedRows } = await db.deleteFrom("credentials").where("id", "=", id).executeTakeFirst();
+  const { numDeletedRows } = await deleteRows(db, "credentials", { id });
   if (numDeletedRows === 0n) throw notAccepted();
 }
 
@@ -104,7 +105,7 @@ export async function endCredentials(
 ): Promise<void> {
   for (const { id } of which) {
     const family = await familyOf(db, id);
-    await db.deleteFrom("credentials").where("id", "=", id).execute();
+    await deleteRows(db, "credentials", { id });
     for (const ended of family) bus.publish("revoked", ended, null);
   }
   bus.publish("leases", EVERYONE, null);
@@ -113,14 +114,8 @@ export async function endCredentials(
 /** The ids of a credential and of all that were made with it. */
 export async function familyOf(db: Db, id: string): Promise<string[]> {
   const family = [id];
-  for (const parent of family) {
-    const children = await db
-      .selectFrom("credentials")
-      .select("id")
-      .where("parent_id", "=", parent)
-      .execute();
-    family.push(...children.map((child) => child.id));
-  }
+  for (const parent_id of family)
+    family.push(...(await findRows(db, "credentials", { parent_id })).map((child) => child.id));
   return family;
 }
 

@@ -1,5 +1,6 @@
 import { randomId } from "../../base/ids.ts";
 import { type Bus, EVERYONE } from "../bus/bus.ts";
+import { findRow, updateRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { type Credential, keyBehind, notAccepted, requireCredential } from "./credentials.ts";
@@ -51,12 +52,7 @@ async function findOrMake(
   wanted: Partial<Lease>,
   base: (db: Db) => Promise<Omit<Lease, "id" | "via_id" | "chat_id">>,
 ): Promise<Lease> {
-  const find = (db: Db) =>
-    db
-      .selectFrom("leases")
-      .selectAll()
-      .where((row) => row.and(wanted))
-      .executeTakeFirst();
+  const find = (db: Db) => db.selectFrom("leases").selectAll().where((row) => row.and(wanted)).executeTakeFirst();
   const make = async (db: Db) => {
     const lease = { ...(await base(db)), via_id: null, chat_id: null, ...wanted, id: randomId() };
     await db.insertInto("leases").values(lease).execute();
@@ -112,5 +108,5 @@ export async function endLeases(
 
 /** Lets the work of a device's login outlive that key. It still ends with a key behind it, and with a sign-out everywhere. */
 export async function releaseLeases(db: Db, { id, parent_id }: Credential): Promise<void> {
-  await db.updateTable("leases").set({ key_id: parent_id }).where("key_id", "=", id).execute();
+  await updateRows(db, "leases", { key_id: id }, { key_id: parent_id });
 }

@@ -1,6 +1,7 @@
 import { FarhandError } from "../../base/errors.ts";
 import { hashPassword, isPassword, NO_PASSWORD, PasswordHash } from "../../platform/hashes.ts";
 import { INVITATION_FRAGMENT, SIGN_IN_FRAGMENT } from "../../protocol/http.ts";
+import { findRow, findRows, updateRows } from "../store/rows.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { type Attempt, clearAttempts, countAttempt, forgiveAttempt } from "./attempts.ts";
@@ -22,10 +23,8 @@ export async function checkPassword(
 ): Promise<User> {
   const { db, actor } = context;
   const typed = nameOrEmail.trim().toLowerCase();
-  const users = db.selectFrom("users").selectAll();
-  const user =
-    (await users.where("id", "=", (await findNamed(db, "users", nameOrEmail)) ?? "").executeTakeFirst()) ??
-    (await users.where("email", "=", typed).executeTakeFirst());
+  const id = (await findNamed(db, "users", nameOrEmail)) ?? "";
+  const user = (await findRow(db, "users", { id })) ?? (await findRow(db, "users", { email: typed }));
   const from: Attempt = ["password from", actor.address ?? ""];
   await countAttempt(db, from);
   await countAttempt(db, ["password for", user?.id ?? typed]);
@@ -61,7 +60,7 @@ export async function setPassword(
   except?: string,
 ): Promise<void> {
   const hash = JSON.stringify(await hashPassword(password));
-  await context.db.updateTable("users").set({ password: hash }).where("id", "=", user.id).execute();
+  await updateRows(context.db, "users", { id: user.id }, { password: hash });
   await clearAttempts(context.db, ["password for", user.id]);
   await recordSignIn(context, user.name, "password.set");
   await signOutEverywhere(context, user, except);
@@ -87,12 +86,10 @@ export async function invitationLink(
     singleUse: true,
     lifetimeMs: INVITATION_MS,
     async precondition(db) {
-      const earlier = db
-        .selectFrom("credentials")
-        .select("id")
-        .where("user_id", "=", id)
-        .where("kind", "=", "invite");
-      await endCredentials({ ...context, db }, await earlier.execute());
+      await endCredentials(
+        { ...context, db },
+        await findRows(db, "credentials", { user_id: id, kind: "invite" }),
+      );
     },
   });
   await recordChange(context, "user.invite", name);

@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
+import { findRow, updateRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
@@ -28,7 +29,7 @@ export function addMember(database: Db, wanted: NewMember): Promise<Member> {
     const had = (await memberNamed(db, wanted.name, wanted.workspace)).user;
     const permissions = JSON.stringify([...new Set([...had.permissions, ...wanted.permissions])]);
     const admin = flag(had.admin || wanted.admin);
-    await db.updateTable("users").set({ admin, permissions }).where("id", "=", user).execute();
+    await updateRows(db, "users", { id: user }, { admin, permissions });
     return requireMember(db, { user_id: user, workspace_id: workspace });
   });
 }
@@ -61,7 +62,7 @@ export async function memberNamed(db: Db, name: string, workspace: string): Prom
 
 /** Finds a user by id or by name, even a disabled one. */
 export async function requireUser(db: Db, given: string): Promise<Tables["users"]> {
-  const withId = (id = "") => db.selectFrom("users").selectAll().where("id", "=", id).executeTakeFirst();
+  const withId = (id = "") => findRow(db, "users", { id });
   const user = (await withId(given)) ?? (await withId(await findNamed(db, "users", given)));
   if (user) return user;
   throw new FarhandError(

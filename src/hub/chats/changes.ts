@@ -8,6 +8,7 @@ import { endLeases } from "../auth/leases.ts";
 import { type CallContext, identityOf } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
+import { deleteRows, findRows, updateRows } from "../store/rows.ts";
 import { exclusively } from "../store/transactions.ts";
 import { findAbandonedChat, requireOwnChat } from "./chats.ts";
 import { Copies } from "./copies.ts";
@@ -20,11 +21,7 @@ export async function shareChat(hub: CallContext, { session, access }: Params<"c
     const chat = abandoned || (await requireOwnChat(db, hub.actor, session));
     // What was sent under one share must not run under a later one.
     if (access !== "drive" || chat.access !== "drive") await endLeases({ ...hub, db }, { chat_id: session });
-    await db
-      .updateTable("chats")
-      .set({ access, shared_by: access && hub.actor.name })
-      .where("id", "=", session)
-      .execute();
+    await updateRows(db, "chats", { id: session }, { access, shared_by: access && hub.actor.name });
     return chat;
   });
   await recordChange(hub, "chat.share", session, { access });
@@ -63,7 +60,7 @@ export async function deliverOrders(
   peer: Peer,
   mirror: Mirror,
 ): Promise<void> {
-  const orders = await db.selectFrom("chat_orders").selectAll().where("machine_id", "=", machine).execute();
+  const orders = await findRows(db, "chat_orders", { machine_id: machine });
   for (const { chat_id: session, id, title, caller } of orders) {
     const [method, params] =
       title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
@@ -72,7 +69,7 @@ export async function deliverOrders(
       (error) => (isKind(error, "not_found", "invalid", "conflict") ? "refused" : "waits"),
     );
     if (outcome === "waits") continue;
-    await db.deleteFrom("chat_orders").where("chat_id", "=", session).where("id", "=", id).execute();
+    await deleteRows(db, "chat_orders", { chat_id: session, id });
     if (outcome === "taken" && title !== null) mirror.renamed(session);
   }
 }

@@ -5,6 +5,7 @@ import { titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively, unsynced } from "../store/transactions.ts";
 import { readersOf, searchable } from "./chats.ts";
@@ -29,18 +30,16 @@ export class Copies {
   ) {}
 
   find(session: string, db: Db = this.hub.db): Promise<Chat | undefined> {
-    return db.selectFrom("chats").selectAll().where("id", "=", session).executeTakeFirst();
+    return findRow(db, "chats", { id: session });
   }
 
   /** The copies that are not deleted, by id. */
   async all(): Promise<Map<string, Chat>> {
-    const rows = await this.hub.db
-      .selectFrom("chats")
-      .selectAll()
-      .where("machine_id", "=", this.source.machine)
-      .where("workspace_id", "=", this.source.workspace)
-      .where("deleted", "=", 0)
-      .execute();
+    const rows = await findRows(this.hub.db, "chats", {
+      machine_id: this.source.machine,
+      workspace_id: this.source.workspace,
+      deleted: 0,
+    });
     return new Map(rows.map((chat) => [chat.id, chat]));
   }
 
@@ -74,19 +73,15 @@ export class Copies {
   /** Deletes a chat's events and title. Its row stays, so that the chat is never copied again. */
   async delete(session: string): Promise<void> {
     await exclusively(this.hub.db, `chat ${session}`, async (db) => {
-      await db.deleteFrom("chat_events").where("chat_id", "=", session).execute();
-      await db
-        .updateTable("chats")
-        .set({ deleted: 1, title: "", directory: "" })
-        .where("id", "=", session)
-        .execute();
+      await deleteRows(db, "chat_events", { chat_id: session });
+      await updateRows(db, "chats", { id: session }, { deleted: 1, title: "", directory: "" });
     });
     await this.announce(await this.find(session));
   }
 
   async rename(session: string, title: string): Promise<void> {
     await exclusively(this.hub.db, `chat ${session}`, (db) =>
-      db.updateTable("chats").set({ title }).where("id", "=", session).where("deleted", "=", 0).execute(),
+      updateRows(db, "chats", { id: session, deleted: 0 }, { title }),
     );
     await this.announce(await this.find(session));
   }
@@ -94,8 +89,7 @@ export class Copies {
   /** Puts back the log's own title, unless a rename still waits. One that the machine had applied before adds no event. */
   async settleTitle(session: string): Promise<void> {
     const { db } = this.hub;
-    if (await db.selectFrom("chat_orders").select("id").where("chat_id", "=", session).executeTakeFirst())
-      return;
+    if (await findRow(db, "chat_orders", { chat_id: session })) return;
     const rows = await db
       .selectFrom("chat_events")
       .select("body")
@@ -118,13 +112,8 @@ export class Copies {
     // Whoever opened it to the workspace may no longer be able to close it.
     const closed = unshared && { access: null, shared_by: null };
     await exclusively(this.hub.db, `chat ${before.id}`, async (db) => {
-      if (audience)
-        await db
-          .updateTable("chats")
-          .set({ ...change, ...closed })
-          .where("id", "=", before.id)
-          .execute();
-      else await db.deleteFrom("chats").where("id", "=", before.id).where("deleted", "=", 0).execute();
+      if (audience) await updateRows(db, "chats", { id: before.id }, { ...change, ...closed });
+      else await deleteRows(db, "chats", { id: before.id, deleted: 0 });
     });
     if (unshared || !audience || before.for_approvers > change.for_approvers)
       this.hub.bus.publish("narrowed", before.id, null);
@@ -134,11 +123,7 @@ export class Copies {
   }
 
   async markDiverged(session: string): Promise<void> {
-    await this.hub.db
-      .updateTable("chats")
-      .set({ diverged: 1, running: 0 })
-      .where("id", "=", session)
-      .execute();
+    await updateRows(this.hub.db, "chats", { id: session }, { diverged: 1, running: 0 });
     this.hub.log.warn(
       `The machine lacks part of ${session}. Was its disk restored? The hub's copy is kept as it is.`,
     );
@@ -162,7 +147,7 @@ export class Copies {
       expired: flag(false),
       updated: Date.now(),
     };
-    if (before) await db.updateTable("chats").set(changeable(after)).where("id", "=", after.id).execute();
+    if (before) await updateRows(db, "chats", { id: after.id }, changeable(after));
     else await db.insertInto("chats").values(after).execute();
     for (let from = 0; from < events.length; from += ROWS_PER_INSERT) {
       const rows = events.slice(from, from + ROWS_PER_INSERT).map((event) => toRow(span.session, event));

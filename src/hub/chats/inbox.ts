@@ -4,6 +4,7 @@ import type { Peer } from "../../protocol/peer.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
 import { approversOf, requireMachine } from "../machines/registry.ts";
+import { deleteRows, findRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 import type { Source } from "./copies.ts";
 import { notify } from "./push.ts";
@@ -30,15 +31,11 @@ export function listInbox(db: Db, { user, workspace }: Member): Promise<Result<"
 export async function syncCards(hub: HubContext, { machine, workspace }: Source, peer: Peer): Promise<void> {
   const { db, bus } = hub;
   const open = (await peer.call("mirror.cards", {})).filter(({ session }) => machineOf(session) === machine);
-  const stale = await db.selectFrom("waiting_cards").selectAll().where("machine_id", "=", machine).execute();
+  const stale = await findRows(db, "waiting_cards", { machine_id: machine });
   if (open.length + stale.length === 0) return;
   const { hostname } = await requireMachine(db, workspace, machine);
   const approvers = await approversOf(db, machine);
-  const members = await db
-    .selectFrom("members")
-    .select("user_id")
-    .where("workspace_id", "=", workspace)
-    .execute();
+  const members = await findRows(db, "members", { workspace_id: workspace });
   const changed = (user: string, session: string) =>
     bus.publish("user", user, { name: "chats.changed", params: { session } });
 
@@ -69,12 +66,7 @@ export async function syncCards(hub: HubContext, { machine, workspace }: Source,
     }
   }
   for (const { card, user_id, session } of stale) {
-    await db
-      .deleteFrom("waiting_cards")
-      .where("machine_id", "=", machine)
-      .where("card", "=", card)
-      .where("user_id", "=", user_id)
-      .execute();
+    await deleteRows(db, "waiting_cards", { machine_id: machine, card, user_id });
     changed(user_id, session);
   }
 }

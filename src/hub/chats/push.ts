@@ -6,6 +6,7 @@ import { BrowserKeys, type Note } from "../../protocol/routes/push.ts";
 import { findMember } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
 import type { Site } from "../context/site.ts";
+import { deleteRows } from "../store/rows.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -65,7 +66,7 @@ async function deliver(hub: HubContext, to: Recipient, subscription: Subscriptio
     );
     if (typeof outcome === "number" && outcome < 300) return;
     if (outcome === 404 || outcome === 410)
-      return void (await db.deleteFrom("push_subscriptions").where("endpoint", "=", endpoint).execute());
+      return void (await deleteRows(db, "push_subscriptions", { endpoint }));
     const isTransient = typeof outcome === "string" || outcome === 429 || outcome >= 500;
     // The endpoint's path is a secret.
     if (!isTransient || attempt === ATTEMPTS)

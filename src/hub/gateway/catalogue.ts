@@ -6,6 +6,7 @@ import type { LentModels } from "../../protocol/http.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import { blocked } from "../auth/permissions.ts";
+import { deleteRows, findRow } from "../store/rows.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import type { Vault } from "../store/vault.ts";
@@ -75,7 +76,7 @@ export class Catalogue {
 
   async remove(name: string): Promise<void> {
     await this.stored(name);
-    await this.db.deleteFrom("models").where("name", "=", name).execute();
+    await deleteRows(this.db, "models", { name });
   }
 
   async list(): Promise<LentModel[]> {
@@ -187,7 +188,7 @@ export class Catalogue {
   }
 
   private find(name: string): Promise<Tables["models"] | undefined> {
-    return this.db.selectFrom("models").selectAll().where("name", "=", name).executeTakeFirst();
+    return findRow(this.db, "models", { name });
   }
 
   private async stored(name: string): Promise<Tables["models"]> {

@@ -7,6 +7,7 @@ import type { UsageQuery, UsageRow } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import { blocked } from "../auth/permissions.ts";
 import { requireUser } from "../auth/users.ts";
+import { updateRows } from "../store/rows.ts";
 import { type Db, flag, isoTime, newEntry, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
@@ -58,7 +59,7 @@ export async function openEntry(database: Db, charge: Charge, prices: Prices, es
   } else await insert(database);
   return async (usage: Usage, { estimated }: { estimated: boolean }): Promise<number> => {
     const amended = amounts(usage, estimated);
-    await database.updateTable("ledger").set(amended).where("id", "=", entry.id).execute();
+    await updateRows(database, "ledger", { id: entry.id }, amended);
     return amended.cost;
   };
 }

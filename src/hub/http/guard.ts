@@ -14,6 +14,7 @@ import {
 import { requireAgents, requirePermission } from "../auth/permissions.ts";
 import { type Origin, type Principal, principalOf } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
+import { updateRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 import { isOutage } from "../store/transactions.ts";
 
@@ -87,7 +88,7 @@ export function guard(app: FastifyInstance, hub: HubContext): void {
 async function noteUse(db: Db, { id, last_used }: Credential): Promise<void> {
   if ((last_used ?? 0) > Date.now() - LAST_USED_MS) return;
   try {
-    await db.updateTable("credentials").set({ last_used: Date.now() }).where("id", "=", id).execute();
+    await updateRows(db, "credentials", { id }, { last_used: Date.now() });
   } catch (error) {
     if (!isOutage(error)) throw error;
   }

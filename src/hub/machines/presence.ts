@@ -4,6 +4,7 @@ import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
 import type { Address } from "../bus/bus.ts";
 import type { HubContext } from "../context/context.ts";
+import { updateRows } from "../store/rows.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { unsynced } from "../store/transactions.ts";
 import { announceMachine } from "./registry.ts";
@@ -21,14 +22,8 @@ export async function openEpoch(
   { id: machine, epoch: seen }: Pick<Tables["machines"], "id" | "epoch">,
   facts: MachineFacts,
 ): Promise<Address | undefined> {
-  const updated = await unsynced(database, (db) =>
-    db
-      .updateTable("machines")
-      .set({ ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() })
-      .where("id", "=", machine)
-      .where("epoch", "=", seen)
-      .executeTakeFirst(),
-  ).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));
+  const online = { ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() };
+  const updated = await unsynced(database, (db) => updateRows(db, "machines", { id: machine, epoch: seen }, online)).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));
   return updated?.numUpdatedRows ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 

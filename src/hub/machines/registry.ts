@@ -9,6 +9,7 @@ import { hashSecret, issueCredential, spendCredential } from "../auth/credential
 import type { CallContext, Origin } from "../auth/principal.ts";
 import { type Member, requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
@@ -43,23 +44,14 @@ export async function listMachines(db: Db, workspace: string): Promise<Machine[]
 
 /** A machine of another workspace is not found, like one that doesn't exist. */
 export async function requireMachine(db: Db, workspace: string, id: string): Promise<Tables["machines"]> {
-  const query = db
-    .selectFrom("machines")
-    .selectAll()
-    .where("id", "=", id)
-    .where("workspace_id", "=", workspace);
-  const machine = await query.executeTakeFirst();
+  const machine = await findRow(db, "machines", { id, workspace_id: workspace });
   if (machine) return machine;
   throw new FarhandError("not_found", `There is no machine ${id} in this workspace.`);
 }
 
 /** The ids of a machine's approvers: its owner or, if it is shared, the admins of its workspace. */
 export async function approversOf(db: Db, id: string): Promise<string[]> {
-  const machine = await db
-    .selectFrom("machines")
-    .select(["owner_id", "workspace_id"])
-    .where("id", "=", id)
-    .executeTakeFirst();
+  const machine = await findRow(db, "machines", { id });
   if (!machine || machine.owner_id) return [machine?.owner_id ?? []].flat();
   const admins = await db
     .selectFrom("members")
@@ -80,16 +72,14 @@ export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, p
   const key = hub.actor.credential;
   const { enrolled, ended } = await exclusively(hub.db, `machine ${id}`, async (db) => {
     const { user, workspace } = await requireMember(db, key);
-    const known = await db
-      .selectFrom("machines")
-      .select(["proof_hash", "workspace_id"])
-      .where("id", "=", id)
-      .executeTakeFirst();
+    const known = await findRow(db, "machines", { id });
     if (known && known.proof_hash !== hashSecret(proof)) {
       throw new FarhandError("conflict", `Another machine is already enrolled with the id ${id}.`);
     }
     await spendCredential(db, key);
-    if (known && known.workspace_id !== workspace.id) await dropTerminalChats(db, id);
+    // Terminal sessions move with their machine, so the workspace that it leaves must not keep copies that would grow.
+    if (known && known.workspace_id !== workspace.id)
+      await deleteRows(db, "chats", { machine_id: id, author_id: LOCAL_PERSON, deleted: 0 });
 
     const owner = key.shared ? null : { id: user.id, name: user.name };
     const place = { workspace_id: workspace.id, owner_id: owner?.id ?? null, hostname };
@@ -113,14 +103,6 @@ export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, p
   return enrolled;
 }
 
-/** Terminal sessions move with their machine, so the workspace that it leaves must not keep copies that would grow. */
-async function dropTerminalChats(db: Db, machine: string): Promise<void> {
-  await db
-    .deleteFrom("chats")
-    .where((row) => row.and({ machine_id: machine, author_id: LOCAL_PERSON, deleted: 0 }))
-    .execute();
-}
-
 export async function updateMachine(
   hub: CallContext,
   { machine: id, name, labels }: Params<"machines.update">,
@@ -133,11 +115,7 @@ export async function updateMachine(
     );
     if (merged.length > MAX_LABELS)
       throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
-    await db
-      .updateTable("machines")
-      .set({ name, labels: JSON.stringify(Object.fromEntries(merged)) })
-      .where("id", "=", id)
-      .execute();
+    await updateRows(db, "machines", { id }, { name, labels: JSON.stringify(Object.fromEntries(merged)) });
     await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
   });
   announceMachine(hub, hub.actor.workspace.id, id);
@@ -149,12 +127,8 @@ export async function removeMachine(hub: CallContext, id: string): Promise<void>
     await recordChange({ ...hub, db }, "machine.remove", (await requireOwn(db, hub.actor, id)).hostname, {
       id,
     });
-    const credentials = await db
-      .selectFrom("credentials")
-      .select("id")
-      .where("machine_id", "=", id)
-      .execute();
-    await db.deleteFrom("machines").where("id", "=", id).execute();
+    const credentials = await findRows(db, "credentials", { machine_id: id });
+    await deleteRows(db, "machines", { id });
     return credentials;
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
@@ -189,11 +163,7 @@ export function extendAuditHead(database: Db, machine: string, { after, digests 
     const start = held.entries === 0 ? after : held;
     if (digests.length === 0 || start.entries !== after.entries) return held;
     const head = digests.reduce(extendChain, start);
-    await db
-      .updateTable("machines")
-      .set({ audit_entries: head.entries, audit_hash: head.hash })
-      .where("id", "=", machine)
-      .execute();
+    await updateRows(db, "machines", { id: machine }, { audit_entries: head.entries, audit_hash: head.hash });
     return head;
   });
 }

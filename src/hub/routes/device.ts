@@ -13,6 +13,7 @@ import {
 } from "../auth/credentials.ts";
 import type { Principal } from "../auth/principal.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import { deleteRows, findRow, updateRows } from "../store/rows.ts";
 
 const LIFETIME_SECONDS = 600;
 const POLL_SECONDS = 2;
@@ -57,22 +58,15 @@ export const deviceRoutes: HandlersOf<"device."> = {
     if (grant_type !== DEVICE_GRANT) return refuse(reply, "unsupported_grant_type");
     const hash = hashSecret(device_code);
     const now = Date.now();
-    const asked = await db
-      .selectFrom("device_requests")
-      .selectAll()
-      .where("hash", "=", hash)
-      .executeTakeFirst();
+    const asked = await findRow(db, "device_requests", { hash });
     if (!asked) return refuse(reply, "invalid_grant");
     if (asked.expires < now) return refuse(reply, "expired_token");
     if (asked.state === "pending") {
-      await db.updateTable("device_requests").set({ polled: now }).where("hash", "=", hash).execute();
+      await updateRows(db, "device_requests", { hash }, { polled: now });
       // Half the interval, since the network can bring two honest polls closer together.
       return refuse(reply, now - asked.polled < POLL_SECONDS * 500 ? "slow_down" : "authorization_pending");
     }
-    const { numDeletedRows } = await db
-      .deleteFrom("device_requests")
-      .where("hash", "=", hash)
-      .executeTakeFirst();
+    const { numDeletedRows } = await deleteRows(db, "device_requests", { hash });
     const approver = asked.state === "approved" && (await findCredential(db, asked.approver_hash ?? ""));
     if (numDeletedRows === 0n) return refuse(reply, "invalid_grant");
     if (!approver) return refuse(reply, "access_denied");
@@ -96,14 +90,11 @@ export const deviceRoutes: HandlersOf<"device."> = {
     if (machine_only && asked === "login")
       throw new FarhandError("invalid", "This machine asked only for a login, and not to be enrolled.");
     const scope = machine_only ? "enrol" : asked;
-    const { numUpdatedRows } = await context.db
-      .updateTable("device_requests")
-      .set({ state: approve ? "approved" : "refused", scope, approver_hash: context.actor.credential.hash })
-      .where("hash", "=", hash)
-      .where("state", "=", "pending")
-      .executeTakeFirst();
+    const { db, actor } = context;
+    const answer = { state: approve ? "approved" : "refused", scope, approver_hash: actor.credential.hash } as const;
+    const { numUpdatedRows } = await updateRows(db, "device_requests", { hash, state: "pending" }, answer);
     if (numUpdatedRows === 0n) throw noSuchCode();
-    await recordSignIn(context, context.actor.name, approve ? "device.approve" : "device.refuse", {
+    await recordSignIn(context, actor.name, approve ? "device.approve" : "device.refuse", {
       hostname,
       address,
       scope,

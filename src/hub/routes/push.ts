@@ -3,17 +3,14 @@ import { FarhandError } from "../../base/errors.ts";
 import type { Principal } from "../auth/principal.ts";
 import { isPushService, pushKeys } from "../chats/push.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import { deleteRows, findRow } from "../store/rows.ts";
 import { exclusively } from "../store/transactions.ts";
 
 export const pushRoutes: HandlersOf<"push."> = {
   async "push.get"(_input, context) {
     const signIn = browserOf(context);
     const { publicKey } = await pushKeys(context);
-    const row = await context.db
-      .selectFrom("push_subscriptions")
-      .select("endpoint")
-      .where("credential_id", "=", signIn)
-      .executeTakeFirst();
+    const row = await findRow(context.db, "push_subscriptions", { credential_id: signIn });
     return { key: publicKey, endpoint: row?.endpoint ?? null };
   },
 
@@ -39,10 +36,7 @@ export const pushRoutes: HandlersOf<"push."> = {
   },
 
   async "push.unsubscribe"(_input, context) {
-    await context.db
-      .deleteFrom("push_subscriptions")
-      .where("credential_id", "=", browserOf(context))
-      .execute();
+    await deleteRows(context.db, "push_subscriptions", { credential_id: browserOf(context) });
   },
 };
 

@@ -25,6 +25,7 @@ import {
   requireWorkspace,
 } from "../auth/users.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import { findRow, updateRows } from "../store/rows.ts";
 import { removeSetting, writeSetting } from "../store/settings.ts";
 import { exclusively } from "../store/transactions.ts";
 import { signBrowserIn } from "./sign-in.ts";
@@ -196,12 +197,11 @@ function userFor(context: RequestContext, identity: Identity, settings: StoredSs
   const [{ iss, sub }, { workspace }] = [identity, settings];
   return exclusively(context.db, "team", async (db) => {
     const sso_subject = `${iss} ${sub}`;
-    const users = db.selectFrom("users").select(["id", "sso_subject"]);
-    const known = await users.where("sso_subject", "=", sso_subject).executeTakeFirst();
+    const known = await findRow(db, "users", { sso_subject });
     if (known) return known.id;
 
     const email = trustedAddress(identity, settings);
-    const invited = await users.where("email", "=", email).executeTakeFirst();
+    const invited = await findRow(db, "users", { email });
     if (invited?.sso_subject?.startsWith(`${iss} `))
       throw new SsoRefusal("taken", "another account at the provider has signed in with that address");
     let id = invited?.id;
@@ -215,7 +215,7 @@ function userFor(context: RequestContext, identity: Identity, settings: StoredSs
       await joinWorkspace(db, id, workspace);
       await recordChange({ db, actor: { ...context.actor, name } }, "user.add", name, { how: "sso" });
     }
-    await db.updateTable("users").set({ sso_subject, email }).where("id", "=", id).execute();
+    await updateRows(db, "users", { id }, { sso_subject, email });
     return id;
   });
 }

@@ -14,6 +14,7 @@ import {
   requireWorkspace,
 } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { flag } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
@@ -120,15 +121,12 @@ export const teamRoutes: HandlersOf<"users." | "keys." | "workspaces." | "member
           "conflict",
           `You are signed in to ${name}. Switch to another workspace first.`,
         );
-      if (await db.selectFrom("machines").select("id").where("workspace_id", "=", id).executeTakeFirst())
+      if (await findRow(db, "machines", { workspace_id: id }))
         throw new FarhandError("conflict", `${name} still has machines. Remove them first.`);
-      await endCredentials(
-        context,
-        await db.selectFrom("credentials").select("id").where("workspace_id", "=", id).execute(),
-      );
+      await endCredentials(context, await findRows(db, "credentials", { workspace_id: id }));
       // A machine that has moved to another workspace leaves its copies behind.
-      await db.deleteFrom("chats").where("workspace_id", "=", id).execute();
-      await db.deleteFrom("workspaces").where("id", "=", id).execute();
+      await deleteRows(db, "chats", { workspace_id: id });
+      await deleteRows(db, "workspaces", { id });
       await recordChange(context, "workspace.delete", name);
     },
 
@@ -147,12 +145,7 @@ export const teamRoutes: HandlersOf<"users." | "keys." | "workspaces." | "member
       const { db } = context;
       const [place, { id, name }] = [await requireWorkspace(db, workspace), await requireUser(db, user)];
       await joinWorkspace(db, id, workspace);
-      await db
-        .updateTable("members")
-        .set({ admin: flag(admin) })
-        .where("workspace_id", "=", workspace)
-        .where("user_id", "=", id)
-        .execute();
+      await updateRows(db, "members", { workspace_id: workspace, user_id: id }, { admin: flag(admin) });
       await recordChange(context, "member.set", name, { workspace: place.name, admin });
       if (!admin) context.bus.publish("demoted", id, null);
     },

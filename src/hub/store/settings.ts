@@ -1,3 +1,4 @@
+import { deleteRows, findRow } from "./rows.ts";
 import type { Db } from "./tables.ts";
 
 /**
@@ -8,7 +9,7 @@ type Setting =
   "version" | "id" | "backed_up" | "agents" | "first_admin" | "default_model" | "sso" | "push_keys";
 
 export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
-  return (await db.selectFrom("settings").select("value").where("name", "=", name).executeTakeFirst())?.value;
+  return (await findRow(db, "settings", { name }))?.value;
 }
 
 export async function writeSetting(db: Db, name: Setting, value: string): Promise<void> {
@@ -20,5 +21,5 @@ export async function writeSetting(db: Db, name: Setting, value: string): Promis
 }
 
 export async function removeSetting(db: Db, name: Setting): Promise<void> {
-  await db.deleteFrom("settings").where("name", "=", name).execute();
+  await deleteRows(db, "settings", { name });
 }
