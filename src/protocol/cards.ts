@@ -1,9 +1,8 @@
 import * as z from "zod";
 import { Person } from "../base/ids.ts";
-import { CONFINEMENTS } from "./effects.ts";
 import { Target } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
-import { Mode } from "./modes.ts";
+import { CONFINEMENTS, Mode } from "./policy.ts";
 
 const Confinement = z.enum(CONFINEMENTS).catch("none");
 
@@ -70,7 +69,7 @@ export const PlanCard = z.object({
 });
 export type PlanCard = z.infer<typeof PlanCard>;
 
-/** A dispatch needs a machine's password. A window gives it to that machine itself, and then answers `allow`. */
+/** A dispatch needs a machine's password. A client gives it to that machine itself, and then answers `allow`. */
 export const PasswordCard = z.object({
   ...place,
   kind: z.literal("password"),

@@ -11,7 +11,7 @@ export const MicroCredits = z
   .max(1e15)
   .describe("Micro-credits: a millionth of a credit each");
 
-/** Each is for a million tokens. */
+/** A model's prices, each for a million tokens. */
 export const Prices = z.object({
   input: MicroCredits,
   cached_input: MicroCredits,
@@ -26,7 +26,7 @@ function cacheWritePrice({ input, cache_write }: Prices): number {
   return cache_write ?? Math.ceil(input * 1.25);
 }
 
-/** Rounded up once for the whole call. A provider's counts are not trusted to be whole or in order. */
+/** A call's cost, rounded up once. A provider's counts are not trusted to be whole or in order. */
 export function costOf(usage: Usage, prices: Prices): number {
   const { input, cached_input, cache_write, output } = wholeTokens(usage);
   const total =
@@ -48,7 +48,7 @@ export function wholeTokens({ input, cached_input = 0, cache_write = 0, output }
   };
 }
 
-/** Such as "2.5": every digit that counts, and no more. */
+/** Writes micro-credits as credits, such as "2.5", with no trailing zeros. */
 export function formatCredits(micro: number): string {
   const fraction = String(micro % MILLION).padStart(6, "0");
   return `${Math.floor(micro / MILLION)}.${fraction}`.replace(/\.?0*$/, "");

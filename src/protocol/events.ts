@@ -1,13 +1,11 @@
 import * as z from "zod";
 import { Failure } from "../base/errors.ts";
 import { Person, SessionId } from "../base/ids.ts";
-import { Attachment, Mention } from "./attachments.ts";
 import { ApprovalCard, CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "./cards.ts";
-import { CONFINEMENTS } from "./effects.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
 import { Effort, type Extra, type ProviderData, Usage } from "./model.ts";
-import { Mode } from "./modes.ts";
+import { CONFINEMENTS, Mode } from "./policy.ts";
 
 /** `direct` is a person's continuing chat with a machine, `ask` a one-shot call, `agent` a chat in a project, `exec` one command. */
 export const SessionKind = z.enum(["direct", "ask", "agent", "exec"]);
@@ -22,6 +20,30 @@ export type TurnStatus = z.infer<typeof TurnStatus>;
 /** Says that a mode is not the one that was asked for. */
 const Lowered = z.object({ from: Mode, reason: z.string() });
 export type Lowered = z.infer<typeof Lowered>;
+
+/** A file that a client uploads for a message. The client chooses its id. */
+export const Upload = z.object({
+  id: z.string().regex(/^[0-9a-f]{8,64}$/),
+  name: z.string().min(1).max(1_000),
+  bytes: z.int().nonnegative(),
+});
+export type Upload = z.infer<typeof Upload>;
+
+/** An upload as the machine took it: shown to the model as an `image` or as `text`, or only saved as a `file`. */
+export const Attachment = Upload.extend({
+  kind: z.enum(["image", "text", "file"]).catch("file"),
+  /** Why no text could be had from a document. */
+  problem: z.string().optional(),
+});
+export type Attachment = z.infer<typeof Attachment>;
+
+/** An `@path` as it was typed. What the file holds stays on the machine. */
+export const Mention = z.object({
+  path: z.string(),
+  /** Why it was left out. Absent: the model has it. */
+  problem: z.string().optional(),
+});
+export type Mention = z.infer<typeof Mention>;
 
 function event<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
   // `at` is the machine's clock, for display. Order comes from `seq` alone.
@@ -109,7 +131,7 @@ const SessionEvent = z.discriminatedUnion("type", [
     /** Present for a fan-out: each machine's own words. */
     results: z.array(FleetResult).optional(),
   }),
-  /** A call is carried out in a session on another machine, which a window can follow too. */
+  /** A call is carried out in a session on another machine, which a client can follow too. */
   event("nested", { call: z.string(), remote: SessionId }),
 
   z.discriminatedUnion("kind", [

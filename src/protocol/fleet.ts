@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { Failure } from "../base/errors.ts";
 import { MachineId } from "../base/ids.ts";
-import { CONFINEMENTS } from "./effects.ts";
+import { CONFINEMENTS } from "./policy.ts";
 
 /** A machine, as far as it takes to address it and to name it. */
 export const Target = z.object({ id: MachineId, hostname: z.string() });

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { MachineId, Person } from "../base/ids.ts";
-import { ProviderType } from "./model.ts";
-import { ProviderHeaders } from "./provider-headers.ts";
+import { ProviderHeaders, ProviderType } from "./model.ts";
 import { Hostname } from "./records.ts";
 
 /** Relative to the hub's URL, which may have a path of its own. These are the routes that a daemon or a socket dials. */
@@ -22,7 +21,7 @@ export const CSRF_HEADER = "x-farhand-csrf";
 
 export const GRANT_HEADER = "x-farhand-grant";
 
-/** On a window socket that a local turn dispatches through: its machine's id, so that a call back to it is a cycle. */
+/** A local turn that dials the hub sends its machine's id in this header, so that a call back to it counts as a cycle. */
 export const ORIGIN_HEADER = "x-farhand-origin";
 
 /** A sign-in link ends in `#sign-in=TOKEN`. A fragment stays out of proxy logs and referrers. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { FarhandError } from "../base/errors.ts";
-import type { SessionEvent } from "./events.ts";
+import type { SessionEvent, Upload } from "./events.ts";
 import { LIMITS } from "./limits.ts";
 
 const TITLE_LENGTH = 80;
@@ -18,6 +18,26 @@ export function checkMessage(text: string, attachments = 0): void {
   }
 }
 
+/** Throws if files are too many or too large. Clients check before they read them, and the machine checks again. */
+export function checkAttachments(files: readonly Pick<Upload, "name" | "bytes">[]): void {
+  const refuse = (what: string) => {
+    throw new FarhandError("too_large", `${what} Copy it to the machine some other way, and name the path.`);
+  };
+  const large = files.find(({ bytes }) => bytes > LIMITS.attachmentBytes);
+  if (large) refuse(`${large.name} is ${formatBytes(large.bytes)}, and an attachment can be 10 MB.`);
+  const total = files.reduce((sum, { bytes }) => sum + bytes, 0);
+  if (total > LIMITS.messageAttachmentBytes)
+    refuse(`That makes ${formatBytes(total)} of attachments, and a message can have 25 MB.`);
+  if (files.length > LIMITS.attachmentsPerMessage)
+    throw new FarhandError("too_large", `A message can have ${LIMITS.attachmentsPerMessage} attachments.`);
+}
+
+/** Rounds up, so that a file just past a limit never seems to be at it. */
+export function formatBytes(bytes: number): string {
+  if (bytes < 1_000) return `${bytes} B`;
+  return bytes < 1_000_000 ? `${Math.ceil(bytes / 1_000)} kB` : `${Math.ceil(bytes / 100_000) / 10} MB`;
+}
+
 /** A message that starts with `!` is a command for the machine's shell, and no model is called. */
 export function typedCommand(text: string): string | undefined {
   return text.startsWith("!") ? text.slice(1).trim() : undefined;
@@ -32,7 +52,7 @@ export const PlainPrompt = z
     "a prompt can't start with !; use exec to run a command",
   );
 
-/** Such as `/review main`. A path such as `/etc/hosts` is not one. */
+/** Reads a command such as `/review main`. A path such as `/etc/hosts` is not one. */
 export function slashCommand(text: string): { name: string; argument: string } | undefined {
   const [whole = "", name] = /^\/([\p{L}\p{N}_][\p{L}\p{N}_:.-]*)(?:\s|$)/u.exec(text) ?? [];
   return name ? { name: name.toLowerCase(), argument: text.slice(whole.length).trim() } : undefined;

@@ -13,19 +13,20 @@ import {
   RUNNER,
   SHELL_USER,
 } from "./access.ts";
-import { Upload } from "./attachments.ts";
 import { Answer, Card, CardEnd } from "./cards.ts";
-import { Earlier, Page, SessionKind, Span } from "./events.ts";
+import { Earlier, Page, SessionKind, Span, Upload } from "./events.ts";
 import { FleetResult, Target } from "./fleet.ts";
-import { Decision, DirectoryListing, Inspection } from "./inspection.ts";
 import { Effort } from "./model.ts";
-import { Mode } from "./modes.ts";
+import { Mode } from "./policy.ts";
 import {
   Audience,
   AuditHead,
   ChatAccess,
   CommandInfo,
+  Decision,
+  DirectoryListing,
   FriendlyName,
+  Inspection,
   LabelPart,
   Machine,
   MachineFacts,
@@ -46,7 +47,7 @@ const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
 const Position = OfSession.extend({ after: z.int().nonnegative() });
 
 /**
- * What a machine does for a window, over its Unix socket or through the hub.
+ * What a machine does for a client, over its Unix socket or through the hub.
  * Each names its machine in `session` or `machine`, and each is safe to repeat.
  */
 export const MACHINE_METHODS = {
@@ -70,19 +71,19 @@ export const MACHINE_METHODS = {
   },
   ...TERMINAL_METHODS,
   "machine.inspect": { access: RUNNER, params: OfMachine, result: Inspection },
-  /** For choosing where a chat starts. */
+  /** Lists a directory, for choosing where a chat starts. */
   "directories.list": {
     access: RUNNER,
     params: OfMachine.extend({ path: Path.optional() }),
     result: DirectoryListing,
   },
-  /** Newest first: everyone's for an approver, and otherwise the caller's own. Give `next` as `before` to go on. */
+  /** The audit log, newest first: all of it for an approver, else the caller's entries. Give `next` as `before` to go on. */
   "audit.read": {
     access: RUNNER,
     params: OfMachine.extend({ before: z.int().positive().optional(), decision: z.string().optional() }),
     result: z.object({ entries: z.array(Decision), next: z.int().optional() }),
   },
-  /** On the daemon's own socket: the caller is about to change the rules, or has. The audit log then names them. */
+  /** Says that the caller starts or stops editing the rules, so that the audit log can name them. */
   "audit.editing": {
     access: localOnly("The rules are changed only on the machine."),
     params: OfMachine.extend({ editing: z.boolean().optional() }),
@@ -139,13 +140,13 @@ export const MACHINE_METHODS = {
       mode: Mode.optional(),
       /** Seconds until the machine stops the turn, not counting waits on cards. Absent: no limit. */
       timeout: z.number().positive().optional(),
-      /** From a local window: the API key that the turn reaches other machines with. It is never stored. */
+      /** From a local client: the API key that the turn reaches other machines with. It is never stored. */
       login: z.string().max(1_000).optional(),
     }),
     /** The `seq` of the message's event. */
     result: z.object({ seq: z.number() }),
   },
-  /** Remembered for the caller for 24 hours. It is never stored or logged. */
+  /** Gives the machine's password, which admits the caller for 24 hours. It is never stored or logged. */
   "machine.unlock": {
     access: { ...RUNNER, needsPassword: false },
     params: OfMachine.extend({ password: z.string().max(1_000) }),
@@ -237,13 +238,13 @@ export const MACHINE_METHODS = {
   },
   "session.delete": { access: AUTHOR, params: OfSession, result: Nothing },
   "session.rename": { access: AUTHOR, params: Rename, result: Nothing },
-  /** For a local window: opens the session to its person on the hub, for as long as that window stays connected. */
+  /** Opens a terminal session to its person on the hub, for as long as the caller stays connected. */
   "session.share": {
     access: localOnly("Only a terminal on the machine can share a session."),
     params: OfSession.extend({ shared: z.boolean() }),
     result: Nothing,
   },
-  /** For a local window: treats a session from before the machine was enrolled like any since. `listed`: the hub gets it. */
+  /** Treats a session from before the machine was enrolled like any since. `listed`: the hub gets it. */
   "session.publish": {
     access: localOnly("Only a terminal on the machine can publish a session."),
     params: OfSession,
@@ -277,7 +278,7 @@ export const MACHINE_METHODS = {
   },
 } as const satisfies Record<string, MachineMethod>;
 
-/** What the hub itself does for a window, within the window's workspace. */
+/** What the hub itself does for a client, within the client's workspace. */
 export const HUB_METHODS = {
   "machines.list": {
     access: { ...MEMBER, grant: true },
@@ -325,10 +326,10 @@ export const HUB_METHODS = {
   },
   /** Reads the hub's mirror, which has no deltas and needs no machine. */
   "chats.read": { access: { ...MEMBER, guest: "watch" }, readOnly: true, params: Position, result: Page },
-  /** These two change the mirror at once, and are passed to the machine when it is next in reach. */
+  /** These two change the mirror at once, and are passed to the machine when it is next online. */
   "chats.rename": { access: MEMBER, params: Rename, result: Nothing },
   "chats.delete": { access: MEMBER, params: OfSession, result: Nothing },
-  /** The caller has seen the chat up to here, so it is not unread in any of their windows. */
+  /** The caller has seen the chat up to here, so it is not unread in any of their clients. */
   "chats.seen": {
     access: { ...MEMBER, guest: "watch" },
     params: OfSession.extend({ seq: z.int().nonnegative() }),

@@ -101,7 +101,7 @@ export class Peer {
     this.write(encode(frame), { awaited: frame.type === "result" });
   }
 
-  /** Whoever waits for a frame slows down by that alone, so a burst of such frames is given more room than notices are. */
+  /** Sends frames, or drops a reader that is too far behind. Calls and answers get more room, as waiting limits them. */
   private write(frames: string[], { awaited }: { awaited: boolean }): void {
     if (this.reason) return;
     const queued = this.socket.bufferedAmount;

@@ -1,18 +1,19 @@
 import * as z from "zod";
 import { MachineId, Person, SessionId } from "../base/ids.ts";
 import { SessionKind } from "./events.ts";
+import { Mode, SCOPES } from "./policy.ts";
 
-/** Who made a remote call, as the hub authenticated them. Only a stamp on a machine's own link counts. */
+/** Who made a remote call, as the hub authenticated them. A machine believes it only on its own link. */
 export const CallerIdentity = Person.extend({
   /** An admin of the machine's workspace. */
   admin: z.boolean(),
   /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
   via: z.object({ id: MachineId, hostname: z.string() }).optional(),
-  /** The session's author has shared it with the workspace, far enough for this call. Absent: not for this caller. */
+  /** The caller has the session through a share that covers this call. Absent: they don't. */
   guest: z.boolean().optional(),
-  /** With what writes into a turn: what that turn shows the hub, to ask other machines and to call its models. */
+  /** With a message: the token that its turn shows the hub, to ask other machines and to call the hub's models. */
   grant: z.string().optional(),
-  /** What the work that this call begins runs under. The machine stops it when that ends. Absent: it begins none. */
+  /** The lease of the work that this call starts, which the machine stops when the lease ends. Absent: it starts none. */
   lease: z.string().optional(),
   /** With a guest's message: a lease that ends with the share. The message is withdrawn then, if it still waits. */
   share: z.string().optional(),
@@ -123,3 +124,65 @@ export interface Named {
 export function nameOf({ name, hostname }: Named): string {
   return name ?? hostname;
 }
+
+/** One reading. `ago` is seconds before now, so that no two clocks need agree. Memory and disk are bytes in use. */
+const Sample = z.object({ ago: z.number(), load: z.number(), memory: z.number(), disk: z.number() });
+export type Sample = z.infer<typeof Sample>;
+
+export const Inspection = z.object({
+  /** Seconds. */
+  uptime: z.number(),
+  cpus: z.number(),
+  memory: z.number(),
+  /** The file system that holds the first root. */
+  disk: z.object({ path: z.string(), size: z.number() }),
+  /** Up to an hour, the oldest first. The last is of this moment. */
+  history: z.array(Sample),
+  limits: z.object({
+    enabled: z.boolean(),
+    scope: z.enum(SCOPES).catch("roots"),
+    roots: z.array(z.string()),
+    read_roots: z.array(z.string()),
+    max_mode: Mode,
+    require_trust: z.boolean(),
+    terminal: z.boolean(),
+  }),
+  /** Why commands are not confined. Null: they are. */
+  unconfined_because: z.string().nullable(),
+});
+export type Inspection = z.infer<typeof Inspection>;
+
+const Directory = z.object({
+  path: z.string(),
+  /** Why a chat can't start there. Absent: it can. */
+  refusal: z.string().optional(),
+});
+
+export const DirectoryListing = z.object({
+  /** Absent at the top, where the entries are the roots and the trusted directories. */
+  here: Directory.optional(),
+  /** Absent: the top is above this. */
+  parent: z.string().optional(),
+  entries: z.array(Directory),
+  /** Why the entries are not all there. */
+  problem: z.string().optional(),
+  /** What a new chat starts in, and the highest that it may. */
+  mode: Mode,
+  max_mode: Mode,
+});
+export type DirectoryListing = z.infer<typeof DirectoryListing>;
+
+/** An entry of a machine's audit log, as far as a client shows it. */
+export const Decision = z.object({
+  n: z.int(),
+  time: z.string(),
+  user: z.string(),
+  tool: z.string(),
+  subject: z.string(),
+  decision: z.string(),
+  source: z.string(),
+  reason: z.string(),
+  answer: z.string().optional(),
+  answered_by: z.string().optional(),
+});
+export type Decision = z.infer<typeof Decision>;

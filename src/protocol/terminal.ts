@@ -57,7 +57,7 @@ export const TERMINAL_METHODS = {
   "terminal.open": {
     access: { ...SHELL_USER, audit: "always" },
     params: OfChat.extend({
-      /** Names the window from here on. */
+      /** Names the client from here on. */
       id: CommandId,
       /** Present: a shell of this name, and not the chat's own. */
       name: z.string().min(1).max(64).optional(),
@@ -76,13 +76,14 @@ export const TERMINAL_METHODS = {
     result: TerminalOutput,
   },
   /**
-   * Types, once for each rising `seq` of a window, and gives the shell that window's size.
-   * With no keys it only resizes, and only for the window that typed last.
+   * Types, once for each rising `seq` of a client, and gives the shell that client's size.
+   * With no keys it only resizes, and only for the client that typed last.
    */
   "terminal.write": {
     access: SHELL_USER,
     urgent: true,
     params: OfTerminal.extend({
+      /** The `id` that the client gave to `terminal.open`. */
       window: CommandId,
       seq: z.int().positive(),
       keys: z.string().max(TERMINAL.inputLength),

@@ -1,5 +1,4 @@
 import type { Failure } from "../base/errors.ts";
-import type { Confinement } from "./effects.ts";
 import {
   type Earlier,
   type EventOf,
@@ -12,7 +11,7 @@ import {
 import type { FleetResult } from "./fleet.ts";
 import { titleAfter } from "./messages.ts";
 import { addUsage, type Effort, NO_USAGE, type Usage } from "./model.ts";
-import type { Mode } from "./modes.ts";
+import type { Confinement, Mode } from "./policy.ts";
 
 export type MessageItem = EventOf<"message"> & {
   /** Why the message never ran. Absent: it ran. */
@@ -43,7 +42,7 @@ export type Item =
 /** The pieces so far of an unfinished item. For `output`, `item` is the id of the tool call. */
 export type Draft = Pick<EventOf<"delta">, "item" | "kind" | "text">;
 
-/** What a window shows. Parts that an event does not touch keep their identity, so views can memoise. */
+/** What a client shows. Parts that an event does not touch keep their identity, so views can memoise. */
 export interface Transcript {
   /** Everything up to here has been folded in. */
   readonly seq: number;

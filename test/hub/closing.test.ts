@@ -2,7 +2,10 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { playMachine, startLocalHub } from "./local-hub.ts";
 
 test("a hub that has closed leaves no timer, even with a request still waiting on a machine", async () => {
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] });
+  vi.useFakeTimers({
+    shouldAdvanceTime: true,
+    toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"],
+  });
   onTestFinished(() => vi.useRealTimers());
   const hub = await startLocalHub();
   const machine = await playMachine(hub);

@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { LOCAL_PERSON, mintSessionId } from "../../src/base/ids.ts";
 import { playMachine, startLocalHub } from "./local-hub.ts";
 
@@ -182,7 +182,6 @@ test("more spans than can wait for the database are all copied in the end", asyn
 
 test("what a full disk refused is copied at a later heartbeat", async () => {
   vi.stubEnv("FARHAND_HEARTBEAT", "0.5");
-  onTestFinished(() => vi.unstubAllEnvs());
   const { hub, machine, session, words, reads } = await stage();
   const long = "x".repeat(100_000);
   await sql`PRAGMA max_page_count = 1`.execute(hub.db);

@@ -51,14 +51,14 @@ export async function updateUser(context: ActorContext, given: string, change: U
       .executeTakeFirst());
   if (rival) throw new FarhandError("conflict", `${email} is already ${rival.name}'s address.`);
   const columns = {
-      email,
-      budget,
-      admin: admin === undefined ? undefined : flag(admin),
-      disabled: disabled === undefined ? undefined : flag(disabled),
-      permissions: permissions && JSON.stringify([...new Set(permissions)]),
-      // A new address may be another person's at the single sign-on provider, so the tie to it is cut.
-      sso_subject: email === user.email ? undefined : null,
-    };
+    email,
+    budget,
+    admin: admin === undefined ? undefined : flag(admin),
+    disabled: disabled === undefined ? undefined : flag(disabled),
+    permissions: permissions && JSON.stringify([...new Set(permissions)]),
+    // A new address may be another person's at the single sign-on provider, so the tie to it is cut.
+    sso_subject: email === user.email ? undefined : null,
+  };
   await updateRows(db, "users", { id: user.id }, columns);
   await recordChange(context, "user.update", user.name, change);
   if (admin === false) bus.publish("demoted", user.id, null);

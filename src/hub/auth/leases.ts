@@ -1,6 +1,6 @@
 import { randomId } from "../../base/ids.ts";
 import { type Bus, EVERYONE } from "../bus/bus.ts";
-import { findRow, updateRows } from "../store/rows.ts";
+import { updateRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { type Credential, keyBehind, notAccepted, requireCredential } from "./credentials.ts";
@@ -52,7 +52,12 @@ async function findOrMake(
   wanted: Partial<Lease>,
   base: (db: Db) => Promise<Omit<Lease, "id" | "via_id" | "chat_id">>,
 ): Promise<Lease> {
-  const find = (db: Db) => db.selectFrom("leases").selectAll().where((row) => row.and(wanted)).executeTakeFirst();
+  const find = (db: Db) =>
+    db
+      .selectFrom("leases")
+      .selectAll()
+      .where((row) => row.and(wanted))
+      .executeTakeFirst();
   const make = async (db: Db) => {
     const lease = { ...(await base(db)), via_id: null, chat_id: null, ...wanted, id: randomId() };
     await db.insertInto("leases").values(lease).execute();

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { backoff, pause } from "../../base/async.ts";
 import { isKind, messageOf } from "../../base/errors.ts";
 import { isLoopback } from "../../base/loopback.ts";
-import { BrowserKeys, type Note } from "../../protocol/routes/push.ts";
+import { BrowserKeys, type Note } from "../../protocol/routes/account.ts";
 import { findMember } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
 import type { Site } from "../context/site.ts";

@@ -23,7 +23,9 @@ export async function openEpoch(
   facts: MachineFacts,
 ): Promise<Address | undefined> {
   const online = { ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() };
-  const updated = await unsynced(database, (db) => updateRows(db, "machines", { id: machine, epoch: seen }, online)).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));
+  const updated = await unsynced(database, (db) =>
+    updateRows(db, "machines", { id: machine, epoch: seen }, online),
+  ).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));
   return updated?.numUpdatedRows ? { hub, machine, epoch: seen + 1 } : undefined;
 }
 

@@ -91,7 +91,11 @@ export const deviceRoutes: HandlersOf<"device."> = {
       throw new FarhandError("invalid", "This machine asked only for a login, and not to be enrolled.");
     const scope = machine_only ? "enrol" : asked;
     const { db, actor } = context;
-    const answer = { state: approve ? "approved" : "refused", scope, approver_hash: actor.credential.hash } as const;
+    const answer = {
+      state: approve ? "approved" : "refused",
+      scope,
+      approver_hash: actor.credential.hash,
+    } as const;
     const { numUpdatedRows } = await updateRows(db, "device_requests", { hash, state: "pending" }, answer);
     if (numUpdatedRows === 0n) throw noSuchCode();
     await recordSignIn(context, actor.name, approve ? "device.approve" : "device.refuse", {

@@ -8,7 +8,7 @@ import { LIMITS } from "../limits.ts";
 import { PlainPrompt } from "../messages.ts";
 import { HUB_METHODS, MACHINE_METHODS } from "../methods.ts";
 import { GatewayCall, GatewayEvent } from "../model.ts";
-import { Mode } from "../modes.ts";
+import { Mode } from "../policy.ts";
 import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
 import { Id, Nothing, type Route } from "./route.ts";
 

@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { ACCOUNT_ROUTES } from "./account.ts";
+import { ACCOUNT_ROUTES, PUSH_ROUTES } from "./account.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
 import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
-import { PUSH_ROUTES } from "./push.ts";
 import { Nothing, type Route } from "./route.ts";
 import { SIGN_IN_ROUTES } from "./sign-in.ts";
 
