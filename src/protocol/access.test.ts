@@ -21,7 +21,7 @@ test("a socket method without a whole access rule fails to compile, in every tab
     "no.rule": { ${schemas} },
     "half.rule": { access: { permission: "run", grant: false, guest: "never" }, ${schemas} },`;
   let tables = 0;
-  for (const file of ["protocol/methods.ts", "protocol/terminal.ts"]) {
+  for (const file of ["protocol/methods.ts", "protocol/machine-methods.ts", "protocol/terminal.ts"]) {
     const source = readFileSync(join(folder, file), "utf8");
     const changed = source.replace(
       /^export const \w+_METHODS = \{$/gm,

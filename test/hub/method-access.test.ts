@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { writeSetting } from "../../src/hub/store/settings.ts";
 import { GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
-import { HUB_METHODS, MACHINE_METHODS } from "../../src/protocol/methods.ts";
+import { MACHINE_METHODS } from "../../src/protocol/machine-methods.ts";
+import { HUB_METHODS } from "../../src/protocol/methods.ts";
 import { playMachine, startLocalHub } from "./local-hub.ts";
 
 /* Every method in the table is called on a real hub, and what the hub does is compared with the method's rule. */

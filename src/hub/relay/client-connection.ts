@@ -2,11 +2,11 @@ import { FarhandError, isKind } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
 import type { HubMethod, MachineMethod } from "../../protocol/access.ts";
 import type { Call } from "../../protocol/frames.ts";
+import { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
 import {
   dispatch,
   HUB_METHODS,
   isMethodOf,
-  MACHINE_METHODS,
   machineAccess,
   parseParams,
   unknownMethod,
@@ -46,6 +46,9 @@ export class ClientConnection {
   private readonly news = new MachineNews((machine) => this.peer.notify("machines.changed", { machine }));
   private readonly lanes = new Lanes();
 
+  /** Resolves once the socket has closed, and nothing of this connection is left. */
+  readonly finished: Promise<void>;
+
   constructor(
     private readonly hub: HubContext,
     socket: Socket,
@@ -61,7 +64,7 @@ export class ClientConnection {
     const deliver = ({ name, params }: Broadcast) =>
       name === "machines.changed" ? this.news.changed(params.machine) : this.peer.notify(name, params);
     // A client that dials again reads everything afresh.
-    const restart = () => this.peer.close();
+    const restart = () => this.close();
     this.subscriptions = new Subscriptions(bus, deliver);
     const stops = [
       bus.subscribe("workspace", workspace_id, deliver),
@@ -69,11 +72,15 @@ export class ClientConnection {
     ];
     if (user_id)
       stops.push(bus.subscribe("user", user_id, deliver), bus.subscribe("demoted", user_id, restart));
-    void this.peer.closed.then(() => {
+    this.finished = this.peer.closed.then(() => {
       for (const stop of stops) stop();
       this.subscriptions.close();
       this.news.close();
     });
+  }
+
+  close(): void {
+    this.peer.close();
   }
 
   private async answer(call: Call): Promise<unknown> {

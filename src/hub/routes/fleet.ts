@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { isKind } from "../../base/errors.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
 import { MachineId, randomId } from "../../base/ids.ts";
 import { Connection } from "../../client/connection.ts";
 import { deliver } from "../../client/deliver.ts";
@@ -55,7 +55,7 @@ export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditH
 export const socketRoutes: SocketHandlers = {
   async "socket.window"({ actor, headers }, hub) {
     const path = [MachineId.safeParse(headers[ORIGIN_HEADER]).data ?? []].flat();
-    return (socket) => new ClientConnection(hub, socket, { ...actor, path });
+    return (socket) => hub.track(new ClientConnection(hub, socket, { ...actor, path }).finished);
   },
 
   async "socket.onward"({ actor, headers }, hub) {
@@ -63,7 +63,8 @@ export const socketRoutes: SocketHandlers = {
     const grant = openGrant(hub.vault, String(headers[GRANT_HEADER]), machine_id);
     const { id, hostname } = await requireMachine(hub.db, workspace_id, machine_id ?? "");
     const onward = { grant, via: { id, hostname } };
-    return (socket) => new ClientConnection(hub, socket, { ...actor, path: grant.path, onward });
+    return (socket) =>
+      hub.track(new ClientConnection(hub, socket, { ...actor, path: grant.path, onward }).finished);
   },
 
   async "socket.link"({ actor }, { links, track }) {
@@ -77,20 +78,25 @@ export async function asClient<T>(
   work: (connection: Connection) => Promise<T>,
 ): Promise<T> {
   const { db, quota, actor, closed } = context;
+  let served: ClientConnection | undefined;
   const connection = await Connection.open({
     async dial() {
       await requireCredential(db, actor.credential.hash);
       quota.requireRoomFor(actor.credential);
       const [ours, theirs] = socketPair();
-      new ClientConnection(context, theirs, actor);
+      served = new ClientConnection(context, theirs, actor);
       return ours;
     },
   });
-  const close = () => connection.close();
-  closed.addEventListener("abort", close);
+  // Work that its caller has left goes on, so it is ended here, with an error that no retry waits out.
+  const abandon = () => {
+    connection.close(new FarhandError("internal", "The hub has stopped."));
+    served?.close();
+  };
+  closed.addEventListener("abort", abandon);
   return work(connection).finally(() => {
-    closed.removeEventListener("abort", close);
-    close();
+    closed.removeEventListener("abort", abandon);
+    connection.close();
   });
 }
 
