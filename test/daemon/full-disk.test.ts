@@ -16,6 +16,7 @@ const FULL = {
 
 /** A fleet whose machine keeps its state on a 16 MB tmpfs, in a mount namespace that only that machine is in. */
 async function fleetOnSmallDisk({ skip }) {
+  useProcesses("daemon");
   const fleet = await startFleet();
   const { machine } = fleet;
   const state = join(machine.farhandHome, "state");
@@ -102,7 +103,6 @@ test("with no room even to end a turn, nothing is acknowledged, and the turn end
 });
 
 test("a daemon that died starts again on a full disk, with all that it had shown", async (context) => {
-  useProcesses("daemon");
   const { machine, model, chat, disk } = await fleetOnSmallDisk(context);
   model.holdAfter("so far");
   await chat.send("go");

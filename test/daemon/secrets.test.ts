@@ -54,7 +54,7 @@ async function withChat(files = { "database.yml": CONFIG }) {
         (await connection.call("chats.read", { session: chat.session, after: 0 })).through;
       await expect.poll(copied).toBe(chat.transcript().seq);
       const state = join(machine.farhandHome, "state");
-      const log = ["sessions.db", "sessions.db-wal"].map((name) => readFileSync(join(state, name), "latin1"));
+      const log = ["sessions.db", "sessions.db-wal"].map((name) => everythingIn(join(state, name)));
       return [everythingIn(hub.farhandHome), everythingIn(join(state, "audit")), ...log].join("\n");
     },
   };

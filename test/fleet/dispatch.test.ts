@@ -7,7 +7,7 @@ import { Connection } from "../../src/client/connection.ts";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { openChat, startAsk, startMachines, UNRESTRICTED, watchTurn } from "../support/fleet.ts";
-import { writeFiles } from "../support/scratch.ts";
+import { everythingIn, writeFiles } from "../support/scratch.ts";
 
 const coordinate = (laptop, machines, options = {}) =>
   watchTurn(laptop.start(["chat", "--machine", machines, "-p", "go", "--json"], options));
@@ -232,7 +232,7 @@ test("a dispatch to a locked machine has the window ask, and the password reache
       text.includes("correct-horse"),
     ),
   ).toEqual([]);
-  expect(readFileSync(join(laptop.farhandHome, "state/sessions.db"), "latin1")).not.toContain(hub.key);
+  expect(everythingIn(join(laptop.farhandHome, "state/sessions.db"))).not.toContain(hub.key);
 });
 
 test("a persistent shell keeps its state, and needs all that a terminal needs", async () => {

@@ -93,6 +93,7 @@ test("a name that is ambiguous or unknown stops the whole command before it runs
 });
 
 test("a machine that never answers is a named timeout, the others' results come first, and a retry repeats nothing", async () => {
+  useProcesses("daemon");
   const { laptop, machines } = await startMachines(["a", "b", "frozen"]);
   const { child } = machines[2].daemon;
   child.kill("SIGSTOP");

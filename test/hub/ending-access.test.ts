@@ -11,7 +11,7 @@ import { startCluster } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
-import { isRunning } from "../support/scratch.ts";
+import { everythingIn, isRunning } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { deviceLogin } from "../support/sign-in.ts";
 
@@ -345,7 +345,7 @@ test("a deleted chat's text goes from the machine's and the hub's database files
     join(machine.farhandHome, `state/sessions.db${suffix}`),
     join(hub.farhandHome, `hub/hub.db${suffix}`),
   ]);
-  const holding = (word) => files.filter((file) => readFileSync(file).includes(word));
+  const holding = (word) => files.filter((file) => everythingIn(file).includes(word));
   await doomed.call("session.delete");
   await expect.poll(() => holding("marzipan")).toEqual([]);
   expect(holding("liquorice")).toEqual(expect.arrayContaining(files.slice(0, 2)));

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { useProcesses } from "../support/in-process.ts";
 import { startLoneChat } from "../support/lone-chat.ts";
 
 const PNG = Buffer.from("\x89PNG\r\n\x1a\n and pixels", "latin1");
@@ -82,6 +83,7 @@ describe("Claude's thinking", () => {
 
 describe("a refusal", () => {
   test("of the effort is said once, and remembered past a summary and a restart", async () => {
+    useProcesses("daemon");
     const { model, chat, say, sent, restart } = await startLoneChat();
     await chat.call("session.configure", { id: "effort", effort: "high" });
     model.fail(400, '"scripted" does not support thinking');

@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { openDatabase } from "../../src/platform/sqlite.ts";
+import { everythingIn } from "./scratch.ts";
 import { queryPostgres } from "./services.ts";
 
 export function querySqlite(path, sql) {
@@ -20,10 +21,9 @@ export function hubStore({ environment: { FARHAND_DATABASE: url }, farhandHome }
     query,
     /** All that the hub keeps, as text, for showing that something is not among it. */
     async everythingStored() {
-      const files = existsSync(folder) ? readdirSync(folder) : [];
       const tables = url ? await query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") : [];
       const rows = await Promise.all(tables.map(({ tablename }) => query(`SELECT * FROM ${tablename}`)));
-      return files.map((name) => readFileSync(join(folder, name), "latin1")).join() + JSON.stringify(rows);
+      return (existsSync(folder) ? everythingIn(folder) : "") + JSON.stringify(rows);
     },
   };
 }

@@ -1,7 +1,8 @@
+import { spawnSync } from "node:child_process";
 import {
+  existsSync,
   mkdirSync,
   mkdtempSync,
-  readdirSync,
   readFileSync,
   realpathSync,
   rmSync,
@@ -36,10 +37,12 @@ export function isRunning(pid) {
   }
 }
 
-/** The bytes of every file under a folder. */
-export function everythingIn(folder) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
-    entry.isFile(),
-  );
-  return files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), "latin1")).join("\n");
+/** The bytes of every file at or under a path. Another process reads them, since closing a file here would drop SQLite's locks on it. */
+export function everythingIn(path) {
+  const { stdout, stderr, error } = spawnSync("find", [path, "-type", "f", "-exec", "cat", "{}", "+"], {
+    encoding: "latin1",
+    maxBuffer: Number.POSITIVE_INFINITY,
+  });
+  if (error || !existsSync(path)) throw error ?? new Error(stderr);
+  return stdout;
 }
