@@ -12,6 +12,7 @@ const root = join(import.meta.dirname, "..");
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
 const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const forNode = {
+  absWorkingDir: root,
   outdir,
   bundle: true,
   format: "cjs",
@@ -50,68 +51,85 @@ const contextsAhead = {
     }),
 };
 
-/** These would add a quarter to the script that every command reads, and few commands use them. */
-const SDKS = {
-  "mcp-client.js": ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
-  "mcp-server.js": ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
-  "acp.js": ["@agentclientprotocol/sdk"],
+/**
+ * Large libraries that only some processes use. A script's whole text stays in memory, so each of these is a script of
+ * its own, read at its first import. The modules in one list share code, and so share a script.
+ */
+const LIBRARIES = [
+  ...["@ai-sdk/anthropic", "@ai-sdk/google", "@ai-sdk/openai"],
+  ...["fastify", "@fastify/static", "kysely", "pg", "@nats-io/transport-node"],
+  ...["openid-client", "prom-client", "web-push"],
+  ...["@mariozechner/pi-tui", "@xterm/headless", "html-to-text", "@agentclientprotocol/sdk"],
+  ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
+  ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
+].map((entry) => {
+  const modules = [entry].flat();
+  return { modules, file: `libraries/${modules[0].replace("@", "").replace("/", "-")}.js` };
+});
+
+const librariesApart = {
+  name: "libraries-apart",
+  setup(build) {
+    for (const { modules, file } of LIBRARIES) {
+      const filter = new RegExp(`^(${modules.join("|")})$`);
+      build.onResolve({ filter }, () => ({ path: `./${file}`, external: true }));
+    }
+  },
 };
 
-const sdksApart = {
-  name: "sdks-apart",
-  setup: (build) =>
-    build.onResolve({ filter: /^@(modelcontext|agentclient)protocol\// }, ({ path }) => {
-      const file = Object.keys(SDKS).find((name) => SDKS[name].includes(path));
-      if (file) return { path: `./sdks/${file}`, external: true };
-      return { errors: [{ text: `Add ${path} to SDKS in scripts/build.js.` }] };
-    }),
-};
-
-function buildSdk([file, modules]) {
-  return bundle({
+/** Builds a script for `launch.ts` to run. A module in it is still evaluated only when it is first imported. */
+async function buildScript(file, options) {
+  const outfile = join(outdir, file);
+  const { metafile } = await bundle({
     ...forNode,
     ...compact,
-    stdin: { contents: modules.map((name) => `export * from "${name}";`).join("\n"), resolveDir: root },
     outdir: undefined,
-    outfile: join(outdir, "sdks", file),
-    plugins: [englishOnly],
+    outfile,
+    metafile: true,
+    // Only the packages with native parts are installed beside the bundle.
+    external: Object.keys(dependencies),
+    supported: { "dynamic-import": false },
+    define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
+    banner: { js: '(function (module, exports, require, __dirname) { "use strict";' },
+    footer: { js: "})" },
+    ...options,
   });
+  return { bytes: readFileSync(outfile), inputs: Object.keys(metafile.inputs) };
+}
+
+function buildLibrary({ modules, file }) {
+  const contents = modules.map((name) => `export * from "${name}";`).join("\n");
+  const entry = modules.length === 1 ? { entryPoints: modules } : { stdin: { contents, resolveDir: root } };
+  return buildScript(file, { ...entry, plugins: [englishOnly] });
 }
 
 /** Bundling leaves a library's licence file behind, and most licences ask that it go with every copy. */
 function writeLicences(inputs) {
   const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
   const texts = [...folders].sort().flatMap((folder) =>
-    readdirSync(folder)
+    readdirSync(join(root, folder))
       .filter((name) => /^(licen[cs]e|notice)/i.test(name))
       .map(
-        (name) => `${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(folder, name), "utf8")}`,
+        (name) =>
+          `${folder.split("node_modules/").at(-1)}\n\n${readFileSync(join(root, folder, name), "utf8")}`,
       ),
   );
   writeFileSync(join(outdir, "licences.txt"), texts.join(`\n${"-".repeat(80)}\n`));
 }
 
-/** One script, in which a module is still evaluated only when it is first imported. `launch.ts` runs it. */
 async function buildProgram() {
-  const { metafile } = await bundle({
-    metafile: true,
-    ...forNode,
-    ...compact,
-    entryPoints: [join(root, "src/cli/main.ts")],
-    // Only the packages with native parts are installed beside the bundle.
-    external: Object.keys(dependencies),
-    supported: { "dynamic-import": false },
-    define: { "import.meta.dirname": "__dirname", "import.meta.url": "__dirname" },
-    banner: { js: '(function (require, __dirname) { "use strict";' },
-    footer: { js: "})" },
-    plugins: [englishOnly, contextsAhead, sdksApart],
-  });
-  writeLicences(Object.keys(metafile.inputs));
-  const script = readFileSync(join(outdir, "main.js"));
+  const scripts = await Promise.all([
+    buildScript("main.js", {
+      entryPoints: [join(root, "src/cli/main.ts")],
+      plugins: [englishOnly, contextsAhead, librariesApart],
+    }),
+    ...LIBRARIES.map(buildLibrary),
+  ]);
   // esbuild escapes strings, but not regular expressions. One such character doubles the script's size in memory.
-  if (!isAscii(script))
+  if (!scripts.every(({ bytes }) => isAscii(bytes)))
     throw new Error("A regular expression holds a character outside ASCII. Write it as \\uXXXX.");
-  const digest = createHash("sha256").update(script);
+  writeLicences(scripts.flatMap(({ inputs }) => inputs));
+  const digest = scripts.reduce((hash, { bytes }) => hash.update(bytes), createHash("sha256"));
   await bundle({
     ...forNode,
     entryPoints: { farhand: join(root, "src/cli/launch.ts") },
@@ -142,7 +160,7 @@ function buildSupervisor() {
 }
 
 /** The package's export. Its entry's declarations name no other file, so a user needs no types of ours but these. */
-async function buildLibrary() {
+async function buildPackageExport() {
   const entry = join(root, "src/index.ts");
   await bundle({ ...asModule, entryPoints: [entry], legalComments: "external", plugins: [englishOnly] });
   const alone = ["--ignoreConfig", "--noResolve", "--noCheck", "--declaration", "--emitDeclarationOnly"];
@@ -181,11 +199,4 @@ function precompress(folder) {
 }
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([
-  buildProgram(),
-  ...Object.entries(SDKS).map(buildSdk),
-  buildExtractor(),
-  buildSupervisor(),
-  buildLibrary(),
-  buildWebApp(),
-]);
+await Promise.all([buildProgram(), buildExtractor(), buildSupervisor(), buildPackageExport(), buildWebApp()]);

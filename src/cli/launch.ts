@@ -1,29 +1,57 @@
 #!/usr/bin/env node
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
 import { farhandPaths } from "../config/paths.ts";
 
-/** The digest of the bundle, put here by the build. V8 alone would accept a cache from any source of the same length. */
+/*
+ * Runs the program's scripts with V8's code cache, which takes a third off the time that a short command takes to start.
+ * Each command has its own cache of each script, holding the functions that it ran. Node 22 has this built in.
+ */
+
+/** The digest of the scripts, put here by the build. V8 alone would accept a cache from any source of the same length. */
 declare const BUILD: string;
 
-/*
- * Runs the bundle with V8's code cache, which takes a third off the time that a short command takes to start.
- * Each command has a cache of its own, holding the functions that it ran. Node 22 has this built in.
- */
-const bundle = join(__dirname, "main.js");
+const MAIN = "./main.js";
+
 const [, , first = "", second = ""] = process.argv;
 const command = /^(connect|hub)$/.test(first) && /^\w/.test(second) ? `${first}-${second}` : first;
-const cache = /^[a-z-]{1,24}$/.test(command) ? join(farhandPaths().codeCache, command) : undefined;
-const stored = cache && existsSync(cache) ? readFileSync(cache) : undefined;
-const cachedData =
-  stored?.toString("latin1", 0, BUILD.length) === BUILD ? stored.subarray(BUILD.length) : undefined;
+const cacheStem = /^[a-z-]{1,24}$/.test(command) ? join(farhandPaths().codeCache, command) : undefined;
+const modules = new Map<string, { exports: unknown }>();
+/** The scripts that had no usable cache, by the path of the cache to write. */
+const uncached = new Map<string, Script>();
 
-const script = new Script(readFileSync(bundle, "utf8"), { filename: bundle, cachedData });
-if (cache && script.cachedDataRejected !== false) process.once("exit", (code) => code === 0 && save(cache));
-script.runInThisContext()(require, __dirname);
+process.once("exit", (code) => {
+  if (code === 0) for (const [path, script] of uncached) saveCache(path, script);
+});
+load(MAIN);
 
-function save(path: string): void {
+/** The scripts' `require`. A relative name is another of them, and any other is Node's to find. */
+function load(name: string): unknown {
+  if (!name.startsWith("./")) return require(name);
+  let module = modules.get(name);
+  if (!module) {
+    module = { exports: {} };
+    compile(name).runInThisContext()(module, module.exports, load, __dirname);
+    modules.set(name, module);
+  }
+  return module.exports;
+}
+
+function compile(name: string): Script {
+  const filename = join(__dirname, name);
+  const cache = cacheStem && (name === MAIN ? cacheStem : `${cacheStem}.${basename(name, ".js")}`);
+  const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: readCache(cache) });
+  if (cache && script.cachedDataRejected !== false) uncached.set(cache, script);
+  return script;
+}
+
+function readCache(path: string | undefined): Buffer | undefined {
+  const stored = path && existsSync(path) ? readFileSync(path) : undefined;
+  return stored?.toString("latin1", 0, BUILD.length) === BUILD ? stored.subarray(BUILD.length) : undefined;
+}
+
+function saveCache(path: string, script: Script): void {
   // A home that has no state yet is left as it is.
   if (!existsSync(dirname(dirname(path)))) return;
   try {
