@@ -4,7 +4,7 @@ import { FarhandError, parse } from "./base/errors.ts";
 import { mintSessionId } from "./base/ids.ts";
 import { unattended } from "./bridges/unattended.ts";
 import type { Connection } from "./client/connection.ts";
-import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "./client/hub-http.ts";
+import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "./client/hub-url.ts";
 import { checkKey, connectToHub, type HubAccess, hubAccess } from "./client/node/hub-access.ts";
 import { PasswordUnlocker } from "./client/passwords.ts";
 import { fanOut } from "./fleet/fan-out.ts";

@@ -54,6 +54,16 @@ export async function answerCard(
   await deliver(connection, "card.answer", params, { signal: waitUntil, sent: waitUntil !== undefined });
 }
 
+export interface CardRoutes {
+  /** The client's own session, if it has one. Every other session's cards are answered through `hub`. */
+  own?: { session: string; connection: Connection };
+  hub: () => Promise<Connection>;
+}
+
+export async function connectionFor({ own, hub }: CardRoutes, session: string): Promise<Connection> {
+  return session === own?.session ? own.connection : hub();
+}
+
 export interface CardDecision {
   answer: Answer;
   /** The cards that the answer is for. The rest of the group is asked again. Absent: all of them. */
@@ -61,14 +71,11 @@ export interface CardDecision {
 }
 
 /** What a front end gives the queue. */
-export interface CardQueueOptions {
+interface CardQueueOptions extends CardRoutes {
   /** Shows a group until the person decides or `withdrawn` aborts. `undefined` leaves it for another client. */
   ask(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision | undefined>;
   /** Shows why a card could not be asked or answered. True: ask it again. */
   onFailure(error: unknown, card: PlacedCard): boolean;
-  /** The client's own session, if it has one. Every other session's cards are answered through `hub`. */
-  own?: { session: string; connection: Connection };
-  hub(): Promise<Connection>;
   /** Awaited before each group is chosen, so that other machines have time to raise the same card. */
   gather?(): Promise<void>;
   /** Ask afresh whenever a machine joins or leaves the group. Absent: a latecomer is asked about afterwards. */
@@ -161,7 +168,7 @@ export class CardQueue {
     const { options } = this;
     const ended = card.ended.signal;
     try {
-      const via = card.session === options.own?.session ? options.own.connection : await options.hub();
+      const via = await connectionFor(options, card.session);
       if (!ended.aborted) await answerCard(via, card, answer, ended);
     } catch (error) {
       // A conflict means that another client answered first, which the card's end will show.
@@ -172,6 +179,4 @@ export class CardQueue {
   }
 }
 
-export { type PlacedCard as Placed, placeCard as place }; // FORWARD
-export const mergeCards = <T extends PlacedCard>(all: readonly T[]) =>
-  groupCards(all).map(([, group]) => group); // FORWARD
+export { placeCard as place }; // FORWARD

@@ -97,5 +97,3 @@ function suggestCommands(
     };
   });
 }
-
-export { CLIENT_COMMANDS as WINDOW_COMMANDS }; // FORWARD

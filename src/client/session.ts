@@ -26,11 +26,8 @@ export interface SessionRoute {
 
 /** How a long-lived client, such as the terminal chat or the ACP agent, finds sessions and the hub. */
 export interface SessionLocator {
-  create(start: {
-    opened?: { machine: Target };
-    directory?: string;
-    targets?: Target[];
-  }): Promise<SessionRoute>;
+  /** Starts an agent's chat. With no `directory`, it starts in the first of the machine's roots. */
+  create(machine: Target, start: Pick<SessionStart, "directory" | "targets">): Promise<SessionRoute>;
   open(session: string): Promise<SessionRoute>;
   /** The sessions that have a title, here and on the hub, the latest first. */
   list(): Promise<(SessionSummary & { hostname: string })[]>;
@@ -42,13 +39,13 @@ export interface SessionLocator {
   pageOf(session: string): string;
 }
 
-export type SessionStart = Omit<Params<"session.create">, "session">;
+type SessionStart = Omit<Params<"session.create">, "session">;
 export type SettingsChange = Omit<Params<"session.configure">, "session" | "id">;
 
 /** A file that a person has chosen for a message. */
 export type LocalAttachment = Upload & { content: Blob };
 
-export interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
+interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
   /** Sending under the same id again never runs the message twice. Absent: the session picks one. */
   id?: string;
   /** Uploaded first. They are the message's `attachments`, unless it names those itself. */

@@ -5,6 +5,8 @@ import {
   type CardEnd,
   needsApprover,
   type OwnCard,
+  type PlanCard,
+  type QuestionCard,
 } from "../protocol/cards.ts";
 import type { Confinement } from "../protocol/effects.ts";
 import { revealText } from "./text.ts";
@@ -20,8 +22,18 @@ export interface CardChoice {
   key?: string;
   answer: Answer;
   /** Present: the person also writes something, which goes into this field of the answer. */
-  input?: { field: "note" | "command"; prompt: string; submit: string; prefilled?: string };
+  input?: ChoiceInput;
 }
+
+interface ChoiceInput {
+  field: "note" | "command";
+  prompt: string;
+  /** The label of the button that sends it. */
+  submit: string;
+  prefilled?: string;
+}
+
+export type CardWithNote = ApprovalCard | QuestionCard | PlanCard;
 
 const ALLOW: CardChoice = { id: "allow", label: "Allow", key: "yes", answer: { answer: "allow" } };
 const ALWAYS: CardChoice = {
@@ -30,21 +42,21 @@ const ALWAYS: CardChoice = {
   key: "always",
   answer: { answer: "always" },
 };
-const DENY: CardChoice = { id: "deny", label: "Deny", key: "no", answer: { answer: "deny" } };
-const DISMISS: CardChoice = {
+export const DENY: CardChoice = { id: "deny", label: "Deny", key: "no", answer: { answer: "deny" } };
+export const DISMISS: CardChoice = {
   id: "dismiss",
   label: "Dismiss",
   key: "dismiss",
   answer: { answer: "dismiss" },
 };
-const UNLOCK: CardChoice = { id: "unlock", label: "Unlock", answer: { answer: "allow" } };
+export const UNLOCK: CardChoice = { id: "unlock", label: "Unlock", answer: { answer: "allow" } };
 
 /** The choices that a card offers, in every client. Someone who is no `approver` may still deny their own call. */
 export function cardChoices(card: OwnCard, approver = true): CardChoice[] {
   switch (card.kind) {
     case "approval": {
       const allows = approver || !needsApprover(card) ? [ALLOW, ALWAYS, ...editChoice(card)] : [];
-      return [...allows, DENY, noteChoice("deny", "Deny, and say why", "A note to deny with", DENY.label)];
+      return [...allows, DENY, noteChoice(card)];
     }
     case "question": {
       const options = card.options.map(
@@ -54,8 +66,7 @@ export function cardChoices(card: OwnCard, approver = true): CardChoice[] {
           answer: { answer: "reply", note: option.label },
         }),
       );
-      const own = options.length > 0 ? "Something else" : "Your answer";
-      return [...options, noteChoice("reply", own, own, "Answer"), DISMISS];
+      return [...options, noteChoice(card), DISMISS];
     }
     case "plan": {
       const accepts = card.modes.map(
@@ -66,7 +77,7 @@ export function cardChoices(card: OwnCard, approver = true): CardChoice[] {
           answer: { answer: "accept", mode },
         }),
       );
-      return [...accepts, noteChoice("reply", "Send back", "Notes to send it back with"), DISMISS];
+      return [...accepts, noteChoice(card), DISMISS];
     }
     case "password":
       return [UNLOCK, DISMISS];
@@ -80,8 +91,14 @@ function editChoice({ command }: ApprovalCard): CardChoice[] {
   return [{ id: "edit", label: "Edit the command", key: "edit", answer: ALLOW.answer, input }];
 }
 
-function noteChoice(answer: Answer["answer"], label: string, prompt: string, submit = label): CardChoice {
-  return { id: "note", label, answer: { answer }, input: { field: "note", prompt, submit } };
+/** The choice in which the person answers in their own words. */
+export function noteChoice(card: CardWithNote): CardChoice & { input: ChoiceInput } {
+  const note = (answer: Answer["answer"], label: string, prompt: string, submit: string) =>
+    ({ id: "note", label, answer: { answer }, input: { field: "note", prompt, submit } }) as const;
+  if (card.kind === "approval") return note("deny", "Deny, and say why", "A note to deny with", DENY.label);
+  if (card.kind === "plan") return note("reply", "Send back", "Notes to send it back with", "Send back");
+  const label = card.options.length > 0 ? "Something else" : "Your answer";
+  return note("reply", label, label, "Answer");
 }
 
 /** The answer that a choice gives, with what the person wrote for it. */
@@ -95,14 +112,21 @@ export function plainLabel({ label, recommended }: Pick<CardChoice, "label" | "r
 }
 
 /** The choices on one line, such as "Allow? [y]es, [a]lways, [n]o, or a note to deny with: ". */
-export function linePrompt(card: OwnCard, choices: readonly CardChoice[]): string {
-  const free = choices.find(({ id }) => id === "note")?.input?.prompt ?? "";
+export function linePrompt(card: CardWithNote, choices: readonly CardChoice[]): string {
+  const free = noteChoice(card).input.prompt;
   if (card.kind === "question")
     return card.options.length > 0 ? `A number, or ${free.toLowerCase()}: ` : `${free}: `;
   const keys = choices.flatMap(({ key, answer }) =>
     key ? `${answer.mode ? "carry out in " : ""}[${key[0]}]${key.slice(1)}` : [],
   );
   return `${card.kind === "plan" ? "Plan:" : "Allow?"} ${keys.join(", ")}, or ${free.toLowerCase()}: `;
+}
+
+/** The reply that typed text stands for. A number picks that option, unless it is itself an option's label. */
+export function replyTo({ options }: QuestionCard, typed: string): string {
+  const picked =
+    /^\d$/.test(typed) && !options.some(({ label }) => label === typed) && options[Number(typed) - 1];
+  return picked ? picked.label : typed;
 }
 
 export const ANSWER_ELSEWHERE = 'Answer in the web app, or with "farhand approvals".';
@@ -173,7 +197,7 @@ export function describeEnd(kind: Card["kind"], { outcome, by, note, always, com
 }
 
 /** How a card in a transcript ended. A relayed one names its machine. */
-export function describeFate(card: Card, end: CardEnd): string {
+export function describeCardEnd(card: Card, end: CardEnd): string {
   return card.kind === "relayed"
     ? `${card.machine.hostname}: ${describeEnd(card.card.kind, end)}`
     : describeEnd(card.kind, end);

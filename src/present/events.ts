@@ -2,7 +2,6 @@ import { formatBytes, type Mention, type Upload } from "../protocol/attachments.
 import type { Confinement } from "../protocol/effects.ts";
 import type { EventOf, ToolStatus } from "../protocol/events.ts";
 import type { Scope } from "../protocol/modes.ts";
-import { RIGHTS } from "./cards.ts";
 
 export const CONFINEMENT_LABELS: Record<Confinement, string> = {
   none: "unconfined",
@@ -33,7 +32,7 @@ export function describeSettings(event: Omit<EventOf<"settings">, "at">): string
 export const COMPACTED = "The conversation so far was summarised, to free context.";
 
 /** What came with a message, one line each. `problem`: the model did not get it. */
-export function describeEnclosures({
+export function describeAttached({
   attachments = [],
   mentions = [],
 }: {
@@ -55,6 +54,3 @@ export function describeScope(scope: Scope): string {
     ? "the whole machine is in view; outside the roots, private files and changes need approval"
     : "only the roots and the read roots are in view";
 }
-
-export { describeEnd, describeFate, describeStakes, subjectOfCard } from "./cards.ts"; // FORWARD
-export const describeRights = (confinement: Confinement) => RIGHTS[confinement]; // FORWARD

@@ -93,10 +93,3 @@ export function describeUse({ context, usage }: Transcript): string {
 export function capitalised(word: string): string {
   return word.charAt(0).toUpperCase() + word.slice(1);
 }
-
-export {
-  changeNamed as switchNamed,
-  type SettingChoice as Choice,
-  type SettingsChange as Switch,
-  settingChoices as choicesFor,
-}; // FORWARD

@@ -63,8 +63,4 @@ export class Chat {
     if (fresh && !this.transcript.title && this.view.state === "live")
       await connection.call("session.delete", { session }).catch(() => undefined);
   }
-
-  get opened() {
-    return this.route;
-  } // FORWARD
 }

@@ -47,8 +47,7 @@ export interface CommandContext {
 type Command = (app: CommandContext, argument: string) => Promise<string | undefined> | string | undefined;
 
 const COMMANDS: Record<keyof typeof TERMINAL_COMMANDS, Command> = {
-  new: async (app) =>
-    app.show(await app.locator.create({ opened: app.chat.route, ...app.chat.transcript.session })),
+  new: startAnother,
   rename: async ({ chat }, title) =>
     void (await chat.session.rename(required(title, "/rename Disk full on web-1"))),
   model: (app, name) => change(app, "model", name),
@@ -97,6 +96,13 @@ export async function resume(app: CommandContext): Promise<string | undefined> {
   }));
   const chosen = await app.dialogs.pick("Open a chat", entries);
   return chosen && app.show(await app.locator.open(chosen.id));
+}
+
+/** Starts a chat in the same place as this one, and with the same targets. */
+async function startAnother(app: CommandContext): Promise<undefined> {
+  const { machine, local } = app.chat.route;
+  const { directory = local ? process.cwd() : undefined, targets } = app.chat.transcript.session ?? {};
+  return app.show(await app.locator.create(machine, { directory, targets }));
 }
 
 async function change(

@@ -28,7 +28,7 @@ import { TranscriptView } from "./transcript-view.ts";
 const IGNORE_KEYS_MS = 350;
 
 interface TerminalChatOptions {
-  opened: SessionRoute;
+  route: SessionRoute;
   files: LocalAttachment[];
   historyFile: string;
   /** Begin with the list of chats. */
@@ -68,7 +68,7 @@ export class TerminalChat implements Component, CommandContext {
       },
       onSend: (text) => this.attempt(() => this.submit(text)),
     });
-    this.chat = new Chat(start.opened, () => this.update());
+    this.chat = new Chat(start.route, () => this.update());
     this.cards = this.cardDialogs.queueFor(this.chat);
   }
 

@@ -1,9 +1,9 @@
 import { groupResults } from "../fleet/grouping.ts";
-import { describeFate } from "../present/cards.ts";
+import { describeCardEnd } from "../present/cards.ts";
 import {
   COMPACTED,
   CONFINEMENT_LABELS,
-  describeEnclosures,
+  describeAttached,
   describeRetry,
   describeSettings,
   INTERRUPTED,
@@ -87,7 +87,7 @@ function itemLines(item: Item, layout: Layout, sessionAuthor: string | undefined
       if (!item.end) return [];
       return [
         ...(item.kind === "plan" ? markdown(item.plan, width) : []),
-        ...say(dim, describeFate(item, item.end), "  └ "),
+        ...say(dim, describeCardEnd(item, item.end), "  └ "),
       ];
     case "report":
       return wrap(plainText(item.text), width);
@@ -120,7 +120,7 @@ function messageLines(
   return [
     ...wrap(shown.map(bold).join("\n"), width, accent(`${who}› `)),
     ...(all.length > shown.length ? aside(dim, `… ${all.length - shown.length} more lines (ctrl+o)`) : []),
-    ...describeEnclosures(message).flatMap(({ label, problem }) =>
+    ...describeAttached(message).flatMap(({ label, problem }) =>
       problem ? aside(warning, `+ ${label}: ${problem}`) : aside(dim, `+ ${label}`),
     ),
     ...(withdrawn ? aside(warning, `Not run. ${withdrawn.message}`) : []),

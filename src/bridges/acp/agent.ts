@@ -13,13 +13,12 @@ import {
 } from "@agentclientprotocol/sdk";
 import { untilAborted } from "../../base/async.ts";
 import { type ErrorKind, FarhandError, toFailure } from "../../base/errors.ts";
-import { mintSessionId, SessionId } from "../../base/ids.ts";
+import { SessionId } from "../../base/ids.ts";
 import { VERSION } from "../../base/version.ts";
 import { PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
-import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
+import type { SessionLocator, SessionRoute } from "../../client/session.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import type { Mode } from "../../protocol/modes.ts";
 import { Editor, SETTINGS } from "./editor.ts";
 import { EditorSession } from "./session.ts";
 
@@ -40,19 +39,17 @@ const INTERNAL_ERROR = -32603;
 const ERROR_CODES: Partial<Record<ErrorKind, number>> = { invalid: -32602, not_found: -32002 };
 
 interface AcpOptions {
-  reach: SessionLocator;
+  locator: SessionLocator;
   /** The machine that new sessions start on. */
   target(): Promise<Target & Pick<SessionRoute, "local">>;
   /** Where new sessions start. Absent: the editor's directory on this machine, and the first root on another. */
   directory?: string;
-  /** Absent: the machine's own. */
-  mode?: Mode;
   /** Writes to the editor's log. */
   log(text: string): void;
 }
 
 /** Speaks ACP on stdio until the editor closes it. That ends no turn. */
-export function serveAcp({ reach: locator, target, directory, mode, log }: AcpOptions): AgentConnection {
+export function serveAcp({ locator, target, directory, log }: AcpOptions): AgentConnection {
   const unlocker = new PasswordUnlocker(() => locator.hub(), process.env.FARHAND_MACHINE_PASSWORD);
   const sessions = new Map<string, EditorSession>();
   let capabilities: ClientCapabilities = {};
@@ -60,13 +57,9 @@ export function serveAcp({ reach: locator, target, directory, mode, log }: AcpOp
   async function create(request: NewSessionRequest, client: AgentContext) {
     if (!isAbsolute(request.cwd))
       throw new FarhandError("invalid", `"${request.cwd}" is not an absolute path.`);
-    const route = await locator.open(mintSessionId((await target()).id));
-    const start = {
-      kind: "agent",
-      directory: directory ?? (route.local ? request.cwd : undefined),
-      mode,
-    } as const;
-    await withUnlock(route.machine, unlocker, () => new ClientSession(route).create(start));
+    const machine = await target();
+    const start = { directory: directory ?? (machine.local ? request.cwd : undefined) };
+    const route = await withUnlock(machine, unlocker, () => locator.create(machine, start));
     return { sessionId: route.session, ...(await follow(route, request, client)) };
   }
 

@@ -9,8 +9,10 @@ import type {
 import {
   cardChoices,
   cardHeading,
+  DISMISS,
   describeRequest,
   describeStakes,
+  noteChoice,
   plainLabel,
   subjectOfCard,
 } from "../../present/cards.ts";
@@ -103,7 +105,7 @@ async function elicit(editor: Editor, card: QuestionCard, request: CardRequest):
       ...(oneOf.length > 0 && { option: { type: "string", title: "Choose one", oneOf, default: suggested } }),
       reply: {
         type: "string",
-        title: cardChoices(card).find(({ input }) => input)?.label,
+        title: noteChoice(card).label,
         maxLength: 10_000,
       },
     },
@@ -118,5 +120,5 @@ async function elicit(editor: Editor, card: QuestionCard, request: CardRequest):
   const note = [reply, option].find(
     (given): given is string => typeof given === "string" && given.trim() !== "",
   );
-  return note === undefined ? { answer: "dismiss" } : { answer: "reply", note };
+  return note === undefined ? DISMISS.answer : { answer: "reply", note };
 }

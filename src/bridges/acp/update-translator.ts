@@ -1,6 +1,6 @@
 import type { ToolCallContent, ToolCallUpdate } from "@agentclientprotocol/sdk";
 import { type TurnEvent, TurnReport } from "../../client/turn.ts";
-import { COMPACTED, describeEnclosures, describeRetry, TOOL_ENDINGS } from "../../present/events.ts";
+import { COMPACTED, describeAttached, describeRetry, TOOL_ENDINGS } from "../../present/events.ts";
 import { plainText } from "../../present/text.ts";
 import type { EventOf, SessionEvent } from "../../protocol/events.ts";
 import { type Editor, textBlock } from "./editor.ts";
@@ -48,11 +48,11 @@ export class UpdateTranslator {
     this.queued.delete(id);
     if (!message) return;
     if (!this.options.isOwn(id)) {
-      const attached = describeEnclosures({ attachments: message.attachments }).map(({ label }) => label);
+      const attached = describeAttached({ attachments: message.attachments }).map(({ label }) => label);
       const content = textBlock([message.text, ...attached].join("\n"));
       this.editor.show({ sessionUpdate: "user_message_chunk", messageId: id, content });
     }
-    for (const { label, problem } of describeEnclosures(message))
+    for (const { label, problem } of describeAttached(message))
       if (problem) this.editor.remark(`${label} was left out. ${problem}`);
   }
 

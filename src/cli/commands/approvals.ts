@@ -1,23 +1,23 @@
 import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
-import { randomId } from "../../base/ids.ts";
+import { answerCard } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
+import { hubAccess } from "../../client/node/hub-access.ts";
 import { machineIdentity, thisHostname } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
+import { replyTo } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
 import type { Answer } from "../../protocol/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { openRunningDaemon } from "../connections/daemon.ts";
-import { type ClientOptions, hubAccess, withHub } from "../connections/hub.ts";
+import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
 import { print, printJson, printOutcome, remark } from "../process/output.ts";
-import { replyTo } from "../turns/card-prompts.ts";
 
 type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
 type Options = ClientOptions & { machine?: string };
@@ -89,7 +89,7 @@ function answer(
     const { always, command, mode } = options;
     const note = card.kind === "question" && options.note ? replyTo(card, options.note) : options.note;
     const chosen = { answer: always ? ("always" as const) : given, command, mode, note };
-    await deliver(via, "card.answer", { session, id: randomId(), card: card.id, ...chosen });
+    await answerCard(via, found, chosen);
     printOutcome(options, { id: card.id, session, ...chosen }, `Answered ${card.id}.`);
   });
 }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
-import { ask as askMachine } from "../../client/ask.ts";
 import { readLocalAttachments } from "../../client/node/attachments.ts";
-import type { TurnEvent } from "../../client/turn-report.ts";
-import { unlocking } from "../../fleet/run-on-machine.ts";
+import { withUnlock } from "../../client/passwords.ts";
+import type { TurnEvent } from "../../client/turn.ts";
+import { ask as askMachine } from "../../client/turn.ts";
 import { findMachine, namesSeveral, offlineError } from "../../fleet/targets.ts";
 import { withHub } from "../connections/hub.ts";
 import { type FleetOptions, startRun } from "../fleet/run.ts";
@@ -67,10 +67,10 @@ async function ask(
       }
     };
     const { mode, timeout } = options;
-    const question = { prompt, typed: words.join() !== "-", files, session, mode, timeout, onEvent };
+    const turn = { prompt, typed: words.join() !== "-", files, session, mode, timeout, onEvent };
     const signal = interruption();
-    const { status } = await unlocking(machine, prompter, () =>
-      askMachine(hub, machine, { ...question, signal }),
+    const { status } = await withUnlock(machine, prompter, () =>
+      askMachine(hub, machine, { ...turn, signal }),
     ).finally(view.close);
     if (status !== "ok") process.exitCode = 1;
   });

@@ -65,8 +65,7 @@ async function acp(options: BridgeOptions & { dir?: string }): Promise<void> {
     throw offlineError(machine);
   }
 
-  const { dir: directory, mode } = options;
-  const connection = serveAcp({ reach: locator, target, directory, mode, log: remark });
+  const connection = serveAcp({ locator, target, directory: options.dir, log: remark });
   await Promise.race([stopped, connection.closed]);
   connection.close();
   locator.close();

@@ -1,16 +1,15 @@
 import { type Command, Option } from "commander";
 import { FarhandError } from "../../base/errors.ts";
-import { randomId, SessionId } from "../../base/ids.ts";
-import { ask } from "../../client/ask.ts";
-import { deliver } from "../../client/deliver.ts";
+import { SessionId } from "../../base/ids.ts";
 import { readLocalAttachments } from "../../client/node/attachments.ts";
-import type { LocalAttachment } from "../../client/upload.ts";
+import { withUnlock } from "../../client/passwords.ts";
+import type { LocalAttachment, SessionRoute } from "../../client/session.ts";
+import { ClientSession } from "../../client/session.ts";
+import { ask } from "../../client/turn.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
-import { unlocking } from "../../fleet/run-on-machine.ts";
 import { findMachines } from "../../fleet/targets.ts";
 import { EFFORTS, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
-import type { Opened } from "../../tui/reach.ts";
 import type { ClientOptions } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
@@ -74,24 +73,21 @@ async function chat(options: ChatOptions): Promise<void> {
   const paths = farhandPaths();
   const locator = new ChatLocator(paths, options);
   try {
-    const opened = await openChosen(locator, paths, options);
-    const { connection, session } = opened;
-    const prompter = new CardPrompter({ hub: () => locator.hub(), local: { session, daemon: connection } });
+    const route = await openChosen(locator, paths, options);
+    const prompter = new CardPrompter({ hub: () => locator.hub(), own: route });
     // With -p, the mode is for that one turn.
     const change = {
       model: options.model,
       effort: options.effort,
-      mode: opened.fresh || prompt ? undefined : options.mode,
+      mode: route.fresh || prompt ? undefined : options.mode,
     };
     if (Object.values(change).some(Boolean))
-      await unlocking(opened.machine, prompter, () =>
-        deliver(connection, "session.configure", { session, id: randomId(), ...change }),
-      );
-    if (prompt !== undefined) return await runOneTurn(opened, prompter, prompt, files, options);
+      await withUnlock(route.machine, prompter, () => new ClientSession(route).configure(change));
+    if (prompt !== undefined) return await runOneTurn(route, prompter, prompt, files, options);
 
     const { TerminalChat } = await import("../../tui/terminal-chat.ts");
-    const start = { opened, files, historyFile: paths.promptHistory, pick: options.resume === true };
-    const { transcript, opened: last } = await new TerminalChat(locator, start).run(stopSignal());
+    const start = { route, files, historyFile: paths.promptHistory, pick: options.resume === true };
+    const { transcript, route: last } = await new TerminalChat(locator, start).run(stopSignal());
     const state = transcript.turn ? "The turn goes on. " : "";
     if (transcript.title)
       remark(`${state}To come back: farhand chat --resume ${shortSessionId(last.session)}`);
@@ -100,7 +96,7 @@ async function chat(options: ChatOptions): Promise<void> {
   }
 }
 
-async function openChosen(locator: ChatLocator, paths: Paths, options: ChatOptions): Promise<Opened> {
+async function openChosen(locator: ChatLocator, paths: Paths, options: ChatOptions): Promise<SessionRoute> {
   const { resume, machine } = options;
   const local = resume || options.continue ? await localSessions(paths) : undefined;
   if (typeof resume === "string") {
@@ -121,21 +117,22 @@ async function openChosen(locator: ChatLocator, paths: Paths, options: ChatOptio
     return locator.open(latest.id);
   }
   const named = machine === undefined ? undefined : await findMachines(await locator.hub(), machine, remark);
-  return locator.create({ targets: named?.map(({ id, hostname }) => ({ id, hostname })) });
+  const targets = named?.map(({ id, hostname }) => ({ id, hostname }));
+  return locator.create(locator.self, { directory: process.cwd(), targets });
 }
 
 async function runOneTurn(
-  opened: Opened,
+  route: SessionRoute,
   prompter: CardPrompter,
   prompt: string,
   files: LocalAttachment[],
   options: ChatOptions,
 ): Promise<void> {
-  const { connection, machine, session, login } = opened;
+  const { connection, machine, session, login } = route;
   const { onEvent, close } = turnView(machine, prompter, options.json);
   // What is piped in was not typed, so a log's @path or /command stays text.
   const typed = options.prompt !== "-";
   const signal = interruption();
-  const question = { prompt, typed, files, session, login, mode: options.mode, signal, onEvent };
-  await unlocking(machine, prompter, () => ask(connection, machine, question)).finally(close);
+  const turn = { prompt, typed, files, session, login, mode: options.mode, signal, onEvent };
+  await withUnlock(machine, prompter, () => ask(connection, machine, turn)).finally(close);
 }

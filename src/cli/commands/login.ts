@@ -3,6 +3,7 @@ import { hostname as systemHostname } from "node:os";
 import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf, parse } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
+import { checkKey } from "../../client/node/hub-access.ts";
 import {
   type Credentials,
   machineIdentity,
@@ -13,7 +14,7 @@ import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../connections/device-login.ts";
-import { callHubWithKey, checkKey } from "../connections/hub.ts";
+import { callHubWithKey } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { hubUrl } from "../parsing/values.ts";
 import { oneLine, print, remark, warnIfPlain } from "../process/output.ts";

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { pause } from "../../base/async.ts";
 import { isKind } from "../../base/errors.ts";
-import { randomId, SessionId } from "../../base/ids.ts";
+import { SessionId } from "../../base/ids.ts";
 import { timeAgo } from "../../base/time.ts";
+import { hubAccess } from "../../client/node/hub-access.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { describeSettings } from "../../present/events.ts";
@@ -12,7 +13,7 @@ import { EFFORTS, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { type ChatAccess, type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
-import { type ClientOptions, hubAccess, withHub } from "../connections/hub.ts";
+import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { modeOption, withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
 import { oneLine, print, printJson, printOutcome, printTable, remark } from "../process/output.ts";
@@ -99,7 +100,7 @@ function configure(
   return withSession(given, options, async (source, session) => {
     const model = options.model === "default" ? null : options.model;
     const effort = options.effort === "default" ? null : options.effort;
-    const { seq } = await source.configure({ session, id: randomId(), mode: options.mode, model, effort });
+    const seq = await source.configure(session, { mode: options.mode, model, effort });
     const [event] = knownEvents((await source.page(session, seq - 1)).events);
     if (options.json) printJson({ session, ...event });
     else if (event?.type === "settings") print(oneLine(describeSettings(event)));

@@ -1,12 +1,6 @@
-import { FarhandError, messageOf } from "../../base/errors.ts";
-import { Connection, type ConnectionStatus } from "../../client/connection.ts";
-import { readCredentials } from "../../config/credentials.ts";
-import { heartbeatMs } from "../../config/heartbeat.ts";
-import { farhandPaths } from "../../config/paths.ts";
-import { dialHub } from "../../platform/network/dial.ts";
-import { ROUTES } from "../../protocol/http.ts";
+import type { Connection, ConnectionStatus } from "../../client/connection.ts";
+import { connectToHub, type HubAccess, hubAccess } from "../../client/node/hub-access.ts";
 import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
-import { hubUrl } from "../parsing/values.ts";
 import { warnIfPlain } from "../process/output.ts";
 
 export interface ClientOptions {
@@ -15,30 +9,11 @@ export interface ClientOptions {
   json?: boolean;
 }
 
-export interface HubAccess {
-  hub: string;
-  key: string;
-}
-
-/** The hub and the key to use there. Undefined: nobody is signed in. */
-export function hubAccess(options: ClientOptions): HubAccess | undefined {
-  const credentials = readCredentials(farhandPaths());
-  const key = options.key?.trim() || credentials?.logins[credentials.workspace]?.key;
-  return credentials && key ? { hub: credentials.hub, key: checkKey(key) } : undefined;
-}
-
-/** A key goes into a header, so it must be one word. */
-export function checkKey(key: string): string {
-  if (/^[\x21-\x7e]{1,200}$/.test(key)) return key;
-  throw new FarhandError("auth", "That is not a Farhand key. A key is one word that starts with fh_.");
-}
-
 export async function openHub(options: ClientOptions): Promise<Connection> {
   const access = hubAccess(options);
-  if (!access) throw nobodySignedIn();
   // For a saved login, "farhand login" has given this warning already.
-  if (options.key) warnIfPlain(new URL(access.hub));
-  return connectTo(access);
+  if (access && options.key) warnIfPlain(new URL(access.hub));
+  return connectToHub(access);
 }
 
 export async function withHub<T>(
@@ -62,45 +37,6 @@ export async function callHubWithKey<Name extends RouteName>(
 ): Promise<Output<Name>> {
   const { callHub } = await import("../../client/hub-api.ts");
   return callHub(hub, name, input, { headers: { authorization: `Bearer ${key}` }, signal });
-}
-
-/** Connects for the typed client, which prints nothing and may name a hub that nobody has signed in to here. */
-export async function openHubForScript({
-  hub,
-  key = process.env.FARHAND_API_KEY,
-}: {
-  hub?: string;
-  key?: string;
-}) {
-  const named = hub === undefined ? undefined : parseHub(hub);
-  if (named && key?.trim()) return connectTo({ hub: named, key: checkKey(key.trim()) });
-  const saved = hubAccess({ key });
-  if (named && named !== saved?.hub)
-    throw new FarhandError(
-      "auth",
-      `Nobody is signed in to ${named} here. Give a key, or set FARHAND_API_KEY.`,
-    );
-  if (!saved) throw nobodySignedIn();
-  return connectTo(saved);
-}
-
-function parseHub(text: string): string {
-  try {
-    return hubUrl(text).href;
-  } catch (error) {
-    throw new FarhandError("invalid", `"${text}" is not a hub's address. ${messageOf(error)}`);
-  }
-}
-
-function connectTo({ hub, key }: HubAccess): Promise<Connection> {
-  return Connection.open({
-    heartbeatMs: heartbeatMs(),
-    dial: (signal) => dialHub(new URL(ROUTES.clientSocket, hub), key, signal),
-  });
-}
-
-function nobodySignedIn(): FarhandError {
-  return new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
 }
 
 /** A connection that is opened when it is first needed, and afresh if that failed or it has since been refused. */

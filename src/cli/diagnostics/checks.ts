@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { isKind, messageOf } from "../../base/errors.ts";
+import { hubAccess } from "../../client/node/hub-access.ts";
 import { HUB_PROVIDER, type Provider, splitModel } from "../../config/config.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { tryModel } from "../../daemon/engines/model-trial.ts";
@@ -14,7 +15,7 @@ import { directoryRefusal } from "../../policy/limits.ts";
 import { PERMISSION_TITLES } from "../../protocol/http.ts";
 import { USUAL_CONTEXT } from "../../protocol/model.ts";
 import { linkStatus } from "../connections/daemon.ts";
-import { callHubWithKey, hubAccess } from "../connections/hub.ts";
+import { callHubWithKey } from "../connections/hub.ts";
 import { keyWarnings, serviceVariables } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
 import { systemd } from "../service/systemd.ts";

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, type Option } from "commander";
+import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "../../client/hub-url.ts";
 
 export const DEFAULT_PORT = 7433;
 
@@ -24,15 +25,13 @@ export function seconds(text: string): number {
 }
 
 export function httpUrl(text: string): URL {
-  const url = URL.parse(text.trim());
-  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;
-  throw new InvalidArgumentError("Expected a URL that starts with http:// or https://.");
+  const url = parseHttpUrl(text);
+  if (url) return url;
+  throw new InvalidArgumentError(EXPECTED_HTTP_URL);
 }
 
-/** A hub's URL. It ends in a slash, so that routes resolve under its path. */
 export function hubUrl(text: string): URL {
-  const { origin, pathname } = httpUrl(text);
-  return new URL(origin + pathname.replace(/\/*$/, "/"));
+  return asHubUrl(httpUrl(text));
 }
 
 /** A parser of one of these words, in any case. */

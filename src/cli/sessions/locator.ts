@@ -1,21 +1,16 @@
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
+import { hubAccess } from "../../client/node/hub-access.ts";
+import type { SessionLocator, SessionRoute } from "../../client/session.ts";
+import { ClientSession } from "../../client/session.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../../config/credentials.ts";
 import type { Paths } from "../../config/paths.ts";
 import { findMachine } from "../../fleet/targets.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/modes.ts";
 import { nameOf } from "../../protocol/records.ts";
-import type { Opened, SessionLocator } from "../../tui/reach.ts";
 import { reachDaemon } from "../connections/daemon.ts";
-import {
-  type ClientOptions,
-  callHubWithKey,
-  hubAccess,
-  LazyConnection,
-  openHub,
-} from "../connections/hub.ts";
+import { type ClientOptions, callHubWithKey, LazyConnection, openHub } from "../connections/hub.ts";
 import { localSessions } from "./sources.ts";
 
 /** Finds and opens sessions on this machine's daemon and through the hub, each connected when it is first needed. */
@@ -36,19 +31,13 @@ export class ChatLocator implements SessionLocator {
     return this.toHub.get();
   }
 
-  async create({
-    opened,
-    directory = process.cwd(),
-    targets,
-  }: Partial<Parameters<SessionLocator["create"]>[0]> = {}): Promise<Opened> {
-    const fresh = { ...(await this.open(mintSessionId((opened?.machine ?? this.self).id))), fresh: true };
-    const { connection, session } = fresh;
-    const { mode } = this.options;
-    await deliver(connection, "session.create", { session, kind: "agent", directory, targets, mode });
-    return fresh;
+  async create(machine: Target, start: Parameters<SessionLocator["create"]>[1]): Promise<SessionRoute> {
+    const route = await this.open(mintSessionId(machine.id));
+    await new ClientSession(route).create({ ...start, kind: "agent", mode: this.options.mode });
+    return { ...route, fresh: true };
   }
 
-  async open(session: string): Promise<Opened> {
+  async open(session: string): Promise<SessionRoute> {
     if (machineOf(session) !== this.self.id) {
       const connection = await this.hub();
       const machine = await findMachine(connection, machineOf(session));

@@ -1,13 +1,17 @@
 import { existsSync } from "node:fs";
 import { FarhandError, isKind } from "../../base/errors.ts";
-import { randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
-import { type Applied, deleteChat, renameChat } from "../../client/tidy-chats.ts";
+import { deliver } from "../../client/connection.ts";
+import {
+  type Applied,
+  ClientSession,
+  deleteChat,
+  renameChat,
+  type SettingsChange,
+} from "../../client/session.ts";
 import type { Paths } from "../../config/paths.ts";
 import type { SessionStore } from "../../daemon/store/store.ts";
 import type { Page } from "../../protocol/events.ts";
-import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import { reachDaemon } from "../connections/daemon.ts";
 import { remark } from "../process/output.ts";
@@ -17,7 +21,8 @@ import { noSuchSession, shortSessionId } from "./ids.ts";
 export interface SessionSource {
   list(): Promise<SessionSummary[]>;
   page(session: string, after: number): Promise<Page>;
-  configure(change: Params<"session.configure">): Promise<{ seq: number }>;
+  /** Gives the `seq` of the `settings` event. */
+  configure(session: string, change: SettingsChange): Promise<number>;
   rename(session: string, title: string): Promise<Applied>;
   delete(session: string): Promise<Applied>;
   /** Asks for a session that only its machine has to be copied to the hub. False: it won't be. */
@@ -29,9 +34,9 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
   if (!existsSync(paths.sessions)) return undefined;
   const reader = await openReader(paths);
   const { summarise } = await import("../../daemon/store/session-row.ts");
-  async function tellDaemon<M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) {
+  async function withDaemon<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
     const daemon = await reachDaemon(paths);
-    return deliver(daemon, method, params).finally(() => daemon.close());
+    return work(daemon).finally(() => daemon.close());
   }
   return {
     list: async () => reader.list().map(summarise),
@@ -40,16 +45,20 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
       if (!row || row.deleted) throw noSuchSession(session);
       return reader.page(row, after);
     },
-    configure: (change) => tellDaemon("session.configure", change),
-    rename: (session, title) =>
-      tellDaemon("session.rename", { session, id: randomId(), title }).then(() => "done"),
+    configure: (session, change) =>
+      withDaemon((connection) => new ClientSession({ connection, session }).configure(change)),
+    async rename(session, title) {
+      await withDaemon((connection) => new ClientSession({ connection, session }).rename(title));
+      return "done";
+    },
     async delete(session) {
       const { eraseSession } = await import("../../daemon/store/store.ts");
       const erased = await writeIfNoDaemon(paths, (store) => eraseSession(session, store, paths));
-      if (!erased) await tellDaemon("session.delete", { session });
+      if (!erased) await withDaemon((daemon) => deliver(daemon, "session.delete", { session }));
       return "done";
     },
-    publish: async (session) => (await tellDaemon("session.publish", { session })).listed,
+    publish: async (session) =>
+      (await withDaemon((daemon) => deliver(daemon, "session.publish", { session }))).listed,
   };
 }
 
@@ -96,7 +105,7 @@ export function hubSessions(hub: Connection): SessionSource {
         return page;
       });
     },
-    configure: (change) => deliver(hub, "session.configure", change),
+    configure: (session, change) => new ClientSession({ connection: hub, session }).configure(change),
     rename: (session, title) => renameChat(hub, session, title),
     delete: (session) => deleteChat(hub, session),
     publish: async () => false,

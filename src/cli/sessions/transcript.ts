@@ -1,10 +1,5 @@
-import {
-  COMPACTED,
-  CONFINEMENT_LABELS,
-  describeEnclosures,
-  describeEnd,
-  describeSettings,
-} from "../../present/events.ts";
+import { describeEnd } from "../../present/cards.ts";
+import { COMPACTED, CONFINEMENT_LABELS, describeAttached, describeSettings } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
 import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
@@ -26,10 +21,10 @@ function describeItem(item: Item): string | undefined {
       const withdrawn = item.withdrawn
         ? paint("yellow", `\nNot run: ${plainText(item.withdrawn.message)}`)
         : "";
-      const enclosed = describeEnclosures(item).map(
+      const attached = describeAttached(item).map(
         ({ label, problem }) => `\n  + ${label}${problem ? `: ${problem}` : ""}`,
       );
-      return `${paint("bold", `${plainText(item.author.name)}:`)} ${plainText(item.text + enclosed.join(""))}${withdrawn}`;
+      return `${paint("bold", `${plainText(item.author.name)}:`)} ${plainText(item.text + attached.join(""))}${withdrawn}`;
     }
     case "text":
       return plainText(item.text);

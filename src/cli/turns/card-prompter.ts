@@ -1,147 +1,160 @@
 import { pause } from "../../base/async.ts";
-import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
-import { randomId } from "../../base/ids.ts";
-import { mergeCards, type Placed, place } from "../../client/cards.ts";
-import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
+import { isKind, messageOf } from "../../base/errors.ts";
+import {
+  answerCard,
+  type CardDecision,
+  type CardGroup,
+  CardQueue,
+  type CardRoutes,
+  connectionFor,
+  type PlacedCard,
+  placeCard,
+} from "../../client/cards.ts";
+import { PasswordUnlocker } from "../../client/passwords.ts";
 import type { PromptHandler } from "../../fleet/run-on-machine.ts";
-import { describeEnd, subjectOfCard } from "../../present/events.ts";
+import {
+  ANSWER_ELSEWHERE,
+  answerOf,
+  cardChoices,
+  DENY,
+  DISMISS,
+  describeEnd,
+  linePrompt,
+  noteChoice,
+  replyTo,
+  subjectOfCard,
+  UNLOCK,
+} from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
-import type { Answer, Card, CardEnd } from "../../protocol/cards.ts";
+import type { Answer, Card, CardEnd, OwnCard } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { readLine, readSecret } from "../process/input.ts";
 import { oneLine, remark } from "../process/output.ts";
-import { askPerson, chooseAmong } from "./card-prompts.ts";
 
 /** How long to wait for other machines to raise the same card. */
 const GATHER_MS = 300;
 
-interface Routes {
-  hub(): Promise<Connection>;
-  /** A session that is reached on this machine's own socket. */
-  local?: { session: string; daemon: Connection };
-}
-
-type Open = Placed & { ended: AbortController; put?: boolean };
-
-/** Puts cards and password prompts to the person at this terminal, one at a time. */
+/** Shows cards and password prompts as lines at this terminal, one at a time. */
 export class CardPrompter implements PromptHandler {
   private readonly interactive = Boolean(process.stdin.isTTY && process.stderr.isTTY);
-  private readonly open = new Set<Open>();
+  private readonly presetPassword = process.env.FARHAND_MACHINE_PASSWORD;
+  private readonly open = new Set<PlacedCard>();
   private readonly closing = new AbortController();
-  private queue: Promise<unknown> = Promise.resolve();
-  private prompts = 0;
+  private readonly cards: CardQueue;
+  private readonly unlocker: PasswordUnlocker;
+  private lastUse: Promise<unknown> = Promise.resolve();
+  private uses = 0;
 
-  constructor(private readonly routes: Routes) {}
+  constructor(private readonly routes: CardRoutes) {
+    this.unlocker = new PasswordUnlocker(routes.hub, this.presetPassword);
+    this.cards = new CardQueue({
+      ...routes,
+      gather: () => this.withTerminal(() => pause(GATHER_MS)),
+      ask: (group, withdrawn) => this.withTerminal(() => askGroup(group, withdrawn)),
+      onFailure: (error, { machine }) => {
+        this.say(`${machine.hostname}: ${messageOf(error)}`, "yellow");
+        // A card that this person may not answer must not stand in front of the others.
+        return isKind(error, "invalid", "offline", "lost");
+      },
+    });
+  }
 
   /** True while other output would break into a prompt. */
   get isPrompting(): boolean {
-    return this.prompts > 0;
+    return this.uses > 0;
   }
 
-  show(machine: Target, session: string, card: Card): (end: CardEnd) => void {
-    const open: Open = { ...place(machine, session, card), ended: new AbortController() };
-    const { kind, id } = open.card;
-    if (open.card.kind === "password") void this.answerPassword(open, open.card.machine);
-    else if (this.interactive) {
-      this.open.add(open);
-      void this.inTurn(() => this.putWaiting());
-    } else {
-      const where = 'Answer in the web app, or with "farhand approvals".';
-      remark(
-        `${open.machine.hostname}: the ${kind} ${id} waits: ${oneLine(subjectOfCard(open.card), 200)}\n${where}`,
-        "yellow",
-      );
+  show(machine: Target, session: string, shown: Card): (end: CardEnd) => void {
+    const placed = placeCard(machine, session, shown);
+    const { card } = placed;
+    const { hostname } = placed.machine;
+    if (card.kind === "password") {
+      void this.answerPassword(placed, card.machine);
+      return () => undefined;
+    }
+    if (this.interactive) this.cards.update([...this.open.add(placed)]);
+    else {
+      const subject = oneLine(subjectOfCard(card), 200);
+      remark(`${hostname}: the ${card.kind} ${card.id} waits: ${subject}\n${ANSWER_ELSEWHERE}`, "yellow");
     }
     return (end) => {
-      open.ended.abort();
-      this.open.delete(open);
-      if (kind !== "password")
-        void this.inTurn(async () => remark(`${open.machine.hostname}: ${describeEnd(kind, end)}`));
+      this.say(`${hostname}: ${describeEnd(card.kind, end)}`);
+      if (this.open.delete(placed)) this.cards.update([...this.open]);
     };
   }
 
-  /** Gives a machine its password. One that is typed goes to that machine and to no other. */
-  unlock({ id, hostname }: Target): Promise<boolean> {
-    const attempt = async (password: string) =>
-      (await this.routes.hub()).call("machine.unlock", { machine: id, password });
-    const given = process.env.FARHAND_MACHINE_PASSWORD;
-    if (given) return attempt(given).then(() => true);
-    if (!this.interactive) {
-      const message = `${hostname} needs its machine password. Set FARHAND_MACHINE_PASSWORD.`;
-      return Promise.reject(new FarhandError("password_required", message));
-    }
-    return this.inTurn(async () => {
-      for (;;) {
-        const password = await readSecret(`Machine password for ${hostname}: `, this.closing.signal);
-        if (!password) return false;
-        try {
-          await attempt(password);
-          return true;
-        } catch (error) {
-          if (!isKind(error, "password_required")) throw error;
-          remark(error.message, "yellow");
-        }
-      }
-    });
+  unlock(machine: Target): Promise<boolean> {
+    if (this.presetPassword || !this.interactive) return this.unlocker.unlock(machine);
+    return this.withTerminal(() =>
+      this.unlocker.unlock(machine, async (refusal) => {
+        if (refusal) remark(refusal, "yellow");
+        return (
+          (await readSecret(`Machine password for ${machine.hostname}: `, this.closing.signal)) || undefined
+        );
+      }),
+    );
   }
 
   close(): void {
     this.closing.abort();
-    for (const { ended } of this.open) ended.abort();
+    this.open.clear();
+    this.cards.close();
   }
 
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    this.prompts++;
-    const done = this.queue.then(work).finally(() => this.prompts--);
-    this.queue = done.catch(() => undefined);
+  /** Runs work that reads or writes the terminal, after all earlier such work. */
+  private withTerminal<T>(work: () => Promise<T>): Promise<T> {
+    this.uses++;
+    const done = this.lastUse.then(work).finally(() => this.uses--);
+    this.lastUse = done.catch(() => undefined);
     return done;
   }
 
-  private async answerPassword(open: Open, machine: Target): Promise<void> {
+  private say(text: string, style?: "yellow"): void {
+    void this.withTerminal(async () => remark(text, style));
+  }
+
+  /** A password card skips the queue, since a preset password answers it with nobody there. */
+  private async answerPassword(placed: PlacedCard, machine: Target): Promise<void> {
     const unlocked = await this.unlock(machine).catch((error) => remark(messageOf(error), "yellow"));
-    await this.answer(open, { answer: unlocked ? "allow" : "dismiss" });
+    await connectionFor(this.routes, placed.session)
+      .then((via) => answerCard(via, placed, (unlocked ? UNLOCK : DISMISS).answer))
+      .catch((error) => remark(`${placed.machine.hostname}: ${messageOf(error)}`, "yellow"));
   }
+}
 
-  private async putWaiting(): Promise<void> {
-    const waiting = () => mergeCards([...this.open].filter(({ put }) => !put));
-    if (waiting().length > 0) await pause(GATHER_MS);
-    const [alike] = waiting();
-    if (!alike) return;
-    const over = new AbortController();
-    for (const open of alike) {
-      open.put = true;
-      open.ended.signal.addEventListener(
-        "abort",
-        () => alike.every(({ ended }) => ended.signal.aborted) && over.abort(),
-      );
-    }
-    const read = (prompt: string, prefilled?: string) => readLine(prompt, over.signal, prefilled);
-    const hostnames = alike.map(({ machine }) => machine.hostname);
-    process.stderr.write(`\n${formatCard(alike[0].card, hostnames.join(", "), process.stderr)}\n`);
-    try {
-      const chosen = alike.length > 1 ? await chooseAmong(hostnames, read) : hostnames;
-      const answer = await askPerson(alike[0].card, read);
-      const again = await Promise.all(
-        alike.map((open) => !chosen.includes(open.machine.hostname) || this.answer(open, answer)),
-      );
-      for (const [index, open] of alike.entries()) open.put = !again[index];
-      if (again.includes(true)) void this.inTurn(() => this.putWaiting());
-    } catch (error) {
-      if (!over.signal.aborted) remark(messageOf(error), "yellow");
-    }
-  }
+async function askGroup(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision> {
+  withdrawn.throwIfAborted();
+  const [{ card }] = group;
+  const hostnames = group.map(({ machine }) => machine.hostname).join(", ");
+  process.stderr.write(`\n${formatCard(card, hostnames, process.stderr)}\n`);
+  const only = group.length > 1 ? await chooseMachines(group, withdrawn) : group;
+  return { only, answer: await readAnswer(card, withdrawn) };
+}
 
-  /** True if the card should be put again. */
-  private async answer({ session, card, machine }: Open, answer: Answer): Promise<boolean> {
-    const { local, hub } = this.routes;
-    try {
-      const via = session === local?.session ? local.daemon : await hub();
-      await deliver(via, "card.answer", { session, id: randomId(), card: card.id, ...answer });
-      return false;
-    } catch (error) {
-      remark(`${machine.hostname}: ${messageOf(error)}`, "yellow");
-      return isKind(error, "invalid", "offline");
-    }
+async function chooseMachines(group: CardGroup, signal: AbortSignal): Promise<PlacedCard[]> {
+  const known = ({ machine }: PlacedCard) => machine.hostname.toLowerCase();
+  for (;;) {
+    const typed = await readLine(`Enter to answer for all ${group.length}, or name some: `, signal);
+    const names: string[] = typed?.toLowerCase().match(/[^\s,]+/g) ?? [];
+    const unknown = names.find((name) => !group.map(known).includes(name));
+    if (!unknown) return group.filter((placed) => names.length === 0 || names.includes(known(placed)));
+    remark(`${unknown} is not one of them.`, "yellow");
   }
+}
+
+/** Text that is no choice's key is a note. The end of the input, or an empty edit, refuses the card. */
+async function readAnswer(card: OwnCard, signal: AbortSignal): Promise<Answer> {
+  if (card.kind === "password") return DISMISS.answer;
+  // The one-line editor can't hold a second line, or show hidden characters.
+  const command = card.kind === "approval" && !card.command?.includes("\n") && card.command;
+  const choices = cardChoices(card).filter(
+    ({ input }) => input?.field !== "command" || input.prefilled === command,
+  );
+  const typed = await readLine(linePrompt(card, choices), signal);
+  if (typed === undefined) return (card.kind === "approval" ? DENY : DISMISS).answer;
+  if (card.kind === "question") return answerOf(noteChoice(card), replyTo(card, typed));
+  const choice = choices.find(({ key }) => key && [key, key[0]].includes(typed.toLowerCase()));
+  if (!choice?.input) return answerOf(choice ?? noteChoice(card), typed);
+  const edited = await readLine("$ ", signal, choice.input.prefilled);
+  return edited ? answerOf(choice, edited) : DENY.answer;
 }

@@ -1,4 +1,4 @@
-import type { TurnEvent } from "../../client/turn-report.ts";
+import type { TurnEvent } from "../../client/turn.ts";
 import { groupResults } from "../../fleet/grouping.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../present/events.ts";
 import { formatGroups } from "../../present/node/groups.ts";

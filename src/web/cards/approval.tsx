@@ -1,11 +1,10 @@
 import { Pencil, ShieldQuestion } from "lucide-react";
 import { useState } from "react";
-import { describeStakes } from "../../present/events.ts";
+import { answerOf, cardChoices, describeRequest, describeStakes } from "../../present/cards.ts";
 import { revealCommand, revealText } from "../../present/text.ts";
-import { type ApprovalCard, needsApprover } from "../../protocol/cards.ts";
+import type { ApprovalCard } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
-import { CardFrame, NoteRow } from "./card-frame.tsx";
-import type { Answering } from "./use-answer.ts";
+import { type Answering, CardFrame, ChoiceButtons, NoteForm } from "./card-frame.tsx";
 
 const CODE =
   "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
@@ -21,9 +20,10 @@ interface Props {
 
 export function Approval({ card, answering, approver, foreign }: Props) {
   const { busy, error, send } = answering;
-  const [note, setNote] = useState("");
   const [edited, setEdited] = useState<string>();
-  const mayAllow = approver || !needsApprover(card);
+  const choices = cardChoices(card, approver);
+  const allows = choices.filter(({ answer, input }) => answer.answer !== "deny" && !input);
+  const edit = choices.find(({ id }) => id === "edit");
   const stakes = describeStakes(card);
   const title = foreign ? `${card.caller.name} asks. ${card.reason}` : card.reason;
 
@@ -44,55 +44,28 @@ export function Approval({ card, answering, approver, foreign }: Props) {
       )}
       {stakes && <p className="whitespace-pre-line text-muted text-xs">{stakes}</p>}
       <div className="flex flex-wrap gap-2">
-        {mayAllow && edited === undefined && (
-          <>
-            <Button look="primary" disabled={busy} onClick={() => send({ answer: "allow" })}>
-              Allow
-            </Button>
-            <Button disabled={busy} onClick={() => send({ answer: "always" })}>
-              Always in this chat
-            </Button>
-            {card.command !== undefined && (
-              <Button
-                icon={Pencil}
-                label="Edit the command"
-                onClick={() => setEdited(revealText(card.command ?? ""))}
-              />
-            )}
-          </>
+        {edited === undefined && <ChoiceButtons choices={allows} answering={answering} />}
+        {edit && edited === undefined && (
+          <Button icon={Pencil} label={edit.label} onClick={() => setEdited(edit.input?.prefilled)} />
         )}
-        {edited !== undefined && (
-          <Button look="primary" disabled={busy} onClick={() => send({ answer: "allow", command: edited })}>
-            Run this instead
+        {edit && edited !== undefined && (
+          <Button look="primary" disabled={busy} onClick={() => send(answerOf(edit, edited))}>
+            {edit.input?.submit}
           </Button>
         )}
         {edited !== undefined && <Button onClick={() => setEdited(undefined)}>Cancel</Button>}
         <div className="min-w-60 flex-1">
-          <NoteRow
-            aria-label="Note to send with a denial"
-            placeholder="If you deny, say why"
-            value={note}
-            onChange={(event) => setNote(event.target.value)}
-            onEnter={() => send({ answer: "deny", note })}
-          >
-            <Button type="submit" disabled={busy}>
-              Deny
-            </Button>
-          </NoteRow>
+          <NoteForm card={card} answering={answering} />
         </div>
       </div>
     </CardFrame>
   );
 }
 
-function Request({ card: { tool, command, path, target, diff, input } }: { card: ApprovalCard }) {
+function Request({ card }: { card: ApprovalCard }) {
+  const { command, diff } = card;
   if (diff) return <Diff text={diff} />;
-  if (command !== undefined) return <pre className={CODE}>{revealCommand(command)}</pre>;
-  return (
-    <pre className={CODE}>
-      {revealText(`${tool} ${path ?? target}${input ? `\n${JSON.stringify(input, null, 2)}` : ""}`)}
-    </pre>
-  );
+  return <pre className={CODE}>{command === undefined ? describeRequest(card) : revealCommand(command)}</pre>;
 }
 
 const LINE_COLOURS: Record<string, string> = { "+": "bg-good/12", "-": "bg-bad/12", "@": "text-muted" };

@@ -1,11 +1,34 @@
 import { useMutation } from "@tanstack/react-query";
 import { LockKeyhole, type LucideIcon } from "lucide-react";
 import { type ComponentProps, type ReactNode, useState } from "react";
+import { answerCard, type PlacedCard } from "../../client/cards.ts";
+import { sendPassword } from "../../client/passwords.ts";
+import {
+  answerOf,
+  type CardChoice,
+  type CardWithNote,
+  DISMISS,
+  noteChoice,
+  UNLOCK,
+} from "../../present/cards.ts";
+import type { Answer } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { useHub } from "../data/hub.tsx";
 import { Button } from "../ui/button.tsx";
 import { INPUT } from "../ui/form.tsx";
 import { ErrorNotice } from "../ui/status.tsx";
+
+export type Answering = ReturnType<typeof useAnswer>;
+
+/** Sends one answer to each of these cards, at the machine that raised it. */
+export function useAnswer(cards: readonly Pick<PlacedCard, "session" | "card">[]) {
+  const { connection } = useHub();
+  const { mutate, isPending, error } = useMutation({
+    mutationFn: (answer: Answer) => Promise.all(cards.map((card) => answerCard(connection, card, answer))),
+    meta: { skipRefresh: true },
+  });
+  return { busy: isPending || cards.length === 0, error, send: mutate };
+}
 
 interface Props {
   label: string;
@@ -28,8 +51,48 @@ export function CardFrame({ label, icon: Icon, title, error, children }: Props) 
   );
 }
 
+/** A button for each choice. The first is the main one. */
+export function ChoiceButtons({ choices, answering }: { choices: CardChoice[]; answering: Answering }) {
+  return choices.map(({ id, label, answer }, index) => (
+    <Button
+      key={id}
+      look={index === 0 ? "primary" : "plain"}
+      disabled={answering.busy}
+      onClick={() => answering.send(answer)}
+    >
+      {label}
+    </Button>
+  ));
+}
+
+/** The field for the person's own words. A denial needs none; a reply does, and can be dismissed instead. */
+export function NoteForm({ card, answering }: { card: CardWithNote; answering: Answering }) {
+  const { busy, send } = answering;
+  const [note, setNote] = useState("");
+  const choice = noteChoice(card);
+  const isReply = choice.answer.answer === "reply";
+  return (
+    <InputRow
+      aria-label={choice.input.prompt}
+      placeholder={choice.input.prompt}
+      value={note}
+      onChange={(event) => setNote(event.target.value)}
+      onEnter={() => send(answerOf(choice, note))}
+    >
+      <Button type="submit" disabled={busy || (isReply && note.trim() === "")}>
+        {choice.input.submit}
+      </Button>
+      {isReply && (
+        <Button look="quiet" disabled={busy} onClick={() => send(DISMISS.answer)}>
+          {DISMISS.label}
+        </Button>
+      )}
+    </InputRow>
+  );
+}
+
 /** A line of text and its buttons. Enter does what `onEnter` says, which is never to allow. */
-export function NoteRow({ onEnter, children, ...input }: ComponentProps<"input"> & { onEnter(): void }) {
+function InputRow({ onEnter, children, ...input }: ComponentProps<"input"> & { onEnter(): void }) {
   return (
     <form
       className="flex flex-wrap gap-2"
@@ -57,7 +120,7 @@ export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss 
   const { connection } = useHub();
   const [password, setPassword] = useState("");
   const { mutate, isPending, error } = useMutation({
-    mutationFn: () => connection.call("machine.unlock", { machine: id, password }),
+    mutationFn: () => sendPassword(connection, id, password),
     onSuccess: () => onUnlocked?.(),
   });
   return (
@@ -67,7 +130,7 @@ export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss 
       title={`${hostname} needs its password. It is remembered for 24 hours.`}
       error={error}
     >
-      <NoteRow
+      <InputRow
         type="password"
         autoComplete="off"
         aria-label={`Password for ${hostname}`}
@@ -76,14 +139,14 @@ export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss 
         onEnter={() => mutate()}
       >
         <Button type="submit" look="primary" disabled={isPending || password === ""}>
-          Unlock
+          {UNLOCK.label}
         </Button>
         {onDismiss && (
           <Button look="quiet" onClick={onDismiss}>
-            Dismiss
+            {DISMISS.label}
           </Button>
         )}
-      </NoteRow>
+      </InputRow>
     </CardFrame>
   );
 }

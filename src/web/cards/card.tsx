@@ -1,16 +1,15 @@
 import { Check, X } from "lucide-react";
 import { createContext, memo, type ReactNode, use, useState } from "react";
 import { isKind } from "../../base/errors.ts";
-import type { Placed } from "../../client/cards.ts";
-import { describeFate } from "../../present/events.ts";
+import type { CardGroup } from "../../client/cards.ts";
+import { DISMISS, describeCardEnd, UNLOCK } from "../../present/cards.ts";
 import type { ApprovalCard, OwnCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useMethodQuery } from "../data/queries.ts";
 import { Approval } from "./approval.tsx";
-import { PasswordForm } from "./card-frame.tsx";
+import { type Answering, PasswordForm, useAnswer } from "./card-frame.tsx";
 import { Plan, Question } from "./question-and-plan.tsx";
-import { type Answering, useAnswer } from "./use-answer.ts";
 
 /** True inside a chat that is shared with the reader only to watch. */
 export const Watching = createContext(false);
@@ -25,13 +24,13 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
   return (
     <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
       <Icon className="size-4 shrink-0" />
-      {describeFate(card, card.end)}
+      {describeCardEnd(card, card.end)}
     </p>
   );
 });
 
 /** The same card from one or more other machines. Once the person has chosen among them, a latecomer is not ticked. */
-export function RelayedCards({ alike, children }: { alike: [Placed, ...Placed[]]; children?: ReactNode }) {
+export function RelayedCards({ alike, children }: { alike: CardGroup; children?: ReactNode }) {
   const [ticked, setTicked] = useState<Record<string, boolean>>({});
   const touched = Object.keys(ticked).length > 0;
   const chosen = alike.filter(({ card }) => !touched || ticked[card.id]);
@@ -89,8 +88,8 @@ function CardOfKind({ card, answering, approver }: OpenProps) {
       return (
         <PasswordForm
           machine={card.machine}
-          onUnlocked={() => answering.send({ answer: "allow" })}
-          onDismiss={() => answering.send({ answer: "dismiss" })}
+          onUnlocked={() => answering.send(UNLOCK.answer)}
+          onDismiss={() => answering.send(DISMISS.answer)}
         />
       );
   }

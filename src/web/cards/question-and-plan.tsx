@@ -1,25 +1,22 @@
 import { ListChecks, MessageCircleQuestion } from "lucide-react";
-import { useState } from "react";
+import { cardChoices } from "../../present/cards.ts";
 import type { PlanCard, QuestionCard } from "../../protocol/cards.ts";
 import { Markdown } from "../markdown/markdown.tsx";
-import { Button } from "../ui/button.tsx";
-import { CardFrame, NoteRow } from "./card-frame.tsx";
-import type { Answering } from "./use-answer.ts";
+import { type Answering, CardFrame, ChoiceButtons, NoteForm } from "./card-frame.tsx";
 
 export function Question({ card, answering }: { card: QuestionCard; answering: Answering }) {
   const { busy, error, send } = answering;
-  const [own, setOwn] = useState("");
-  const label = card.options.length > 0 ? "Something else" : "Your answer";
+  const options = cardChoices(card).filter(({ answer, input }) => answer.answer === "reply" && !input);
   return (
     <CardFrame label="Question" icon={MessageCircleQuestion} title={card.question} error={error}>
       <div className="space-y-1.5 empty:hidden">
-        {card.options.map(({ label, description, recommended }) => (
+        {options.map(({ id, label, description, recommended, answer }) => (
           <button
-            key={label}
+            key={id}
             type="button"
             disabled={busy}
             className="wrap-anywhere block w-full rounded-md border px-3 py-2 text-left text-[13px] hover:bg-wash"
-            onClick={() => send({ answer: "reply", note: label })}
+            onClick={() => send(answer)}
           >
             <span className="font-medium">{label}</span>
             {recommended && (
@@ -31,59 +28,23 @@ export function Question({ card, answering }: { card: QuestionCard; answering: A
           </button>
         ))}
       </div>
-      <NoteRow
-        aria-label={label}
-        placeholder={label}
-        value={own}
-        onChange={(event) => setOwn(event.target.value)}
-        onEnter={() => send({ answer: "reply", note: own })}
-      >
-        <Button type="submit" disabled={busy || own.trim() === ""}>
-          Answer
-        </Button>
-        <Button look="quiet" disabled={busy} onClick={() => send({ answer: "dismiss" })}>
-          Dismiss
-        </Button>
-      </NoteRow>
+      <NoteForm card={card} answering={answering} />
     </CardFrame>
   );
 }
 
 export function Plan({ card, answering }: { card: PlanCard; answering: Answering }) {
-  const { busy, error, send } = answering;
-  const [notes, setNotes] = useState("");
+  const accepts = cardChoices(card).filter(({ answer }) => answer.answer === "accept");
   return (
-    <CardFrame label="Plan" icon={ListChecks} title="The agent proposes this plan." error={error}>
+    <CardFrame label="Plan" icon={ListChecks} title="The agent proposes this plan." error={answering.error}>
       <Markdown text={card.plan} />
       <div className="flex flex-wrap gap-2">
-        {card.modes.map((mode, index) => (
-          <Button
-            key={mode}
-            look={index === 0 ? "primary" : "plain"}
-            disabled={busy}
-            onClick={() => send({ answer: "accept", mode })}
-          >
-            Carry out in {mode === "edit" ? "Edit" : "Manual"}
-          </Button>
-        ))}
+        <ChoiceButtons choices={accepts} answering={answering} />
         {card.modes.length === 0 && (
           <p className="text-muted text-xs">This machine's max_mode is plan, so it can't be carried out.</p>
         )}
       </div>
-      <NoteRow
-        aria-label="Notes to send it back with"
-        placeholder="What should change?"
-        value={notes}
-        onChange={(event) => setNotes(event.target.value)}
-        onEnter={() => send({ answer: "reply", note: notes })}
-      >
-        <Button type="submit" disabled={busy || notes.trim() === ""}>
-          Send back
-        </Button>
-        <Button look="quiet" disabled={busy} onClick={() => send({ answer: "dismiss" })}>
-          Dismiss
-        </Button>
-      </NoteRow>
+      <NoteForm card={card} answering={answering} />
     </CardFrame>
   );
 }

@@ -1,7 +1,8 @@
 import { Check } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import type { Choice, Setting, Switch } from "../../present/choices.ts";
+import type { SettingsChange } from "../../client/session.ts";
+import type { Setting, SettingChoice } from "../../present/settings.ts";
 import { ChatAccess, type SessionSummary } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { Button, Copyable } from "../ui/button.tsx";
@@ -22,7 +23,7 @@ interface Props extends Closing {
   dialog: ChatDialog;
   chat: SessionSummary | undefined;
   hostname: string;
-  choices: Record<Setting, Choice[]>;
+  choices: Record<Setting, SettingChoice[]>;
   actions: ReturnType<typeof useChatActions>;
 }
 
@@ -54,7 +55,9 @@ export function ChatDialogs({ dialog, chat, hostname, choices, actions, onClose 
   }
 }
 
-function ChoiceDialog(props: Closing & { title: string; choices: Choice[]; onSwitch(change: Switch): void }) {
+function ChoiceDialog(
+  props: Closing & { title: string; choices: SettingChoice[]; onSwitch(change: SettingsChange): void },
+) {
   return (
     <Modal title={props.title} onClose={props.onClose}>
       <div className="space-y-1">

@@ -1,5 +1,5 @@
 import { Download, Lock, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
-import type { Offer } from "../../present/choices.ts";
+import type { Offer } from "../../present/settings.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";

@@ -2,9 +2,9 @@ import { MessageSquare } from "lucide-react";
 import { lazy, Suspense, use, useState } from "react";
 import { isKind } from "../../base/errors.ts";
 import { timeAgo } from "../../base/time.ts";
-import type { WINDOW_COMMANDS } from "../../client/completion.ts";
+import type { CLIENT_COMMANDS } from "../../client/completion.ts";
 import type { SessionView } from "../../client/follower.ts";
-import { choicesFor, describeUse, type Setting, switchNamed } from "../../present/choices.ts";
+import { changeNamed, describeUse, type Setting, settingChoices } from "../../present/settings.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { OthersCards, Watching } from "../cards/card.tsx";
@@ -54,12 +54,14 @@ export function Chat({ machine, chat, direct }: Props) {
 
   const blank = transcript.items.length === 0 && unsent.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
-  const choices = offer ? choicesFor(transcript, offer, account.hub) : { mode: [], model: [], effort: [] };
+  const choices = offer
+    ? settingChoices(transcript, offer, account.hub)
+    : { mode: [], model: [], effort: [] };
   const { turn } = transcript;
 
   const change = (setting: Setting) => (name: string) =>
-    name ? actions.switchTo(switchNamed(setting, name, choices[setting])) : setDialog(setting);
-  const commands: Record<keyof typeof WINDOW_COMMANDS, (argument: string) => unknown> = {
+    name ? actions.switchTo(changeNamed(setting, name, choices[setting])) : setDialog(setting);
+  const commands: Record<keyof typeof CLIENT_COMMANDS, (argument: string) => unknown> = {
     new: () => actions.startAfresh(transcript.session?.targets),
     rename: (title) => (title ? actions.rename(title) : setDialog("rename")),
     model: change("model"),

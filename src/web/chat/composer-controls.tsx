@@ -1,8 +1,8 @@
 import { Paperclip, X } from "lucide-react";
 import { useRef } from "react";
 import { randomId } from "../../base/ids.ts";
-import type { LocalAttachment } from "../../client/upload.ts";
-import type { Choice, Setting, Switch } from "../../present/choices.ts";
+import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
+import type { Setting, SettingChoice } from "../../present/settings.ts";
 import { checkAttachments, formatBytes } from "../../protocol/attachments.ts";
 import type { SavedDraft } from "../data/drafts.ts";
 import { Button } from "../ui/button.tsx";
@@ -71,9 +71,9 @@ export const SETTING_NAMES: Record<Setting, string> = { mode: "Mode", model: "Mo
 
 interface Props {
   setting: Setting;
-  choices: Choice[];
+  choices: SettingChoice[];
   disabled: boolean;
-  onSwitch(change: Switch): void;
+  onSwitch(change: SettingsChange): void;
 }
 
 export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
@@ -98,7 +98,7 @@ export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
 }
 
 /** A direct chat uses the machine's own settings, so it shows them and offers no choice. */
-export function SettingsSummary({ choices }: { choices: Record<Setting, Choice[]> }) {
+export function SettingsSummary({ choices }: { choices: Record<Setting, SettingChoice[]> }) {
   const [mode, model] = [choices.mode, choices.model].map((all) => all.find(({ current }) => current));
   return (
     <span title={mode?.description} className="truncate px-1.5 text-muted text-xs">

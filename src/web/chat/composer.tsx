@@ -11,8 +11,8 @@ import {
 } from "react";
 import { flushSync } from "react-dom";
 import { messageOf } from "../../base/errors.ts";
-import { type Draft, type Suggestion, suggest, WINDOW_COMMANDS } from "../../client/completion.ts";
-import type { LocalAttachment } from "../../client/upload.ts";
+import { CLIENT_COMMANDS, type Draft, type Suggestion, suggest } from "../../client/completion.ts";
+import type { LocalAttachment } from "../../client/session.ts";
 import { checkAttachments } from "../../protocol/attachments.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
@@ -185,7 +185,7 @@ function useSuggestions(place: Place, draft: Draft) {
   const { connection } = useHub();
   const { data, isPlaceholderData } = useQuery({
     queryKey: ["suggestions", place, draft],
-    queryFn: () => suggest(connection, place, WINDOW_COMMANDS, draft),
+    queryFn: () => suggest(connection, place, CLIENT_COMMANDS, draft),
     placeholderData: keepPreviousData,
     // A refresh could change the entry that Enter is about to take.
     meta: { once: true },

@@ -1,4 +1,5 @@
-import { describeEnclosures, describeFate } from "../../present/events.ts";
+import { describeCardEnd } from "../../present/cards.ts";
+import { describeAttached } from "../../present/events.ts";
 import { subjectOf } from "../../present/text.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 
@@ -18,7 +19,7 @@ export function exportChat({ title, session, items }: Transcript, hostname: stri
 function blockFor(item: Item): string | undefined {
   switch (item.type) {
     case "message": {
-      const lines = [...item.text.split("\n"), ...describeEnclosures(item).map(({ label }) => `+ ${label}`)];
+      const lines = [...item.text.split("\n"), ...describeAttached(item).map(({ label }) => `+ ${label}`)];
       return `## ${item.author.name}, ${new Date(item.at).toISOString()}${item.withdrawn ? " (not run)" : ""}\n\n${lines.map((line) => `> ${line}`).join("\n")}`;
     }
     case "text":
@@ -26,7 +27,7 @@ function blockFor(item: Item): string | undefined {
     case "tool":
       return fenced(`${item.tool} ${subjectOf(item.input)} (${item.status})\n${item.diff ?? item.output}`);
     case "card":
-      return [item.kind === "plan" && item.plan, item.end && describeFate(item, item.end)]
+      return [item.kind === "plan" && item.plan, item.end && describeCardEnd(item, item.end)]
         .filter(Boolean)
         .join("\n\n");
     case "report":

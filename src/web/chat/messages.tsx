@@ -1,17 +1,17 @@
 import { ChevronRight } from "lucide-react";
 import { memo, type ReactNode, use, useDeferredValue } from "react";
-import { describeEnclosures } from "../../present/events.ts";
+import { describeAttached } from "../../present/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import type { Transcript } from "../../protocol/transcript.ts";
 import { Watching } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
-import type { UnsentMessage } from "../data/outbox.ts";
+import type { PendingMessage } from "../data/outbox.ts";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Button, CopyButton } from "../ui/button.tsx";
 import { Notice } from "../ui/status.tsx";
 
 interface UserMessageProps {
-  message: Parameters<typeof describeEnclosures>[0] & { text: string };
+  message: Parameters<typeof describeAttached>[0] & { text: string };
   /** Who wrote it, if that may not be the reader. */
   from?: string;
   pending?: boolean;
@@ -35,7 +35,7 @@ export function UserMessage({ message, from, pending, children }: UserMessagePro
         {text}
       </p>
       <ul className="flex max-w-[85%] flex-wrap justify-end gap-1 text-xs empty:hidden">
-        {describeEnclosures(message).map(({ label, problem }, at) => (
+        {describeAttached(message).map(({ label, problem }, at) => (
           <li
             key={at}
             className={`wrap-anywhere rounded-md border px-2 py-0.5 ${problem ? "text-warn" : "text-muted"}`}
@@ -52,7 +52,7 @@ export function UserMessage({ message, from, pending, children }: UserMessagePro
 interface PendingProps {
   /** Accepted by the machine, and waiting for the running turn. */
   queue: Transcript["queue"];
-  unsent: UnsentMessage[];
+  unsent: PendingMessage[];
   onWithdraw(id: string): void;
 }
 

@@ -16,7 +16,8 @@ import {
   Wrench,
 } from "lucide-react";
 import { type ComponentType, lazy, memo, Suspense, useId, useState } from "react";
-import { CONFINEMENT_LABELS, describeRights, TOOL_ENDINGS } from "../../present/events.ts";
+import { RIGHTS } from "../../present/cards.ts";
+import { CONFINEMENT_LABELS, TOOL_ENDINGS } from "../../present/events.ts";
 import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { DiffLines } from "../cards/approval.tsx";
@@ -85,7 +86,7 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
         </span>
         {call.confinement && (
           <span
-            title={`It ran ${describeRights(call.confinement)}.`}
+            title={`It ran ${RIGHTS[call.confinement]}.`}
             className="flex shrink-0 items-center gap-1 text-muted text-xs"
           >
             {call.confinement === "none" ? (

@@ -1,19 +1,17 @@
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import { useLocation } from "wouter";
-import { machineOf, mintSessionId, randomId } from "../../base/ids.ts";
-import { deliver } from "../../client/deliver.ts";
+import { machineOf, mintSessionId } from "../../base/ids.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import { deleteChat, renameChat } from "../../client/tidy-chats.ts";
-import type { LocalAttachment } from "../../client/upload.ts";
-import type { Switch } from "../../present/choices.ts";
+import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
+import { ClientSession, deleteChat, renameChat } from "../../client/session.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
-import type { UnsentMessage } from "../data/outbox.ts";
+import type { PendingMessage } from "../data/outbox.ts";
 import { isOutage, useMethodQuery } from "../data/queries.ts";
 
 /** A long chat comes with its latest turns only, until `readWhole` is called. */
@@ -57,10 +55,10 @@ export function useSeen(
 }
 
 /** A machine's unsent messages. Each leaves the outbox when the transcript shows it. */
-export function useUnsent(machine: string, { items, queue }: Transcript): UnsentMessage[] {
+export function useUnsent(machine: string, { items, queue }: Transcript): PendingMessage[] {
   const { outbox } = useHub();
   const all = useSyncExternalStore(outbox.unsent.subscribe, outbox.unsent.get);
-  const shown = ({ id }: UnsentMessage) =>
+  const shown = ({ id }: PendingMessage) =>
     [...queue, ...items].some((item) => item.type === "message" && item.id === id);
   useEffect(() => {
     for (const { id } of all.filter(shown)) outbox.remove(id);
@@ -100,8 +98,9 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
   const listed = chat !== undefined;
   const plannedId = useMemo(() => (listed ? "" : mintSessionId(machine)), [listed, machine]);
   const session = chat?.id ?? begun ?? plannedId;
+  const commands = new ClientSession({ connection, session });
   const createThen = (work: () => Promise<unknown>) => async () => {
-    if (!chat) await deliver(connection, "session.create", { session, kind: "direct" });
+    if (!chat) await commands.create({ kind: "direct" });
     await work();
   };
 
@@ -112,10 +111,10 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
       checkMessage(text, files.length);
       outbox.send({ session, text, opens: !chat }, files);
     },
-    cancel: (turn: string) => run(() => deliver(connection, "session.cancel", { session, turn })),
-    switchTo: (change: Switch, onSettled?: () => void) =>
+    cancel: (turn: string) => run(() => commands.cancel(turn)),
+    switchTo: (change: SettingsChange, onSettled?: () => void) =>
       run(
-        createThen(() => deliver(connection, "session.configure", { session, id: randomId(), ...change })),
+        createThen(() => commands.configure(change)),
         onSettled,
       ),
     rename: (title: string, onSettled?: () => void) =>
@@ -130,7 +129,7 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
         const next = mintSessionId(machine);
         const like =
           chat?.kind === "agent" ? { kind: chat.kind, directory: chat.directory, targets } : undefined;
-        await deliver(connection, "session.create", { session: next, kind: "direct", ...like });
+        await new ClientSession({ connection, session: next }).create({ kind: "direct", ...like });
         await awaitChat(next);
         navigate(like ? `/chats/${next}` : `/machines/${machine}`);
       }),

@@ -2,12 +2,11 @@ import * as z from "zod";
 import { messageOf } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
-import { type LocalAttachment, uploadFiles } from "../../client/upload.ts";
+import { ClientSession, type LocalAttachment } from "../../client/session.ts";
 import { Upload } from "../../protocol/attachments.ts";
 import { Store } from "./store.ts";
 
-const UnsentMessage = z.object({
+const PendingMessage = z.object({
   id: z.string(),
   session: z.string(),
   text: z.string(),
@@ -17,18 +16,19 @@ const UnsentMessage = z.object({
   /** Absent: it is on its way. */
   problem: z.string().optional(),
 });
-export type UnsentMessage = z.infer<typeof UnsentMessage>;
+export type PendingMessage = z.infer<typeof PendingMessage>;
 
 /**
  * Messages that no transcript shows yet. They outlast a reload, and keep their id, so a retry can't run one twice.
  * A failed one waits for the person: an order to a server must not go off by itself an hour later.
  */
 export class Outbox {
-  readonly unsent: Store<UnsentMessage[]>;
+  readonly unsent: Store<PendingMessage[]>;
   private readonly storageKey: string;
   /** Attachments by message id. A reload loses them, and the machine then says which have not arrived whole. */
   private readonly files = new Map<string, readonly LocalAttachment[]>();
-  private readonly sending = new Map<string, Promise<void>>();
+  /** One for each session, which keeps its messages in order. */
+  private readonly senders = new Map<string, ClientSession>();
 
   constructor(
     private readonly connection: Connection,
@@ -36,14 +36,14 @@ export class Outbox {
   ) {
     this.storageKey = `outbox ${user}`;
     const saved = z
-      .array(UnsentMessage)
+      .array(PendingMessage)
       .catch([])
       .parse(JSON.parse(sessionStorage.getItem(this.storageKey) ?? "[]"));
     const problem = "The page was reloaded before the machine confirmed this.";
-    this.unsent = new Store<UnsentMessage[]>(saved.map((message) => ({ problem, ...message })));
+    this.unsent = new Store<PendingMessage[]>(saved.map((message) => ({ problem, ...message })));
   }
 
-  send(written: Pick<UnsentMessage, "session" | "text" | "opens">, files: readonly LocalAttachment[]): void {
+  send(written: Pick<PendingMessage, "session" | "text" | "opens">, files: readonly LocalAttachment[]): void {
     const message = {
       ...written,
       id: randomId(),
@@ -54,7 +54,7 @@ export class Outbox {
     this.post(message);
   }
 
-  retry(message: UnsentMessage): void {
+  retry(message: PendingMessage): void {
     this.mark(message.id, undefined);
     this.post(message);
   }
@@ -64,32 +64,20 @@ export class Outbox {
     this.save(this.unsent.get().filter((message) => message.id !== id));
   }
 
-  /** Sends a session's messages one at a time, so that they arrive in the order written. */
-  private post({ id, session, text, attachments, opens }: UnsentMessage): void {
-    const attempt = async () => {
-      if (opens) await deliver(this.connection, "session.create", { session, kind: "direct" });
-      await uploadFiles(this.connection, session, this.files.get(id) ?? []);
-      await deliver(this.connection, "session.send", {
-        session,
-        id,
-        text,
-        attachments,
-        typed: true,
-        join: true,
-      });
-    };
-    const earlier = this.sending.get(session) ?? Promise.resolve();
-    this.sending.set(
-      session,
-      earlier.then(attempt).catch((error) => this.mark(id, messageOf(error))),
-    );
+  private post({ session, opens, id, text, attachments }: PendingMessage): void {
+    const sender = this.senders.get(session) ?? new ClientSession({ connection: this.connection, session });
+    this.senders.set(session, sender);
+    const start = opens ? ({ kind: "direct" } as const) : undefined;
+    sender
+      .send({ id, text, attachments, files: this.files.get(id), start, typed: true, join: true })
+      .catch((error) => this.mark(id, messageOf(error)));
   }
 
   private mark(id: string, problem: string | undefined): void {
     this.save(this.unsent.get().map((message) => (message.id === id ? { ...message, problem } : message)));
   }
 
-  private save(unsent: UnsentMessage[]): void {
+  private save(unsent: PendingMessage[]): void {
     this.unsent.set(unsent);
     try {
       sessionStorage.setItem(this.storageKey, JSON.stringify(unsent));

@@ -1,5 +1,5 @@
 import { mintSessionId } from "../../base/ids.ts";
-import { type Placed, place } from "../../client/cards.ts";
+import { type PlacedCard, placeCard } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
 import { fanOut } from "../../fleet/fan-out.ts";
 import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
@@ -12,7 +12,7 @@ export interface Progress {
   /** In the order asked. A machine that has yet to answer has none. */
   results: FleetResult[];
   pending: Target[];
-  cards: Placed[];
+  cards: PlacedCard[];
   locked: { machine: Target; settle(unlocked: boolean): void }[];
 }
 
@@ -84,7 +84,7 @@ export class FleetRun {
 
   private readonly prompts: PromptHandler = {
     show: (machine, session, card) => {
-      const placed = place(machine, session, card);
+      const placed = placeCard(machine, session, card);
       this.update(({ cards }) => ({ cards: [...cards, placed] }));
       return () => this.update(({ cards }) => ({ cards: cards.filter((other) => other !== placed) }));
     },

@@ -4,7 +4,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { isKind } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
-import { groupCards, type Placed, place } from "../../client/cards.ts";
+import { groupCards, type PlacedCard, placeCard } from "../../client/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
@@ -75,7 +75,7 @@ export default function InboxPage(lists: Lists) {
 function useWaitingCards({
   inbox,
   machines,
-}: Lists): { machine: Machine; cards: Placed[]; error: Error | null }[] {
+}: Lists): { machine: Machine; cards: PlacedCard[]; error: Error | null }[] {
   const { connection } = useHub();
   // Machines are shown in the order that they first answered, so that a late one moves no button.
   const [order] = useState(() => new Set<string>());
@@ -107,7 +107,7 @@ function useWaitingCards({
     .map((machine, at) => {
       const { data, error = null } = results[at] ?? {};
       const cards = (data?.open ?? [])
-        .flatMap(({ session, card, answerable }) => (answerable ? place(machine, session, card) : []))
+        .flatMap(({ session, card, answerable }) => (answerable ? placeCard(machine, session, card) : []))
         .filter(({ card }) => waiting.has(card.id));
       return { machine, cards, error: data?.refusal ?? error };
     })

@@ -3,8 +3,8 @@ import { ChevronRight, CornerLeftUp, Folder, FolderLock } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { mintSessionId } from "../../base/ids.ts";
-import { deliver } from "../../client/deliver.ts";
-import { capitalised, MODE_MEANINGS } from "../../present/choices.ts";
+import { ClientSession } from "../../client/session.ts";
+import { capitalised, MODE_MEANINGS } from "../../present/settings.ts";
 import type { DirectoryListing } from "../../protocol/inspection.ts";
 import { MODES, type Mode } from "../../protocol/modes.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -29,7 +29,7 @@ export default function NewChat({ machine, onClose }: { machine: Machine; onClos
   const start = useMutation({
     async mutationFn(where: { directory: string | undefined; mode: Mode }) {
       const session = mintSessionId(machine.id);
-      await deliver(hub.connection, "session.create", { session, kind: "agent", ...where });
+      await new ClientSession({ connection: hub.connection, session }).create({ kind: "agent", ...where });
       await hub.awaitChat(session);
       navigate(`/chats/${session}`);
       onClose();

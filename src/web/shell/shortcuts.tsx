@@ -1,6 +1,6 @@
 import { Fragment, useEffect } from "react";
 import { useLocation } from "wouter";
-import { WINDOW_COMMANDS } from "../../client/completion.ts";
+import { CLIENT_COMMANDS } from "../../client/completion.ts";
 import { Modal } from "../ui/dialog.tsx";
 import type { Overlay } from "../ui/page.tsx";
 
@@ -49,7 +49,7 @@ const KEYS = [
   ["@", "Mention a file, a folder/ or file#10-20 on the machine"],
   ["!", "Run a command yourself"],
   ["/", "Commands, the machine's too"],
-  ...Object.entries(WINDOW_COMMANDS).map(([name, { description }]) => [`/${name}`, description]),
+  ...Object.entries(CLIENT_COMMANDS).map(([name, { description }]) => [`/${name}`, description]),
 ];
 
 export function ShortcutsDialog({ onClose }: { onClose(): void }) {

@@ -1,7 +1,7 @@
 import "@xterm/xterm/css/xterm.css";
 import { FitAddon } from "@xterm/addon-fit";
 import { type IMarker, Terminal } from "@xterm/xterm";
-import { CommandMarks } from "../../client/terminal-marks.ts";
+import { CommandMarks } from "../../client/terminal-sequences.ts";
 import {
   type Mark,
   sameSize,

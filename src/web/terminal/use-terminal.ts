@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { type Failure, toFailure } from "../../base/errors.ts";
-import { TerminalWindow } from "../../client/terminal.ts";
+import { TerminalClient } from "../../client/terminal.ts";
 import { type FinishedCommand, TERMINAL } from "../../protocol/terminal.ts";
 import { useHub } from "../data/hub.tsx";
 import { Emulator } from "./emulator.ts";
@@ -28,7 +28,7 @@ interface Options {
 export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
   const { connection } = useHub();
   const screen = useRef<HTMLDivElement>(null);
-  const live = useRef<{ emulator: Emulator; client: TerminalWindow }>(undefined);
+  const live = useRef<{ emulator: Emulator; client: TerminalClient }>(undefined);
   const [state, setState] = useState<TerminalState>({});
   const announce = useEffectEvent(onCommand);
   const leave = useEffectEvent(onLeave);
@@ -68,7 +68,7 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
       seen = finished;
     }
 
-    const client: TerminalWindow = new TerminalWindow(
+    const client: TerminalClient = new TerminalClient(
       connection,
       { machine, session: chat.opened },
       {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { FarhandError } from "../../../base/errors.ts";
 import type { Connection } from "../../../client/connection.ts";
-import { TerminalWindow } from "../../../client/terminal.ts";
-import { unlocking } from "../../../fleet/run-on-machine.ts";
+import { withUnlock } from "../../../client/passwords.ts";
+import { TerminalClient } from "../../../client/terminal.ts";
 import { findMachine, offlineError } from "../../../fleet/targets.ts";
 import type { Machine } from "../../../protocol/records.ts";
 import { type ClientOptions, withHub } from "../../connections/hub.ts";
@@ -43,7 +43,7 @@ async function attach(name: string, options: ClientOptions & { name?: string }):
       throw new FarhandError("invalid", `A shell needs a terminal. In a script, use "${instead}".`);
     }
     const prompter = new CardPrompter({ hub: async () => hub });
-    const exitCode = await unlocking(machine, prompter, () => relay(hub, machine, options.name));
+    const exitCode = await withUnlock(machine, prompter, () => relay(hub, machine, options.name));
     if (exitCode !== undefined) return exitCode;
     remark(`\nDetached. The shell on ${machine.hostname} keeps running; the same command returns to it.`);
     return 0;
@@ -56,7 +56,7 @@ async function relay(hub: Connection, { id, hostname }: Machine, name?: string):
   const drawn = { anything: false, alternate: false };
   // Leaving the alternate screen when it isn't showing would move the cursor.
   const plain = () => (drawn.alternate ? "\x1b[?1049l" : "") + PLAIN_MODES;
-  const terminal: TerminalWindow = new TerminalWindow(
+  const terminal: TerminalClient = new TerminalClient(
     hub,
     { machine: id, name },
     {
@@ -92,7 +92,7 @@ async function relay(hub: Connection, { id, hostname }: Machine, name?: string):
 }
 
 /** Passes keys on. The prefix and then `d` detaches, the prefix twice sends it once, and with another key both are sent. */
-function keyReader(terminal: TerminalWindow): (bytes: Buffer) => void {
+function keyReader(terminal: TerminalClient): (bytes: Buffer) => void {
   const decoder = new TextDecoder();
   let prefixed = false;
   return (bytes) => {

@@ -4,7 +4,7 @@ import { FarhandError } from "../../../base/errors.ts";
 import { absolutePath, farhandPaths } from "../../../config/paths.ts";
 import { realPath } from "../../../platform/files.ts";
 import { subjectOfTool } from "../../../policy/rule-grammar.ts";
-import { describeRights } from "../../../present/events.ts";
+import { RIGHTS } from "../../../present/cards.ts";
 import { paint } from "../../../present/node/paint.ts";
 import { plainText } from "../../../present/text.ts";
 import type { Effect } from "../../../protocol/effects.ts";
@@ -58,8 +58,7 @@ async function check(tool: string, argument: string, options: Options): Promise<
 
   if (options.json) return printJson({ decision, source, reason, for_approver: forApprover, confinement });
   print(`${paint(COLOURS[decision], decision)} (${source}): ${plainText(reason)}`);
-  if (confinement)
-    print(`${decision === "ask" ? "Once approved, it" : "It"} runs ${describeRights(confinement)}.`);
+  if (confinement) print(`${decision === "ask" ? "Once approved, it" : "It"} runs ${RIGHTS[confinement]}.`);
   const why = run && whyUnconfined(machine);
   if (why) remark(`Commands are not confined here: ${why}.`);
 }

@@ -1,2 +1,0 @@
-// FORWARD
-export type { SessionLocator, SessionRoute as Opened } from "../client/session.ts";
