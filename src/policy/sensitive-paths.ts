@@ -32,6 +32,10 @@ export interface Sensitivity {
   name: string;
 }
 
+export function holdsCredentials(path: string): boolean {
+  return CREDENTIAL_FILE.test(path);
+}
+
 /** Why a path needs a card short of auto mode, although those around it don't. */
 export function sensitivityOf(
   { kind, path, named, names }: PathAccess,
@@ -61,8 +65,4 @@ function autorunName(path: string, { homes, searchPath }: Policy): string | unde
     inHome.find((name) => name.startsWith(".")) ??
     (searchPath.includes(folder) ? lastSegment(folder) : undefined)
   );
-}
-
-export function holdsCredentials(path: string): boolean {
-  return CREDENTIAL_FILE.test(path);
 }

@@ -8,7 +8,15 @@ import { type CommandFacts, commandFacts, everyPlace, type Step } from "./comman
 import { commandFloor } from "./command-floor.ts";
 import { commandRestriction, coveredByAlways, ruleAllowing } from "./command-rules.ts";
 import { decideFile, decidePath } from "./path.ts";
-import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
+import {
+  allowedBy,
+  byMode,
+  deniedByLimits,
+  ruleRestriction,
+  rulesApply,
+  strictest,
+  unmatchedVerdict,
+} from "./verdicts.ts";
 
 /** How many repositories one line may have checked, since each check is costly. */
 const MAX_REPOSITORIES = 8;
@@ -30,11 +38,7 @@ interface RunOption {
 
 export function decideCommand(access: CommandAccess, situation: Situation, policy: Policy): Decision {
   if (access.command.length > LIMITS.commandBytes) {
-    return {
-      decision: "deny",
-      source: "limits",
-      reason: "A command can be 120 kB at most. Write a script, and run that.",
-    };
+    return deniedByLimits("A command can be 120 kB at most. Write a script, and run that.");
   }
   const facts = commandFacts(access.command, situation.directory, policy);
   const closed = commandFloor(facts, situation, policy);
@@ -232,7 +236,7 @@ class CommandJudge {
 
 function sandboxMissing({ hostname }: Policy): Verdict {
   const reason = `${hostname} has "sandbox: require" in its config.yaml, and no sandbox works there. The daemon's log says why.`;
-  return { decision: "deny", source: "limits", reason };
+  return deniedByLimits(reason);
 }
 
 /** Judges keys typed into an open shell. They could do anything, so every deny or ask rule on commands matches them. */
@@ -258,16 +262,8 @@ function shellRestriction(
   { role }: Situation,
   { sandbox, hostname }: Policy,
 ): Verdict | undefined {
-  if (sandbox === "missing")
-    return {
-      decision: "deny",
-      source: "limits",
-      reason: `${hostname} requires a sandbox, and a shell has none.`,
-    };
+  if (sandbox === "missing") return deniedByLimits(`${hostname} requires a sandbox, and a shell has none.`);
   if (sandbox !== "working" || mode !== "auto" || role === "local") return undefined;
-  return {
-    decision: "ask",
-    source: "mode",
-    reason: "A shell is outside the sandbox, so this needs approval.",
-  };
+  const reason = "A shell is outside the sandbox, so this needs approval.";
+  return { decision: "ask", source: "mode", reason };
 }

@@ -3,7 +3,15 @@ import type { RuleList } from "../rule-grammar.ts";
 import type { Access, Call, Decision, Policy, Situation, Verdict } from "../types.ts";
 import { decideCommand } from "./command.ts";
 import { decideFile } from "./path.ts";
-import { allowedBy, byMode, ruleRestriction, rulesApply, strictest, unmatchedVerdict } from "./verdicts.ts";
+import {
+  allowedBy,
+  byMode,
+  deniedByLimits,
+  ruleRestriction,
+  rulesApply,
+  strictest,
+  unmatchedVerdict,
+} from "./verdicts.ts";
 
 const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no permission." };
 
@@ -12,7 +20,7 @@ export function decide(call: Call, asked: Situation, policy: Policy): Decision {
   const situation = { ...asked, typed: call.typed };
   const { role, directory } = situation;
   const reason = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
-  const refusal: Verdict | undefined = reason ? { decision: "deny", source: "limits", reason } : undefined;
+  const refusal = reason ? deniedByLimits(reason) : undefined;
   const decisions = call.accesses.map((access) => decideAccess(call, access, situation, policy));
   const [first = FREE, ...others] = decisions;
   const { decision, source, forApprover, ...rest } = strictest(first, ...others, refusal);

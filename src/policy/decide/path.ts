@@ -7,6 +7,7 @@ import type { Policy, Situation, Verdict } from "../types.ts";
 import {
   allowedBy,
   byMode,
+  deniedByLimits,
   pathColumn,
   ruleRestriction,
   rulesApply,
@@ -41,8 +42,7 @@ export function decidePath(
   const closed = pathFloor(access, policy);
   if (closed) return closed;
   const beyond = isBeyondRoots(access, role, policy);
-  if (beyond && policy.remote.scope === "roots")
-    return { decision: "deny", source: "limits", reason: pathRefusal(access, policy) };
+  if (beyond && policy.remote.scope === "roots") return deniedByLimits(pathRefusal(access, policy));
 
   const sensitive = sensitivityOf(access, policy);
   const mode = byMode(pathColumn(access, sensitive, directory), effectiveMode(situation.mode, role, policy));

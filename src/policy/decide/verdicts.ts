@@ -65,6 +65,10 @@ export function ruleRestriction(
   return asking && { decision: "ask", source: "rule", reason, forApprover: true };
 }
 
+export function deniedByLimits(reason: string): Verdict {
+  return { decision: "deny", source: "limits", reason };
+}
+
 export function allowedBy({ text }: Rule): Verdict {
   return { decision: "allow", source: "rule", reason: `The rule ${text} allows it.` };
 }
@@ -74,12 +78,8 @@ export function unmatchedVerdict(caller: Authority, policy: Policy): Verdict | u
   const { hostname, rules } = policy;
   if ((caller.role !== "other" && rules.self !== "enforce") || rules.mode === "bypass") return undefined;
   if (rules.mode === "default") {
-    return {
-      decision: "ask",
-      source: "gate",
-      reason: "No rule allows this, so it needs an approver.",
-      forApprover: true,
-    };
+    const reason = "No rule allows this, so it needs an approver.";
+    return { decision: "ask", source: "gate", reason, forApprover: true };
   }
   const reason = `${hostname} is strict, and no rule allows this. An approver can add one there with "farhand permissions allow".`;
   return { decision: "deny", source: "gate", reason };

@@ -19,16 +19,6 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { encodingOf, showNuls } from "../output/text.ts";
 import { regularFileSize } from "./path.ts";
 
-const CONTEXT_LINES = 3;
-const MAX_LENGTH = 200_000;
-/** Bounds on the search for the shortest diff, which blocks the daemon. */
-const SEARCH_LIMITS = { maxEditLength: 2_000, timeout: 200 };
-/** A longer text has its start compared first. If that alone has too many changes, no diff is searched for. */
-const LARGE = 1_000_000;
-const SAMPLE_LENGTH = 50_000;
-const SAMPLE_EDITS = 500;
-const COMPARED_AT_ONCE = 4_096;
-
 /** A planned change to one file. */
 export interface Change {
   /** The real path, as the gate judged it. */
@@ -87,6 +77,16 @@ export function applyChange({ path, before, after }: Pick<Change, "path" | "befo
     closeSync(file);
   }
 }
+
+const CONTEXT_LINES = 3;
+const MAX_LENGTH = 200_000;
+/** Bounds on the search for the shortest diff, which blocks the daemon. */
+const SEARCH_LIMITS = { maxEditLength: 2_000, timeout: 200 };
+/** A longer text has its start compared first. If that alone has too many changes, no diff is searched for. */
+const LARGE = 1_000_000;
+const SAMPLE_LENGTH = 50_000;
+const SAMPLE_EDITS = 500;
+const COMPARED_AT_ONCE = 4_096;
 
 /** A unified diff of about 200 kB at most, in bounded time. `before` is absent for a new file. */
 export function unifiedDiff(path: string, before: string | undefined, after: string): string {
