@@ -1,2 +1,0 @@
-// FORWARD
-export * from "./bus/open.ts";
