@@ -2,7 +2,8 @@ import { backoff, pause } from "../base/async.ts";
 import { FarhandError, isKind, toFailure } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import {
-  type MACHINE_METHODS,
+  HUB_METHODS,
+  isMethodOf,
   type Method,
   type Notice,
   type NoticeName,
@@ -152,15 +153,19 @@ export function isTransient(error: unknown): boolean {
 }
 
 /**
- * Sends a command to a machine until it is acknowledged. The machine carries it out once, however often it arrives.
+ * Sends a command until it is acknowledged. It is carried out once, however often it arrives.
  * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
  * With `sent`, as when an earlier part of the work has arrived, `offline` is waited out too.
  */
-export async function deliver<M extends keyof typeof MACHINE_METHODS>(
+export async function deliver<M extends Method>(
   connection: Connection,
   method: M,
   params: Params<M>,
-  { signal, sent }: { signal?: AbortSignal; sent?: boolean } = {},
+  {
+    signal,
+    sent,
+    patienceMs = PATIENCE_MS,
+  }: { signal?: AbortSignal; sent?: boolean; patienceMs?: number } = {},
 ): Promise<Result<M>> {
   let lostAt: number | undefined;
   for (let attempt = 0; ; attempt++) {
@@ -171,24 +176,12 @@ export async function deliver<M extends keyof typeof MACHINE_METHODS>(
       if (lostAt === undefined || !isTransient(error)) throw error;
     }
     await pause(backoff(attempt, 100, 1_000), signal);
-    if (signal?.aborted || performance.now() - lostAt > PATIENCE_MS) {
+    if (signal?.aborted || performance.now() - lostAt > patienceMs) {
+      const who = isMethodOf(HUB_METHODS, method) ? "hub" : "machine";
       throw new FarhandError(
         "lost",
-        "Contact was lost before the machine confirmed this. It may have taken effect.",
+        `Contact was lost before the ${who} confirmed this. It may have taken effect.`,
       );
     }
-  }
-}
-
-/** Retries through any outage, for a command that is right however late it comes, such as stopping a named turn. */
-export async function retryUntilDone(send: () => Promise<unknown>, giveUp: AbortSignal): Promise<void> {
-  for (let attempt = 0; !giveUp.aborted; attempt++) {
-    try {
-      await send();
-      return;
-    } catch (error) {
-      if (!isTransient(error)) throw error;
-    }
-    await pause(backoff(attempt, 100, 1_000), giveUp);
   }
 }

@@ -1,4 +1,4 @@
-import { FarhandError, isKind } from "../base/errors.ts";
+import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import { checkAttachments, type Upload } from "../protocol/attachments.ts";
 import type { Target } from "../protocol/fleet.ts";
@@ -7,7 +7,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import { checkMessage } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods.ts";
 import type { SessionSummary } from "../protocol/records.ts";
-import { type Connection, deliver, PATIENCE_MS, retryUntilDone } from "./connection.ts";
+import { type Connection, deliver } from "./connection.ts";
 
 const BYTES_PER_CALL = 8_192;
 
@@ -45,7 +45,7 @@ export type SettingsChange = Omit<Params<"session.configure">, "session" | "id">
 /** A file that a person has chosen for a message. */
 export type LocalAttachment = Upload & { content: Blob };
 
-interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
+export interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
   /** Sending under the same id again never runs the message twice. Absent: the session picks one. */
   id?: string;
   /** Uploaded first. They are the message's `attachments`, unless it names those itself. */
@@ -110,9 +110,12 @@ export class ClientSession {
     await deliver(this.connection, "session.cancel", { session: this.id, turn });
   }
 
-  /** As `cancel`, but waits out any outage, until `giveUp` aborts. */
-  cancelWhenReachable(turn: string, giveUp: AbortSignal): Promise<void> {
-    return retryUntilDone(() => this.connection.call("session.cancel", { session: this.id, turn }), giveUp);
+  /** As `cancel`, but waits out any outage until `giveUp` aborts. That is safe, since it names the turn to stop. */
+  async cancelWhenReachable(turn: string, giveUp: AbortSignal): Promise<void> {
+    const waiting = { signal: giveUp, sent: true, patienceMs: Infinity };
+    await deliver(this.connection, "session.cancel", { session: this.id, turn }, waiting).catch((error) => {
+      if (!giveUp.aborted) throw error;
+    });
   }
 
   /** Gives the `seq` of the `settings` event. */
@@ -175,33 +178,26 @@ function toBase64(bytes: Uint8Array): string {
 export type Applied = "done" | "queued";
 
 export function renameChat(hub: Connection, session: string, title: string): Promise<Applied> {
-  const rename = { session, id: randomId(), title };
-  return orQueue(hub.call("session.rename", rename), () => hub.call("chats.rename", rename));
+  return applyOrQueue(hub, "rename", { session, id: randomId(), title });
 }
 
 export function deleteChat(hub: Connection, session: string): Promise<Applied> {
-  return orQueue(hub.call("session.delete", { session }), () => hub.call("chats.delete", { session }));
+  return applyOrQueue(hub, "delete", { session });
 }
 
 /** Changes the hub's copy if the machine is out of reach, or has lost the session, as after a restored disk. */
-async function orQueue(direct: Promise<unknown>, queue: () => Promise<unknown>): Promise<Applied> {
+async function applyOrQueue(
+  hub: Connection,
+  change: "rename" | "delete",
+  params: Params<"session.rename" | "session.delete">,
+): Promise<Applied> {
   try {
-    await direct;
+    await hub.call(`session.${change}`, params);
     return "done";
   } catch (error) {
     if (!isKind(error, "offline", "lost", "not_found")) throw error;
     // If it was the client's own connection that broke, the hub is out of reach until that is back.
-    await (isKind(error, "lost") ? throughOutage(queue) : queue());
+    await deliver(hub, `chats.${change}`, params, { sent: error.kind === "lost" });
     return "queued";
   }
-}
-
-async function throughOutage(queue: () => Promise<unknown>): Promise<void> {
-  const patience = AbortSignal.timeout(PATIENCE_MS);
-  await retryUntilDone(queue, patience);
-  if (patience.aborted)
-    throw new FarhandError(
-      "lost",
-      "Contact was lost before the hub confirmed this. It may have taken effect.",
-    );
 }

@@ -6,15 +6,15 @@ import type { Target } from "../protocol/fleet.ts";
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
 import type { Mode } from "../protocol/modes.ts";
 import { type Connection, PATIENCE_MS } from "./connection.ts";
-import { Follower, type SessionView } from "./follower.ts";
-import { ClientSession, type LocalAttachment } from "./session.ts";
+import { Follower } from "./follower.ts";
+import { ClientSession, type OutgoingMessage } from "./session.ts";
 
 type PassedThrough = EventOf<
   "reset" | "retry" | "tool_start" | "tool_end" | "card" | "card_end" | "settings" | "compacted" | "report"
 >;
 type Untimed<Event> = Event extends unknown ? Omit<Event, "at"> : never;
 
-export interface TurnResult {
+interface TurnResult {
   status: TurnStatus;
   /** The final reply: what the model said after its last tool call, or the output of a typed command. */
   text: string;
@@ -107,11 +107,8 @@ export class TurnReport {
   }
 }
 
-export interface AskOptions {
+interface AskOptions extends Pick<OutgoingMessage, "typed" | "files" | "mode" | "timeout"> {
   prompt: string;
-  /** A person typed the prompt, so its @mentions and /command are expanded. */
-  typed?: boolean;
-  files?: LocalAttachment[];
   /** Absent: a new session. */
   session?: string;
   /** Create `session` if need be. Asking under its id again only fetches the same turn. */
@@ -122,9 +119,6 @@ export interface AskOptions {
   abandon?: AbortSignal;
   /** For a local turn: the API key that it reaches other machines with. */
   login?: string;
-  mode?: Mode;
-  /** Seconds. The machine enforces it. */
-  timeout?: number;
   /** Aborting stops the turn on the machine; the call still ends with the turn's result. */
   signal?: AbortSignal;
   onEvent?(event: TurnEvent): void;
@@ -166,7 +160,7 @@ export async function ask(connection: Connection, machine: Target, options: AskO
           result.resolve({ status: reported.status, text: reported.text, usage: reported.usage });
       }
     },
-    onView({ state, problem }: SessionView) {
+    onView({ state, problem }) {
       if (state === "failed") result.reject(problem);
       if (state === "offline") giveUp ??= setTimeout(() => result.reject(lost()), PATIENCE_MS);
       else {

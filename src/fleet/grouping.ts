@@ -55,20 +55,14 @@ export function summarise(groups: readonly Group[]): string {
       : [same > 0 && (differ > 0 ? `${same + differ} different results` : "1 answered")];
   const silent = groups.filter((group) => !answered(group));
   const rest = [...new Set(silent.map(({ status }) => status))].map(
-    (status) => `${size(silent.filter((group) => group.status === status))} ${STATUS_WORDS[status]}`,
+    (status) => `${size(silent.filter((group) => group.status === status))} ${describeStatus(status)}`,
   );
   return [...answers, ...rest].filter(Boolean).join(", ");
 }
 
-const STATUS_WORDS: Record<FleetStatus, string> = {
-  ok: "ok",
-  failed: "failed",
-  denied: "denied",
-  timeout: "timed out",
-  skipped: "skipped",
-  offline: "offline",
-  unknown: "unknown",
-};
+function describeStatus(status: FleetStatus): string {
+  return status === "timeout" ? "timed out" : status;
+}
 
 /** How a result ended, in a word or two. */
 export function outcomeOf({
@@ -77,7 +71,7 @@ export function outcomeOf({
   check,
 }: Pick<Group, "status" | "exit_code" | "check">): string {
   if (check && check.status !== "ok") return "check failed";
-  return exit_code ? `exit code ${exit_code}` : STATUS_WORDS[status];
+  return exit_code ? `exit code ${exit_code}` : describeStatus(status);
 }
 
 /** A result as text: the reply or the output, and then what went wrong. */

@@ -29,3 +29,10 @@ export function subjectOf(input: unknown): string {
   const where = given.hostname ?? given.hostnames;
   return where ? `${[where].flat().join(",")}: ${subject}` : subject;
 }
+
+/** Text as a Markdown code block. The fence is longer than any inside it, so all of it stays text. */
+export function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`;
+}

@@ -4,17 +4,15 @@ import { expect, test } from "vitest";
 import { startMachines } from "../support/fleet.ts";
 import { openTerminal } from "../support/terminal.ts";
 
-/** Runs `farhand ask` on a terminal, once `script` has told each machine's model what to do. */
-async function askOnTerminal(hostnames, mode, script) {
-  const { machines, laptop } = await startMachines(hostnames);
-  for (const { model } of machines) script(model);
-  const terminal = openTerminal(laptop, ["ask", hostnames.join(), "--mode", mode, "Go"], { cols: 140 });
-  const answer = async (prompt, line) => {
+const has = ({ work }, name) => existsSync(join(work, name));
+
+function startAsking(laptop, machines, mode) {
+  const terminal = openTerminal(laptop, ["ask", machines, "--mode", mode, "Go"], { cols: 140 });
+  async function answer(prompt, line) {
     await terminal.shows(prompt);
     terminal.say(line);
-  };
-  const made = (name) => machines.map(({ work }) => existsSync(join(work, name)));
-  return { model: machines[0].model, terminal, answer, made };
+  }
+  return { terminal, answer };
 }
 
 function touching(model) {
@@ -23,27 +21,40 @@ function touching(model) {
 }
 
 test("the same card from several agents is asked once, and can be answered for some of them", async () => {
-  const { terminal, answer, made } = await askOnTerminal(["a", "b"], "manual", touching);
+  const { laptop, machines } = await startMachines(["a", "b", "c"]);
+  const [a, b, c] = machines;
+  for (const { model } of [a, b]) touching(model);
+  c.model.reply("Done.");
+  await c.start(["connect", "password", "set"], { env: { FARHAND_MACHINE_PASSWORD: "right" } }).exited;
+  const { terminal, answer } = startAsking(laptop, "a,b,c", "manual");
+  // The password prompt holds the terminal until both cards have come, however slow one machine is.
+  await terminal.shows("Machine password for c");
+  const waiting = async () => JSON.parse((await laptop.start(["approvals", "--json"]).exited).stdout);
+  await expect.poll(waiting).toHaveLength(2);
+  terminal.say("right");
   await answer(/all 2, or name some:$/, "b");
   await answer(/deny with:$/, "y");
   await answer(/On a, for ops[\s\S]*deny with:$/, "n");
   await terminal.exited;
-  expect(made("made")).toEqual([false, true]);
+  expect([has(a, "made"), has(b, "made")]).toEqual([false, true]);
 });
 
 test("a command is edited at the prompt", async () => {
-  const { terminal, answer, made } = await askOnTerminal(["a"], "manual", touching);
+  const { laptop, machines } = await startMachines(["a"]);
+  touching(machines[0].model);
+  const { terminal, answer } = startAsking(laptop, "a", "manual");
   await answer(/\[e\]dit.*deny with:$/, "e");
   await answer(/deny with: e\n\$ touch made$/, "-edited");
   expect(await terminal.exited).toBe(0);
-  expect([made("made"), made("made-edited")]).toEqual([[false], [true]]);
+  expect(["made", "made-edited"].map((name) => has(machines[0], name))).toEqual([false, true]);
 });
 
 test("an empty reply is refused and asked again, and a number then picks its option", async () => {
-  const { model, terminal, answer } = await askOnTerminal(["a"], "plan", (model) => {
-    model.call("ask_user", { question: "Which?", options: ["Red", "Blue"] });
-    model.reply("Done.");
-  });
+  const { laptop, machines } = await startMachines(["a"]);
+  const [{ model }] = machines;
+  model.call("ask_user", { question: "Which?", options: ["Red", "Blue"] });
+  model.reply("Done.");
+  const { terminal, answer } = startAsking(laptop, "a", "plan");
   await answer(/something else:$/, "");
   await answer(/needs some text[\s\S]*something else:$/, "2");
   await terminal.exited;

@@ -52,26 +52,21 @@ export function settingsOf(choices: Record<Setting, SettingChoice[]>): {
   configOptions: SessionConfigOption[];
 } {
   const offered = (setting: Setting) =>
-    choices[setting].filter(({ disabled, current }) => current || !disabled);
+    choices[setting]
+      .filter(({ disabled, current }) => current || !disabled)
+      .map(({ name, label, description }) => ({ value: name, name: label, description }));
   const currentOf = (setting: Setting) => choices[setting].find(({ current }) => current)?.name;
   return {
     modes: {
       currentModeId: currentOf("mode") ?? "",
-      availableModes: offered("mode").map(({ name, label, description }) => ({
-        id: name,
-        name: label,
-        description,
-      })),
+      availableModes: offered("mode").map(({ value, ...mode }) => ({ id: value, ...mode })),
     },
     configOptions: SETTINGS.flatMap((setting) => {
       const currentValue = currentOf(setting);
-      const options = offered(setting).map(({ name, label, description }) => ({
-        value: name,
-        name: label,
-        description,
-      }));
       const named = { id: setting, name: capitalised(setting), category: CATEGORIES[setting] };
-      return currentValue === undefined ? [] : { ...named, type: "select", currentValue, options };
+      return currentValue === undefined
+        ? []
+        : { ...named, type: "select", currentValue, options: offered(setting) };
     }),
   };
 }

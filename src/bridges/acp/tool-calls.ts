@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import { parsePatch, type StructuredPatch } from "diff";
-import { subjectOf } from "../../present/text.ts";
+import { fenced, subjectOf } from "../../present/text.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import { openCards, type Transcript } from "../../protocol/transcript.ts";
@@ -58,11 +58,9 @@ export function prose(markdown: string): ToolCallContent {
   return { type: "content", content: textBlock(markdown) };
 }
 
-/** Editors render content as Markdown. The fence is longer than any in the text, so all of it stays text. */
-export function verbatim(text: string, language = ""): ToolCallContent {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return prose(`${fence}${language}\n${text.replace(/\n$/, "")}\n${fence}`);
+/** Editors render content as Markdown, so plain text needs a fence. */
+export function verbatim(text: string, language?: string): ToolCallContent {
+  return prose(fenced(text, language));
 }
 
 /** A machine sends a unified diff and never the whole file, so each hunk is shown as a change of its own. */

@@ -1,6 +1,6 @@
 import { describeCardEnd } from "../../present/cards.ts";
 import { describeAttached } from "../../present/events.ts";
-import { subjectOf } from "../../present/text.ts";
+import { fenced, subjectOf } from "../../present/text.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 
 /** Saves a chat as a Markdown file. */
@@ -25,13 +25,15 @@ function blockFor(item: Item): string | undefined {
     case "text":
       return item.text;
     case "tool":
-      return fenced(`${item.tool} ${subjectOf(item.input)} (${item.status})\n${item.diff ?? item.output}`);
+      return fenced(
+        `${item.tool} ${subjectOf(item.input)} (${item.status})\n${item.diff ?? item.output}`.trimEnd(),
+      );
     case "card":
       return [item.kind === "plan" && item.plan, item.end && describeCardEnd(item, item.end)]
         .filter(Boolean)
         .join("\n\n");
     case "report":
-      return fenced(item.text);
+      return fenced(item.text.trimEnd());
     case "error":
       return `Error: ${item.message}`;
     case "done":
@@ -39,12 +41,4 @@ function blockFor(item: Item): string | undefined {
     default:
       return undefined;
   }
-}
-
-/** The fence is longer than any run of backticks inside it. */
-function fenced(text: string): string {
-  const fence = "`".repeat(
-    (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3),
-  );
-  return `${fence}\n${text.trimEnd()}\n${fence}`;
 }
