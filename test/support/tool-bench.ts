@@ -15,7 +15,7 @@ export function toolBench(files = {}, search = undefined) {
   const jobs = new Jobs(
     (excludedRoots) => commandEnvironment({ secrets: [], excludedRoots }, { PATH: process.env.PATH }),
     new Reaper(["true"]),
-    "there is no sandbox here",
+    () => "there is no sandbox here",
   );
   onTestFinished(() => jobs.close());
   const stop = new AbortController();

@@ -70,7 +70,8 @@ export function machineMethods(
 
     "machine.unlock": (params, { person }) => password.unlock(person.id, params.password).then(() => ({})),
 
-    "machine.describe"({ session }, principal) {
+    async "machine.describe"({ session }, principal) {
+      await machine.probeSandbox();
       const { directory, mode } = access.enter(session, principal);
       const { role, approver } = principal;
       const { model = null, remote } = machine.config();
@@ -85,7 +86,8 @@ export function machineMethods(
       };
     },
 
-    "machine.inspect"(_params, principal) {
+    async "machine.inspect"(_params, principal) {
+      await machine.probeSandbox();
       admit(principal);
       const { enabled, scope, roots, read_roots, max_mode, require_trust, terminal } =
         machine.config().remote;

@@ -83,6 +83,7 @@ export class AgentEngine implements Engine {
       return { system: coordinatorPrompt(hostnames, readInstructions(machine.paths.instructions)) };
     }
     const situation = () => situationOf(turn.principal(), turn.place());
+    await machine.probeSandbox();
     prepareSandbox(machine, situation());
     const skills = everySkill(turn.pathGate()).filter(({ problem }) => !problem);
     const { tools, problems } = await this.deps.mcp.offer(turn.signal);

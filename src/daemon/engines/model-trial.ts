@@ -100,6 +100,6 @@ function idleToolbox() {
     throw new FarhandError("internal", "No tool runs in a trial.");
   };
   const fleet = { targets: undefined, connect: absent, describe: absent };
-  const jobs = new Jobs(absent, new Reaper([]), "a trial has no sandbox");
+  const jobs = new Jobs(absent, new Reaper([]), absent);
   return toolbox({ jobs, fleet, onOthers: "also open shells", skills: absent });
 }

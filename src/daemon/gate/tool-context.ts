@@ -127,7 +127,7 @@ function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefined {
 
 /** Gets the sandbox ready while the model thinks, so that the turn's first command need not wait for it. */
 export function prepareSandbox(machine: ThisMachine, situation: Situation): void {
-  const [sandbox, policy] = [machine.sandbox, machine.policy()];
+  const [sandbox, policy] = [machine.sandbox(), machine.policy()];
   const unused = policy.sandbox !== "working" || (situation.role === "local" && situation.mode === "auto");
   if (typeof sandbox !== "string" && !unused) sandbox.prepare(programFolders(situation, policy));
 }

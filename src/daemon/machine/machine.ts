@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { messageOf } from "../../base/errors.ts";
+import { isKind, messageOf } from "../../base/errors.ts";
 import { type Config, configReader } from "../../config/config.ts";
 import {
   type Credentials,
@@ -46,14 +46,18 @@ export interface ThisMachine {
   credentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "loadError">;
   policy(): Policy;
-  /** The sandbox, as it was probed at the start. A string says why none works. */
-  sandbox: Sandbox | string;
+  /** The sandbox, or why none works. Until it has been probed, none does. */
+  sandbox(): Sandbox | string;
+  /** Probes the sandbox, once, unless config.yaml turns it off. Await it before asking how a command would run. */
+  probeSandbox(): Promise<void>;
   /** The name that the machine enrolled under, which is the one its callers know. */
   hostname(): string;
 }
 
 export async function thisMachine(paths: Paths): Promise<ThisMachine> {
   const credentials = oncePerPass(() => readCredentials(paths));
+  let sandbox: Sandbox | string = "the sandbox has not been probed yet";
+  let probe: Promise<Sandbox | string> | undefined;
   const machine: ThisMachine = {
     id: machineIdentity(paths).id,
     paths,
@@ -62,16 +66,33 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
     policy: oncePerPass(() => gatherPolicy(machine)),
-    sandbox: await Sandbox.probe(join(import.meta.dirname, "supervise.js"), null),
+    sandbox: () => sandbox,
+    async probeSandbox() {
+      if (!probe && !wantsSandbox(machine)) return;
+      probe ??= Sandbox.probe(join(import.meta.dirname, "supervise.js"), null);
+      sandbox = await probe;
+    },
     hostname: () => thisHostname(paths, credentials()),
   };
+  await machine.probeSandbox();
   return machine;
+}
+
+function wantsSandbox({ config }: ThisMachine): boolean {
+  try {
+    return config().sandbox !== "off";
+  } catch (error) {
+    // The mistake is reported by whoever next reads the file.
+    if (isKind(error, "config", "invalid")) return true;
+    throw error;
+  }
 }
 
 /** Why commands are not confined. Undefined: they are. */
 export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefined {
   if (config().sandbox === "off") return 'config.yaml says "sandbox: off"';
-  return typeof sandbox === "string" ? sandbox : undefined;
+  const found = sandbox();
+  return typeof found === "string" ? found : undefined;
 }
 
 /** Gathers from the disk what the pure `decide()` needs. */

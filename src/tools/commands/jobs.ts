@@ -41,7 +41,7 @@ export class Jobs {
     private readonly environment: (excludedRoots: readonly string[]) => NodeJS.ProcessEnv,
     private readonly reaper: Reaper,
     /** The sandbox, or the reason why there is none. */
-    private readonly sandbox: Sandbox | string,
+    private readonly sandbox: () => Sandbox | string,
   ) {}
 
   async start(command: string, context: ToolContext, sink?: OutputSink): Promise<Job> {
@@ -95,10 +95,11 @@ export class Jobs {
     options: Omit<ShellOptions, "scratch">,
     { programFolders, ...settings }: NonNullable<Launch["sandbox"]>,
   ): Promise<Shell> {
-    if (typeof this.sandbox === "string")
-      throw new FarhandError("internal", `This command must be confined, and ${this.sandbox}.`);
+    const sandbox = this.sandbox();
+    if (typeof sandbox === "string")
+      throw new FarhandError("internal", `This command must be confined, and ${sandbox}.`);
     const environment = confinedEnvironment(options.environment);
-    return this.sandbox.start(
+    return sandbox.start(
       { ...options, ...settings, environment, args: shellArguments(command) },
       programFolders,
     );
@@ -123,7 +124,8 @@ export class Jobs {
   async close(): Promise<void> {
     await Promise.all([...this.owners.keys()].map((job) => job.end()));
     this.reaper.close();
-    if (typeof this.sandbox !== "string") this.sandbox.close();
+    const sandbox = this.sandbox();
+    if (typeof sandbox !== "string") sandbox.close();
   }
 }
 

@@ -45,7 +45,10 @@ export function previewChange({ path, before, shown, moves }: Change): Preview {
   const textOf = (bytes: Buffer) =>
     encodingOf(bytes) === "utf-8" ? bytes.toString() : legacyHookDecode(bytes);
   return {
-    diff: showNuls(unifiedDiff(path, before && textOf(shown.before), textOf(shown.after))),
+    // A call can be judged several times, and its diff is built only when it is shown.
+    get diff() {
+      return showNuls(unifiedDiff(path, before && textOf(shown.before), textOf(shown.after)));
+    },
     moves,
     fingerprint: before ? sha256(before) : "absent",
   };
