@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout } from "node:timers/promises";
 import { Masker } from "../src/secrets/masker.ts";
-import { fileEdit } from "../src/tools/file-edit.ts";
+import { fileEdit } from "../src/tools/change-files.ts";
 import { readFile } from "../src/tools/read-file.ts";
 import { describeHost, median, timeOf } from "./support/timing.ts";
 

@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { farhandPaths } from "../src/config/paths.ts";
-import { locateEffect } from "../src/daemon/gate/policy.ts";
-import { thisMachine } from "../src/daemon/machine.ts";
+import { locateEffect } from "../src/daemon/gate/judge.ts";
+import { thisMachine } from "../src/daemon/machine/machine.ts";
 import { decide } from "../src/policy/decide/decide.ts";
 import { describeHost, printHeading, report } from "./support/timing.ts";
 

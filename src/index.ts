@@ -15,7 +15,7 @@ import { subjectOfCard } from "./present/cards.ts";
 import type { FleetResult } from "./protocol/fleet.ts";
 import { LIMITS } from "./protocol/limits.ts";
 import { PlainPrompt } from "./protocol/messages.ts";
-import { Mode } from "./protocol/modes.ts";
+import { Mode } from "./protocol/policy.ts";
 import type { Machine as MachineRecord } from "./protocol/records.ts";
 
 // The package's typed client. Its exported types name nothing from another file, so their declarations stand alone.

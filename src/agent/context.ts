@@ -1,7 +1,7 @@
 import type { ContentPart, EventOf, LoggedEvent, Without } from "../protocol/events.ts";
 import { typedCommand } from "../protocol/messages.ts";
 import type { ModelMessage, ReplyPart, UserPart } from "../protocol/model.ts";
-import type { Mode } from "../protocol/modes.ts";
+import type { Mode } from "../protocol/policy.ts";
 import { clipOutput } from "./clip.ts";
 
 const NOTES = {
@@ -153,5 +153,3 @@ function resultOf(end: EventOf<"tool_end"> | undefined): { output: string; faile
 function describeTyped({ input }: EventOf<"tool_start">, end: EventOf<"tool_end"> | undefined): string {
   return note(`The person ran a command themselves: ${JSON.stringify(input)}\n${resultOf(end).output}`);
 }
-
-export { latestStepOfModel as lastingStep, modeSetBy as lastingMode }; // FORWARD

@@ -237,5 +237,3 @@ function withDistinctIds(content: ReplyPart[], history: readonly LoggedEvent[]):
     return { ...part, id };
   });
 }
-
-export type { StepContext as Stepping }; // FORWARD

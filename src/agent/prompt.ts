@@ -1,4 +1,4 @@
-import type { Scope } from "../protocol/modes.ts";
+import type { Scope } from "../protocol/policy.ts";
 
 export interface PromptFacts {
   hostname: string;

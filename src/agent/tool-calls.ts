@@ -1,6 +1,6 @@
 import { FarhandError, isKind, messageOf, parse } from "../base/errors.ts";
-import type { Effect } from "../protocol/effects.ts";
 import type { EventOf } from "../protocol/events.ts";
+import type { Effect } from "../protocol/policy.ts";
 import { clipOutput } from "./clip.ts";
 import type { Journal } from "./journal.ts";
 import type { Tool, ToolContext } from "./tool.ts";
@@ -165,5 +165,3 @@ function allFinished(calls: RunningCall[]): Promise<unknown> {
 function overlap(a: string[], b: string[]): boolean {
   return a.some((file) => b.includes(file));
 }
-
-export type { CallContext as Workbench }; // FORWARD

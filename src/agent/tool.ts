@@ -1,8 +1,7 @@
 import type * as z from "zod";
 import type { CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "../protocol/cards.ts";
-import type { Confinement, Effect, Refusal } from "../protocol/effects.ts";
 import type { EventOf } from "../protocol/events.ts";
-import type { Mode } from "../protocol/modes.ts";
+import type { Confinement, Effect, Mode, Refusal } from "../protocol/policy.ts";
 import type { Masker } from "../secrets/masker.ts";
 
 export interface ToolContext {

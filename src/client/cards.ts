@@ -178,5 +178,3 @@ export class CardQueue {
     }
   }
 }
-
-export { placeCard as place }; // FORWARD

@@ -1,10 +1,10 @@
 import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
-import { checkAttachments, type Upload } from "../protocol/attachments.ts";
+import type { Upload } from "../protocol/events.ts";
 import type { Target } from "../protocol/fleet.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { checkMessage } from "../protocol/messages.ts";
+import { checkAttachments, checkMessage } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods.ts";
 import type { SessionSummary } from "../protocol/records.ts";
 import { type Connection, deliver } from "./connection.ts";

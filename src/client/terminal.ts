@@ -168,5 +168,3 @@ export class TerminalClient {
     };
   }
 }
-
-export { TerminalClient as TerminalWindow }; // FORWARD

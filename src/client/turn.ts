@@ -4,7 +4,7 @@ import { machineOf, mintSessionId, randomId } from "../base/ids.ts";
 import type { EventOf, Lowered, SessionEvent, TurnStatus } from "../protocol/events.ts";
 import type { Target } from "../protocol/fleet.ts";
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
-import type { Mode } from "../protocol/modes.ts";
+import type { Mode } from "../protocol/policy.ts";
 import { type Connection, PATIENCE_MS } from "./connection.ts";
 import { Follower } from "./follower.ts";
 import { ClientSession, type OutgoingMessage } from "./session.ts";

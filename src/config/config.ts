@@ -2,9 +2,8 @@ import { isMap, parseDocument } from "yaml";
 import * as z from "zod";
 import { readText } from "../platform/files.ts";
 import { HttpUrl } from "../protocol/http.ts";
-import { PROVIDER_TYPES } from "../protocol/model.ts";
-import { MODES, SCOPES } from "../protocol/modes.ts";
-import { headerVariables, ProviderHeaders } from "../protocol/provider-headers.ts";
+import { headerVariables, PROVIDER_TYPES, ProviderHeaders } from "../protocol/model.ts";
+import { MODES, SCOPES } from "../protocol/policy.ts";
 import { absolutePath } from "./paths.ts";
 import { editYaml, listOf, oneOf, parseYaml, scalar, shownAs, wholeNumber, yesOrNo } from "./yaml-file.ts";
 

@@ -9,7 +9,7 @@ import type { Card, CardEnd } from "../protocol/cards.ts";
 import type { FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Params, Result } from "../protocol/methods.ts";
-import type { Mode } from "../protocol/modes.ts";
+import type { Mode } from "../protocol/policy.ts";
 import type { Machine } from "../protocol/records.ts";
 import { offlineError } from "./targets.ts";
 
@@ -214,5 +214,3 @@ async function exec(connection: Connection, command: Command, options: ExecOptio
     }
   }
 }
-
-export { withUnlock as unlocking }; // FORWARD

@@ -1,5 +1,5 @@
 import type { Role } from "../protocol/events.ts";
-import { MODES, type Mode } from "../protocol/modes.ts";
+import { MODES, type Mode } from "../protocol/policy.ts";
 import { isUnderAny, type PathAccess } from "./paths.ts";
 import type { Authority, Policy } from "./types.ts";
 
@@ -60,5 +60,3 @@ function outside(hostname: string, action: string, keys: string, allowed: readon
     `Add the directory to ${keys} in that machine's config.yaml, or with "farhand remote enable" there.`
   );
 }
-
-export { leastAuthority as leastOf }; // FORWARD

@@ -1,6 +1,5 @@
-import type { Confinement, Effect } from "../protocol/effects.ts";
 import type { Role } from "../protocol/events.ts";
-import type { Mode, Scope } from "../protocol/modes.ts";
+import type { Confinement, Effect, Mode, Scope } from "../protocol/policy.ts";
 import type { Disk, PathAccess } from "./paths.ts";
 import type { RuleBook } from "./rule-book.ts";
 

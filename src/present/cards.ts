@@ -8,7 +8,7 @@ import {
   type PlanCard,
   type QuestionCard,
 } from "../protocol/cards.ts";
-import type { Confinement } from "../protocol/effects.ts";
+import type { Confinement } from "../protocol/policy.ts";
 import { revealText } from "./text.ts";
 
 /** One way to answer a card. */

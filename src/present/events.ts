@@ -1,7 +1,6 @@
-import { formatBytes, type Mention, type Upload } from "../protocol/attachments.ts";
-import type { Confinement } from "../protocol/effects.ts";
-import type { EventOf, ToolStatus } from "../protocol/events.ts";
-import type { Scope } from "../protocol/modes.ts";
+import type { EventOf, Mention, ToolStatus, Upload } from "../protocol/events.ts";
+import { formatBytes } from "../protocol/messages.ts";
+import type { Confinement, Scope } from "../protocol/policy.ts";
 
 export const CONFINEMENT_LABELS: Record<Confinement, string> = {
   none: "unconfined",

@@ -4,7 +4,7 @@ import { formatCredits } from "../protocol/credits.ts";
 import type { LentModels } from "../protocol/http.ts";
 import type { Result } from "../protocol/methods.ts";
 import { EFFORTS } from "../protocol/model.ts";
-import { MODES, type Mode } from "../protocol/modes.ts";
+import { MODES, type Mode } from "../protocol/policy.ts";
 import type { Transcript } from "../protocol/transcript.ts";
 
 /** Where and how a machine would run a chat. */

@@ -26,12 +26,12 @@ export const LIMITS = {
   sessionUploadBytes: 1_000_000_000,
   /** One piece of an upload. Only one is on the link at a time, so other streams never wait for more. */
   uploadPieceBytes: 96 * KiB,
-  subscriptionsPerWindow: 256,
+  subscriptionsPerClient: 256,
   /** From one person to one machine. */
   machineCalls: { perSecond: 500, burst: 2_000 },
   unansweredCalls: 1_000,
   /** Connections to a daemon's own socket. */
-  localWindows: 128,
+  localClients: 128,
   /** On one machine: the sessions that have a turn or a command under way, and the chats that are stored. */
   runningSessions: 128,
   storedSessions: 100_000,

@@ -17,8 +17,6 @@ import {
 
 const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
 
-export { MACHINE_METHODS }; // FORWARD
-
 /** What the hub itself does for a client, within the client's workspace. */
 export const HUB_METHODS = {
   "machines.list": {

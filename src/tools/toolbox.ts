@@ -42,5 +42,3 @@ export function toolbox({ jobs, fleet, onOthers, search, skills }: ToolServices)
   const neutral = [time, askUser, proposePlan, webFetch, ...(search ? [webSearch(search)] : [])];
   return [...(fleet.targets ? [] : local), ...dispatch, ...neutral];
 }
-
-export type { ToolServices as Means }; // FORWARD

@@ -154,7 +154,7 @@ test("all three cards are answered, and a draft never answers one", async () => 
   await terminal.shows("Queued: still typing 1");
   await terminal.choose("two");
   await terminal.shows("Touch the file");
-  await terminal.choose("Carry it out in manual");
+  await terminal.choose("Carry out in manual");
   await terminal.shows("$ touch original");
   await terminal.choose("Edit the command");
   await terminal.shows("Run this instead:");

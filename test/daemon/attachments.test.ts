@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { crc32 } from "node:zlib";
 import { expect, test } from "vitest";
 import { randomId } from "../../src/base/ids.ts";
-import { uploadFiles } from "../../src/client/upload.ts";
+import { uploadFiles } from "../../src/client/session.ts";
 import { lendModel, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";

@@ -3,7 +3,7 @@ import { beforeEach, expect, test } from "vitest";
 import { mintSessionId } from "../../src/base/ids.ts";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
-import { MACHINE_METHODS } from "../../src/protocol/methods.ts";
+import { MACHINE_METHODS } from "../../src/protocol/machine-methods.ts";
 import { connectLocally, dialLocally, sendBare } from "../support/bare-socket.ts";
 import { startHub, startMachine } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";

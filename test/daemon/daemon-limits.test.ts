@@ -89,7 +89,7 @@ test("a person can leave only so many calls waiting", async () => {
 test("only so many sessions run at once, and a window follows only so many", async () => {
   const { local, model, create } = await startAlpha();
   model.always(() => new Promise(() => undefined));
-  const sessions = await Promise.all(times(LIMITS.subscriptionsPerWindow + 1, create));
+  const sessions = await Promise.all(times(LIMITS.subscriptionsPerClient + 1, create));
   const [first, last] = [sessions[0], sessions.at(-1)];
 
   const send = (session, id = session) => local.call("session.send", { session, id, text: "go" });
@@ -124,7 +124,7 @@ test("a machine stores only so many chats, and still runs commands when it has t
 
 test("a daemon turns away a window too many, and takes it once another has left", async () => {
   const { machine, local } = await startAlpha();
-  await Promise.all(times(LIMITS.localWindows - 1, () => connectLocally(machine)));
+  await Promise.all(times(LIMITS.localClients - 1, () => connectLocally(machine)));
   expect(await machine.run("chat", "-p", "!echo in")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("has 128 windows open"),

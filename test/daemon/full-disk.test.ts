@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { appendFileSync, cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { uploadFiles } from "../../src/client/upload.ts";
+import { uploadFiles } from "../../src/client/session.ts";
 import { openDatabase } from "../../src/platform/sqlite.ts";
 import { openChat, startFleet } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";

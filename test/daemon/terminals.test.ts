@@ -3,7 +3,7 @@ import { join } from "node:path";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished, test } from "vitest";
 import { toFailure } from "../../src/base/errors.ts";
-import { TerminalWindow } from "../../src/client/terminal.ts";
+import { TerminalClient } from "../../src/client/terminal.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -25,7 +25,7 @@ async function startAllowed(options) {
 function watch(connection, machine, room = { ...SIZE }) {
   const screen = new xterm.Terminal({ scrollback: 5_000, allowProposedApi: true });
   const seen = { raw: "", snapshots: 0 };
-  const window = new TerminalWindow(
+  const window = new TerminalClient(
     connection,
     { machine: machine.id },
     {

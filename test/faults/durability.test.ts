@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { deliver } from "../../src/client/deliver.ts";
+import { deliver } from "../../src/client/connection.ts";
 import {
   becomes,
   lendModel,

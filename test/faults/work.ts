@@ -3,8 +3,8 @@ import fc from "fast-check";
 import { expect, onTestFinished } from "vitest";
 import { isKind } from "../../src/base/errors.ts";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
-import { place } from "../../src/client/cards.ts";
-import { deliver } from "../../src/client/deliver.ts";
+import { placeCard } from "../../src/client/cards.ts";
+import { deliver } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { fanOut } from "../../src/fleet/fan-out.ts";
 import { runOnMachine } from "../../src/fleet/run-on-machine.ts";
@@ -103,7 +103,7 @@ function watch({ told }, window, machine, session) {
     onEvent(event) {
       events.push(event);
       if (event.type !== "card") return;
-      answering.push(answer(place(machine, session, event), window.name === "phone" ? "deny" : "allow"));
+      answering.push(answer(placeCard(machine, session, event), window.name === "phone" ? "deny" : "allow"));
     },
   });
   onTestFinished(() => follower.stop());

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { mintSessionId } from "../../src/base/ids.ts";
 import { Connection } from "../../src/client/connection.ts";
-import { deleteChat, renameChat } from "../../src/client/tidy-chats.ts";
+import { deleteChat, renameChat } from "../../src/client/session.ts";
 import { dialDaemon } from "../../src/platform/network/dial.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { querySqlite } from "../support/hub-store.ts";

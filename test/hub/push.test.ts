@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
 import { callHub } from "../../src/client/hub-api.ts";
-import { isPushService } from "../../src/hub/push/services.ts";
+import { isPushService } from "../../src/hub/chats/push.ts";
 import { CSRF_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { replies, say, signIn } from "../support/browser.ts";
 import { becomes, openChat, startHub, startMachine } from "../support/fleet.ts";

@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
-import { uploadFiles } from "../../src/client/upload.ts";
+import { uploadFiles } from "../../src/client/session.ts";
 import { lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
 import { writeFiles } from "../support/scratch.ts";

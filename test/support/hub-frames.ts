@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { LOCAL_PERSON, mintSessionId } from "../../src/base/ids.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
-import { HUB_METHODS, LINK_METHODS, MACHINE_METHODS, NOTICES } from "../../src/protocol/methods.ts";
+import { MACHINE_METHODS } from "../../src/protocol/machine-methods.ts";
+import { HUB_METHODS, LINK_METHODS, NOTICES } from "../../src/protocol/methods.ts";
 
 const METHODS = { ...HUB_METHODS, ...MACHINE_METHODS, ...LINK_METHODS };
 

@@ -2,9 +2,9 @@ import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { realPath } from "../../src/platform/files.ts";
 import { commandEnvironment } from "../../src/platform/processes/environment.ts";
-import { Reaper } from "../../src/platform/processes/reaper.ts";
+import { Reaper } from "../../src/platform/processes/tree.ts";
 import { Masker } from "../../src/secrets/masker.ts";
-import { Jobs } from "../../src/tools/commands/job-table.ts";
+import { Jobs } from "../../src/tools/commands/jobs.ts";
 import { toolbox } from "../../src/tools/toolbox.ts";
 import { scratch } from "./scratch.ts";
 

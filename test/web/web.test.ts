@@ -150,7 +150,7 @@ test("a plan is sent back, questioned and carried out, and a command is edited o
   await button(page, "Send back").click();
   await page.getByLabel("Something else").waitFor();
   await page.getByRole("button", { name: /8080.*Recommended/ }).click();
-  await button(page, "Carry out in Manual").click();
+  await button(page, "Carry out in manual mode").click();
   await page.getByText(/runs? with the account's full rights/).waitFor();
   await button(page, "Edit the command").click();
   await page.getByLabel("Command", { exact: true }).fill("touch edited");

@@ -1,5 +1,6 @@
 import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import type { ToolResult } from "../../agent/tool.ts";
 import { toFailure } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Connection } from "../../client/connection.ts";
@@ -8,9 +9,8 @@ import { heartbeatMs } from "../../config/heartbeat.ts";
 import { findMachines } from "../../fleet/targets.ts";
 import { ANSWER_ELSEWHERE, describeEnd, subjectOfCard } from "../../present/cards.ts";
 import { plainText } from "../../present/text.ts";
-import type { Mode } from "../../protocol/modes.ts";
-import type { Sender } from "../../tools/dispatch/scope.ts";
-import type { Report } from "../../tools/dispatch/tasks.ts";
+import type { Mode } from "../../protocol/policy.ts";
+import type { DispatchContext } from "../../tools/dispatch/scope.ts";
 import { unattended } from "../unattended.ts";
 import { type RunCall, registerFleetTools } from "./tools.ts";
 
@@ -36,7 +36,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
   const unlocker = new PasswordUnlocker(hub, process.env.FARHAND_MACHINE_PASSWORD);
   const underway = new Set<Promise<unknown>>();
 
-  function senderOf(connection: Connection, signal: AbortSignal, progress: Progress): Sender {
+  function senderOf(connection: Connection, signal: AbortSignal, progress: Progress): DispatchContext {
     const prompts = unattended(connection, unlocker, ({ machine, card }) => {
       const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${ANSWER_ELSEWHERE}`;
       log(news);
@@ -58,7 +58,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
     work: Parameters<RunCall>[1],
     signal: AbortSignal,
     progress: Progress,
-  ): Promise<Report> {
+  ): Promise<ToolResult> {
     const connection = await hub();
     const targets = machines === undefined ? undefined : await findMachines(connection, machines, log);
     return work({ targets, connect: async () => connection }, senderOf(connection, signal, progress));
@@ -92,7 +92,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
   };
 }
 
-function resultOf(report: Report): CallToolResult {
+function resultOf(report: ToolResult): CallToolResult {
   const { status, output } = typeof report === "string" ? { status: "ok", output: report } : report;
   return { content: [{ type: "text", text: output }], isError: status !== "ok" };
 }

@@ -1,6 +1,7 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
+import type { ToolResult } from "../../agent/tool.ts";
 import { subjectOf } from "../../present/text.ts";
-import type { FleetScope, Sender } from "../../tools/dispatch/scope.ts";
+import type { DispatchContext, FleetScope } from "../../tools/dispatch/scope.ts";
 import {
   ASK_ONE,
   ASK_SEVERAL,
@@ -9,13 +10,12 @@ import {
   ExecInput,
   execOn,
   listMachines,
-  type Report,
 } from "../../tools/dispatch/tasks.ts";
 
 /** Carries out one call, and turns whatever comes of it into a result. */
 export type RunCall = (
   context: ServerContext,
-  work: (fleet: FleetScope, sender: Sender) => Promise<Report>,
+  work: (fleet: FleetScope, sender: DispatchContext) => Promise<ToolResult>,
 ) => Promise<CallToolResult>;
 
 const MAY_CHANGE_THINGS = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };

@@ -11,7 +11,7 @@ import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
 import type { Answer } from "../../protocol/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import { openRunningDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { farhandPaths } from "../../config/paths.ts";
 import { findMachine, offlineError } from "../../fleet/targets.ts";
-import { MODES, type Mode } from "../../protocol/modes.ts";
+import { MODES, type Mode } from "../../protocol/policy.ts";
 import { type ClientOptions, LazyConnection, openHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { keyOption, modeOption } from "../parsing/options.ts";

@@ -8,7 +8,7 @@ import { realDirectory, realPath } from "../../platform/files.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { describeScope } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
-import { MODES, type Mode, SCOPES, type Scope } from "../../protocol/modes.ts";
+import { MODES, type Mode, SCOPES, type Scope } from "../../protocol/policy.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { oneOf } from "../parsing/values.ts";
 import { print, printJson, remark } from "../process/output.ts";

@@ -10,7 +10,7 @@ import { describeSettings } from "../../present/events.ts";
 import { knownEvents } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import { EFFORTS, type Effort } from "../../protocol/model.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import { type ChatAccess, type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { advance, EMPTY_TRANSCRIPT } from "../../protocol/transcript.ts";
 import { type ClientOptions, withHub } from "../connections/hub.ts";

@@ -5,7 +5,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { readJson, writeJson } from "../../platform/files.ts";
 import { FleetResult } from "../../protocol/fleet.ts";
-import { Mode } from "../../protocol/modes.ts";
+import { Mode } from "../../protocol/policy.ts";
 
 const KEPT_RUNS = 200;
 

@@ -7,7 +7,7 @@ import { failed, runOnMachine } from "../../fleet/run-on-machine.ts";
 import { findMachines } from "../../fleet/targets.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { interruption } from "../process/lifetime.ts";

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { MODES } from "../../protocol/modes.ts";
+import { MODES } from "../../protocol/policy.ts";
 import { printFailuresAsJson } from "../process/output.ts";
 import { oneOf } from "./values.ts";
 

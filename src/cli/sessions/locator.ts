@@ -1,13 +1,12 @@
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
-import type { SessionLocator, SessionRoute } from "../../client/session.ts";
-import { ClientSession } from "../../client/session.ts";
+import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../../config/credentials.ts";
 import type { Paths } from "../../config/paths.ts";
 import { findMachine } from "../../fleet/targets.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import { nameOf } from "../../protocol/records.ts";
 import { reachDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, callHubWithKey, LazyConnection, openHub } from "../connections/hub.ts";

@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { FarhandError, isKind } from "../../base/errors.ts";
-import type { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/connection.ts";
+import { type Connection, deliver } from "../../client/connection.ts";
 import {
   type Applied,
   ClientSession,

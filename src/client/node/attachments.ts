@@ -3,7 +3,8 @@ import { basename } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { absolutePath } from "../../config/paths.ts";
-import { checkAttachments, type Upload } from "../../protocol/attachments.ts";
+import type { Upload } from "../../protocol/events.ts";
+import { checkAttachments } from "../../protocol/messages.ts";
 
 /** Reads this computer's files for a message, after checking that they fit beside those that it has `already`. */
 export function readLocalAttachments(paths: readonly string[], already: readonly Upload[] = []) {

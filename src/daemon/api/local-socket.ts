@@ -36,8 +36,8 @@ export async function listenLocally(
     new Peer(socket, {
       role: "acceptor",
       onHello() {
-        if (sockets.clients.size <= LIMITS.localWindows) return;
-        const message = `This machine's daemon has ${LIMITS.localWindows} windows open. Close one.`;
+        if (sockets.clients.size <= LIMITS.localClients) return;
+        const message = `This machine's daemon has ${LIMITS.localClients} windows open. Close one.`;
         throw new FarhandError("too_large", message);
       },
       onCall: (call, client) => api(call, localPrincipal(account, client)),

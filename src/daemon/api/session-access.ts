@@ -3,7 +3,7 @@ import { machineOf } from "../../base/ids.ts";
 import { realDirectory, realPath } from "../../platform/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";
 import { admitWork } from "../gate/admission.ts";
@@ -12,10 +12,8 @@ import type { ThisMachine } from "../machine/machine.ts";
 import type { ActiveSessions } from "../sessions/active-sessions.ts";
 import type { Subscriptions } from "../sessions/subscriptions.ts";
 import type { LocalSessionVisibility } from "../sessions/visibility.ts";
-import type { SessionRow } from "../store/session-row.ts";
-import { isChat } from "../store/session-row.ts";
-import type { SessionStore } from "../store/store.ts";
-import { filesOf } from "../store/store.ts";
+import { isChat, type SessionRow } from "../store/session-row.ts";
+import { filesOf, type SessionStore } from "../store/store.ts";
 
 interface Dependencies {
   machine: ThisMachine;

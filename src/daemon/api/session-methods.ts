@@ -2,7 +2,7 @@ import { FarhandError } from "../../base/errors.ts";
 import type { NewEvent } from "../../protocol/events.ts";
 import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
-import { MODES } from "../../protocol/modes.ts";
+import { MODES } from "../../protocol/policy.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";

@@ -1,5 +1,4 @@
-import type { Person } from "../../base/ids.ts";
-import { LOCAL_PERSON } from "../../base/ids.ts";
+import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { leastAuthority } from "../../policy/limits.ts";
 import type { Authority, Situation } from "../../policy/types.ts";
 import type { Enrolled } from "../../protocol/http.ts";

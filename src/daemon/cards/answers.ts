@@ -1,8 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { FarhandError } from "../../base/errors.ts";
 import type { Person } from "../../base/ids.ts";
-import type { ApprovalCard } from "../../protocol/cards.ts";
-import { type Answer, type Card, type CardEnd, needsApprover } from "../../protocol/cards.ts";
+import {
+  type Answer,
+  type ApprovalCard,
+  type Card,
+  type CardEnd,
+  needsApprover,
+} from "../../protocol/cards.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 

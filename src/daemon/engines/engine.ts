@@ -1,7 +1,7 @@
 import type { CallContext } from "../../agent/tool-calls.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { realPath } from "../../platform/files.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import type { Jobs } from "../../tools/commands/jobs.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
@@ -11,8 +11,7 @@ import { TurnGate } from "../gate/gate.ts";
 import { PathGate } from "../gate/path-gate.ts";
 import type { TurnScope } from "../gate/tool-context.ts";
 import type { ActiveSession, TurnRunner } from "../sessions/active-sessions.ts";
-import type { EngineName, Message, RunningTurn } from "../sessions/turn-queue.ts";
-import { engineOf } from "../sessions/turn-queue.ts";
+import { type EngineName, engineOf, type Message, type RunningTurn } from "../sessions/turn-queue.ts";
 import type { LocalSessionVisibility } from "../sessions/visibility.ts";
 import type { SessionLog } from "../store/log.ts";
 import { filesOf } from "../store/store.ts";

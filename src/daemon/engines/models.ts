@@ -4,7 +4,7 @@ import { gatewayModel } from "../../models/gateway.ts";
 import type { Endpoint, Model } from "../../models/model.ts";
 import { usualBaseUrl } from "../../models/presets.ts";
 import { providerModel } from "../../models/provider.ts";
-import { fillHeaders } from "../../protocol/provider-headers.ts";
+import { fillHeaders } from "../../protocol/model.ts";
 import type { Delegation } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { Turn } from "./engine.ts";

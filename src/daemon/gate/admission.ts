@@ -3,7 +3,7 @@ import { realDirectory } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
 import type { EventOf } from "../../protocol/events.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";

@@ -9,7 +9,7 @@ import { effectiveMode } from "../../policy/limits.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Call, Situation } from "../../policy/types.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
-import type { Effect } from "../../protocol/effects.ts";
+import type { Effect } from "../../protocol/policy.ts";
 import { valueBehind } from "../../secrets/masker.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";

@@ -7,7 +7,7 @@ import { decide } from "../../policy/decide/decide.ts";
 import { mayOpenUnnamed } from "../../policy/decide/path.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Access, Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
-import type { Effect } from "../../protocol/effects.ts";
+import type { Effect } from "../../protocol/policy.ts";
 import { Repositories } from "./repositories.ts";
 
 const MAX_ENTRIES = 250_000;

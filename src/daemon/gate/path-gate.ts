@@ -4,8 +4,7 @@ import type { PathAccess } from "../../policy/paths.ts";
 import type { Policy, Situation, Verdict } from "../../policy/types.ts";
 import { askedBy } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
-import type { Place, Principal } from "../auth/principal.ts";
-import { situationOf } from "../auth/principal.ts";
+import { type Place, type Principal, situationOf } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import { locatePath } from "./judge.ts";
 

@@ -1,8 +1,7 @@
 import type { CheckedCall } from "../../agent/tool-calls.ts";
 import { FarhandError } from "../../base/errors.ts";
 import type { Decision } from "../../policy/types.ts";
-import type { Masker } from "../../secrets/masker.ts";
-import { masksIn, restoreAll, restoreCommand, valueBehind } from "../../secrets/masker.ts";
+import { type Masker, masksIn, restoreAll, restoreCommand, valueBehind } from "../../secrets/masker.ts";
 
 /** A call as it would really be made. `masks` stand for the secrets that were put in. */
 type Restored = Pick<CheckedCall, "input" | "effects"> & { masks: string[] };

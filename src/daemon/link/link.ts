@@ -19,8 +19,7 @@ import type { Leases } from "../auth/leases.ts";
 import { remotePrincipal } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { Subscriptions } from "../sessions/subscriptions.ts";
-import type { MirrorDependencies } from "./mirror.ts";
-import { mirrorMethods, reportAudit } from "./mirror.ts";
+import { type MirrorDependencies, mirrorMethods, reportAudit } from "./mirror.ts";
 
 const CREDENTIALS_POLL_MS = 500;
 const ENROLMENT_MS = 3_000;

@@ -1,6 +1,6 @@
 import { existsSync, statfsSync } from "node:fs";
 import { availableParallelism, freemem, loadavg, totalmem, uptime } from "node:os";
-import type { Inspection, Sample } from "../../protocol/inspection.ts";
+import type { Inspection, Sample } from "../../protocol/records.ts";
 import type { ThisMachine } from "./machine.ts";
 
 const SAMPLE_MS = 30_000;

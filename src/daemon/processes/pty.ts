@@ -3,8 +3,7 @@ import type { IPty, IPtyForkOptions } from "@lydell/node-pty";
 import { FarhandError } from "../../base/errors.ts";
 import { errorCode } from "../../platform/files.ts";
 import { inheritable } from "../../platform/processes/stdio.ts";
-import type { Reaper } from "../../platform/processes/tree.ts";
-import { ProcessTree, signal } from "../../platform/processes/tree.ts";
+import { ProcessTree, type Reaper, signal } from "../../platform/processes/tree.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";
 
 const MAX_UNREAD_BYTES = 1024 * 1024;

@@ -1,7 +1,7 @@
 import { unescape as decode } from "node:querystring";
 import { SerializeAddon } from "@xterm/addon-serialize/lib/addon-serialize.mjs";
 import xterm from "@xterm/headless";
-import { CommandMarks } from "../../client/terminal-marks.ts";
+import { CommandMarks } from "../../client/terminal-sequences.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { type FinishedCommand, type Mark, TERMINAL, type TerminalSize } from "../../protocol/terminal.ts";
 

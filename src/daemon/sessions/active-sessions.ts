@@ -4,15 +4,13 @@ import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../
 import type { Log } from "../../platform/log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Masker } from "../../secrets/masker.ts";
-import type { LeaseHolder, Leases } from "../auth/leases.ts";
-import { ACCESS_ENDED } from "../auth/leases.ts";
+import { ACCESS_ENDED, type LeaseHolder, type Leases } from "../auth/leases.ts";
 import { OpenCards } from "../cards/open-cards.ts";
 import { SessionLog } from "../store/log.ts";
 import type { SessionRow } from "../store/session-row.ts";
 import type { SessionStore } from "../store/store.ts";
 import type { Subscriptions } from "./subscriptions.ts";
-import type { TurnStart } from "./turn-queue.ts";
-import { engineOf, type Message, type RunningTurn, TurnQueue } from "./turn-queue.ts";
+import { engineOf, type Message, type RunningTurn, TurnQueue, type TurnStart } from "./turn-queue.ts";
 
 const RECOVERY_RETRY_MS = 1_000;
 

@@ -4,8 +4,7 @@ import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import { nextEvent } from "../processes/next-event.ts";
-import type { SessionRow } from "../store/session-row.ts";
-import { isChat } from "../store/session-row.ts";
+import { isChat, type SessionRow } from "../store/session-row.ts";
 import type { Appended } from "../store/store.ts";
 import type { LocalSessionVisibility } from "./visibility.ts";
 
@@ -22,7 +21,7 @@ export class Subscriptions {
   add(client: Peer, session: string): void {
     const sessions = this.clients.get(client) ?? new Set();
     if (!this.clients.has(client)) void client.closed.then(() => this.clients.delete(client));
-    if (sessions.size >= LIMITS.subscriptionsPerWindow && !sessions.has(session)) {
+    if (sessions.size >= LIMITS.subscriptionsPerClient && !sessions.has(session)) {
       throw new FarhandError("too_large", `A window can follow ${sessions.size} sessions at once.`);
     }
     this.clients.set(client, sessions.add(session));

@@ -6,8 +6,7 @@ import type { ContentPart, EventOf, LoggedEvent, MessageTerms, NewEvent } from "
 import { LIMITS } from "../../protocol/limits.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { EMPTY_TRANSCRIPT, fold } from "../../protocol/transcript.ts";
-import type { Principal } from "../auth/principal.ts";
-import { actingPrincipal } from "../auth/principal.ts";
+import { actingPrincipal, type Principal } from "../auth/principal.ts";
 import type { SessionLog } from "../store/log.ts";
 import type { Receipt } from "../store/store.ts";
 

@@ -7,8 +7,7 @@ import type { Policy } from "../../policy/types.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { ThisMachine } from "../machine/machine.ts";
-import type { SessionRow } from "../store/session-row.ts";
-import { isChat } from "../store/session-row.ts";
+import { isChat, type SessionRow } from "../store/session-row.ts";
 
 const POLL_MS = 500;
 

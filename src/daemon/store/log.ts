@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { latestStepOfModel, modeSetBy } from "../../agent/context.ts";
-import type { Journal } from "../../agent/journal.ts";
-import { closingEvents, type Ending } from "../../agent/journal.ts";
+import { closingEvents, type Ending, type Journal } from "../../agent/journal.ts";
 import { FarhandError } from "../../base/errors.ts";
 import type { EventOf, LoggedEvent, NewEvent } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
 import { findCut } from "../../agent/compaction.ts";
 import { conversation } from "../../agent/context.ts";
-import { MODES } from "../../protocol/modes.ts";
+import { MODES } from "../../protocol/policy.ts";
 import { advance, EMPTY_TRANSCRIPT, fold, startingAt } from "../../protocol/transcript.ts";
 import { Masker } from "../../secrets/masker.ts";
 import { standingAnswer } from "../cards/answers.ts";

@@ -7,8 +7,7 @@ import {
   pageEnd,
 } from "../../protocol/events.ts";
 import { requireCurrentVersion } from "./migrations.ts";
-import type { SessionRow } from "./session-row.ts";
-import { IS_CHAT } from "./session-row.ts";
+import { IS_CHAT, type SessionRow } from "./session-row.ts";
 
 const RECENT_TURNS = 30;
 

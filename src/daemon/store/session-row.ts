@@ -2,7 +2,7 @@ import { machineOf } from "../../base/ids.ts";
 import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
 import { titleAfter } from "../../protocol/messages.ts";
 import { addUsage, type Effort } from "../../protocol/model.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 
 /** What is known of a session without reading its log. It changes only in the transaction that appends. */

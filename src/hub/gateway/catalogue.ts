@@ -1,6 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
-import { checkContext } from "../../models/limits.ts";
 import type { Endpoint } from "../../models/model.ts";
+import { checkContext } from "../../models/model-info.ts";
 import { FREE, type Prices } from "../../protocol/credits.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";

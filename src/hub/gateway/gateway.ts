@@ -1,7 +1,6 @@
 import { FarhandError, toFailure } from "../../base/errors.ts";
-import { CHARACTERS_PER_TOKEN, estimateTokens } from "../../models/estimate.ts";
-import { ModelError } from "../../models/model.ts";
-import { providerModel } from "../../models/providers/provider.ts";
+import { CHARACTERS_PER_TOKEN, estimateTokens, ModelError } from "../../models/model.ts";
+import { providerModel } from "../../models/provider.ts";
 import { type GatewayCall, type GatewayEvent, NO_USAGE } from "../../protocol/model.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";

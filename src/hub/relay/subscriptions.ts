@@ -52,7 +52,7 @@ export class Subscriptions {
 
   private listen(session: string): Subscription {
     if (this.closed) throw new FarhandError("lost", "The window has closed.");
-    if (this.subscriptions.size >= LIMITS.subscriptionsPerWindow) {
+    if (this.subscriptions.size >= LIMITS.subscriptionsPerClient) {
       throw new FarhandError("too_large", `A window can follow ${this.subscriptions.size} sessions at once.`);
     }
     const stops = [
@@ -93,7 +93,7 @@ export class MachineNews {
     this.followed.delete(machine);
     this.followed.add(machine);
     const [oldest = ""] = this.followed;
-    if (this.followed.size > LIMITS.subscriptionsPerWindow) this.followed.delete(oldest);
+    if (this.followed.size > LIMITS.subscriptionsPerClient) this.followed.delete(oldest);
   }
 
   changed(machine: string): void {

@@ -1,9 +1,8 @@
 import { EventEmitter } from "node:events";
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { MachineId, randomId } from "../../base/ids.ts";
-import { Connection } from "../../client/connection.ts";
-import { deliver } from "../../client/deliver.ts";
-import { deleteChat, renameChat } from "../../client/tidy-chats.ts";
+import { Connection, deliver } from "../../client/connection.ts";
+import { deleteChat, renameChat } from "../../client/session.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
 import { GRANT_HEADER, ORIGIN_HEADER } from "../../protocol/http.ts";
 import type { Socket } from "../../protocol/peer.ts";

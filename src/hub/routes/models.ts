@@ -1,6 +1,5 @@
-import { checkContext } from "../../models/limits.ts";
-import { listModels } from "../../models/list-models.ts";
-import { providerModel } from "../../models/providers/provider.ts";
+import { checkContext, listModels } from "../../models/model-info.ts";
+import { providerModel } from "../../models/provider.ts";
 import { GRANT_HEADER } from "../../protocol/http.ts";
 import type { GatewayCall } from "../../protocol/model.ts";
 import { recordChange } from "../auth/audit.ts";

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { FarhandError, toFailure } from "../../base/errors.ts";
 import { mintSessionId, randomId } from "../../base/ids.ts";
-import { ask } from "../../client/ask.ts";
 import type { Connection } from "../../client/connection.ts";
+import { ask } from "../../client/turn.ts";
 import { fanOut } from "../../fleet/fan-out.ts";
 import { groupResults } from "../../fleet/grouping.ts";
 import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";

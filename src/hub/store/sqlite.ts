@@ -1,6 +1,5 @@
 import { type Dialect, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql } from "kysely";
-import { Scrubber } from "../../platform/scrubber.ts";
-import { type Database, isDiskFull, openDatabase } from "../../platform/sqlite.ts";
+import { type Database, isDiskFull, openDatabase, Scrubber } from "../../platform/sqlite.ts";
 import type { Db } from "./tables.ts";
 import { diskFull, storable } from "./transactions.ts";
 

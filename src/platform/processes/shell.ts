@@ -4,7 +4,7 @@ import { closeSync, existsSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { setImmediate as nextPass } from "node:timers/promises";
-import type { Refusal } from "../../protocol/effects.ts";
+import type { Refusal } from "../../protocol/policy.ts";
 import { openPipe, safeStdio } from "./stdio.ts";
 import { ProcessTree, signal } from "./tree.ts";
 

@@ -60,5 +60,3 @@ async function makeBatch(scratch: string): Promise<void> {
     for (const path of paths) rmSync(path, { force: true });
   }
 }
-
-export { safeStdio as masked }; // FORWARD

@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import type { Refusal } from "../../protocol/effects.ts";
+import type { Refusal } from "../../protocol/policy.ts";
 import type { SandboxIncident } from "../processes/shell.ts";
 import { AT, attempt, call, type RawPath, rawPath, SIGNALS, textOf } from "./kernel.ts";
 import { CAPS, type Guard, type SupervisorReport, TEMPORARY_PREFIX } from "./messages.ts";

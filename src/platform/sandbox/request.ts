@@ -1,5 +1,5 @@
 import { closeSync, readFileSync } from "node:fs";
-import type { Refusal } from "../../protocol/effects.ts";
+import type { Refusal } from "../../protocol/policy.ts";
 import { type Argument, attempt, call, ERRNO, OPEN, type RawPath, SystemError, words } from "./kernel.ts";
 import { ARCHITECTURE, type CallName, nameOf } from "./system-calls.ts";
 

@@ -10,7 +10,7 @@ import {
   writeSync,
 } from "node:fs";
 import { setImmediate as nextPass } from "node:timers/promises";
-import type { Refusal } from "../../protocol/effects.ts";
+import type { Refusal } from "../../protocol/policy.ts";
 import type { Exit } from "../processes/shell.ts";
 import { CHANGE_CALLS } from "./change-calls.ts";
 import { ConfinedCommand, type Handlers, type SupervisorContext } from "./confined.ts";

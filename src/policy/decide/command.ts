@@ -1,6 +1,5 @@
-import type { Confinement } from "../../protocol/effects.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Confinement, Mode } from "../../protocol/policy.ts";
 import { effectiveMode } from "../limits.ts";
 import { knownChange } from "../shell/known-programs.ts";
 import type { CommandAccess, Decision, Policy, Situation, Verdict } from "../types.ts";

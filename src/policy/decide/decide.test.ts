@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { judge, read, run, verdict, write } from "../../../test/support/policy.ts";
-import { MODES } from "../../protocol/modes.ts";
+import { MODES } from "../../protocol/policy.ts";
 
 const inEachMode = (call, setting) => MODES.map((mode) => verdict(call, { ...setting, mode }));
 

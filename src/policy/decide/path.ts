@@ -124,5 +124,3 @@ export function mayOpenUnnamed(
   };
   return decidePath(tool, access, situation, { ...policy, remote }, vouched).decision === "allow";
 }
-
-export { mayOpenUnnamed as mayComeUpon }; // FORWARD

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CALLERS, judge, read, run, write } from "../../../test/support/policy.ts";
-import { MODES, SCOPES } from "../../protocol/modes.ts";
+import { MODES, SCOPES } from "../../protocol/policy.ts";
 import { GATE_MODES, SELF_MODES } from "../rule-grammar.ts";
 
 const SEEDED = { seed: 31_337, numRuns: 3_000 };

@@ -87,5 +87,3 @@ export function sandboxAccess({
       ![...policy.closedFolders, ...policy.program, ...ruled].some((kept) => isUnder(kept, path)),
   };
 }
-
-export type { SandboxRules as SandboxTerms }; // FORWARD

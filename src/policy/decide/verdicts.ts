@@ -1,4 +1,4 @@
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import { isUnder, type PathAccess } from "../paths.ts";
 import type { Rule, RuleList } from "../rule-grammar.ts";
 import type { Sensitivity } from "../sensitive-paths.ts";
@@ -104,5 +104,3 @@ export function pathColumn(
   if (sensitive) return "writeSensitive";
   return isUnder(access.path, directory) ? "writeInside" : "writeElsewhere";
 }
-
-export { unmatchedVerdict as gate }; // FORWARD

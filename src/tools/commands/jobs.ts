@@ -15,8 +15,8 @@ import {
 } from "../../platform/processes/shell.ts";
 import type { Reaper } from "../../platform/processes/tree.ts";
 import type { Sandbox } from "../../platform/sandbox/sandbox.ts";
-import type { Refusal } from "../../protocol/effects.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import type { Refusal } from "../../protocol/policy.ts";
 import { notFound } from "../files/path.ts";
 import { withRemarks } from "../output/text.ts";
 import { Capture } from "./capture.ts";

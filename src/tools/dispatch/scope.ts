@@ -1,7 +1,7 @@
 import type { ToolContext } from "../../agent/tool.ts";
 import { FarhandError, toFailure } from "../../base/errors.ts";
 import { mintSessionId } from "../../base/ids.ts";
-import { place } from "../../client/cards.ts";
+import { placeCard } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
 import {
   failed,
@@ -13,7 +13,7 @@ import {
 import { resolveMachine, resolveMachines } from "../../fleet/targets.ts";
 import type { FleetResult, Target } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Mode } from "../../protocol/modes.ts";
+import type { Mode } from "../../protocol/policy.ts";
 import type { Machine } from "../../protocol/records.ts";
 
 /** The machines that a model may send tasks to, and the way to them. */
@@ -39,7 +39,7 @@ export interface DispatchContext extends Pick<ToolContext, "signal" | "emit" | "
 export function dispatchContext(context: ToolContext): DispatchContext {
   const prompts: PromptHandler = {
     show(machine, session, card) {
-      const placed = place({ id: machine.id, hostname: machine.hostname }, session, card);
+      const placed = placeCard({ id: machine.id, hostname: machine.hostname }, session, card);
       return context.relay({ machine: placed.machine, from: placed.session, card: placed.card });
     },
     unlock: async ({ id, hostname }) =>
@@ -126,5 +126,3 @@ function notATarget({ targets = [] }: FleetScope, name: string): FarhandError {
   const names = targets.map(({ hostname }) => hostname).join(", ");
   return new FarhandError("denied", `This chat can't reach "${name}". Its machines are ${names}.`);
 }
-
-export type { DispatchContext as Sender }; // FORWARD

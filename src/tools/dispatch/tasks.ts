@@ -155,5 +155,3 @@ async function runOnMany(
   caller.signal.throwIfAborted();
   return reportMany(results);
 }
-
-export type { ToolResult as Report }; // FORWARD

@@ -4,12 +4,13 @@ import { defineTool, type Tool, type ToolContext } from "../../agent/tool.ts";
 import { untilAborted } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { deliver } from "../../client/deliver.ts";
-import type { TurnEvent } from "../../client/turn-report.ts";
-import { unlocking } from "../../fleet/run-on-machine.ts";
+import { deliver } from "../../client/connection.ts";
+import { withUnlock } from "../../client/passwords.ts";
+import type { TurnEvent } from "../../client/turn.ts";
 import { offlineError } from "../../fleet/targets.ts";
 import { plainText, subjectOf } from "../../present/text.ts";
-import type { MACHINE_METHODS, Params } from "../../protocol/methods.ts";
+import type { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
+import type { Params } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { withRemark } from "../output/text.ts";
 import { reportOne } from "./report.ts";
@@ -156,7 +157,7 @@ export function sshSession(fleet: Fleet) {
 /** Calls a method of one machine, and asks for its password if it wants one. */
 function machineCaller(fleet: Fleet, machine: Machine, context: ToolContext) {
   return <M extends keyof typeof MACHINE_METHODS>(method: M, params: Params<M>) =>
-    unlocking(machine, dispatchContext(context).prompts, async () =>
+    withUnlock(machine, dispatchContext(context).prompts, async () =>
       untilAborted(
         deliver(await fleet.connect(), method, params, { signal: context.signal }),
         context.signal,

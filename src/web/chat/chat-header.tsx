@@ -1,7 +1,6 @@
 import { Download, Lock, Pencil, ShieldOff, SquarePen, SquareTerminal, Trash2, Users } from "lucide-react";
 import type { Offer } from "../../present/settings.ts";
-import type { Machine, SessionSummary } from "../../protocol/records.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { Button } from "../ui/button.tsx";
 import { MenuItem, RowMenu } from "../ui/menu.tsx";

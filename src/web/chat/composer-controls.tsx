@@ -3,7 +3,7 @@ import { useRef } from "react";
 import { randomId } from "../../base/ids.ts";
 import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
 import type { Setting, SettingChoice } from "../../present/settings.ts";
-import { checkAttachments, formatBytes } from "../../protocol/attachments.ts";
+import { checkAttachments, formatBytes } from "../../protocol/messages.ts";
 import type { SavedDraft } from "../data/drafts.ts";
 import { Button } from "../ui/button.tsx";
 

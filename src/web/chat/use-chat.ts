@@ -3,8 +3,13 @@ import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
 import { useLocation } from "wouter";
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
-import { ClientSession, deleteChat, renameChat } from "../../client/session.ts";
+import {
+  ClientSession,
+  deleteChat,
+  type LocalAttachment,
+  renameChat,
+  type SettingsChange,
+} from "../../client/session.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { Result } from "../../protocol/methods.ts";

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
 import { ClientSession, type LocalAttachment } from "../../client/session.ts";
-import { Upload } from "../../protocol/attachments.ts";
+import { Upload } from "../../protocol/events.ts";
 import { Store } from "./store.ts";
 
 const PendingMessage = z.object({

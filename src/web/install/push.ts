@@ -1,6 +1,6 @@
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Account } from "../../protocol/http.ts";
-import { BrowserKeys } from "../../protocol/routes/push.ts";
+import { BrowserKeys } from "../../protocol/routes/account.ts";
 import { request } from "../data/api.ts";
 
 /** The storage key for the id of whoever turned push on here, so that the next person at this browser doesn't inherit it. */

@@ -1,5 +1,5 @@
 /// <reference lib="webworker" />
-import type { Note } from "../../protocol/routes/push.ts";
+import type { Note } from "../../protocol/routes/account.ts";
 
 declare const self: ServiceWorkerGlobalScope;
 

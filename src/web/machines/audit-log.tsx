@@ -1,8 +1,7 @@
 import { ScrollText } from "lucide-react";
 import { useState } from "react";
 import { revealText } from "../../present/text.ts";
-import type { Decision } from "../../protocol/inspection.ts";
-import type { Machine } from "../../protocol/records.ts";
+import type { Decision, Machine } from "../../protocol/records.ts";
 import { useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { SegmentedControl } from "../ui/controls.tsx";

@@ -1,6 +1,5 @@
 import type { ReactNode } from "react";
-import type { Inspection, Sample } from "../../protocol/inspection.ts";
-import type { Machine } from "../../protocol/records.ts";
+import type { Inspection, Machine, Sample } from "../../protocol/records.ts";
 import { useMethodQuery } from "../data/queries.ts";
 import { Fact, Facts, Section } from "../ui/sections.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";

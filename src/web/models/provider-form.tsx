@@ -3,7 +3,7 @@ import { type ReactNode, useId, useState } from "react";
 import { FarhandError } from "../../base/errors.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { PROVIDER_PRESETS, type ProviderPreset } from "../../models/presets.ts";
-import { parseHeaders } from "../../protocol/provider-headers.ts";
+import { parseHeaders } from "../../protocol/model.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";

@@ -8,8 +8,7 @@ import { type Endpoint, ModelError } from "../../../models/model.ts";
 import { usualBaseUrl } from "../../../models/presets.ts";
 import { formatCredits, type Prices, parseCredits } from "../../../protocol/credits.ts";
 import { ModelName } from "../../../protocol/http.ts";
-import { PROVIDER_TYPES, type ProviderType } from "../../../protocol/model.ts";
-import { fillHeaders, parseHeaders } from "../../../protocol/provider-headers.ts";
+import { fillHeaders, PROVIDER_TYPES, type ProviderType, parseHeaders } from "../../../protocol/model.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { httpUrl, oneOf, tokens } from "../../parsing/values.ts";
 import { print, printJson, printTable, remark, warnIfPlain } from "../../process/output.ts";
@@ -82,7 +81,7 @@ async function add(
   { type, baseUrl, model, apiKeyEnv, agent = false, ...options }: AddOptions,
 ) {
   const { recordChange } = await import("../../../hub/auth/audit.ts");
-  const { checkContext, limitsOf } = await import("../../../models/limits.ts");
+  const { checkContext, limitsOf } = await import("../../../models/model-info.ts");
   const name = parse(ModelName, given, "The model's name");
   const prices = pricesIn(options.prices);
   const keyVariable = parse(VariableName.optional(), apiKeyEnv, "--api-key-env");
@@ -125,7 +124,7 @@ async function add(
 
 /** Throws if the model can't work. A server that is down or busy only gets a warning, since it may be started later. */
 async function tryOut(endpoint: Endpoint): Promise<void> {
-  const { providerModel } = await import("../../../models/providers/provider.ts");
+  const { providerModel } = await import("../../../models/provider.ts");
   const { tryModel } = await import("../../../daemon/engines/model-trial.ts");
   remark("Asking the model for a tool call…");
   try {

@@ -16,8 +16,7 @@ import { VERSION } from "../../../base/version.ts";
 import type { McpServer } from "../../../config/config.ts";
 import { absolutePath } from "../../../config/paths.ts";
 import { safeStdio } from "../../../platform/processes/stdio.ts";
-import type { Reaper } from "../../../platform/processes/tree.ts";
-import { ProcessTree } from "../../../platform/processes/tree.ts";
+import { ProcessTree, type Reaper } from "../../../platform/processes/tree.ts";
 import { nextEvent } from "../../processes/next-event.ts";
 
 /** Long enough for `npx` to fetch a server. No turn waits this long. */

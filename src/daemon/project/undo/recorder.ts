@@ -6,8 +6,8 @@ import { commandFacts, everyPlace } from "../../../policy/decide/command-facts.t
 import { isClosed } from "../../../policy/floor.ts";
 import { isUnder, isUnderAny, KERNEL_FOLDERS } from "../../../policy/paths.ts";
 import type { Policy } from "../../../policy/types.ts";
-import type { Effect } from "../../../protocol/effects.ts";
 import { titleOf, typedCommand } from "../../../protocol/messages.ts";
+import type { Effect } from "../../../protocol/policy.ts";
 import type { Jobs } from "../../../tools/commands/jobs.ts";
 import type { ThisMachine } from "../../machine/machine.ts";
 import type { Message } from "../../sessions/turn-queue.ts";

@@ -3,14 +3,16 @@ import { messageOf } from "../../../base/errors.ts";
 import { realPath } from "../../../platform/files.ts";
 import { holdsCredentials } from "../../../policy/sensitive-paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
-import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
 import {
+  type Change,
   type FileState,
   foldersAbove,
   isSame,
   readUnlessSecret,
   statOnly,
   statsOf,
+  type TurnChanges,
+  type UndoJournal,
   versionOf,
 } from "./journal.ts";
 import type { Difference, Snapshot } from "./snapshot.ts";

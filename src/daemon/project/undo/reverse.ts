@@ -23,8 +23,17 @@ import { isUnder } from "../../../policy/paths.ts";
 import { applyChange } from "../../../tools/files/change.ts";
 import { shortName } from "../../../tools/files/path.ts";
 import type { PathGate } from "../../gate/path-gate.ts";
-import type { Change, TurnChanges, UndoJournal } from "./journal.ts";
-import { type FileState, type Folder, isSame, readState, type Version, versionOf } from "./journal.ts";
+import {
+  type Change,
+  type FileState,
+  type Folder,
+  isSame,
+  readState,
+  type TurnChanges,
+  type UndoJournal,
+  type Version,
+  versionOf,
+} from "./journal.ts";
 
 const LISTED = 50;
 

@@ -1,3 +1,0 @@
-// FORWARD
-export { whyUnconfined } from "../machine/machine.ts";
-export { locateEffect } from "./judge.ts";
