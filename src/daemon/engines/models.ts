@@ -1,5 +1,5 @@
 import { FarhandError, parse } from "../../base/errors.ts";
-import { HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../../config/config.ts";
+import { type Config, HUB_PROVIDER, ModelReference, type Provider, splitModel } from "../../config/config.ts";
 import { gatewayModel } from "../../models/gateway.ts";
 import type { Endpoint, Model } from "../../models/model.ts";
 import { usualBaseUrl } from "../../models/presets.ts";
@@ -20,16 +20,20 @@ export function chooseModel(machine: ThisMachine, chosen: string | null): Model 
   return resolveModel(machine, chosen).model;
 }
 
+/** Splits that model's reference, and finds its provider in config.yaml. The hub has no entry there. */
+export function findProvider({ model: usual, providers }: Config, chosen: string | null = null) {
+  const { provider: name, model } = splitModel(chosen ?? usual ?? `${HUB_PROVIDER}/`);
+  return { name, model, provider: Object.hasOwn(providers, name) ? providers[name] : undefined };
+}
+
 /** `contextTokens` is what config.yaml sets for the model. Absent: the model will say. */
 function resolveModel(
   machine: ThisMachine,
   chosen: string | null,
   delegation?: Delegation,
 ): { model: Model; contextTokens?: number } {
-  const config = machine.config();
-  const { provider: name, model } = splitModel(chosen ?? config.model ?? `${HUB_PROVIDER}/`);
+  const { name, model, provider } = findProvider(machine.config(), chosen);
   if (name === HUB_PROVIDER) return { model: hubModel(machine, model || undefined, delegation) };
-  const provider = Object.hasOwn(config.providers, name) ? config.providers[name] : undefined;
   if (!provider)
     throw new FarhandError("config", `${machine.hostname()} has no provider "${name}" in its config.yaml.`);
 
