@@ -25,7 +25,12 @@ let accounts: { homes: string[]; at: number } | undefined;
 
 /** The real homes of this account, of root and of the machine's people. A service's home, such as /var/www, is not one. */
 export function peoplesHomes(): string[] {
-  if (accounts && performance.now() - accounts.at < ACCOUNTS_FRESH_MS) return accounts.homes;
+  if (!accounts || performance.now() - accounts.at >= ACCOUNTS_FRESH_MS)
+    accounts = { homes: listedHomes().map(realPath), at: performance.now() };
+  return [...new Set([realPath(homedir()), ...accounts.homes])].filter((home) => home !== "/");
+}
+
+function listedHomes(): string[] {
   const listed = (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
     const [, , id, , , home = ""] = line.split(":");
     const isPerson = id === "0" || (Number(id) >= FIRST_HUMAN_UID && Number(id) < NOBODY);
@@ -35,11 +40,5 @@ export function peoplesHomes(): string[] {
   const usual = ["/home", "/Users"]
     .filter(existsSync)
     .flatMap((top) => readdirSync(top).map((name) => `${top}/${name}`));
-  accounts = {
-    homes: [...new Set([homedir(), ...listed, ...usual].map((home) => realPath(home)))].filter(
-      (home) => home !== "/",
-    ),
-    at: performance.now(),
-  };
-  return accounts.homes;
+  return [...listed, ...usual];
 }
