@@ -1,6 +1,7 @@
 import * as z from "zod";
 
-export const ErrorKind = z.enum([
+// The schemas are marked pure, so that the sandbox's supervisor can be bundled without zod.
+export const ErrorKind = /* @__PURE__ */ z.enum([
   "not_found",
   "ambiguous",
   /** The request was never sent: the machine or the hub is out of reach. */
@@ -26,11 +27,14 @@ export const ErrorKind = z.enum([
 export type ErrorKind = z.infer<typeof ErrorKind>;
 
 /** An error as it travels. A kind from a newer peer reads as `internal` and keeps its message. */
-export const Failure = z.object({ kind: ErrorKind.catch("internal"), message: z.string() });
+export const Failure = /* @__PURE__ */ z.object({
+  kind: /* @__PURE__ */ ErrorKind.catch("internal"),
+  message: /* @__PURE__ */ z.string(),
+});
 export type Failure = z.infer<typeof Failure>;
 
 /** The body of every HTTP answer that is not a success. */
-export const FailureBody = z.object({ error: Failure });
+export const FailureBody = /* @__PURE__ */ z.object({ error: Failure });
 
 /** An error whose message is fit to show: what happened, where, and what to do. */
 export class FarhandError extends Error {
