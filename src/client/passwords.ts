@@ -18,7 +18,7 @@ export class PasswordUnlocker {
 
   constructor(
     private readonly hub: () => Promise<Connection>,
-    private readonly preset: string | undefined,
+    private readonly preset?: string,
   ) {}
 
   /** False: the person gave up. Throws if the preset is wrong, or if there is neither a preset nor a prompt. */

@@ -19,10 +19,11 @@ export class CardDialogs {
     private readonly locator: SessionLocator,
     private readonly onFailure: (error: unknown) => void,
   ) {
-    this.unlocker = new PasswordUnlocker(() => locator.hub(), process.env.FARHAND_MACHINE_PASSWORD);
+    // No preset: opening a chat must not send a password that is meant for another machine.
+    this.unlocker = new PasswordUnlocker(() => locator.hub());
   }
 
-  /** A queue for one chat's cards. A card stays on the screen until an answer to it has gone through. */
+  /** A queue for one chat's cards. A card whose answer fails is shown again. */
   queueFor(chat: Chat): CardQueue {
     return new CardQueue({
       own: chat.route,

@@ -74,7 +74,7 @@ export function withListenOptions(command: Command): Command {
       "--keep-chats <time>",
       "drop the hub's copy of a chat that is idle this long, such as 90d",
     ).argParser(duration),
-    new Option("--max-sockets <count>", "links and windows at once").argParser(count).default(25_000),
+    new Option("--max-sockets <count>", "links and clients at once").argParser(count).default(25_000),
     new Option("--max-rate <count>", "requests a second from one caller").argParser(count).default(200),
     new Option("--drain <seconds>", "how long requests may go on when the hub stops")
       .argParser(wholeSeconds)
