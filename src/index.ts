@@ -160,15 +160,8 @@ const ASK = {
 
 const EXEC = {
   task: (command: string) => ({ command: parse(NonEmpty, command, "The command"), typed: true }),
-  publicFields({
-    status,
-    exit_code = null,
-    stdout = "",
-    stderr = "",
-    truncated = false,
-    note,
-    error,
-  }: Outcome) {
+  publicFields(outcome: Outcome) {
+    const { status, exit_code = null, stdout = "", stderr = "", truncated = false, note, error } = outcome;
     return { status, exit_code, stdout, stderr, truncated, ...(note && { note }), ...(error && { error }) };
   },
 };
@@ -189,8 +182,7 @@ function openFleet(hub: Connection, machinePassword = process.env.FARHAND_MACHIN
     const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
     setMaxListeners(0, signal);
     const prompts = unattended(hub, unlocker, ({ machine: { hostname }, card }) => {
-      const waiting = { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) };
-      tell(options.onCard, waiting);
+      tell(options.onCard, { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) });
       return undefined;
     });
     function run(machine: MachineRecord): Promise<FleetResult> {

@@ -42,13 +42,13 @@ export async function suggest(
   { text, cursor }: Draft,
 ): Promise<Suggestion[]> {
   if (/^\/[^\s/]*$/.test(text)) {
-    const machineCommands = await connection.call("commands.list", place).catch(() => []);
-    const clientCommands = Object.entries(own).map(([name, command]) => ({ ...command, name }));
-    return suggestCommands(
-      text.slice(1).toLowerCase(),
-      clientCommands,
-      machineCommands.filter(({ name }) => !Object.hasOwn(own, name)),
-    );
+    const listed = await connection.call("commands.list", place).catch(() => []);
+    return suggestCommands(text.slice(1).toLowerCase(), [
+      ...Object.entries(own).map(([name, command]) => ({ ...command, name })),
+      ...listed.flatMap((command) =>
+        Object.hasOwn(own, command.name) ? [] : { ...command, group: "On the device" },
+      ),
+    ]);
   }
   const [typed, quoted, bare] = OPEN_MENTION.exec(text.slice(Math.max(0, cursor - 1_003), cursor)) ?? [];
   if (typed === undefined || typedCommand(text) !== undefined) return [];
@@ -60,23 +60,13 @@ export async function suggest(
     const mention = path.endsWith("/") ? mentionOf(path).replace(/"$/, "") : `${mentionOf(path)} `;
     const start = cursor - typed.length;
     const head = text.slice(0, start) + mention;
-    return {
-      label: path,
-      start,
-      text: head + text.slice(cursor),
-      cursor: head.length,
-      sends: mentionOf(path) === typed,
-    };
+    const sends = mentionOf(path) === typed;
+    return { label: path, start, text: head + text.slice(cursor), cursor: head.length, sends };
   });
 }
 
 /** A name that is typed out is the only suggestion, so that Enter on `/mode` can't run `/model`. */
-function suggestCommands(
-  typed: string,
-  clientCommands: CommandInfo[],
-  machineCommands: CommandInfo[],
-): Suggestion[] {
-  const all = [...clientCommands, ...machineCommands];
+function suggestCommands(typed: string, all: (CommandInfo & Pick<Suggestion, "group">)[]): Suggestion[] {
   const tests = [
     (name: string) => name === typed,
     (name: string) => name.startsWith(typed),
@@ -84,16 +74,9 @@ function suggestCommands(
   ];
   const found =
     tests.map((fits) => all.filter(({ name }) => fits(name))).find((some) => some.length > 0) ?? [];
-  return found.map((command) => {
-    const { name, hint, description } = command;
+  return found.map(({ name, hint, description, group }) => {
     const text = `/${name} `;
-    return {
-      label: text + (hint ?? ""),
-      description,
-      group: clientCommands.includes(command) ? undefined : "On the device",
-      text,
-      cursor: text.length,
-      sends: !hint || name === typed,
-    };
+    const sends = !hint || name === typed;
+    return { label: text + (hint ?? ""), description, group, text, cursor: text.length, sends };
   });
 }

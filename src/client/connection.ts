@@ -23,8 +23,7 @@ export type ConnectionStatus =
   | { state: "open" }
   | { state: "closed"; problem: FarhandError };
 
-export interface ConnectionOptions
-  extends Pick<PeerOptions, "heartbeatMs" | "onHello" | "onCall" | "onHeartbeat"> {
+interface ConnectionOptions extends Pick<PeerOptions, "heartbeatMs" | "onHello" | "onCall" | "onHeartbeat"> {
   /** Opens a socket, or throws. An `auth` error ends the connection for good. */
   dial(signal: AbortSignal): Promise<Socket>;
   /** Runs on each new socket before the connection counts as open. */
@@ -114,13 +113,10 @@ export class Connection {
 
   /** Lasts as long as one socket does, and gives the reason that it ended. */
   private async connectOnce(): Promise<FarhandError> {
-    const { dial, introduce, heartbeatMs, onHello, onCall, onHeartbeat } = this.options;
+    const { dial, introduce, ...peerOptions } = this.options;
     const peer = new Peer(await dial(this.closing.signal), {
+      ...peerOptions,
       role: "dialler",
-      heartbeatMs,
-      onHello,
-      onCall,
-      onHeartbeat,
       onNotice: (name, params) => {
         for (const listener of this.noticeListeners) listener(name, params);
       },
@@ -152,20 +148,22 @@ export function isTransient(error: unknown): boolean {
   return isKind(error, "offline", "lost", "rate_limited");
 }
 
+interface DeliveryOptions {
+  signal?: AbortSignal;
+  /** Wait out `offline` too, as when an earlier part of the work has arrived. */
+  sent?: boolean;
+  patienceMs?: number;
+}
+
 /**
  * Sends a command until it is acknowledged. It is carried out once, however often it arrives.
  * Fails at once with `offline` if it could not be sent, and with `lost` if it was sent and no answer ever came.
- * With `sent`, as when an earlier part of the work has arrived, `offline` is waited out too.
  */
 export async function deliver<M extends Method>(
   connection: Connection,
   method: M,
   params: Params<M>,
-  {
-    signal,
-    sent,
-    patienceMs = PATIENCE_MS,
-  }: { signal?: AbortSignal; sent?: boolean; patienceMs?: number } = {},
+  { signal, sent, patienceMs = PATIENCE_MS }: DeliveryOptions = {},
 ): Promise<Result<M>> {
   let lostAt: number | undefined;
   for (let attempt = 0; ; attempt++) {

@@ -129,11 +129,8 @@ export class Follower {
 
   private async readMachine(): Promise<void> {
     const { session, recent } = this;
-    const page = await this.connection.call("session.subscribe", {
-      session,
-      after: this.fromMachine.seq,
-      recent,
-    });
+    const after = this.fromMachine.seq;
+    const page = await this.connection.call("session.subscribe", { session, after, recent });
     if (page.earlier && this.recent) this.fromMachine = startingAt(page.after, page.earlier);
     const caughtUp = this.take(page) && !page.more && this.early.splice(0).every((span) => this.take(span));
     if (caughtUp) this.show({ state: "live" });

@@ -24,11 +24,7 @@ export async function callHub<Name extends RouteName>(
   options: Pick<HubRequest<unknown>, "headers" | "signal"> = {},
 ): Promise<Output<Name>> {
   const route: Route = HTTP_API[name];
-  const request = {
-    ...options,
-    method: route.method,
-    body: hasBody(route) ? input : undefined,
-    answer: route.output,
-  };
+  const body = hasBody(route) ? input : undefined;
+  const request = { ...options, method: route.method, body, answer: route.output };
   return (await requestHub(routeUrl(hub, name, input), request)) as Output<Name>;
 }

@@ -23,10 +23,8 @@ export async function requestHub<T>(url: URL, request: HubRequest<T>): Promise<T
       ? { headers, body }
       : { headers: { ...headers, "content-type": "application/json" }, body: JSON.stringify(body) }),
   }).catch((error) => {
-    const reason = rootCause(error);
-    throw new FarhandError("offline", `Could not reach the hub at ${url.origin}: ${reason}.`, {
-      cause: error,
-    });
+    const message = `Could not reach the hub at ${url.origin}: ${rootCause(error)}.`;
+    throw new FarhandError("offline", message, { cause: error });
   });
   // A proxy in front of the hub answers with pages of its own.
   const json: unknown = await response.json().catch(() => undefined);

@@ -107,7 +107,7 @@ export class TurnReport {
   }
 }
 
-interface AskOptions extends Pick<OutgoingMessage, "typed" | "files" | "mode" | "timeout"> {
+export interface AskOptions extends Pick<OutgoingMessage, "typed" | "files" | "mode" | "timeout"> {
   prompt: string;
   /** Absent: a new session. */
   session?: string;

@@ -1,7 +1,7 @@
 import type { FleetResult, Target } from "../protocol/fleet.ts";
 import type { Named } from "../protocol/records.ts";
 
-export interface FanOutPlan<T extends Target & Named> {
+interface FanOutPlan<T extends Target & Named> {
   /** How many machines work at once. */
   parallel: number;
   /** Absent: one batch. The first batch has `canary` machines, and each later one `batch`. */
@@ -33,7 +33,7 @@ export async function fanOut<T extends Target & Named>(
   return machines.map((machine) => results.get(machine.id) ?? { ...namesOf(machine), status: "skipped" });
 }
 
-function namesOf({ id, hostname, name }: Target & Named) {
+export function namesOf({ id, hostname, name }: Target & Named) {
   return { id, hostname, ...(name && { name }) };
 }
 

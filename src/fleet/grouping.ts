@@ -65,11 +65,7 @@ function describeStatus(status: FleetStatus): string {
 }
 
 /** How a result ended, in a word or two. */
-export function outcomeOf({
-  status,
-  exit_code,
-  check,
-}: Pick<Group, "status" | "exit_code" | "check">): string {
+export function outcomeOf({ status, exit_code, check }: Outcome): string {
   if (check && check.status !== "ok") return "check failed";
   return exit_code ? `exit code ${exit_code}` : describeStatus(status);
 }

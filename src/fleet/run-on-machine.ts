@@ -54,6 +54,8 @@ const STATUS_OF_ERROR: Partial<Record<ErrorKind, FleetStatus>> = {
   auth: "denied",
 };
 
+const statusOf = ({ kind }: Failure) => STATUS_OF_ERROR[kind] ?? "failed";
+
 /** Runs a task on a machine, as every caller does. Whatever goes wrong becomes that machine's result. */
 export async function runOnMachine(
   connection: Connection,
@@ -68,11 +70,7 @@ export async function runOnMachine(
     const outcome = await withUnlock(machine, options.prompts, () =>
       attempt(connection, machine, task, options),
     );
-    const status = outcome.error
-      ? (STATUS_OF_ERROR[outcome.error.kind] ?? "failed")
-      : outcome.exit_code
-        ? "failed"
-        : "ok";
+    const status = outcome.error ? statusOf(outcome.error) : outcome.exit_code ? "failed" : "ok";
     return { id, hostname, status, ...outcome, session: options.session };
   } catch (error) {
     return { ...nothing, ...failed(machine, toFailure(error)), session: options.session };
@@ -80,7 +78,7 @@ export async function runOnMachine(
 }
 
 export function failed({ id, hostname }: Target, error: Failure): FleetResult {
-  return { id, hostname, status: STATUS_OF_ERROR[error.kind] ?? "failed", error };
+  return { id, hostname, status: statusOf(error), error };
 }
 
 /** How an attempt ended. `status` is given only where it doesn't follow from the rest. */

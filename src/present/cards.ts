@@ -184,14 +184,8 @@ const OUTCOMES: Record<CardEnd["outcome"], string> = {
 };
 
 export function describeEnd(kind: Card["kind"], { outcome, by, note, always, command }: CardEnd): string {
-  const sentBack = kind === "plan" && outcome === "replied";
-  const what = always
-    ? "Allowed for this session"
-    : command
-      ? "Edited"
-      : sentBack
-        ? "Sent back"
-        : OUTCOMES[outcome];
+  const usual = kind === "plan" && outcome === "replied" ? "Sent back" : OUTCOMES[outcome];
+  const what = always ? "Allowed for this session" : command ? "Edited" : usual;
   const detail = command ?? note;
   return `${what}${by ? ` by ${by.name}` : ""}${detail ? `: ${detail}` : ""}`;
 }

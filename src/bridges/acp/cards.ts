@@ -7,6 +7,7 @@ import type {
   ToolCallUpdate,
 } from "@agentclientprotocol/sdk";
 import {
+  type CardWithNote,
   cardChoices,
   cardHeading,
   DISMISS,
@@ -17,13 +18,13 @@ import {
   subjectOfCard,
 } from "../../present/cards.ts";
 import { revealCommand, revealText } from "../../present/text.ts";
-import type { Answer, ApprovalCard, PlanCard, QuestionCard } from "../../protocol/cards.ts";
+import type { Answer, ApprovalCard, QuestionCard } from "../../protocol/cards.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import type { Editor } from "./editor.ts";
 import { changesOf, prose, verbatim } from "./tool-calls.ts";
 
 interface CardRequest {
-  card: ApprovalCard | QuestionCard | PlanCard;
+  card: CardWithNote;
   toolCallId: string;
   /** The machines that raised the card. */
   hostnames: string;
@@ -103,11 +104,7 @@ async function elicit(editor: Editor, card: QuestionCard, request: CardRequest):
     type: "object",
     properties: {
       ...(oneOf.length > 0 && { option: { type: "string", title: "Choose one", oneOf, default: suggested } }),
-      reply: {
-        type: "string",
-        title: noteChoice(card).label,
-        maxLength: 10_000,
-      },
+      reply: { type: "string", title: noteChoice(card).label, maxLength: 10_000 },
     },
   };
   const message = cardHeading(card, hostnames);

@@ -36,10 +36,7 @@ export class EditorSession {
   constructor(private readonly parts: EditorSessionParts) {
     const { editor, route, locator, offer } = parts;
     const isOwn = (id: string) => this.prompts.has(id);
-    const translator = new UpdateTranslator(editor, {
-      isOwn,
-      directory: route.local ? offer.directory : undefined,
-    });
+    const translator = new UpdateTranslator(editor, isOwn, route.local ? offer.directory : undefined);
     this.session = new ClientSession(route);
     this.cards = new CardQueue({
       own: route,
@@ -93,12 +90,9 @@ export class EditorSession {
     const { editor, route } = this.parts;
     const stopping = [...this.prompts.values()].map(async (prompt) => {
       if (await prompt.cancel()) return;
-      const unconfirmed = new FarhandError(
-        "lost",
-        `${route.machine.hostname} has not yet confirmed that it has stopped.`,
-      );
-      editor.remark(unconfirmed.message);
-      prompt.fail(unconfirmed);
+      const message = `${route.machine.hostname} has not yet confirmed that it has stopped.`;
+      editor.remark(message);
+      prompt.fail(new FarhandError("lost", message));
     });
     await Promise.all(stopping);
   }
@@ -188,11 +182,8 @@ export class EditorSession {
       editor.show({ sessionUpdate: "usage_update", ...context });
     // Most views differ only by a piece of text.
     const changed = items !== before.transcript.items;
-    this.shown = {
-      transcript,
-      state,
-      settings: changed ? this.showSettings(before.settings) : before.settings,
-    };
+    const settings = changed ? this.showSettings(before.settings) : before.settings;
+    this.shown = { transcript, state, settings };
     if (changed) this.cards.follow(route, transcript);
   }
 

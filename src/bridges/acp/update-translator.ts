@@ -11,13 +11,6 @@ const LIVE_OUTPUT_LENGTH = 4_000;
 
 type TurnEventOf<Type> = Extract<TurnEvent, { type: Type }>;
 
-interface TranslatorOptions {
-  /** Whether this editor sent the message. If so it shows the message itself, and its prompt's answer has any error. */
-  isOwn(message: string): boolean;
-  /** The session's directory. Absent: it is on another machine, where the editor can't open files. */
-  directory?: string;
-}
-
 /** Turns a session's events into updates for the editor, the same whether they are happening or being loaded. */
 export class UpdateTranslator {
   private readonly queued = new Map<string, EventOf<"message">>();
@@ -29,7 +22,10 @@ export class UpdateTranslator {
 
   constructor(
     private readonly editor: Editor,
-    private readonly options: TranslatorOptions,
+    /** Whether this editor sent the message. If so it shows the message itself, and its prompt's answer has any error. */
+    private readonly isOwn: (message: string) => boolean,
+    /** The session's directory. Absent: it is on another machine, where the editor can't open files. */
+    private readonly directory?: string,
   ) {}
 
   translate(event: SessionEvent): void {
@@ -47,7 +43,7 @@ export class UpdateTranslator {
     const message = this.queued.get(id);
     this.queued.delete(id);
     if (!message) return;
-    if (!this.options.isOwn(id)) {
+    if (!this.isOwn(id)) {
       const attached = describeAttached({ attachments: message.attachments }).map(({ label }) => label);
       const content = textBlock([message.text, ...attached].join("\n"));
       this.editor.show({ sessionUpdate: "user_message_chunk", messageId: id, content });
@@ -58,7 +54,7 @@ export class UpdateTranslator {
 
   private showStep(event: TurnEvent): void {
     const { editor } = this;
-    const own = this.options.isOwn(this.turn?.id ?? "");
+    const own = this.isOwn(this.turn?.id ?? "");
     switch (event.type) {
       case "token":
       case "thinking": {
@@ -77,7 +73,7 @@ export class UpdateTranslator {
         this.running.set(event.id, { start: event, output: "", cards: new Set() });
         editor.show({
           sessionUpdate: "tool_call",
-          ...describeCall(event, this.options.directory),
+          ...describeCall(event, this.directory),
           status: "in_progress",
         });
         break;
@@ -118,7 +114,7 @@ export class UpdateTranslator {
     call?.cards.delete(id);
     if (!call || call.cards.size > 0) return;
     const input = command === undefined ? call.start.input : { ...Object(call.start.input), command };
-    const { title, rawInput } = describeCall({ ...call.start, input }, this.options.directory);
+    const { title, rawInput } = describeCall({ ...call.start, input }, this.directory);
     this.update(call.start, { title, rawInput, status: "in_progress" });
   }
 
@@ -126,10 +122,7 @@ export class UpdateTranslator {
     const call = this.running.get(end.id);
     this.running.delete(end.id);
     if (!call) return;
-    this.update(call.start, {
-      status: end.status === "ok" ? "completed" : "failed",
-      content: resultOf(end),
-    });
+    this.update(call.start, { status: end.status === "ok" ? "completed" : "failed", content: resultOf(end) });
   }
 
   private update(start: TurnEventOf<"tool_start">, change: Omit<ToolCallUpdate, "toolCallId">): void {

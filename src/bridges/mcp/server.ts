@@ -36,7 +36,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
   const unlocker = new PasswordUnlocker(hub, process.env.FARHAND_MACHINE_PASSWORD);
   const underway = new Set<Promise<unknown>>();
 
-  function senderOf(connection: Connection, signal: AbortSignal, progress: Progress): DispatchContext {
+  function callerOf(connection: Connection, signal: AbortSignal, progress: Progress): DispatchContext {
     const prompts = unattended(connection, unlocker, ({ machine, card }) => {
       const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${ANSWER_ELSEWHERE}`;
       log(news);
@@ -54,24 +54,23 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
     };
   }
 
-  async function runTool(
-    work: Parameters<RunCall>[1],
-    signal: AbortSignal,
-    progress: Progress,
-  ): Promise<ToolResult> {
-    const connection = await hub();
-    const targets = machines === undefined ? undefined : await findMachines(connection, machines, log);
-    return work({ targets, connect: async () => connection }, senderOf(connection, signal, progress));
-  }
-
-  const run: RunCall = ({ mcpReq }, work) => {
+  const runCall: RunCall = async ({ mcpReq }, work) => {
     const progress = new Progress(mcpReq, heartbeat);
-    const call = runTool(work, mcpReq.signal, progress)
-      .then(resultOf, failureOf)
-      .finally(() => {
-        progress.end();
-        underway.delete(call);
-      });
+    try {
+      const connection = await hub();
+      const targets = machines === undefined ? undefined : await findMachines(connection, machines, log);
+      const fleet = { targets, connect: async () => connection };
+      return resultOf(await work(fleet, callerOf(connection, mcpReq.signal, progress)));
+    } catch (error) {
+      const { kind, message } = toFailure(error);
+      return resultOf({ status: "error", output: `error (${kind}): ${message}` });
+    } finally {
+      progress.end();
+    }
+  };
+
+  const runTracked: RunCall = (context, work) => {
+    const call = runCall(context, work).finally(() => underway.delete(call));
     underway.add(call);
     return call;
   };
@@ -79,7 +78,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
   const served = serveStdio(
     () => {
       const server = new McpServer({ name: "farhand", version: VERSION }, { instructions: INSTRUCTIONS });
-      registerFleetTools(server, run);
+      registerFleetTools(server, runTracked);
       return server;
     },
     { onerror: ({ message }) => log(message) },
@@ -95,11 +94,6 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
 function resultOf(report: ToolResult): CallToolResult {
   const { status, output } = typeof report === "string" ? { status: "ok", output: report } : report;
   return { content: [{ type: "text", text: output }], isError: status !== "ok" };
-}
-
-function failureOf(error: unknown): CallToolResult {
-  const { kind, message } = toFailure(error);
-  return resultOf({ status: "error", output: `error (${kind}): ${message}` });
 }
 
 /** Tells a client how its call is going, if it asked to be told. */

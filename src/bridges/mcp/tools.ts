@@ -1,4 +1,5 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
+import type * as z from "zod";
 import type { ToolResult } from "../../agent/tool.ts";
 import { subjectOf } from "../../present/text.ts";
 import type { DispatchContext, FleetScope } from "../../tools/dispatch/scope.ts";
@@ -15,13 +16,30 @@ import {
 /** Carries out one call, and turns whatever comes of it into a result. */
 export type RunCall = (
   context: ServerContext,
-  work: (fleet: FleetScope, sender: DispatchContext) => Promise<ToolResult>,
+  work: (fleet: FleetScope, caller: DispatchContext) => Promise<ToolResult>,
 ) => Promise<CallToolResult>;
 
-const MAY_CHANGE_THINGS = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };
+const EXEC = {
+  description:
+    "Run a shell command on one machine or several, with no agent in between. Identical outputs are grouped.",
+  input: ExecInput,
+};
 
 /** No tool answers a card, takes a password or chooses a mode: those are for a person. */
 export function registerFleetTools(server: McpServer, run: RunCall): void {
+  /** Registers a tool that may change things on a machine. */
+  function registerTask<Input>(
+    name: string,
+    title: string,
+    { description, input: inputSchema }: { description: string; input: z.ZodType<Input> },
+    work: (fleet: FleetScope, input: Input, caller: DispatchContext) => Promise<ToolResult>,
+  ): void {
+    const annotations = { readOnlyHint: false, destructiveHint: true, openWorldHint: true };
+    server.registerTool(name, { title, description, inputSchema, annotations }, (input, context) =>
+      run(context, (fleet, caller) => work(fleet, input, caller)),
+    );
+  }
+
   server.registerTool(
     "list_machines",
     {
@@ -32,40 +50,11 @@ export function registerFleetTools(server: McpServer, run: RunCall): void {
     },
     (context) => run(context, listMachines),
   );
-  server.registerTool(
-    "ask",
-    {
-      title: "Ask a machine",
-      description: ASK_ONE.description,
-      inputSchema: ASK_ONE.input,
-      annotations: MAY_CHANGE_THINGS,
-    },
-    (input, context) =>
-      run(context, (fleet, sender) =>
-        askOne(fleet, input, sender, (event) => {
-          if (event.type === "tool_start") sender.emit(`${event.tool} ${subjectOf(event.input)}`);
-        }),
-      ),
+  registerTask("ask", "Ask a machine", ASK_ONE, (fleet, input, caller) =>
+    askOne(fleet, input, caller, (event) => {
+      if (event.type === "tool_start") caller.emit(`${event.tool} ${subjectOf(event.input)}`);
+    }),
   );
-  server.registerTool(
-    "ask_many",
-    {
-      title: "Ask several machines",
-      description: ASK_SEVERAL.description,
-      inputSchema: ASK_SEVERAL.input,
-      annotations: MAY_CHANGE_THINGS,
-    },
-    (input, context) => run(context, (fleet, sender) => askSeveral(fleet, input, sender)),
-  );
-  server.registerTool(
-    "exec",
-    {
-      title: "Run a command",
-      description:
-        "Run a shell command on one machine or several, with no agent in between. Identical outputs are grouped.",
-      inputSchema: ExecInput,
-      annotations: MAY_CHANGE_THINGS,
-    },
-    (input, context) => run(context, (fleet, sender) => execOn(fleet, input, sender)),
-  );
+  registerTask("ask_many", "Ask several machines", ASK_SEVERAL, askSeveral);
+  registerTask("exec", "Run a command", EXEC, execOn);
 }

@@ -13,7 +13,7 @@ import type { Answer } from "../../protocol/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import { openRunningDaemon } from "../connections/daemon.ts";
-import { type ClientOptions, withHub } from "../connections/hub.ts";
+import { type ClientOptions, openHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
@@ -99,20 +99,19 @@ async function withWaiting(options: Options, work: (all: Waiting[]) => Promise<v
   const paths = farhandPaths();
   // With no daemon running here there are no cards here.
   const daemon = options.machine ? undefined : await openRunningDaemon(paths).catch(() => undefined);
+  let hub: Connection | undefined;
   try {
     const own = daemon ? machineIdentity(paths).id : "";
     const local = daemon ? await cardsOn(daemon, own, thisHostname(paths)) : [];
     if (daemon && !hubAccess(options)) return await work(local);
-    let reached = false;
-    await withHub(options, async (hub) => {
-      reached = true;
-      await work([...local, ...(await cardsInWorkspace(hub, own, options.machine))]);
-    }).catch((error) => {
-      if (reached || !daemon || !isKind(error, "offline")) throw error;
+    hub = await openHub(options).catch((error) => {
+      if (!daemon || !isKind(error, "offline")) throw error;
       remark(`${error.message} Only this machine's cards are known.`, "yellow");
-      return work(local);
+      return undefined;
     });
+    await work(hub ? [...local, ...(await cardsInWorkspace(hub, own, options.machine))] : local);
   } finally {
+    hub?.close();
     daemon?.close();
   }
 }

@@ -1,8 +1,7 @@
 import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { readLocalAttachments } from "../../client/node/attachments.ts";
-import { withUnlock } from "../../client/passwords.ts";
-import { ask as askMachine, type TurnEvent } from "../../client/turn.ts";
+import type { TurnEvent } from "../../client/turn.ts";
 import { findMachine, namesSeveral, offlineError } from "../../fleet/targets.ts";
 import { withHub } from "../connections/hub.ts";
 import { type FleetOptions, startRun } from "../fleet/run.ts";
@@ -10,11 +9,10 @@ import { examples } from "../parsing/lazy-command.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
 import { count, seconds } from "../parsing/values.ts";
 import { promptText } from "../process/input.ts";
-import { interruption } from "../process/lifetime.ts";
 import { remark } from "../process/output.ts";
 import { fullSessionId, shortSessionId } from "../sessions/ids.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
-import { turnView } from "../turns/turn-view.ts";
+import { runTurn } from "../turns/run-turn.ts";
 
 export function askCommand(command: Command): void {
   withClientOptions(command)
@@ -47,30 +45,19 @@ async function ask(
     if (files.length > 0) throw new FarhandError("invalid", "--attach takes one machine.");
     if (options.session)
       throw new FarhandError("invalid", "A session is on one machine, so --session takes one name.");
-    return startRun(
-      name,
-      prompt.startsWith("!") ? { command: prompt.slice(1), typed: true } : { prompt },
-      options,
-    );
+    const task = prompt.startsWith("!") ? { command: prompt.slice(1), typed: true } : { prompt };
+    return startRun(name, task, options);
   }
   await withHub(options, async (hub) => {
     const machine = await findMachine(hub, name, remark);
     if (!machine.online) throw offlineError(machine);
     const session = options.session && fullSessionId(options.session, machine.id);
-    const prompter = new CardPrompter({ hub: async () => hub });
-    const view = turnView(machine, prompter, options.json);
+    const { mode, timeout, json } = options;
     const onEvent = (event: TurnEvent) => {
-      view.onEvent(event);
-      if (event.type === "done" && process.stdout.isTTY && !options.json && !session) {
+      if (event.type === "done" && process.stdout.isTTY && !json && !session)
         remark(`To go on: farhand ask ${machine.hostname} --session ${shortSessionId(event.session)} …`);
-      }
     };
-    const { mode, timeout } = options;
-    const turn = { prompt, typed: words.join() !== "-", files, session, mode, timeout, onEvent };
-    const signal = interruption();
-    const { status } = await withUnlock(machine, prompter, () =>
-      askMachine(hub, machine, { ...turn, signal }),
-    ).finally(view.close);
-    if (status !== "ok") process.exitCode = 1;
+    const turn = { prompt, typed: words.join() !== "-", files, session, mode, timeout, json, onEvent };
+    await runTurn({ connection: hub, machine }, new CardPrompter({ hub: async () => hub }), turn);
   });
 }

@@ -3,8 +3,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { SessionId } from "../../base/ids.ts";
 import { readLocalAttachments } from "../../client/node/attachments.ts";
 import { withUnlock } from "../../client/passwords.ts";
-import { ClientSession, type LocalAttachment, type SessionRoute } from "../../client/session.ts";
-import { ask } from "../../client/turn.ts";
+import { ClientSession, type SessionRoute } from "../../client/session.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { findMachines } from "../../fleet/targets.ts";
 import { EFFORTS, type Effort } from "../../protocol/model.ts";
@@ -14,13 +13,13 @@ import { examples } from "../parsing/lazy-command.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
 import { promptText } from "../process/input.ts";
-import { interruption, stopSignal } from "../process/lifetime.ts";
+import { stopSignal } from "../process/lifetime.ts";
 import { remark } from "../process/output.ts";
 import { noSuchSession, shortSessionId } from "../sessions/ids.ts";
 import { ChatLocator } from "../sessions/locator.ts";
 import { findIn, localSessions } from "../sessions/sources.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
-import { turnView } from "../turns/turn-view.ts";
+import { runTurn } from "../turns/run-turn.ts";
 
 interface ChatOptions extends ClientOptions {
   prompt?: string;
@@ -74,15 +73,17 @@ async function chat(options: ChatOptions): Promise<void> {
   try {
     const route = await openChosen(locator, paths, options);
     const prompter = new CardPrompter({ hub: () => locator.hub(), own: route });
+    const { model, effort, mode, json } = options;
     // With -p, the mode is for that one turn.
-    const change = {
-      model: options.model,
-      effort: options.effort,
-      mode: route.fresh || prompt ? undefined : options.mode,
-    };
+    const change = { model, effort, mode: route.fresh || prompt ? undefined : mode };
     if (Object.values(change).some(Boolean))
       await withUnlock(route.machine, prompter, () => new ClientSession(route).configure(change));
-    if (prompt !== undefined) return await runOneTurn(route, prompter, prompt, files, options);
+    if (prompt !== undefined) {
+      const { session, login } = route;
+      // What is piped in was not typed, so a log's @path or /command stays text.
+      const typed = options.prompt !== "-";
+      return await runTurn(route, prompter, { prompt, typed, files, session, login, mode, json });
+    }
 
     const { TerminalChat } = await import("../../tui/terminal-chat.ts");
     const start = { route, files, historyFile: paths.promptHistory, pick: options.resume === true };
@@ -118,20 +119,4 @@ async function openChosen(locator: ChatLocator, paths: Paths, options: ChatOptio
   const named = machine === undefined ? undefined : await findMachines(await locator.hub(), machine, remark);
   const targets = named?.map(({ id, hostname }) => ({ id, hostname }));
   return locator.create(locator.self, { directory: process.cwd(), targets });
-}
-
-async function runOneTurn(
-  route: SessionRoute,
-  prompter: CardPrompter,
-  prompt: string,
-  files: LocalAttachment[],
-  options: ChatOptions,
-): Promise<void> {
-  const { connection, machine, session, login } = route;
-  const { onEvent, close } = turnView(machine, prompter, options.json);
-  // What is piped in was not typed, so a log's @path or /command stays text.
-  const typed = options.prompt !== "-";
-  const signal = interruption();
-  const turn = { prompt, typed, files, session, login, mode: options.mode, signal, onEvent };
-  await withUnlock(machine, prompter, () => ask(connection, machine, turn)).finally(close);
 }

@@ -1,7 +1,7 @@
 import { Argument, type Command, type Option } from "commander";
 import { untilAborted } from "../../base/async.ts";
 import { examples, loadCommand } from "../parsing/lazy-command.ts";
-import { wordsOf } from "../parsing/values.ts";
+import { choicesOf } from "../parsing/values.ts";
 import { print } from "../process/output.ts";
 
 /** Each script asks `farhand __complete` with the words before the cursor, and falls back on file names. */
@@ -66,7 +66,7 @@ async function candidates(program: Command, before: string[], typed: string): Pr
       await loadCommand(command);
     } else given++;
   }
-  if (awaited) return awaited.long === "--machine" ? machineNames(typed) : wordsOf(awaited);
+  if (awaited) return awaited.long === "--machine" ? machineNames(typed) : choicesOf(awaited);
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
   const subcommands = given === 0 ? help.visibleCommands(command).map((inner) => inner.name()) : [];

@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, isAbsolute, join } from "node:path";
 import type { Command } from "commander";
-import { FarhandError, parse } from "../../base/errors.ts";
+import { untilAborted } from "../../base/async.ts";
+import { FarhandError, messageOf, parse } from "../../base/errors.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { absolutePath, farhandPaths } from "../../config/paths.ts";
 import { HttpUrl } from "../../protocol/http.ts";
@@ -16,7 +18,7 @@ const ON_PATH = [
   ...["com.google.Chrome", "org.chromium.Chromium", "com.microsoft.Edge", "com.brave.Browser"],
 ];
 const MAC_APPS = ["Google Chrome", "Chromium", "Microsoft Edge", "Brave Browser", "Vivaldi"];
-/** A browser that fails to start exits within this time. */
+/** A browser that fails to start exits within this time, so one that is still running has started. */
 const STARTUP_MS = 1_500;
 
 export function desktopCommand(command: Command): void {
@@ -77,16 +79,11 @@ async function launch(program: string, argument: string): Promise<void> {
     Object.entries(process.env).filter(([name]) => !name.startsWith("FARHAND_")),
   );
   const child = spawn(program, [argument], { env, detached: true, stdio: "ignore" });
+  const exit = once(child, "exit").then(([code, signal]) => code !== 0 && `it ended with ${signal ?? code}`);
+  const failure = await untilAborted(exit.catch(messageOf), AbortSignal.timeout(STARTUP_MS)).catch(
+    () => false,
+  );
   child.unref();
-  const failure = await new Promise<string | undefined>((resolve) => {
-    const timer = setTimeout(() => resolve(undefined), STARTUP_MS);
-    const end = (why?: string) => {
-      clearTimeout(timer);
-      resolve(why);
-    };
-    child.once("error", ({ message }) => end(message));
-    child.once("exit", (code, signal) => end(code === 0 ? undefined : `it ended with ${signal ?? code}`));
-  });
   if (failure) {
     const advice = `To see why, run: "${program}" ${argument}`;
     throw new FarhandError("config", `${basename(program)} did not start: ${failure}. ${advice}`);

@@ -5,10 +5,11 @@ import { farhandPaths } from "../../config/paths.ts";
 import type { Hub, HubOptions } from "../../hub/hub.ts";
 import { createLog } from "../../platform/log.ts";
 import { examples, type LazyCommand } from "../parsing/lazy-command.ts";
-import { count, DEFAULT_PORT, duration, hubUrl, portNumber } from "../parsing/values.ts";
+import { count, DEFAULT_PORT, duration, hubUrl, portNumber, wholeNumber } from "../parsing/values.ts";
 import { stopSignal } from "../process/lifetime.ts";
 
 const LOOPBACK = "127.0.0.1";
+const wholeSeconds = wholeNumber(/^\d{1,4}$/, "Expected a whole number of seconds, from 0 to 9999.");
 
 /** What the flags of `hub` and `up` give. */
 export type ListenOptions = Omit<HubOptions, "paths" | "log" | "webFolder" | "ambientModel" | "tryModel">;
@@ -127,9 +128,4 @@ function ranges(text: string): string[] {
 function isRange(text: string): boolean {
   const [, address = "", bits = "1"] = /^([^/]+)(?:\/([1-9]\d*))?$/.exec(text) ?? [];
   return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
-}
-
-function wholeSeconds(text: string): number {
-  if (/^\d{1,4}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Expected a whole number of seconds, from 0 to 9999.");
 }

@@ -16,6 +16,7 @@ import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../connections/device-login.ts";
 import { callHubWithKey } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
+import { keyOption } from "../parsing/options.ts";
 import { hubUrl } from "../parsing/values.ts";
 import { oneLine, print, remark, warnIfPlain } from "../process/output.ts";
 
@@ -35,11 +36,7 @@ export function loginCommand(command: Command): void {
   command
     .description("Sign in to a hub and enrol this machine")
     .argument("<url>", "the hub's URL", hubUrl)
-    .addOption(
-      new Option("--key <key>", "an API key or an enrolment key, in place of a browser").env(
-        "FARHAND_API_KEY",
-      ),
-    )
+    .addOption(keyOption("an API key or an enrolment key, in place of a browser"))
     .option("--name <hostname>", "the hostname to enrol under")
     .addOption(new Option("--machine-only", "enrol, and keep no login here").conflicts("enrol"))
     .option("--no-enrol", "sign in, and leave this machine out")
@@ -71,11 +68,8 @@ async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: stri
   );
   // A key that is no longer saved would be out of logout's reach.
   const kept = ownKeys(readCredentials(paths));
-  if (earlier)
-    await endKeys(
-      earlier.hub,
-      ownKeys(earlier).filter((old) => !kept.includes(old)),
-    );
+  const dropped = ownKeys(earlier).filter((old) => !kept.includes(old));
+  if (earlier) await endKeys(earlier.hub, dropped);
   for (const login of machineOnly ? Object.values(earlier?.logins ?? {}) : []) {
     const caveat = login.device ? "" : " Its API key still works elsewhere, until it is revoked.";
     remark(oneLine(`Removed the login of ${login.user} from this machine.${caveat}`));

@@ -10,11 +10,9 @@ const FILES = { config: Config, permissions: PermissionsFile };
 export function schemaCommand(command: Command): void {
   command
     .description("Print the JSON Schema of config.yaml or permissions.yaml")
-    .addArgument(new Argument("<file>").choices(["config", "permissions"]))
+    .addArgument(new Argument("<file>").choices(Object.keys(FILES)))
     .addHelpText("after", examples("schema config > ~/.config/farhand/config.schema.json"))
-    .action(printSchema);
-}
-
-function printSchema(file: keyof typeof FILES): void {
-  print(JSON.stringify({ title: `Farhand's ${file}.yaml`, ...jsonSchemaOf(FILES[file]) }, null, 2));
+    .action((file: keyof typeof FILES) =>
+      print(JSON.stringify({ title: `Farhand's ${file}.yaml`, ...jsonSchemaOf(FILES[file]) }, null, 2)),
+    );
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { readText } from "../../platform/files.ts";
@@ -9,15 +9,14 @@ import { paint } from "../../present/node/paint.ts";
 import { linkStatus } from "../connections/daemon.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { withJsonOption } from "../parsing/options.ts";
+import { wholeNumber } from "../parsing/values.ts";
 import { oneLine, print, printJson, remark } from "../process/output.ts";
 import { defineService, type LogOptions, type ServiceManager, servicePaths } from "../service/definition.ts";
 import { keyWarnings, saveProxies } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
 import { systemd } from "../service/systemd.ts";
 
-interface Scope {
-  system?: boolean;
-}
+type Scope = { system?: boolean };
 
 export function serviceCommand(service: Command): void {
   service.description("Keep this machine's daemon running, with systemd or launchd");
@@ -39,14 +38,14 @@ export function serviceCommand(service: Command): void {
     command("status", "Show whether the service runs, and how its link to the hub stands"),
   ).action(status);
   command("logs", "Show the service's log")
-    .option("-n, --lines <count>", "how many of the latest lines", lineCount, 100)
+    .option(
+      "-n, --lines <count>",
+      "how many of the latest lines",
+      wholeNumber(/^\d{1,9}$/, "Give a whole number."),
+      100,
+    )
     .option("-f, --follow", "go on showing new lines")
     .action(logs);
-}
-
-function lineCount(text: string): number {
-  if (/^\d{1,9}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Give a whole number.");
 }
 
 async function install(options: Scope & { account?: string; print?: boolean }): Promise<void> {

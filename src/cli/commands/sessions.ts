@@ -23,7 +23,7 @@ import { printTranscript } from "../sessions/transcript.ts";
 
 const QUEUED = " Its machine follows when it is next in reach.";
 const COPY_POLL_MS = 200;
-const COPY_ATTEMPTS = 25;
+const COPY_RETRIES = 25;
 
 export function sessionsCommand(sessions: Command): void {
   sessions.description("List, show, switch, rename and delete sessions");
@@ -110,11 +110,8 @@ function configure(
 function rename(given: string, title: string, options: ClientOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const queued = (await source.rename(session, title)) === "queued";
-    printOutcome(
-      options,
-      { id: session, title: titleOf(title), queued },
-      `Renamed ${session}.${queued ? QUEUED : ""}`,
-    );
+    const words = `Renamed ${session}.${queued ? QUEUED : ""}`;
+    printOutcome(options, { id: session, title: titleOf(title), queued }, words);
   });
 }
 
@@ -122,37 +119,27 @@ function share(given: string, wanted: ChatAccess | "off", options: ClientOptions
   const access = wanted === "off" ? null : wanted;
   return withSession(given, options, async (source, session) => {
     await withHub(options, async (hub) => {
-      const ask = () => hub.call("chats.share", { session, access });
-      await ask().catch(async (error) => {
-        if (!access || !isKind(error, "not_found") || !(await source.publish(session))) throw error;
-        await onceCopied(ask);
-      });
+      for (let retries = 0; ; retries++) {
+        try {
+          return await hub.call("chats.share", { session, access });
+        } catch (error) {
+          if (!access || !isKind(error, "not_found") || retries === COPY_RETRIES) throw error;
+          // The hub has yet to copy the session from its machine.
+          if (retries === 0 && !(await source.publish(session))) throw error;
+          await pause(COPY_POLL_MS);
+        }
+      }
     });
-    printOutcome(
-      options,
-      { id: session, access },
-      access ? `The workspace can ${access} ${session}.` : `${session} is private.`,
-    );
+    const words = access ? `The workspace can ${access} ${session}.` : `${session} is private.`;
+    printOutcome(options, { id: session, access }, words);
   });
 }
 
 function remove(given: string, options: ClientOptions): Promise<void> {
   return withSession(given, options, async (source, session) => {
     const queued = (await source.delete(session)) === "queued";
-    printOutcome(
-      options,
-      { id: session, deleted: true, queued },
-      `Deleted ${session}.${queued ? QUEUED : ""}`,
-    );
-  });
-}
-
-/** Asks again while the hub has yet to copy the session from its machine. */
-async function onceCopied(ask: () => Promise<unknown>, attempts = COPY_ATTEMPTS): Promise<unknown> {
-  await pause(COPY_POLL_MS);
-  return ask().catch((error) => {
-    if (attempts === 1 || !isKind(error, "not_found")) throw error;
-    return onceCopied(ask, attempts - 1);
+    const words = `Deleted ${session}.${queued ? QUEUED : ""}`;
+    printOutcome(options, { id: session, deleted: true, queued }, words);
   });
 }
 

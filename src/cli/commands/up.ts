@@ -55,9 +55,10 @@ async function up(options: ListenOptions): Promise<void> {
   });
   await Promise.race([daemon.linked, stopped]);
 
-  print(
-    `\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}${firstRun ? "\nThis is its first run, so it made an admin and switched agents on for this directory." : ""}\n`,
-  );
+  print(`\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}`);
+  if (firstRun)
+    print("This is its first run, so it made an admin and switched agents on for this directory.");
+  print();
   for (const [label, text] of await summary(hub, paths, admin, ambientModel, daemon)) {
     print(`  ${paint("dim", label.padEnd(8))} ${text}`);
   }

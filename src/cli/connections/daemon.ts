@@ -42,7 +42,7 @@ export async function linkStatus(paths: Paths): Promise<Result<"machine.status">
 }
 
 /** Connects to this machine's daemon, starting an on-demand one whenever none is running. */
-export function reachDaemon(paths: Paths): Promise<Connection> {
+export function openOrStartDaemon(paths: Paths): Promise<Connection> {
   let dialled = false;
   return Connection.open({
     dial(signal) {

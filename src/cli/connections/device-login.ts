@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { pause } from "../../base/async.ts";
 import { FarhandError, isKind } from "../../base/errors.ts";
-import { requestHub } from "../../client/hub-http.ts";
+import { type HubRequest, requestHub } from "../../client/hub-http.ts";
 import { describeSystem } from "../../platform/system.ts";
 import {
   DEVICE_CLIENT,
@@ -20,26 +20,13 @@ const [START, TOKEN] = [SIGN_IN_ROUTES["device.start"], SIGN_IN_ROUTES["device.t
 
 /** Gets a key by the OAuth device flow: a person approves this machine in any browser. */
 export async function keyFromBrowser(hub: URL, scope: DeviceScope, hostname: string): Promise<string> {
-  const post = <T>(
-    path: string,
-    fields: Record<string, string>,
-    answer: z.ZodType<T>,
-    refusal?: z.ZodType<T>,
-  ) => {
+  const post = <T>(path: string, fields: Record<string, string>, schemas: HubRequest<T>) => {
     const body = new URLSearchParams({ client_id: DEVICE_CLIENT, ...fields });
-    return requestHub(new URL(path, hub), {
-      method: "POST",
-      body,
-      answer,
-      refusal,
-      signal: AbortSignal.timeout(PATIENCE_MS),
-    });
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    return requestHub(new URL(path, hub), { ...schemas, method: "POST", body, signal });
   };
-  const started = await post(
-    START.path,
-    { scope, hostname, os: describeSystem().slice(0, 200) },
-    START.output,
-  );
+  const os = describeSystem().slice(0, 200);
+  const started = await post(START.path, { scope, hostname, os }, { answer: START.output });
   remark(
     `Open this in a browser, here or anywhere:\n\n  ${oneLine(started.verification_uri_complete)}\n`,
     "cyan",
@@ -48,15 +35,14 @@ export async function keyFromBrowser(hub: URL, scope: DeviceScope, hostname: str
 
   const deadline = performance.now() + started.expires_in * 1000;
   const fields = { grant_type: DEVICE_GRANT, device_code: started.device_code };
+  const schemas = { answer: z.union([TOKEN.output, Refusal]), refusal: Refusal };
   for (let { interval } = started; performance.now() < deadline; ) {
     await pause(interval * 1000);
-    const answer = await post(TOKEN.path, fields, z.union([TOKEN.output, Refusal]), Refusal).catch(
-      (error) => {
-        // The hub keeps the request across a restart, so polling goes on.
-        if (isKind(error, "offline")) return { error: "authorization_pending" };
-        throw error;
-      },
-    );
+    const answer = await post(TOKEN.path, fields, schemas).catch((error) => {
+      // The hub keeps the request across a restart, so polling goes on.
+      if (isKind(error, "offline")) return { error: "authorization_pending" };
+      throw error;
+    });
     if ("access_token" in answer) return answer.access_token;
     if (answer.error === "access_denied")
       throw new FarhandError("denied", "The sign-in was refused in the browser.");

@@ -1,4 +1,4 @@
-import type { Connection, ConnectionStatus } from "../../client/connection.ts";
+import type { Connection } from "../../client/connection.ts";
 import { connectToHub, type HubAccess, hubAccess } from "../../client/node/hub-access.ts";
 import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
 import { warnIfPlain } from "../process/output.ts";
@@ -46,7 +46,17 @@ export class LazyConnection {
   constructor(private readonly open: () => Promise<Connection>) {}
 
   get(): Promise<Connection> {
-    this.opening ??= this.start();
+    if (this.opening) return this.opening;
+    const forget = () => {
+      this.opening = undefined;
+    };
+    this.opening = this.open();
+    this.opening.then((connection) => {
+      // A refused connection is worth opening again, since there may have been a new `farhand login`.
+      connection.onStatus(
+        (status) => status.state === "closed" && status.problem.kind === "auth" && forget(),
+      );
+    }, forget);
     return this.opening;
   }
 
@@ -57,18 +67,4 @@ export class LazyConnection {
       () => undefined,
     );
   }
-
-  private start(): Promise<Connection> {
-    const forget = () => {
-      this.opening = undefined;
-    };
-    const opening = this.open();
-    opening.then((connection) => connection.onStatus((status) => isRefusal(status) && forget()), forget);
-    return opening;
-  }
-}
-
-/** A refused connection is worth opening again, since there may have been a new `farhand login`. */
-function isRefusal(status: ConnectionStatus): boolean {
-  return status.state === "closed" && status.problem.kind === "auth";
 }

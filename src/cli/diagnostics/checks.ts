@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { isKind, messageOf } from "../../base/errors.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
-import { HUB_PROVIDER, type Provider, splitModel } from "../../config/config.ts";
+import { HUB_PROVIDER, type Provider } from "../../config/config.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { tryModel } from "../../daemon/engines/model-trial.ts";
-import { chooseModel, endpointOf } from "../../daemon/engines/models.ts";
+import { chooseModel, endpointOf, findProvider } from "../../daemon/engines/models.ts";
 import { type ThisMachine, thisMachine, whyUnconfined } from "../../daemon/machine/machine.ts";
 import type { Model } from "../../models/model.ts";
 import { listModels } from "../../models/model-info.ts";
@@ -44,10 +44,8 @@ export async function runChecks() {
       try {
         return { check, ...(await run(machine)) };
       } catch (error) {
-        return {
-          check,
-          ...fail(error, isKind(error, "config") ? "Correct that file." : "Mend that, and run this again."),
-        };
+        const fix = isKind(error, "config") ? "Correct that file." : "Mend that, and run this again.";
+        return { check, ...fail(error, fix) };
       }
     }),
   );
@@ -170,9 +168,7 @@ function probe(hub: string): Promise<Response | undefined> {
 
 /** Has the machine's model make a tool call, as the hub's form does. That costs two short calls. */
 function checkModel(machine: ThisMachine): Promise<Finding> {
-  const config = machine.config();
-  const { provider: name, model } = splitModel(config.model ?? `${HUB_PROVIDER}/`);
-  const provider = config.providers[name];
+  const { name, model, provider } = findProvider(machine.config());
   return provider ? checkOwnModel(machine, name, provider, model) : checkHubModel(machine, model);
 }
 
@@ -209,9 +205,8 @@ async function checkHubModel(machine: ThisMachine, name: string): Promise<Findin
     if (!isKind(error, "config")) throw error;
     return warn("This machine has no model, so only typed commands run here.", fix);
   }
-  return trial(name ? `${HUB_PROVIDER}/${name}` : "The hub's default", model).then(ok, (error) =>
-    fail(error, fix),
-  );
+  const title = name ? `${HUB_PROVIDER}/${name}` : "The hub's default";
+  return trial(title, model).then(ok, (error) => fail(error, fix));
 }
 
 async function trial(title: string, model: Model): Promise<string> {

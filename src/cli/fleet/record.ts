@@ -13,6 +13,7 @@ const KEPT_RUNS = 200;
 const Run = z.object({
   id: z.string(),
   started: z.number(),
+  /** The task. Saved runs have it under this name. */
   errand: z.union([
     z.object({ prompt: z.string() }),
     z.object({ command: z.string(), typed: z.boolean().optional() }),
@@ -52,9 +53,6 @@ export function loadRun(id: string | undefined): Run {
 
 function runIds(): string[] {
   const { runs } = farhandPaths();
-  return existsSync(runs)
-    ? readdirSync(runs)
-        .flatMap((name) => /^(\w+)\.json$/.exec(name)?.[1] ?? [])
-        .sort()
-    : [];
+  const names = existsSync(runs) ? readdirSync(runs) : [];
+  return names.flatMap((name) => /^(\w+)\.json$/.exec(name)?.[1] ?? []).sort();
 }

@@ -51,16 +51,17 @@ export function printResults(
 ): void {
   const groups = groupResults(results);
   const stages = staged ? stagesOf(results) : undefined;
-  if (json) printJson({ results, groups, run, ...stages });
-  else print(formatGroups(groups, process.stdout));
-  for (const [word, hostnames] of json ? [] : Object.entries(stages ?? {}))
-    print(`${word}: ${hostnames.join(", ") || "none"}`);
-  if (run && !json && results.some(({ status }) => status !== "ok")) {
-    const again = results.some(({ status }) => status === "failed" || status === "timeout")
-      ? " Add --again to repeat it where it failed."
-      : "";
-    remark(`\n"farhand connect retry ${run}" takes up the rest, and runs nothing twice.${again}`);
+  if (json) {
+    printJson({ results, groups, run, ...stages });
+    return;
   }
+  print(formatGroups(groups, process.stdout));
+  for (const [word, hostnames] of Object.entries(stages ?? {}))
+    print(`${word}: ${hostnames.join(", ") || "none"}`);
+  if (!run || results.every(({ status }) => status === "ok")) return;
+  const anyFailed = results.some(({ status }) => status === "failed" || status === "timeout");
+  const again = anyFailed ? " Add --again to repeat it where it failed." : "";
+  remark(`\n"farhand connect retry ${run}" takes up the rest, and runs nothing twice.${again}`);
 }
 
 /** A machine counts as untouched only if it is certain that the command never ran there. */

@@ -2,8 +2,8 @@ import { setMaxListeners } from "node:events";
 import { FarhandError } from "../../base/errors.ts";
 import { mintSessionId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
-import { fanOut } from "../../fleet/fan-out.ts";
-import { failed, runOnMachine } from "../../fleet/run-on-machine.ts";
+import { fanOut, namesOf } from "../../fleet/fan-out.ts";
+import { failed, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
 import { findMachines } from "../../fleet/targets.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -27,26 +27,14 @@ export interface FleetOptions extends ClientOptions {
 
 type Entry = Run["machines"][number];
 
-export function startRun(list: string, task: Run["errand"], options: FleetOptions): Promise<void> {
+export function startRun(list: string, task: Task, options: FleetOptions): Promise<void> {
   return withHub(options, async (hub) => {
     const machines = await findMachines(hub, list, remark);
-    const {
-      mode,
-      timeout = LIMITS.dispatchSeconds,
-      maxParallel: parallel = LIMITS.parallelMachines,
-      canary,
-      batch,
-      check,
-    } = options;
     const entries = machines.map(
-      ({ id, hostname, name }): Entry => ({
-        id,
-        hostname,
-        name: name ?? undefined,
-        status: "unknown",
-        session: mintSessionId(id),
-      }),
+      (machine): Entry => ({ ...namesOf(machine), status: "unknown", session: mintSessionId(machine.id) }),
     );
+    const { mode, timeout = LIMITS.dispatchSeconds, maxParallel, canary, batch, check } = options;
+    const parallel = maxParallel ?? LIMITS.parallelMachines;
     const plan = { errand: task, mode, timeout, parallel, canary, batch, check };
     const run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };
     await executeRun(hub, run, entries, machines, options);
@@ -96,15 +84,11 @@ async function executeRun(
     const machine = machines.find(({ id }) => id === entry.id);
     if (!machine)
       return failed(entry, { kind: "not_found", message: `${entry.hostname} is not in this workspace.` });
-    const runOptions = { prompts, mode, timeout, signal };
-    const result = await runOnMachine(hub, machine, task, { ...runOptions, session: entry.session });
+    const send = (work: Task, session: string) =>
+      runOnMachine(hub, machine, work, { session, prompts, mode, timeout, signal });
+    const result = await send(task, entry.session);
     if (result.status !== "ok" || check === undefined) return result;
-    const checked = await runOnMachine(
-      hub,
-      machine,
-      { command: check, typed: true },
-      { ...runOptions, session: mintSessionId(machine.id) },
-    );
+    const checked = await send({ command: check, typed: true }, mintSessionId(machine.id));
     const { status, exit_code, stdout, stderr = "", error } = checked;
     return {
       ...result,

@@ -19,8 +19,8 @@ export function attachOption(): Option {
   );
 }
 
-export function keyOption(): Option {
-  return new Option("--key <key>", "an API key, in place of the saved login").env("FARHAND_API_KEY");
+export function keyOption(description = "an API key, in place of the saved login"): Option {
+  return new Option("--key <key>", description).env("FARHAND_API_KEY");
 }
 
 export function modeOption(description = MODES.join(", ")): Option {

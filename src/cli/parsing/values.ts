@@ -8,10 +8,15 @@ export function portNumber(text: string): number {
   throw new InvalidArgumentError("Expected a number from 0 to 65535.");
 }
 
-export function count(text: string): number {
-  if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("Expected a whole number above 0.");
+/** A parser of a number whose digits fit `pattern`. */
+export function wholeNumber(pattern: RegExp, refusal: string) {
+  return (text: string): number => {
+    if (pattern.test(text)) return Number(text);
+    throw new InvalidArgumentError(refusal);
+  };
 }
+
+export const count = wholeNumber(/^[1-9]\d{0,5}$/, "Expected a whole number above 0.");
 
 export function tokens(text: string): number | "auto" {
   if (text === "auto") return text;
@@ -45,7 +50,7 @@ export function oneOf<const Word extends string>(words: readonly Word[]) {
 }
 
 /** The words that an option takes, if its parser is `oneOf`. */
-export function wordsOf({ parseArg }: Option): string[] {
+export function choicesOf({ parseArg }: Option): string[] {
   return parseArg && "words" in parseArg && Array.isArray(parseArg.words) ? parseArg.words : [];
 }
 
@@ -53,7 +58,7 @@ export function someOf<const Word extends string>(words: readonly Word[]) {
   return (text: string, earlier: Word[] = []): Word[] => [...earlier, ...text.split(",").map(oneOf(words))];
 }
 
-const UNIT_MS = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+const UNIT_MS: Record<string, number> = { s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 /** A time such as `12h`, in milliseconds. */
 export function duration(text: string): number {
@@ -63,10 +68,8 @@ export function duration(text: string): number {
 }
 
 function spanOf(text: string): number | undefined {
-  const unit = Object.entries(UNIT_MS).find(([letter]) =>
-    new RegExp(`^\\d{1,6}${letter}$`).test(text.trim()),
-  );
-  return unit && Number.parseInt(text, 10) * unit[1];
+  const [, amount, unit = ""] = /^(\d{1,6})([a-z])$/.exec(text.trim()) ?? [];
+  return UNIT_MS[unit] && Number(amount) * UNIT_MS[unit];
 }
 
 /** A parser of an age such as `2h`, or a date. With no zone it is local, and with no time it takes `timeOfDay`. */

@@ -24,14 +24,6 @@ export interface ServiceDefinition {
   account?: string;
 }
 
-export interface ServiceState {
-  running: boolean;
-  /** The state in the manager's own words. */
-  state: string;
-  /** Null: it has no process. */
-  pid: number | null;
-}
-
 export interface LogOptions {
   lines: number;
   follow?: boolean;
@@ -51,7 +43,8 @@ export interface ServiceManager {
   start(paths: Paths): void | Promise<void>;
   /** Stops it for good, and removes its file. */
   remove(): void | Promise<void>;
-  state(): ServiceState;
+  /** `state` is in the manager's own words, and `pid` is null if the service has no process. */
+  state(): { running: boolean; state: string; pid: number | null };
   /** What more it takes to keep the service up. */
   advice(): string | undefined;
   logCommand(options: LogOptions, paths: Paths): string[];
@@ -100,19 +93,17 @@ export function servicePaths({
 export function findAccount(account: string): { uid: number; gid: number; home: string } {
   if (!/^\w[\w.@-]*$/.test(account))
     throw new FarhandError("invalid", `${JSON.stringify(account)} is not the name of an account.`);
-  const found = attempt("getent", "passwd", account);
-  if ("output" in found) {
-    const [, , uid, gid, , home = "/"] = found.output.split(":");
+  const { output } = tryRun("getent", "passwd", account);
+  if (output !== undefined) {
+    const [, , uid, gid, , home = "/"] = output.split(":");
     return { uid: Number(uid), gid: Number(gid), home };
   }
   const advice = `Make one with "useradd --system --create-home ${account}".`;
   throw new FarhandError("not_found", `This machine has no account "${account}". ${advice}`);
 }
 
-type Outcome = { output: string } | { problem: string; missing: boolean };
-
 /** Runs one of the system's programs, and gives its output or what went wrong. */
-export function attempt(program: string, ...args: string[]): Outcome {
+export function tryRun(program: string, ...args: string[]) {
   const { status, stdout, stderr, error } = spawnSync(program, args, { encoding: "utf8" });
   if (status === 0) return { output: stdout };
   const problem = error?.message ?? (stderr.trim() || `it exited with ${status}`);
@@ -120,7 +111,7 @@ export function attempt(program: string, ...args: string[]): Outcome {
 }
 
 export function run(program: string, ...args: string[]): string {
-  const outcome = attempt(program, ...args);
-  if ("output" in outcome) return outcome.output;
-  throw new FarhandError("config", `"${[program, ...args].join(" ")}" failed: ${outcome.problem}`);
+  const { output, problem } = tryRun(program, ...args);
+  if (output !== undefined) return output;
+  throw new FarhandError("config", `"${[program, ...args].join(" ")}" failed: ${problem}`);
 }

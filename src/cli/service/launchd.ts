@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { makeParentFolder } from "../../platform/files.ts";
-import { attempt, run, type ServiceDefinition, type ServiceManager } from "./definition.ts";
+import { run, type ServiceDefinition, type ServiceManager, tryRun } from "./definition.ts";
 
 const LABEL = "farhand.daemon";
 const ENTITIES = Object.entries({ "&": "&amp;", "<": "&lt;", ">": "&gt;" });
@@ -16,14 +16,11 @@ export function launchd(): ServiceManager {
   const domain = `gui/${process.getuid?.()}`;
   const target = `${domain}/${LABEL}`;
   const file = join(homedir(), "Library/LaunchAgents", `${LABEL}.plist`);
-  const describe = () => {
-    const outcome = attempt("launchctl", "print", target);
-    return "output" in outcome ? outcome.output : undefined;
-  };
+  const describe = () => tryRun("launchctl", "print", target).output;
 
   /** `bootout` returns before the job has gone, and `bootstrap` fails until it has. */
   async function unload(): Promise<void> {
-    attempt("launchctl", "bootout", target);
+    tryRun("launchctl", "bootout", target);
     for (let polls = 0; describe() !== undefined; polls++) {
       if (polls === MAX_POLLS) throw new FarhandError("timeout", `launchd did not stop ${target}.`);
       await pause(POLL_MS);
@@ -37,7 +34,7 @@ export function launchd(): ServiceManager {
     placesIn: placesInPlist,
 
     check() {
-      if ("output" in attempt("launchctl", "print-disabled", domain)) return;
+      if (!tryRun("launchctl", "print-disabled", domain).problem) return;
       const message = "A launchd agent needs its account to be logged in at this Mac's desktop.";
       throw new FarhandError("unsupported", `${message} Log in there, or run "farhand daemon".`);
     },

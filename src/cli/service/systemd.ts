@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { accountName } from "../../platform/system.ts";
-import { attempt, run, type ServiceDefinition, type ServiceManager } from "./definition.ts";
+import { run, type ServiceDefinition, type ServiceManager, tryRun } from "./definition.ts";
 
 const UNIT = "farhand.service";
 const BY_HAND = 'Have whatever starts programs here run "farhand daemon".';
@@ -13,7 +13,6 @@ export function systemd(system: boolean): ServiceManager {
   const systemctl = (...args: string[]) => run("systemctl", scope, ...args);
   const config = process.env.XDG_CONFIG_HOME || join(homedir(), ".config");
   const file = join(system ? "/etc/systemd/system" : join(config, "systemd/user"), UNIT);
-  const linger = `loginctl enable-linger ${accountName()}`;
   return {
     name: "systemd",
     file,
@@ -21,18 +20,15 @@ export function systemd(system: boolean): ServiceManager {
     placesIn: placesInUnit,
 
     check() {
-      const outcome = attempt("systemctl", scope, "show", "--property=Version");
-      if ("output" in outcome) return;
-      if (outcome.missing || /not been booted with systemd/.test(outcome.problem))
+      const { problem, missing } = tryRun("systemctl", scope, "show", "--property=Version");
+      if (!problem) return;
+      if (missing || /not been booted with systemd/.test(problem))
         throw new FarhandError("unsupported", `This machine does not run systemd. ${BY_HAND}`);
       const advice = system
         ? BY_HAND
         : `su and sudo give no user bus: log in as ${accountName()} directly, or use --system. With no systemd, run "farhand daemon".`;
       const whose = system ? "the system's" : "this account's";
-      throw new FarhandError(
-        "unsupported",
-        `Could not reach ${whose} systemd: ${outcome.problem}\n${advice}`,
-      );
+      throw new FarhandError("unsupported", `Could not reach ${whose} systemd: ${problem}\n${advice}`);
     },
 
     start() {
@@ -60,9 +56,9 @@ export function systemd(system: boolean): ServiceManager {
 
     advice() {
       if (system) return undefined;
-      const outcome = attempt("loginctl", "show-user", accountName(), "--property=Linger");
-      if ("output" in outcome && outcome.output.includes("Linger=yes")) return undefined;
-      return `It stops when you log out. To keep it running, and start it at boot: ${linger}`;
+      const { output } = tryRun("loginctl", "show-user", accountName(), "--property=Linger");
+      if (output?.includes("Linger=yes")) return undefined;
+      return `It stops when you log out. To keep it running, and start it at boot: loginctl enable-linger ${accountName()}`;
     },
 
     logCommand: ({ lines, follow }) => [

@@ -8,7 +8,7 @@ import { findMachine } from "../../fleet/targets.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import { nameOf } from "../../protocol/records.ts";
-import { reachDaemon } from "../connections/daemon.ts";
+import { openOrStartDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, callHubWithKey, LazyConnection, openHub } from "../connections/hub.ts";
 import { localSessions } from "./sources.ts";
 
@@ -16,7 +16,7 @@ import { localSessions } from "./sources.ts";
 export class ChatLocator implements SessionLocator {
   readonly self: Target;
   private readonly toHub = new LazyConnection(() => openHub(this.options));
-  private readonly toDaemon = new LazyConnection(() => reachDaemon(this.paths));
+  private readonly toDaemon = new LazyConnection(() => openOrStartDaemon(this.paths));
   private readonly closing = new AbortController();
 
   constructor(
@@ -49,10 +49,7 @@ export class ChatLocator implements SessionLocator {
 
   async list(): ReturnType<SessionLocator["list"]> {
     const local = await localSessions(this.paths);
-    const here = ((await local?.list()) ?? []).map((found) => ({
-      ...found,
-      hostname: this.self.hostname,
-    }));
+    const here = ((await local?.list()) ?? []).map((found) => ({ ...found, hostname: this.self.hostname }));
     // With no hub in reach, this machine's sessions are all that there is to open.
     const elsewhere = await this.listElsewhere().catch(() => []);
     return [...here, ...elsewhere]
@@ -69,8 +66,7 @@ export class ChatLocator implements SessionLocator {
       const access = { hub: saved.hub, key: saved.machine.credential };
       return callHubWithKey(access, "lentModels", {}, signal).catch(() => undefined);
     }
-    const account = login && (await callHubWithKey(login, "session.get", {}, signal).catch(() => undefined));
-    return account?.hub;
+    return login && (await callHubWithKey(login, "session.get", {}, signal).catch(() => undefined))?.hub;
   }
 
   pageOf(session: string): string {
@@ -86,11 +82,10 @@ export class ChatLocator implements SessionLocator {
   private async listElsewhere(): ReturnType<SessionLocator["list"]> {
     const hub = await this.hub();
     const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
-    const others = new Map(
-      machines.flatMap((machine) => (machine.id === this.self.id ? [] : [[machine.id, nameOf(machine)]])),
-    );
-    return chats.flatMap((chat) =>
-      others.has(chat.machine) ? { ...chat, hostname: others.get(chat.machine) ?? "" } : [],
-    );
+    const names = new Map(machines.map((machine) => [machine.id, nameOf(machine)]));
+    return chats.flatMap((chat) => {
+      const hostname = names.get(chat.machine);
+      return hostname && chat.machine !== this.self.id ? { ...chat, hostname } : [];
+    });
   }
 }

@@ -12,7 +12,7 @@ import type { Paths } from "../../config/paths.ts";
 import type { SessionStore } from "../../daemon/store/store.ts";
 import type { Page } from "../../protocol/events.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
-import { reachDaemon } from "../connections/daemon.ts";
+import { openOrStartDaemon } from "../connections/daemon.ts";
 import { remark } from "../process/output.ts";
 import { noSuchSession, shortSessionId } from "./ids.ts";
 
@@ -34,7 +34,7 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
   const reader = await openReader(paths);
   const { summarise } = await import("../../daemon/store/session-row.ts");
   async function withDaemon<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
-    const daemon = await reachDaemon(paths);
+    const daemon = await openOrStartDaemon(paths);
     return work(daemon).finally(() => daemon.close());
   }
   return {

@@ -88,9 +88,8 @@ export class CardPrompter implements PromptHandler {
     return this.withTerminal(() =>
       this.unlocker.unlock(machine, async (refusal) => {
         if (refusal) remark(refusal, "yellow");
-        return (
-          (await readSecret(`Machine password for ${machine.hostname}: `, this.closing.signal)) || undefined
-        );
+        const typed = await readSecret(`Machine password for ${machine.hostname}: `, this.closing.signal);
+        return typed || undefined;
       }),
     );
   }

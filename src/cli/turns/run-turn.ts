@@ -1,33 +1,42 @@
-import type { TurnEvent } from "../../client/turn.ts";
+import type { Connection } from "../../client/connection.ts";
+import { withUnlock } from "../../client/passwords.ts";
+import { type AskOptions, ask, type TurnEvent } from "../../client/turn.ts";
 import { groupResults } from "../../fleet/grouping.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../present/events.ts";
 import { formatGroups } from "../../present/node/groups.ts";
 import { plainText, subjectOf } from "../../present/text.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
+import { interruption } from "../process/lifetime.ts";
 import { oneLine, printJson, remark, showFailure } from "../process/output.ts";
 import type { CardPrompter } from "./card-prompter.ts";
 
-/** Shows one turn at this terminal, and sets the exit code by how it ends. */
-export function turnView(machine: Target, prompter: CardPrompter, json: boolean | undefined) {
+/** Runs one turn at this terminal, and sets the exit code by how it ends. */
+export async function runTurn(
+  { connection, machine }: { connection: Connection; machine: Target },
+  prompter: CardPrompter,
+  { json, ...turn }: AskOptions & { json?: boolean },
+): Promise<void> {
   const printer = new TurnPrinter();
   const cards = new Map<string, (end: CardEnd) => void>();
   let typedCall: string | undefined;
-  return {
-    onEvent(event: TurnEvent): void {
-      if (!json) printer.show(event);
-      else if (event.type !== "output") printJson(event);
-      if (event.type === "card") cards.set(event.id, prompter.show(machine, event.session, event));
-      if (event.type === "card_end") cards.get(event.id)?.(event);
-      if (event.type === "tool_start" && event.typed) typedCall = event.id;
-      const ends = event.type === "done" || (event.type === "tool_end" && event.id === typedCall);
-      if (ends && event.status !== "ok") process.exitCode = 1;
-    },
-    close(): void {
-      printer.endLine();
-      prompter.close();
-    },
-  };
+  function onEvent(event: TurnEvent): void {
+    if (!json) printer.show(event);
+    else if (event.type !== "output") printJson(event);
+    if (event.type === "card") cards.set(event.id, prompter.show(machine, event.session, event));
+    if (event.type === "card_end") cards.get(event.id)?.(event);
+    if (event.type === "tool_start" && event.typed) typedCall = event.id;
+    if (event.type === "tool_end" && event.id === typedCall && event.status !== "ok") process.exitCode = 1;
+    turn.onEvent?.(event);
+  }
+  const options = { ...turn, onEvent, signal: interruption() };
+  try {
+    const { status } = await withUnlock(machine, prompter, () => ask(connection, machine, options));
+    if (status !== "ok") process.exitCode = 1;
+  } finally {
+    printer.endLine();
+    prompter.close();
+  }
 }
 
 /**
