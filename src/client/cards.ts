@@ -70,7 +70,6 @@ export interface CardDecision {
   only?: readonly PlacedCard[];
 }
 
-/** What a front end gives the queue. */
 interface CardQueueOptions extends CardRoutes {
   /** Shows a group until the person decides or `withdrawn` aborts. `undefined` leaves it for another client. */
   ask(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision | undefined>;

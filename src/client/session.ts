@@ -154,10 +154,8 @@ export async function uploadFiles(
   for (const { content, ...upload } of files) {
     let offset = 0;
     do {
-      const piece = new Uint8Array(
-        await content.slice(offset, offset + LIMITS.uploadPieceBytes).arrayBuffer(),
-      );
-      const params = { session, upload, offset, data: toBase64(piece) };
+      const piece = await content.slice(offset, offset + LIMITS.uploadPieceBytes).arrayBuffer();
+      const params = { session, upload, offset, data: toBase64(new Uint8Array(piece)) };
       offset = (await deliver(connection, "upload.put", params, { sent })).received;
       sent = true;
     } while (offset < upload.bytes);

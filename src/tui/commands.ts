@@ -112,13 +112,10 @@ async function change(
 ): Promise<undefined> {
   const offer = await chat.describe();
   const choices = settingChoices(chat.transcript, offer, lent)[setting];
-  const start = Math.max(
-    0,
-    choices.findIndex(({ current }) => current),
-  );
+  const inUse = choices.findIndex(({ current }) => current);
   const wanted = name
     ? changeNamed(setting, name, choices)
-    : (await dialogs.pick(`Choose the ${setting}`, choices, { start }))?.change;
+    : (await dialogs.pick(`Choose the ${setting}`, choices, { start: Math.max(0, inUse) }))?.change;
   if (wanted) await chat.session.configure(wanted);
 }
 

@@ -103,6 +103,7 @@ export class Dialogs {
     { start = 0, signal }: { start?: number; signal?: AbortSignal } = {},
   ): Promise<T | undefined> {
     const filter = new Input();
+    const textOf = ({ label, description = "" }: T) => `${label} ${description}`;
     let menu = new Menu(entries, start);
     return this.show<T | undefined>(
       (finish) => ({
@@ -117,13 +118,7 @@ export class Dialogs {
           else if (matchesKey(key, "enter")) finish(menu.selected);
           else if (!menu.move(key)) {
             filter.handleInput(key);
-            menu = new Menu(
-              fuzzyFilter(
-                [...entries],
-                filter.getValue(),
-                ({ label, description = "" }) => `${label} ${description}`,
-              ),
-            );
+            menu = new Menu(fuzzyFilter([...entries], filter.getValue(), textOf));
           }
           return true;
         },

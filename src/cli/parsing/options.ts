@@ -3,7 +3,7 @@ import { MODES } from "../../protocol/policy.ts";
 import { printFailuresAsJson } from "../process/output.ts";
 import { oneOf } from "./values.ts";
 
-/** Adds the flags behind `ClientOptions`. */
+/** Adds `--key` and `--json`. */
 export function withClientOptions(command: Command): Command {
   return withJsonOption(command.addOption(keyOption()));
 }

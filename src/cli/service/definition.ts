@@ -32,7 +32,6 @@ export interface LogOptions {
 /** The operating system's way to keep a program running. */
 export interface ServiceManager {
   name: "systemd" | "launchd";
-  /** Where the service's file goes. */
   file: string;
   render(definition: ServiceDefinition): string;
   /** What the installed file says of where the service's own files are. */

@@ -68,7 +68,6 @@ function rename(given: string, wanted: string | undefined, options: ClientOption
   });
 }
 
-/** `key=value` sets a label, and `key-` removes it. */
 function label(list: string, changes: string[], options: ClientOptions): Promise<void> {
   return change(options, async (hub) => {
     const entries = changes
