@@ -1,6 +1,5 @@
 import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { ToolResult } from "../../agent/tool.ts";
 import { toFailure } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Connection } from "../../client/connection.ts";
@@ -12,7 +11,7 @@ import { plainText } from "../../present/text.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { DispatchContext } from "../../tools/dispatch/scope.ts";
 import { unattended } from "../unattended.ts";
-import { type RunCall, registerFleetTools } from "./tools.ts";
+import { type RunCall, registerFleetTools, type ToolResult } from "./tools.ts";
 
 const MAX_MESSAGE_LENGTH = 500;
 const INSTRUCTIONS =

@@ -1,6 +1,5 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import type { ToolResult } from "../../agent/tool.ts";
 import { subjectOf } from "../../present/text.ts";
 import type { DispatchContext, FleetScope } from "../../tools/dispatch/scope.ts";
 import {
@@ -12,6 +11,8 @@ import {
   execOn,
   listMachines,
 } from "../../tools/dispatch/tasks.ts";
+
+export type ToolResult = Awaited<ReturnType<typeof execOn>>;
 
 /** Carries out one call, and turns whatever comes of it into a result. */
 export type RunCall = (
