@@ -1,4 +1,4 @@
-import type { EventOf, ToolStatus } from "../protocol/events.ts";
+import type { EventOf, Mention, ToolStatus, Upload } from "../protocol/events.ts";
 import { formatBytes } from "../protocol/messages.ts";
 import type { Confinement, Scope } from "../protocol/policy.ts";
 
@@ -30,10 +30,14 @@ export function describeSettings(event: Omit<EventOf<"settings">, "at">): string
 
 export const COMPACTED = "The conversation so far was summarised, to free context.";
 
-type Attached = Partial<Pick<EventOf<"message">, "attachments" | "mentions">>;
-
 /** What came with a message, one line each. `problem`: the model did not get it. */
-export function describeAttached({ attachments = [], mentions = [] }: Attached) {
+export function describeAttached({
+  attachments = [],
+  mentions = [],
+}: {
+  attachments?: (Upload & { problem?: string })[];
+  mentions?: Mention[];
+}) {
   return [
     ...mentions.map(({ path, problem }) => ({ label: `@${path}`, problem })),
     ...attachments.map(({ name, bytes, problem }) => ({ label: `${name} (${formatBytes(bytes)})`, problem })),
