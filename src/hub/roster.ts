@@ -1,7 +1,7 @@
-import { pause } from "../base/async.ts";
 import { FarhandError } from "../base/errors.ts";
 import type { HubContext } from "./context/context.ts";
 import { closeEpochsOf } from "./machines/presence.ts";
+import { findLiving } from "./store/open.ts";
 import { deleteRows } from "./store/rows.ts";
 import { type Db, flag, type Tables } from "./store/tables.ts";
 import { exclusively } from "./store/transactions.ts";
@@ -10,8 +10,6 @@ import type { Vault } from "./store/vault.ts";
 const PULSES_PER_HEARTBEAT = 5;
 /** A hub counts as dead after two heartbeats, so that its machines are offline as soon as a silent machine would be. */
 const MISSED_PULSES = 10;
-/** A hub that can't start beside another waits this many of its pulses, to see whether it still lives. */
-const PULSES_AT_START = 2;
 
 type Entry = Tables["hubs"];
 
@@ -40,23 +38,21 @@ export class Roster {
       return rivals;
     });
     if (rivals.length === 0) return;
-    if (!alone) await pause(PULSES_AT_START * Math.max(...rivals.map(({ pulse_ms }) => pulse_ms)));
-    const later = await this.others();
-    for (const rival of rivals) {
-      if (later.some(({ id, seen }) => id === rival.id && seen !== rival.seen))
-        throw new FarhandError("config", `Another hub is running on this database, ${this.clashWith(rival)}`);
-      await this.remove(rival);
-    }
+    const living = !alone && (await findLiving(this.hub.db, rivals));
+    if (living)
+      throw new FarhandError("config", `Another hub is running on this database, ${this.clashWith(living)}`);
+    for (const rival of rivals) await this.remove(rival);
     await this.join({ alone });
   }
 
   async pulse(): Promise<void> {
+    const { db, id } = this.hub;
     const before = this.watched;
     // A failed pulse starts the watch afresh: the database is away for the others too, which is not their fault.
     this.watched = new Map();
-    await this.writeEntry(this.hub.db);
+    await this.writeEntry(db);
     const now = performance.now();
-    for (const other of await this.others()) {
+    for (const other of await db.selectFrom("hubs").selectAll().where("id", "!=", id).execute()) {
       const known = before.get(other.id);
       const since = known?.seen === other.seen ? known.since : now;
       this.watched.set(other.id, { seen: other.seen, since });
@@ -75,10 +71,6 @@ export class Roster {
       return "with another secret. Give each the same FARHAND_SECRET.";
     if (!on_bus || !this.onBus) return "and the two could not reach each other. Start each with --nats.";
     return undefined;
-  }
-
-  private others(): Promise<Entry[]> {
-    return this.hub.db.selectFrom("hubs").selectAll().where("id", "!=", this.hub.id).execute();
   }
 
   /** Writes this hub's entry, also if the others removed it while this hub was cut off. */

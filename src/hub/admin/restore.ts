@@ -6,7 +6,14 @@ import type { Paths } from "../../config/paths.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { type Actor, recordChange } from "../auth/audit.ts";
-import { lockHubFolder, nameOfPostgres, openStore, reachPostgres, reachSqlite } from "../store/open.ts";
+import {
+  lockHubFolder,
+  nameOfPostgres,
+  openBesideHub,
+  openStore,
+  reachPostgres,
+  reachSqlite,
+} from "../store/open.ts";
 import { readSetting, removeSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -73,10 +80,10 @@ export async function restorePostgres(
     );
   // A mistyped URL must not be taken for a database that is lost.
   if (replaces) await (await reachPostgres(replaces)).destroy();
-  const db = await openStore(paths, url);
+  const db = await openBesideHub(paths, url);
   const openReplaced = async () => {
     if (!replaces) throw new Error("--replaces names none");
-    return openStore(paths, replaces);
+    return openBesideHub(paths, replaces);
   };
   return reconcile(db, openReplaced, actor).finally(() => db.destroy());
 }
@@ -97,7 +104,10 @@ export async function closeIfBackup(db: Db, log: Log): Promise<void> {
 }
 
 async function reconcile(restored: Db, openReplaced: () => Promise<Db>, actor: Actor): Promise<Outcome> {
-  const later = await openReplaced().catch(messageOf);
+  // A database that an older hub still serves is not lost, so it is no reason to close everything.
+  const later = await openReplaced().catch((error) =>
+    isKind(error, "conflict") ? Promise.reject(error) : messageOf(error),
+  );
   const closeAgain = async (db: Db): Promise<Outcome> => {
     if (typeof later === "string") return { because: later, check: await closeAll(db) };
     const because = await whyNotComparable(db, later);

@@ -239,8 +239,11 @@ const MIGRATIONS = [
   ALTER TABLE ledger ADD COLUMN cache_write BIGINT NOT NULL DEFAULT 0`,
 ];
 
-/** One transaction, so that a crash or a second process finds the old version or the new, never a part. */
-export function migrate(database: Db, where: string): Promise<void> {
+/**
+ * One transaction, so that a crash or a second process finds the old version or the new, never a part.
+ * An older schema is left as it is, and refused, while `isServed` says that a hub still runs on it.
+ */
+export function migrate(database: Db, where: string, isServed?: (db: Db) => Promise<boolean>): Promise<void> {
   return exclusively(database, "schema", async (db) => {
     await sql`CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)`.execute(db);
     const version = Number((await readSetting(db, "version")) ?? 0);
@@ -251,6 +254,12 @@ export function migrate(database: Db, where: string): Promise<void> {
       );
     }
     if (version === MIGRATIONS.length) return;
+    if (version > 0 && (await isServed?.(db))) {
+      throw new FarhandError(
+        "conflict",
+        `${where} is in use by a hub of an older Farhand. Restart the hub, which upgrades it.`,
+      );
+    }
     for (const migration of MIGRATIONS.slice(version)) {
       for (const statement of migration.split(";")) await sql.raw(statement).execute(db);
     }

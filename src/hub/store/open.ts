@@ -1,5 +1,5 @@
 import { Kysely } from "kysely";
-import { untilAborted } from "../../base/async.ts";
+import { pause, untilAborted } from "../../base/async.ts";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
 import { tryLock } from "../../platform/sqlite.ts";
@@ -9,18 +9,41 @@ import { scrubDeletedChats, sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
 
 const PROBE_MS = 2_000;
+/** How many of a hub's pulses to wait, to see whether it still lives. */
+const PULSES_TO_WAIT = 2;
 
 /** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
-export async function openStore(paths: Paths, url?: string): Promise<Db> {
+export async function openStore(
+  paths: Paths,
+  url?: string,
+  isServed?: (db: Db) => Promise<boolean>,
+): Promise<Db> {
   const db = url ? await reachPostgres(url) : reachSqlite(paths);
   try {
-    await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase);
+    await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase, isServed);
     if (!url) await scrubDeletedChats(db);
     return db;
   } catch (error) {
     await db.destroy();
     throw error;
   }
+}
+
+/** Opens the store for a command. A running hub would break if its schema changed, so only an idle one is upgraded. */
+export function openBesideHub(paths: Paths, url?: string): Promise<Db> {
+  return openStore(paths, url, async (db) => {
+    if (url) return (await findLiving(db, await db.selectFrom("hubs").selectAll().execute())) !== undefined;
+    const lock = tryLock(paths.hubLock);
+    lock?.release();
+    return !lock;
+  });
+}
+
+/** One of these hubs that goes on changing its entry. A hub that has crashed leaves an entry that stands still. */
+export async function findLiving(db: Db, hubs: Tables["hubs"][]): Promise<Tables["hubs"] | undefined> {
+  await pause(PULSES_TO_WAIT * Math.max(0, ...hubs.map(({ pulse_ms }) => pulse_ms)));
+  const later = await db.selectFrom("hubs").selectAll().execute();
+  return hubs.find((hub) => later.some(({ id, seen }) => id === hub.id && seen !== hub.seen));
 }
 
 /** Takes the folder's lock, or throws. Only one hub can serve a SQLite file, since its bus reaches no other. */

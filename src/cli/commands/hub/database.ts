@@ -22,9 +22,9 @@ export async function withHubDatabase(work: (acting: ActorContext) => Promise<vo
   const { openBus } = await import("../../../hub/bus/open.ts");
   const { inProcessBus } = await import("../../../hub/bus/bus.ts");
   const { closeIfBackup } = await import("../../../hub/admin/restore.ts");
-  const { openStore } = await import("../../../hub/store/open.ts");
+  const { openBesideHub } = await import("../../../hub/store/open.ts");
   const backing = shellBacking();
-  const db = await openStore(farhandPaths(), backing.database);
+  const db = await openBesideHub(farhandPaths(), backing.database);
   const log = createLog("hub");
   await closeIfBackup(db, log);
   const bus = await openBus(backing, db, randomId(), log).catch((error) => {
