@@ -22,17 +22,13 @@ export type Prices = z.infer<typeof Prices>;
 
 export const FREE: Prices = { input: 0, cached_input: 0, output: 0 };
 
-function cacheWritePrice({ input, cache_write }: Prices): number {
-  return cache_write ?? Math.ceil(input * 1.25);
-}
-
 /** A call's cost, rounded up once. A provider's counts are not trusted to be whole or in order. */
 export function costOf(usage: Usage, prices: Prices): number {
   const { input, cached_input, cache_write, output } = wholeTokens(usage);
   const total =
     BigInt(input - cached_input - cache_write) * BigInt(prices.input) +
     BigInt(cached_input) * BigInt(prices.cached_input) +
-    BigInt(cache_write) * BigInt(cacheWritePrice(prices)) +
+    BigInt(cache_write) * BigInt(prices.cache_write ?? Math.ceil(prices.input * 1.25)) +
     BigInt(output) * BigInt(prices.output);
   return Math.min(Number((total + BigInt(MILLION - 1)) / BigInt(MILLION)), 1e15);
 }

@@ -174,7 +174,7 @@ export interface MachineOnly {
   lease?: string;
   /** On a step: what its request left out. Absent: nothing. */
   without?: Without;
-  /** On a summary: the `seq` of each event that it covers and that is still needed. Absent: all of them. */
+  /** On every summary: the `seq` of each event that it covers and that is still needed. */
   carried?: number[];
 }
 

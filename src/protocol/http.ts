@@ -116,7 +116,6 @@ export const ProviderAccess = z.object({
   api_key: z.string().trim().max(4_000).optional(),
   headers: ProviderHeaders.optional().describe("Sent with every request, and stored as a key is"),
 });
-export type ProviderAccess = z.infer<typeof ProviderAccess>;
 
 export const ModelName = z
   .string()

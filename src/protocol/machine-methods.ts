@@ -241,7 +241,7 @@ export const MACHINE_METHODS = {
   /** The open cards of the caller's sessions and, for an approver, those that anyone's session has for them. */
   "cards.list": {
     access: RUNNER,
-    params: z.object({ machine: MachineId }),
+    params: OfMachine,
     result: z.array(OfSession.extend({ card: Card, answerable: z.boolean() })),
   },
   "card.answer": {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { MachineId, Person, SessionId } from "../base/ids.ts";
 import { SessionKind } from "./events.ts";
+import { Target } from "./fleet.ts";
 import { Mode, SCOPES } from "./policy.ts";
 
 /** Who made a remote call, as the hub authenticated them. A machine believes it only on its own link. */
@@ -8,7 +9,7 @@ export const CallerIdentity = Person.extend({
   /** An admin of the machine's workspace. */
   admin: z.boolean(),
   /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
-  via: z.object({ id: MachineId, hostname: z.string() }).optional(),
+  via: Target.optional(),
   /** The caller has the session through a share that covers this call. Absent: they don't. */
   guest: z.boolean().optional(),
   /** With a message: the token that its turn shows the hub, to ask other machines and to call the hub's models. */

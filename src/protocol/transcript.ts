@@ -126,7 +126,7 @@ function apply(state: Working, event: SessionEvent): void {
       state.title = titleAfter(state.title, event);
       break;
     case "title":
-      state.title = titleAfter(state.title, event);
+      state.title = event.title;
       break;
     case "turn":
       state.turn = event;

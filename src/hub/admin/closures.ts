@@ -154,11 +154,7 @@ async function carryChats(db: Db, later: Db): Promise<number> {
 /** Keeps the deletions that machines have yet to hear of, or their next links would bring the chats back. */
 async function carryDeletions(db: Db, later: Db): Promise<void> {
   const [machines, workspaces] = [await idsIn(db, "machines"), await idsIn(db, "workspaces")];
-  for (const order of await later
-    .selectFrom("chat_orders")
-    .selectAll()
-    .where("title", "is", null)
-    .execute()) {
+  for (const order of await findRows(later, "chat_orders", { title: null })) {
     const chat = await findRow(later, "chats", { id: order.chat_id });
     if (!chat || !machines.has(chat.machine_id) || !workspaces.has(chat.workspace_id)) continue;
     await db

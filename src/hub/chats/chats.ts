@@ -182,24 +182,22 @@ async function search(listing: ReturnType<typeof listingOf>, text: string) {
   return found.slice(0, MAX_LISTED);
 }
 
-export function readChat(database: Db, member: Member, position: Params<"chats.read">): Promise<Page> {
-  return exclusively(database, `chat ${position.session}`, (db) => readPage(db, member, position));
-}
-
-async function readPage(db: Db, member: Member, { session, after }: Params<"chats.read">): Promise<Page> {
-  const chat = await requireChat(db, member, session);
-  if (chat.expired)
-    throw new FarhandError(
-      "not_found",
-      "The hub no longer keeps a copy of this chat. Its machine has to be online.",
-    );
-  const later = db
-    .selectFrom("chat_events")
-    .where("chat_id", "=", session)
-    .where("seq", ">", after)
-    .orderBy("seq");
-  const sizes = await later.select(["seq", "bytes"]).limit(PAGE_CANDIDATES).execute();
-  const { through, more } = pageEnd(sizes, chat.head);
-  const rows = await later.select("body").where("seq", "<=", through).execute();
-  return { session, after, through, more, events: rows.map(({ body }) => JSON.parse(body)) };
+export function readChat(database: Db, member: Member, { session, after }: Params<"chats.read">) {
+  return exclusively(database, `chat ${session}`, async (db): Promise<Page> => {
+    const chat = await requireChat(db, member, session);
+    if (chat.expired)
+      throw new FarhandError(
+        "not_found",
+        "The hub no longer keeps a copy of this chat. Its machine has to be online.",
+      );
+    const later = db
+      .selectFrom("chat_events")
+      .where("chat_id", "=", session)
+      .where("seq", ">", after)
+      .orderBy("seq");
+    const sizes = await later.select(["seq", "bytes"]).limit(PAGE_CANDIDATES).execute();
+    const { through, more } = pageEnd(sizes, chat.head);
+    const rows = await later.select("body").where("seq", "<=", through).execute();
+    return { session, after, through, more, events: rows.map(({ body }) => JSON.parse(body)) };
+  });
 }

@@ -81,6 +81,8 @@ const SUBJECTS = {
   machine: { id: sql<string>`machine_id`, name: "hostname" },
 } as const;
 
+const SUMMED = ["input", "cached_input", "cache_write", "output", "cost"] as const;
+
 export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<UsageRow[]> {
   const start = from ? Date.parse(from) : startOfMonth();
   const end = to ? Date.parse(to) + DAY_MS : Date.now() + 1;
@@ -93,15 +95,11 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
     .selectFrom("ledger")
     .select(({ fn }) => [
       day.as("day"),
-      id.as("subject"),
+      id.as("id"),
       fn.max(name).as("name"),
-      fn.countAll().as("calls"),
-      fn.sum("estimated").as("estimated"),
-      fn.sum("input").as("input"),
-      fn.sum("cached_input").as("cached_input"),
-      fn.sum("cache_write").as("cache_write"),
-      fn.sum("output").as("output"),
-      fn.sum("cost").as("cost"),
+      fn.countAll<number>().as("calls"),
+      fn.sum<number>("estimated").as("estimated_calls"),
+      ...SUMMED.map((column) => fn.sum<number>(column).as(column)),
     ])
     .where("at", ">=", start)
     .where("at", "<", end)
@@ -109,43 +107,25 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
     .orderBy("day")
     .orderBy("name")
     .execute();
-  return rows.map((row) => ({
-    day: isoTime(Number(row.day) * DAY_MS).slice(0, 10),
-    id: row.subject,
-    name: row.name,
-    calls: Number(row.calls),
-    estimated_calls: Number(row.estimated),
-    input: Number(row.input),
-    cached_input: Number(row.cached_input),
-    cache_write: Number(row.cache_write),
-    output: Number(row.output),
-    cost: Number(row.cost),
-  }));
+  return rows.map((row) => ({ ...row, day: isoTime(row.day * DAY_MS).slice(0, 10) }));
 }
 
 export async function usageCsv(db: Db, query: UsageQuery): Promise<string> {
-  const heading = [
-    "day",
-    query.by,
-    "calls",
-    "estimated_calls",
-    "input_tokens",
-    "cached_input_tokens",
-    "output_tokens",
-    "credits",
-  ];
-  const rows = (await usageRows(db, query)).map((row) => [
-    row.day,
-    row.name,
-    row.calls,
-    row.estimated_calls,
-    row.input,
-    row.cached_input,
-    row.output,
-    formatCredits(row.cost),
-  ]);
+  const rows = (await usageRows(db, query)).map((row) => ({ ...row, cost: formatCredits(row.cost) }));
+  const columns = {
+    day: "day",
+    name: query.by,
+    calls: "calls",
+    estimated_calls: "estimated_calls",
+    input: "input_tokens",
+    cached_input: "cached_input_tokens",
+    output: "output_tokens",
+    cost: "credits",
+  };
   // The BOM makes Excel read it as UTF-8, and a name must never run as a formula.
-  return stringify([heading, ...rows], {
+  return stringify(rows, {
+    columns,
+    header: true,
     bom: true,
     escape_formulas: true,
     record_delimiter: "windows",

@@ -1,8 +1,7 @@
 import { FarhandError } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
-import type { Access, MachineAccess } from "../../protocol/access.ts";
+import type { Access } from "../../protocol/access.ts";
 import { machineAccess } from "../../protocol/methods.ts";
-import type { CallerIdentity } from "../../protocol/records.ts";
 import { record } from "../auth/audit.ts";
 import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/permissions.ts";
@@ -19,12 +18,6 @@ export interface Subject {
   id?: string;
   shell?: string;
   [other: string]: unknown;
-}
-
-/** A call that may go to its machine. */
-interface Authorised {
-  machine: Tables["machines"];
-  caller: CallerIdentity;
 }
 
 export function machineIn({ machine, session = "" }: Subject): string {
@@ -48,14 +41,14 @@ export async function authoriseHubCall(
   if (chat && !chat.deleted) await admitGuest(context, access, chat);
 }
 
-/** Throws unless the person may make this call to its machine. Gives what the machine is to be told of them. */
-export async function authoriseMachineCall(
-  context: CallContext,
-  access: MachineAccess,
-  subject: Subject,
-): Promise<Authorised> {
+/**
+ * Throws unless the person may make this call to its machine, and gives what the machine is to be told of them.
+ * A call that starts work is recorded here, before its machine hears of it.
+ */
+export async function authoriseMachineCall(context: CallContext, method: string, subject: Subject) {
   const { db, vault, actor } = context;
-  const { session, id: turn, shell } = subject;
+  const access = machineAccess(method);
+  const { session, id, shell } = subject;
   const permission = shell === undefined ? access.permission : "terminal";
   await requirePermissions(context, permission);
   const machine = await requireMachine(db, actor.workspace.id, machineIn(subject));
@@ -67,30 +60,19 @@ export async function authoriseMachineCall(
 
   const lease = await leaseFor(context);
   caller.lease = (permission === "terminal" ? await narrowLease(db, lease, { shell: 1 }) : lease).id;
-  if (access.startsTurn && session && turn) {
+  if (access.startsTurn && session && id) {
     const path = [...(actor.path ?? []), machine.id];
-    caller.grant = issueGrant(vault, { lease: lease.id, user: actor.user.id, session, turn, path });
+    caller.grant = issueGrant(vault, { lease: lease.id, user: actor.user.id, session, turn: id, path });
     if (guest) caller.share = (await narrowLease(db, lease, { chat_id: session })).id;
   }
-  return { machine, caller };
-}
-
-/** Records a call that starts work, before its machine hears of it. */
-export async function auditMachineCall(
-  context: CallContext,
-  method: string,
-  { session, id }: Subject,
-  { machine, caller }: Authorised,
-): Promise<void> {
-  const { audit } = machineAccess(method);
-  if (audit === "never") return;
   await record(context, {
     kind: "dispatch",
     action: method,
     target: machine.hostname,
-    detail: { session, via: caller.via?.hostname, guest: caller.guest },
-    once: audit === "once" ? [caller.id, method, session, id].join(" ") : undefined,
+    detail: { session, via: caller.via?.hostname, guest },
+    once: access.audit === "once" ? [caller.id, method, session, id].join(" ") : undefined,
   });
+  return { machine, caller };
 }
 
 async function requirePermissions(

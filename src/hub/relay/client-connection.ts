@@ -3,14 +3,7 @@ import { machineOf } from "../../base/ids.ts";
 import type { HubMethod, MachineMethod } from "../../protocol/access.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
-import {
-  dispatch,
-  HUB_METHODS,
-  isMethodOf,
-  machineAccess,
-  parseParams,
-  unknownMethod,
-} from "../../protocol/methods.ts";
+import { dispatch, HUB_METHODS, isMethodOf, parseParams, unknownMethod } from "../../protocol/methods.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import { requireCredential } from "../auth/credentials.ts";
 import { type CallContext, checkInForce, type Origin, principalOf } from "../auth/principal.ts";
@@ -21,14 +14,7 @@ import { announceMachine } from "../machines/registry.ts";
 import type { Tables } from "../store/tables.ts";
 import { isOutage } from "../store/transactions.ts";
 import { acceptPeer } from "./accept-peer.ts";
-import {
-  auditMachineCall,
-  authoriseHubCall,
-  authoriseMachineCall,
-  checkGrant,
-  machineIn,
-  type Subject,
-} from "./authorise.ts";
+import { authoriseHubCall, authoriseMachineCall, checkGrant, machineIn, type Subject } from "./authorise.ts";
 import { hubMethods } from "./hub-methods.ts";
 import { MachineNews, Subscriptions } from "./subscriptions.ts";
 
@@ -95,10 +81,10 @@ export class ClientConnection {
     const { access, readOnly }: HubMethod = HUB_METHODS[method];
     checkGrant(this.origin, method, access);
     const subject: Subject = parseParams(method, call.params);
-    const order = readOnly
+    const lanes = readOnly
       ? { join: ["reads"], after: ["changes"] }
       : { join: ["changes", `change ${subject.session ?? subject.machine}`], after: [machineIn(subject)] };
-    return this.lanes.run(order, async () => {
+    return this.lanes.run(lanes, async () => {
       const context = await this.authenticate();
       await authoriseHubCall(context, access, subject);
       return dispatch(hubMethods, call, context);
@@ -128,9 +114,7 @@ export class ClientConnection {
     }
     if (method === "session.subscribe") this.news.follow(machineOf(session));
 
-    const authorised = await authoriseMachineCall(context, machineAccess(method), subject);
-    await auditMachineCall(context, method, subject, authorised);
-    const { machine, caller } = authorised;
+    const { machine, caller } = await authoriseMachineCall(context, method, subject);
     const forward = () => this.forward(machine, { method, params, caller });
 
     if (method === "session.subscribe") return { answer: this.subscriptions.start(session, forward) };

@@ -1,7 +1,9 @@
 import { EventEmitter } from "node:events";
 import { FarhandError, isKind } from "../../base/errors.ts";
-import { MachineId, randomId } from "../../base/ids.ts";
+import { MachineId } from "../../base/ids.ts";
+import { answerCard } from "../../client/cards.ts";
 import { Connection, deliver } from "../../client/connection.ts";
+import { sendPassword } from "../../client/passwords.ts";
 import { deleteChat, renameChat } from "../../client/session.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
 import { GRANT_HEADER, ORIGIN_HEADER } from "../../protocol/http.ts";
@@ -25,16 +27,17 @@ import { ClientConnection } from "../relay/client-connection.ts";
 export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
   "machines.list": (_input, { db, actor }) => listMachines(db, actor.workspace.id),
   "machines.enrol": (enrolment, context) => enrol(context, enrolment),
-  "machines.update": async (input, context) => updateMachine(context, await withId(input, context)),
-  "machines.remove": async (input, context) => removeMachine(context, (await withId(input, context)).machine),
-  "machines.unlock": (input, context) =>
-    asClient(context, async (hub) => hub.call("machine.unlock", await withId(input, context))),
+  "machines.update": async (change, context) =>
+    updateMachine(context, { ...change, machine: await idOf(context, change.machine) }),
+  "machines.remove": async ({ machine }, context) => removeMachine(context, await idOf(context, machine)),
+  "machines.unlock": ({ machine, password }, context) =>
+    asClient(context, async (hub) => sendPassword(hub, await idOf(context, machine), password)),
   auditHead: (_input, { db, actor }) => auditHead(db, actor.credential.machine_id ?? ""),
 
-  "cards.list": (input, context) =>
-    asClient(context, async (hub) => hub.call("cards.list", await withId(input, context))),
-  "cards.answer": (answer, context) =>
-    asClient(context, (hub) => deliver(hub, "card.answer", { ...answer, id: randomId() })),
+  "cards.list": ({ machine }, context) =>
+    asClient(context, async (hub) => hub.call("cards.list", { machine: await idOf(context, machine) })),
+  "cards.answer": ({ session, card, ...answer }, context) =>
+    asClient(context, (hub) => answerCard(hub, { session, card: { id: card } }, answer)),
 
   "chats.list": (filter, { db, actor }) => listChats(db, actor, filter),
   "chats.read": (position, context) =>
@@ -111,10 +114,6 @@ function socketPair(): [Socket, Socket] {
   return [end(left, right), end(right, left)];
 }
 
-/** Replaces the name in `machine` with that machine's id. */
-async function withId<Input extends { machine: string }>(
-  input: Input,
-  { db, actor }: CallContext,
-): Promise<Input> {
-  return { ...input, machine: resolveMachine(await listMachines(db, actor.workspace.id), input.machine).id };
+async function idOf({ db, actor }: CallContext, machineName: string): Promise<string> {
+  return resolveMachine(await listMachines(db, actor.workspace.id), machineName).id;
 }

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { listUsers, removeMember, updateUser } from "../admin/people.ts";
 import { readAudit, recordChange } from "../auth/audit.ts";
@@ -18,151 +19,140 @@ import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { flag } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
-export const teamRoutes: HandlersOf<"users." | "keys." | "workspaces." | "members." | "agents." | "audit."> =
-  {
-    "agents.set": ({ on }, context) => setAgents(context, on),
-    "audit.list": (query, { db }) => readAudit(db, query),
+type TeamHandlers = HandlersOf<"users." | "keys." | "workspaces." | "members." | "agents." | "audit.">;
 
-    "users.list": (_input, { db }) => listUsers(db),
+export const teamRoutes: TeamHandlers = {
+  "agents.set": ({ on }, context) => setAgents(context, on),
+  "audit.list": (query, { db }) => readAudit(db, query),
 
-    "users.invite": ({ name, workspace, ...change }, context) =>
-      exclusively(context.db, "team", async (db) => {
-        const locked = { ...context, db };
-        const place = await requireWorkspace(db, workspace);
-        const user = await requireUser(db, await addUser(db, name));
-        await joinWorkspace(db, user.id, workspace);
-        await recordChange(locked, "user.add", user.name, { workspace: place.name });
-        await updateUser(locked, user.id, change);
-        return { id: user.id, link: await invitationLink(locked, user, context.hubUrl) };
-      }),
+  "users.list": (_input, { db }) => listUsers(db),
 
-    async "users.update"({ user, ...change }, context) {
-      const self = (await requireUser(context.db, user)).id === context.actor.user.id;
-      if (self && (change.disabled || change.admin === false))
-        throw new FarhandError("denied", "You can't disable or demote yourself. Another admin can.");
-      await exclusively(context.db, "team", async (db) => {
-        // Two admins who remove each other at once must not leave the hub with none.
-        if (!(await requireMember(db, context.actor.credential)).user.admin)
-          throw new FarhandError("denied", "You are no longer an admin of the hub.");
-        await updateUser({ ...context, db }, user, change);
-      });
-    },
+  "users.invite": ({ name, workspace, ...change }, context) =>
+    exclusively(context.db, "team", async (db) => {
+      const locked = { ...context, db };
+      const place = await requireWorkspace(db, workspace);
+      const user = await requireUser(db, await addUser(db, name));
+      await joinWorkspace(db, user.id, workspace);
+      await recordChange(locked, "user.add", user.name, { workspace: place.name });
+      await updateUser(locked, user.id, change);
+      return { id: user.id, link: await invitationLink(locked, user, context.hubUrl) };
+    }),
 
-    async "users.reset"({ user: given }, context) {
-      const user = await requireUser(context.db, given);
-      if (user.id === context.actor.user.id && !isFullSignIn(context.actor.credential))
-        throw new FarhandError(
-          "denied",
-          `A key can't set its own user's password. Use "farhand hub user invite".`,
-        );
-      return { link: await invitationLink(context, user, context.hubUrl) };
-    },
+  async "users.update"({ user, ...change }, context) {
+    const self = (await requireUser(context.db, user)).id === context.actor.user.id;
+    if (self && (change.disabled || change.admin === false))
+      throw new FarhandError("denied", "You can't disable or demote yourself. Another admin can.");
+    await exclusively(context.db, "team", async (db) => {
+      // Two admins who remove each other at once must not leave the hub with none.
+      if (!(await requireMember(db, context.actor.credential)).user.admin)
+        throw new FarhandError("denied", "You are no longer an admin of the hub.");
+      await updateUser({ ...context, db }, user, change);
+    });
+  },
 
-    "users.signOut": async ({ user }, context) =>
-      signOutEverywhere(context, await requireUser(context.db, user)),
+  async "users.reset"({ user: given }, context) {
+    const user = await requireUser(context.db, given);
+    if (user.id === context.actor.user.id && !isFullSignIn(context.actor.credential))
+      throw new FarhandError(
+        "denied",
+        `A key can't set its own user's password. Use "farhand hub user invite".`,
+      );
+    return { link: await invitationLink(context, user, context.hubUrl) };
+  },
 
-    "keys.list": (_input, { db, actor }) => listKeys(db, actor),
-    "keys.listAll": (_input, { db }) => listKeys(db),
-    async "keys.create"({ kind, name, expires_in, shared, single_use }, context) {
-      const { db, actor } = context;
-      if (kind === "api" && (shared || single_use))
-        throw new FarhandError("invalid", "Only an enrolment key can be shared or for a single use.");
-      if (shared) refuseIfLimited(actor.credential);
-      if (shared && !actor.workspaceAdmin)
-        throw new FarhandError("denied", "Only an admin of the workspace can enrol shared machines.");
-      // A shared machine spends the workspace's credits.
-      if (shared) await requirePermission(db, actor, "run");
-      const lifetimeMs = expires_in && expires_in * 1000;
-      return createKey(context, actor, {
-        kind,
-        name,
-        shared,
-        singleUse: single_use,
-        lifetimeMs,
-        parent: keyBehind(actor.credential),
-      });
-    },
-    "keys.expire": ({ key, expires }, context) => expireKey(context, key, Date.parse(expires), context.actor),
-    "keys.revoke": ({ key }, context) => revokeKey(context, key, context.actor),
+  "users.signOut": async ({ user }, context) =>
+    signOutEverywhere(context, await requireUser(context.db, user)),
 
-    async "workspaces.list"(_input, { db }) {
-      const rows = await db
-        .selectFrom("workspaces")
-        .select(({ selectFrom, fn }) => [
-          "id",
-          "name",
-          selectFrom("members")
-            .select(fn.countAll().as("n"))
-            .whereRef("workspace_id", "=", "workspaces.id")
-            .as("members"),
-          selectFrom("machines")
-            .select(fn.countAll().as("n"))
-            .whereRef("workspace_id", "=", "workspaces.id")
-            .as("machines"),
-        ])
-        .orderBy("name")
-        .execute();
-      return rows.map((row) => ({ ...row, members: Number(row.members), machines: Number(row.machines) }));
-    },
+  "keys.list": (_input, { db, actor }) => listKeys(db, actor),
+  "keys.listAll": (_input, { db }) => listKeys(db),
+  async "keys.create"({ kind, name, expires_in, shared, single_use }, context) {
+    const { db, actor } = context;
+    if (kind === "api" && (shared || single_use))
+      throw new FarhandError("invalid", "Only an enrolment key can be shared or for a single use.");
+    if (shared) refuseIfLimited(actor.credential);
+    if (shared && !actor.workspaceAdmin)
+      throw new FarhandError("denied", "Only an admin of the workspace can enrol shared machines.");
+    // A shared machine spends the workspace's credits.
+    if (shared) await requirePermission(db, actor, "run");
+    const lifetimeMs = expires_in && expires_in * 1000;
+    return createKey(context, actor, {
+      kind,
+      name,
+      shared,
+      singleUse: single_use,
+      lifetimeMs,
+      parent: keyBehind(actor.credential),
+    });
+  },
+  "keys.expire": ({ key, expires }, context) => expireKey(context, key, Date.parse(expires), context.actor),
+  "keys.revoke": ({ key }, context) => revokeKey(context, key, context.actor),
 
-    "workspaces.create": ({ name }, { db, actor }) =>
-      exclusively(db, "team", async (db) => {
-        const workspace = await addWorkspace(db, name);
-        await joinWorkspace(db, actor.user.id, workspace.id);
-        await recordChange({ db, actor }, "workspace.create", workspace.name);
-        return workspace;
-      }),
+  "workspaces.list": (_input, { db }) =>
+    db
+      .selectFrom("workspaces")
+      .select(["id", "name", countIn("members").as("members"), countIn("machines").as("machines")])
+      .orderBy("name")
+      .execute(),
 
-    async "workspaces.delete"({ workspace }, context) {
-      const { db, actor } = context;
-      const { id, name } = await requireWorkspace(db, workspace);
-      if (id === actor.workspace.id)
-        throw new FarhandError(
-          "conflict",
-          `You are signed in to ${name}. Switch to another workspace first.`,
-        );
-      if (await findRow(db, "machines", { workspace_id: id }))
-        throw new FarhandError("conflict", `${name} still has machines. Remove them first.`);
-      await endCredentials(context, await findRows(db, "credentials", { workspace_id: id }));
-      // A machine that has moved to another workspace leaves its copies behind.
-      await deleteRows(db, "chats", { workspace_id: id });
-      await deleteRows(db, "workspaces", { id });
-      await recordChange(context, "workspace.delete", name);
-    },
+  "workspaces.create": ({ name }, { db, actor }) =>
+    exclusively(db, "team", async (db) => {
+      const workspace = await addWorkspace(db, name);
+      await joinWorkspace(db, actor.user.id, workspace.id);
+      await recordChange({ db, actor }, "workspace.create", workspace.name);
+      return workspace;
+    }),
 
-    async "members.list"({ workspace }, { db }) {
-      const rows = await db
-        .selectFrom("members")
-        .innerJoin("users", "users.id", "members.user_id")
-        .select(["id", "name", "members.admin"])
-        .where("workspace_id", "=", (await requireWorkspace(db, workspace)).id)
-        .orderBy("name")
-        .execute();
-      return rows.map((row) => ({ ...row, admin: row.admin === 1 }));
-    },
+  async "workspaces.delete"({ workspace }, context) {
+    const { db, actor } = context;
+    const { id, name } = await requireWorkspace(db, workspace);
+    if (id === actor.workspace.id)
+      throw new FarhandError("conflict", `You are signed in to ${name}. Switch to another workspace first.`);
+    if (await findRow(db, "machines", { workspace_id: id }))
+      throw new FarhandError("conflict", `${name} still has machines. Remove them first.`);
+    await endCredentials(context, await findRows(db, "credentials", { workspace_id: id }));
+    // A machine that has moved to another workspace leaves its copies behind.
+    await deleteRows(db, "chats", { workspace_id: id });
+    await deleteRows(db, "workspaces", { id });
+    await recordChange(context, "workspace.delete", name);
+  },
 
-    async "members.put"({ workspace, user, admin }, context) {
-      const { db } = context;
-      const [place, { id, name }] = [await requireWorkspace(db, workspace), await requireUser(db, user)];
-      await joinWorkspace(db, id, workspace);
-      await updateRows(db, "members", { workspace_id: workspace, user_id: id }, { admin: flag(admin) });
-      await recordChange(context, "member.set", name, { workspace: place.name, admin });
-      if (!admin) context.bus.publish("demoted", id, null);
-    },
+  async "members.list"({ workspace }, { db }) {
+    const rows = await db
+      .selectFrom("members")
+      .innerJoin("users", "users.id", "members.user_id")
+      .select(["id", "name", "members.admin"])
+      .where("workspace_id", "=", (await requireWorkspace(db, workspace)).id)
+      .orderBy("name")
+      .execute();
+    return rows.map((row) => ({ ...row, admin: row.admin === 1 }));
+  },
 
-    async "members.remove"({ workspace, user }, context) {
-      const { db, actor } = context;
-      const leaving = await requireUser(db, user);
-      if (leaving.id === actor.user.id && workspace === actor.workspace.id)
-        throw new FarhandError(
-          "denied",
-          "You can't remove yourself from the workspace that you are signed in to.",
-        );
-      if (leaving.admin && !actor.user.admin)
-        throw new FarhandError(
-          "denied",
-          `${leaving.name} is an admin of the hub, so only another can remove them.`,
-        );
-      await removeMember(context, leaving, await requireWorkspace(db, workspace));
-    },
-  };
+  async "members.put"({ workspace, user, admin }, context) {
+    const { db } = context;
+    const [place, { id, name }] = [await requireWorkspace(db, workspace), await requireUser(db, user)];
+    await joinWorkspace(db, id, workspace);
+    await updateRows(db, "members", { workspace_id: workspace, user_id: id }, { admin: flag(admin) });
+    await recordChange(context, "member.set", name, { workspace: place.name, admin });
+    if (!admin) context.bus.publish("demoted", id, null);
+  },
+
+  async "members.remove"({ workspace, user }, context) {
+    const { db, actor } = context;
+    const leaving = await requireUser(db, user);
+    if (leaving.id === actor.user.id && workspace === actor.workspace.id)
+      throw new FarhandError(
+        "denied",
+        "You can't remove yourself from the workspace that you are signed in to.",
+      );
+    if (leaving.admin && !actor.user.admin)
+      throw new FarhandError(
+        "denied",
+        `${leaving.name} is an admin of the hub, so only another can remove them.`,
+      );
+    await removeMember(context, leaving, await requireWorkspace(db, workspace));
+  },
+};
+
+function countIn(table: "members" | "machines") {
+  return sql<number>`(select count(*) from ${sql.table(table)} where workspace_id = workspaces.id)`;
+}

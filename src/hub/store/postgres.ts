@@ -14,8 +14,8 @@ const IDLE_LIMIT = `set local idle_in_transaction_session_timeout = ${QUERY_MS}`
 
 export function postgresDialect(url: string): Dialect {
   const parsers = new TypeOverrides();
-  // Every BIGINT here is a time, a count or an amount that a double holds exactly.
-  parsers.setTypeParser(types.builtins.INT8, Number);
+  // Every BIGINT here is a time, a count or an amount that a double holds exactly. A NUMERIC is a sum of them.
+  for (const type of [types.builtins.INT8, types.builtins.NUMERIC]) parsers.setTypeParser(type, Number);
   const pool = new Pool({
     ...connectionTo(url),
     application_name: "farhand",

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Person } from "../../base/ids.ts";
 import { MicroCredits } from "../credits.ts";
 import { Workspace } from "../http.ts";
-import { Id, Nothing, type Route, Time } from "./route.ts";
+import { Id, route, Time } from "./route.ts";
 import { NewPassword } from "./sign-in.ts";
 
 /** A key as it is listed. Its secret is given once, when it is made. */
@@ -46,79 +46,45 @@ const InWorkspace = z.object({ workspace: Id });
 const OneMember = InWorkspace.extend({ user: Id.describe("An id or a name") });
 
 export const ACCOUNT_ROUTES = {
-  "account.get": {
-    method: "GET",
-    path: "api/v1/account",
-    access: "person",
+  "account.get": route("GET", "api/v1/account", "person", {
     summary: "Give your profile, budget and workspaces",
-    input: Nothing,
     output: Profile,
-  },
-  "account.setPassword": {
-    method: "PUT",
-    path: "api/v1/account/password",
-    access: "browser",
+  }),
+  "account.setPassword": route("PUT", "api/v1/account/password", "browser", {
     summary: "Set your password, and sign out everywhere else",
     input: z.object({ current: z.string().max(1_000).optional(), password: NewPassword }),
-    output: Nothing,
-  },
-  "keys.list": {
-    method: "GET",
-    path: "api/v1/keys",
-    access: "person",
+  }),
+  "keys.list": route("GET", "api/v1/keys", "person", {
     summary: "List your keys in this workspace",
-    input: Nothing,
     output: z.array(Key),
-  },
-  "keys.create": {
-    method: "POST",
-    path: "api/v1/keys",
-    access: "person",
+  }),
+  "keys.create": route("POST", "api/v1/keys", "person", {
     summary: "Make a key. One that is made with a key ends with it.",
     input: NewKey,
     output: z.object({ id: z.string(), key: z.string() }),
-  },
-  "keys.expire": {
-    method: "PATCH",
-    path: "api/v1/keys/:key",
-    access: "person",
+  }),
+  "keys.expire": route("PATCH", "api/v1/keys/:key", "person", {
     summary: "Bring a key's end forward; an admin can for anyone's",
     input: z.object({ key: Id, expires: Time }),
-    output: Nothing,
-  },
-  "keys.revoke": {
-    method: "DELETE",
-    path: "api/v1/keys/:key",
-    access: "person",
+  }),
+  "keys.revoke": route("DELETE", "api/v1/keys/:key", "person", {
     summary: "End a key now; an admin can end anyone's",
     input: z.object({ key: Id }),
-    output: Nothing,
-  },
-  "members.list": {
-    method: "GET",
-    path: "api/v1/workspaces/:workspace/members",
-    access: "member",
+  }),
+  "members.list": route("GET", "api/v1/workspaces/:workspace/members", "member", {
     summary: "List a workspace's members",
     input: InWorkspace,
     output: z.array(Person.extend({ admin: z.boolean() })),
-  },
-  "members.put": {
-    method: "PUT",
-    path: "api/v1/workspaces/:workspace/members/:user",
-    access: "manager",
+  }),
+  "members.put": route("PUT", "api/v1/workspaces/:workspace/members/:user", "manager", {
     summary: "Add a user to a workspace, or say whether they are its admin",
     input: OneMember.extend({ admin: z.boolean().default(false) }),
-    output: Nothing,
-  },
-  "members.remove": {
-    method: "DELETE",
-    path: "api/v1/workspaces/:workspace/members/:user",
-    access: "manager",
+  }),
+  "members.remove": route("DELETE", "api/v1/workspaces/:workspace/members/:user", "manager", {
     summary: "Remove a member, and end their keys there",
     input: OneMember,
-    output: Nothing,
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};
 
 /** What a push carries, encrypted for one browser. */
 export interface Note {
@@ -137,31 +103,18 @@ export const BrowserKeys = z.object({
 });
 
 export const PUSH_ROUTES = {
-  "push.get": {
-    method: "GET",
-    path: "api/v1/push",
-    access: "person",
+  "push.get": route("GET", "api/v1/push", "person", {
     summary: "Give the hub's Web Push key, and this browser's subscription. Not for API keys.",
-    input: Nothing,
     output: z.object({
       key: z.string().describe("The public VAPID key, in base64url"),
       endpoint: z.string().nullable().describe("Null: nothing is pushed to this sign-in"),
     }),
-  },
-  "push.subscribe": {
-    method: "PUT",
-    path: "api/v1/push",
-    access: "person",
+  }),
+  "push.subscribe": route("PUT", "api/v1/push", "person", {
     summary: "Push to this browser until its sign-in ends. Not for API keys.",
     input: z.object({ endpoint: z.string().max(2_000), keys: BrowserKeys }),
-    output: Nothing,
-  },
-  "push.unsubscribe": {
-    method: "DELETE",
-    path: "api/v1/push",
-    access: "person",
+  }),
+  "push.unsubscribe": route("DELETE", "api/v1/push", "person", {
     summary: "Stop pushing to this browser. Not for API keys.",
-    input: Nothing,
-    output: Nothing,
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

@@ -4,7 +4,7 @@ import { MicroCredits, Prices } from "../credits.ts";
 import { HttpUrl, ModelName, Permission, ProviderAccess, Workspace } from "../http.ts";
 import { ProviderType } from "../model.ts";
 import { Key } from "./account.ts";
-import { Id, Nothing, type Route, Time } from "./route.ts";
+import { Id, route, Time } from "./route.ts";
 
 const Email = z
   .string()
@@ -149,98 +149,54 @@ const Paging = z.object({
 const OneUser = z.object({ user: Id });
 
 export const ADMIN_ROUTES = {
-  "agents.set": {
-    method: "PUT",
-    path: "api/v1/admin/agents",
-    access: "admin",
+  "agents.set": route("PUT", "api/v1/admin/agents", "admin", {
     summary: "Switch agents on or off",
     input: z.object({ on: z.boolean() }),
-    output: Nothing,
-  },
-  "users.list": {
-    method: "GET",
-    path: "api/v1/admin/users",
-    access: "admin",
+  }),
+  "users.list": route("GET", "api/v1/admin/users", "admin", {
     summary: "List the users",
-    input: Nothing,
     output: z.array(User),
-  },
-  "users.invite": {
-    method: "POST",
-    path: "api/v1/admin/users",
-    access: "admin",
+  }),
+  "users.invite": route("POST", "api/v1/admin/users", "admin", {
     summary: "Add a user, and give the link that lets them in",
     input: UserChange.omit({ disabled: true }).extend({ name: z.string(), workspace: Id }),
     output: Invitation.extend({ id: z.string() }),
-  },
-  "users.update": {
-    method: "PATCH",
-    path: "api/v1/admin/users/:user",
-    access: "admin",
+  }),
+  "users.update": route("PATCH", "api/v1/admin/users/:user", "admin", {
     summary: "Change a user's rights or budget, or disable them",
     input: OneUser.extend(UserChange.shape),
-    output: Nothing,
-  },
-  "users.reset": {
-    method: "POST",
-    path: "api/v1/admin/users/:user/invitation",
-    access: "admin",
+  }),
+  "users.reset": route("POST", "api/v1/admin/users/:user/invitation", "admin", {
     summary: "Give a link with which a user sets a new password",
     input: OneUser,
     output: Invitation,
-  },
-  "users.signOut": {
-    method: "DELETE",
-    path: "api/v1/admin/users/:user/sessions",
-    access: "admin",
+  }),
+  "users.signOut": route("DELETE", "api/v1/admin/users/:user/sessions", "admin", {
     summary: "Sign a user out everywhere",
     input: OneUser,
-    output: Nothing,
-  },
-  "keys.listAll": {
-    method: "GET",
-    path: "api/v1/admin/keys",
-    access: "admin",
+  }),
+  "keys.listAll": route("GET", "api/v1/admin/keys", "admin", {
     summary: "List everyone's keys",
-    input: Nothing,
     output: z.array(Key),
-  },
-  "workspaces.list": {
-    method: "GET",
-    path: "api/v1/admin/workspaces",
-    access: "admin",
+  }),
+  "workspaces.list": route("GET", "api/v1/admin/workspaces", "admin", {
     summary: "List every workspace",
-    input: Nothing,
     output: z.array(Workspace.extend({ members: z.int(), machines: z.int() })),
-  },
-  "workspaces.create": {
-    method: "POST",
-    path: "api/v1/admin/workspaces",
-    access: "admin",
+  }),
+  "workspaces.create": route("POST", "api/v1/admin/workspaces", "admin", {
     summary: "Make a workspace, with you in it",
     input: z.object({ name: z.string() }),
     output: Workspace,
-  },
-  "workspaces.delete": {
-    method: "DELETE",
-    path: "api/v1/admin/workspaces/:workspace",
-    access: "admin",
+  }),
+  "workspaces.delete": route("DELETE", "api/v1/admin/workspaces/:workspace", "admin", {
     summary: "Delete a workspace that has no machines",
     input: z.object({ workspace: Id }),
-    output: Nothing,
-  },
-  "sso.get": {
-    method: "GET",
-    path: "api/v1/admin/sso",
-    access: "admin",
+  }),
+  "sso.get": route("GET", "api/v1/admin/sso", "admin", {
     summary: "Give the single sign-on settings, without the secret",
-    input: Nothing,
     output: z.object({ settings: SsoSettings.nullable(), redirect_uri: z.string() }),
-  },
-  "sso.set": {
-    method: "PUT",
-    path: "api/v1/admin/sso",
-    access: "admin",
+  }),
+  "sso.set": route("PUT", "api/v1/admin/sso", "admin", {
     summary: "Check a provider, and switch single sign-on on",
     input: SsoSettings.extend({
       client_secret: z
@@ -250,44 +206,24 @@ export const ADMIN_ROUTES = {
         .optional()
         .describe("Absent: the stored one, if the issuer is the same"),
     }),
-    output: Nothing,
-  },
-  "sso.remove": {
-    method: "DELETE",
-    path: "api/v1/admin/sso",
-    access: "admin",
+  }),
+  "sso.remove": route("DELETE", "api/v1/admin/sso", "admin", {
     summary: "Switch single sign-on off",
-    input: Nothing,
-    output: Nothing,
-  },
-  "models.list": {
-    method: "GET",
-    path: "api/v1/admin/models",
-    access: "admin",
+  }),
+  "models.list": route("GET", "api/v1/admin/models", "admin", {
     summary: "List the hub's models, without their keys",
-    input: Nothing,
     output: z.array(LentModel),
-  },
-  "models.save": {
-    method: "POST",
-    path: "api/v1/admin/models",
-    access: "admin",
+  }),
+  "models.save": route("POST", "api/v1/admin/models", "admin", {
     summary: "Have a model make a tool call, then add it or replace the one of that name",
     input: NewModel,
-    output: Nothing,
-  },
-  "models.choices": {
-    method: "POST",
-    path: "api/v1/admin/models/choices",
-    access: "admin",
+  }),
+  "models.choices": route("POST", "api/v1/admin/models/choices", "admin", {
     summary: "List the models that a provider offers",
     input: ProviderAccess,
     output: z.array(z.string()),
-  },
-  "models.update": {
-    method: "PATCH",
-    path: "api/v1/admin/models/:name",
-    access: "admin",
+  }),
+  "models.update": route("PATCH", "api/v1/admin/models/:name", "admin", {
     summary: "Change a model's mark, prices or limits, or make it the default",
     input: z.object({
       name: ModelName,
@@ -296,47 +232,30 @@ export const ADMIN_ROUTES = {
       ...ModelLimits.partial().shape,
       default: z.literal(true).optional(),
     }),
-    output: Nothing,
-  },
-  "models.delete": {
-    method: "DELETE",
-    path: "api/v1/admin/models/:name",
-    access: "admin",
+  }),
+  "models.delete": route("DELETE", "api/v1/admin/models/:name", "admin", {
     summary: "Remove a model",
     input: z.object({ name: ModelName }),
-    output: Nothing,
-  },
-  "usage.get": {
-    method: "GET",
-    path: "api/v1/admin/usage",
-    access: "admin",
+  }),
+  "usage.get": route("GET", "api/v1/admin/usage", "admin", {
     summary: "Give usage by day, and by person, model or machine",
     input: UsageQuery,
     output: z.array(UsageRow),
-  },
-  "usage.csv": {
-    method: "GET",
-    path: "api/v1/admin/usage.csv",
-    access: "admin",
+  }),
+  "usage.csv": route("GET", "api/v1/admin/usage.csv", "admin", {
     summary: "Give the same as CSV",
     input: UsageQuery,
     output: z.string(),
     style: "csv",
-  },
-  "ledger.list": {
-    method: "GET",
-    path: "api/v1/admin/ledger",
-    access: "admin",
+  }),
+  "ledger.list": route("GET", "api/v1/admin/ledger", "admin", {
     summary: "List the model calls, newest first",
     input: Paging,
     output: z.array(LedgerEntry),
-  },
-  "audit.list": {
-    method: "GET",
-    path: "api/v1/admin/audit",
-    access: "admin",
+  }),
+  "audit.list": route("GET", "api/v1/admin/audit", "admin", {
     summary: "Read the hub's audit log, newest first",
     input: Paging.extend({ kind: HubAuditEntry.shape.kind.optional() }),
     output: z.array(HubAuditEntry),
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

@@ -11,7 +11,7 @@ import { HUB_METHODS } from "../methods.ts";
 import { GatewayCall, GatewayEvent } from "../model.ts";
 import { Mode } from "../policy.ts";
 import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
-import { Id, Nothing, type Route } from "./route.ts";
+import { Id, route } from "./route.ts";
 
 const OneMachine = z.object({ machine: Id.describe("A hostname, name or id, or the start of one") });
 const OneChat = z.object({ session: SessionId });
@@ -49,66 +49,37 @@ const AskEvent = z
   );
 
 export const FLEET_ROUTES = {
-  "machines.list": {
-    method: "GET",
-    path: ROUTES.machines,
-    access: "person",
+  "machines.list": route("GET", ROUTES.machines, "person", {
     summary: "List the workspace's machines",
-    input: Nothing,
     output: z.array(Machine),
-  },
-  "machines.enrol": {
-    method: "POST",
-    path: ROUTES.machines,
-    access: "enroller",
+  }),
+  "machines.enrol": route("POST", ROUTES.machines, "enroller", {
     summary: "Enrol a machine",
     input: Enrolment,
     output: Enrolled,
-  },
-  "machines.update": {
-    method: "PATCH",
-    path: "api/v1/machines/:machine",
-    access: "person",
+  }),
+  "machines.update": route("PATCH", "api/v1/machines/:machine", "person", {
     summary: "Name or label a machine of yours",
     input: HUB_METHODS["machines.update"].params.extend(OneMachine.shape),
-    output: Nothing,
-  },
-  "machines.remove": {
-    method: "DELETE",
-    path: "api/v1/machines/:machine",
-    access: "person",
+  }),
+  "machines.remove": route("DELETE", "api/v1/machines/:machine", "person", {
     summary: "Remove a machine of yours",
     input: OneMachine,
-    output: Nothing,
-  },
-  "machines.unlock": {
-    method: "POST",
-    path: "api/v1/machines/:machine/unlock",
-    access: "runner",
+  }),
+  "machines.unlock": route("POST", "api/v1/machines/:machine/unlock", "runner", {
     summary: "Give a machine's password",
     input: MACHINE_METHODS["machine.unlock"].params.extend(OneMachine.shape),
-    output: Nothing,
-  },
-  "cards.list": {
-    method: "GET",
-    path: "api/v1/machines/:machine/cards",
-    access: "runner",
+  }),
+  "cards.list": route("GET", "api/v1/machines/:machine/cards", "runner", {
     summary: "List the cards that wait for you on a machine",
     input: OneMachine,
     output: MACHINE_METHODS["cards.list"].result,
-  },
-  "cards.answer": {
-    method: "POST",
-    path: "api/v1/chats/:session/cards/:card",
-    access: "runner",
+  }),
+  "cards.answer": route("POST", "api/v1/chats/:session/cards/:card", "runner", {
     summary: "Answer a card",
     input: OneChat.extend({ card: Id, ...Answer.shape }),
-    output: Nothing,
-  },
-  ask: {
-    method: "POST",
-    path: "api/v1/ask",
-    access: "runner",
+  }),
+  ask: route("POST", "api/v1/ask", "runner", {
     summary: "Ask the agent on one machine or many, and stream what happens",
     input: Task.extend({
       prompt: PlainPrompt,
@@ -116,117 +87,67 @@ export const FLEET_ROUTES = {
     }),
     output: AskEvent,
     style: "events",
-  },
-  exec: {
-    method: "POST",
-    path: "api/v1/exec",
-    access: "runner",
+  }),
+  exec: route("POST", "api/v1/exec", "runner", {
     summary: "Run a command on one machine or many",
     input: Task.extend({ command: z.string().min(1).max(LIMITS.commandBytes) }),
     output: Results,
-  },
-  "chats.list": {
-    method: "GET",
-    path: "api/v1/chats",
-    access: "person",
+  }),
+  "chats.list": route("GET", "api/v1/chats", "person", {
     summary: "List your chats and those shared with you",
     input: HUB_METHODS["chats.list"].params,
     output: z.array(SessionSummary),
-  },
-  "chats.read": {
-    method: "GET",
-    path: "api/v1/chats/:session",
-    access: "person",
+  }),
+  "chats.read": route("GET", "api/v1/chats/:session", "person", {
     summary: "Read a page of a chat's events",
     input: OneChat.extend({ after: z.coerce.number().int().nonnegative().default(0) }),
     output: Page,
-  },
-  "chats.update": {
-    method: "PATCH",
-    path: "api/v1/chats/:session",
-    access: "person",
+  }),
+  "chats.update": route("PATCH", "api/v1/chats/:session", "person", {
     summary: "Rename a chat, or share it with the workspace",
     input: OneChat.extend({ title: Title.optional(), access: ChatAccess.nullish() }),
-    output: Nothing,
-  },
-  "chats.stop": {
-    method: "POST",
-    path: "api/v1/chats/:session/stop",
-    access: "person",
+  }),
+  "chats.stop": route("POST", "api/v1/chats/:session/stop", "person", {
     summary: "Stop a turn",
     input: MACHINE_METHODS["session.cancel"].params,
-    output: Nothing,
-  },
-  "chats.delete": {
-    method: "DELETE",
-    path: "api/v1/chats/:session",
-    access: "person",
+  }),
+  "chats.delete": route("DELETE", "api/v1/chats/:session", "person", {
     summary: "Delete a chat",
     input: OneChat,
-    output: Nothing,
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};
 
 export const LINK_ROUTES = {
-  gateway: {
-    method: "POST",
-    path: ROUTES.gateway,
-    access: "machine",
+  gateway: route("POST", ROUTES.gateway, "machine", {
     summary: "Make one call to a model of the hub's",
     input: GatewayCall,
     output: GatewayEvent,
     style: "events",
-  },
-  "gateway.personal": {
-    method: "POST",
-    path: ROUTES.personalGateway,
-    access: "runner",
+  }),
+  "gateway.personal": route("POST", ROUTES.personalGateway, "runner", {
     summary: "Make one call to a model of the hub's, from a computer that is not enrolled",
     input: GatewayCall,
     output: GatewayEvent,
     style: "events",
-  },
-  lentModels: {
-    method: "GET",
-    path: ROUTES.lentModels,
-    access: "machine",
+  }),
+  lentModels: route("GET", ROUTES.lentModels, "machine", {
     summary: "Name the models that the hub lends",
-    input: Nothing,
     output: LentModels,
-  },
-  auditHead: {
-    method: "GET",
-    path: ROUTES.auditHead,
-    access: "machine",
+  }),
+  auditHead: route("GET", ROUTES.auditHead, "machine", {
     summary: "Give the head of this machine's audit chain",
-    input: Nothing,
     output: AuditHead,
-  },
-  "socket.window": {
-    method: "GET",
-    path: ROUTES.clientSocket,
-    access: "person",
+  }),
+  "socket.window": route("GET", ROUTES.clientSocket, "person", {
     summary: "A window's WebSocket",
-    input: Nothing,
-    output: Nothing,
     style: "socket",
-  },
-  "socket.onward": {
-    method: "GET",
-    path: ROUTES.onwardSocket,
-    access: "machine",
+  }),
+  "socket.onward": route("GET", ROUTES.onwardSocket, "machine", {
     summary: "A window's WebSocket on a person's behalf, with a grant",
-    input: Nothing,
-    output: Nothing,
     style: "socket",
-  },
-  "socket.link": {
-    method: "GET",
-    path: ROUTES.machineLink,
-    access: "machine",
+  }),
+  "socket.link": route("GET", ROUTES.machineLink, "machine", {
     summary: "A machine's WebSocket",
-    input: Nothing,
-    output: Nothing,
     style: "socket",
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

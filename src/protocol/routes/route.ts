@@ -15,21 +15,39 @@ export const ACCESS = {
 } as const;
 export type Access = keyof typeof ACCESS;
 
-export interface Route {
+/** Undefined: JSON both ways. `form`: the body is form-encoded, as OAuth has it. */
+type Style = "form" | "events" | "csv" | "redirect" | "socket" | undefined;
+
+export interface Route<Who = Access, In = z.ZodObject, Out = z.ZodType, How = Style> {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** Relative to the hub's URL. `:name` stands for that field of the input. */
   path: string;
-  access: Access;
+  access: Who;
   summary: string;
   /** What the path doesn't take goes in the query of a GET or DELETE, and in the body of any other. */
-  input: z.ZodObject;
+  input: In;
   /** For a stream, the schema of one event. */
-  output: z.ZodType;
-  /** Absent: JSON both ways. `form`: the body is form-encoded, as OAuth has it. */
-  style?: "form" | "events" | "csv" | "redirect" | "socket";
+  output: Out;
+  style: How;
 }
 
-export const Nothing = z.object({});
+const Nothing = z.object({});
+
+/** Declares a route. One with no `input` takes nothing, and one with no `output` answers `{}`. */
+export function route<
+  Who extends Access,
+  In extends z.ZodObject = typeof Nothing,
+  Out extends z.ZodType = typeof Nothing,
+  How extends Style = undefined,
+>(
+  method: Route["method"],
+  path: string,
+  access: Who,
+  details: { summary: string; input?: In; output?: Out; style?: How },
+) {
+  return { method, path, access, input: Nothing, output: Nothing, ...details } as Route<Who, In, Out, How>;
+}
+
 export const Id = z.string().min(1).max(200);
 export const Time = z.iso.datetime({ offset: true });
 

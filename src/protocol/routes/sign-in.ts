@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Account, ROUTES } from "../http.ts";
-import { Id, Nothing, type Route } from "./route.ts";
+import { Id, route } from "./route.ts";
 
 export const DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code";
 export const DEVICE_CLIENT = "farhand";
@@ -15,18 +15,11 @@ const Token = z.string().trim().min(1).max(200);
 const Claim = z.string().max(253).default("");
 
 export const SIGN_IN_ROUTES = {
-  "session.options": {
-    method: "GET",
-    path: "api/v1/sign-in",
-    access: "anyone",
+  "session.options": route("GET", "api/v1/sign-in", "anyone", {
     summary: "Say how one can sign in",
-    input: Nothing,
     output: z.object({ sso: z.string().nullable().describe("The name of the single sign-on provider") }),
-  },
-  "session.create": {
-    method: "POST",
-    path: ROUTES.session,
-    access: "anyone",
+  }),
+  "session.create": route("POST", ROUTES.session, "anyone", {
     summary: "Sign a browser in, with a name and password, or with an API key or the token of a link",
     input: z.object({
       key: Token.optional(),
@@ -34,77 +27,42 @@ export const SIGN_IN_ROUTES = {
       password: z.string().max(1_000).optional(),
     }),
     output: Account,
-  },
-  "session.get": {
-    method: "GET",
-    path: ROUTES.session,
-    access: "person",
+  }),
+  "session.get": route("GET", ROUTES.session, "person", {
     summary: "Say who is signed in",
-    input: Nothing,
     output: Account,
-  },
-  "session.end": {
-    method: "DELETE",
-    path: ROUTES.session,
-    access: "holder",
+  }),
+  "session.end": route("DELETE", ROUTES.session, "holder", {
     summary: "End the credential that is presented",
-    input: Nothing,
-    output: Nothing,
-  },
-  "session.endAll": {
-    method: "DELETE",
-    path: "api/v1/sessions",
-    access: "person",
+  }),
+  "session.endAll": route("DELETE", "api/v1/sessions", "person", {
     summary: "Sign out of every browser and every command line that signed in through one",
-    input: Nothing,
-    output: Nothing,
-  },
-  "session.switch": {
-    method: "PUT",
-    path: "api/v1/session/workspace",
-    access: "browser",
+  }),
+  "session.switch": route("PUT", "api/v1/session/workspace", "browser", {
     summary: "Move this browser to another of your workspaces",
     input: z.object({ workspace: Id }),
     output: Account,
-  },
-  "invitation.read": {
-    method: "POST",
-    path: "api/v1/invitation/lookup",
-    access: "anyone",
+  }),
+  "invitation.read": route("POST", "api/v1/invitation/lookup", "anyone", {
     summary: "Say whom an invitation is for",
     input: z.object({ token: Token }),
     output: z.object({ name: z.string() }),
-  },
-  "invitation.accept": {
-    method: "POST",
-    path: "api/v1/invitation",
-    access: "anyone",
+  }),
+  "invitation.accept": route("POST", "api/v1/invitation", "anyone", {
     summary: "Set a password with an invitation, and sign in",
     input: z.object({ token: Token, password: NewPassword }),
     output: Account,
-  },
-  "sso.start": {
-    method: "GET",
-    path: "api/v1/sso/start",
-    access: "anyone",
+  }),
+  "sso.start": route("GET", "api/v1/sso/start", "anyone", {
     summary: "Go to the single sign-on provider",
     input: z.object({ next: z.string().max(500).default("").describe("The page to come back to") }),
-    output: Nothing,
     style: "redirect",
-  },
-  "sso.finish": {
-    method: "GET",
-    path: "api/v1/sso/callback",
-    access: "anyone",
+  }),
+  "sso.finish": route("GET", "api/v1/sso/callback", "anyone", {
     summary: "Come back from the single sign-on provider",
-    input: Nothing,
-    output: Nothing,
     style: "redirect",
-  },
-  "device.start": {
-    method: "POST",
-    path: "api/v1/oauth/device_authorization",
-    access: "anyone",
+  }),
+  "device.start": route("POST", "api/v1/oauth/device_authorization", "anyone", {
     summary: "Begin a device sign-in (RFC 8628)",
     input: z.object({
       client_id: z.string(),
@@ -121,20 +79,14 @@ export const SIGN_IN_ROUTES = {
       interval: z.number(),
     }),
     style: "form",
-  },
-  "device.token": {
-    method: "POST",
-    path: "api/v1/oauth/token",
-    access: "anyone",
+  }),
+  "device.token": route("POST", "api/v1/oauth/token", "anyone", {
     summary: "Poll for a device sign-in's key",
     input: z.object({ client_id: z.string(), grant_type: z.string(), device_code: Token }),
     output: z.object({ access_token: z.string(), token_type: z.string(), scope: z.string() }),
     style: "form",
-  },
-  "device.read": {
-    method: "GET",
-    path: "api/v1/devices/:code",
-    access: "person",
+  }),
+  "device.read": route("GET", "api/v1/devices/:code", "person", {
     summary: "Say which machine is asking under a code",
     input: z.object({ code: Id }),
     output: z.object({
@@ -144,11 +96,8 @@ export const SIGN_IN_ROUTES = {
       os: z.string(),
       address: z.string().describe("As the hub saw it"),
     }),
-  },
-  "device.answer": {
-    method: "POST",
-    path: "api/v1/devices/:code",
-    access: "person",
+  }),
+  "device.answer": route("POST", "api/v1/devices/:code", "person", {
     summary: "Approve or refuse a device sign-in",
     input: z.object({
       code: Id,
@@ -160,6 +109,5 @@ export const SIGN_IN_ROUTES = {
           "Enrol the machine and give it no login, as for a server. Absent: it gets what it asked for.",
         ),
     }),
-    output: Nothing,
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};

@@ -2,31 +2,23 @@ import * as z from "zod";
 import { ACCOUNT_ROUTES, PUSH_ROUTES } from "./account.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
 import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
-import { Nothing, type Route } from "./route.ts";
+import { route } from "./route.ts";
 import { SIGN_IN_ROUTES } from "./sign-in.ts";
 
 const DOCUMENT_ROUTES = {
-  openapi: {
-    method: "GET",
-    path: "api/v1/openapi.json",
-    access: "anyone",
+  openapi: route("GET", "api/v1/openapi.json", "anyone", {
     summary: "Give this document",
-    input: Nothing,
     output: z.looseObject({}),
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};
 
 const HEALTH_ROUTES = {
-  ready: {
-    method: "GET",
-    path: "readyz",
-    access: "anyone",
+  ready: route("GET", "readyz", "anyone", {
     summary:
       "Say whether this hub should be sent traffic. It is 503 while its database or bus is out of reach.",
-    input: Nothing,
     output: z.object({ status: z.literal("ready") }),
-  },
-} as const satisfies Record<string, Route>;
+  }),
+};
 
 export const ROUTE_GROUPS = {
   Fleet: FLEET_ROUTES,
