@@ -9,7 +9,6 @@ import { EVERYONE } from "./bus/bus.ts";
 import { type Backing, openBus } from "./bus/open.ts";
 import { Chores, expireCopies, removeExpiredRows, SWEEP_MS } from "./chores.ts";
 import type { HubContext } from "./context/context.ts";
-import { type Meter, NO_METER } from "./context/meter.ts";
 import { Quota, type QuotaOptions } from "./context/quota.ts";
 import { Site } from "./context/site.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
@@ -36,30 +35,45 @@ export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<S
   ambientModel?: HubModel;
 }
 
-export type Hub = HubContext & Pick<Services, "models" | "tryModel"> & { close(): Promise<void> };
+export type Hub = HubContext & Pick<Services, "models"> & { close(): Promise<void> };
 
 export async function startHub(options: HubOptions): Promise<Hub> {
-  const { log, database, nats, metrics, tryModel } = options;
+  const { paths, log, database, nats, metrics, tryModel } = options;
   const lock = database
     ? undefined
-    : lockHubFolder(options.paths, "Stop it first, or give this one its own FARHAND_HOME.");
+    : lockHubFolder(paths, "Stop it first, or give this one its own FARHAND_HOME.");
   const [closing, closed] = [new AbortController(), new AbortController()];
   setMaxListeners(0, closed.signal);
-  const prometheus = metrics && new (await import("./metrics.ts")).Prometheus();
-  const context = await openContext(options, prometheus ?? NO_METER);
-  const models = new Catalogue(context.db, context.vault, options.ambientModel);
-  const hub = { ...context, models, tryModel, closing: closing.signal, closed: closed.signal };
-  if (prometheus)
-    log.info(`Metrics are at /metrics on port ${await prometheus.listen(hub, metrics)} of ${metrics.host}.`);
+  const meter = metrics && new (await import("./metrics.ts")).Prometheus();
+  const id = randomId();
+  const vault = openVault(paths, { shared: Boolean(database) });
+  const db = await openStore(paths, database);
+  await closeIfBackup(db, log);
+  const hub = {
+    id,
+    db,
+    log,
+    meter,
+    vault,
+    bus: await openBus(options, db, id, log),
+    // Browsers share cookies between ports, so two hubs on one host need two names.
+    site: new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`),
+    quota: new Quota(options, meter),
+    models: new Catalogue(db, vault, options.ambientModel),
+    heartbeatMs: heartbeatMs(),
+    closing: closing.signal,
+    closed: closed.signal,
+  };
+  if (meter)
+    log.info(`Metrics are at /metrics on port ${await meter.listen(hub, metrics)} of ${metrics.host}.`);
   const roster = new Roster(hub, Boolean(nats));
   await roster.join({ alone: lock !== undefined });
 
   const links = new Links(hub);
-  const server = await startServer({ ...hub, links }, options).catch(async (error) => {
+  const server = await startServer({ ...hub, links, tryModel }, options).catch(async (error) => {
     await roster.leave();
     throw error;
   });
-  hub.site.port = server.port;
   const chores = startChores(hub, roster, links, options);
 
   return {
@@ -69,26 +83,13 @@ export async function startHub(options: HubOptions): Promise<Hub> {
       closing.abort();
       await Promise.all([chores.stop(), server.close()]);
       await roster.leave().catch((error) => log.warn(`Could not record that it stops. ${messageOf(error)}`));
-      prometheus?.close();
+      meter?.close();
       await hub.bus.close();
       closed.abort();
-      await hub.db.destroy();
+      await db.destroy();
       lock?.release();
     },
   };
-}
-
-async function openContext(options: HubOptions, meter: Meter) {
-  const { paths, log, database } = options;
-  const id = randomId();
-  const vault = openVault(paths, { shared: Boolean(database) });
-  const db = await openStore(paths, database);
-  await closeIfBackup(db, log);
-  const bus = await openBus(options, db, id, log);
-  // Browsers share cookies between ports, so two hubs on one host need two names.
-  const site = new Site(options.host, options.publicUrl, `farhand_${await readSetting(db, "id")}`);
-  const quota = new Quota(options, meter);
-  return { id, db, bus, log, meter, quota, site, vault, heartbeatMs: heartbeatMs() };
 }
 
 function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats }: HubOptions): Chores {

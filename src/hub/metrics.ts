@@ -5,7 +5,7 @@ import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom
 import type { HubContext } from "./context/context.ts";
 import type { Meter } from "./context/meter.ts";
 import { cannotListen } from "./server.ts";
-import { reachesDatabase } from "./store/open.ts";
+import { databaseAnswers } from "./store/open.ts";
 
 /** Metrics have a port of their own, so that the proxy in front of the hub can't expose them. */
 export class Prometheus implements Meter {
@@ -60,7 +60,7 @@ export class Prometheus implements Meter {
   }
 
   private async scrape({ db, bus }: HubContext): Promise<string> {
-    this.up.set({ part: "database" }, Number(await reachesDatabase(db)));
+    this.up.set({ part: "database" }, Number(await databaseAnswers(db)));
     this.up.set({ part: "bus" }, Number(bus.isConnected));
     return this.registry.metrics();
   }

@@ -1,8 +1,7 @@
 import type { AddressInfo } from "node:net";
 import cookies from "@fastify/cookie";
 import websockets from "@fastify/websocket";
-import type { FastifyInstance } from "fastify";
-import fastify, { type FastifyError } from "fastify";
+import fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import { pause } from "../base/async.ts";
 import { type ErrorKind, type Failure, FarhandError, messageOf, toFailure } from "../base/errors.ts";
 import { errorCode } from "../platform/files.ts";
@@ -70,17 +69,7 @@ export interface ServerOptions {
   webFolder: string;
 }
 
-export interface Server {
-  port: number;
-  /** Takes no more connections, and gives requests this many seconds to end. */
-  drain(seconds: number): Promise<void>;
-  close(): Promise<void>;
-}
-
-export async function startServer(
-  hub: HubContext & Omit<Services, "track">,
-  options: ServerOptions,
-): Promise<Server> {
+export async function startServer(hub: HubContext & Omit<Services, "track">, options: ServerOptions) {
   const { host, port } = options;
   const app = fastify({
     bodyLimit: 64_000,
@@ -138,11 +127,8 @@ export async function startServer(
   await app.listen({ host, port, backlog: ACCEPT_QUEUE }).catch((cause) => {
     throw cannotListen(options, "--port", cause);
   });
-  return {
-    port: (app.server.address() as AddressInfo).port,
-    drain: (seconds) => traffic.drain(seconds),
-    close: async () => void (await app.close()),
-  };
+  hub.site.port = (app.server.address() as AddressInfo).port;
+  return { drain: (seconds: number) => traffic.drain(seconds), close: () => app.close() };
 }
 
 function failureOf(error: FastifyError): Failure {
@@ -174,7 +160,7 @@ class Traffic {
         // Only the route's pattern is logged, because a URL can hold a sign-in code or the words of a search.
         const route = `${request.method} ${request.routeOptions.url ?? "(unknown)"}`;
         const [status, ms] = [reply.statusCode, performance.now() - started];
-        hub.meter.request(route, status, ms / 1000);
+        hub.meter?.request(route, status, ms / 1000);
         hub.log.debug("Answered a request.", {
           route,
           status,

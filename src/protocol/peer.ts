@@ -43,7 +43,7 @@ export class Peer {
   private readonly greeting = deferred<boolean>();
   private readonly ending = deferred<FarhandError>();
   private readonly heartbeat: ReturnType<typeof setInterval>;
-  private remote?: Hello;
+  private heardHello = false;
   private reason?: FarhandError;
   private lastCall = 0;
   private silentBeats = 0;
@@ -87,7 +87,7 @@ export class Peer {
   }
 
   notify<N extends NoticeName>(name: N, params: Notice<N>): void {
-    if (this.remote) this.send({ type: "notice", name, params });
+    if (this.heardHello) this.send({ type: "notice", name, params });
   }
 
   /** Ends the connection, and tells the other side why. */
@@ -126,15 +126,16 @@ export class Peer {
   }
 
   private handle(frame: Frame): void {
-    if (!this.remote && frame.type !== "hello" && frame.type !== "bye") {
+    if (!this.heardHello && frame.type !== "hello" && frame.type !== "bye") {
       throw new FarhandError("invalid", "The first frame must be a hello.");
     }
     switch (frame.type) {
       case "hello":
         checkProtocol(frame);
-        if (!this.remote) this.options.onHello?.(frame);
-        if (!this.remote && this.options.role === "acceptor") this.send(HELLO);
-        this.remote = frame;
+        if (this.heardHello) break;
+        this.options.onHello?.(frame);
+        if (this.options.role === "acceptor") this.send(HELLO);
+        this.heardHello = true;
         this.greeting.resolve(true);
         break;
       case "call":
@@ -180,7 +181,7 @@ export class Peer {
   private beat(): void {
     if (++this.silentBeats >= LIMITS.missedHeartbeats) {
       this.abandon("The other side stopped answering.");
-    } else if (this.remote) {
+    } else if (this.heardHello) {
       this.send({ type: "ping" });
       this.options.onHeartbeat?.();
     }

@@ -1,4 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
+import type { Person } from "../../base/ids.ts";
+import type { Workspace } from "../../protocol/http.ts";
 import type { User, UserChange } from "../../protocol/routes/admin.ts";
 import { type ActorContext, recordChange } from "../auth/audit.ts";
 import { endCredentials } from "../auth/credentials.ts";
@@ -6,7 +8,7 @@ import { endLeases } from "../auth/leases.ts";
 import { signOutEverywhere } from "../auth/sign-in.ts";
 import { requireUser } from "../auth/users.ts";
 import { spentThisMonth } from "../gateway/ledger.ts";
-import { deleteRows, findRows, updateRows } from "../store/rows.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { type Db, flag } from "../store/tables.ts";
 
 export async function listUsers(db: Db): Promise<User[]> {
@@ -41,15 +43,9 @@ export async function updateUser(context: ActorContext, given: string, change: U
   const { db, bus } = context;
   const user = await requireUser(db, given);
   const { email = user.email, budget, admin, disabled, permissions } = change;
-  const rival =
-    email &&
-    (await db
-      .selectFrom("users")
-      .select("name")
-      .where("email", "=", email)
-      .where("id", "!=", user.id)
-      .executeTakeFirst());
-  if (rival) throw new FarhandError("conflict", `${email} is already ${rival.name}'s address.`);
+  const rival = email && (await findRow(db, "users", { email }));
+  if (rival && rival.id !== user.id)
+    throw new FarhandError("conflict", `${email} is already ${rival.name}'s address.`);
   const columns = {
     email,
     budget,
@@ -71,15 +67,11 @@ export async function updateUser(context: ActorContext, given: string, change: U
   for (const { id } of keys) bus.publish("revoked", id, null);
 }
 
-type Named = { id: string; name: string };
-
 /** Takes a user out of a workspace. Their machines and chats stay, for an admin to remove or for their return. */
-export async function removeMember(context: ActorContext, user: Named, workspace: Named): Promise<void> {
+export async function removeMember(context: ActorContext, user: Person, workspace: Workspace): Promise<void> {
   const { db } = context;
-  await deleteRows(db, "members", { workspace_id: workspace.id, user_id: user.id });
-  await endCredentials(
-    context,
-    await findRows(db, "credentials", { workspace_id: workspace.id, user_id: user.id }),
-  );
+  const membership = { workspace_id: workspace.id, user_id: user.id };
+  await deleteRows(db, "members", membership);
+  await endCredentials(context, await findRows(db, "credentials", membership));
   await recordChange(context, "member.remove", user.name, { workspace: workspace.name });
 }

@@ -7,17 +7,17 @@ import { realPath } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { type Actor, recordChange } from "../auth/audit.ts";
 import {
+  connectPostgres,
+  connectSqlite,
   lockHubFolder,
   nameOfPostgres,
   openBesideHub,
   openStore,
-  reachPostgres,
-  reachSqlite,
 } from "../store/open.ts";
 import { readSetting, removeSetting } from "../store/settings.ts";
 import type { Db } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
-import { type Closed, carryOver, closeAll, type ToCheck, whyNotComparable } from "./closures.ts";
+import { type Closed, carryOver, closeAll, type ToCheck, whyNotComparable } from "./carry-over.ts";
 
 /** What was closed since the backup or, if the replaced database can't say, why not. */
 export type Outcome = { closed: Closed } | { because: string; check: ToCheck };
@@ -79,7 +79,7 @@ export async function restorePostgres(
       "--replaces must be the database that was in use, and not the restored one.",
     );
   // A mistyped URL must not be taken for a database that is lost.
-  if (replaces) await (await reachPostgres(replaces)).destroy();
+  if (replaces) await (await connectPostgres(replaces)).destroy();
   const db = await openBesideHub(paths, url);
   const openReplaced = async () => {
     if (!replaces) throw new Error("--replaces names none");
@@ -131,7 +131,7 @@ async function noteRestore(db: Db, actor: Actor, carried_over: boolean): Promise
 /** Opens a SQLite hub only if it is there and whole. `openStore` alone would make a new hub of an empty file. */
 async function openSound(paths: Paths): Promise<Db> {
   if (!existsSync(paths.hubDatabase)) throw new Error("there is none");
-  const db = reachSqlite(paths);
+  const db = connectSqlite(paths);
   try {
     const { rows } = await sql<{ quick_check: string }>`PRAGMA quick_check(1)`.execute(db);
     if (rows[0]?.quick_check !== "ok") throw new Error("it is damaged");

@@ -14,7 +14,7 @@ import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
 import { openDatabase } from "../../platform/sqlite.ts";
 import { migrate } from "../store/migrations.ts";
-import { lockHubFolder, nameOfPostgres, openStore, reachPostgres, reachSqlite } from "../store/open.ts";
+import { connectPostgres, connectSqlite, lockHubFolder, nameOfPostgres, openStore } from "../store/open.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import { exclusively, isOutage } from "../store/transactions.ts";
 
@@ -53,7 +53,7 @@ export async function backUp(paths: Paths, folder: string): Promise<{ hasSecret:
   requireSqliteHub(paths);
   const hasSecret = existsSync(paths.hubSecret);
   // A backup is often the step before an upgrade, and must not be the upgrade.
-  const db = reachSqlite(paths);
+  const db = connectSqlite(paths);
   let staged: string | undefined;
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error("it is not empty");
@@ -92,7 +92,7 @@ function markAsBackup(path: string): void {
 export async function copyToPostgres(paths: Paths, url: string): Promise<number> {
   requireSqliteHub(paths);
   const lock = lockHubFolder(paths, "Stop it first, or what it did from now on would be left behind.");
-  const target = await reachPostgres(url);
+  const target = await connectPostgres(url);
   const source = await openStore(paths);
   try {
     // The source's transaction keeps the other `hub` commands from writing meanwhile.

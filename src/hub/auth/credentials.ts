@@ -37,36 +37,32 @@ export function hashSecret(secret: string): string {
 export function issueCredential(database: Db, wanted: NewCredential): Promise<string> {
   return exclusively(database, `credentials ${wanted.user ?? wanted.machine}`, async (db) => {
     await wanted.precondition?.(db);
-    return insertCredential(db, wanted);
+    const secret = `fh_${wanted.kind}_${randomBytes(32).toString("hex")}`;
+    const now = Date.now();
+    const ancestors = await ancestorsFrom(db, wanted.parent);
+    const ends = ancestors.map(({ expires }) => expires ?? Infinity);
+    const expires = Math.min(now + (wanted.lifetimeMs ?? Infinity), ...ends);
+    await db
+      .insertInto("credentials")
+      .values({
+        id: randomId(),
+        hash: hashSecret(secret),
+        kind: wanted.kind,
+        workspace_id: wanted.workspace,
+        user_id: wanted.user ?? null,
+        machine_id: wanted.machine ?? null,
+        parent_id: wanted.parent ?? null,
+        shared: flag(wanted.shared),
+        single_use: flag(wanted.singleUse),
+        login: flag(wanted.login),
+        limited: flag(wanted.login || ancestors.some(({ limited }) => limited)),
+        name: wanted.name ?? "",
+        expires: expires === Infinity ? null : expires,
+        created: now,
+      })
+      .execute();
+    return secret;
   });
-}
-
-async function insertCredential(db: Db, wanted: NewCredential): Promise<string> {
-  const secret = `fh_${wanted.kind}_${randomBytes(32).toString("hex")}`;
-  const now = Date.now();
-  const ancestors = await ancestorsFrom(db, wanted.parent);
-  const ends = ancestors.map(({ expires }) => expires ?? Infinity);
-  const expires = Math.min(now + (wanted.lifetimeMs ?? Infinity), ...ends);
-  await db
-    .insertInto("credentials")
-    .values({
-      id: randomId(),
-      hash: hashSecret(secret),
-      kind: wanted.kind,
-      workspace_id: wanted.workspace,
-      user_id: wanted.user ?? null,
-      machine_id: wanted.machine ?? null,
-      parent_id: wanted.parent ?? null,
-      shared: flag(wanted.shared),
-      single_use: flag(wanted.singleUse),
-      login: flag(wanted.login),
-      limited: flag(wanted.login || ancestors.some(({ limited }) => limited)),
-      name: wanted.name ?? "",
-      expires: expires === Infinity ? null : expires,
-      created: now,
-    })
-    .execute();
-  return secret;
 }
 
 /** A credential and those that it was made with. Ending a key ends its whole chain in one statement, so its length is limited. */
@@ -82,7 +78,7 @@ async function ancestorsFrom(db: Db, id: string | null | undefined, depth = 0): 
 /** Finds only a credential that is in force. */
 export async function findCredential(db: Db, hash: string): Promise<Credential | undefined> {
   const found = await findRow(db, "credentials", { hash });
-  return (found?.expires ?? Number.POSITIVE_INFINITY) > Date.now() ? found : undefined;
+  return (found?.expires ?? Infinity) > Date.now() ? found : undefined;
 }
 
 export async function requireCredential(db: Db, hash: string): Promise<Credential> {

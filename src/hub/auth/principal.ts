@@ -71,7 +71,7 @@ export function openGrant(vault: Vault, token: string, machine: string | null): 
 }
 
 /** Throws unless the grant can start work on this machine. */
-export function checkHop({ path, expires }: Grant, { id, hostname }: { id: string; hostname: string }): void {
+export function checkHop({ path, expires }: Grant, { id, hostname }: Target): void {
   if (expires < Date.now()) throw expired();
   if (path.includes(id))
     throw new FarhandError(

@@ -31,10 +31,8 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
   const plain = url.protocol === "http:";
   if (plain && !isLoopback(url.hostname))
     throw new FarhandError("invalid", "The issuer must be an https:// URL.");
-  const options = {
-    timeout: DISCOVERY_SECONDS,
-    execute: [oidc.enableNonRepudiationChecks, ...(plain ? [oidc.allowInsecureRequests] : [])],
-  };
+  const execute = [oidc.enableNonRepudiationChecks, ...(plain ? [oidc.allowInsecureRequests] : [])];
+  const options = { timeout: DISCOVERY_SECONDS, execute };
   const found = await oidc.discovery(url, client_id, undefined, undefined, options).catch((cause) => {
     const why = messageOf(cause.cause instanceof Error ? cause.cause : cause);
     throw new FarhandError("config", `${issuer} did not answer as an OpenID Connect provider: ${why}.`, {
@@ -45,7 +43,7 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
   const configure = (authentication: ClientAuth) => {
     const client = new oidc.Configuration(server, client_id, undefined, authentication);
     client.timeout = DISCOVERY_SECONDS;
-    for (const extend of options.execute) extend(client);
+    for (const extend of execute) extend(client);
     return client;
   };
   if (!secret) return { oidc, provider: configure(oidc.None()) };

@@ -69,19 +69,19 @@ function optionsFor(given: string): NodeConnectionOptions {
 
 /** What stays within this hub never leaves the process, and so goes on while NATS is away. */
 class NatsBus implements Bus {
-  private readonly local: Bus;
+  private readonly local = inProcessBus();
   private readonly wire: Wire;
   private readonly calls: Calls;
   private readonly interests = new Map<string, { listeners: number; stop(): void }>();
   private settling?: NodeJS.Timeout;
   isConnected = true;
+  readonly serve = this.local.serve;
 
   constructor(
     private readonly connection: NatsConnection,
     private readonly identity: Identity,
     private readonly log: Log,
   ) {
-    this.local = inProcessBus();
     this.wire = new Wire(connection, `farhand.${identity.installation}.`, (error) =>
       log.error("Could not take a message from the bus", error),
     );
@@ -113,10 +113,6 @@ class NatsBus implements Bus {
     if (address.hub === this.identity.hub) return this.local.request(address, call);
     if (!this.isConnected) throw new BusDown();
     return this.calls.make(address, call);
-  }
-
-  serve(address: Address, handler: (call: RelayedCall) => Promise<unknown>): () => void {
-    return this.local.serve(address, handler);
   }
 
   async close(): Promise<void> {

@@ -31,7 +31,7 @@ export async function shareChat(hub: CallContext, { session, access }: Params<"c
 }
 
 /** Renames a chat, or with no title deletes it: on the hub now, and on its machine when that is online. */
-export async function placeOrder(
+export async function renameOrDelete(
   hub: CallContext,
   { session, id, title }: { session: string; id: string; title?: string },
 ) {
@@ -39,13 +39,13 @@ export async function placeOrder(
   const { machine_id, workspace_id } = await requireOwnChat(db, hub.actor, session, {
     deleted: title === undefined,
   });
-  const order = { id, title: title ?? null, caller: JSON.stringify(identityOf(hub.actor)) };
+  const change = { id, title: title ?? null, caller: JSON.stringify(identityOf(hub.actor)) };
   await db
     .insertInto("chat_orders")
-    .values({ chat_id: session, machine_id, ...order })
+    .values({ chat_id: session, machine_id, ...change })
     // The latest rename wins, but not over a deletion.
     .onConflict((conflict) =>
-      conflict.column("chat_id").doUpdateSet(order).where("chat_orders.title", "is not", null),
+      conflict.column("chat_id").doUpdateSet(change).where("chat_orders.title", "is not", null),
     )
     .execute();
   const copies = new Copies(hub, { machine: machine_id, workspace: workspace_id });
@@ -54,14 +54,14 @@ export async function placeOrder(
 }
 
 /** Passes a machine its waiting renames and deletions. Each is kept until it is answered, and a repeat is harmless. */
-export async function deliverOrders(
+export async function deliverChanges(
   { db }: HubContext,
   machine: string,
   peer: Peer,
   mirror: Mirror,
 ): Promise<void> {
-  const orders = await findRows(db, "chat_orders", { machine_id: machine });
-  for (const { chat_id: session, id, title, caller } of orders) {
+  const waiting = await findRows(db, "chat_orders", { machine_id: machine });
+  for (const { chat_id: session, id, title, caller } of waiting) {
     const [method, params] =
       title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
     const outcome = await peer.forward(method, params, CallerIdentity.parse(JSON.parse(caller))).then(

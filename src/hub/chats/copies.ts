@@ -58,16 +58,13 @@ export class Copies {
     const outcome = await unsynced(this.hub.db, (database) =>
       exclusively(database, `chat ${span.session}`, (db) => this.append(db, span)),
     );
-    const { before, after } = outcome ?? {};
-    if (
-      after &&
-      (after.title !== before?.title ||
-        after.running !== before.running ||
-        after.finished !== before.finished)
-    )
+    if (!outcome?.after) return outcome !== undefined;
+    const { before, after } = outcome;
+    const turnEnded = before && after.finished !== before.finished;
+    if (turnEnded || after.title !== before?.title || after.running !== before.running)
       await this.announce(after);
-    if (after && before && after.finished !== before.finished && !after.running) this.pushFinished(after);
-    return outcome !== undefined;
+    if (turnEnded && !after.running) this.pushFinished(after);
+    return true;
   }
 
   /** Deletes a chat's events and title. Its row stays, so that the chat is never copied again. */
@@ -168,31 +165,26 @@ export class Copies {
 
   private newChat(id: string, first: SessionEvent | undefined): Chat | undefined {
     if (first?.type !== "session") return undefined;
-    const { machine: machine_id, workspace: workspace_id } = this.source;
-    const { kind, directory, author } = first;
-    const blank = {
+    return {
+      id,
+      machine_id: this.source.machine,
+      workspace_id: this.source.workspace,
+      author_id: first.author.id,
+      for_approvers: 0,
+      sharer_id: null,
+      access: null,
+      shared_by: null,
+      kind: first.kind,
       title: "",
+      directory: first.directory,
       head: 0,
       running: 0,
       finished: 0,
       diverged: 0,
       deleted: 0,
       expired: 0,
-      updated: 0,
-    } as const;
-    return {
-      id,
-      machine_id,
-      workspace_id,
-      author_id: author.id,
-      for_approvers: 0,
-      sharer_id: null,
-      access: null,
-      shared_by: null,
-      kind,
-      directory,
       created: Date.now(),
-      ...blank,
+      updated: 0,
     };
   }
 
@@ -228,15 +220,12 @@ function changeable({ title, head, running, finished, expired, updated }: Chat) 
 
 function toRow(chat_id: string, event: WireEvent): Tables["chat_events"] {
   const body = JSON.stringify(event);
-  const said =
-    (event.type === "message" || event.type === "text") && typeof event.text === "string"
-      ? event.text
-      : undefined;
+  const said = (event.type === "message" || event.type === "text") && event.text;
   return {
     chat_id,
     seq: event.seq,
     bytes: Buffer.byteLength(body),
     body,
-    words: said === undefined ? null : searchable(said),
+    words: typeof said === "string" ? searchable(said) : null,
   };
 }

@@ -31,14 +31,13 @@ export class Mirror {
   private readonly streaming = new Map<string, Pick<Span, "after" | "through">>();
   /** Sessions whose copy has been shown, on this link, to be a part of the machine's log. */
   private readonly verified = new Set<string>();
-  private readonly toFetch = new Set<string>();
+  /** The names of the steps that `enqueueOnce` has queued, and that have yet to start. */
+  private readonly queued = new Set<string>();
   /** Each terminal session's latest audience. Queued steps read it when they run, so that none puts back an older one. */
   private readonly audiences = new Map<string, Audience>();
   private work = Promise.resolve();
   private waiting = 0;
   private waitingLength = 0;
-  private catchUpWaits = false;
-  private cardsWait = false;
   private missedWrites = false;
   private warned = false;
 
@@ -70,7 +69,7 @@ export class Mirror {
       return;
     }
     // A catch-up that is queued before this span can't remove its copy, so a later request must queue another.
-    this.catchUpWaits = false;
+    this.queued.delete("catch up");
     this.waitingLength += length;
     this.enqueue(() => {
       this.waitingLength -= length;
@@ -90,20 +89,12 @@ export class Mirror {
 
   /** Updates the inbox from the machine's open cards. Many changes in a row cost one call. */
   syncCards(): void {
-    if (this.cardsWait) return;
-    this.cardsWait = true;
-    this.enqueue(() => {
-      this.cardsWait = false;
-      return syncCards(this.hub, this.source, this.peer);
-    });
+    this.enqueueOnce("cards", () => syncCards(this.hub, this.source, this.peer));
   }
 
   /** Finds what happened while there was no link, and which terminal sessions are now listed. */
   catchUp(): void {
-    if (this.catchUpWaits) return;
-    this.catchUpWaits = true;
-    this.enqueue(async () => {
-      this.catchUpWaits = false;
+    this.enqueueOnce("catch up", async () => {
       const copied = await this.copies.all();
       this.audiences.clear();
       for (let after: string | undefined; ; ) {
@@ -153,12 +144,8 @@ export class Mirror {
   }
 
   private fetchLater(session: string): void {
-    if (this.toFetch.has(session) || machineOf(session) !== this.source.machine || !this.hasRoom()) return;
-    this.toFetch.add(session);
-    this.enqueue(() => {
-      this.toFetch.delete(session);
-      return this.fetch(session);
-    });
+    if (this.queued.has(session) || machineOf(session) !== this.source.machine || !this.hasRoom()) return;
+    this.enqueueOnce(session, () => this.fetch(session));
   }
 
   private async fetch(session: string): Promise<void> {
@@ -182,6 +169,15 @@ export class Mirror {
   private hasRoom(): boolean {
     if (this.waiting >= MAX_WAITING_STEPS) this.missedWrites = true;
     return this.waiting < MAX_WAITING_STEPS;
+  }
+
+  private enqueueOnce(name: string, step: () => Promise<void>): void {
+    if (this.queued.has(name)) return;
+    this.queued.add(name);
+    this.enqueue(() => {
+      this.queued.delete(name);
+      return step();
+    });
   }
 
   private enqueue(step: () => Promise<void>): void {

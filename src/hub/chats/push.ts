@@ -1,3 +1,4 @@
+import type { VapidKeys } from "web-push";
 import * as z from "zod";
 import { backoff, pause } from "../../base/async.ts";
 import { isKind, messageOf } from "../../base/errors.ts";
@@ -80,7 +81,7 @@ async function deliver(hub: HubContext, to: Recipient, subscription: Subscriptio
 /** Encrypts a note for one browser and hands it to that browser's push service. Gives the HTTP status. */
 async function postNote(
   site: Site,
-  signer: PushKeys,
+  signer: VapidKeys,
   { endpoint, keys }: Subscription,
   note: Note,
 ): Promise<number> {
@@ -122,13 +123,8 @@ export function isPushService(endpoint: string, listed = process.env.FARHAND_PUS
 
 const StoredKeys = z.object({ publicKey: z.string(), sealed: z.string() });
 
-interface PushKeys {
-  publicKey: string;
-  privateKey: string;
-}
-
 /** The pair that the hub signs its pushes with (RFC 8292). It is made on first use. */
-export async function pushKeys(hub: HubContext): Promise<PushKeys> {
+export async function pushKeys(hub: HubContext): Promise<VapidKeys> {
   const known = await readKeys(hub.db, hub);
   if (known) return known;
   const made = (await import("web-push")).generateVAPIDKeys();
@@ -146,7 +142,7 @@ export async function pushKeys(hub: HubContext): Promise<PushKeys> {
 }
 
 /** Undefined: no pair is stored, or it was sealed with another secret. */
-async function readKeys(db: Db, { vault }: HubContext): Promise<PushKeys | undefined> {
+async function readKeys(db: Db, { vault }: HubContext): Promise<VapidKeys | undefined> {
   const setting = await readSetting(db, "push_keys");
   if (!setting) return undefined;
   const { publicKey, sealed } = StoredKeys.parse(JSON.parse(setting));

@@ -13,7 +13,8 @@ export interface HubContext {
   db: Db;
   bus: Bus;
   log: Log;
-  meter: Meter;
+  /** Absent: nothing is measured. */
+  meter?: Meter;
   quota: Quota;
   site: Site;
   vault: Vault;

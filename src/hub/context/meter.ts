@@ -12,14 +12,3 @@ export interface Meter {
   modelCall(outcome: "ok" | "failed" | "stopped"): void;
   refusal(limit: string): void;
 }
-
-const ignore = () => undefined;
-
-export const NO_METER: Meter = {
-  socket: ignore,
-  request: ignore,
-  call: ignore,
-  events: ignore,
-  modelCall: ignore,
-  refusal: ignore,
-};

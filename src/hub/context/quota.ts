@@ -25,7 +25,7 @@ export class Quota {
 
   constructor(
     private readonly options: QuotaOptions,
-    private readonly meter: Meter,
+    private readonly meter?: Meter,
   ) {
     this.requests = new Allowance(options.maxRate);
     this.calls = new Allowance(options.maxRate * CALLS_PER_REQUEST);
@@ -51,7 +51,7 @@ export class Quota {
       if (held > 0) this.sockets.set(holder, held);
       else this.sockets.delete(holder);
       this.open += change;
-      this.meter.socket(kind, change);
+      this.meter?.socket(kind, change);
     };
     count(1);
     return () => count(-1);
@@ -66,7 +66,7 @@ export class Quota {
   }
 
   refuse(limit: string, message: string): FarhandError {
-    this.meter.refusal(limit);
+    this.meter?.refusal(limit);
     return new FarhandError("rate_limited", message);
   }
 

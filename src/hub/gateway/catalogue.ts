@@ -113,21 +113,17 @@ export class Catalogue {
   }
 
   /** The models that are marked for agent execution: the default, then the oldest first. */
-  async names(): Promise<string[]> {
+  async lent(): Promise<LentModels> {
     const rows = await this.db.selectFrom("models").select(["name", "agent"]).orderBy("created").execute();
     const marked = rows.flatMap(({ name, agent }) => (agent ? name : []));
     if (this.ambient && !rows.some(({ name }) => name === this.ambient?.name)) marked.push(this.ambient.name);
     const chosen = await readSetting(this.db, "default_model");
-    return marked.sort((a, b) => Number(b === chosen) - Number(a === chosen));
-  }
-
-  async lent(): Promise<LentModels> {
-    const models = await this.names();
+    const models = marked.sort((a, b) => Number(b === chosen) - Number(a === chosen));
     return { default_model: models[0] ?? null, models };
   }
 
   async defaultName(): Promise<string | undefined> {
-    return (await this.names())[0];
+    return (await this.lent()).models[0];
   }
 
   /** The environment variables that hold stored models' keys. */
@@ -146,7 +142,7 @@ export class Catalogue {
           "A message that starts with ! runs as a command, and needs none.",
       );
     }
-    const row = await this.find(name);
+    const row = await findRow(this.db, "models", { name });
     if (!row && name === this.ambient?.name) return { ...this.ambient, prices: FREE };
     if (!row) throw new FarhandError("model", `The hub has no model "${name}".`);
     if (!row.agent)
@@ -170,29 +166,23 @@ export class Catalogue {
   }
 
   /** A model's stored key, but only for the address that it was given for. */
-  async storedKey(name: string, baseUrl: string): Promise<Pick<HubModel, "apiKey" | "keyVariable">> {
-    const row = await this.find(name);
-    return row?.base_url === baseUrl
-      ? { apiKey: this.keyOf(row), keyVariable: row.api_key_env ?? undefined }
-      : {};
+  async storedKey(name: string, base_url: string): Promise<Pick<HubModel, "apiKey" | "keyVariable">> {
+    const row = await findRow(this.db, "models", { name, base_url });
+    return row ? { apiKey: this.keyOf(row), keyVariable: row.api_key_env ?? undefined } : {};
   }
 
   /** A model's stored headers, under the same rule as its key. */
-  async storedHeaders(name: string, baseUrl: string): Promise<HubModel["headers"]> {
-    const row = await this.find(name);
-    return row?.base_url === baseUrl ? this.headersOf(row) : undefined;
+  async storedHeaders(name: string, base_url: string): Promise<HubModel["headers"]> {
+    const row = await findRow(this.db, "models", { name, base_url });
+    return row && this.headersOf(row);
   }
 
   private headersOf({ headers }: Tables["models"]): HubModel["headers"] {
     return headers ? JSON.parse(this.vault.open(headers)) : undefined;
   }
 
-  private find(name: string): Promise<Tables["models"] | undefined> {
-    return findRow(this.db, "models", { name });
-  }
-
   private async stored(name: string): Promise<Tables["models"]> {
-    const row = await this.find(name);
+    const row = await findRow(this.db, "models", { name });
     if (row) return row;
     throw new FarhandError("not_found", `The hub has no stored model "${name}".`);
   }

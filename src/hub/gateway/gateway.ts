@@ -62,18 +62,14 @@ export async function openModelCall(
         usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) },
         { estimated: !usage },
       );
-      meter.modelCall("ok");
+      meter?.modelCall("ok");
       send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
     } catch (error) {
-      const {
-        retryable = false,
-        retryAfterMs,
-        usage,
-        context,
-      } = error instanceof ModelError ? error.advice : {};
+      const advice: Partial<ModelError["advice"]> = error instanceof ModelError ? error.advice : {};
+      const { retryable = false, retryAfterMs, usage, context } = advice;
       // A provider that fails before its first word is taken to charge nothing.
       await settle(usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess()), { estimated: !usage });
-      meter.modelCall(signal.aborted ? "stopped" : "failed");
+      meter?.modelCall(signal.aborted ? "stopped" : "failed");
       send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs, context } });
     }
   };
@@ -88,14 +84,10 @@ export function paidByCaller({ user, workspace }: Member): Payer {
 /** Who pays for a machine's call: the person in the turn's grant, or else the machine's owner, or the workspace if it has none. */
 export async function payerOf(
   { db, vault }: HubContext,
-  credential: Credential,
+  { workspace_id, machine_id }: Credential,
   token: string | undefined,
 ): Promise<Payer> {
-  const { id, hostname, owner_id, workspace_id } = await requireMachine(
-    db,
-    credential.workspace_id,
-    credential.machine_id ?? "",
-  );
+  const { id, hostname, owner_id } = await requireMachine(db, workspace_id, machine_id ?? "");
   const grant = token === undefined ? undefined : checkInForce(openGrant(vault, token, id));
   async function permitted(user_id: string, who: string) {
     const member = await findMember(db, { user_id, workspace_id });

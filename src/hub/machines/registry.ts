@@ -124,9 +124,8 @@ export async function updateMachine(
 /** Removes a machine, with its credential and the hub's copies of its chats. */
 export async function removeMachine(hub: CallContext, id: string): Promise<void> {
   const ended = await exclusively(hub.db, `machine ${id}`, async (db) => {
-    await recordChange({ ...hub, db }, "machine.remove", (await requireOwn(db, hub.actor, id)).hostname, {
-      id,
-    });
+    const { hostname } = await requireOwn(db, hub.actor, id);
+    await recordChange({ ...hub, db }, "machine.remove", hostname, { id });
     const credentials = await findRows(db, "credentials", { machine_id: id });
     await deleteRows(db, "machines", { id });
     return credentials;

@@ -41,10 +41,10 @@ export function acceptPeer(
         quota.spendCall(credential);
         return options.onCall(call);
       });
-      meter.call(method, "ok");
+      meter?.call(method, "ok");
       return answer;
     } catch (error) {
-      meter.call(method, toFailure(error).kind);
+      meter?.call(method, toFailure(error).kind);
       if (error instanceof FarhandError) throw error;
       log.error(`${method} failed`, error);
       throw hubFault();

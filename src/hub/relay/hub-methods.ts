@@ -4,7 +4,7 @@ import type { Handlers, HUB_METHODS } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import type { CallContext } from "../auth/principal.ts";
 import { workspacesOf } from "../auth/users.ts";
-import { placeOrder, shareChat } from "../chats/changes.ts";
+import { renameOrDelete, shareChat } from "../chats/changes.ts";
 import { listChats, markSeen, readChat } from "../chats/chats.ts";
 import { listInbox } from "../chats/inbox.ts";
 import { listMachines, removeMachine, updateMachine } from "../machines/registry.ts";
@@ -23,8 +23,9 @@ export const hubMethods: Handlers<typeof HUB_METHODS, CallContext> = {
   "workspaces.list": (_params, { db, actor }) => workspacesOf(db, actor.user.id),
   "chats.list": (params, { db, actor }) => listChats(db, actor, params),
   "chats.read": (params, { db, actor }) => readChat(db, actor, params),
-  "chats.rename": (params, context) => placeOrder(context, params).then(() => ({})),
-  "chats.delete": ({ session }, context) => placeOrder(context, { session, id: "delete" }).then(() => ({})),
+  "chats.rename": (params, context) => renameOrDelete(context, params).then(() => ({})),
+  "chats.delete": ({ session }, context) =>
+    renameOrDelete(context, { session, id: "delete" }).then(() => ({})),
   async "chats.seen"(params, { db, bus, actor }) {
     await markSeen(db, actor, params);
     bus.publish("user", actor.user.id, { name: "chats.changed", params: { session: params.session } });

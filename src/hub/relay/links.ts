@@ -33,14 +33,14 @@ export class Links {
     const { db, id: hub } = this.hub;
     const open = [...this.all].filter((link) => link.address);
     const recorded = await this.recorded();
-    const orders = await db.selectFrom("chat_orders").select("machine_id").distinct().execute();
-    const ordered = new Set(orders.map(({ machine_id }) => machine_id));
+    const waiting = await db.selectFrom("chat_orders").select("machine_id").distinct().execute();
+    const withChanges = new Set(waiting.map(({ machine_id }) => machine_id));
 
     for (const link of open) {
       const row = recorded.get(link.machine);
       // A link that is closed for the wrong reason dials again, and is then given the right one.
       if (row?.epoch !== link.address?.epoch || row?.credential !== link.credential.id) link.drop();
-      else if (ordered.has(link.machine)) link.deliverOrders();
+      else if (withChanges.has(link.machine)) link.deliverChanges();
     }
     for (const link of this.all) recorded.delete(link.machine);
     for (const { machine, epoch } of recorded.values()) await closeEpoch(this.hub, { hub, machine, epoch });

@@ -8,7 +8,7 @@ import type { MachineFacts } from "../../protocol/records.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import { type Address, BusDown, type RelayedCall } from "../bus/bus.ts";
-import { deliverOrders } from "../chats/changes.ts";
+import { deliverChanges } from "../chats/changes.ts";
 import { Mirror } from "../chats/mirror.ts";
 import type { HubContext } from "../context/context.ts";
 import { closeEpoch, openEpoch } from "../machines/presence.ts";
@@ -23,7 +23,6 @@ const PING_MS = 3_000;
 export class MachineLink {
   private readonly peer: Peer;
   private readonly mirror: Mirror;
-  private readonly workspace: string;
   private opening?: Promise<Address>;
   private delivering = Promise.resolve();
 
@@ -40,7 +39,7 @@ export class MachineLink {
     private readonly leases: LeaseWatch,
   ) {
     this.machine = credential.machine_id ?? "";
-    this.workspace = credential.workspace_id;
+    const workspace = credential.workspace_id;
     const methods: Handlers<typeof LINK_METHODS> = {
       "link.open": async (facts) => {
         this.opening ??= this.open(facts);
@@ -49,7 +48,7 @@ export class MachineLink {
       "leases.check": async (held) => {
         leases.add(this.peer, held.leases);
         // Another workspace's leases count as ended, so a machine that has moved stops their work.
-        return { leases: await endedAmong(hub.db, held.leases, this.workspace) };
+        return { leases: await endedAmong(hub.db, held.leases, workspace) };
       },
       "audit.extend": (params) => extendAuditHead(hub.db, this.machine, params),
     };
@@ -60,7 +59,7 @@ export class MachineLink {
       onNotice: (name, params) => this.receive(name, params),
       onHeartbeat: () => this.mirror.resync(),
     });
-    this.mirror = new Mirror(hub, this.peer, { machine: this.machine, workspace: this.workspace });
+    this.mirror = new Mirror(hub, this.peer, { machine: this.machine, workspace });
     this.finished = this.peer.closed
       .then(() => this.leave())
       .catch((error) => this.report(`Could not record that ${this.machine} left`, error));
@@ -71,9 +70,9 @@ export class MachineLink {
     this.peer.close(new FarhandError("lost", "The hub no longer has this link on record."));
   }
 
-  deliverOrders(): void {
+  deliverChanges(): void {
     this.delivering = this.delivering
-      .then(() => deliverOrders(this.hub, this.machine, this.peer, this.mirror))
+      .then(() => deliverChanges(this.hub, this.machine, this.peer, this.mirror))
       .catch((error) => this.report("Could not pass on a rename or a deletion", error));
   }
 
@@ -85,7 +84,7 @@ export class MachineLink {
 
   private async open(facts: MachineFacts): Promise<Address> {
     const { peer, machine, hub } = this;
-    const known = await requireMachine(hub.db, this.workspace, machine);
+    const known = await requireMachine(hub.db, this.credential.workspace_id, machine);
     await this.refuseClone(known);
     const address = peer.isOpen ? await openEpoch(hub, known, facts) : undefined;
     if (!address) throw new FarhandError("lost", "The hub could not record this link just now.");
@@ -93,7 +92,7 @@ export class MachineLink {
     hub.bus.publish("linked", machine, address.epoch);
     const stops = [
       hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && this.drop()),
-      hub.bus.subscribe("orders", machine, () => this.deliverOrders()),
+      hub.bus.subscribe("orders", machine, () => this.deliverChanges()),
       hub.bus.serve(address, (call) => this.forward(call)),
     ];
     void peer.closed.then(() => {
@@ -104,8 +103,8 @@ export class MachineLink {
       hostname: known.hostname,
       epoch: address.epoch,
     });
-    announceMachine(hub, this.workspace, machine);
-    this.deliverOrders();
+    announceMachine(hub, known.workspace_id, machine);
+    this.deliverChanges();
     this.mirror.catchUp();
     return address;
   }
@@ -113,7 +112,7 @@ export class MachineLink {
   private async forward({ method, params, caller }: RelayedCall): Promise<unknown> {
     // A rename that still waits is older, and would otherwise land on top of this one.
     if (method === "session.rename") {
-      this.deliverOrders();
+      this.deliverChanges();
       await this.delivering;
     }
     // A card whose turn has just lost its access must close before an answer can reach it.
@@ -147,7 +146,7 @@ export class MachineLink {
     if (name === "session.events") {
       const span = this.requireOwn(parseNotice(name, params));
       this.hub.bus.publish("session", span.session, { name, params: span });
-      this.hub.meter.events(span.events.length);
+      this.hub.meter?.events(span.events.length);
       this.mirror.take(span);
     } else if (name === "session.deleted") {
       const notice = this.requireOwn(parseNotice(name, params));

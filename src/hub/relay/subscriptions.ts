@@ -6,7 +6,8 @@ import type { Broadcast, Bus } from "../bus/bus.ts";
 const MAX_HELD = 64;
 
 interface Subscription {
-  stop(): void;
+  /** These end its listening on the bus. */
+  stops: (() => void)[];
   /** Present until the machine has said that this client may see the session. */
   held?: Broadcast[];
 }
@@ -41,7 +42,7 @@ export class Subscriptions {
   }
 
   stop(session: string): void {
-    this.subscriptions.get(session)?.stop();
+    for (const stop of this.subscriptions.get(session)?.stops ?? []) stop();
     this.subscriptions.delete(session);
   }
 
@@ -62,12 +63,7 @@ export class Subscriptions {
       }),
       this.bus.subscribe("narrowed", session, () => this.stop(session)),
     ];
-    const subscription: Subscription = {
-      held: [],
-      stop() {
-        for (const stop of stops) stop();
-      },
-    };
+    const subscription: Subscription = { stops, held: [] };
     this.subscriptions.set(session, subscription);
     return subscription;
   }

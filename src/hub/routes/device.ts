@@ -25,7 +25,6 @@ export const deviceRoutes: HandlersOf<"device."> = {
   async "device.start"({ client_id, ...asked }, { db, reply, request, hubUrl }) {
     if (client_id !== DEVICE_CLIENT) return refuse(reply, "invalid_client");
     await countAttempt(db, ["device from", request.ip]);
-    const now = Date.now();
     const device_code = randomBytes(32).toString("hex");
     const code = tidyCode(
       Array.from({ length: 8 }, () => CODE_LETTERS[randomInt(CODE_LETTERS.length)]).join(""),
@@ -39,7 +38,7 @@ export const deviceRoutes: HandlersOf<"device."> = {
         address: request.ip,
         state: "pending",
         polled: 0,
-        expires: now + LIFETIME_SECONDS * 1000,
+        expires: Date.now() + LIFETIME_SECONDS * 1000,
       })
       .execute();
     const page = `${hubUrl}device`;
@@ -114,14 +113,8 @@ function refuse(reply: FastifyReply, error: string): FastifyReply {
 async function findPending({ db, actor }: RequestContext<Principal>, typed: string) {
   const attempt: Attempt = ["code by", actor.user.id];
   await countAttempt(db, attempt);
-  const asked = await db
-    .selectFrom("device_requests")
-    .selectAll()
-    .where("code", "=", tidyCode(typed))
-    .where("state", "=", "pending")
-    .where("expires", ">", Date.now())
-    .executeTakeFirst();
-  if (!asked) throw noSuchCode();
+  const asked = await findRow(db, "device_requests", { code: tidyCode(typed), state: "pending" });
+  if (!asked || asked.expires <= Date.now()) throw noSuchCode();
   await forgiveAttempt(db, attempt);
   return asked;
 }

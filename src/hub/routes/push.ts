@@ -24,10 +24,8 @@ export const pushRoutes: HandlersOf<"push."> = {
     checkPoint(keys.p256dh);
     await exclusively(context.db, "push", async (db) => {
       // A browser keeps its endpoint from one sign-in to the next, and only the latest may use it.
-      await db
-        .deleteFrom("push_subscriptions")
-        .where((row) => row.or([row("credential_id", "=", credential_id), row("endpoint", "=", endpoint)]))
-        .execute();
+      await deleteRows(db, "push_subscriptions", { endpoint });
+      await deleteRows(db, "push_subscriptions", { credential_id });
       await db
         .insertInto("push_subscriptions")
         .values({ credential_id, endpoint, keys: JSON.stringify(keys) })

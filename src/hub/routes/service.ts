@@ -4,12 +4,12 @@ import { VERSION } from "../../base/version.ts";
 import { ACCESS, hasBody, pathFields, type Route } from "../../protocol/routes/route.ts";
 import { ROUTE_GROUPS } from "../../protocol/routes/table.ts";
 import type { Handlers } from "../http/handlers.ts";
-import { reachesDatabase } from "../store/open.ts";
+import { databaseAnswers } from "../store/open.ts";
 
 /** The routes that describe the hub itself. */
 export const serviceRoutes: Handlers<"ready" | "openapi"> = {
   async ready(_input, { db, bus }) {
-    if (!(await reachesDatabase(db))) throw new FarhandError("offline", "The hub can't reach its database.");
+    if (!(await databaseAnswers(db))) throw new FarhandError("offline", "The hub can't reach its database.");
     if (!bus.isConnected) throw new FarhandError("offline", "The hub can't reach NATS.");
     return { status: "ready" };
   },
@@ -27,11 +27,8 @@ function openApiDocument(hubUrl: string) {
     const text = JSON.stringify(
       z.toJSONSchema(schema, { io, override: ({ jsonSchema }) => allowMore(jsonSchema) }),
     );
-    const {
-      $schema: _dialect,
-      $defs = {},
-      ...rest
-    } = JSON.parse(text.replaceAll('"#/$defs/', `"#/components/schemas/${owner}.${io}.`));
+    const moved = text.replaceAll('"#/$defs/', `"#/components/schemas/${owner}.${io}.`);
+    const { $schema: _dialect, $defs = {}, ...rest } = JSON.parse(moved);
     for (const [name, definition] of Object.entries($defs)) shared[`${owner}.${io}.${name}`] = definition;
     return rest;
   }
@@ -104,10 +101,6 @@ function successOf({ style }: Route, schema: object) {
   if (style === "socket") return { 101: { description: "The connection becomes a WebSocket" } };
   if (style === "redirect") return { 302: { description: "The browser goes on" } };
   const description = style === "events" ? "Server-sent events, each with one of these as its data" : "Done";
-  return {
-    200: {
-      description,
-      content: { [style && style !== "form" ? MEDIA[style] : "application/json"]: { schema } },
-    },
-  };
+  const media = style && style !== "form" ? MEDIA[style] : "application/json";
+  return { 200: { description, content: { [media]: { schema } } } };
 }

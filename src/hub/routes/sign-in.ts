@@ -57,11 +57,8 @@ export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> =
 
   "session.get"(_input, context) {
     const { actor, request, site } = context;
-    return describeAccount(
-      context,
-      actor,
-      actor.credential.kind === "cookie" ? request.cookies[site.cookieName] : undefined,
-    );
+    const cookie = actor.credential.kind === "cookie" ? request.cookies[site.cookieName] : undefined;
+    return describeAccount(context, actor, cookie);
   },
 
   async "session.end"(_input, context) {

@@ -75,11 +75,8 @@ export const ssoRoutes: HandlersOf<"sso."> = {
     redirectTo(context, next, async (settings) => {
       const { vault, site, reply, hubUrl } = context;
       const { oidc, provider } = await discover(settings, vault);
-      const [state, nonce, verifier] = [
-        oidc.randomState(),
-        oidc.randomNonce(),
-        oidc.randomPKCECodeVerifier(),
-      ];
+      const [state, nonce] = [oidc.randomState(), oidc.randomNonce()];
+      const verifier = oidc.randomPKCECodeVerifier();
       const pending = vault.seal(
         JSON.stringify({ state, nonce, verifier, next, expires: Date.now() + PENDING_SECONDS * 1000 }),
       );

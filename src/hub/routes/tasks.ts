@@ -23,12 +23,8 @@ export const taskRoutes: Handlers<"ask" | "exec"> = {
   exec: ({ command, ...options }, context) =>
     asClient(context, async (hub) => {
       const machines = await findMachines(hub, options.machines);
-      return runOnMany(
-        hub,
-        machines,
-        { command, typed: true },
-        { ...options, ...identify(context, options.id, { command }) },
-      );
+      const call = { ...options, ...identify(context, options.id, { command }) };
+      return runOnMany(hub, machines, { command, typed: true }, call);
     }),
 
   /** What can be refused before the stream starts gets a status code. Anything later is an `error` event. */
@@ -54,12 +50,10 @@ type Call = Options & ReturnType<typeof identify>;
  * runs nothing twice. A request with no `id` can't be repeated, so hanging up stops it.
  */
 function identify({ actor, reply }: RequestContext<Principal>, id: string | undefined, request: object) {
-  const signal = id === undefined ? hangUpOf(reply) : undefined;
-  if (signal) setMaxListeners(0, signal);
-  return {
-    signal,
-    digits: id === undefined ? randomId() : sha256(JSON.stringify([actor.user.id, id, request])).slice(0, 32),
-  };
+  if (id !== undefined) return { digits: sha256(JSON.stringify([actor.user.id, id, request])).slice(0, 32) };
+  const signal = hangUpOf(reply);
+  setMaxListeners(0, signal);
+  return { digits: randomId(), signal };
 }
 
 async function askOne(

@@ -18,7 +18,7 @@ export async function openStore(
   url?: string,
   isServed?: (db: Db) => Promise<boolean>,
 ): Promise<Db> {
-  const db = url ? await reachPostgres(url) : reachSqlite(paths);
+  const db = url ? await connectPostgres(url) : connectSqlite(paths);
   try {
     await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase, isServed);
     if (!url) await scrubDeletedChats(db);
@@ -54,12 +54,12 @@ export function lockHubFolder(paths: Paths, advice: string): { release(): void }
 }
 
 /** Opens the file, and leaves its schema as it is. */
-export function reachSqlite(paths: Paths): Db {
+export function connectSqlite(paths: Paths): Db {
   return new Kysely<Tables>({ dialect: sqliteDialect(paths.hubDatabase) });
 }
 
 /** Connects, and changes nothing. */
-export async function reachPostgres(url: string): Promise<Db> {
+export async function connectPostgres(url: string): Promise<Db> {
   const name = nameOfPostgres(url);
   const { postgresDialect } = await import("./postgres.ts");
   const db = new Kysely<Tables>({ dialect: postgresDialect(url) });
@@ -85,7 +85,7 @@ export function nameOfPostgres(given: string): string {
   );
 }
 
-export function reachesDatabase(db: Db): Promise<boolean> {
+export function databaseAnswers(db: Db): Promise<boolean> {
   return untilAborted(readSetting(db, "id"), AbortSignal.timeout(PROBE_MS)).then(
     () => true,
     () => false,

@@ -10,26 +10,22 @@ const TAG_BYTES = 16;
 const Secret = z.string().regex(/^[0-9a-f]{64}$/i);
 
 /** Encrypts what the database must not hold in the clear. */
-export interface Vault {
-  /** Tells one secret from another, and gives nothing of it away. */
-  fingerprint: string;
-  seal(text: string): string;
-  open(sealed: string): string;
-}
+export type Vault = ReturnType<typeof openVault>;
 
 /** With `shared`, other hubs use the same database, so the secret must be given and is never made up. */
-export function openVault(paths: Paths, { shared }: { shared: boolean }): Vault {
+export function openVault(paths: Paths, { shared }: { shared: boolean }) {
   const key = Buffer.from(hubSecret(paths, shared), "hex");
   return {
+    /** Tells one secret from another, and gives nothing of it away. */
     fingerprint: createHmac("sha256", key).update("fingerprint").digest("hex").slice(0, 16),
-    seal(text) {
+    seal(text: string): string {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv(CIPHER, key, nonce);
       return Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString(
         "base64",
       );
     },
-    open(sealed) {
+    open(sealed: string): string {
       const bytes = Buffer.from(sealed, "base64");
       try {
         const decipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES));

@@ -18,7 +18,7 @@ export function shellActor(): ActorContext["actor"] {
 }
 
 /** Works on the hub's database, whether or not the hub runs. One that does sees the change at its next call or heartbeat. */
-export async function withHubDatabase(work: (acting: ActorContext) => Promise<void>): Promise<void> {
+export async function withHubDatabase(work: (context: ActorContext) => Promise<void>): Promise<void> {
   const { openBus } = await import("../../../hub/bus/open.ts");
   const { inProcessBus } = await import("../../../hub/bus/bus.ts");
   const { closeIfBackup } = await import("../../../hub/admin/restore.ts");

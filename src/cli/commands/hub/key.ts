@@ -36,10 +36,10 @@ export function keyCommand(key: Command): void {
 async function create(user: string, { workspace, enrol, shared, name, expires }: CreateOptions) {
   const { createKey } = await import("../../../hub/auth/keys.ts");
   const { memberNamed } = await import("../../../hub/auth/users.ts");
-  return withHubDatabase(async (acting) => {
-    const member = await memberNamed(acting.db, user, workspace);
+  return withHubDatabase(async (context) => {
+    const member = await memberNamed(context.db, user, workspace);
     const wanted = { kind: enrol ? "enrol" : "api", shared, name, lifetimeMs: expires } as const;
-    print((await createKey(acting, member, wanted)).key);
+    print((await createKey(context, member, wanted)).key);
   });
 }
 
@@ -71,16 +71,16 @@ export function printKeys(keys: Key[]): void {
 async function expire(id: string, afterMs: number) {
   const { expireKey } = await import("../../../hub/auth/keys.ts");
   const end = new Date(Date.now() + afterMs);
-  return withHubDatabase(async (acting) => {
-    await expireKey(acting, id, end.getTime());
+  return withHubDatabase(async (context) => {
+    await expireKey(context, id, end.getTime());
     print(`The key ${id} ends at ${end.toISOString()}.`);
   });
 }
 
 async function revoke(id: string) {
   const { revokeKey } = await import("../../../hub/auth/keys.ts");
-  return withHubDatabase(async (acting) => {
-    await revokeKey(acting, id);
+  return withHubDatabase(async (context) => {
+    await revokeKey(context, id);
     print(
       `Revoked the key ${id}, the keys and sign-ins made with it, and their work. Machines that it enrolled stay.`,
     );

@@ -105,9 +105,9 @@ async function add(
   }
   const keyIsElsewhere = keyVariable && !apiKey;
   if (agent && options.trial && !keyIsElsewhere) await tryOut(endpoint);
-  return withModels(async (models, acting) => {
+  return withModels(async (models, context) => {
     await models.save({ ...endpoint, name, keyVariable, agent, prices });
-    await recordChange(acting, "model.save", name, {
+    await recordChange(context, "model.save", name, {
       type,
       model,
       agent,
@@ -147,9 +147,9 @@ async function set(name: string, options: ModelOptions & { default?: true }) {
     prices: pricesIn(options.prices),
     ...limitsIn(options),
   };
-  return withModels(async (models, acting) => {
+  return withModels(async (models, context) => {
     await models.update(name, change);
-    await recordChange(acting, "model.update", name, change);
+    await recordChange(context, "model.update", name, change);
     print(`Saved hub/${name}.`);
   });
 }
@@ -175,9 +175,9 @@ function list({ json }: { json?: boolean }) {
 
 async function remove(name: string) {
   const { recordChange } = await import("../../../hub/auth/audit.ts");
-  return withModels(async (models, acting) => {
+  return withModels(async (models, context) => {
     await models.remove(name);
-    await recordChange(acting, "model.remove", name);
+    await recordChange(context, "model.remove", name);
     print(`Removed hub/${name}.`);
   });
 }
@@ -213,14 +213,14 @@ function headersIn(lines: string[]) {
   );
 }
 
-async function withModels(work: (models: Catalogue, acting: ActorContext) => Promise<void>) {
+async function withModels(work: (models: Catalogue, context: ActorContext) => Promise<void>) {
   const { Catalogue } = await import("../../../hub/gateway/catalogue.ts");
   const { requireSameSecret } = await import("../../../hub/roster.ts");
   const { openVault } = await import("../../../hub/store/vault.ts");
   const shared = Boolean(shellBacking().database);
   const vault = openVault(farhandPaths(), { shared });
-  return withHubDatabase(async (acting) => {
-    if (shared) await requireSameSecret(acting.db, vault);
-    await work(new Catalogue(acting.db, vault), acting);
+  return withHubDatabase(async (context) => {
+    if (shared) await requireSameSecret(context.db, vault);
+    await work(new Catalogue(context.db, vault), context);
   });
 }

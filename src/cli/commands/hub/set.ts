@@ -13,8 +13,8 @@ export function setCommand(command: Command): void {
 
 async function switchAgents(value: "on" | "off") {
   const { setAgents } = await import("../../../hub/auth/permissions.ts");
-  return withHubDatabase(async (acting) => {
-    await setAgents(acting, value === "on");
+  return withHubDatabase(async (context) => {
+    await setAgents(context, value === "on");
     print(`Agents are ${value}.`);
   });
 }

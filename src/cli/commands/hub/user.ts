@@ -60,20 +60,20 @@ export function userCommand(user: Command): void {
 
 function add(name: string, { admin = false, allow: permissions = [], ...options }: AddOptions) {
   const { email } = parse(UserChange, { email: options.email }, "--email");
-  return withUsers(async (hub, acting) => {
-    const before = await acting.db.selectFrom("workspaces").select("id").execute();
-    const { user, workspace } = await hub.addMember(acting.db, {
+  return withUsers(async (hub, context) => {
+    const before = await context.db.selectFrom("workspaces").select("id").execute();
+    const { user, workspace } = await hub.addMember(context.db, {
       name,
       workspace: options.workspace,
       admin,
       permissions,
     });
-    await hub.recordChange(acting, "user.add", user.name, {
+    await hub.recordChange(context, "user.add", user.name, {
       workspace: workspace.name,
       admin: user.admin,
       permissions: user.permissions,
     });
-    if (email) await hub.updateUser(acting, user.id, { email });
+    if (email) await hub.updateUser(context, user.id, { email });
     const role = user.admin ? "an admin" : "a member";
     print(
       `${user.name} is ${role} in ${workspace.name}. Permissions: ${user.permissions.join(", ") || "none"}.`,
@@ -102,46 +102,46 @@ function list({ json }: { json?: boolean }) {
 }
 
 function link(name: string, { workspace, publicUrl }: { workspace: string; publicUrl: URL }) {
-  return withUsers(async (hub, acting) => {
-    const member = await hub.memberNamed(acting.db, name, workspace);
-    await hub.recordChange(acting, "user.link", member.user.name);
-    print(await hub.signInLink(acting.db, member, publicUrl.href));
+  return withUsers(async (hub, context) => {
+    const member = await hub.memberNamed(context.db, name, workspace);
+    await hub.recordChange(context, "user.link", member.user.name);
+    print(await hub.signInLink(context.db, member, publicUrl.href));
   });
 }
 
 function invite(name: string, { publicUrl }: { publicUrl: URL }) {
-  return withUsers(async (hub, acting) =>
-    print(await hub.invitationLink(acting, await hub.requireUser(acting.db, name), publicUrl.href)),
+  return withUsers(async (hub, context) =>
+    print(await hub.invitationLink(context, await hub.requireUser(context.db, name), publicUrl.href)),
   );
 }
 
 function setDisabled(name: string, disabled: boolean) {
-  return withUsers(async (hub, acting) => {
-    await hub.updateUser(acting, name, { disabled });
+  return withUsers(async (hub, context) => {
+    await hub.updateUser(context, name, { disabled });
     print(`${name} is ${disabled ? "disabled" : "enabled"}.`);
   });
 }
 
 function signOut(name: string) {
-  return withUsers(async (hub, acting) => {
-    await hub.signOutEverywhere(acting, await hub.requireUser(acting.db, name));
+  return withUsers(async (hub, context) => {
+    await hub.signOutEverywhere(context, await hub.requireUser(context.db, name));
     print(`${name} is signed out everywhere. Their API keys still work.`);
   });
 }
 
 function setBudget(name: string, credits: string) {
   const budget = credits.trim().toLowerCase() === "none" ? null : parseCredits(credits);
-  return withUsers(async (hub, acting) => {
-    await hub.updateUser(acting, name, { budget });
+  return withUsers(async (hub, context) => {
+    await hub.updateUser(context, name, { budget });
     print(`${name} has ${budget === null ? "no budget" : `${formatCredits(budget)} credits a month`}.`);
   });
 }
 
 async function withUsers(
-  work: (hub: Awaited<ReturnType<typeof loadHub>>, acting: ActorContext) => Promise<void>,
+  work: (hub: Awaited<ReturnType<typeof loadHub>>, context: ActorContext) => Promise<void>,
 ) {
   const hub = await loadHub();
-  return withHubDatabase((acting) => work(hub, acting));
+  return withHubDatabase((context) => work(hub, context));
 }
 
 async function loadHub() {

@@ -137,14 +137,13 @@ async function carryChats(db: Db, later: Db): Promise<number> {
   let closed = 0;
   for (const [then, now] of await paired(db, later, "chats")) {
     const { id } = then;
-    const change = db.updateTable("chats").where("id", "=", id);
     // A terminal session's audience is set again by its machine's next link.
     if (!now || now.for_approvers < then.for_approvers) await deleteRows(db, "chats", { id });
     else if (now.deleted > then.deleted) {
       await deleteRows(db, "chat_events", { chat_id: id });
-      await change.set({ deleted: 1, title: "", directory: "" }).execute();
+      await updateRows(db, "chats", { id }, { deleted: 1, title: "", directory: "" });
     } else if (breadth(now.access) < breadth(then.access))
-      await change.set({ access: now.access, shared_by: now.shared_by }).execute();
+      await updateRows(db, "chats", { id }, { access: now.access, shared_by: now.shared_by });
     else continue;
     closed++;
   }
@@ -154,8 +153,8 @@ async function carryChats(db: Db, later: Db): Promise<number> {
 /** Keeps the deletions that machines have yet to hear of, or their next links would bring the chats back. */
 async function carryDeletions(db: Db, later: Db): Promise<void> {
   const [machines, workspaces] = [await idsIn(db, "machines"), await idsIn(db, "workspaces")];
-  for (const order of await findRows(later, "chat_orders", { title: null })) {
-    const chat = await findRow(later, "chats", { id: order.chat_id });
+  for (const deletion of await findRows(later, "chat_orders", { title: null })) {
+    const chat = await findRow(later, "chats", { id: deletion.chat_id });
     if (!chat || !machines.has(chat.machine_id) || !workspaces.has(chat.workspace_id)) continue;
     await db
       .insertInto("chats")
@@ -163,7 +162,7 @@ async function carryDeletions(db: Db, later: Db): Promise<void> {
       .onConflict((conflict) => conflict.doNothing())
       .execute();
     await deleteRows(db, "chat_orders", { chat_id: chat.id });
-    await db.insertInto("chat_orders").values(order).execute();
+    await db.insertInto("chat_orders").values(deletion).execute();
   }
 }
 
