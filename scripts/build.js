@@ -62,20 +62,17 @@ const LIBRARIES = [
   ...["@mariozechner/pi-tui", "@xterm/headless", "html-to-text", "@agentclientprotocol/sdk"],
   ["@modelcontextprotocol/client", "@modelcontextprotocol/client/stdio"],
   ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
-].map((entry) => {
-  const modules = [entry].flat();
-  return { modules, file: `libraries/${modules[0].replace("@", "").replace("/", "-")}.js` };
-});
+].map((entry) => [entry].flat());
 
-const librariesApart = {
+const librariesApart = (libraries) => ({
   name: "libraries-apart",
   setup(build) {
-    for (const { modules, file } of LIBRARIES) {
+    for (const { modules, file } of libraries) {
       const filter = new RegExp(`^(${modules.join("|")})$`);
       build.onResolve({ filter }, () => ({ path: `./${file}`, external: true }));
     }
   },
-};
+});
 
 /** Builds a script for `launch.ts` to run. A module in it is still evaluated only when it is first imported. */
 async function buildScript(file, options) {
@@ -94,13 +91,22 @@ async function buildScript(file, options) {
     footer: { js: "})" },
     ...options,
   });
-  return { bytes: readFileSync(outfile), inputs: Object.keys(metafile.inputs) };
+  const bytes = readFileSync(outfile);
+  // esbuild escapes strings, but not regular expressions. One such character doubles the script's size in memory.
+  if (!isAscii(bytes))
+    throw new Error("A regular expression holds a character outside ASCII. Write it as \\uXXXX.");
+  return { digest: createHash("sha256").update(bytes).digest("hex"), inputs: Object.keys(metafile.inputs) };
 }
 
-function buildLibrary({ modules, file }) {
+/** A library's file is named for its content, so that a process that outlives an upgrade never loads another version. */
+async function buildLibrary(modules) {
+  const stem = `libraries/${modules[0].replace("@", "").replace("/", "-")}`;
   const contents = modules.map((name) => `export * from "${name}";`).join("\n");
   const entry = modules.length === 1 ? { entryPoints: modules } : { stdin: { contents, resolveDir: root } };
-  return buildScript(file, { ...entry, plugins: [englishOnly] });
+  const { digest, inputs } = await buildScript(`${stem}.js`, { ...entry, plugins: [englishOnly] });
+  const file = `${stem}.${digest.slice(0, 12)}.js`;
+  renameSync(join(outdir, `${stem}.js`), join(outdir, file));
+  return { modules, file, inputs };
 }
 
 /** Bundling leaves a library's licence file behind, and most licences ask that it go with every copy. */
@@ -118,22 +124,17 @@ function writeLicences(inputs) {
 }
 
 async function buildProgram() {
-  const scripts = await Promise.all([
-    buildScript("main.js", {
-      entryPoints: [join(root, "src/cli/main.ts")],
-      plugins: [englishOnly, contextsAhead, librariesApart],
-    }),
-    ...LIBRARIES.map(buildLibrary),
-  ]);
-  // esbuild escapes strings, but not regular expressions. One such character doubles the script's size in memory.
-  if (!scripts.every(({ bytes }) => isAscii(bytes)))
-    throw new Error("A regular expression holds a character outside ASCII. Write it as \\uXXXX.");
-  writeLicences(scripts.flatMap(({ inputs }) => inputs));
-  const digest = scripts.reduce((hash, { bytes }) => hash.update(bytes), createHash("sha256"));
+  const libraries = await Promise.all(LIBRARIES.map(buildLibrary));
+  const main = await buildScript("main.js", {
+    entryPoints: [join(root, "src/cli/main.ts")],
+    plugins: [englishOnly, contextsAhead, librariesApart(libraries)],
+  });
+  const extractor = Object.keys((await buildExtractor()).metafile.inputs);
+  writeLicences([...main.inputs, ...libraries.flatMap(({ inputs }) => inputs), ...extractor]);
   await bundle({
     ...forNode,
     entryPoints: { farhand: join(root, "src/cli/launch.ts") },
-    define: { BUILD: JSON.stringify(digest.digest("hex")) },
+    define: { BUILD: JSON.stringify(main.digest) },
   });
   writeFileSync(join(outdir, "package.json"), '{ "type": "commonjs" }\n');
   chmodSync(join(outdir, "farhand.js"), 0o755);
@@ -146,6 +147,7 @@ function buildExtractor() {
     entryPoints: [join(root, "src/daemon/attachments/extract.ts")],
     minify: true,
     legalComments: "external",
+    metafile: true,
   });
 }
 
@@ -199,4 +201,4 @@ function precompress(folder) {
 }
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([buildProgram(), buildExtractor(), buildSupervisor(), buildPackageExport(), buildWebApp()]);
+await Promise.all([buildProgram(), buildSupervisor(), buildPackageExport(), buildWebApp()]);

@@ -9,7 +9,7 @@ import { farhandPaths } from "../config/paths.ts";
  * Each command has its own cache of each script, holding the functions that it ran. Node 22 has this built in.
  */
 
-/** The digest of the scripts, put here by the build. V8 alone would accept a cache from any source of the same length. */
+/** The main script's digest, which covers its libraries. V8 alone would accept a cache from any source of the same length. */
 declare const BUILD: string;
 
 const MAIN = "./main.js";
@@ -40,7 +40,10 @@ function load(name: string): unknown {
 
 function compile(name: string): Script {
   const filename = join(__dirname, name);
-  const cache = cacheStem && (name === MAIN ? cacheStem : `${cacheStem}.${basename(name, ".js")}`);
+  // A library's name holds its digest, so an upgrade that changes the library removes this file.
+  if (!existsSync(filename))
+    throw new Error("Farhand was upgraded or removed while it was running. Restart it to go on.");
+  const cache = cacheStem && (name === MAIN ? cacheStem : `${cacheStem}.${basename(name).split(".")[0]}`);
   const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData: readCache(cache) });
   if (cache && script.cachedDataRejected !== false) uncached.set(cache, script);
   return script;

@@ -7,6 +7,7 @@ import {
   type LanguageModelV3StreamPart,
   type SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
+import { messageOf } from "../base/errors.ts";
 import type {
   ModelMessage,
   ModelReply,
@@ -34,7 +35,9 @@ const FINISHES = {
 
 /** Anthropic, OpenAI and Google, each through its package of the AI SDK. */
 export const aiSdk: Adapter = async (endpoint, request, { signal, reply, alive }) => {
-  const model = await loadModel(endpoint);
+  const model = await loadModel(endpoint).catch((error) => {
+    throw new ModelError(messageOf(error), { retryable: false });
+  });
   const options = { ...callOptions(endpoint, request), abortSignal: signal, includeRawChunks: true };
   try {
     const { stream } = await model.doStream(options);
