@@ -2,7 +2,7 @@ import { type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { finished } from "node:stream/promises";
 import { createParser } from "eventsource-parser";
-import { deferred } from "../base/async.ts";
+import { deferred, untilAborted } from "../base/async.ts";
 import type { Endpoint } from "./model.ts";
 
 const LINGER_MS = 1_000;
@@ -37,7 +37,7 @@ export function sendRequest(url: URL, headers: Record<string, string>, body: unk
   const request = url.protocol === "https:" ? secureRequest : plainRequest;
   const [method, own] = body ? ["POST", { "content-type": "application/json" }] : ["GET", { accept: "*/*" }];
   const options = { method, headers: { ...own, "user-agent": "farhand", ...headers }, signal };
-  return new Promise<IncomingMessage & { statusCode: number }>((resolve, reject) => {
+  const answer = new Promise<IncomingMessage & { statusCode: number }>((resolve, reject) => {
     let answered = false;
     const sent = request(url, options, (response) => {
       answered = true;
@@ -51,6 +51,8 @@ export function sendRequest(url: URL, headers: Record<string, string>, body: unk
     });
     sent.end(JSON.stringify(body));
   });
+  // A request that still waits for a proxy's tunnel takes no notice of its signal.
+  return untilAborted(answer, signal);
 }
 
 /** Calls `onData` with each server-sent event's data, and `alive` whenever anything at all arrives. Stops at `[DONE]`. */
