@@ -72,17 +72,19 @@ export class Scrubber {
   private owed = false;
   private notBefore = 0;
   private timer?: NodeJS.Timeout;
+  /** Prepared once, since a trigger may call `schedule` for every row that it deletes. */
+  private readonly mark;
 
   constructor(private readonly database: Database) {
     database.exec("PRAGMA secure_delete = ON");
+    this.mark = database.prepare("PRAGMA application_id");
     // A large file waits for its next deletion, since a short command must not rewrite it under a running hub.
-    if (this.pragma("application_id").application_id === OWED && this.bytes <= LIVE_REWRITE_BYTES)
-      this.schedule();
+    if (this.mark.get().application_id === OWED && this.bytes <= LIVE_REWRITE_BYTES) this.schedule();
   }
 
   /** Says that text has been deleted. Call it inside the transaction that does so. */
   schedule(): void {
-    if (this.pragma("application_id").application_id !== OWED) this.pragma(`application_id = ${OWED}`);
+    if (this.mark.get().application_id !== OWED) this.pragma(`application_id = ${OWED}`);
     this.owed = true;
     this.startTimer();
   }

@@ -1,5 +1,4 @@
 import { closeSync, readdirSync } from "node:fs";
-import { SocketAddress } from "node:net";
 import type { ConfinedCommand, Handlers } from "./confined.ts";
 import { AT, attempt, call, ERRNO, OPEN, textOf } from "./kernel.ts";
 import { locate } from "./locate.ts";
@@ -161,5 +160,7 @@ function describe(address: Buffer): string {
   const purpose = port === 53 ? ", to look up a name" : "";
   if (address.readUInt16LE() !== FAMILY.ipv6) return `${address.subarray(4, 8).join(".")}:${port}${purpose}`;
   const groups = address.toString("hex", 8, 24).replace(/(.{4})(?!$)/g, "$1:");
+  // Importing this at the top would slow every supervisor's start.
+  const { SocketAddress } = process.getBuiltinModule("node:net");
   return `[${new SocketAddress({ address: groups, family: "ipv6" }).address}]:${port}${purpose}`;
 }
