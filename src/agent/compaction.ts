@@ -37,10 +37,7 @@ interface SummaryContext {
 }
 
 /** How many tokens a request may hold. Infinity if that is not yet known, as before the model's first answer. */
-export function contextLimit({
-  journal,
-  contextTokens,
-}: Pick<SummaryContext, "journal" | "contextTokens">): number {
+export function contextLimit({ journal, contextTokens }: SummaryContext): number {
   return Math.min(contextTokens ?? Infinity, latestStepOfModel(journal.history())?.context ?? Infinity);
 }
 
@@ -102,11 +99,8 @@ export async function compactRefused(cut: Cut, context: SummaryContext): Promise
 
 async function summaryOf(through: number, context: SummaryContext, focus = "") {
   const covered = context.journal.history().filter(({ seq, type }) => seq <= through || type === "compacted");
-  const { content, usage, finish } = await summarise(
-    conversation(covered).map(render).join("\n\n"),
-    focus,
-    context,
-  );
+  const text = conversation(covered).map(render).join("\n\n");
+  const { content, usage, finish } = await summarise(text, focus, context);
   const summary = replyText(content).trim();
   if (summary && finish === "stop") return { summary, usage };
   const fault = summary ? "summary was cut off" : "summary was empty";

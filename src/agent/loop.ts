@@ -41,8 +41,7 @@ export async function runTurn(turn: Turn): Promise<void> {
     checkProgress(turn);
   }
   const closing = await step([], OUT_OF_STEPS);
-  const unwanted = closing.content.filter((part) => part.type === "tool_call");
-  if (unwanted.length === 0) return checkComplete(closing);
+  if (!closing.content.some((part) => part.type === "tool_call")) return checkComplete(closing);
   throw new FarhandError("model", `The model was still calling tools after ${LIMITS.stepsPerTurn} steps.`);
 }
 

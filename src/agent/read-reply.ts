@@ -1,4 +1,4 @@
-import { parseObject } from "../base/json.ts";
+import { isObject, parseObject } from "../base/json.ts";
 import { replyText } from "../models/model.ts";
 import type { ModelReply, ModelRequest, ReplyPart } from "../protocol/model.ts";
 
@@ -61,7 +61,7 @@ function withTypes(value: unknown, schema: Schema | undefined): unknown {
     return value.map((item) => withTypes(item, items));
   }
   const fields = choices.filter((choice) => choice.properties);
-  if (typeof value !== "object" || value === null || fields.length !== 1) return value;
+  if (!isObject(value) || fields.length !== 1) return value;
   return Object.fromEntries(
     Object.entries(value).map(([name, field]) => [name, withTypes(field, fields[0]?.properties?.[name])]),
   );

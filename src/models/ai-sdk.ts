@@ -8,6 +8,7 @@ import {
   type SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
 import { messageOf } from "../base/errors.ts";
+import { isObject } from "../base/json.ts";
 import type {
   ModelMessage,
   ModelReply,
@@ -228,7 +229,7 @@ function translate(error: unknown): unknown {
 }
 
 function unwrap(error: unknown): unknown {
-  return typeof error === "object" && error !== null && "error" in error ? error.error : error;
+  return isObject(error) && "error" in error ? error.error : error;
 }
 
 /** Makes the SDK's metadata plain JSON, which has no `undefined`. */

@@ -22,8 +22,7 @@ interface WireMessage {
 }
 
 /** OpenAI's chat completions, as Ollama, llama.cpp, vLLM, OpenRouter and their kind speak them. */
-export const chatCompletions: Adapter = async (endpoint, request, context) => {
-  const { signal, reply, alive } = context;
+export const chatCompletions: Adapter = async (endpoint, request, { signal, reply, alive }) => {
   const url = urlUnder(endpoint.baseUrl, "chat/completions");
   const response = await sendRequest(url, headersFor(endpoint), requestBody(endpoint, request), signal);
   const { statusCode, headers } = response;

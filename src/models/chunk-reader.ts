@@ -168,12 +168,7 @@ function usageOf({ usage }: Chunk): Usage | undefined {
   const written = usage.prompt_tokens_details?.cache_write_tokens ?? usage.cache_creation_input_tokens;
   // xAI and Gemini count reasoning in the total but not among the completion's tokens.
   const output = Math.max(usage.completion_tokens ?? 0, (usage.total_tokens ?? 0) - input);
-  return {
-    input,
-    output,
-    ...(cached ? { cached_input: cached } : {}),
-    ...(written ? { cache_write: written } : {}),
-  };
+  return { input, output, ...(cached && { cached_input: cached }), ...(written && { cache_write: written }) };
 }
 
 type Call = RawCall & { index?: number };

@@ -96,10 +96,7 @@ async function cachedLimits(endpoint: Endpoint, signal: AbortSignal): Promise<Li
   let known = cache.get(key);
   if (!known || performance.now() > known.until) {
     // The promise is cached, so that the calls of a whole fleet share one request.
-    known = {
-      reported: fetchLimits(endpoint, forget),
-      until: performance.now() + CACHE_MS,
-    };
+    known = { reported: fetchLimits(endpoint, forget), until: performance.now() + CACHE_MS };
     cache.set(key, known);
   }
   const reported = await untilAborted(known.reported, signal);

@@ -1,3 +1,4 @@
+import { isObject } from "../base/json.ts";
 import type { Endpoint } from "./model.ts";
 
 type Schema = Record<string, unknown>;
@@ -72,20 +73,20 @@ function fitWhole(root: Schema, full: boolean): Schema {
       return { ...fitted, items: fit(Array.isArray(each) ? { anyOf: each } : each, trail) };
     }
     if (type !== "object") return withValues(fitted, choice.enum, full);
-    const fields = Object.entries(isSchema(properties) ? properties : {});
+    const fields = Object.entries(isObject(properties) ? properties : {});
     const needed = fields.map(([name]) => name).filter((name) => listOf(required).includes(name));
     const described = fields.map(([name, field]) => [name, fit(field, trail, !needed.includes(name))]);
     return {
       ...fitted,
       ...(properties ? { properties: Object.fromEntries(described) } : {}),
       ...(needed.length > 0 && { required: needed }),
-      ...(isSchema(additionalProperties) && { additionalProperties: fit(additionalProperties, trail) }),
+      ...(isObject(additionalProperties) && { additionalProperties: fit(additionalProperties, trail) }),
     };
   }
 
   // No provider takes a choice at the top, so there the choices become one object.
   const tops = choicesIn(root, source, []);
-  const fields = tops.flatMap(({ properties }) => Object.entries(isSchema(properties) ? properties : {}));
+  const fields = tops.flatMap(({ properties }) => Object.entries(isObject(properties) ? properties : {}));
   const anyOf = (wanted: string) => fields.flatMap(([name, field]) => (name === wanted ? [field] : []));
   const top = {
     ...tops[0],
@@ -100,7 +101,7 @@ function fitWhole(root: Schema, full: boolean): Schema {
 
 /** The alternatives that a schema allows, each with one type at most, and with no reference or combinator at its top. */
 function choicesIn(given: unknown, source: { root: Schema; visits: number }, trail: unknown[]): Schema[] {
-  if (!isSchema(given)) return [{}];
+  if (!isObject(given)) return [{}];
   const { $ref, allOf, anyOf, oneOf, ...own } = given;
   if (trail.includes(given) || trail.length > MAX_TRAIL || ++source.visits > MAX_VISITS)
     return [{ type: typeOf(own) }];
@@ -155,10 +156,6 @@ function follow(reference: string, root: Schema): unknown {
 /** zod bounds every integer by the largest that is safe, which tells a model nothing. */
 function isNoise(value: unknown): boolean {
   return value === null || (typeof value === "number" && Math.abs(value) >= Number.MAX_SAFE_INTEGER);
-}
-
-function isSchema(value: unknown): value is Schema {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function listOf(value: unknown): unknown[] {

@@ -27,13 +27,12 @@ export async function htmlToText(html: string): Promise<string> {
     formatters: { cell, spaced, struck },
     selectors: [
       { selector: "img", format: "skip" },
-      { selector: "tr", format: "block", options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
       ...["td", "th"].flatMap((tag) => [
         { selector: tag, format: "cell" },
         { selector: `${tag} > p`, format: "spaced" },
         { selector: `${tag} > p > br`, format: "spaced" },
       ]),
-      ...["dt", "dd"].map((selector) => ({
+      ...["tr", "dt", "dd"].map((selector) => ({
         selector,
         format: "block",
         options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },

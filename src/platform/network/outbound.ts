@@ -53,8 +53,8 @@ export function agentFor(protocol: string): HttpAgent {
  * Only the command line calls it: the typed client leaves its host program's globals alone.
  */
 export function routeOutbound(): void {
-  Object.assign(http, { globalAgent: agentFor("http:") });
-  Object.assign(https, { globalAgent: agentFor("https:") });
+  Object.assign(http, { globalAgent: plain });
+  Object.assign(https, { globalAgent: secure });
   globalThis.fetch = fetchThroughAgent;
 }
 

@@ -121,11 +121,7 @@ function listProcesses(): Process[] {
           .map((line) => line.trim().split(/\s+/));
   return rows
     .filter(([, state]) => !state?.startsWith("Z"))
-    .map(([pid, , parent, leader]) => ({
-      pid: Number(pid),
-      parent: Number(parent),
-      leader: Number(leader),
-    }));
+    .map(([pid, , parent, leader]) => ({ pid: Number(pid), parent: Number(parent), leader: Number(leader) }));
 }
 
 function readStat(entry: string): (string | undefined)[][] {

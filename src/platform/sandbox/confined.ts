@@ -79,16 +79,18 @@ export class ConfinedCommand {
   watchSize(descriptor: number): void {
     const { ino } = fstatSync(descriptor);
     if (this.working || this.temporaryFiles.has(ino)) return;
-    for (const [inode, held] of this.temporaryFiles.size > 1.5 * CAPS.temporaryEntries
-      ? this.temporaryFiles
-      : []) {
+    if (this.temporaryFiles.size > 1.5 * CAPS.temporaryEntries) this.releaseRemoved();
+    this.temporaryFiles.set(ino, call("dup", descriptor));
+  }
+
+  private releaseRemoved(): void {
+    for (const [inode, held] of this.temporaryFiles) {
       const { nlink, blocks } = fstatSync(held);
       if (nlink > 0) continue;
       this.releasedBytes += blocks * 512;
       this.temporaryFiles.delete(inode);
       closeSync(held);
     }
-    this.temporaryFiles.set(ino, call("dup", descriptor));
   }
 
   reportOnce(report: SandboxIncident): void {

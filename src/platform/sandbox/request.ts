@@ -28,7 +28,7 @@ const OPTIONAL_FILES: [commandLine: RegExp, path: RegExp][] = [
  * The kernel carries the call out itself. Another thread can change the caller's memory and descriptors first,
  * so this is the answer only where registers, Landlock or the kinds of socket that exist bound the call anyway.
  */
-export const PASS_THROUGH = Symbol("go on");
+export const PASS_THROUGH = Symbol("pass through");
 
 /** A call's result, a negated error number, or a descriptor of the supervisor's to hand in as the result. */
 export type Answer = number | typeof PASS_THROUGH | { descriptor: number; closeOnExec: boolean };

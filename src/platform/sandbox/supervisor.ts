@@ -60,7 +60,7 @@ export async function superviseCommands<Rules>(guardFor: (rules: Rules) => Guard
       empty(temporary);
     }
   } catch (error) {
-    supervisor?.abandon();
+    supervisor?.command.kill();
     process.exitCode = 1;
     console.error(error instanceof Error ? error.message : error);
   } finally {
@@ -71,7 +71,7 @@ export async function superviseCommands<Rules>(guardFor: (rules: Rules) => Guard
 
 /** Runs one command to its end: answers its calls, passes its output on, and stops it at a refusal. */
 class Supervisor {
-  private readonly command: ConfinedCommand;
+  readonly command: ConfinedCommand;
   private readonly pipes: { reading: number; writing: number }[];
   /** The pipes that still have a writer, by their reading ends. */
   private readonly flowing: Set<number>;
@@ -117,11 +117,6 @@ class Supervisor {
     this.context.report({ type: "over", sent: this.sent });
     for (const descriptor of [ended, ...this.pipes.map(({ reading }) => reading)]) closeSync(descriptor);
     this.command.close();
-  }
-
-  /** Leaves no process behind, when the supervisor itself must go. */
-  abandon(): void {
-    this.command.kill();
   }
 
   private async start(): Promise<number> {

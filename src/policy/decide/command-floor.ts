@@ -46,16 +46,8 @@ function changesPolicy({ words }: Step): boolean {
   const texts = words.map(({ text }) => text);
   const launcher = /^(node|npx|farhand)/.test(lastSegment(texts[0] ?? ""));
   const at = texts.findIndex((text) => /^farhand(\.js|@.*)?$/.test(lastSegment(text)));
-  return (
-    launcher &&
-    at !== -1 &&
-    POLICY_COMMAND.test(
-      texts
-        .slice(at + 1)
-        .filter((text) => text !== "--")
-        .join(" "),
-    )
-  );
+  const args = texts.slice(at + 1).filter((text) => text !== "--");
+  return launcher && at !== -1 && POLICY_COMMAND.test(args.join(" "));
 }
 
 function treesRemoved(name: string, { words, written }: Step): string[] {
@@ -68,10 +60,8 @@ function treesRemoved(name: string, { words, written }: Step): string[] {
     );
     const removes = args.includes("-delete") || args.some((arg) => lastSegment(arg) === "rm");
     const named = args.filter((arg) => !/^-[HLP]$/.test(arg));
-    const starts = named.slice(
-      0,
-      named.findIndex((arg) => arg.startsWith("-")),
-    );
+    const firstTest = named.findIndex((arg) => arg.startsWith("-"));
+    const starts = named.slice(0, firstTest);
     return removes && !filtered ? (starts.length > 0 ? starts : ["."]) : [];
   }
   if (name !== "rm" || !args.some((arg) => /^-([a-zA-Z]*[rR]|-r)/.test(arg))) return [];

@@ -11,7 +11,7 @@ import {
   allowedBy,
   byMode,
   deniedByLimits,
-  ruleRestriction,
+  restrictionOn,
   rulesApply,
   strictest,
   unmatchedVerdict,
@@ -146,10 +146,7 @@ class CommandJudge {
 
   /** What a deny or ask rule on `reads` says of a call that counts as read-only. */
   readsRestriction(): Verdict | undefined {
-    const { situation, policy } = this;
-    return rulesApply(situation, policy)
-      ? ruleRestriction((list) => policy.rules.onReads(list), policy)
-      : undefined;
+    return restrictionOn(this.situation, (list) => this.policy.rules.onReads(list), this.policy);
   }
 
   /** The floor and the deny rules also bind a write that only the sandbox brought to light. */
@@ -241,16 +238,10 @@ function sandboxMissing({ hostname }: Policy): Verdict {
 /** Judges keys typed into an open shell. They could do anything, so every deny or ask rule on commands matches them. */
 function decideKeystrokes(situation: Situation, policy: Policy): Decision {
   const mode = effectiveMode(situation.mode, situation.role, policy);
-  const ruled = rulesApply(situation, policy)
-    ? ruleRestriction((list) => policy.rules.onCommandStarting(list, ""), policy)
-    : undefined;
+  const ruled = restrictionOn(situation, (list) => policy.rules.onCommandStarting(list, ""), policy);
+  const inShell = shellRestriction(mode, situation, policy);
   return {
-    ...strictest(
-      byMode("command", mode),
-      shellRestriction(mode, situation, policy),
-      ruled,
-      unmatchedVerdict(situation, policy),
-    ),
+    ...strictest(byMode("command", mode), inShell, ruled, unmatchedVerdict(situation, policy)),
     run: { readOnly: false, confinement: "none", approved: "none", files: [], trees: [] },
   };
 }

@@ -7,8 +7,8 @@ import {
   allowedBy,
   byMode,
   deniedByLimits,
+  restrictionOn,
   ruleRestriction,
-  rulesApply,
   strictest,
   unmatchedVerdict,
 } from "./verdicts.ts";
@@ -19,13 +19,13 @@ const FREE: Verdict = { decision: "allow", source: "mode", reason: "It needs no 
 export function decide(call: Call, asked: Situation, policy: Policy): Decision {
   const situation = { ...asked, typed: call.typed };
   const { role, directory } = situation;
-  const reason = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
-  const refusal = reason ? deniedByLimits(reason) : undefined;
+  const whyNot = callerRefusal(role, policy) ?? directoryRefusal(directory, role, policy);
+  const refusal = whyNot ? deniedByLimits(whyNot) : undefined;
   const decisions = call.accesses.map((access) => decideAccess(call, access, situation, policy));
   const [first = FREE, ...others] = decisions;
-  const { decision, source, forApprover, ...rest } = strictest(first, ...others, refusal);
+  const { decision, source, reason, forApprover } = strictest(first, ...others, refusal);
   const run = decision === "deny" ? undefined : decisions.find((found) => found.run)?.run;
-  return { decision, source, reason: rest.reason, ...(forApprover && { forApprover }), ...(run && { run }) };
+  return { decision, source, reason, ...(forApprover && { forApprover }), ...(run && { run }) };
 }
 
 function decideAccess({ tool }: Call, access: Access, situation: Situation, policy: Policy): Decision {
@@ -72,7 +72,7 @@ function decideOutside(
   const mode = byMode(kind, effectiveMode(situation.mode, situation.role, policy));
   if (mode.decision === "deny") return mode;
   const match = (list: RuleList) => policy.rules.onText(list, tool, kind, target);
-  const restricted = rulesApply(situation, policy) ? ruleRestriction(match, policy) : undefined;
+  const restricted = restrictionOn(situation, match, policy);
   const allowing = match("allow");
   return (
     restricted ?? (allowing ? allowedBy(allowing) : strictest(mode, unmatchedVerdict(situation, policy)))

@@ -9,8 +9,7 @@ import {
   byMode,
   deniedByLimits,
   pathColumn,
-  ruleRestriction,
-  rulesApply,
+  restrictionOn,
   strictest,
   unmatchedVerdict,
 } from "./verdicts.ts";
@@ -48,7 +47,7 @@ export function decidePath(
   const mode = byMode(pathColumn(access, sensitive, directory), effectiveMode(situation.mode, role, policy));
   if (mode.decision === "deny") return mode;
   const matching = (list: RuleList) => policy.rules.onPath(list, tool, access, directory);
-  const restricted = rulesApply(situation, policy) && ruleRestriction((list) => matching(list)[0], policy);
+  const restricted = restrictionOn(situation, (list) => matching(list)[0], policy);
   if (restricted) return restricted;
 
   const allowing = matching("allow");

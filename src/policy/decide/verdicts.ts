@@ -50,11 +50,11 @@ export function rulesApply({ role, typed }: Pick<Situation, "role" | "typed">, {
   return role === "other" || rules.self === "enforce" || (rules.self === "rules" && !typed);
 }
 
-/** What the deny and ask rules say, given a way to find the rule in a list that matches. */
-export function ruleRestriction(
-  match: (list: RuleList) => Rule | undefined,
-  { hostname }: Policy,
-): Verdict | undefined {
+/** Finds the rule in a list that matches a call. */
+type RuleMatcher = (list: RuleList) => Rule | undefined;
+
+/** What the deny and ask rules say. */
+export function ruleRestriction(match: RuleMatcher, { hostname }: Policy): Verdict | undefined {
   const denying = match("deny");
   if (denying) {
     const reason = `${hostname} denies this by the rule ${denying.text}. An approver can remove it from permissions.yaml there.`;
@@ -63,6 +63,11 @@ export function ruleRestriction(
   const asking = match("ask");
   const reason = `The rule ${asking?.text} asks for an approver.`;
   return asking && { decision: "ask", source: "rule", reason, forApprover: true };
+}
+
+/** As `ruleRestriction`, for a caller whom the rules may not bind. */
+export function restrictionOn(caller: Situation, match: RuleMatcher, policy: Policy): Verdict | undefined {
+  return rulesApply(caller, policy) ? ruleRestriction(match, policy) : undefined;
 }
 
 export function deniedByLimits(reason: string): Verdict {

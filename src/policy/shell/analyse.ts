@@ -1,6 +1,6 @@
 import { type AndOr, type Command, forEachChild, parse, type Redirect, type SyntaxNode } from "unbash";
 import { type Disk, normalise, resolveIn } from "../paths.ts";
-import { expandWord, readWord, type Word } from "./words.ts";
+import { expandGlob, readWord, type Word } from "./words.ts";
 import { unwrap } from "./wrappers.ts";
 
 /** Past any of these a line counts as unreadable, which keeps the analysis of any input quick. */
@@ -14,20 +14,11 @@ const BOUNDS = {
 };
 
 /** Structure that can't change what a word means. */
+// biome-ignore format: it reads as a table
 const PLAIN = new Set<SyntaxNode["type"]>([
-  ...(["Script", "Statement", "CompoundList", "AndOr", "Pipeline", "Time", "Negation", "Command"] as const),
-  ...([
-    "Subshell",
-    "BraceGroup",
-    "If",
-    "Elif",
-    "Redirected",
-    "Redirect",
-    "FileDescriptor",
-    "HereString",
-  ] as const),
-  ...(["HereDoc", "HereDocDelimiter", "HereDocBody", "Word", "Literal", "Glob", "SingleQuoted"] as const),
-  ...(["DoubleQuoted", "AnsiCQuoted"] as const),
+  "Script", "Statement", "CompoundList", "AndOr", "Pipeline", "Time", "Negation", "Command", "Subshell", "BraceGroup",
+  "If", "Elif", "Redirected", "Redirect", "FileDescriptor", "HereString", "HereDoc", "HereDocDelimiter", "HereDocBody",
+  "Word", "Literal", "Glob", "SingleQuoted", "DoubleQuoted", "AnsiCQuoted",
 ]);
 
 /** Bash runs a substitution in an array index, even a quoted one, whenever the text meets arithmetic. */
@@ -149,21 +140,18 @@ class LineReader {
   private readCommand(command: Command, depth: number): void {
     if (!command.name || !this.affords("words", command.args.length + 1)) return;
     const shellWords = [command.name, ...command.args].map((word) => readWord(word, this.home));
-    const words = shellWords.flatMap((word, index): Word[] => {
-      if (word.glob === undefined) return [{ text: word.value, open: word.open }];
+    const words = shellWords.flatMap(({ value, open, glob }, index): Word[] => {
+      if (glob === undefined) return [{ text: value, open }];
       const expandable = index > 0 && this.left.globs-- > 0;
-      return expandable ? expandWord(word, this.places, this.disk) : [{ text: word.value, open: true }];
+      return expandable ? expandGlob(value, glob, this.places, this.disk) : [{ text: value, open: true }];
     });
     if (words.some(({ open }) => open) && this.wrapping === 0) this.line.plain = false;
     if (this.forking > 0 && this.functions.includes(command.name.value)) this.line.forkBomb = true;
 
-    const input = command.redirects.flatMap((redirect) =>
-      redirect.type === "HereDoc"
-        ? redirect.body.text
-        : redirect.type === "HereString"
-          ? (redirect.target?.value ?? [])
-          : [],
-    );
+    const input = command.redirects.flatMap((redirect) => {
+      if (redirect.type === "HereDoc") return redirect.body.text;
+      return redirect.type === "HereString" ? (redirect.target?.value ?? []) : [];
+    });
     this.invoke(words, shellWords, input, depth);
     const moved = this.destinations(command);
     if (moved) this.places = merge(this.places, moved);
@@ -221,14 +209,8 @@ class LineReader {
       return args.some(({ text }) => moves(text)) ? [] : undefined;
     if (!moves(name?.value)) return undefined;
     const [target, ...more] = args.map((word) => readWord(word, this.home));
-    if (
-      name?.value !== "cd" ||
-      more.length > 0 ||
-      target?.open ||
-      target?.glob ||
-      target?.value.startsWith("-")
-    )
-      return [];
+    const unclear = target?.open || target?.glob || target?.value.startsWith("-");
+    if (name?.value !== "cd" || more.length > 0 || unclear) return [];
     const to = target?.value ?? this.home;
     // Bash takes `..` by its text, and by the disk only if that fails.
     return (to.startsWith("/") ? ["/"] : this.places).flatMap((place) => {

@@ -2,7 +2,8 @@ import { type Arguments, type Program, program, type Reading, subcommands } from
 
 const noFiles = (): Reading => ({ files: [] });
 const files = ({ operands }: Arguments): Reading => ({ files: operands });
-const filesOrHere = ({ operands }: Arguments): Reading => ({ files: operands.length > 0 ? operands : ["."] });
+const orHere = (paths: string[]) => (paths.length > 0 ? paths : ["."]);
+const filesOrHere = ({ operands }: Arguments): Reading => ({ files: orHere(operands) });
 const hasAny = ({ options }: Arguments, ...names: string[]) => names.some((name) => options.has(name));
 
 /** For programs whose first operand is a pattern or a script, unless `-e` gives it. */
@@ -27,19 +28,14 @@ const grep = program(
    --extended-regexp --fixed-strings --word-regexp --files-with-matches`,
   (given) => {
     const { files } = scripted(given);
-    return hasAny(given, "-r", "--recursive")
-      ? { files: files.length > 0 ? files : ["."], deep: true }
-      : { files };
+    return hasAny(given, "-r", "--recursive") ? { files: orHere(files), deep: true } : { files };
   },
 );
 
 const rg = program(
   `-FPisSvwxcloqHInNuaU -e:m:A:B:C:g:t:T:M:d: --regexp: --glob: --type: --max-count: --max-depth: --context: --color:
    --hidden --no-ignore --no-heading --ignore-case --smart-case --fixed-strings --line-number --count --files-with-matches`,
-  (given) => {
-    const { files } = scripted(given);
-    return { files: files.length > 0 ? files : ["."], deep: true };
-  },
+  (given) => ({ files: orHere(scripted(given).files), deep: true }),
 );
 
 /** Only printing, deleting and substituting, with `/`, `|` or `#` between the parts. */
@@ -75,7 +71,7 @@ const find: Program = (args) => {
     if (FIND_TESTS.test(args[at] ?? "")) at++;
     else if (!FIND_FLAGS.test(args[at] ?? "")) return undefined;
   }
-  return { files: starts.length > 0 ? starts : ["."] };
+  return { files: orHere(starts) };
 };
 
 const DIFF_OPTIONS = `-#pwbs -U= --stat --shortstat --numstat --name-only --name-status --patch --no-patch --no-color --color --word-diff`;

@@ -14,7 +14,7 @@ export interface Word {
   matched?: "from the start" | "later";
 }
 
-export interface ShellWord extends Word {
+interface ShellWord extends Word {
   /** As `text`, with `~` expanded. */
   value: string;
   /** As `value`, with a NUL for each wildcard. Absent: it has none. */
@@ -38,8 +38,7 @@ export function readWord(word: CommandArgument, home: string): ShellWord {
  * The words that a glob becomes, or more: `?` and `[…]` are taken as `*`.
  * The word stays, and is open, if its matches can't all be listed.
  */
-export function expandWord({ value, open, glob }: ShellWord, places: readonly string[], disk: Disk): Word[] {
-  if (glob === undefined) return [{ text: value, open }];
+export function expandGlob(value: string, glob: string, places: readonly string[], disk: Disk): Word[] {
   const from = glob.startsWith("/") ? ["/"] : places;
   const matches = from.map((place) => matchGlob(glob, place, disk));
   const known = matches.flatMap((found) => found ?? []);

@@ -22,24 +22,13 @@ interface Wrapper {
   assigns?: boolean;
 }
 
+/** These take no short option with a value, and no operand before the command. */
+const SIMPLE_WRAPPERS =
+  `nohup setsid command builtin busybox eatmydata chronic unbuffer setpriv prlimit valgrind toybox
+  numactl systemd-inhibit ssh-agent`.split(/\s+/);
+
 const WRAPPERS = new Map<string, Wrapper>([
-  ...[
-    "nohup",
-    "setsid",
-    "command",
-    "builtin",
-    "busybox",
-    "eatmydata",
-    "chronic",
-    "unbuffer",
-    "setpriv",
-    "prlimit",
-    "valgrind",
-    "toybox",
-    "numactl",
-    "systemd-inhibit",
-    "ssh-agent",
-  ].map((name): [string, Wrapper] => [name, {}]),
+  ...SIMPLE_WRAPPERS.map((name): [string, Wrapper] => [name, {}]),
   ["sudo", { values: "aCcDghpRrTtUu", orShell: true, assigns: true }],
   ["doas", { values: "aCu", orShell: true }],
   ["pkexec", { orShell: true }],
@@ -71,20 +60,8 @@ const WRAPPERS = new Map<string, Wrapper>([
 const SHELLS = /^(r?ba|da|a|z|m?k|t?c|fi)?sh$/;
 const TAKES_SCRIPT = ["su", "sg", "script"];
 /** Commands that run text from somewhere else, or give a name another meaning. */
-const BLIND = [
-  "source",
-  ".",
-  "alias",
-  "hash",
-  "enable",
-  "fc",
-  "parallel",
-  "at",
-  "batch",
-  "compgen",
-  "mapfile",
-  "readarray",
-];
+const BLIND = "source . alias hash enable fc parallel at batch compgen mapfile readarray".split(" ");
+
 const FROM_INPUT: Word = { text: "", open: true };
 
 export function unwrap([program, ...args]: readonly Word[]): Wrapped | undefined {
@@ -159,12 +136,8 @@ function findActions(args: readonly Word[]): Word[][] {
 }
 
 function fedByXargs(words: Word[], args: readonly Word[]): Word[] {
-  const marks = [
-    "{}",
-    ...optionValues(args.slice(0, -words.length), "[IJi]", "replace")
-      .slice(-2)
-      .map(({ text }) => text),
-  ];
+  const given = optionValues(args.slice(0, -words.length), "[IJi]", "replace").slice(-2);
+  const marks = ["{}", ...given.map(({ text }) => text)];
   return [
     ...words.map(({ text, open }) => ({ text, open: open || marks.some((mark) => text.includes(mark)) })),
     FROM_INPUT,

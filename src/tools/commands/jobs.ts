@@ -131,7 +131,6 @@ export class Jobs {
 
 /** A command from its start until its last process is gone. */
 export class Job {
-  private readonly tree: Shell["tree"];
   private readonly ended = new AbortController();
   private gone = false;
   private incidentsTold = 0;
@@ -151,21 +150,18 @@ export class Job {
     private readonly capture: Capture,
     sink?: OutputSink,
   ) {
-    this.tree = shell.tree;
-    for (const [stream, pipe] of [
-      ["stdout", shell.output],
-      ["stderr", shell.errors],
-    ] as const) {
-      pipe?.on("data", (bytes: Buffer) => {
+    const pipes = { stdout: shell.output, stderr: shell.errors };
+    for (const stream of ["stdout", "stderr"] as const) {
+      pipes[stream]?.on("data", (bytes: Buffer) => {
         if (sink) sink(stream, bytes);
         else this.capture.add(bytes);
         this.onOutput?.(bytes);
       });
-      pipe?.on("error", (error) => this.capture.add(Buffer.from(`\n[${error.message}]\n`)));
+      pipes[stream]?.on("error", (error) => this.capture.add(Buffer.from(`\n[${error.message}]\n`)));
     }
     this.exited = shell.exited.then((exit) => {
       this.exit = exit;
-      this.gone = shell.isOver() || this.tree.living().length === 0;
+      this.gone = shell.isOver() || shell.tree.living().length === 0;
     });
     this.finished = this.exited.then(() => this.waitForLeftovers());
   }
@@ -206,16 +202,16 @@ export class Job {
 
   async end(): Promise<void> {
     if (this.gone) return;
-    await this.tree.end();
+    await this.shell.tree.end();
     this.ended.abort();
     // A process of another account, as under sudo, may be beyond reach.
-    if (this.tree.living().length === 0) await this.finished;
+    if (this.shell.tree.living().length === 0) await this.finished;
   }
 
   private async waitForLeftovers(): Promise<void> {
     while (!this.gone) {
       await pause(LINGER_POLL_MS, this.ended.signal);
-      this.gone = this.ended.signal.aborted || this.tree.living().length === 0;
+      this.gone = this.ended.signal.aborted || this.shell.tree.living().length === 0;
     }
   }
 }
@@ -225,12 +221,13 @@ function describeIncidents(incidents: readonly SandboxIncident[]): string | unde
   const unopened = incidents.flatMap((found) => (found.type === "unopened" ? found.path : []));
   const refused = incidents.flatMap((found) => (found.type === "refused" ? found.refusal.action : []));
   const sentences = [
-    ...incidents.map(
-      (found) =>
-        (found.type === "stopped" &&
-          `Cut short: the sandbox stopped it when it tried to ${found.refusal.action}.`) ||
-        (found.type === "lost" && `Cut short: the sandbox failed (${found.why}).`),
-    ),
+    ...incidents.map((found) => {
+      if (found.type === "lost") return `Cut short: the sandbox failed (${found.why}).`;
+      return (
+        found.type === "stopped" &&
+        `Cut short: the sandbox stopped it when it tried to ${found.refusal.action}.`
+      );
+    }),
     refused.length > 0 && `The sandbox did not let it ${firstFew(refused, "; ")}, and it went on without.`,
     unopened.length > 0 &&
       `The sandbox did not let it open ${firstFew(unopened, ", ")}, so this may be incomplete. ` +

@@ -98,15 +98,12 @@ export function sshSession(fleet: Fleet) {
       if (!machine.online) throw offlineError(machine);
       const call = machineCaller(fleet, machine, context);
       const place = { machine: machine.id, shell: operation === "open" ? randomId() : (id ?? "") };
+      const list = () => call("shell.list", { machine: machine.id });
       const read = async (from: number) => {
         const page = await call("shell.read", { ...place, offset: from, wait: Math.min(wait ?? 5, 30) });
         const lost = page.from > from ? `The output before offset ${page.from} is no longer kept. ` : "";
-        const state =
-          page.exit_code !== null
-            ? `exited with code ${page.exit_code}`
-            : page.next < page.length
-              ? "has more"
-              : "is open";
+        const running = page.next < page.length ? "has more" : "is open";
+        const state = page.exit_code === null ? running : `exited with code ${page.exit_code}`;
         return withRemark(
           clipOutput(plainText(page.text)),
           `${lost}Shell ${place.shell} ${state}; next offset ${page.next}`,
@@ -125,28 +122,18 @@ export function sshSession(fleet: Fleet) {
         case "close":
           return call("shell.close", place).then(() => `Closed ${place.shell}.`);
         case "list": {
-          const shells = await call("shell.list", { machine: machine.id });
-          const lines = shells.map(
+          const lines = (await list()).map(
             ({ shell, length, exit_code }) =>
               `${shell}  ${exit_code === null ? "open" : "exited"}  offset ${length}`,
           );
           return lines.join("\n") || "No shell is open there.";
         }
         case "send": {
-          const before = (await call("shell.list", { machine: machine.id })).find(
-            ({ shell }) => shell === place.shell,
-          );
-          const command = /\p{Cc}$/u.test(input ?? "") ? (input ?? "") : `${input ?? ""}\n`;
-          const sent = await dispatch(
-            fleet,
-            machine,
-            { command, shell: place.shell },
-            dispatchContext(context),
-            {
-              operation,
-              timeout: timeoutSeconds(null),
-            },
-          );
+          const before = (await list()).find(({ shell }) => shell === place.shell);
+          const typed = input ?? "";
+          const task = { command: /\p{Cc}$/u.test(typed) ? typed : `${typed}\n`, shell: place.shell };
+          const options = { operation, timeout: timeoutSeconds(null) };
+          const sent = await dispatch(fleet, machine, task, dispatchContext(context), options);
           return sent.status === "ok" ? read(before?.length ?? 0) : reportOne(sent);
         }
       }

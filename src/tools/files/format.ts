@@ -7,15 +7,13 @@ const SNIFFED_BYTES = 8_000;
 /** Random bytes are about a tenth control characters, and text next to none. */
 const MAX_CONTROL_SHARE = 0.05;
 
-export type Format =
-  | { type: "text" }
-  | {
-      type: "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "pdf" | "docx" | "binary";
-      /** Completes "The file is …", and says how to read it. */
-      description: string;
-    };
+interface NotText {
+  type: "image/png" | "image/jpeg" | "image/gif" | "image/webp" | "pdf" | "docx" | "binary";
+  /** Completes "The file is …", and says how to read it. */
+  description: string;
+}
 
-type NotText = Exclude<Format, { type: "text" }>;
+export type Format = { type: "text" } | NotText;
 
 const BY_MENTION = "You are shown it if the person mentions it with @ or attaches it.";
 const AS_DOCUMENT = "You are given its text if the person mentions it with @ or attaches it.";

@@ -98,13 +98,8 @@ async function find(
 ): Promise<Findings> {
   const { rgPath } = await import("@vscode/ripgrep");
   const cwd = "root" in within ? within.root : within.folder;
-  const options = [
-    "--no-config",
-    "--no-ignore-messages",
-    "--null",
-    "--hidden",
-    ...("root" in within ? limitsOf(within) : []),
-  ];
+  const limits = "root" in within ? limitsOf(within) : [];
+  const options = ["--no-config", "--no-ignore-messages", "--null", "--hidden", ...limits];
   const child = spawn(rgPath, [...options, ...args], {
     cwd,
     env: ENVIRONMENT,
@@ -130,9 +125,8 @@ async function find(
     if (mayRead(path)) found.unread.push(`${shortName(path, directory)} (${reason || "it is damaged"})`);
   });
   try {
-    for await (const { file, detail, lossy = false } of hitsIn(
-      new ByteReader(child.stdout[Symbol.asyncIterator]()),
-    )) {
+    const output = new ByteReader(child.stdout[Symbol.asyncIterator]());
+    for await (const { file, detail, lossy = false } of hitsIn(output)) {
       const path = resolve(cwd, file);
       if (!mayRead(path)) continue;
       found.lossy ||= lossy;
