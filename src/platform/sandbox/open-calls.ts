@@ -170,10 +170,10 @@ function run(request: Request, command: ConfinedCommand, place: Place, isInterpr
   if (!found.isFile() || attempt("faccessat", AT.CWD, pathTo(file), OPEN.X_OK) < 0) return -ERRNO.EACCES;
   const path = textOf(place.path);
   const { programFolders, temporary } = command.context;
-  const inReach = [...programFolders, temporary].some((folder) =>
+  const isRunnable = [...programFolders, temporary].some((folder) =>
     path.startsWith(`${folder.replace(/\/$/, "")}/`),
   );
-  if (!inReach || !command.may("mayRead", place.path)) throw new Refused(`run ${path}`);
+  if (!isRunnable || !command.may("mayRead", place.path)) throw new Refused(`run ${path}`);
   if (gainsRights(found) && !READS_WITHOUT_RIGHTS.includes(basename(path)))
     throw new Refused(`gain rights by running ${path}`);
 
