@@ -65,13 +65,8 @@ export interface DaemonOptions {
   onDemand?: boolean;
 }
 
-export async function startDaemon({
-  paths,
-  log,
-  reapCommand,
-  secrets = [],
-  onDemand,
-}: DaemonOptions): Promise<Daemon> {
+export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
+  const { paths, log, reapCommand, secrets = [], onDemand } = options;
   const machine = await thisMachine(paths);
   // A mistake in config.yaml is reported now rather than at the first call.
   machine.config();
@@ -105,22 +100,22 @@ export async function startDaemon({
   const runner = turnRunner(engines, { visibility, audit, leases, jobs });
   const sessions = new ActiveSessions(store, machine.masker, subscriptions, leases, runner, log);
 
-  const common = { machine, store, sessions, subscriptions, visibility, audit };
-  const access = new SessionAccess(common);
-  const deleter = new SessionDeleter({ ...common, jobs, terminals, log });
+  const services = { machine, store, sessions, subscriptions, visibility, audit };
+  const access = new SessionAccess(services);
+  const deleter = new SessionDeleter({ ...services, jobs, terminals, log });
   const methods = {
-    ...machineMethods({ ...common, access, vitals, password, files, linkStatus: () => link.status }),
-    ...sessionMethods({ ...common, access, deleter, files }),
-    ...processMethods({ ...common, access, shells, terminals, leases }),
+    ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
+    ...sessionMethods({ ...services, access, deleter, files }),
+    ...processMethods({ ...services, access, shells, terminals, leases }),
   };
-  const api = machineApi(methods, localMethods({ ...common, access, ruleChanges }), machine, password);
+  const api = machineApi(methods, localMethods(services, access, ruleChanges), machine, password);
 
   const stopWatchingRules = ruleChanges.watch((error) =>
     log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
   );
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
-  const link: Link = new Link({ ...common, leases, log }, api, onDemand);
+  const link: Link = new Link({ ...services, leases, log }, api, onDemand);
   const closing = new AbortController();
   const retention = deleter.enforceRetention(closing.signal);
 

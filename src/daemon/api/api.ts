@@ -29,42 +29,33 @@ export function machineApi(
   machine: ThisMachine,
   password: PasswordLock,
 ): MachineApi {
-  const throttle = new Throttle(machine);
+  const throttle = throttleFor(machine);
   return async (call, principal) => {
     const { needsPassword, throttled, localOnly } = machineAccess(call.method);
     const { person, client } = principal;
     if (needsPassword && !client) password.require(person.id);
-    const answer = () => {
+    const answer = async () => {
       if (!localOnly) return dispatch(methods, call, principal);
       if (!client) throw new FarhandError("denied", localOnly);
       return dispatch(localMethods, call, { ...principal, client });
     };
-    return throttled ? throttle.run(person.id, answer) : answer();
+    return throttled ? throttle(person.id, answer) : answer();
   };
 }
 
 /** Bounds each person's calls, so that one runaway script leaves the machine to the others. */
-class Throttle {
-  private readonly people = new Map<string, { rate: TokenBucket; unanswered: number }>();
-
-  constructor(private readonly machine: ThisMachine) {}
-
-  async run<T>(person: string, call: () => Promise<T>): Promise<T> {
-    const use = this.people.get(person) ?? { rate: new TokenBucket(LIMITS.machineCalls), unanswered: 0 };
-    this.people.set(person, use);
+function throttleFor(machine: ThisMachine) {
+  const people = new Map<string, { rate: TokenBucket; unanswered: number }>();
+  const refusal = (why: string) =>
+    new FarhandError("rate_limited", `${machine.hostname()} ${why}. Try again in a second.`);
+  return async (person: string, call: () => Promise<unknown>) => {
+    const use = people.get(person) ?? { rate: new TokenBucket(LIMITS.machineCalls), unanswered: 0 };
+    people.set(person, use);
     if (use.unanswered >= LIMITS.unansweredCalls)
-      this.refuse(`has ${use.unanswered} of your calls waiting for an answer`);
+      throw refusal(`has ${use.unanswered} of your calls waiting for an answer`);
     if (!use.rate.take())
-      this.refuse(`takes ${LIMITS.machineCalls.perSecond} calls a second from one person`);
+      throw refusal(`takes ${LIMITS.machineCalls.perSecond} calls a second from one person`);
     use.unanswered++;
-    try {
-      return await call();
-    } finally {
-      use.unanswered--;
-    }
-  }
-
-  private refuse(why: string): never {
-    throw new FarhandError("rate_limited", `${this.machine.hostname()} ${why}. Try again in a second.`);
-  }
+    return call().finally(() => use.unanswered--);
+  };
 }

@@ -9,7 +9,7 @@ import { Peer } from "../../protocol/peer.ts";
 import type { RuleChanges } from "../audit/rule-changes.ts";
 import { localPrincipal } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
-import type { LocalSessionVisibility } from "../sessions/visibility.ts";
+import type { SessionServices } from "../sessions/services.ts";
 import type { LocalMethods, MachineApi } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
@@ -17,10 +17,7 @@ import type { SessionAccess } from "./session-access.ts";
 const MAX_SOCKET_PATH_BYTES = 103;
 
 /** Serves the machine API to this account's own clients. The caller holds the home's lock. */
-export async function listenLocally(
-  path: string,
-  api: MachineApi,
-): Promise<{ clients(): number; refuseNew(): void; close(): void }> {
+export async function listenLocally(path: string, api: MachineApi) {
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
     throw new FarhandError("config", message);
@@ -57,15 +54,12 @@ export async function listenLocally(
   };
 }
 
-interface Dependencies {
-  machine: ThisMachine;
-  access: SessionAccess;
-  visibility: LocalSessionVisibility;
-  ruleChanges: RuleChanges;
-}
-
 /** The methods that only this socket takes. */
-export function localMethods({ machine, access, visibility, ruleChanges }: Dependencies): LocalMethods {
+export function localMethods(
+  { machine, visibility }: SessionServices,
+  access: SessionAccess,
+  ruleChanges: RuleChanges,
+): LocalMethods {
   return {
     "audit.editing"({ editing }, { person, client }) {
       ruleChanges.setEditor(editing ? person.name : undefined, client.closed);

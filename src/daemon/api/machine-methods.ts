@@ -8,20 +8,18 @@ import type { Result } from "../../protocol/methods.ts";
 import type { Decision, DirectoryListing } from "../../protocol/records.ts";
 import { storePiece } from "../attachments/attachments.ts";
 import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
-import type { AuditLog } from "../audit/log.ts";
 import type { PasswordLock } from "../auth/password.ts";
-import type { Principal } from "../auth/principal.ts";
+import { NO_FILES, type Principal } from "../auth/principal.ts";
 import { ownModels } from "../engines/models.ts";
 import { admitWork } from "../gate/admission.ts";
 import { locatePath } from "../gate/judge.ts";
 import { PathGate } from "../gate/path-gate.ts";
-import { type ThisMachine, whyUnconfined } from "../machine/machine.ts";
+import { whyUnconfined } from "../machine/machine.ts";
 import type { Vitals } from "../machine/vitals.ts";
 import { listCommands } from "../project/commands.ts";
 import type { FileSearch } from "../project/file-search.ts";
 import { entriesOf } from "../project/list-files.ts";
-import type { LocalSessionVisibility } from "../sessions/visibility.ts";
-import type { SessionStore } from "../store/store.ts";
+import type { SessionServices } from "../sessions/services.ts";
 import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
@@ -31,15 +29,11 @@ const SCANNED_ENTRIES = 5_000;
 const SUBJECT_LENGTH = 1_000;
 const MAX_DIRECTORIES = 300;
 
-interface Dependencies {
-  machine: ThisMachine;
+interface Dependencies extends SessionServices {
   access: SessionAccess;
-  store: SessionStore;
-  visibility: LocalSessionVisibility;
   vitals: Vitals;
   password: PasswordLock;
   files: FileSearch;
-  audit: AuditLog;
   linkStatus(): Result<"machine.status">;
 }
 
@@ -57,8 +51,7 @@ export function machineMethods(
 
   /** An approver sees others' entries, except those of a session that is kept off the hub. */
   function maySee({ session, role, user_id }: AuditEntry, principal: Principal): boolean {
-    if (principal.role === "local") return true;
-    if (user_id === principal.person.id) return true;
+    if (principal.role === "local" || user_id === principal.person.id) return true;
     if (!principal.approver) return false;
     const row = store.find(session);
     if (!row) return role !== "local";
@@ -167,11 +160,7 @@ function listDirectories(
     here: judged(path),
     parent: path !== "/" && isUnderAny(dirname(path), roots) ? dirname(path) : undefined,
   };
-  const gate = new PathGate(machine, audit, principal, {
-    mode: "plan",
-    directory: path,
-    ownFiles: "/dev/null",
-  });
+  const gate = new PathGate(machine, audit, principal, { mode: "plan", directory: path, ownFiles: NO_FILES });
   if (!gate.wouldRead(place.named))
     return { ...listing, entries: [], problem: "This machine's rules don't let you list this directory." };
   const inside = entriesOf(path)

@@ -5,34 +5,26 @@ import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params, Result } from "../../protocol/methods.ts";
 import { askedBy } from "../audit/entries.ts";
-import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
-import { type Principal, situationOf } from "../auth/principal.ts";
+import { NO_FILES, type Principal, situationOf } from "../auth/principal.ts";
 import { admitTerminal, admitWork } from "../gate/admission.ts";
-import type { ThisMachine } from "../machine/machine.ts";
 import { readOutput } from "../processes/exec-output.ts";
 import type { Shells } from "../processes/shells.ts";
 import type { Terminal } from "../processes/terminal.ts";
 import type { Terminals } from "../processes/terminals.ts";
-import type { ActiveSessions } from "../sessions/active-sessions.ts";
-import type { Subscriptions } from "../sessions/subscriptions.ts";
-import { isChat } from "../store/session-row.ts";
-import { filesOf, type SessionStore } from "../store/store.ts";
+import type { SessionServices } from "../sessions/services.ts";
+import { isChat, type SessionRow } from "../store/session-row.ts";
+import { filesOf } from "../store/store.ts";
 import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
 type Progress = Result<"exec.run">;
 
-interface Dependencies {
-  machine: ThisMachine;
+interface Dependencies extends SessionServices {
   access: SessionAccess;
-  store: SessionStore;
-  sessions: ActiveSessions;
-  subscriptions: Subscriptions;
   shells: Shells;
   terminals: Terminals;
   leases: Leases;
-  audit: AuditLog;
 }
 
 /** The methods that start and drive processes: single commands, agents' shells and people's terminals. */
@@ -44,10 +36,8 @@ export function processMethods(deps: Dependencies): Methods<"exec" | "shell" | "
 function execMethods(deps: Dependencies): Methods<"exec"> {
   const { machine, access, store, sessions, subscriptions, shells, leases } = deps;
 
-  function start(
-    { session, command, typed, unconfined, shell, mode, timeout, limit }: Params<"exec.run">,
-    principal: Principal,
-  ): void {
+  function start(params: Params<"exec.run">, principal: Principal): void {
+    const { session, command, typed, unconfined, shell, mode, timeout, limit } = params;
     const receipt = { caller: principal.person.id, id: session, subject: `command ${sha256(command)}` };
     if (store.recall(receipt) !== undefined) return;
     if (command.length > LIMITS.commandBytes)
@@ -68,30 +58,22 @@ function execMethods(deps: Dependencies): Methods<"exec"> {
     sessions.accept(row, { id: "exec", text: command, principal, timeout, exec }, receipt);
   }
 
-  function progress(
-    { session, read, cards: known, limit }: Params<"exec.run">,
-    principal: Principal,
-  ): Progress {
-    const row = access.find(session, principal);
+  function progress(row: SessionRow, { session, read, cards: known, limit }: Params<"exec.run">): Progress {
     const over = row.turn_seq === null && row.queued === 0;
     const events = over || known.length > 0 ? store.read(session) : [];
     const folder = filesOf(session, machine.paths);
     // A caller who wants the output whole gets none before the end, since the command may yet start again.
     const wanted = over || limit === undefined ? limit : 0;
-    const [stdout, stderr] = [
-      readOutput(folder, "stdout", read.stdout, wanted),
-      readOutput(folder, "stderr", read.stderr, wanted),
-    ];
+    const stdout = readOutput(folder, "stdout", read.stdout, wanted);
+    const stderr = readOutput(folder, "stderr", read.stderr, wanted);
+    const complete = over && !stdout.more && !stderr.more;
     const truncated = stdout.truncated || stderr.truncated || undefined;
     return {
       stdout: stdout.base64,
       stderr: stderr.base64,
       cards: sessions.find(session)?.cards.all ?? [],
       ended: events.filter((event) => event.type === "card_end").filter(({ id }) => known.includes(id)),
-      end:
-        over && !stdout.more && !stderr.more
-          ? { ...endOf(events, machine.hostname()), truncated }
-          : undefined,
+      end: complete ? { ...endOf(events, machine.hostname()), truncated } : undefined,
     };
   }
 
@@ -105,7 +87,7 @@ function execMethods(deps: Dependencies): Methods<"exec"> {
         const cards = sessions.find(session)?.cards.all.map(({ id }) => id) ?? [];
         const due = row.turn_seq === null || cards.join() !== known.join() || performance.now() >= deadline;
         // A caller who set a limit wants the output whole, and isn't woken for each piece.
-        const now = due || limit === undefined ? progress(params, principal) : undefined;
+        const now = due || limit === undefined ? progress(row, params) : undefined;
         if (now && (due || now.stdout || now.stderr)) return now;
         await subscriptions.nextChange(session, deadline - performance.now());
       }
@@ -146,7 +128,7 @@ function shellMethods({ machine, shells, leases, audit }: Dependencies): Methods
       // Opening needs no card, but it is refused if every send to the shell would be.
       const tool = "ssh_session";
       const send = { tool, accesses: [{ kind: "command", command: "", keystrokes: true } as const] };
-      const situation = situationOf(principal, { ...admitted, ownFiles: "/dev/null" });
+      const situation = situationOf(principal, { ...admitted, ownFiles: NO_FILES });
       const verdict = decide(send, situation, machine.policy());
       const decision = verdict.decision === "deny" ? "deny" : "allow";
       const reason = decision === "deny" ? verdict.reason : "A shell was opened.";
@@ -179,34 +161,17 @@ function terminalMethods({ machine, access, terminals, leases, audit }: Dependen
   return {
     async "terminal.open"({ id, session, name, size }, principal) {
       const person = principal.person.id;
+      const entry = { ...askedBy(principal, session), tool: "terminal" };
       const record = (decision: string, reason: string, path?: string) =>
-        audit.append({
-          ...askedBy(principal, session),
-          tool: "terminal",
-          path,
-          decision,
-          source: "limits",
-          reason,
-        });
+        audit.append({ ...entry, path, decision, source: "limits", reason });
       try {
         const { directory } = access.enter(session, principal);
         admitTerminal(machine, principal);
         // A direct chat's terminal goes by its directory, since the chat has no id at first, and a new one at each fresh start.
         const direct = session === undefined || access.find(session, principal).kind === "direct";
-        const opening = {
-          attachmentId: id,
-          person,
-          chat: direct ? directory : session,
-          name,
-          directory,
-          size,
-        };
+        const opening = { id, person, chat: direct ? directory : session, name, directory, size };
         const opened = await terminals.open(opening, (started) =>
-          record(
-            "allow",
-            started ? "A terminal was opened." : "A terminal was attached to again.",
-            directory,
-          ),
+          record("allow", `A terminal was ${started ? "opened" : "attached to again"}.`, directory),
         );
         const { pty } = terminals.find(opened.terminal, person);
         leases.tie(pty, pty.exited, principal.lease);
@@ -230,7 +195,7 @@ function terminalMethods({ machine, access, terminals, leases, audit }: Dependen
     },
 
     "terminal.command": ({ terminal, number }, principal) =>
-      find(terminal, principal).screen.commands.find(number) ?? null,
+      find(terminal, principal).screen.commands.kept.get(number) ?? null,
 
     async "terminal.close"({ terminal }, principal) {
       await find(terminal, principal).pty.end();

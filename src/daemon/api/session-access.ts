@@ -4,29 +4,16 @@ import { realDirectory, realPath } from "../../platform/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/policy.ts";
-import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";
 import { admitWork } from "../gate/admission.ts";
 import { PathGate } from "../gate/path-gate.ts";
-import type { ThisMachine } from "../machine/machine.ts";
-import type { ActiveSessions } from "../sessions/active-sessions.ts";
-import type { Subscriptions } from "../sessions/subscriptions.ts";
-import type { LocalSessionVisibility } from "../sessions/visibility.ts";
+import type { SessionServices } from "../sessions/services.ts";
 import { isChat, type SessionRow } from "../store/session-row.ts";
-import { filesOf, type SessionStore } from "../store/store.ts";
-
-interface Dependencies {
-  machine: ThisMachine;
-  store: SessionStore;
-  sessions: ActiveSessions;
-  subscriptions: Subscriptions;
-  visibility: LocalSessionVisibility;
-  audit: AuditLog;
-}
+import { filesOf } from "../store/store.ts";
 
 /** Finds, opens and enters sessions for a principal. To anyone who may not drive it, a session does not exist. */
 export class SessionAccess {
-  constructor(private readonly deps: Dependencies) {}
+  constructor(private readonly deps: SessionServices) {}
 
   /**
    * A chat is private to its author, and a terminal session to its audience, until they share it on the hub.

@@ -4,30 +4,21 @@ import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts"
 import type { Params } from "../../protocol/methods.ts";
 import { MODES } from "../../protocol/policy.ts";
 import { askedBy } from "../audit/entries.ts";
-import type { AuditLog } from "../audit/log.ts";
 import type { Principal } from "../auth/principal.ts";
 import { type CardRights, endFor, mayAnswer, maySee } from "../cards/answers.ts";
 import { checkModelChoice } from "../engines/models.ts";
-import type { ThisMachine } from "../machine/machine.ts";
 import { expandMessage } from "../project/expand.ts";
 import type { FileSearch } from "../project/file-search.ts";
-import type { ActiveSessions } from "../sessions/active-sessions.ts";
 import type { SessionDeleter } from "../sessions/deletion.ts";
-import type { Subscriptions } from "../sessions/subscriptions.ts";
+import type { SessionServices } from "../sessions/services.ts";
 import type { SessionRow } from "../store/session-row.ts";
-import type { SessionStore } from "../store/store.ts";
 import type { Methods } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
 
-interface Dependencies {
-  machine: ThisMachine;
+interface Dependencies extends SessionServices {
   access: SessionAccess;
-  store: SessionStore;
-  sessions: ActiveSessions;
-  subscriptions: Subscriptions;
   deleter: SessionDeleter;
   files: FileSearch;
-  audit: AuditLog;
 }
 
 /** The methods that write to sessions, follow them and answer their cards. */
@@ -111,11 +102,8 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
     },
 
     "session.rename"({ title, ...command }, principal) {
-      appendOnce(command, "title", principal, () => ({
-        type: "title",
-        title: titleOf(title),
-        by: principal.person,
-      }));
+      const by = principal.person;
+      appendOnce(command, "title", principal, () => ({ type: "title", title: titleOf(title), by }));
       return {};
     },
 

@@ -15,6 +15,7 @@ import type { Masker } from "../../secrets/masker.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
 import { maskEnds } from "../../tools/output/long-output.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
+import { sizeOf } from "../machine/disk.ts";
 
 /** How many characters of an upload's name are kept. At four bytes each, they fit in a file's name. */
 const NAME_CHARACTERS = 50;
@@ -52,20 +53,15 @@ export function wholeUpload(ownFiles: string, upload: Upload): string {
   throw new FarhandError("not_found", `${upload.name} has not arrived whole. Attach it again.`);
 }
 
-function sizeOf(path: string): number {
-  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-}
-
 function bytesIn(folder: string): number {
-  return existsSync(folder)
-    ? readdirSync(folder).reduce((sum, name) => sum + sizeOf(join(folder, name)), 0)
-    : 0;
+  const names = existsSync(folder) ? readdirSync(folder) : [];
+  return names.reduce((sum, name) => sum + sizeOf(join(folder, name)), 0);
 }
 
 type Content = Pick<Attachment, "kind" | "problem"> & { parts: ContentPart[] };
 
 /** What a model is given of a file that has been saved among its session's own. */
-export async function contentOf(path: string, name: string, bytes: number, masker: Masker): Promise<Content> {
+export async function contentOf(path: string, { name, bytes }: Upload, masker: Masker): Promise<Content> {
   const heading = `Attached: ${JSON.stringify(name)}, ${formatBytes(bytes)}, saved at ${path}`;
   const announce = (more = ""): ContentPart => ({ type: "text", text: note(`${heading}.${more}`) });
   const format = await formatOfFile(path);

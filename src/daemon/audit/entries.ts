@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import { parseObject } from "../../base/json.ts";
 import { readText } from "../../platform/files.ts";
 import { extendChain, sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
@@ -62,15 +63,6 @@ export function formatEntry(facts: AuditFacts, after: AuditHead, oldest: number)
   return { line: `${body.slice(0, -1)},"hash":"${head.hash}"}\n`, digest, head };
 }
 
-interface AuditLine {
-  /** The file and the line number. */
-  place: string;
-  text: string;
-  digest: string;
-  /** Absent: the line is not an entry. */
-  entry?: AuditEntry;
-}
-
 /** Each file is named after its first entry. */
 export function fileFor(folder: string, first: number): string {
   return join(folder, `audit-${String(first).padStart(10, "0")}.jsonl`);
@@ -82,66 +74,53 @@ export function fileStarts(folder: string): number[] {
   return names.flatMap((name) => (/^audit-\d{10}\.jsonl$/.test(name) ? Number(name.slice(6, 16)) : []));
 }
 
-/** The whole lines of the files that can hold entries from `from` on. */
-export function* readLines(folder: string, from = 1): Generator<AuditLine> {
+/** The whole lines of the files that can hold entries from `from` on. A line that is no entry has no `entry`. */
+export function* readLines(folder: string, from = 1) {
   const starts = fileStarts(folder);
   for (const start of starts.filter((_, index) => (starts[index + 1] ?? Number.POSITIVE_INFINITY) > from)) {
     const file = fileFor(folder, start);
-    for (const [index, text] of readFileSync(file, "utf8").split("\n").slice(0, -1).entries()) {
-      yield {
-        place: `${file}:${index + 1}`,
-        text,
-        digest: sha256(text.replace(HASH_FIELD, "}")),
-        entry: parseEntry(text),
-      };
+    for (const [index, text] of wholeLines(file).entries()) {
+      const digest = sha256(text.replace(HASH_FIELD, "}"));
+      yield { place: `${file}:${index + 1}`, text, digest, entry: parseEntry(text) };
     }
   }
 }
 
 /** The entries with a number under `before`, newest first. */
 export function* entriesBefore(folder: string, before: number): Generator<AuditEntry> {
-  for (const start of fileStarts(folder)
-    .filter((first) => first < before)
-    .reverse()) {
-    const lines = readFileSync(fileFor(folder, start), "utf8").split("\n").slice(0, -1);
-    for (const text of lines.slice(0, before - start).reverse()) {
+  const starts = fileStarts(folder).filter((first) => first < before);
+  for (const start of starts.reverse()) {
+    const lines = wholeLines(fileFor(folder, start)).slice(0, before - start);
+    for (const text of lines.reverse()) {
       const entry = parseEntry(text);
       if (entry) yield entry;
     }
   }
 }
 
+function wholeLines(file: string): string[] {
+  return readFileSync(file, "utf8").split("\n").slice(0, -1);
+}
+
 function parseEntry(text: string): AuditEntry | undefined {
-  try {
-    return AuditEntry.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return AuditEntry.safeParse(parseObject(text)).data;
 }
 
-/** The file that records where the chain ends, since a chain can't show that its own end is missing. */
-export function headFile(folder: string): string {
-  return join(folder, "head");
-}
-
-/** A head is always of one length, so that it can be overwritten in place. */
-export function formatHead({ entries, hash }: AuditHead): string {
-  return `${String(entries).padStart(10, "0")} ${hash}\n`;
+/** Records where the chain ends, since a chain can't show that its own end is missing. */
+export function writeHead(folder: string, { entries, hash }: AuditHead): void {
+  const file = join(folder, "head");
+  // A head is always of one length, so that it can be overwritten in place.
+  const text = `${String(entries).padStart(10, "0")} ${hash}\n`;
+  writeFileSync(file, text, { mode: 0o600, flag: existsSync(file) ? "r+" : "w" });
 }
 
 export function readHead(folder: string): AuditHead {
-  const [, entries, hash] = /^(\d+) ([0-9a-f]{64})\n$/.exec(readText(headFile(folder)) ?? "") ?? [];
+  const [, entries, hash] = /^(\d+) ([0-9a-f]{64})\n$/.exec(readText(join(folder, "head")) ?? "") ?? [];
   return hash ? { entries: Number(entries), hash } : NO_ENTRIES;
 }
 
-interface Verification {
-  head: AuditHead;
-  /** Empty: the log is whole. */
-  faults: string[];
-}
-
 /** Checks every line against the one before it, and the end against the heads that were kept elsewhere. */
-export function verifyAudit(folder: string, hubsHead?: AuditHead): Verification {
+export function verifyAudit(folder: string, hubsHead?: AuditHead): { head: AuditHead; faults: string[] } {
   // The heads are read first, so that a daemon that writes meanwhile can only make the log longer than they say.
   const witnesses = [
     { name: "this machine", ...readHead(folder) },
@@ -166,11 +145,9 @@ export function verifyAudit(folder: string, hubsHead?: AuditHead): Verification 
       faults.push(`${place}: entry ${entry.n} does not follow the line before it.`);
     head = { entries: entry.n, hash: entry.hash };
     oldest = entry.oldest;
-    for (const { name } of witnesses.filter(
-      ({ entries, hash }) => entries === entry.n && hash !== entry.hash,
-    )) {
-      faults.push(`${place}: the log up to entry ${entry.n} is not the one that ${name} recorded.`);
-    }
+    for (const { name, entries, hash } of witnesses)
+      if (entries === entry.n && hash !== entry.hash)
+        faults.push(`${place}: the log up to entry ${entry.n} is not the one that ${name} recorded.`);
   }
 
   const last = head?.entries ?? 0;

@@ -1,26 +1,17 @@
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  truncateSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, truncateSync } from "node:fs";
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import type { Masker } from "../../secrets/masker.ts";
+import { sizeOf } from "../machine/disk.ts";
 import {
   type AuditFacts,
   fileFor,
   fileStarts,
   formatEntry,
-  formatHead,
-  headFile,
   readHead,
   readLines,
+  writeHead,
 } from "./entries.ts";
 
 /**
@@ -40,7 +31,8 @@ interface ChainLink {
 export class AuditLog {
   private readonly starts: number[];
   private recent: ChainLink[] = [];
-  private latest: AuditHead;
+  /** Where the chain ends. */
+  head: AuditHead;
   /** Runs before a decision is recorded. */
   beforeDecision?: () => void;
   onAppend?: () => void;
@@ -52,24 +44,20 @@ export class AuditLog {
   ) {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     this.starts = fileStarts(folder);
-    this.latest = readHead(folder);
+    this.head = readHead(folder);
     const last = this.starts.at(-1) ?? 1;
     dropHalfLine(fileFor(folder, last));
     // If lines are missing, numbering goes on from the recorded head, and the gap stays there to be found.
     for (const { entry } of readLines(folder, last)) {
-      if (entry && entry.n > this.latest.entries) this.latest = { entries: entry.n, hash: entry.hash };
+      if (entry && entry.n > this.head.entries) this.head = { entries: entry.n, hash: entry.hash };
     }
-  }
-
-  get head(): AuditHead {
-    return this.latest;
   }
 
   /** Returns once the entry is on disk. What can't be recorded doesn't run. */
   append(unmasked: AuditFacts): void {
     const facts = this.masker.maskAll(unmasked);
     if (facts.decision !== "change") this.beforeDecision?.();
-    const after = this.latest;
+    const after = this.head;
     const file = this.currentFile();
     const surplus = this.surplus();
     const { line, digest, head } = formatEntry(
@@ -87,12 +75,9 @@ export class AuditLog {
         { cause },
       );
     }
-    this.latest = head;
+    this.head = head;
     this.recent = [...this.recent.slice(1 - REMEMBERED), { after, digest }];
-    writeFileSync(headFile(this.folder), formatHead(head), {
-      mode: 0o600,
-      flag: existsSync(headFile(this.folder)) ? "r+" : "w",
-    });
+    writeHead(this.folder, head);
     for (const start of this.starts.splice(0, surplus)) rmSync(fileFor(this.folder, start), { force: true });
     this.onAppend?.();
   }
@@ -121,8 +106,8 @@ export class AuditLog {
 
   private currentFile(): string {
     const last = this.starts.at(-1);
-    const size = last && statSync(fileFor(this.folder, last), { throwIfNoEntry: false })?.size;
-    if (last === undefined || (size ?? 0) >= this.rotation.bytes) this.starts.push(this.latest.entries + 1);
+    if (last === undefined || sizeOf(fileFor(this.folder, last)) >= this.rotation.bytes)
+      this.starts.push(this.head.entries + 1);
     return fileFor(this.folder, this.starts.at(-1) ?? 1);
   }
 }

@@ -93,10 +93,8 @@ function describe(path: string, text: string, lastReadable: string[]): Recorded 
 function describeChange(before: Recorded, now: Recorded): string {
   const only = (some: Recorded, others: Recorded, mark: string) => {
     const known = new Set(others.lines);
-    const lines = some.lines.filter((line) => !known.has(line));
-    return [...lines, ...(some.mistake && !others.mistake ? ["a mistake"] : [])].map(
-      (line) => `${mark} ${line}`,
-    );
+    const mistakes = some.mistake && !others.mistake ? ["a mistake"] : [];
+    return [...some.lines.filter((line) => !known.has(line)), ...mistakes].map((line) => `${mark} ${line}`);
   };
   return [...only(before, now, "-"), ...only(now, before, "+")].join("\n");
 }

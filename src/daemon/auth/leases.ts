@@ -29,16 +29,12 @@ export interface LeaseHolder {
 /** Ties remote callers' work to the hub's leases. Work that is under several stops when the first of them ends. */
 export class Leases {
   private readonly processes = new Map<Process, Set<string>>();
-  private readonly holders: LeaseHolder[] = [];
   private readonly ended = new Set<string>();
+  holder?: LeaseHolder;
   /** Asks the hub which of the held leases have ended, and never rejects. The link sets it. */
   check?: () => Promise<void>;
 
   constructor(private readonly log: Log) {}
-
-  addHolder(holder: LeaseHolder): void {
-    this.holders.push(holder);
-  }
 
   /** Ends the process with this lease, unless it is `gone` by then. A local caller has no lease. */
   tie(process: Process, gone: Promise<unknown>, lease: string | undefined): void {
@@ -53,8 +49,8 @@ export class Leases {
   /** The leases that something runs or waits under. */
   held(): string[] {
     const ofProcesses = [...this.processes.values()].flatMap((leases) => [...leases]);
-    const ofHolders = this.holders.flatMap((holder) => holder.heldLeases());
-    return [...new Set([...ofProcesses, ...ofHolders])].filter((lease) => lease !== undefined);
+    const ofTurns = this.holder?.heldLeases() ?? [];
+    return [...new Set([...ofProcesses, ...ofTurns])].filter((lease) => lease !== undefined);
   }
 
   /** The leases behind the answers of "always" that still stand in a session's history. */
@@ -92,7 +88,7 @@ export class Leases {
     if (!busy) return;
     this.log.info("Someone's access has ended, so what was begun with it is being stopped.");
     for (const [process, tied] of this.processes) if (this.anyEnded(tied)) this.stop(process);
-    for (const holder of this.holders) holder.stopEndedWork();
+    this.holder?.stopEndedWork();
   }
 
   /** Called for a new link, since its hub may honour leases that were ended here only for lack of a hub. */

@@ -24,7 +24,7 @@ export interface Principal extends Authority {
 }
 
 /** What a turn shows the hub to act for a person: their own API key, or a grant. It is never stored. */
-export type Delegation = { key: string } | { grant: string };
+export type Delegation = { key: string; grant?: undefined } | { grant: string; key?: undefined };
 
 export type LocalPrincipal = Principal & { client: Peer };
 
@@ -65,6 +65,9 @@ export function actingPrincipal(starter: Principal, joined: readonly Principal[]
 
 /** Where and in what mode a principal works. */
 export type Place = Pick<Situation, "mode" | "directory" | "ownFiles">;
+
+/** The `ownFiles` of work that has no session. */
+export const NO_FILES = "/dev/null";
 
 /** What the policy is told. It is also sent to the sandbox's process, so it must hold no delegation. */
 export function situationOf({ role, approver }: Principal, { mode, directory, ownFiles }: Place): Situation {

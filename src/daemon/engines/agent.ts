@@ -62,7 +62,7 @@ export class AgentEngine implements Engine {
     const tools = [...own.map((tool) => changes.recording(tool, message)), ...mcpTools];
     const review = isReview(message);
     await runTurn({
-      ...turn.bench,
+      ...turn.callContext,
       tools: review ? tools.filter(({ name }) => name !== "propose_plan") : tools,
       // A message that arrives during a review is not part of it, and must not be held to its mode.
       takeQueued: review ? () => undefined : turn.takeQueued,

@@ -18,7 +18,7 @@ export class BuiltInEngine implements Engine {
       return;
     }
     const cut = findCut(log.history());
-    if (cut) await compact(cut, { ...turn.bench, ...modelChoiceFor(turn) }, argument);
+    if (cut) await compact(cut, { ...turn.callContext, ...modelChoiceFor(turn) }, argument);
     else log.append([{ type: "report", text: "There is nothing to compact." }]);
   }
 }

@@ -2,7 +2,7 @@ import { constants } from "node:os";
 import * as z from "zod";
 import { runSingle } from "../../agent/loop.ts";
 import { defineTool, type Tool } from "../../agent/tool.ts";
-import { deferred } from "../../base/async.ts";
+import { untilAborted } from "../../base/async.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { CommandText } from "../../tools/commands/input.ts";
@@ -27,7 +27,7 @@ export class CommandEngine implements Engine {
   constructor(private readonly deps: Dependencies) {}
 
   run(turn: Turn): Promise<void> {
-    const { message, bench } = turn;
+    const { message, callContext } = turn;
     const { text, exec, principal } = message;
     const { jobs, shells, changes } = this.deps;
     if (!exec) {
@@ -36,12 +36,12 @@ export class CommandEngine implements Engine {
         changes.recording(tool, message),
       );
       const input = { command: typedCommand(text) };
-      return runSingle({ tool: "execute_command", input, typed: true }, { ...bench, tools });
+      return runSingle({ tool: "execute_command", input, typed: true }, { ...callContext, tools });
     }
     const { shell, typed } = exec;
     const tool =
       shell === undefined ? execTool(this.deps, exec) : keystrokesTool(shells, shell, principal.person.id);
-    return runSingle({ tool: tool.name, input: { command: text }, typed }, { ...bench, tools: [tool] });
+    return runSingle({ tool: tool.name, input: { command: text }, typed }, { ...callContext, tools: [tool] });
   }
 }
 
@@ -62,8 +62,6 @@ function execTool(
     async run({ command }, context) {
       const keep = outputWriter(context.outputDirectory);
       const masking = typed ? undefined : maskingWriter(keep, context.masker);
-      const stopped = deferred();
-      const stop = () => stopped.resolve();
       let writeError: unknown;
       let printed = false;
       const job = await jobs.start(command, context, (stream, bytes) => {
@@ -76,9 +74,9 @@ function execTool(
         }
         subscriptions.wake(context.session);
       });
-      context.signal.addEventListener("abort", stop);
-      if (!context.signal.aborted) await Promise.race([job.exited, stopped.promise]);
-      context.signal.removeEventListener("abort", stop);
+      await untilAborted(job.exited, context.signal).catch((error) => {
+        if (!context.signal.aborted) throw error;
+      });
       const { exit } = job;
       if (!exit) await job.end();
       if (!job.running) jobs.forget(job);
@@ -87,19 +85,11 @@ function execTool(
       if (!exit) return { status: "error", output: "" };
       const note = job.takeNote();
       // A command whose output has been streamed is not run again, since the caller would get that output twice.
-      if (job.cutShort)
-        return {
-          status: "error",
-          output: note ?? "",
-          stoppedAt: streamed && printed ? undefined : job.stoppedAt,
-        };
+      const stoppedAt = streamed && printed ? undefined : job.stoppedAt;
+      if (job.cutShort) return { status: "error", output: note ?? "", stoppedAt };
       const exit_code = exit.signal ? 128 + constants.signals[exit.signal] : (exit.code ?? 1);
-      return {
-        status: exit_code === 0 ? "ok" : "error",
-        output: `[exit code ${exit_code}]`,
-        exit_code,
-        note,
-      };
+      const status = exit_code === 0 ? "ok" : "error";
+      return { status, output: `[exit code ${exit_code}]`, exit_code, note };
     },
   });
 }

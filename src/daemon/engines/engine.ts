@@ -25,9 +25,9 @@ export interface Engine {
 }
 
 /** All that an engine is given. It reaches the machine only through the two gates. */
-export interface Turn extends TurnScope, RunningTurn {
+export interface Turn extends TurnScope {
   /** The log to write to, and the gate that tool calls must pass. */
-  bench: Omit<CallContext, "tools">;
+  callContext: Omit<CallContext, "tools">;
   /** A gate for the files that the engine reads or writes itself. */
   pathGate(): PathGate;
 }
@@ -58,7 +58,7 @@ export function turnRunner(
     const scope = { ...running, session, machine, place };
     return {
       ...scope,
-      bench: { journal: log, signal, gate: new TurnGate(scope, audit, leases) },
+      callContext: { journal: log, signal, gate: new TurnGate(scope, audit, leases) },
       pathGate: () => new PathGate(machine, audit, principal(), place(), row.id),
     };
   }

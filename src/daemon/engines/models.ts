@@ -20,18 +20,14 @@ export function chooseModel(machine: ThisMachine, chosen: string | null): Model 
   return resolveModel(machine, chosen).model;
 }
 
-/** Splits that model's reference, and finds its provider in config.yaml. The hub has no entry there. */
+/** Splits the chosen model, or else the usual one, and finds its provider in config.yaml. The hub has no entry there. */
 export function findProvider({ model: usual, providers }: Config, chosen: string | null = null) {
   const { provider: name, model } = splitModel(chosen ?? usual ?? `${HUB_PROVIDER}/`);
   return { name, model, provider: Object.hasOwn(providers, name) ? providers[name] : undefined };
 }
 
 /** `contextTokens` is what config.yaml sets for the model. Absent: the model will say. */
-function resolveModel(
-  machine: ThisMachine,
-  chosen: string | null,
-  delegation?: Delegation,
-): { model: Model; contextTokens?: number } {
+function resolveModel(machine: ThisMachine, chosen: string | null, delegation?: Delegation) {
   const { name, model, provider } = findProvider(machine.config(), chosen);
   if (name === HUB_PROVIDER) return { model: hubModel(machine, model || undefined, delegation) };
   if (!provider)
@@ -92,12 +88,11 @@ export function ownModels(machine: ThisMachine, approver: boolean): string[] {
 function hubModel(machine: ThisMachine, name: string | undefined, delegation?: Delegation): Model {
   const credentials = machine.credentials();
   if (credentials?.machine) {
-    const grant = delegation && "grant" in delegation ? delegation.grant : undefined;
+    const grant = delegation?.grant;
     return gatewayModel({ hubUrl: credentials.hub, credential: credentials.machine.credential, name, grant });
   }
   // A machine that is not enrolled has no link, so the turn is its own user's.
-  const key =
-    delegation && "key" in delegation ? delegation.key : credentials?.logins[credentials.workspace]?.key;
+  const key = delegation?.key ?? credentials?.logins[credentials.workspace]?.key;
   if (credentials && key)
     return gatewayModel({ hubUrl: credentials.hub, credential: key, personal: true, name });
   throw new FarhandError(

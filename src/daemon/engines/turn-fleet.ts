@@ -23,10 +23,7 @@ export class TurnFleet implements Fleet {
 
   describe(): string {
     const { person, delegation } = this.turn.principal();
-    const how =
-      delegation && "key" in delegation
-        ? "with their own login"
-        : "on a grant from the hub, as an onward call";
+    const how = delegation?.key ? "with their own login" : "on a grant from the hub, as an onward call";
     return `This machine is ${this.turn.machine.hostname()}. It calls other machines for ${person.name}, ${how}.`;
   }
 
@@ -35,7 +32,7 @@ export class TurnFleet implements Fleet {
     const { delegation } = this.turn.principal();
     const hub = this.turn.machine.credentials()?.hub;
     if (!delegation || !hub) return undefined;
-    if (!("key" in delegation)) return "ask and run";
+    if (!delegation.key) return "ask and run";
     const headers = { authorization: `Bearer ${delegation.key}` };
     // A hub that is slow or down must not hold up a turn that may never need it.
     const request = { answer: Account, headers, signal: AbortSignal.timeout(ACCOUNT_MS) };
@@ -59,13 +56,13 @@ export class TurnFleet implements Fleet {
 
   private async dial({ delegation }: Principal): Promise<Connection> {
     const credentials = this.turn.machine.credentials();
-    const key = delegation && ("key" in delegation ? delegation.key : credentials?.machine?.credential);
+    const key = delegation?.key ?? credentials?.machine?.credential;
     if (!credentials || !delegation || !key) {
       const advice = 'Sign in with "farhand login", and send the message again.';
       throw new FarhandError("auth", `This turn has no login to reach other machines with. ${advice}`);
     }
     const [route, headers] =
-      "key" in delegation
+      delegation.grant === undefined
         ? [ROUTES.clientSocket, { [ORIGIN_HEADER]: this.turn.machine.id }]
         : [ROUTES.onwardSocket, { [GRANT_HEADER]: delegation.grant }];
     const url = new URL(route, credentials.hub);

@@ -140,12 +140,11 @@ export class TurnGate implements Gate {
       this.record(judged, { decision: "deny", reason: failure.message });
       throw failure;
     }
-    const request = withChange(
-      judged.request,
-      preview,
-      toolCall.input,
-      readable || judged.situation.approver,
-    );
+    // A write's card shows its diff if that may be revealed, and otherwise the call's own input.
+    const reveal = readable || judged.situation.approver;
+    const request = { ...judged.request };
+    if (request.access === "write" && preview && reveal) request.diff = preview.diff;
+    else if (request.access === "write") request.input = toolCall.input;
     const timeout = machine.config().remote.approval_timeout;
     this.record(judged, { decision: "ask" });
     const answer = await session.cards.raise({ ...request, timeout }, signal);
@@ -289,22 +288,7 @@ function mayReadTarget({ call, situation, policy }: Judgement): boolean {
   return decide({ tool: "read_file", accesses }, situation, policy).decision === "allow";
 }
 
-/** Adds to a write's card its diff if that may be revealed, and otherwise the call's own input. */
-function withChange(
-  request: ApprovalRequest,
-  shown: Preview | undefined,
-  input: unknown,
-  reveal: boolean,
-): ApprovalRequest {
-  if (request.access !== "write") return request;
-  return shown && reveal ? { ...request, diff: shown.diff } : { ...request, input };
-}
-
-function describeRefusal(
-  { outcome, by, note }: CardEnd,
-  { tried }: ApprovalRequest,
-  timeout: number,
-): string {
+function describeRefusal({ outcome, by, note }: CardEnd, { tried }: ApprovalRequest, timeout: number) {
   const result = tried ? "so it was not run again, and has changed nothing" : "so it did not run";
   if (outcome === "expired") return `Nobody approved this within ${timeout} s, ${result}.`;
   return `${by?.name ?? "The person"} denied this, ${result}.${note ? ` Their note: ${note}` : ""}`;

@@ -8,9 +8,10 @@ import { effectiveMode } from "../../policy/limits.ts";
 import { isUnder } from "../../policy/paths.ts";
 import type { Policy, Situation } from "../../policy/types.ts";
 import { CardEnd } from "../../protocol/cards.ts";
-import type { Place, Principal } from "../auth/principal.ts";
+import type { Place } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { ActiveSession } from "../sessions/active-sessions.ts";
+import type { RunningTurn } from "../sessions/turn-queue.ts";
 import type { Judgement } from "./judge.ts";
 import { packRules } from "./sandbox-rules.ts";
 
@@ -18,13 +19,10 @@ import { packRules } from "./sandbox-rules.ts";
 const ADDED_SOFTWARE = ["/opt", "/snap", "/nix/store"];
 
 /** The turn that a gate serves. */
-export interface TurnScope {
+export interface TurnScope extends RunningTurn {
   /** The machine as the acting principal may use it. */
   machine: ThisMachine;
   session: ActiveSession;
-  signal: AbortSignal;
-  /** Whom the turn acts for at this moment. */
-  principal(): Principal;
   /** Where and in what mode it works at this moment. */
   place(): Place;
 }
@@ -106,11 +104,8 @@ function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefined {
   if (confinement === "none") {
     // Whoever vouched for `df` meant the system's, not one that the agent has put on the PATH.
     const hasAllRights = consent?.approver || (situation.role === "local" && situation.mode === "auto");
-    return {
-      confinement,
-      readOnly,
-      excludedRoots: hasAllRights ? [] : [situation.directory, ...policy.remote.roots],
-    };
+    const excludedRoots = hasAllRights ? [] : [situation.directory, ...policy.remote.roots];
+    return { confinement, readOnly, excludedRoots };
   }
   const working = confinement === "roots" && !run.narrow;
   const rules = packRules({
@@ -135,10 +130,6 @@ export function prepareSandbox(machine: ThisMachine, situation: Situation): void
 /** Where a confined command may run programs from. Its caller must be able to read there, since a program can show itself. */
 function programFolders({ role }: Situation, { remote }: Policy): string[] {
   if (role === "local") return ["/"];
-  return [
-    ...SYSTEM_FOLDERS,
-    ...(remote.scope === "system" ? ADDED_SOFTWARE : []),
-    ...remote.roots,
-    ...remote.readRoots,
-  ];
+  const added = remote.scope === "system" ? ADDED_SOFTWARE : [];
+  return [...SYSTEM_FOLDERS, ...added, ...remote.roots, ...remote.readRoots];
 }

@@ -14,21 +14,16 @@ import { type Enrolled, ROUTES } from "../../protocol/http.ts";
 import { dispatch, machineAccess, type Result } from "../../protocol/methods.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { MachineApi } from "../api/api.ts";
-import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
 import { remotePrincipal } from "../auth/principal.ts";
-import type { ThisMachine } from "../machine/machine.ts";
-import type { Subscriptions } from "../sessions/subscriptions.ts";
-import { type MirrorDependencies, mirrorMethods, reportAudit } from "./mirror.ts";
+import type { SessionServices } from "../sessions/services.ts";
+import { mirrorMethods, reportAudit } from "./mirror.ts";
 
 const CREDENTIALS_POLL_MS = 500;
 const ENROLMENT_MS = 3_000;
 
-interface Dependencies extends MirrorDependencies {
-  machine: ThisMachine;
-  subscriptions: Subscriptions;
+interface Dependencies extends SessionServices {
   leases: Leases;
-  audit: AuditLog;
   log: Log;
 }
 
@@ -92,9 +87,10 @@ export class Link {
   }
 
   private dial(hub: string, enrolment: Enrolled): void {
+    const { leases, sessions, subscriptions, audit, log } = this.deps;
     const { credential, workspace } = enrolment;
     const warning = plainHttpWarning(new URL(hub));
-    if (warning) this.deps.log.warn(warning);
+    if (warning) log.warn(warning);
     this.lastSaid = undefined;
     // A check that fails is made again at the next heartbeat.
     const check = () => this.checkLeases(connection).catch(() => undefined);
@@ -105,22 +101,22 @@ export class Link {
       onCall: (call) => this.serve(call, enrolment),
       onHeartbeat: () => void check(),
       introduce: async (peer) => {
-        this.deps.leases.forgetEnded();
+        leases.forgetEnded();
         // Leases are checked before the link opens, so that nobody can answer a card whose turn lost its access meanwhile.
         await this.checkLeases(peer);
-        this.deps.sessions.releaseHeld();
-        this.deps.subscriptions.setLink(peer, workspace.id);
+        sessions.releaseHeld();
+        subscriptions.setLink(peer, workspace.id);
         await peer.call("link.open", {
           os: describeSystem().slice(0, 200),
           arch: process.arch,
           version: VERSION,
         });
-        reportAudit(this.deps.audit, peer, this.deps.log);
+        reportAudit(audit, peer, log);
       },
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));
-    connection.on("leases.ended", ({ leases }) => this.deps.leases.end(leases));
-    this.deps.leases.check = check;
+    connection.on("leases.ended", (ended) => leases.end(ended.leases));
+    leases.check = check;
     this.current = { connection, credential };
   }
 
@@ -132,11 +128,6 @@ export class Link {
   /** Stops all remote callers' work, since with no hub nobody could end it any more. */
   private endLeases(): void {
     this.deps.leases.end(this.deps.leases.held());
-  }
-
-  /** Waits first, since enrolling again also ends the old credential, a moment before the new one is saved here. */
-  private endLeasesUnlessEnrolledAgain(): void {
-    this.enrolmentWait = setTimeout(() => this.endLeases(), ENROLMENT_MS).unref();
   }
 
   /** A call with no caller is the hub's own. Any other gets its principal here. */
@@ -159,13 +150,13 @@ export class Link {
       this.firstLink.resolve();
     } else if (status.state === "connecting") {
       this.say("warn", `${status.problem?.message} Dialling again.`);
+    } else if (status.problem.kind === "auth") {
+      // Enrolling again also ends the old credential, a moment before the new one is saved here.
+      this.enrolmentWait = setTimeout(() => this.endLeases(), ENROLMENT_MS).unref();
+      const revoked = `The hub at ${hub} no longer accepts this machine: it was removed, or its credential was revoked.`;
+      this.say("warn", `${revoked} "farhand login URL" enrols it again. No longer dialling.`);
     } else {
-      if (status.problem.kind === "auth") this.endLeasesUnlessEnrolledAgain();
-      const revoked = `The hub at ${hub} no longer accepts this machine: it was removed, or its credential was revoked. "farhand login URL" enrols it again.`;
-      this.say(
-        "warn",
-        `${status.problem.kind === "auth" ? revoked : status.problem.message} No longer dialling.`,
-      );
+      this.say("warn", `${status.problem.message} No longer dialling.`);
     }
   }
 

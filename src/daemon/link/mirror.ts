@@ -8,23 +8,15 @@ import type { AuditHead } from "../../protocol/records.ts";
 import { NO_ENTRIES } from "../audit/entries.ts";
 import type { AuditLog } from "../audit/log.ts";
 import { isForApprover } from "../cards/answers.ts";
-import type { ActiveSessions } from "../sessions/active-sessions.ts";
-import type { LocalSessionVisibility } from "../sessions/visibility.ts";
+import type { SessionServices } from "../sessions/services.ts";
 import type { SessionRow } from "../store/session-row.ts";
-import type { SessionStore } from "../store/store.ts";
 
 /** How long new audit entries are gathered, so that those of one step go in one report. */
 const GATHER_MS = 500;
 
-export interface MirrorDependencies {
-  store: SessionStore;
-  sessions: ActiveSessions;
-  visibility: LocalSessionVisibility;
-}
-
 /** Lets the hub copy the sessions that were started through it and the visible terminal sessions, and no others. */
 export function mirrorMethods(
-  { store, visibility, sessions }: MirrorDependencies,
+  { store, visibility, sessions }: SessionServices,
   workspace: string,
 ): Handlers<typeof MIRROR_METHODS> {
   const isMirrored = (row: SessionRow) =>

@@ -73,3 +73,8 @@ function allows(path: string, bits: number): boolean {
     return false;
   }
 }
+
+/** Zero if there is no such file. */
+export function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}

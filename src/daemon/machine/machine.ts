@@ -100,21 +100,15 @@ function gatherPolicy(machine: ThisMachine): Policy {
   const { paths } = machine;
   const { remote } = machine.config();
   // A dotfile manager may keep these elsewhere and link to them.
-  const linkable = [
-    paths.config,
-    paths.permissions,
-    paths.instructions,
-    absolutePath("~/.ssh"),
-    absolutePath("~/.gnupg"),
-  ];
-  const real = (path: string) => realPath(path);
+  const keyFolders = [absolutePath("~/.ssh"), absolutePath("~/.gnupg")];
+  const linkable = [paths.config, paths.permissions, paths.instructions, ...keyFolders];
   const { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME } = process.env;
   return {
     hostname: machine.hostname(),
-    home: real(homedir()),
+    home: realPath(homedir()),
     homes: peoplesHomes(),
     searchPath: SEARCH_PATH,
-    closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [real(path), path]))],
+    closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [realPath(path), path]))],
     program: PROGRAM,
     variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },
     sandbox: sandboxState(machine),
@@ -122,8 +116,8 @@ function gatherPolicy(machine: ThisMachine): Policy {
     remote: {
       enabled: remote.enabled,
       scope: remote.scope,
-      roots: remote.roots.map(real),
-      readRoots: remote.read_roots.map(real),
+      roots: remote.roots.map(realPath),
+      readRoots: remote.read_roots.map(realPath),
       maxMode: remote.max_mode,
       trusted: remote.require_trust ? trustedDirectories(paths) : undefined,
     },

@@ -1,9 +1,10 @@
-import { appendFileSync, closeSync, openSync, readSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, readSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
+import { sizeOf } from "../machine/disk.ts";
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -54,7 +55,7 @@ export function readOutput(
   limit: number = LIMITS.execOutputBytes,
 ) {
   const path = join(folder, stream);
-  const size = statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+  const size = sizeOf(path);
   const end = Math.min(size, limit, LIMITS.execOutputBytes);
   const bytes = Buffer.alloc(Math.max(0, Math.min(end - offset, CHUNK_BYTES)));
   if (bytes.length > 0) {

@@ -96,18 +96,14 @@ export class Screen {
   }
 }
 
-interface Spot {
-  marker?: xterm.IMarker;
-  column: number;
-}
-
 /** The latest commands with their output, read off the screen as each one ends. */
 class Commands {
   readonly marks: CommandMarks;
-  private readonly kept = new Map<number, FinishedCommand>();
+  /** By their number, which counts from 1. */
+  readonly kept = new Map<number, FinishedCommand>();
   private command = "";
   /** Where the typing, and then the output, began. */
-  private from: Spot = { column: 0 };
+  private from: { marker?: xterm.IMarker; column: number } = { column: 0 };
   finished = 0;
 
   constructor(private readonly terminal: xterm.Terminal) {
@@ -124,10 +120,6 @@ class Commands {
         this.kept.delete(this.finished - TERMINAL.commands);
       },
     });
-  }
-
-  find(number: number): FinishedCommand | undefined {
-    return this.kept.get(number);
   }
 
   private startHere(): void {

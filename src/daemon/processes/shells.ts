@@ -8,13 +8,14 @@ import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
 import { loadPty, type Pty } from "./pty.ts";
 
+const WIDE_TERMINAL = { name: "dumb", cols: 200, rows: 50 };
 const READ_LENGTH = 40_000;
 /** Output that has paused for this long is taken to be all there is for now. */
 const QUIET_MS = 250;
 const POLL_MS = 50;
 
 /** An agent's shell on a terminal, with the latest of its output, masked. Offsets count characters from its start. */
-export class OpenShell {
+class OpenShell {
   private output = "";
   private dropped = 0;
   private lastOutput = 0;
@@ -106,20 +107,9 @@ export class Shells {
     if (this.open.size >= LIMITS.shells)
       throw new FarhandError("too_large", `${LIMITS.shells} shells are open here. Close one.`);
     const program = existsSync("/bin/bash") ? "/bin/bash" : "/bin/sh";
-    const terminal = spawn(program, [], {
-      name: "dumb",
-      cols: 200,
-      rows: 50,
-      cwd: directory,
-      env: this.environment(),
-    });
-    const shell = new OpenShell(
-      id,
-      person,
-      terminal,
-      new MaskedStream(this.masker),
-      () => void this.end(id, person),
-    );
+    const pty = spawn(program, [], { ...WIDE_TERMINAL, cwd: directory, env: this.environment() });
+    const onIdle = () => void this.end(id, person);
+    const shell = new OpenShell(id, person, pty, new MaskedStream(this.masker), onIdle);
     this.open.set(id, shell);
     return shell;
   }

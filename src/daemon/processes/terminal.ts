@@ -20,6 +20,18 @@ const READ_LENGTH = 48 * 1024;
 /** What each piece counts for on top of its text, so that many tiny ones are bounded too. */
 const PIECE_COST = 64;
 
+/** Who opened a terminal, and for what. */
+export interface Opening {
+  /** The id of the attachment that asks. A new terminal takes it as its own id. */
+  id: string;
+  person: string;
+  /** The chat's id or, for a direct chat, its directory. A person has one running terminal for each chat and name. */
+  chat: string;
+  name?: string;
+  directory: string;
+  size: TerminalSize;
+}
+
 /** A person's shell with its screen. Clients pull from it, so a slow one costs nothing and holds nothing up. */
 export class Terminal {
   readonly screen: Screen;
@@ -41,22 +53,23 @@ export class Terminal {
   constructor(
     readonly pty: Pty,
     private readonly pacer: Pacer,
-    opening: { attachmentId: string; size: TerminalSize; directory: string },
+    readonly opening: Opening,
   ) {
-    this.typist = opening.attachmentId;
+    this.typist = opening.id;
     this.screen = new Screen(opening.size, opening.directory, (reply) => pty.clogged || pty.write(reply));
     pty.onData((chunk) => this.receive(chunk));
     void pty.exited.then((exitCode) =>
-      pacer.run(() => {
+      this.pacer.run(() => {
         this.exitCode = exitCode;
         this.news.emit("news");
       }),
     );
   }
 
-  /** True if ending it would end nothing but a prompt. */
-  get isIdle(): boolean {
-    return !this.screen.commands.marks.running && !this.pty.hasChildren;
+  /** Whether no client has called for this long, and ending it would end nothing but a prompt. */
+  isAbandoned(ms: number): boolean {
+    if (performance.now() - this.lastUsed <= ms) return false;
+    return !this.pty.alive || (!this.screen.commands.marks.running && !this.pty.hasChildren);
   }
 
   async read(offset: number | undefined, seconds: number): Promise<TerminalOutput> {

@@ -3,11 +3,10 @@ import type { Paths } from "../../config/paths.ts";
 import type { Reaper } from "../../platform/processes/tree.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Result } from "../../protocol/methods.ts";
-import type { TerminalSize } from "../../protocol/terminal.ts";
 import { loginShell } from "./login-shell.ts";
 import { Pacer } from "./pacer.ts";
 import { loadPty } from "./pty.ts";
-import type { Terminal } from "./terminal.ts";
+import type { Opening, Terminal } from "./terminal.ts";
 
 const PER_PERSON = 16;
 const MINUTE_MS = 60_000;
@@ -17,22 +16,9 @@ const UNWATCHED_MS = MINUTE_MS;
 const KEEP_EXITED_MS = 10 * MINUTE_MS;
 const KEEP_IDLE_MS = 24 * 60 * MINUTE_MS;
 
-interface Opening {
-  /** The id of the attachment that asks. A new terminal takes it as its own id. */
-  attachmentId: string;
-  person: string;
-  /** The chat's id or, for a direct chat, its directory. A person has one running terminal for each chat and name. */
-  chat: string;
-  name?: string;
-  directory: string;
-  size: TerminalSize;
-}
-
-type Entry = Opening & { terminal: Terminal };
-
 /** The terminals on this machine. Each belongs to the person who opened it. */
 export class Terminals {
-  private readonly entries = new Set<Entry>();
+  private all: Terminal[] = [];
   private readonly pacer = new Pacer();
   private readonly sweeper = setInterval(() => this.sweep(), MINUTE_MS).unref();
 
@@ -44,54 +30,51 @@ export class Terminals {
 
   /** How many are running. */
   get count(): number {
-    return [...this.entries].filter(({ terminal }) => terminal.pty.alive).length;
+    return this.all.filter(({ pty }) => pty.alive).length;
   }
 
   /** `record` is called before a new shell starts, so that none runs unrecorded. */
   async open(opening: Opening, record: (started: boolean) => void): Promise<Result<"terminal.open">> {
     const [spawn, { Terminal }] = await Promise.all([loadPty(this.reaper), import("./terminal.ts")]);
-    const { attachmentId, person, chat, name, directory, size } = opening;
+    const { id, person, chat, name, directory, size } = opening;
     const own = this.of(person);
-    if (own.some((entry) => entry.attachmentId === attachmentId))
-      return { terminal: attachmentId, started: true };
-    const running = own.find(
-      (entry) => entry.chat === chat && entry.name === name && entry.terminal.pty.alive,
-    );
+    if (own.some((terminal) => terminal.opening.id === id)) return { terminal: id, started: true };
+    const running = this.ofChat(chat).find((other) => own.includes(other) && other.opening.name === name);
     if (!running) this.makeRoom(own);
     record(!running);
-    if (running) return { terminal: running.attachmentId, started: false };
+    if (running) return { terminal: running.opening.id, started: false };
 
     const { program, args, env } = loginShell(this.environment(), this.paths.shellIntegration);
     const pty = spawn(program, args, { ...size, cwd: directory, env });
-    this.entries.add({ ...opening, terminal: new Terminal(pty, this.pacer, opening) });
-    return { terminal: attachmentId, started: true };
+    this.all.push(new Terminal(pty, this.pacer, opening));
+    return { terminal: id, started: true };
   }
 
   find(id: string, person: string): Terminal {
-    const entry = this.of(person).find(({ attachmentId }) => attachmentId === id);
-    if (entry) return entry.terminal;
+    const terminal = this.of(person).find(({ opening }) => opening.id === id);
+    if (terminal) return terminal;
     throw new FarhandError("not_found", "That shell is gone. A shell ends when its machine's daemon stops.");
   }
 
   /** The terminals that are running for a chat, whoever opened them. */
-  ofChat(chat: string): Entry[] {
-    return [...this.entries].filter((entry) => entry.chat === chat && entry.terminal.pty.alive);
+  ofChat(chat: string): Terminal[] {
+    return this.all.filter(({ opening, pty }) => opening.chat === chat && pty.alive);
   }
 
   async close(): Promise<void> {
     clearInterval(this.sweeper);
-    await Promise.all([...this.entries].map((entry) => this.remove(entry)));
+    await Promise.all(this.all.map((terminal) => this.remove(terminal)));
   }
 
-  private of(person: string): Entry[] {
-    return [...this.entries].filter((entry) => entry.person === person);
+  private of(person: string): Terminal[] {
+    return this.all.filter(({ opening }) => opening.person === person);
   }
 
-  private makeRoom(own: Entry[]): void {
-    if (own.length < PER_PERSON && this.entries.size < LIMITS.shells) return;
-    const spare = (own.length < PER_PERSON ? [...this.entries] : own)
-      .sort((one, other) => one.terminal.lastUsed - other.terminal.lastUsed)
-      .find(({ terminal }) => !terminal.pty.alive || (unusedFor(terminal, UNWATCHED_MS) && terminal.isIdle));
+  private makeRoom(own: Terminal[]): void {
+    if (own.length < PER_PERSON && this.all.length < LIMITS.shells) return;
+    const spare = (own.length < PER_PERSON ? this.all : own)
+      .toSorted((one, other) => one.lastUsed - other.lastUsed)
+      .find((terminal) => !terminal.pty.alive || terminal.isAbandoned(UNWATCHED_MS));
     if (spare) return void this.remove(spare);
     throw new FarhandError(
       "too_large",
@@ -100,21 +83,13 @@ export class Terminals {
   }
 
   private sweep(): void {
-    for (const entry of this.entries) {
-      const { terminal } = entry;
-      const stale = terminal.pty.alive
-        ? unusedFor(terminal, KEEP_IDLE_MS) && terminal.isIdle
-        : unusedFor(terminal, KEEP_EXITED_MS);
-      if (stale) void this.remove(entry);
-    }
+    for (const terminal of this.all)
+      if (terminal.isAbandoned(terminal.pty.alive ? KEEP_IDLE_MS : KEEP_EXITED_MS))
+        void this.remove(terminal);
   }
 
-  private remove(entry: Entry): Promise<void> {
-    this.entries.delete(entry);
-    return entry.terminal.pty.end();
+  private remove(terminal: Terminal): Promise<void> {
+    this.all = this.all.filter((other) => other !== terminal);
+    return terminal.pty.end();
   }
-}
-
-function unusedFor({ lastUsed }: Terminal, ms: number): boolean {
-  return performance.now() - lastUsed > ms;
 }

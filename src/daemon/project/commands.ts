@@ -38,22 +38,9 @@ file and line and how it would show. Leave out matters of taste, and say so if y
 This turn is read-only: change nothing, and propose no plan.`;
 
 const BUILT_INS: Command[] = [
-  {
-    name: "compact",
-    description: "Summarise the conversation to free context",
-    hint: "[what to keep]",
-    invoke: (argument) => ({ builtIn: { name: "compact", argument } }),
-  },
-  {
-    name: "undo",
-    description: "Take back the last turn's file changes",
-    invoke: (argument) => ({ builtIn: { name: "undo", argument } }),
-  },
-  {
-    name: "redo",
-    description: "Put back what /undo took",
-    invoke: (argument) => ({ builtIn: { name: "redo", argument } }),
-  },
+  { ...machineCommand("compact", "Summarise the conversation to free context"), hint: "[what to keep]" },
+  machineCommand("undo", "Take back the last turn's file changes"),
+  machineCommand("redo", "Put back what /undo took"),
   {
     name: "review",
     description: "Review uncommitted changes or a branch, read-only",
@@ -70,6 +57,11 @@ const BUILT_INS: Command[] = [
   },
 ];
 
+/** A command that the machine carries out itself, with no prompt. */
+function machineCommand(name: "compact" | "undo" | "redo", description: string): Command {
+  return { name, description, invoke: (argument) => ({ builtIn: { name, argument } }) };
+}
+
 export function listCommands(gate: PathGate): CommandInfo[] {
   return commandsOf(gate).map(({ name, description, hint }) => ({ name, description, hint }));
 }
@@ -81,11 +73,8 @@ export function invokeCommand(text: string, gate: PathGate): Invocation | undefi
   const commands = commandsOf(gate);
   const command = commands.find(({ name }) => name === typed.name);
   if (command) return command.invoke(typed.argument);
-  const near = nearestWord(
-    typed.name,
-    commands.map(({ name }) => name),
-    1,
-  );
+  const names = commands.map(({ name }) => name);
+  const near = nearestWord(typed.name, names, 1);
   if (!near && typed.argument) return undefined;
   const advice = near ? `Did you mean /${near}?` : "A project's commands load only where it is trusted.";
   throw new FarhandError(

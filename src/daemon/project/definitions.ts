@@ -111,14 +111,8 @@ function define(name: string, file: string, gated: boolean, gate: PathGate): Def
       ?.replace(/[\s\p{Cc}]+/gu, " ")
       .trim()
       .slice(0, MAX_DESCRIPTION_LENGTH);
-    const description =
-      described ||
-      titleOf(
-        body
-          .replace(/^#+\s*/, "")
-          .split("\n", 1)
-          .join(""),
-      );
+    const [firstLine = ""] = body.replace(/^#+\s*/, "").split("\n", 1);
+    const description = described || titleOf(firstLine);
     const forPeopleOnly = front["disable-model-invocation"] ?? false;
     return { name, description, hint: front["argument-hint"], file, body, gated, forPeopleOnly };
   } catch (error) {
@@ -152,11 +146,9 @@ export function loadSkill(gate: PathGate, name: string, file?: string): string {
   const skills = everySkill(gate);
   const skill = skills.find((known) => known.name === name.toLowerCase());
   if (!skill) {
-    const names =
-      forModel(skills)
-        .map((known) => known.name)
-        .join(", ") || "none";
-    throw new FarhandError("not_found", `There is no skill "${name}". The skills are: ${names}.`);
+    const names = forModel(skills).map((known) => known.name);
+    const listed = names.join(", ") || "none";
+    throw new FarhandError("not_found", `There is no skill "${name}". The skills are: ${listed}.`);
   }
   if (skill.problem) throw new FarhandError("config", skill.problem);
   const folder = realPath(dirname(skill.file));

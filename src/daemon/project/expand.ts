@@ -28,15 +28,9 @@ const CODE_OR_MENTION =
 const SENTENCE_END = /[.,;:!?)'\]]{1,5}$/;
 const RANGE = /^(.+)#L?(\d{1,9})(?:-L?(\d{1,9}))?$/;
 
-interface Written {
-  text: string;
-  attachments: Upload[];
-  typed: boolean;
-}
-
 /** Turns a message into what the model will read. Only the typed text is searched for mentions, never a file's. */
 export async function expandMessage(
-  { text, attachments: uploads, typed }: Written,
+  { text, attachments: uploads, typed }: { text: string; attachments: Upload[]; typed: boolean },
   gate: PathGate,
   files: FileSearch,
 ): Promise<Expansion & Pick<Invocation, "builtIn">> {
@@ -56,12 +50,8 @@ export async function expandMessage(
 
   const attachments: Attachment[] = [];
   for (const upload of uploads) {
-    const { parts, ...taken } = await contentOf(
-      wholeUpload(gate.situation.ownFiles, upload),
-      upload.name,
-      upload.bytes,
-      gate.machine.masker,
-    );
+    const path = wholeUpload(gate.situation.ownFiles, upload);
+    const { parts, ...taken } = await contentOf(path, upload, gate.machine.masker);
     content.push(...parts);
     attachments.push({ ...upload, ...taken });
   }
@@ -77,7 +67,8 @@ export async function expandMessage(
 interface MentionedFile {
   typed: string;
   path: string;
-  lines?: [first: number, last: number];
+  /** The first and last lines, in either order. */
+  lines: number[];
 }
 
 interface Expanded {
@@ -112,10 +103,8 @@ async function expandMentions(text: string, gate: PathGate): Promise<Expanded[]>
 function fileNamedBy(word: string, gate: PathGate): MentionedFile | undefined {
   const readings = [word, word.replace(SENTENCE_END, "")].flatMap((typed): MentionedFile[] => {
     const [, path, first, last = first] = RANGE.exec(typed) ?? [];
-    return [
-      { typed, path: typed },
-      ...(path ? [{ typed, path, lines: [Number(first), Number(last)] } satisfies MentionedFile] : []),
-    ];
+    const whole = { typed, path: typed, lines: [1, Number.POSITIVE_INFINITY] };
+    return path ? [whole, { typed, path, lines: [Number(first), Number(last)] }] : [whole];
   });
   const { directory } = gate.situation;
   const valid = readings.filter(({ path }) => path !== "");
@@ -134,9 +123,8 @@ async function readMention({ typed, path, lines }: MentionedFile, gate: PathGate
   const format = await formatOfFile(access.path);
   if (format.type === "binary") throw new Error(`It is ${format.description}`);
   if (format.type === "text") {
-    const [first, last] = lines?.toSorted((a, b) => a - b) ?? [1, Number.POSITIVE_INFINITY];
-    const from = Math.max(1, first ?? 1);
-    const page = { first: from, count: (last ?? from) - from + 1, column: 1 };
+    const first = Math.max(1, Math.min(...lines));
+    const page = { first, count: Math.max(...lines) - first + 1, column: 1 };
     return [fileText(typed, await readPage(access.path, page, gate.machine.masker))];
   }
   // The file is copied, so that the model goes on seeing what was meant whatever becomes of it.
@@ -145,7 +133,7 @@ async function readMention({ typed, path, lines }: MentionedFile, gate: PathGate
   const copy = uploadPath(ownFiles, upload);
   makeParentFolder(copy);
   await copyFile(access.path, copy);
-  const { parts, problem } = await contentOf(copy, typed, bytes, gate.machine.masker);
+  const { parts, problem } = await contentOf(copy, { ...upload, name: typed }, gate.machine.masker);
   if (problem) throw new Error(problem);
   return parts;
 }

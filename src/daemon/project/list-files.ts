@@ -61,12 +61,8 @@ export async function listFiles(top: string, { limit, skip, layers = new Map(), 
 
 /** A name that isn't UTF-8 can't be given back to the system. */
 function isListable(entry: Dirent): boolean {
-  const { name } = entry;
-  return (
-    name !== ".git" &&
-    !name.includes("\uFFFD") &&
-    (entry.isFile() || entry.isDirectory() || entry.isSymbolicLink())
-  );
+  if (entry.name === ".git" || entry.name.includes("\uFFFD")) return false;
+  return entry.isFile() || entry.isDirectory() || entry.isSymbolicLink();
 }
 
 /** The nearest rules that say anything decide. */
@@ -98,9 +94,8 @@ function layerOf(base: string, files: string[]): Layer[] {
         : [];
     }),
   );
-  return texts.length > 0
-    ? [{ base, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(texts.join("\n")) }]
-    : [];
+  if (texts.length === 0) return [];
+  return [{ base, rules: ignore({ ignorecase: false, allowRelativePaths: true }).add(texts.join("\n")) }];
 }
 
 export function entriesOf(directory: string): Dirent[] {

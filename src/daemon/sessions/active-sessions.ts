@@ -1,4 +1,3 @@
-import type { Ending } from "../../agent/journal.ts";
 import { Deadlines } from "../../base/deadlines.ts";
 import { type Failure, FarhandError, isKind, messageOf, toFailure } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
@@ -8,7 +7,7 @@ import { ACCESS_ENDED, type LeaseHolder, type Leases } from "../auth/leases.ts";
 import { OpenCards } from "../cards/open-cards.ts";
 import { SessionLog } from "../store/log.ts";
 import type { SessionRow } from "../store/session-row.ts";
-import type { SessionStore } from "../store/store.ts";
+import type { Appended, SessionStore } from "../store/store.ts";
 import type { Subscriptions } from "./subscriptions.ts";
 import { engineOf, type Message, type RunningTurn, TurnQueue, type TurnStart } from "./turn-queue.ts";
 
@@ -46,7 +45,7 @@ export class ActiveSessions implements LeaseHolder {
     private readonly runner: TurnRunner,
     private readonly logger: Log,
   ) {
-    leases.addHolder(this);
+    leases.holder = this;
   }
 
   /** Does something with a session, first recovering it if its log shows work that nothing is doing. */
@@ -126,14 +125,10 @@ export class ActiveSessions implements LeaseHolder {
     }
   }
 
-  async end(id: string, ending: Ending): Promise<void> {
-    await this.active.get(id)?.turns.close(ending);
-  }
-
   async close(): Promise<void> {
     this.closed = true;
     clearTimeout(this.recoveryRetry);
-    await Promise.all([...this.active.keys()].map((id) => this.end(id, { status: "interrupted" })));
+    await Promise.all(this.all().map(({ turns }) => turns.close({ status: "interrupted" })));
   }
 
   private activate(row: SessionRow): ActiveSession {
@@ -144,13 +139,8 @@ export class ActiveSessions implements LeaseHolder {
     };
     const { reserve } = this.store;
     const onFull = () => onLogFailure(reserve.fullError);
-    const log = new SessionLog(
-      row.id,
-      this.store,
-      this.masker,
-      (appended) => this.subscriptions.publish(appended),
-      onLogFailure,
-    );
+    const publish = (appended: Appended) => this.subscriptions.publish(appended);
+    const log = new SessionLog(row.id, this.store, this.masker, publish, onLogFailure);
     // A command may be the one that makes room on a full disk, so it may use the reserve.
     const needsRoom = (message: Message) => engineOf(message) !== "command";
     const deadlines = new Deadlines(onLogFailure);

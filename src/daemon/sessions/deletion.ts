@@ -6,26 +6,18 @@ import { errorCode } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Jobs } from "../../tools/commands/jobs.ts";
-import type { ThisMachine } from "../machine/machine.ts";
 import type { Terminal } from "../processes/terminal.ts";
 import type { Terminals } from "../processes/terminals.ts";
 import type { SessionRow } from "../store/session-row.ts";
-import { eraseSession, type SessionStore } from "../store/store.ts";
-import type { ActiveSessions } from "./active-sessions.ts";
-import type { Subscriptions } from "./subscriptions.ts";
-import type { LocalSessionVisibility } from "./visibility.ts";
+import { eraseSession } from "../store/store.ts";
+import type { SessionServices } from "./services.ts";
 
 /** Soon enough for a daemon that only a short chat has started, and after that chat's first answer. */
 const FIRST_SWEEP_MS = 1_000;
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_MS = 24 * HOUR_MS;
 
-interface Dependencies {
-  machine: ThisMachine;
-  store: SessionStore;
-  sessions: ActiveSessions;
-  subscriptions: Subscriptions;
-  visibility: LocalSessionVisibility;
+interface Dependencies extends SessionServices {
   jobs: Jobs;
   terminals: Terminals;
   log: Log;
@@ -40,7 +32,7 @@ export class SessionDeleter {
     const { sessions, jobs } = this.deps;
     // A message that arrives during the wait starts another turn.
     do {
-      await sessions.end(row.id, { status: "cancelled" });
+      await sessions.find(row.id)?.turns.close({ status: "cancelled" });
       await Promise.all([jobs.endSession(row.id), ...this.terminalsOf(row).map(({ pty }) => pty.end())]);
     } while (sessions.find(row.id)?.turns.running);
     this.erase(row);
@@ -103,13 +95,10 @@ export class SessionDeleter {
   /** A chat's running terminals. A direct chat's passes to its successor, and a named one in its directory is no chat's. */
   private terminalsOf(row: SessionRow): Terminal[] {
     const { terminals, store } = this.deps;
-    const entries =
-      row.kind === "direct"
-        ? terminals
-            .ofChat(row.directory)
-            .filter(({ person, name }) => person === row.author && !name && !store.hasSuccessor(row))
-        : terminals.ofChat(row.id);
-    return entries.map(({ terminal }) => terminal);
+    if (row.kind !== "direct") return terminals.ofChat(row.id);
+    return terminals
+      .ofChat(row.directory)
+      .filter(({ opening }) => opening.person === row.author && !opening.name && !store.hasSuccessor(row));
   }
 }
 

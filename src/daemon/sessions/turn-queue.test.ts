@@ -246,6 +246,16 @@ test("after a crash a message keeps its sender's authority and its options", () 
   expect(turns[0].message).toEqual({ id: "b", text: "b", principal, mode: "plan" });
 });
 
+test("a message that release 0.1.0 left queued runs with the authority that it stored", () => {
+  const store = newStore();
+  const terms = { role: "other", approver: false, via: "laptop (m)", mode: "plan" };
+  store.append("s", [{ type: "message", id: "a", text: "a", author: bob.person, machineOnly: { terms } }]);
+  const { queue, turns } = newQueue(store);
+  queue.recover({ leasesChecked: false });
+  expect(turns[0].principal()).toEqual({ ...bob, via: "laptop (m)" });
+  expect(turns[0].message.mode).toBe("plan");
+});
+
 test("after a crash a message with a deadline is withdrawn", () => {
   expect(afterCrash({ b: { timeout: 60 } }).story()).toEqual(["turn a", "interrupted a", "withdrawn b"]);
 });

@@ -75,16 +75,8 @@ export class LocalSessionVisibility extends EventEmitter<{ change: [] }> {
       const { enabled, readRoots, maxMode } = usual.remote;
       if (this.sharerOf(row.id) !== person()) return usual;
       if (enabled && !directoryRefusal(row.directory, "owner", usual)) return usual;
-      return {
-        ...usual,
-        remote: {
-          enabled: true,
-          scope: "roots",
-          roots: [row.directory],
-          readRoots: enabled ? readRoots : [],
-          maxMode,
-        },
-      };
+      const places = { roots: [row.directory], readRoots: enabled ? readRoots : [] };
+      return { ...usual, remote: { enabled: true, scope: "roots", ...places, maxMode } };
     };
     return { ...this.machine, policy };
   }

@@ -98,14 +98,8 @@ export class SessionReader {
     const { seq, usage_before } = start.get(row.id, RECENT_TURNS - 1);
     const { body } = this.sql("SELECT body FROM events WHERE session = ? AND seq = 1").get(row.id);
     const { title, mode, model, effort } = row;
-    const earlier = {
-      session: JSON.parse(body),
-      title,
-      mode,
-      model,
-      effort,
-      usage: JSON.parse(usage_before),
-    };
+    const usage = JSON.parse(usage_before);
+    const earlier = { session: JSON.parse(body), title, mode, model, effort, usage };
     return { ...this.page(row, seq - 1), earlier };
   }
 

@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { rmSync, statfsSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { errorCode, makeParentFolder } from "../../platform/files.ts";
+import { sizeOf } from "../machine/disk.ts";
 
 const RESERVE_BYTES = 2 * 1024 * 1024;
 
@@ -21,7 +22,7 @@ export class Reserve extends EventEmitter<{ spent: [] }> {
 
   /** True if the disk has room beyond the reserve. Takes the reserve or gives it up, accordingly. */
   review(): boolean {
-    const missing = RESERVE_BYTES - this.size();
+    const missing = RESERVE_BYTES - sizeOf(this.path);
     const hasRoom = this.freeBytes() >= missing + RESERVE_BYTES / 2 && (missing === 0 || this.take());
     if (!hasRoom) this.spend();
     return hasRoom;
@@ -36,10 +37,6 @@ export class Reserve extends EventEmitter<{ spent: [] }> {
   get fullError(): FarhandError {
     const advice = "Make room there; a !command or connect exec still runs while it can be recorded.";
     return new FarhandError("disk_full", `The disk that holds ${dirname(this.path)} is full. ${advice}`);
-  }
-
-  private size(): number {
-    return statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
   }
 
   private freeBytes(): number {

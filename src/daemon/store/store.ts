@@ -70,7 +70,7 @@ export class SessionStore extends SessionReader {
         `INSERT INTO sessions (id, workspace, via, enrolment, author, kind, directory, mode, created, updated)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       ).run(id, workspace, via, enrolment, author.id, kind, directory, mode, Date.now(), Date.now());
-      return this.insert(id, [first], {});
+      return this.insert(id, this.find(id), [first]);
     });
   }
 
@@ -82,7 +82,7 @@ export class SessionStore extends SessionReader {
     const streamed = events.every(({ type }) => type === "delta");
     const row = streamed && this.latest?.id === id ? this.latest : this.find(id);
     const sync = row && !isChat(row) ? !!options.receipt : !streamed;
-    const appended = this.write({ sync }, () => this.insert(id, events, options, row));
+    const appended = this.write({ sync }, () => this.insert(id, row, events, options));
     this.latest = appended.row;
     return appended;
   }
@@ -117,12 +117,8 @@ export class SessionStore extends SessionReader {
     this.write({ sync: false }, () => this.sql("DELETE FROM receipts WHERE at < ?").run(time));
   }
 
-  private insert(
-    id: string,
-    newEvents: NewEvent[],
-    { receipt, skip = 0 }: AppendOptions,
-    row = this.find(id),
-  ): Appended {
+  private insert(id: string, row: SessionRow | undefined, newEvents: NewEvent[], options?: AppendOptions) {
+    const { receipt, skip = 0 } = options ?? {};
     if (!row || row.deleted) throw new FarhandError("not_found", `The session ${id} was deleted.`);
     const after = row.head;
     const first = after + skip + 1;
@@ -181,10 +177,8 @@ function landmarkOf({ type }: SessionEvent, row: SessionRow): "summary" | "idle"
 }
 
 function itemFinishedBy(event: SessionEvent): string | undefined {
-  if (event.type === "tool_end") return event.id;
-  return event.type === "text" || event.type === "thinking" || event.type === "reset"
-    ? event.item
-    : undefined;
+  if (event.type === "text" || event.type === "thinking" || event.type === "reset") return event.item;
+  return event.type === "tool_end" ? event.id : undefined;
 }
 
 /** Where a session's saved output and attachments are kept. */

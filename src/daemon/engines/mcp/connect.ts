@@ -64,10 +64,7 @@ function overHttp(url: string, { api_key_env }: McpServer) {
   return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
 }
 
-function programOf(
-  { command = "", args, env, pass_env }: McpServer,
-  environment: NodeJS.ProcessEnv,
-): Program {
+function programOf({ command = "", args, env, pass_env }: McpServer, environment: NodeJS.ProcessEnv) {
   const expand = (word: string) => (word.startsWith("~/") ? absolutePath(word) : word);
   const passed = Object.fromEntries(pass_env.map((name) => [name, variable(name)]));
   return {
@@ -81,12 +78,6 @@ function variable(name: string): string {
   const value = process.env[name];
   if (value) return value;
   throw new FarhandError("config", `${name} is not set in the daemon's environment`);
-}
-
-interface Program {
-  command: string;
-  args: string[];
-  env: NodeJS.ProcessEnv;
 }
 
 /**
@@ -103,7 +94,7 @@ class ProcessTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
 
   constructor(
-    private readonly program: Program,
+    private readonly program: ReturnType<typeof programOf>,
     private readonly reaper: Reaper,
   ) {}
 

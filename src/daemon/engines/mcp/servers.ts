@@ -148,14 +148,9 @@ function mcpTool(server: string, listed: Listed, client: Client, seconds: number
     async run(input, context) {
       const { signal } = context;
       try {
-        const result = await client.callTool(
-          { name: listed.name, arguments: input },
-          { signal, timeout: seconds * 1000 },
-        );
-        return {
-          status: result.isError ? "error" : "ok",
-          output: clipAndSave(textOf(result), context),
-        };
+        const options = { signal, timeout: seconds * 1000 };
+        const result = await client.callTool({ name: listed.name, arguments: input }, options);
+        return { status: result.isError ? "error" : "ok", output: clipAndSave(textOf(result), context) };
       } catch (error) {
         signal.throwIfAborted();
         throw new Error(
@@ -178,9 +173,8 @@ function textOf({ content, structuredContent }: CallToolResult): string {
   const parts = content.map((part) => {
     if (part.type === "text") return part.text;
     if (part.type === "resource_link") return `[${part.name}: ${part.uri}]`;
-    return part.type === "resource" && "text" in part.resource
-      ? part.resource.text
-      : `[Left out: ${part.type} content]`;
+    if (part.type === "resource" && "text" in part.resource) return part.resource.text;
+    return `[Left out: ${part.type} content]`;
   });
   return parts.join("\n");
 }

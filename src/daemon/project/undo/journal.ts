@@ -1,7 +1,6 @@
 import {
   existsSync,
   lstatSync,
-  mkdirSync,
   readdirSync,
   readFileSync,
   readlinkSync,
@@ -13,7 +12,7 @@ import {
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import type { Paths } from "../../../config/paths.ts";
-import { errorCode, readJson, writeJson } from "../../../platform/files.ts";
+import { errorCode, makeParentFolder, readJson, writeJson } from "../../../platform/files.ts";
 import { sha256 } from "../../../platform/hashes.ts";
 import { holdsCredentials } from "../../../policy/sensitive-paths.ts";
 import { LIMITS } from "../../../protocol/limits.ts";
@@ -103,9 +102,8 @@ export class UndoJournal {
     const version = versionOf(found);
     const path = join(this.folder, version?.hash ?? "");
     if (!found?.content || existsSync(path)) return version;
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    writeFileSync(`${path}.tmp`, found.content, { mode: 0o600 });
-    renameSync(`${path}.tmp`, path);
+    makeParentFolder(path);
+    writeWhole(path, found.content);
     return version;
   }
 
@@ -119,9 +117,8 @@ export class UndoJournal {
   /** Leaves what is to be recorded if calls that are about to run are never seen to end. */
   begin(ifCutShort: TurnChanges): void {
     const path = join(this.folder, UNDER_WAY);
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    writeFileSync(`${path}.tmp`, JSON.stringify(ifCutShort), { mode: 0o600 });
-    renameSync(`${path}.tmp`, path);
+    makeParentFolder(path);
+    writeWhole(path, JSON.stringify(ifCutShort));
   }
 
   /** Records how those calls ended. With no argument, any that were begun count as cut short. */
@@ -184,6 +181,12 @@ function isWorthKeeping({ before, after, obstacle, ongoing, between }: Change): 
   return Boolean(ongoing || between || (obstacle && (before || after))) || !isSame(before, after);
 }
 
+/** Writes a private file so that a crash leaves no part of it under its name. It is not synced. */
+export function writeWhole(path: string, content: Buffer | string): void {
+  writeFileSync(`${path}.tmp`, content, { mode: 0o600 });
+  renameSync(`${path}.tmp`, path);
+}
+
 export function statsOf(path: string): Stats | undefined {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
@@ -198,10 +201,8 @@ export function readState(path: string): FileState | undefined {
   if (!stats) return undefined;
   try {
     if (stats.isSymbolicLink()) return { stats, content: readlinkSync(path, "buffer") };
-    return {
-      stats,
-      content: stats.isFile() && stats.size <= LIMITS.editedFileBytes ? readFileSync(path) : undefined,
-    };
+    if (!stats.isFile() || stats.size > LIMITS.editedFileBytes) return { stats };
+    return { stats, content: readFileSync(path) };
   } catch (error) {
     if (["ENOENT", "EACCES", "EPERM"].includes(errorCode(error) ?? "")) return { stats };
     throw error;

@@ -96,11 +96,8 @@ export class ChangeRecorder {
 
   private open(session: string, directory: string, { id, text }: Pick<Message, "id" | "text">): Recording {
     const journal = new UndoJournal(this.machine.paths, session);
-    const recording = new Recording(
-      directory,
-      { turn: id, title: titleOf(this.machine.masker.maskCommand(text)) },
-      journal,
-    );
+    const title = titleOf(this.machine.masker.maskCommand(text));
+    const recording = new Recording(directory, { turn: id, title }, journal);
     this.recordings.set(session, recording);
     return recording;
   }
@@ -149,12 +146,8 @@ export class ChangeRecorder {
         if (until <= performance.now()) this.tooLarge.delete(known);
       const refusal = this.tooLarge.get(directory);
       if (refusal) return refusal.message;
-      const snapshot = await Snapshot.take(
-        directory,
-        this.machine.paths,
-        skip,
-        () => this.recordings.size === 1,
-      );
+      const snapshot = new Snapshot(directory, this.machine.paths, skip);
+      await snapshot.take(() => this.recordings.size === 1);
       this.grew(snapshot.copied);
       return snapshot;
     } catch (error) {

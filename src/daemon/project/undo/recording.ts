@@ -80,8 +80,9 @@ export class Recording {
 
   /** What the calls did, with the earlier content stored. */
   async outcome(): Promise<TurnChanges> {
-    const [snapshot, ongoing] = [await this.snapshot, this.leftJobRunning];
-    const found = typeof snapshot === "object" ? await snapshot.differences().catch(messageOf) : snapshot;
+    const [taken, ongoing] = [await this.snapshot, this.leftJobRunning];
+    const snapshot = typeof taken === "object" ? taken : undefined;
+    const found = typeof taken === "object" ? await taken.differences().catch(messageOf) : taken;
     this.unchanged = snapshot !== undefined && found === undefined;
     const changes = new Map<string, Change>();
     for (const difference of typeof found === "object" ? found : []) {
@@ -100,10 +101,9 @@ export class Recording {
         ongoing: ongoing || undefined,
       });
     }
-    const known = (path: string) =>
-      changes.has(path) || this.targets.has(path) || (typeof snapshot === "object" && snapshot.tracks(path));
+    const known = (path: string) => changes.has(path) || this.targets.has(path) || !!snapshot?.tracks(path);
     // What is ignored and was not there before is new.
-    for (const path of typeof snapshot === "object" ? snapshot.ignored : [])
+    for (const path of snapshot?.ignored ?? [])
       if (!this.observed.has(path)) this.observed.set(path, undefined);
     const gap = typeof found === "string" ? found : undefined;
     return { ...this.turn, changes: [...changes.values(), ...this.untracked(known)], gap };
@@ -136,11 +136,7 @@ export class Recording {
   }
 }
 
-function whyUncopied(
-  path: string,
-  before: FileState | undefined,
-  after: FileState | undefined,
-): string | undefined {
+function whyUncopied(path: string, before?: FileState, after?: FileState): string | undefined {
   if (holdsCredentials(path)) return "it may hold credentials, so no copy is kept";
   const size = after?.stats.size ?? 0;
   const removable = !after || after.content || (size > LIMITS.editedFileBytes && size <= MAX_REMOVED_BYTES);

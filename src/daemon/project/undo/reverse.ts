@@ -17,7 +17,6 @@ import { dirname, join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { FarhandError, messageOf } from "../../../base/errors.ts";
 import { randomId } from "../../../base/ids.ts";
-import type { Paths } from "../../../config/paths.ts";
 import { realPath } from "../../../platform/files.ts";
 import { isUnder } from "../../../policy/paths.ts";
 import { applyChange } from "../../../tools/files/change.ts";
@@ -36,6 +35,7 @@ import {
 } from "./journal.ts";
 
 const LISTED = 50;
+const HEADINGS = ["Restored", "Removed", "Left alone", "Changed, and not tracked"] as const;
 
 type Direction = "undo" | "redo";
 
@@ -79,16 +79,12 @@ class Reverser {
   readonly done: Change[] = [];
   /** Changes that stay in the journal, because their content could not be set aside. */
   readonly pending: Change[] = [];
-  private readonly lists: Record<
-    "Restored" | "Removed" | "Left alone" | "Changed, and not tracked",
-    string[]
-  > = {
-    Restored: [],
-    Removed: [],
-    "Left alone": [],
-    "Changed, and not tracked": [],
-  };
-  private readonly kept: ReturnType<typeof KeptFiles.open>;
+  /** The report's line for each file, with the heading that it goes under. */
+  private readonly lines: [(typeof HEADINGS)[number], string][] = [];
+  /** What is removed or overwritten. */
+  private readonly replaced: KeptFiles;
+  /** The versions that are not put back. */
+  private readonly unrestored: KeptFiles;
   private failed = false;
   /** A file whose content is gone and can't be brought back. A new file may be all that is left of it. */
   private lost?: string;
@@ -99,7 +95,10 @@ class Reverser {
     private readonly journal: UndoJournal,
     private readonly gate: PathGate,
   ) {
-    this.kept = KeptFiles.open(gate.machine.paths);
+    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
+    const top = join(gate.machine.paths.undone, `${time}-${randomId().slice(0, 6)}`);
+    this.replaced = new KeptFiles(join(top, "replaced"));
+    this.unrestored = new KeptFiles(join(top, "unrestored"));
   }
 
   async run(): Promise<void> {
@@ -113,7 +112,7 @@ class Reverser {
       // Other work runs between files, since each is synced to the disk and a turn can have changed thousands.
       await nextPass();
       const { path, untracked } = move.change;
-      if (untracked && !lostContent(move)) this.lists["Changed, and not tracked"].push(this.nameOf(path));
+      if (untracked && !lostContent(move)) this.lines.push(["Changed, and not tracked", this.nameOf(path)]);
       else this.attempt(move);
     }
   }
@@ -130,23 +129,18 @@ class Reverser {
     };
     const report = [
       `${unfinished && done.length === 0 ? `Could not ${direction}` : verb} the file changes of "${turn.title}".`,
-      Object.entries(this.lists).flatMap(([label, names]) => (names.length > 0 ? list(label, names) : [])),
+      HEADINGS.flatMap((heading) => list(heading, this.lines)),
       turn.gap ? `What its commands changed was not recorded: ${turn.gap}.` : [],
-      where("What was removed or overwritten is", this.kept.replaced),
-      where("The versions that were not restored are", this.kept.unrestored),
+      where("What was removed or overwritten is", this.replaced),
+      where("The versions that were not restored are", this.unrestored),
     ]
       .flat()
       .join("\n");
     if (!unfinished) return { report };
     const what =
       done.length > 0 ? `/${direction} did only part of its work.` : `/${direction} changed nothing.`;
-    return {
-      report,
-      failure: new FarhandError(
-        "conflict",
-        next ? `${what} Another /${direction} would go on to "${next.title}".` : what,
-      ),
-    };
+    const warning = next ? ` Another /${direction} would go on to "${next.title}".` : "";
+    return { report, failure: new FarhandError("conflict", what + warning) };
   }
 
   private attempt(move: Move): void {
@@ -154,10 +148,10 @@ class Reverser {
     const name = this.nameOf(change.path);
     let unused = change.between ?? [];
     try {
-      if (this.restore(move)) this.lists[to ? "Restored" : "Removed"].push(name);
-      else this.lists["Left alone"].push(`${name}: it is that way already`);
+      if (this.restore(move)) this.lines.push([to ? "Restored" : "Removed", name]);
+      else this.lines.push(["Left alone", `${name}: it is that way already`]);
     } catch (error) {
-      this.lists["Left alone"].push(`${name}: ${messageOf(error)}`);
+      this.lines.push(["Left alone", `${name}: ${messageOf(error)}`]);
       this.failed = true;
       if (lostContent(move)) this.lost ??= change.path;
       unused = [to, ...unused];
@@ -179,7 +173,7 @@ class Reverser {
     if (to && !content) throw new Error(to.hash ? "the saved copy is damaged" : "it is over 10 MB");
     this.gate.pass(this.direction, { kind: "write", path, named: path });
 
-    if (now) this.kept.replaced.add(path, now.content);
+    if (now) this.replaced.add(path, now.content);
     this.journal.keep(now);
     if (to && content) write(path, folders, now, to, content);
     else remove(path, folders);
@@ -193,7 +187,7 @@ class Reverser {
     try {
       const contents = versions.flatMap((version) => this.journal.contentOf(version) ?? []);
       for (const [index, content] of contents.entries())
-        this.kept.unrestored.add(index === 0 ? change.path : `${change.path}.~${index}~`, content);
+        this.unrestored.add(index === 0 ? change.path : `${change.path}.~${index}~`, content);
     } catch {
       this.failed = true;
       this.pending.push(change);
@@ -221,9 +215,11 @@ function inOrder(moves: Move[]): Move[] {
   return ranked.sort((a, b) => a.rank - b.rank).map(({ move }) => move);
 }
 
-function list(label: string, names: string[]): string[] {
+function list(heading: string, lines: [string, string][]): string[] {
+  const names = lines.flatMap(([under, name]) => (under === heading ? name : []));
+  if (names.length === 0) return [];
   const more = names.length > LISTED ? [`and ${names.length - LISTED} more`] : [];
-  return [`${label}:`, ...[...names.toSorted().slice(0, LISTED), ...more].map((name) => `  ${name}`)];
+  return [`${heading}:`, ...[...names.toSorted().slice(0, LISTED), ...more].map((name) => `  ${name}`)];
 }
 
 /** Makes a folder with its old owner and mode, so that a private one doesn't come back open to all. */
@@ -267,17 +263,7 @@ function remove(path: string, folders: Folder[]): void {
 class KeptFiles {
   private readonly paths: string[] = [];
 
-  private constructor(private readonly folder: string) {}
-
-  /** `replaced` is for what is removed or overwritten, and `unrestored` for versions that are not put back. */
-  static open({ undone }: Paths): Record<"replaced" | "unrestored", KeptFiles> {
-    const time = new Date().toISOString().replace(/[-:]|\.\d+/g, "");
-    const top = join(undone, `${time}-${randomId().slice(0, 6)}`);
-    return {
-      replaced: new KeptFiles(join(top, "replaced")),
-      unrestored: new KeptFiles(join(top, "unrestored")),
-    };
-  }
+  constructor(private readonly folder: string) {}
 
   /** With no `content`, the file itself is copied. The copy is on the disk when this returns. */
   add(path: string, content: Buffer | undefined): void {

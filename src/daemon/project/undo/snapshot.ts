@@ -1,14 +1,4 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  type Stats,
-  utimesSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, type Stats, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { FarhandError } from "../../../base/errors.ts";
@@ -25,6 +15,7 @@ import {
   readUnlessSecret,
   statsOf,
   versionOf,
+  writeWhole,
 } from "./journal.ts";
 
 const MAX_ENTRIES = 20_000;
@@ -60,7 +51,7 @@ export class Snapshot {
   private readonly listing: ListOptions;
   private readonly copies: string;
 
-  private constructor(
+  constructor(
     private readonly directory: string,
     paths: Paths,
     skip: ListOptions["skip"],
@@ -71,20 +62,13 @@ export class Snapshot {
   }
 
   /** Throws `too_large` past the limits. `alone`: no other snapshot is open, so copies that it doesn't need can go. */
-  static async take(
-    directory: string,
-    paths: Paths,
-    skip: ListOptions["skip"],
-    alone: () => boolean,
-  ): Promise<Snapshot> {
-    const snapshot = new Snapshot(directory, paths, skip);
-    await snapshot.survey();
-    await snapshot.copy(alone).catch((error) => {
+  async take(alone: () => boolean): Promise<void> {
+    await this.survey();
+    await this.copy(alone).catch((error) => {
       // It may have taken the last of the disk.
-      if (alone()) rmSync(snapshot.copies, { recursive: true, force: true });
+      if (alone()) rmSync(this.copies, { recursive: true, force: true });
       throw error;
     });
-    return snapshot;
   }
 
   /** Lets it stand for the directory as it is now. False: that has changed, and needs a snapshot of its own. */
@@ -178,8 +162,7 @@ export class Snapshot {
       const content = held.has(stamp) ? undefined : readUnlessSecret(path)?.content;
       if (content && known.stats.ctimeMs > this.taken - TICK_MS) known.content = content;
       else if (content) {
-        writeFileSync(join(this.copies, "staged"), content, { mode: 0o600 });
-        renameSync(join(this.copies, "staged"), join(this.copies, stamp));
+        writeWhole(join(this.copies, stamp), content);
         this.copied.push(content.length);
       }
     });
