@@ -7,9 +7,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { readBytes } from "../../platform/files.ts";
 import { describeSudo } from "../../platform/processes/sudo.ts";
 import { accountName, describeSystem } from "../../platform/system.ts";
-import { decide } from "../../policy/decide/decide.ts";
 import { unmatchedVerdict } from "../../policy/decide/verdicts.ts";
-import type { Situation } from "../../policy/types.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { Masker } from "../../secrets/masker.ts";
@@ -17,10 +15,9 @@ import type { Jobs } from "../../tools/commands/jobs.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
 import { type ToolServices, toolbox } from "../../tools/toolbox.ts";
 import { imageReader } from "../attachments/attachments.ts";
-import { situationOf } from "../auth/principal.ts";
 import { locatePath } from "../gate/judge.ts";
+import type { PathGate } from "../gate/path-gate.ts";
 import { prepareSandbox } from "../gate/tool-context.ts";
-import type { ThisMachine } from "../machine/machine.ts";
 import { everySkill, forModel, loadSkill } from "../project/definitions.ts";
 import type { ChangeRecorder } from "../project/undo/recorder.ts";
 import type { Message } from "../sessions/turn-queue.ts";
@@ -80,17 +77,17 @@ export class AgentEngine implements Engine {
       const hostnames = targets.map(({ hostname }) => hostname);
       return { system: coordinatorPrompt(hostnames, readInstructions(machine.paths.instructions)) };
     }
-    const situation = () => situationOf(turn.principal(), turn.place());
     await machine.probeSandbox();
-    prepareSandbox(machine, situation());
-    const skills = everySkill(turn.pathGate()).filter(({ problem }) => !problem);
+    const gate = turn.pathGate();
+    prepareSandbox(machine, gate.situation);
+    const skills = everySkill(gate).filter(({ problem }) => !problem);
     const { tools, problems } = await this.deps.mcp.offer(turn.signal);
     for (const text of problems) {
       const reported = session.log.history().some((event) => event.type === "report" && event.text === text);
       if (!reported) session.log.append([{ type: "report", text, warning: true }]);
     }
     return {
-      system: systemPrompt({ ...(await promptFacts(machine, situation())), skills: forModel(skills) }),
+      system: systemPrompt({ ...(await promptFacts(turn.pathGate())), skills: forModel(skills) }),
       loadSkill: skills.length > 0 ? (name, file) => loadSkill(turn.pathGate(), name, file) : undefined,
       mcpTools: tools,
     };
@@ -106,12 +103,12 @@ function isReview({ builtIn }: Message): boolean {
   return builtIn?.name === "review";
 }
 
-async function promptFacts(machine: ThisMachine, situation: Situation): Promise<PromptFacts> {
+async function promptFacts(gate: PathGate): Promise<PromptFacts> {
+  const { machine, situation } = gate;
   const name = existsSync(join(situation.directory, "AGENTS.md")) ? "AGENTS.md" : "CLAUDE.md";
   // A project's instructions can be a link to anything, so they are read like any other file: through the gate.
   const project = locatePath("read", name, situation.directory);
   const policy = machine.policy();
-  const readable = decide({ tool: "read_file", accesses: [project] }, situation, policy).decision === "allow";
   const unmatched = unmatchedVerdict(situation, policy)?.decision;
   return {
     hostname: machine.hostname(),
@@ -122,7 +119,7 @@ async function promptFacts(machine: ThisMachine, situation: Situation): Promise<
     limits: situation.role === "local" ? undefined : policy.remote,
     unmatched: unmatched === "allow" ? undefined : unmatched,
     machineInstructions: readInstructions(machine.paths.instructions),
-    projectInstructions: readable ? readInstructions(project.path) : undefined,
+    projectInstructions: gate.allows(project) ? readInstructions(project.path) : undefined,
     sudo: await describeSudo(),
   };
 }
