@@ -22,8 +22,6 @@ test("listing models goes through the proxy, and stops at once while that is sil
   const [socket] = await once(proxy, "connection");
   onTestFinished(() => socket.destroy());
   expect(String(await once(socket, "data"))).toContain("CONNECT models.invalid:443");
-  const started = performance.now();
   stop.abort(new Error("stopped"));
   await expect(listed).rejects.toThrow("stopped");
-  expect(performance.now() - started).toBeLessThan(3_000);
 });

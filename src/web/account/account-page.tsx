@@ -4,7 +4,7 @@ import type { Output } from "../../protocol/routes/table.ts";
 import { signOut } from "../data/api.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteQuery } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
+import { DialogButton } from "../ui/dialog.tsx";
 import { Confirm, Field, FormModal, type FormValues, PlainHttpWarning } from "../ui/form.tsx";
 import { credits } from "../ui/format.ts";
 import { SettingsPage } from "../ui/page.tsx";
@@ -77,7 +77,6 @@ function Credits({ spent, budget }: { spent: number; budget: number | null }) {
 
 function Password({ profile }: { profile: Output<"account.get"> }) {
   const hub = useHub();
-  const [open, setOpen] = useState(false);
   const [saved, setSaved] = useState(false);
   const title = profile.has_password ? "Change password" : "Set a password";
   async function save(values: FormValues) {
@@ -96,53 +95,48 @@ function Password({ profile }: { profile: Output<"account.get"> }) {
           : "You signed in with an API key, which can't set a password. An admin can give you a link under Admin → People."
       }
       action={
-        <Button disabled={!profile.full_sign_in} onClick={() => setOpen(true)}>
-          {title}
-        </Button>
+        <DialogButton text={title} disabled={!profile.full_sign_in}>
+          <FormModal title={title} submit="Save password" onSubmit={save}>
+            <PlainHttpWarning />
+            {profile.has_password && (
+              <Field
+                label="Current password"
+                name="current"
+                type="password"
+                autoComplete="current-password"
+                required
+              />
+            )}
+            <NewPasswordFields name={hub.account.user.name} />
+          </FormModal>
+        </DialogButton>
       }
     >
       {saved && <Notice tone="info">Your new password is set.</Notice>}
-      {open && (
-        <FormModal title={title} submit="Save password" onSubmit={save} onClose={() => setOpen(false)}>
-          <PlainHttpWarning />
-          {profile.has_password && (
-            <Field
-              label="Current password"
-              name="current"
-              type="password"
-              autoComplete="current-password"
-              autoFocus
-              required
-            />
-          )}
-          <NewPasswordFields name={hub.account.user.name} autoFocus={!profile.has_password} />
-        </FormModal>
-      )}
     </Section>
   );
 }
 
 function SignOutEverywhere() {
   const { account } = useHub();
-  const [open, setOpen] = useState(false);
+  const button = (
+    <DialogButton text="Sign out everywhere">
+      <Confirm
+        title="Sign out everywhere?"
+        submit="Sign out"
+        onSubmit={() => signOut("session.endAll", account)}
+      >
+        This ends every browser's sign-in, this one's too, and every command line's that you approved in a
+        browser. The turns, commands and shells begun with them stop. Your machines stay enrolled, and keys
+        that you made yourself keep working.
+      </Confirm>
+    </DialogButton>
+  );
   return (
     <Section
       title="Sign-ins"
       text="Lost a laptop, or left a browser signed in? End them all."
-      action={<Button onClick={() => setOpen(true)}>Sign out everywhere</Button>}
-    >
-      {open && (
-        <Confirm
-          title="Sign out everywhere?"
-          verb="Sign out"
-          onClose={() => setOpen(false)}
-          onConfirm={() => signOut("session.endAll", account)}
-        >
-          This ends every browser's sign-in, this one's too, and every command line's that you approved in a
-          browser. The turns, commands and shells begun with them stop. Your machines stay enrolled, and keys
-          that you made yourself keep working.
-        </Confirm>
-      )}
-    </Section>
+      action={button}
+    />
   );
 }

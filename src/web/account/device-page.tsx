@@ -18,19 +18,6 @@ const GRANTS: Record<DeviceScope, string> = {
   enrol: "A place in the workspace as your machine, and no key to act as you",
 };
 
-const KINDS = [
-  {
-    isServer: true,
-    label: "A server",
-    hint: "No login stays on it, so whoever gets into it can't act as you.",
-  },
-  {
-    isServer: false,
-    label: "My own computer",
-    hint: "It keeps a key that acts as you on your machines, but can't manage the hub.",
-  },
-];
-
 export default function DevicePage() {
   const [params, setParams] = useSearchParams();
   const code = params.get("code");
@@ -94,6 +81,7 @@ function DeviceApproval({ code, onOtherCode }: { code: string; onOtherCode(): vo
         </Link>
       </StandalonePage>
     );
+  const choice = (value: boolean) => ({ type: "radio", name: "machine", onChange: () => setServer(value) });
   const mustChoose = asked.scope === "login enrol";
   return (
     <StandalonePage title="Approve this machine?">
@@ -121,15 +109,16 @@ function DeviceApproval({ code, onOtherCode }: { code: string; onOtherCode(): vo
       {mustChoose && (
         <fieldset className="space-y-3">
           <legend className="font-medium text-[13px]">What is this machine?</legend>
-          {KINDS.map(({ isServer, ...words }) => (
-            <Checkbox
-              key={words.label}
-              type="radio"
-              name="machine"
-              {...words}
-              onChange={() => setServer(isServer)}
-            />
-          ))}
+          <Checkbox
+            label="A server"
+            hint="No login stays on it, so whoever gets into it can't act as you."
+            {...choice(true)}
+          />
+          <Checkbox
+            label="My own computer"
+            hint="It keeps a key that acts as you on your machines, but can't manage the hub."
+            {...choice(false)}
+          />
         </fieldset>
       )}
       <PlainHttpWarning />

@@ -5,14 +5,13 @@ import type { Key } from "../../protocol/routes/account.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
 import { type Fetched, useRouteQuery } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
 import { Checkbox, Select } from "../ui/controls.tsx";
-import { SecretModal } from "../ui/dialog.tsx";
+import { DialogButton, SecretModal, useDialog } from "../ui/dialog.tsx";
 import { Confirm, Field, FormModal } from "../ui/form.tsx";
 import { dateOf, dateTimeOf } from "../ui/format.ts";
-import { MenuItem, RowMenu } from "../ui/menu.tsx";
-import { RowTitle, Section, Table } from "../ui/sections.tsx";
-import { Badge, EmptyState, Loaded } from "../ui/status.tsx";
+import { RowMenu } from "../ui/menu.tsx";
+import { DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
+import { Badge, EmptyState } from "../ui/status.tsx";
 
 const LIFETIMES = [
   { id: "1", name: "In a day" },
@@ -23,44 +22,35 @@ const LIFETIMES = [
 export function MyKeys() {
   const keys = useRouteQuery("keys.list", {});
   const hub = useHub();
-  const [making, setMaking] = useState(false);
-  const [secret, setSecret] = useState<string>();
+  const [dialog, open] = useDialog();
+  async function create(wanted: Input<"keys.create">) {
+    const { key } = await hub.request("keys.create", wanted);
+    open(
+      <SecretModal title="Your new key" what="key" secret={key}>
+        Keep it as you would a password. Give it to{" "}
+        <code className="text-[13px] text-ink">farhand login</code> with{" "}
+        <code className="whitespace-nowrap text-[13px] text-ink">--key</code>, or to the HTTP API as a bearer
+        token.
+      </SecretModal>,
+    );
+  }
   return (
     <Section
       title="Keys"
       text={`For scripts and for enrolling machines, in the workspace ${hub.account.workspace.name}.`}
       action={
-        <Button icon={Plus} onClick={() => setMaking(true)}>
-          New key
-        </Button>
+        <DialogButton text="New key" icon={Plus}>
+          <NewKey onCreate={create} />
+        </DialogButton>
       }
     >
       <KeyTable keys={keys} />
-      {making && (
-        <NewKey
-          onClose={() => setMaking(false)}
-          onCreate={async (wanted) => setSecret((await hub.request("keys.create", wanted)).key)}
-        />
-      )}
-      {secret && (
-        <SecretModal title="Your new key" what="key" secret={secret} onClose={() => setSecret(undefined)}>
-          Keep it as you would a password. Give it to{" "}
-          <code className="text-[13px] text-ink">farhand login</code> with{" "}
-          <code className="whitespace-nowrap text-[13px] text-ink">--key</code>, or to the HTTP API as a
-          bearer token.
-        </SecretModal>
-      )}
+      {dialog}
     </Section>
   );
 }
 
-function NewKey({
-  onCreate,
-  onClose,
-}: {
-  onCreate(wanted: Input<"keys.create">): Promise<void>;
-  onClose(): void;
-}) {
+function NewKey({ onCreate }: { onCreate(wanted: Input<"keys.create">): Promise<void> }) {
   const { workspace_admin } = useHub().account;
   const [kind, setKind] = useState<Key["kind"]>("api");
   const choice = (own: Key["kind"]) => ({
@@ -73,7 +63,6 @@ function NewKey({
     <FormModal
       title="New key"
       submit="Create key"
-      onClose={onClose}
       onSubmit={({ text, ticked }) =>
         onCreate({
           kind,
@@ -84,7 +73,7 @@ function NewKey({
         })
       }
     >
-      <Field label="Name" name="name" placeholder="What it is for" maxLength={100} autoFocus required />
+      <Field label="Name" name="name" placeholder="What it is for" maxLength={100} required />
       <fieldset aria-label="Kind" className="space-y-2">
         <Checkbox label="API key" hint="Acts as you, in this workspace." {...choice("api")} />
         <Checkbox label="Enrolment key" hint="Can only add machines." {...choice("enrol")} />
@@ -110,8 +99,6 @@ const nameOf = (key: Key) => key.name || "Unnamed key";
 
 export function KeyTable({ keys, showOwners }: { keys: Fetched<Key[]>; showOwners?: boolean }) {
   const hub = useHub();
-  const [{ expire, revoke }, setDialog] = useState<{ expire?: Key; revoke?: Key }>({});
-  const close = () => setDialog({});
   const subject = (key: Key) => (
     <RowTitle name={nameOf(key)} note={showOwners && `${key.user.name}, in ${key.workspace.name}`}>
       <Badge>{key.kind === "api" ? "API" : "Enrolment"}</Badge>
@@ -121,75 +108,61 @@ export function KeyTable({ keys, showOwners }: { keys: Fetched<Key[]>; showOwner
   );
   const menu = (key: Key) => (
     <RowMenu of={nameOf(key)}>
-      <MenuItem onClick={() => setDialog({ expire: key })}>Set expiry…</MenuItem>
-      <MenuItem danger onClick={() => setDialog({ revoke: key })}>
-        Revoke…
-      </MenuItem>
-    </RowMenu>
-  );
-  return (
-    <>
-      <Loaded query={keys}>
-        {(rows) => (
-          <Table
-            label="Keys"
-            rows={rows}
-            keyOf={({ id }) => id}
-            empty={
-              <EmptyState
-                icon={KeyRound}
-                title="No keys"
-                text="Each farhand login makes one, and a script needs its own."
-              />
-            }
-            columns={[
-              { title: "Key", kind: "main", cell: subject },
-              { title: "Created", minor: true, cell: ({ created }) => dateOf(created) },
-              {
-                title: "Last used",
-                minor: true,
-                cell: ({ last_used }) => (last_used ? timeAgo(last_used) : "Never"),
-              },
-              {
-                title: "Expires",
-                cell: ({ expires }) =>
-                  expires ? <span title={dateTimeOf(expires)}>{dateOf(expires)}</span> : "Never",
-              },
-              { title: "Actions", kind: "menu", cell: menu },
-            ]}
-          />
-        )}
-      </Loaded>
-      {expire && (
+      <DialogItem text="Set expiry…">
         <FormModal
-          title={`Set when ${nameOf(expire)} expires`}
+          title={`Set when ${nameOf(key)} expires`}
           submit="Set expiry"
-          onClose={close}
           onSubmit={({ text }) =>
-            hub.request("keys.expire", { key: expire.id, expires: new Date(text("at")).toISOString() })
+            hub.request("keys.expire", { key: key.id, expires: new Date(text("at")).toISOString() })
           }
         >
           <Field
             label="Expires"
             name="at"
             type="datetime-local"
-            autoFocus
             required
             hint="In your time zone. It can be brought forward later, but never put back."
           />
         </FormModal>
-      )}
-      {revoke && (
+      </DialogItem>
+      <DialogItem text="Revoke…" danger>
         <Confirm
-          title={`Revoke ${nameOf(revoke)}?`}
-          verb="Revoke"
-          onClose={close}
-          onConfirm={() => hub.request("keys.revoke", { key: revoke.id })}
+          title={`Revoke ${nameOf(key)}?`}
+          submit="Revoke"
+          onSubmit={() => hub.request("keys.revoke", { key: key.id })}
         >
           It stops working now, and so do the keys and browser sign-ins that were made with it. The turns,
           commands and shells begun with them stop. This can't be undone.
         </Confirm>
-      )}
-    </>
+      </DialogItem>
+    </RowMenu>
+  );
+  return (
+    <QueryTable
+      label="Keys"
+      query={keys}
+      empty={
+        <EmptyState
+          icon={KeyRound}
+          title="No keys"
+          text="Each farhand login makes one, and a script needs its own."
+        />
+      }
+      columns={[
+        { title: "Key", kind: "main", cell: subject },
+        { title: "Created", minor: true, cell: ({ created }) => dateOf(created) },
+        {
+          title: "Last used",
+          minor: true,
+          cell: ({ last_used }) => (last_used ? timeAgo(last_used) : "Never"),
+        },
+        {
+          title: "Expires",
+          cell: ({ expires }) =>
+            expires ? <span title={dateTimeOf(expires)}>{dateOf(expires)}</span> : "Never",
+        },
+      ]}
+      menu={menu}
+    />
   );
 }

@@ -1,16 +1,15 @@
 import { Plus, Users } from "lucide-react";
-import { useState } from "react";
 import type { Person } from "../../base/ids.ts";
 import type { Workspace } from "../../protocol/http.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteQuery } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
 import { Checkbox } from "../ui/controls.tsx";
-import { Confirm, Field, FormModal } from "../ui/form.tsx";
-import { MenuItem, RowMenu } from "../ui/menu.tsx";
+import { DialogButton } from "../ui/dialog.tsx";
+import { Confirm, Field, FormModal, type FormValues } from "../ui/form.tsx";
+import { RowMenu } from "../ui/menu.tsx";
 import { SettingsPage } from "../ui/page.tsx";
-import { RowTitle, Section, Table } from "../ui/sections.tsx";
-import { Badge, EmptyState, Loaded } from "../ui/status.tsx";
+import { DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
+import { Badge, EmptyState } from "../ui/status.tsx";
 
 export default function WorkspacePage() {
   const { workspace, workspace_admin, user } = useHub().account;
@@ -24,30 +23,57 @@ export default function WorkspacePage() {
 type Member = Person & { admin: boolean };
 const ADMINS_MAY = "An admin of the workspace manages its members and its shared machines.";
 
-export function Members({
-  workspace: { id: workspace, name },
-  manager,
-}: {
-  workspace: Workspace;
-  manager: boolean;
-}) {
+export function Members(props: { workspace: Workspace; manager: boolean }) {
+  const { id: workspace, name } = props.workspace;
   const members = useRouteQuery("members.list", { workspace });
   const hub = useHub();
   const me = hub.account;
-  const [dialog, setDialog] = useState<{ add?: true; role?: Member; remove?: Member }>({});
-  const close = () => setDialog({});
-  const { add, role, remove } = dialog;
 
+  async function add({ text, ticked }: FormValues) {
+    const user = text("user").trim();
+    // The same route sets a role, so adding an admin again would demote them.
+    if (members.data?.some((member) => member.name.toLowerCase() === user.toLowerCase()))
+      throw new Error(`${user} is already a member.`);
+    await hub.request("members.put", { workspace, user, admin: ticked("admin") });
+  }
+  const addButton = (
+    <DialogButton text="Add a member" look="primary" icon={Plus}>
+      <FormModal title={`Add a member to ${name}`} submit="Add" onSubmit={add}>
+        <Field
+          label="Name"
+          name="user"
+          required
+          pattern=".*\S.*"
+          hint="Someone with an account on this hub. New people are invited under Admin → People."
+        />
+        <Checkbox label="Admin" name="admin" hint={ADMINS_MAY} />
+      </FormModal>
+    </DialogButton>
+  );
   const menu = (member: Member) =>
-    manager && (
+    props.manager && (
       <RowMenu of={member.name}>
-        <MenuItem onClick={() => setDialog({ role: member })}>
-          {member.admin ? "Make a member…" : "Make an admin…"}
-        </MenuItem>
+        <DialogItem text={member.admin ? "Make a member…" : "Make an admin…"}>
+          <Confirm
+            title={`Make ${member.name} ${member.admin ? "an ordinary member" : "an admin"}?`}
+            submit="Change role"
+            danger={false}
+            onSubmit={() => hub.request("members.put", { workspace, user: member.id, admin: !member.admin })}
+          >
+            {ADMINS_MAY}
+          </Confirm>
+        </DialogItem>
         {(member.id !== me.user.id || workspace !== me.workspace.id) && (
-          <MenuItem danger onClick={() => setDialog({ remove: member })}>
-            Remove…
-          </MenuItem>
+          <DialogItem text="Remove…" danger>
+            <Confirm
+              title={`Remove ${member.name}?`}
+              submit="Remove"
+              onSubmit={() => hub.request("members.remove", { workspace, user: member.id })}
+            >
+              Their keys and sign-ins in {name} end now, and their turns, commands and shells there stop.
+              Their machines and chats stay.
+            </Confirm>
+          </DialogItem>
         )}
       </RowMenu>
     );
@@ -55,80 +81,24 @@ export function Members({
     <Section
       title={`Members of ${name}`}
       text="They see the workspace's machines, and the chats that are shared with it."
-      action={
-        manager && (
-          <Button look="primary" icon={Plus} onClick={() => setDialog({ add: true })}>
-            Add a member
-          </Button>
-        )
-      }
+      action={props.manager && addButton}
     >
-      <Loaded query={members}>
-        {(rows) => (
-          <Table
-            label="Members"
-            rows={rows}
-            keyOf={({ id }) => id}
-            empty={<EmptyState icon={Users} title="No members" />}
-            columns={[
-              {
-                title: "Name",
-                kind: "main",
-                cell: ({ id, name }) => (
-                  <RowTitle name={name}>{id === me.user.id && <Badge>You</Badge>}</RowTitle>
-                ),
-              },
-              { title: "Role", cell: ({ admin }) => (admin ? "Admin" : "Member") },
-              { title: "Actions", kind: "menu", cell: menu },
-            ]}
-          />
-        )}
-      </Loaded>
-      {add && (
-        <FormModal
-          title={`Add a member to ${name}`}
-          submit="Add"
-          onClose={close}
-          onSubmit={async ({ text, ticked }) => {
-            const user = text("user").trim();
-            // The same route sets a role, so adding an admin again would demote them.
-            if (members.data?.some((member) => member.name.toLowerCase() === user.toLowerCase()))
-              throw new Error(`${user} is already a member.`);
-            await hub.request("members.put", { workspace, user, admin: ticked("admin") });
-          }}
-        >
-          <Field
-            label="Name"
-            name="user"
-            required
-            autoFocus
-            pattern=".*\S.*"
-            hint="Someone with an account on this hub. New people are invited under Admin → People."
-          />
-          <Checkbox label="Admin" name="admin" hint={ADMINS_MAY} />
-        </FormModal>
-      )}
-      {role && (
-        <FormModal
-          title={`Make ${role.name} ${role.admin ? "an ordinary member" : "an admin"}?`}
-          submit="Change role"
-          onClose={close}
-          onSubmit={() => hub.request("members.put", { workspace, user: role.id, admin: !role.admin })}
-        >
-          <p className="text-muted leading-relaxed">{ADMINS_MAY}</p>
-        </FormModal>
-      )}
-      {remove && (
-        <Confirm
-          title={`Remove ${remove.name}?`}
-          verb="Remove"
-          onClose={close}
-          onConfirm={() => hub.request("members.remove", { workspace, user: remove.id })}
-        >
-          Their keys and sign-ins in {name} end now, and their turns, commands and shells there stop. Their
-          machines and chats stay.
-        </Confirm>
-      )}
+      <QueryTable
+        label="Members"
+        query={members}
+        empty={<EmptyState icon={Users} title="No members" />}
+        columns={[
+          {
+            title: "Name",
+            kind: "main",
+            cell: ({ id, name }) => (
+              <RowTitle name={name}>{id === me.user.id && <Badge>You</Badge>}</RowTitle>
+            ),
+          },
+          { title: "Role", cell: ({ admin }) => (admin ? "Admin" : "Member") },
+        ]}
+        menu={menu}
+      />
     </Section>
   );
 }

@@ -1,20 +1,17 @@
-import { useMutation } from "@tanstack/react-query";
 import { Check, ChevronsUpDown } from "lucide-react";
 import { restart } from "../data/api.ts";
 import { useHub } from "../data/hub.tsx";
-import { useRouteQuery } from "../data/queries.ts";
-import { Modal } from "../ui/dialog.tsx";
+import { useAction, useRouteQuery } from "../data/queries.ts";
+import { CloseDialog, Modal } from "../ui/dialog.tsx";
 import { Menu, MenuItem } from "../ui/menu.tsx";
 import { ErrorNotice, Spinner } from "../ui/status.tsx";
 
 /** With `stay`, the same page is loaded again in the other workspace. */
 export function WorkspaceSwitcher({ stay }: { stay?: boolean }) {
   const { account, request } = useHub();
-  const { mutate, error, reset } = useMutation({
-    mutationFn: (workspace: string) => request("session.switch", { workspace }),
-    onSuccess: () => restart(stay ? location.pathname + location.search : undefined),
-    meta: { skipRefresh: true },
-  });
+  const { mutate, error, reset } = useAction({ skipRefresh: true });
+  const reload = () => restart(stay ? location.pathname + location.search : undefined);
+  const choose = (workspace: string) => mutate(() => request("session.switch", { workspace }).then(reload));
   const trigger = (
     <button
       type="button"
@@ -28,12 +25,14 @@ export function WorkspaceSwitcher({ stay }: { stay?: boolean }) {
   return (
     <>
       <Menu trigger={trigger}>
-        <WorkspaceItems current={account.workspace.id} onChoose={mutate} />
+        <WorkspaceItems current={account.workspace.id} onChoose={choose} />
       </Menu>
       {error && (
-        <Modal title="The workspace was not switched" onClose={reset}>
-          <ErrorNotice error={error} />
-        </Modal>
+        <CloseDialog value={reset}>
+          <Modal title="The workspace was not switched">
+            <ErrorNotice error={error} />
+          </Modal>
+        </CloseDialog>
       )}
     </>
   );

@@ -1,9 +1,10 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { PERMISSION_TITLES, type Permission } from "../../protocol/http.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
 import { Toggle } from "../ui/controls.tsx";
+import { useDialog } from "../ui/dialog.tsx";
 import { Confirm } from "../ui/form.tsx";
 import { Section } from "../ui/sections.tsx";
 import { Badge, ErrorNotice } from "../ui/status.tsx";
@@ -13,7 +14,16 @@ export function Agents() {
   const { agents } = hub.account.hub;
   const [users, models] = [useRouteQuery("users.list", {}), useRouteQuery("models.list", {})];
   const setAgents = useRouteMutation("agents.set");
-  const [stopping, setStopping] = useState(false);
+  const [dialog, open] = useDialog();
+  const confirmOff = (
+    <Confirm
+      title="Switch agents off?"
+      submit="Switch off"
+      onSubmit={() => hub.request("agents.set", { on: false })}
+    >
+      Everyone's messages and commands are refused, in every workspace, until it is on again.
+    </Confirm>
+  );
   const holders = (permission: Permission) =>
     users.data
       ?.filter(({ disabled }) => !disabled)
@@ -34,7 +44,7 @@ export function Agents() {
             <Toggle
               label="Agents on this hub"
               on={agents}
-              onChange={(on) => (on ? setAgents.mutate({ on }) : setStopping(true))}
+              onChange={(on) => (on ? setAgents.mutate({ on }) : open(confirmOff))}
             />
           </Requirement>
           <Requirement
@@ -61,16 +71,7 @@ export function Agents() {
           </Requirement>
         </ul>
       </Section>
-      {stopping && (
-        <Confirm
-          title="Switch agents off?"
-          verb="Switch off"
-          onClose={() => setStopping(false)}
-          onConfirm={() => hub.request("agents.set", { on: false })}
-        >
-          Everyone's messages and commands are refused, in every workspace, until it is on again.
-        </Confirm>
-      )}
+      {dialog}
     </>
   );
 }

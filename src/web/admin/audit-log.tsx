@@ -10,12 +10,7 @@ import { type Column, RowTitle, Section, Table } from "../ui/sections.tsx";
 import { EmptyState, Loaded } from "../ui/status.tsx";
 
 const PAGE = 50;
-const KINDS = [
-  ["all", "All"],
-  ["sign-in", "Sign-ins"],
-  ["change", "Changes"],
-  ["dispatch", "Dispatches"],
-] as const;
+const KINDS = { all: "All", "sign-in": "Sign-ins", change: "Changes", dispatch: "Dispatches" };
 
 const COLUMNS: Column<HubAuditEntry>[] = [
   {
@@ -41,7 +36,7 @@ const COLUMNS: Column<HubAuditEntry>[] = [
 ];
 
 export function AuditLog() {
-  const [kind, setKind] = useState<(typeof KINDS)[number][0]>("all");
+  const [kind, setKind] = useState<keyof typeof KINDS>("all");
   // The id of the last entry on each newer page.
   const [cursors, setCursors] = useState<string[]>([]);
   // One more than is shown tells whether there is an older page.
@@ -80,7 +75,6 @@ export function AuditLog() {
           <Table
             label="Audit log"
             rows={rows.slice(0, PAGE)}
-            keyOf={({ id }) => id}
             columns={COLUMNS}
             empty={<EmptyState icon={ScrollText} title="Nothing of this kind yet" />}
           />

@@ -1,17 +1,16 @@
 import { Boxes, Plus } from "lucide-react";
-import { useState } from "react";
+import { use } from "react";
 import { FREE, formatCredits, type Prices, parseCredits } from "../../protocol/credits.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
 import { isPlainHttp, LimitFields, ProviderForm, readLimits } from "../models/provider-form.tsx";
-import { Button } from "../ui/button.tsx";
 import { Checkbox, Toggle } from "../ui/controls.tsx";
-import { Modal } from "../ui/dialog.tsx";
+import { CloseDialog, DialogButton, Modal } from "../ui/dialog.tsx";
 import { Confirm, Field, FormModal, type FormValues } from "../ui/form.tsx";
 import { MenuItem, RowMenu } from "../ui/menu.tsx";
-import { type Column, RowTitle, Section, Table } from "../ui/sections.tsx";
-import { Badge, EmptyState, ErrorNotice, Loaded } from "../ui/status.tsx";
+import { type Column, DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
+import { Badge, EmptyState, ErrorNotice } from "../ui/status.tsx";
 
 const PRICE_TITLES = [
   ["input", "Input"],
@@ -32,13 +31,6 @@ export function Models() {
   const models = useRouteQuery("models.list", {});
   const hub = useHub();
   const update = useRouteMutation("models.update");
-  const [{ add, price, limit, remove }, setDialog] = useState<{
-    add?: true;
-    price?: LentModel;
-    limit?: LentModel;
-    remove?: LentModel;
-  }>({});
-  const close = () => setDialog({});
 
   const mark = ({ name, agent, stored }: LentModel) => (
     <Toggle
@@ -48,17 +40,39 @@ export function Models() {
       onChange={(agent) => update.mutate({ name, agent })}
     />
   );
-  const menu = (model: LentModel) =>
+  const menu = ({ name, ...model }: LentModel) =>
     model.stored && (
-      <RowMenu of={model.name}>
-        <MenuItem onClick={() => setDialog({ price: model })}>Set prices…</MenuItem>
-        <MenuItem onClick={() => setDialog({ limit: model })}>Set limits…</MenuItem>
+      <RowMenu of={name}>
+        <DialogItem text="Set prices…">
+          <FormModal
+            title={`Prices of ${name}`}
+            submit="Save"
+            onSubmit={(values) => hub.request("models.update", { name, prices: readPrices(values) })}
+          >
+            <PriceFields prices={model.prices} />
+          </FormModal>
+        </DialogItem>
+        <DialogItem text="Set limits…">
+          <FormModal
+            title={`Limits of ${name}`}
+            submit="Save"
+            onSubmit={(values) => hub.request("models.update", { name, ...readLimits(values) })}
+          >
+            <LimitFields limits={model} />
+          </FormModal>
+        </DialogItem>
         {model.agent && !model.default && (
-          <MenuItem onClick={() => update.mutate({ name: model.name, default: true })}>Make default</MenuItem>
+          <MenuItem onClick={() => update.mutate({ name, default: true })}>Make default</MenuItem>
         )}
-        <MenuItem danger onClick={() => setDialog({ remove: model })}>
-          Remove…
-        </MenuItem>
+        <DialogItem text="Remove…" danger>
+          <Confirm
+            title={`Remove ${name}?`}
+            submit="Remove"
+            onSubmit={() => hub.request("models.delete", { name })}
+          >
+            The hub forgets its key, and chats that use it need another model. Its past usage stays.
+          </Confirm>
+        </DialogItem>
       </RowMenu>
     );
   return (
@@ -66,72 +80,34 @@ export function Models() {
       title="Models"
       text="The hub keeps their keys and lends them to machines. A machine with no model of its own uses the default. Prices are in credits for a million tokens."
       action={
-        <Button look="primary" icon={Plus} onClick={() => setDialog({ add: true })}>
-          Add a model
-        </Button>
+        <DialogButton text="Add a model" look="primary" icon={Plus}>
+          <AddModel taken={models.data?.map(({ name }) => name) ?? []} />
+        </DialogButton>
       }
     >
       <ErrorNotice error={update.error} />
-      <Loaded query={models}>
-        {(rows) => (
-          <Table
-            label="Models"
-            rows={rows}
-            keyOf={({ name }) => name}
-            empty={
-              <EmptyState
-                icon={Boxes}
-                title="No models yet"
-                text="Until you add one, each machine needs its own."
-              />
-            }
-            columns={[
-              { title: "Model", kind: "main", cell: (model) => <ModelTitle model={model} /> },
-              ...PRICE_COLUMNS,
-              { title: "Agent execution", cell: mark },
-              { title: "Actions", kind: "menu", cell: menu },
-            ]}
+      <QueryTable
+        label="Models"
+        query={models}
+        empty={
+          <EmptyState
+            icon={Boxes}
+            title="No models yet"
+            text="Until you add one, each machine needs its own."
           />
-        )}
-      </Loaded>
-      {add && <AddModel taken={models.data?.map(({ name }) => name) ?? []} onClose={close} />}
-      {price && (
-        <FormModal
-          title={`Prices of ${price.name}`}
-          submit="Save"
-          onClose={close}
-          onSubmit={(values) =>
-            hub.request("models.update", { name: price.name, prices: readPrices(values) })
-          }
-        >
-          <PriceFields prices={price.prices} />
-        </FormModal>
-      )}
-      {limit && (
-        <FormModal
-          title={`Limits of ${limit.name}`}
-          submit="Save"
-          onClose={close}
-          onSubmit={(values) => hub.request("models.update", { name: limit.name, ...readLimits(values) })}
-        >
-          <LimitFields limits={limit} />
-        </FormModal>
-      )}
-      {remove && (
-        <Confirm
-          title={`Remove ${remove.name}?`}
-          verb="Remove"
-          onClose={close}
-          onConfirm={() => hub.request("models.delete", { name: remove.name })}
-        >
-          The hub forgets its key, and chats that use it need another model. Its past usage stays.
-        </Confirm>
-      )}
+        }
+        columns={[
+          { title: "Model", kind: "main", cell: modelTitle },
+          ...PRICE_COLUMNS,
+          { title: "Agent execution", cell: mark },
+        ]}
+        menu={menu}
+      />
     </Section>
   );
 }
 
-function ModelTitle({ model }: { model: LentModel }) {
+function modelTitle(model: LentModel) {
   return (
     <RowTitle
       name={model.name}
@@ -144,10 +120,11 @@ function ModelTitle({ model }: { model: LentModel }) {
   );
 }
 
-function AddModel({ taken, onClose }: { taken: string[]; onClose(): void }) {
+function AddModel({ taken }: { taken: string[] }) {
+  const close = use(CloseDialog);
   const hub = useHub();
   return (
-    <Modal title="Add a model" onClose={onClose}>
+    <Modal title="Add a model">
       <ProviderForm
         onSave={async (model, values) => {
           const given = values.text("name").trim();
@@ -161,7 +138,7 @@ function AddModel({ taken, onClose }: { taken: string[]; onClose(): void }) {
             agent: values.ticked("agent"),
             prices: readPrices(values),
           });
-          onClose();
+          close();
         }}
       >
         <Field

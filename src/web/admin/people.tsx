@@ -1,36 +1,34 @@
 import { UserPlus } from "lucide-react";
-import { useState } from "react";
+import { formatCredits, parseCredits } from "../../protocol/credits.ts";
 import { PERMISSION_TITLES, Permission } from "../../protocol/http.ts";
-import type { User } from "../../protocol/routes/admin.ts";
+import type { User, UserChange } from "../../protocol/routes/admin.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
-import { Select, Toggle } from "../ui/controls.tsx";
-import { SecretModal } from "../ui/dialog.tsx";
-import { Field, FormModal, type FormValues } from "../ui/form.tsx";
+import { Checkbox, Select, Toggle } from "../ui/controls.tsx";
+import { DialogButton, SecretModal, useDialog } from "../ui/dialog.tsx";
+import { Confirm, Field, FormModal, type FormValues } from "../ui/form.tsx";
 import { credits } from "../ui/format.ts";
 import { MenuItem, MenuSeparator, RowMenu } from "../ui/menu.tsx";
-import { type Column, RowTitle, Section, Table } from "../ui/sections.tsx";
-import { Badge, ErrorNotice, Loaded } from "../ui/status.tsx";
-import { PersonDialog, PersonFields, type PersonTask, readPerson } from "./person-dialog.tsx";
+import { type Column, DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
+import { Badge, ErrorNotice } from "../ui/status.tsx";
 
 export function People() {
   const hub = useHub();
   const { user: me, workspace } = hub.account;
   const [users, workspaces] = [useRouteQuery("users.list", {}), useRouteQuery("workspaces.list", {})];
   const update = useRouteMutation("users.update");
-  const [dialog, setDialog] = useState<"invite" | { task: PersonTask; user: User }>();
-  const [link, setLink] = useState<{ name: string; url: string }>();
-  const close = () => setDialog(undefined);
+  const [dialog, open] = useDialog();
+  const showLink = (name: string, { link }: { link: string }) =>
+    open(
+      <SecretModal title={`Send this link to ${name}`} what="link" secret={link}>
+        It sets their password once, within seven days. The hub sends no email.
+      </SecretModal>,
+    );
 
   async function invite(values: FormValues) {
     const name = values.text("name");
-    const invited = await hub.request("users.invite", {
-      name,
-      workspace: values.text("workspace"),
-      ...readPerson(values),
-    });
-    setLink({ name, url: invited.link });
+    const person = { name, workspace: values.text("workspace"), ...readPerson(values) };
+    showLink(name, await hub.request("users.invite", person));
   }
 
   const permit = (user: User, permission: Permission, on: boolean) => {
@@ -53,92 +51,102 @@ export function People() {
       ),
     }),
   );
-  const menu = (user: User) => (
-    <RowMenu of={user.name}>
-      <MenuItem onClick={() => setDialog({ task: "edit", user })}>Edit…</MenuItem>
-      {user.disabled ? (
-        <MenuItem onClick={() => update.mutate({ user: user.id, disabled: false })}>Enable</MenuItem>
-      ) : (
-        <>
-          <MenuItem onClick={() => setDialog({ task: "reset", user })}>New password link…</MenuItem>
-          <MenuSeparator />
-          <MenuItem danger onClick={() => setDialog({ task: "sign-out", user })}>
-            Sign out everywhere…
-          </MenuItem>
-          {user.id !== me.id && (
-            <MenuItem danger onClick={() => setDialog({ task: "disable", user })}>
-              Disable…
-            </MenuItem>
-          )}
-        </>
-      )}
-    </RowMenu>
-  );
+  function menu(user: User) {
+    const { id, name } = user;
+    const self = id === me.id;
+    return (
+      <RowMenu of={name}>
+        <DialogItem text="Edit…">
+          <FormModal
+            title={`Edit ${name}`}
+            submit="Save"
+            onSubmit={(values) => hub.request("users.update", { user: id, ...readPerson(values, self) })}
+          >
+            <PersonFields user={user} self={self} />
+          </FormModal>
+        </DialogItem>
+        {user.disabled ? (
+          <MenuItem onClick={() => update.mutate({ user: id, disabled: false })}>Enable</MenuItem>
+        ) : (
+          <>
+            <DialogItem text="New password link…">
+              <Confirm
+                title={`Make a password link for ${name}?`}
+                submit="Make the link"
+                danger={false}
+                onSubmit={async () => showLink(name, await hub.request("users.reset", { user: id }))}
+              >
+                Whoever opens it chooses a new password and is signed in as {name}.
+              </Confirm>
+            </DialogItem>
+            <MenuSeparator />
+            <DialogItem text="Sign out everywhere…" danger>
+              <Confirm
+                title={`Sign ${name} out everywhere?`}
+                submit="Sign out"
+                onSubmit={() => hub.request("users.signOut", { user: id })}
+              >
+                Their browsers, approved command lines and unused links end now, and the turns, commands and
+                shells begun with them stop. Keys that they made themselves keep working.
+              </Confirm>
+            </DialogItem>
+            {!self && (
+              <DialogItem text="Disable…" danger>
+                <Confirm
+                  title={`Disable ${name}?`}
+                  submit="Disable"
+                  onSubmit={() => hub.request("users.update", { user: id, disabled: true })}
+                >
+                  They are signed out everywhere, and their keys are refused until you enable them again.
+                  Their turns, commands and shells stop.
+                </Confirm>
+              </DialogItem>
+            )}
+          </>
+        )}
+      </RowMenu>
+    );
+  }
 
   return (
     <Section
       title="People"
       text="Everyone with an account on this hub, and what they may do."
       action={
-        <Button look="primary" icon={UserPlus} onClick={() => setDialog("invite")}>
-          Invite
-        </Button>
+        <DialogButton text="Invite" look="primary" icon={UserPlus}>
+          <FormModal title="Invite someone" submit="Create invitation" onSubmit={invite}>
+            <div className="grid gap-4 sm:grid-cols-2">
+              <Field label="Name" name="name" maxLength={64} required />
+              <Select
+                label="Workspace"
+                name="workspace"
+                defaultValue={workspace.id}
+                options={workspaces.data ?? [workspace]}
+              />
+            </div>
+            <PersonFields />
+          </FormModal>
+        </DialogButton>
       }
     >
       <ErrorNotice error={update.error} />
-      <Loaded query={users}>
-        {(rows) => (
-          <Table
-            label="People"
-            rows={rows}
-            keyOf={({ id }) => id}
-            columns={[
-              { title: "Person", kind: "main", cell: (user) => <PersonTitle user={user} /> },
-              { title: "Signs in by", minor: true, cell: describeSignIn },
-              ...toggles,
-              { title: "Credits this month", kind: "number", minor: true, cell: describeSpending },
-              { title: "Actions", kind: "menu", cell: menu },
-            ]}
-          />
-        )}
-      </Loaded>
-      {dialog === "invite" && (
-        <FormModal title="Invite someone" submit="Create invitation" onSubmit={invite} onClose={close}>
-          <div className="grid gap-4 sm:grid-cols-2">
-            <Field label="Name" name="name" maxLength={64} autoFocus required />
-            <Select
-              label="Workspace"
-              name="workspace"
-              defaultValue={workspace.id}
-              options={workspaces.data ?? [workspace]}
-            />
-          </div>
-          <PersonFields />
-        </FormModal>
-      )}
-      {typeof dialog === "object" && (
-        <PersonDialog
-          {...dialog}
-          self={dialog.user.id === me.id}
-          onLink={(url) => setLink({ name: dialog.user.name, url })}
-          onClose={close}
-        />
-      )}
-      {link && (
-        <SecretModal
-          title={`Send this link to ${link.name}`}
-          what="link"
-          secret={link.url}
-          onClose={() => setLink(undefined)}
-        >
-          It sets their password once, within seven days. The hub sends no email.
-        </SecretModal>
-      )}
+      <QueryTable
+        label="People"
+        query={users}
+        columns={[
+          { title: "Person", kind: "main", cell: personTitle },
+          { title: "Signs in by", minor: true, cell: describeSignIn },
+          ...toggles,
+          { title: "Credits this month", kind: "number", minor: true, cell: describeSpending },
+        ]}
+        menu={menu}
+      />
+      {dialog}
     </Section>
   );
 }
 
-function PersonTitle({ user: { name, email, workspaces, admin, disabled } }: { user: User }) {
+function personTitle({ name, email, workspaces, admin, disabled }: User) {
   const places = workspaces.map((workspace) => workspace.name).join(", ") || "In no workspace";
   return (
     <RowTitle name={name} note={email && email !== name ? `${email} · ${places}` : places}>
@@ -160,4 +168,64 @@ function describeSpending({ spent, budget }: User) {
       {credits(spent)} <span className="text-muted">of {credits(budget)}</span>
     </span>
   );
+}
+
+const HINTS: Record<Permission, string> = {
+  run: "Talk to agents and run commands, within each machine's rules.",
+  terminal: "Get a real shell, on machines that allow it.",
+};
+
+/** The fields for editing a person, or with no `user` for inviting one. */
+function PersonFields({ user, self }: { user?: User; self?: boolean }) {
+  return (
+    <>
+      <div className="grid gap-4 sm:grid-cols-2">
+        <Field
+          label="Email"
+          name="email"
+          type="email"
+          placeholder="Optional"
+          defaultValue={user?.email ?? ""}
+          hint={
+            user?.has_sso ? "Changing it unlinks their single sign-on." : "What single sign-on knows them by."
+          }
+        />
+        <Field
+          label="Monthly budget"
+          name="budget"
+          inputMode="decimal"
+          placeholder="No limit"
+          defaultValue={typeof user?.budget === "number" ? formatCredits(user.budget) : ""}
+          hint="In credits, for the hub's models."
+        />
+      </div>
+      <fieldset aria-label="Rights" className="space-y-2">
+        {Permission.options.map((name) => (
+          <Checkbox
+            key={name}
+            name={name}
+            label={PERMISSION_TITLES[name]}
+            hint={HINTS[name]}
+            defaultChecked={user?.permissions.includes(name)}
+          />
+        ))}
+        <Checkbox
+          name="admin"
+          label="Admin"
+          hint={self ? "Only another admin can take this from you." : "Change anything on this hub."}
+          defaultChecked={user?.admin}
+          disabled={self}
+        />
+      </fieldset>
+    </>
+  );
+}
+
+function readPerson({ text, ticked }: FormValues, self = false): Omit<UserChange, "disabled"> {
+  return {
+    email: text("email") || null,
+    budget: text("budget").trim() ? parseCredits(text("budget")) : null,
+    permissions: Permission.options.filter(ticked),
+    admin: self || ticked("admin"),
+  };
 }

@@ -5,6 +5,7 @@ import { useHub } from "../data/hub.tsx";
 import { useRouteQuery } from "../data/queries.ts";
 import { Button, Copyable } from "../ui/button.tsx";
 import { Checkbox, Select } from "../ui/controls.tsx";
+import { useDialog } from "../ui/dialog.tsx";
 import { Confirm, Field, Form, type FormValues, PlainHttpWarning } from "../ui/form.tsx";
 import { Section } from "../ui/sections.tsx";
 import { Badge, Loaded, Notice } from "../ui/status.tsx";
@@ -13,7 +14,7 @@ export function SingleSignOn() {
   const [sso, workspaces] = [useRouteQuery("sso.get", {}), useRouteQuery("workspaces.list", {})];
   const hub = useHub();
   const [saved, setSaved] = useState(false);
-  const [removing, setRemoving] = useState(false);
+  const [dialog, open] = useDialog();
   const on = Boolean(sso.data?.settings);
   // A new key resets the form to the hub's settings. It is held while there are edits, so a refresh keeps them.
   const [heldKey, holdKey] = useState<string>();
@@ -34,6 +35,16 @@ export function SingleSignOn() {
     setSaved(true);
     holdKey(undefined);
   }
+  const confirmOff = (
+    <Confirm
+      title="Switch single sign-on off?"
+      submit="Switch off"
+      onSubmit={() => hub.request("sso.remove", {}).then(() => holdKey(undefined))}
+    >
+      The hub forgets these settings. People with no password will need a link from Admin → People to sign in
+      again.
+    </Confirm>
+  );
   return (
     <Section
       title="Single sign-on"
@@ -54,7 +65,7 @@ export function SingleSignOn() {
                   key={formKey}
                   submit="Check and save"
                   onSubmit={save}
-                  other={on && <Button onClick={() => setRemoving(true)}>Switch off</Button>}
+                  other={on && <Button onClick={() => open(confirmOff)}>Switch off</Button>}
                 >
                   <ProviderFields settings={settings} workspaces={all} />
                   {saved && on && (
@@ -68,17 +79,7 @@ export function SingleSignOn() {
           </div>
         )}
       </Loaded>
-      {removing && (
-        <Confirm
-          title="Switch single sign-on off?"
-          verb="Switch off"
-          onClose={() => setRemoving(false)}
-          onConfirm={() => hub.request("sso.remove", {}).then(() => holdKey(undefined))}
-        >
-          The hub forgets these settings. People with no password will need a link from Admin → People to sign
-          in again.
-        </Confirm>
-      )}
+      {dialog}
     </Section>
   );
 }

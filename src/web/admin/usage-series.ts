@@ -21,15 +21,8 @@ const COLOURS = [
   "text-chart-5",
   "text-chart-6",
 ];
-const SUMMED = [
-  "calls",
-  "estimated_calls",
-  "input",
-  "cached_input",
-  "cache_write",
-  "output",
-  "cost",
-] as const;
+const ZERO = { calls: 0, estimated_calls: 0, input: 0, cached_input: 0, cache_write: 0, output: 0, cost: 0 };
+const SUMMED = Object.keys(ZERO) as (keyof typeof ZERO)[];
 
 /** Cached tokens are counted in `input` already. */
 function amountOf({ cost, input, output }: Total, unit: Unit): number {
@@ -37,17 +30,7 @@ function amountOf({ cost, input, output }: Total, unit: Unit): number {
 }
 
 export function sum(rows: Total[], id: string, name: string): Total {
-  const total = {
-    id,
-    name,
-    calls: 0,
-    estimated_calls: 0,
-    input: 0,
-    cached_input: 0,
-    cache_write: 0,
-    output: 0,
-    cost: 0,
-  };
+  const total = { id, name, ...ZERO };
   for (const row of rows) for (const field of SUMMED) total[field] += row[field];
   return total;
 }

@@ -11,15 +11,8 @@ import { Badge, EmptyState, Loaded } from "../ui/status.tsx";
 import { Chart } from "./usage-chart.tsx";
 import { dayOf, daysBetween, seriesOf, sum, type Total, totalsOf, type Unit } from "./usage-series.ts";
 
-const SUBJECTS = [
-  ["person", "Person"],
-  ["model", "Model"],
-  ["machine", "Machine"],
-] as const;
-const UNITS = [
-  ["credits", "Credits"],
-  ["tokens", "Tokens"],
-] as const;
+const SUBJECTS = { person: "Person", model: "Model", machine: "Machine" };
+const UNITS = { credits: "Credits", tokens: "Tokens" };
 
 export function Usage() {
   const [query, setQuery] = useState((): Required<UsageQuery> => {
@@ -92,7 +85,6 @@ function Totals({ rows, by, unit }: { rows: UsageRow[]; by: UsageQuery["by"]; un
         label="Totals"
         rows={totalsOf(rows, unit)}
         total={total}
-        keyOf={({ id }) => id}
         empty={
           <EmptyState
             icon={ChartColumn}
@@ -101,17 +93,12 @@ function Totals({ rows, by, unit }: { rows: UsageRow[]; by: UsageQuery["by"]; un
           />
         }
         columns={[
-          { title: SUBJECTS.find(([id]) => id === by)?.[1] ?? by, kind: "main", cell: subject },
-          { title: "Calls", kind: "number", minor: !inCredits, cell: ({ calls }) => count(calls) },
-          { title: "Input", kind: "number", minor: inCredits, cell: ({ input }) => count(input) },
-          {
-            title: "Cached input",
-            kind: "number",
-            minor: true,
-            cell: ({ cached_input }) => count(cached_input),
-          },
-          { title: "Output", kind: "number", minor: inCredits, cell: ({ output }) => count(output) },
-          { title: "Credits", kind: "number", minor: !inCredits, cell: ({ cost }) => alignedCredits(cost) },
+          { title: SUBJECTS[by], kind: "main", cell: subject },
+          { title: "Calls", kind: "number", minor: !inCredits, cell: (row) => count(row.calls) },
+          { title: "Input", kind: "number", minor: inCredits, cell: (row) => count(row.input) },
+          { title: "Cached input", kind: "number", minor: true, cell: (row) => count(row.cached_input) },
+          { title: "Output", kind: "number", minor: inCredits, cell: (row) => count(row.output) },
+          { title: "Credits", kind: "number", minor: !inCredits, cell: (row) => alignedCredits(row.cost) },
         ]}
       />
       {total.estimated_calls > 0 && (

@@ -64,23 +64,22 @@ export function Approval({ card, answering, approver, foreign }: Props) {
 
 function Request({ card }: { card: ApprovalCard }) {
   const { command, diff } = card;
-  if (diff) return <Diff text={diff} />;
-  return <pre className={CODE}>{command === undefined ? describeRequest(card) : revealCommand(command)}</pre>;
-}
-
-const LINE_COLOURS: Record<string, string> = { "+": "bg-good/12", "-": "bg-bad/12", "@": "text-muted" };
-
-function Diff({ text }: { text: string }) {
-  const [, heading = ""] = revealText(text).split("\n", 2);
+  if (!diff)
+    return (
+      <pre className={CODE}>{command === undefined ? describeRequest(card) : revealCommand(command)}</pre>
+    );
+  const [, heading = ""] = revealText(diff).split("\n", 2);
   return (
     <div className="rounded-md border bg-panel">
       <p className="wrap-anywhere border-b px-2.5 py-1.5 font-mono text-xs leading-5">
         {heading.replace("+++ ", "")}
       </p>
-      <DiffLines text={text} />
+      <DiffLines text={diff} />
     </div>
   );
 }
+
+const LINE_COLOURS: Record<string, string> = { "+": "bg-good/12", "-": "bg-bad/12", "@": "text-muted" };
 
 /** A unified diff without the two lines that name its file. */
 export function DiffLines({ text }: { text: string }) {

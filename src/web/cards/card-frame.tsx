@@ -1,4 +1,3 @@
-import { useMutation } from "@tanstack/react-query";
 import { LockKeyhole, type LucideIcon } from "lucide-react";
 import { type ComponentProps, type ReactNode, useState } from "react";
 import { answerCard, type PlacedCard } from "../../client/cards.ts";
@@ -14,6 +13,7 @@ import {
 import type { Answer } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { useHub } from "../data/hub.tsx";
+import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { INPUT } from "../ui/form.tsx";
 import { ErrorNotice } from "../ui/status.tsx";
@@ -23,11 +23,10 @@ export type Answering = ReturnType<typeof useAnswer>;
 /** Sends one answer to each of these cards, at the machine that raised it. */
 export function useAnswer(cards: readonly Pick<PlacedCard, "session" | "card">[]) {
   const { connection } = useHub();
-  const { mutate, isPending, error } = useMutation({
-    mutationFn: (answer: Answer) => Promise.all(cards.map((card) => answerCard(connection, card, answer))),
-    meta: { skipRefresh: true },
-  });
-  return { busy: isPending || cards.length === 0, error, send: mutate };
+  const { mutate, isPending, error } = useAction({ skipRefresh: true });
+  const send = (answer: Answer) =>
+    mutate(() => Promise.all(cards.map((card) => answerCard(connection, card, answer))));
+  return { busy: isPending || cards.length === 0, error, send };
 }
 
 interface Props {
@@ -119,10 +118,7 @@ interface PasswordProps {
 export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss }: PasswordProps) {
   const { connection } = useHub();
   const [password, setPassword] = useState("");
-  const { mutate, isPending, error } = useMutation({
-    mutationFn: () => sendPassword(connection, id, password),
-    onSuccess: () => onUnlocked?.(),
-  });
+  const { mutate, isPending, error } = useAction();
   return (
     <CardFrame
       label="Machine password"
@@ -136,7 +132,7 @@ export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss 
         aria-label={`Password for ${hostname}`}
         value={password}
         onChange={(event) => setPassword(event.target.value)}
-        onEnter={() => mutate()}
+        onEnter={() => mutate(() => sendPassword(connection, id, password).then(onUnlocked))}
       >
         <Button type="submit" look="primary" disabled={isPending || password === ""}>
           {UNLOCK.label}

@@ -28,8 +28,7 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
   const own = !chat?.shared_by;
   const directory = chat?.directory ?? offer?.directory;
   return (
-    <PageHeader>
-      <title>{[chat?.title, name, "Farhand"].filter(Boolean).join(" · ")}</title>
+    <PageHeader title={chat?.title ? `${chat.title} · ${name}` : name}>
       <PresenceDot online={machine.online} />
       <div className="flex min-w-0 flex-1 flex-col md:flex-row md:items-baseline md:gap-3">
         <h1 className="truncate font-semibold md:max-w-1/2 md:shrink-0">{name}</h1>

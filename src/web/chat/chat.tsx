@@ -1,5 +1,5 @@
 import { MessageSquare } from "lucide-react";
-import { lazy, Suspense, use, useState } from "react";
+import { lazy, Suspense, use, useMemo, useState } from "react";
 import { isKind } from "../../base/errors.ts";
 import { timeAgo } from "../../base/time.ts";
 import type { CLIENT_COMMANDS } from "../../client/completion.ts";
@@ -9,23 +9,22 @@ import { slashCommand } from "../../protocol/messages.ts";
 import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { OthersCards, Watching } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/card-frame.tsx";
-import { useDraftStore } from "../data/drafts.ts";
+import { DraftStore } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
 import { TerminalDock, useDock } from "../terminal/terminal-dock.tsx";
+import { CloseDialog } from "../ui/dialog.tsx";
 import { MachineTabs, ShowOverlay } from "../ui/page.tsx";
 import { EmptyState, ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
 import { type ChatDialog, ChatDialogs } from "./chat-dialogs.tsx";
 import { ChatHeader } from "./chat-header.tsx";
 import { Composer } from "./composer.tsx";
-import { SettingsSummary, SwitchSelect } from "./composer-controls.tsx";
+import { SettingSelects, SettingsSummary } from "./composer-controls.tsx";
 import { Conversation } from "./conversation.tsx";
 import { PendingMessages } from "./messages.tsx";
 import { Scroller } from "./scroller.tsx";
 import { useChatActions, useOffer, useSeen, useSession, useUnsent } from "./use-chat.ts";
 
 const ModelSetup = lazy(() => import("../models/provider-form.tsx"));
-
-const SETTINGS = ["mode", "model", "effort"] as const;
 
 interface Props {
   machine: Machine;
@@ -48,7 +47,7 @@ export function Chat({ machine, chat, direct }: Props) {
   const [dialog, setDialog] = useState<ChatDialog>();
   const show = use(ShowOverlay);
   const place = direct || !chat ? machine.id : chat.id;
-  const draft = useDraftStore(account.user.id, place);
+  const draft = useMemo(() => new DraftStore(`${account.user.id} ${place}`), [account.user.id, place]);
   const [docked, toggleDock] = useDock(place);
   useSeen(chat?.id, transcript, chat?.unread);
 
@@ -108,14 +107,7 @@ export function Chat({ machine, chat, direct }: Props) {
             />
           )}
           {chat && (
-            <Conversation
-              key={chat.id}
-              session={chat.id}
-              transcript={transcript}
-              live={view.state === "live"}
-              approver={offer?.approver ?? true}
-              readWhole={view.readWhole}
-            />
+            <Conversation key={chat.id} session={chat.id} view={view} approver={offer?.approver ?? true} />
           )}
           <PendingMessages queue={transcript.queue} unsent={unsent} onWithdraw={actions.cancel} />
           {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
@@ -145,15 +137,7 @@ export function Chat({ machine, chat, direct }: Props) {
               {direct ? (
                 <SettingsSummary choices={choices} />
               ) : (
-                SETTINGS.map((setting) => (
-                  <SwitchSelect
-                    key={setting}
-                    setting={setting}
-                    choices={choices[setting]}
-                    disabled={!machine.online}
-                    onSwitch={actions.switchTo}
-                  />
-                ))
+                <SettingSelects choices={choices} disabled={!machine.online} onSwitch={actions.switchTo} />
               )}
               <span className="ml-auto shrink-0 px-2 text-muted text-xs @max-2xl:hidden">
                 {describeUse(transcript)}
@@ -162,16 +146,17 @@ export function Chat({ machine, chat, direct }: Props) {
           )}
         </div>
       </TerminalDock>
-      {dialog && (
-        <ChatDialogs
-          dialog={dialog}
-          chat={chat}
-          choices={choices}
-          actions={actions}
-          hostname={nameOf(machine)}
-          onClose={() => setDialog(undefined)}
-        />
-      )}
+      <CloseDialog value={() => setDialog(undefined)}>
+        {dialog && (
+          <ChatDialogs
+            dialog={dialog}
+            chat={chat}
+            choices={choices}
+            actions={actions}
+            hostname={nameOf(machine)}
+          />
+        )}
+      </CloseDialog>
     </Watching>
   );
 }

@@ -2,7 +2,7 @@ import { Paperclip, X } from "lucide-react";
 import { useRef } from "react";
 import { randomId } from "../../base/ids.ts";
 import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
-import type { Setting, SettingChoice } from "../../present/settings.ts";
+import { capitalised, type Setting, type SettingChoice } from "../../present/settings.ts";
 import { checkAttachments, formatBytes } from "../../protocol/messages.ts";
 import type { SavedDraft } from "../data/drafts.ts";
 import { Button } from "../ui/button.tsx";
@@ -41,13 +41,7 @@ export function AttachButton({ onFiles }: { onFiles(files: FileList): void }) {
   );
 }
 
-export function AttachedFiles({
-  files,
-  onRemove,
-}: {
-  files: readonly LocalAttachment[];
-  onRemove(file: LocalAttachment): void;
-}) {
+export function AttachedFiles({ files, onRemove }: { files: LocalAttachment[]; onRemove(id: string): void }) {
   return (
     <ul aria-label="Attachments" className="flex flex-wrap gap-1.5 text-xs empty:hidden">
       {files.map((file) => (
@@ -59,7 +53,7 @@ export function AttachedFiles({
             icon={X}
             label={`Remove ${file.name}`}
             className="size-6!"
-            onClick={() => onRemove(file)}
+            onClick={() => onRemove(file.id)}
           />
         </li>
       ))}
@@ -67,34 +61,36 @@ export function AttachedFiles({
   );
 }
 
-export const SETTING_NAMES: Record<Setting, string> = { mode: "Mode", model: "Model", effort: "Effort" };
+const SETTINGS = ["mode", "model", "effort"] as const;
 
 interface Props {
-  setting: Setting;
-  choices: SettingChoice[];
+  choices: Record<Setting, SettingChoice[]>;
   disabled: boolean;
   onSwitch(change: SettingsChange): void;
 }
 
-export function SwitchSelect({ setting, choices, disabled, onSwitch }: Props) {
-  const current = choices.find((choice) => choice.current);
-  if (!current) return null;
-  return (
-    <select
-      aria-label={SETTING_NAMES[setting]}
-      title={current.description}
-      disabled={disabled}
-      className={`field-sizing-content h-8 min-w-0 truncate rounded-md bg-raised px-1.5 text-muted text-xs enabled:hover:bg-wash ${setting === "mode" ? "shrink-0" : ""}`}
-      value={current.name}
-      onChange={({ target }) => onSwitch(choices[target.selectedIndex]?.change ?? {})}
-    >
-      {choices.map(({ name, label, disabled }) => (
-        <option key={name} value={name} disabled={disabled}>
-          {label}
-        </option>
-      ))}
-    </select>
-  );
+export function SettingSelects({ choices, disabled, onSwitch }: Props) {
+  return SETTINGS.map((setting) => {
+    const current = choices[setting].find((choice) => choice.current);
+    if (!current) return null;
+    return (
+      <select
+        key={setting}
+        aria-label={capitalised(setting)}
+        title={current.description}
+        disabled={disabled}
+        className={`field-sizing-content h-8 min-w-0 truncate rounded-md bg-raised px-1.5 text-muted text-xs enabled:hover:bg-wash ${setting === "mode" ? "shrink-0" : ""}`}
+        value={current.name}
+        onChange={({ target }) => onSwitch(choices[setting][target.selectedIndex]?.change ?? {})}
+      >
+        {choices[setting].map(({ name, label, disabled }) => (
+          <option key={name} value={name} disabled={disabled}>
+            {label}
+          </option>
+        ))}
+      </select>
+    );
+  });
 }
 
 /** A direct chat uses the machine's own settings, so it shows them and offers no choice. */

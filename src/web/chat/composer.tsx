@@ -15,8 +15,9 @@ import { CLIENT_COMMANDS, type Draft, type Suggestion, suggest } from "../../cli
 import type { LocalAttachment } from "../../client/session.ts";
 import { checkAttachments, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
-import { type DraftStore, useDraft } from "../data/drafts.ts";
+import type { DraftStore } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
+import { useStore } from "../data/store.ts";
 import { Button } from "../ui/button.tsx";
 import { OptionList } from "../ui/option-list.tsx";
 import { Notice } from "../ui/status.tsx";
@@ -43,7 +44,7 @@ interface Props {
 export function Composer({ hostname, place, store, onCommand, onSend, onStop, children }: Props) {
   const [draft, setDraft] = useState<Draft>({ text: store.get().text, cursor: 0 });
   useEffect(() => store.change({ text: draft.text }), [store, draft.text]);
-  const { clips } = useDraft(store);
+  const { clips } = useStore(store);
   const [picked, setPicked] = useState<LocalAttachment[]>([]);
   const files = [...clips.map(attachmentOf), ...picked];
   const [problem, setProblem] = useState<string>();
@@ -87,7 +88,7 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
     attempt(() => setPicked(withFiles(files, added).slice(clips.length)));
   }
 
-  function remove({ id }: LocalAttachment) {
+  function remove(id: string) {
     setPicked(picked.filter((file) => file.id !== id));
     store.change({ clips: clips.filter((clip) => clip.id !== id) });
   }

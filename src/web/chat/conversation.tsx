@@ -2,30 +2,28 @@ import { memo, useState } from "react";
 import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { groupCards } from "../../client/cards.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
-import { type Item, openCards, type Transcript } from "../../protocol/transcript.ts";
+import { type Item, openCards } from "../../protocol/transcript.ts";
 import { Card, RelayedCards } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
 import { Folded, Prose, UserMessage } from "./messages.tsx";
 import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
-import { useSession } from "./use-chat.ts";
+import { type Followed, useSession } from "./use-chat.ts";
 
 /** A long chat is drawn from its end, this many items at a time. */
 const PAGE_SIZE = 40;
 
 interface Props {
   session: string;
-  transcript: Transcript;
-  /** False while the transcript may be behind the machine's. */
-  live: boolean;
+  view: Followed;
   approver: boolean;
-  readWhole(): Promise<Transcript>;
   /** It is shown inside a call of another chat, which also shows its open cards. */
   nested?: boolean;
 }
 
-export function Conversation({ session, transcript, live, approver, readWhole, nested }: Props) {
+export function Conversation({ session, view, approver, nested }: Props) {
+  const { transcript } = view;
   const { items, drafts, turn, mode, lowered } = transcript;
   const reader = useHub().account.user.id;
   const cards = openCards(transcript);
@@ -45,7 +43,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
   if (start === undefined && items[from]) setStart(items[from].seq);
 
   async function findEarlier(): Promise<() => void> {
-    const all = from > 0 ? items : (await readWhole()).items;
+    const all = from > 0 ? items : (await view.readWhole()).items;
     return () => setStart(all[Math.max(0, indexOf(start, all) - PAGE_SIZE)]?.seq);
   }
 
@@ -57,7 +55,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
     }
     if (item.type === "card")
       return <Card key={item.seq} session={session} card={item} approver={approver} />;
-    if (item.type !== "tool") return <OtherItem key={item.seq} item={item} reader={reader} />;
+    if (item.type !== "tool") return <SimpleRow key={item.seq} item={item} reader={reader} />;
     const streamed = drafts.find((draft) => draft.item === item.id)?.text;
     return (
       <ToolCard
@@ -88,7 +86,7 @@ export function Conversation({ session, transcript, live, approver, readWhole, n
           This turn runs in {mode} mode, not {lowered.from}: {lowered.reason}
         </Notice>
       )}
-      {turn && live && !busy && (
+      {turn && view.state === "live" && !busy && (
         <p className="flex items-center gap-2 text-[13px] text-muted">
           <Spinner label="Running" /> {transcript.compacting ? "Summarising the conversation…" : "Working…"}
         </p>
@@ -102,27 +100,15 @@ function indexOf(seq: number | undefined, items: readonly Item[]): number {
 }
 
 function NestedConversation({ session }: { session: string }) {
-  const { transcript, state, problem, readWhole } = useSession(session);
-  if (transcript.items.length === 0) return <p className="text-muted">{problem?.message}</p>;
-  return (
-    <Conversation
-      session={session}
-      transcript={transcript}
-      live={state === "live"}
-      readWhole={readWhole}
-      approver
-      nested
-    />
-  );
+  const view = useSession(session);
+  if (view.transcript.items.length === 0) return <p className="text-muted">{view.problem?.message}</p>;
+  return <Conversation session={session} view={view} approver nested />;
 }
 
-const OtherItem = memo(function OtherItem({
-  item,
-  reader,
-}: {
-  reader: string;
-  item: Exclude<Item, { type: "text" | "thinking" | "tool" | "card" }>;
-}) {
+/** The items that need nothing else of the transcript to be drawn. */
+type SimpleItem = Exclude<Item, { type: "text" | "thinking" | "tool" | "card" }>;
+
+const SimpleRow = memo(function SimpleRow({ item, reader }: { item: SimpleItem; reader: string }) {
   switch (item.type) {
     case "message":
       return (

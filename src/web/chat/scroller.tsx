@@ -1,6 +1,6 @@
-import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useRef } from "react";
 import { flushSync } from "react-dom";
+import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 
 const NEAR_END_PX = 32;
@@ -50,17 +50,15 @@ export function Scroller({ jumpOn, children }: { jumpOn?: string; children: Reac
  */
 export function ShowEarlier({ find }: { find(): Promise<() => void> }) {
   const button = useRef<HTMLButtonElement>(null);
-  const { mutate, isPending, error } = useMutation({
-    async mutationFn() {
-      const show = await find();
-      const frame = button.current?.closest("[data-scroller]");
-      const anchor = button.current?.nextElementSibling;
-      const top = anchor?.getBoundingClientRect().top ?? 0;
-      flushSync(show);
-      frame?.scrollBy(0, (anchor?.getBoundingClientRect().top ?? 0) - top);
-    },
-    meta: { skipRefresh: true },
-  });
+  const { mutate, isPending, error } = useAction({ skipRefresh: true });
+  async function showMore() {
+    const show = await find();
+    const frame = button.current?.closest("[data-scroller]");
+    const anchor = button.current?.nextElementSibling;
+    const top = anchor?.getBoundingClientRect().top ?? 0;
+    flushSync(show);
+    frame?.scrollBy(0, (anchor?.getBoundingClientRect().top ?? 0) - top);
+  }
   useEffect(() => {
     const observer = new IntersectionObserver(([seen]) => seen?.isIntersecting && button.current?.click());
     if (button.current) observer.observe(button.current);
@@ -73,7 +71,7 @@ export function ShowEarlier({ find }: { find(): Promise<() => void> }) {
       className="self-center"
       title={error?.message}
       disabled={isPending}
-      onClick={() => mutate()}
+      onClick={() => mutate(showMore)}
     >
       {error ? "Earlier messages did not load. Try again" : "Show earlier messages"}
     </Button>

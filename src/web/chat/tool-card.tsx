@@ -68,7 +68,9 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
   const open = chosen ?? (call.typed === true || (streamed ?? call.results ?? call.diff) !== undefined);
   const bodyId = useId();
   const Icon = ICONS.get(call.tool) ?? Wrench;
+  const Shield = call.confinement === "none" ? ShieldOff : ShieldCheck;
   const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
+  const hideOutput = call.results || call.diff || (call.remote && ["running", "ok"].includes(call.status));
 
   return (
     <section aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
@@ -89,11 +91,7 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
             title={`It ran ${RIGHTS[call.confinement]}.`}
             className="flex shrink-0 items-center gap-1 text-muted text-xs"
           >
-            {call.confinement === "none" ? (
-              <ShieldOff className="size-3.5" />
-            ) : (
-              <ShieldCheck className="size-3.5" />
-            )}
+            <Shield className="size-3.5" />
             <span className="max-sm:sr-only">{CONFINEMENT_LABELS[call.confinement]}</span>
           </span>
         )}
@@ -115,11 +113,9 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
             <FleetResults results={call.results} />
           </Suspense>
         )}
-        {open &&
-          !call.results &&
-          !call.diff &&
-          !(call.remote && ["running", "ok"].includes(call.status)) &&
-          output !== "" && <Block label="Result" text={output} fromEnd={streamed !== undefined} />}
+        {open && !hideOutput && output !== "" && (
+          <Block label="Result" text={output} fromEnd={streamed !== undefined} />
+        )}
       </div>
     </section>
   );

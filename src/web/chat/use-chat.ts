@@ -1,5 +1,4 @@
-import { useMutation } from "@tanstack/react-query";
-import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
+import { useEffect, useMemo, useState } from "react";
 import { useLocation } from "wouter";
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
@@ -17,10 +16,11 @@ import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
 import type { PendingMessage } from "../data/outbox.ts";
-import { isOutage, useMethodQuery } from "../data/queries.ts";
+import { isOutage, useAction, useMethodQuery } from "../data/queries.ts";
+import { useStore } from "../data/store.ts";
 
 /** A long chat comes with its latest turns only, until `readWhole` is called. */
-type Followed = SessionView & Pick<Follower, "readWhole">;
+export type Followed = SessionView & Pick<Follower, "readWhole">;
 
 export function useSession(session: string | undefined): Followed {
   const { connection } = useHub();
@@ -62,7 +62,7 @@ export function useSeen(
 /** A machine's unsent messages. Each leaves the outbox when the transcript shows it. */
 export function useUnsent(machine: string, { items, queue }: Transcript): PendingMessage[] {
   const { outbox } = useHub();
-  const all = useSyncExternalStore(outbox.unsent.subscribe, outbox.unsent.get);
+  const all = useStore(outbox.unsent);
   const shown = ({ id }: PendingMessage) =>
     [...queue, ...items].some((item) => item.type === "message" && item.id === id);
   useEffect(() => {
@@ -94,20 +94,19 @@ export function useOffer(
 export function useChatActions(machine: string, chat: SessionSummary | undefined, begun: string | undefined) {
   const { connection, outbox, awaitChat } = useHub();
   const [, navigate] = useLocation();
-  const { mutate, error } = useMutation({
-    mutationFn: (work: () => Promise<unknown>) => work(),
-    meta: { skipRefresh: true },
-  });
-  const run = (work: () => Promise<unknown>, onSettled?: () => void) => mutate(work, { onSettled });
+  const { mutateAsync, error } = useAction({ skipRefresh: true });
+  // A failure is shown as `error`, so a caller only learns that the work has ended.
+  const run = (work: () => Promise<unknown>) => mutateAsync(work).catch(() => undefined);
   // The id for a chat that has yet to be made, until the hub lists it. A deleted one is never used again.
   const listed = chat !== undefined;
   const plannedId = useMemo(() => (listed ? "" : mintSessionId(machine)), [listed, machine]);
   const session = chat?.id ?? begun ?? plannedId;
   const commands = new ClientSession({ connection, session });
-  const createThen = (work: () => Promise<unknown>) => async () => {
-    if (!chat) await commands.create({ kind: "direct" });
-    await work();
-  };
+  const runInChat = (work: () => Promise<unknown>) =>
+    run(async () => {
+      if (!chat) await commands.create({ kind: "direct" });
+      await work();
+    });
 
   return {
     error,
@@ -117,18 +116,9 @@ export function useChatActions(machine: string, chat: SessionSummary | undefined
       outbox.send({ session, text, opens: !chat }, files);
     },
     cancel: (turn: string) => run(() => commands.cancel(turn)),
-    switchTo: (change: SettingsChange, onSettled?: () => void) =>
-      run(
-        createThen(() => commands.configure(change)),
-        onSettled,
-      ),
-    rename: (title: string, onSettled?: () => void) =>
-      run(
-        createThen(() => renameChat(connection, session, title)),
-        onSettled,
-      ),
-    delete: (onSettled: () => void) =>
-      run(() => deleteChat(connection, session).then(() => navigate(`/machines/${machine}`)), onSettled),
+    switchTo: (change: SettingsChange) => runInChat(() => commands.configure(change)),
+    rename: (title: string) => runInChat(() => renameChat(connection, session, title)),
+    delete: () => run(() => deleteChat(connection, session).then(() => navigate(`/machines/${machine}`))),
     startAfresh: (targets?: Target[]) =>
       run(async () => {
         const next = mintSessionId(machine);

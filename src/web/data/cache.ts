@@ -18,8 +18,8 @@ declare module "@tanstack/react-query" {
 const MIN_REST_MS = 100;
 const MAX_REST_MS = 1_000;
 
-/** A notice about a chat leaves these alone: it says nothing of them, and a fleet can be large. */
-const UNRELATED_TO_CHATS: unknown[] = ["machines.list", "session.get"];
+/** A notice about a chat says nothing of the machines or of any route's answer, and both can be costly to fetch. */
+const concernsChats = ({ meta, queryKey }: Query) => meta?.socket === true && queryKey[0] !== "machines.list";
 
 // The default is a timer, and a second click could then come before its button is disabled.
 notifyManager.setScheduler(queueMicrotask);
@@ -65,7 +65,7 @@ export class HubCache {
     const { signal } = this.closing;
     connection.onStatus(({ state }) => state === "open" && this.refresh());
     connection.on("machines.changed", () => this.refresh());
-    connection.on("chats.changed", () => this.refresh(UNRELATED_TO_CHATS));
+    connection.on("chats.changed", () => this.refresh(concernsChats));
     // Notices can be lost, and a change to people, keys or models sends none.
     const poll = setInterval(() => document.hidden || this.refresh(), LIMITS.heartbeatMs);
     signal.addEventListener("abort", () => clearInterval(poll));
@@ -93,9 +93,9 @@ export class HubCache {
     this.queries.clear();
   }
 
-  private refresh(except: unknown[] = []): void {
-    for (const query of this.queries.getQueryCache().findAll({ type: "active" })) {
-      if (query.meta?.once || except.includes(query.queryKey[0])) continue;
+  private refresh(predicate?: (query: Query) => boolean): void {
+    for (const query of this.queries.getQueryCache().findAll({ type: "active", predicate })) {
+      if (query.meta?.once) continue;
       this.outdated.add(query);
       if (!this.refreshing.has(query)) void this.refetchUntilCurrent(query);
     }

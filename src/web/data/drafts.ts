@@ -1,4 +1,3 @@
-import { useMemo, useSyncExternalStore } from "react";
 import * as z from "zod";
 import { Store } from "./store.ts";
 
@@ -31,14 +30,6 @@ export class DraftStore extends Store<SavedDraft> {
       console.warn("The draft could not be saved.", error);
     }
   }
-}
-
-export function useDraftStore(user: string, place: string): DraftStore {
-  return useMemo(() => new DraftStore(`${user} ${place}`), [user, place]);
-}
-
-export function useDraft(store: DraftStore): SavedDraft {
-  return useSyncExternalStore(store.subscribe, store.get);
 }
 
 export function forgetDrafts(): void {

@@ -55,7 +55,8 @@ export function HubProvider({ account: first, onSignInChanged, children }: Props
       connection,
       status,
       outbox,
-      request: (name, input) => request(name, input, account),
+      // The token is read at the call, since a dialog can stay open while the person signs in again in another tab.
+      request: (name, input) => request(name, input, cache.queries.getQueryData(["session.get"])),
       awaitChat: (session) => cache.awaitChat(session),
     }),
     [account, connection, status, outbox, cache],

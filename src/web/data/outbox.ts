@@ -20,7 +20,7 @@ export type PendingMessage = z.infer<typeof PendingMessage>;
 
 /**
  * Messages that no transcript shows yet. They outlast a reload, and keep their id, so a retry can't run one twice.
- * A failed one waits for the person: an order to a server must not go off by itself an hour later.
+ * A failed one waits for the person: a command for a server must not go off by itself an hour later.
  */
 export class Outbox {
   readonly unsent: Store<PendingMessage[]>;

@@ -50,6 +50,11 @@ export function useRouteMutation<Name extends RouteName>(name: Name) {
   return useMutation({ mutationFn: (input: Input<Name>) => hub.request(name, input) });
 }
 
+/** A mutation that runs whatever work it is given. */
+export function useAction({ skipRefresh = false } = {}) {
+  return useMutation({ mutationFn: (work: () => Promise<unknown>) => work(), meta: { skipRefresh } });
+}
+
 /** The machine or the hub was out of reach, which says nothing about the answer. */
 export function isOutage(error: unknown): boolean {
   return isKind(error, "offline", "lost");

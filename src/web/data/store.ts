@@ -1,4 +1,6 @@
-/** A value that React can watch with `useSyncExternalStore`. */
+import { useSyncExternalStore } from "react";
+
+/** A value that React can watch with `useStore`. */
 export class Store<T> {
   private readonly listeners = new Set<() => void>();
 
@@ -15,4 +17,8 @@ export class Store<T> {
     this.value = value;
     for (const listener of this.listeners) listener();
   }
+}
+
+export function useStore<T>(store: Store<T>): T {
+  return useSyncExternalStore(store.subscribe, store.get);
 }

@@ -12,14 +12,11 @@ import { PageHeader } from "../ui/page.tsx";
 import { FleetRun } from "./fleet-run.ts";
 import { namesOf, RunView } from "./run-view.tsx";
 
-const KINDS = [
-  ["ask", "Ask a question"],
-  ["run", "Run a command"],
-] as const;
+const KINDS = { ask: "Ask a question", run: "Run a command" };
 
 interface FleetForm {
   list: string;
-  kind: "ask" | "run";
+  kind: keyof typeof KINDS;
   text: string;
   run?: FleetRun;
 }
@@ -49,8 +46,7 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
 
   return (
     <>
-      <PageHeader>
-        <title>Fleet · Farhand</title>
+      <PageHeader title="Fleet">
         <h1 className="font-semibold">Fleet</h1>
       </PageHeader>
       <div className="min-h-0 flex-1 overflow-y-auto">

@@ -1,5 +1,5 @@
 import { CircleStop, RotateCw } from "lucide-react";
-import { useDeferredValue, useState, useSyncExternalStore } from "react";
+import { useDeferredValue } from "react";
 import { Link } from "wouter";
 import { groupCards } from "../../client/cards.ts";
 import { outcomeOf, wordsOf } from "../../fleet/grouping.ts";
@@ -8,9 +8,10 @@ import type { FleetResult } from "../../protocol/fleet.ts";
 import { type Machine, type Named, nameOf } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/card-frame.tsx";
+import { useStore } from "../data/store.ts";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Button } from "../ui/button.tsx";
-import { Modal } from "../ui/dialog.tsx";
+import { Modal, useDialog } from "../ui/dialog.tsx";
 import { Spinner } from "../ui/status.tsx";
 import FleetResults from "./fleet-results.tsx";
 import type { FleetRun } from "./fleet-run.ts";
@@ -18,12 +19,30 @@ import type { FleetRun } from "./fleet-run.ts";
 const MAX_NAMES = 8;
 
 export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] }) {
-  const { results, pending, cards, locked } = useDeferredValue(
-    useSyncExternalStore(run.progress.subscribe, run.progress.get),
-  );
-  const [opened, setOpened] = useState<FleetResult>();
+  const { results, pending, cards, locked } = useDeferredValue(useStore(run.progress));
+  const [dialog, open] = useDialog();
   const failures = results.filter(({ status }) => status !== "ok").length;
   const { task } = run;
+  const show = (result: FleetResult) =>
+    open(
+      <Modal title={`${nameOf(result)}: ${outcomeOf(result)}`}>
+        {result.text ? (
+          <Markdown text={wordsOf(result)} />
+        ) : (
+          <pre className="wrap-anywhere whitespace-pre-wrap text-xs leading-5">
+            {plainText(wordsOf(result)) || "No output."}
+          </pre>
+        )}
+        {"prompt" in task && result.session && (
+          <Link
+            href={`/chats/${result.session}`}
+            className="inline-block text-[13px] text-accent underline underline-offset-2"
+          >
+            Open its chat
+          </Link>
+        )}
+      </Modal>,
+    );
   return (
     <section aria-label="Results" className="space-y-3 border-t pt-5">
       <div className="flex min-h-8 flex-wrap items-center gap-2">
@@ -64,28 +83,10 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
       ))}
       {results.length > 0 && (
         <div className="divide-y rounded-lg border text-[13px]">
-          <FleetResults results={results} onOpen={setOpened} />
+          <FleetResults results={results} onOpen={show} />
         </div>
       )}
-      {opened && (
-        <Modal title={`${nameOf(opened)}: ${outcomeOf(opened)}`} onClose={() => setOpened(undefined)}>
-          {opened.text ? (
-            <Markdown text={wordsOf(opened)} />
-          ) : (
-            <pre className="wrap-anywhere whitespace-pre-wrap text-xs leading-5">
-              {plainText(wordsOf(opened)) || "No output."}
-            </pre>
-          )}
-          {"prompt" in task && opened.session && (
-            <Link
-              href={`/chats/${opened.session}`}
-              className="inline-block text-[13px] text-accent underline underline-offset-2"
-            >
-              Open its chat
-            </Link>
-          )}
-        </Modal>
-      )}
+      {dialog}
     </section>
   );
 }

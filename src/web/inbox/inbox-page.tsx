@@ -4,9 +4,8 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { isKind } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
-import { groupCards, type PlacedCard, placeCard } from "../../client/cards.ts";
+import { groupCards, placeCard } from "../../client/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
-import type { Machine } from "../../protocol/records.ts";
 import { RelayedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/card-frame.tsx";
 import { useHub } from "../data/hub.tsx";
@@ -20,8 +19,7 @@ export default function InboxPage(lists: Lists) {
   const answers = useWaitingCards(lists);
   return (
     <>
-      <PageHeader>
-        <title>Inbox · Farhand</title>
+      <PageHeader title="Inbox">
         <h1 className="flex-1 font-semibold">Inbox</h1>
         <PushToggle />
       </PageHeader>
@@ -72,10 +70,7 @@ export default function InboxPage(lists: Lists) {
 }
 
 /** The hub knows only which machines have cards. Each is asked by itself, so that a slow one holds up no other. */
-function useWaitingCards({
-  inbox,
-  machines,
-}: Lists): { machine: Machine; cards: PlacedCard[]; error: Error | null }[] {
+function useWaitingCards({ inbox, machines }: Lists) {
   const { connection } = useHub();
   // Machines are shown in the order that they first answered, so that a late one moves no button.
   const [order] = useState(() => new Set<string>());

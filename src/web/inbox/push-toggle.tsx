@@ -1,7 +1,7 @@
-import { useMutation } from "@tanstack/react-query";
 import { Bell, BellOff } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { useHub } from "../data/hub.tsx";
+import { useAction } from "../data/queries.ts";
 import { type PushState, pushObstacle, resumePush, turnOff, turnOn } from "../install/push.ts";
 import { Toggle } from "../ui/controls.tsx";
 
@@ -14,12 +14,10 @@ const REASONS: Partial<Record<PushState, string>> = {
 export function PushToggle() {
   const { account } = useHub();
   const [state, setState] = useState(() => pushObstacle() ?? "off");
+  const { mutate, isPending, error } = useAction({ skipRefresh: true });
   // The click starts the change itself, since Safari asks for permission only then. The mutation just awaits it.
-  const { mutate, isPending, error } = useMutation({
-    mutationFn: (change: Promise<PushState>) => change.then(setState),
-    meta: { skipRefresh: true },
-  });
-  const resume = useEffectEvent(() => mutate(resumePush(account)));
+  const follow = (change: Promise<PushState>) => mutate(() => change.then(setState));
+  const resume = useEffectEvent(() => follow(resumePush(account)));
   useEffect(() => resume(), []);
   useEffect(() => {
     // A block is lifted in the browser's settings, so check again when the person comes back.
@@ -50,7 +48,7 @@ export function PushToggle() {
             label="Notifications"
             on={state === "on"}
             // Disabling it meanwhile would take the keyboard's focus away.
-            onChange={(on) => isPending || mutate((on ? turnOn : turnOff)(account))}
+            onChange={(on) => isPending || follow((on ? turnOn : turnOff)(account))}
           />
         </>
       )}

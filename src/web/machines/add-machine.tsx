@@ -7,7 +7,7 @@ import { ErrorNotice, Notice, PresenceDot, Spinner } from "../ui/status.tsx";
 
 const ONE_MACHINE = { kind: "enrol", name: "Add a machine", single_use: true, expires_in: 3_600 } as const;
 
-export default function AddMachine({ onClose }: { onClose(): void }) {
+export default function AddMachine() {
   const { account } = useHub();
   const { lists } = useLists();
   const [before] = useState(lists);
@@ -19,7 +19,7 @@ export default function AddMachine({ onClose }: { onClose(): void }) {
   const added = lists?.machines.find(({ id }) => !before?.machines.some((known) => known.id === id));
 
   return (
-    <Modal title="Add a machine" onClose={onClose}>
+    <Modal title="Add a machine">
       {account.hub.url === null && (
         <Notice tone="warning">
           This hub listens on loopback only, so other machines can't reach it. Start it with{" "}

@@ -8,17 +8,12 @@ import { SegmentedControl } from "../ui/controls.tsx";
 import { EmptyState } from "../ui/status.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
 
-const FILTERS = [
-  ["all", "All"],
-  ["allow", "Allowed"],
-  ["ask", "Asked"],
-  ["deny", "Denied"],
-] as const;
+const FILTERS = { all: "All", allow: "Allowed", ask: "Asked", deny: "Denied" };
 const COLOURS: Record<string, string> = { allow: "text-good", ask: "text-warn", deny: "text-bad" };
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function MachineAuditLog({ machine }: { machine: Machine }) {
-  const [filter, setFilter] = useState<(typeof FILTERS)[number][0]>("all");
+  const [filter, setFilter] = useState<keyof typeof FILTERS>("all");
   // Where each page after the newest began, up to this one.
   const [cursors, setCursors] = useState<number[]>([]);
   const params = {

@@ -1,13 +1,13 @@
-import { useMutation } from "@tanstack/react-query";
 import { Pencil } from "lucide-react";
-import { useState } from "react";
+import { use, useState } from "react";
 import { useLocation } from "wouter";
 import { FarhandError } from "../../base/errors.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { labelsOf } from "../data/lists.ts";
+import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Modal } from "../ui/dialog.tsx";
+import { CloseDialog, DialogButton, Modal } from "../ui/dialog.tsx";
 import { Field } from "../ui/form.tsx";
 import { MachineTabs, PageHeader } from "../ui/page.tsx";
 import { ErrorNotice, Notice, PresenceDot } from "../ui/status.tsx";
@@ -17,17 +17,15 @@ import { Overview } from "./overview.tsx";
 /** A machine's Overview and Audit log tabs. Its Chat tab is the direct chat. */
 export default function Inspector({ machine, tab }: { machine: Machine; tab: "overview" | "audit" }) {
   const { user, workspace_admin } = useHub().account;
-  const [editing, setEditing] = useState(false);
   return (
     <>
-      <PageHeader>
-        <title>{`${nameOf(machine)} · Farhand`}</title>
+      <PageHeader title={nameOf(machine)}>
         <PresenceDot online={machine.online} />
         <h1 className="flex-1 truncate font-semibold">{nameOf(machine)}</h1>
         {(workspace_admin || machine.owner?.id === user.id) && (
-          <Button icon={Pencil} onClick={() => setEditing(true)}>
-            Edit
-          </Button>
+          <DialogButton text="Edit" icon={Pencil}>
+            <EditMachine machine={machine} />
+          </DialogButton>
         )}
       </PageHeader>
       <MachineTabs machine={machine.id} />
@@ -37,18 +35,18 @@ export default function Inspector({ machine, tab }: { machine: Machine; tab: "ov
           {tab === "audit" ? <MachineAuditLog machine={machine} /> : <Overview machine={machine} />}
         </div>
       </div>
-      {editing && <EditMachine machine={machine} onClose={() => setEditing(false)} />}
     </>
   );
 }
 
-function EditMachine({ machine, onClose }: { machine: Machine; onClose(): void }) {
+function EditMachine({ machine }: { machine: Machine }) {
+  const close = use(CloseDialog);
   const { connection } = useHub();
   const [, navigate] = useLocation();
   const [name, setName] = useState(machine.name ?? "");
   const [labels, setLabels] = useState(labelsOf(machine).join(" "));
   const [removing, setRemoving] = useState(false);
-  const { mutate, isPending, error } = useMutation({ mutationFn: (work: () => Promise<void>) => work() });
+  const { mutate, isPending, error } = useAction();
 
   async function save() {
     const gone = Object.keys(machine.labels).map((key) => [key, null]);
@@ -62,7 +60,7 @@ function EditMachine({ machine, onClose }: { machine: Machine; onClose(): void }
       name: name.trim() || null,
       labels: Object.fromEntries([...gone, ...wanted]),
     });
-    onClose();
+    close();
   }
 
   async function remove() {
@@ -71,7 +69,7 @@ function EditMachine({ machine, onClose }: { machine: Machine; onClose(): void }
   }
 
   return (
-    <Modal title={`Edit ${machine.hostname}`} onClose={onClose}>
+    <Modal title={`Edit ${machine.hostname}`}>
       <form className="space-y-4" action={() => mutate(save)}>
         <Field
           label="Friendly name"

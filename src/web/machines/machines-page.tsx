@@ -15,15 +15,9 @@ export default function MachinesPage({ machines }: { machines: Machine[] }) {
   const [query, setQuery] = useState("");
   const wanted = useDeferredValue(query);
   const found = useMemo(() => searchMachines(machines, wanted), [machines, wanted]);
-  const add = (
-    <Button look="primary" icon={Plus} onClick={() => show("add-machine")}>
-      Add a machine
-    </Button>
-  );
   return (
     <>
-      <PageHeader>
-        <title>Machines · Farhand</title>
+      <PageHeader title="Machines">
         <h1 className="font-semibold">Machines</h1>
         <span role="status" className="flex-1 truncate text-muted text-xs">
           {found.length > 0 && `${found.filter(({ online }) => online).length} of ${found.length} online`}
@@ -35,7 +29,9 @@ export default function MachinesPage({ machines }: { machines: Machine[] }) {
           title="No machines yet"
           text="Add one, and talk to the agent on it from here."
         >
-          {add}
+          <Button look="primary" icon={Plus} onClick={() => show("add-machine")}>
+            Add a machine
+          </Button>
         </EmptyState>
       ) : (
         <div className="border-b px-4 py-3">

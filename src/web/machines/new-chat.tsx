@@ -1,6 +1,5 @@
-import { useMutation } from "@tanstack/react-query";
 import { ChevronRight, CornerLeftUp, Folder, FolderLock } from "lucide-react";
-import { useState } from "react";
+import { use, useState } from "react";
 import { useLocation } from "wouter";
 import { mintSessionId } from "../../base/ids.ts";
 import { ClientSession } from "../../client/session.ts";
@@ -8,34 +7,38 @@ import { capitalised, MODE_MEANINGS } from "../../present/settings.ts";
 import { MODES, type Mode } from "../../protocol/policy.ts";
 import { type DirectoryListing, type Machine, nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
-import { useMethodQuery } from "../data/queries.ts";
+import { useAction, useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { SegmentedControl } from "../ui/controls.tsx";
-import { Modal } from "../ui/dialog.tsx";
+import { CloseDialog, Modal } from "../ui/dialog.tsx";
 import { Field } from "../ui/form.tsx";
 import { Notice } from "../ui/status.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
 
 const ENTRY = "flex w-full items-center gap-2 px-3 py-2 text-left -outline-offset-2 hover:bg-wash";
 
-export default function NewChat({ machine, onClose }: { machine: Machine; onClose(): void }) {
+export default function NewChat({ machine }: { machine: Machine }) {
+  const close = use(CloseDialog);
   const hub = useHub();
   const [, navigate] = useLocation();
   const [path, setPath] = useState("");
   const [chosen, setChosen] = useState<Mode>();
   const query = useMethodQuery("directories.list", { machine: machine.id, path: path.trim() || undefined });
-  const start = useMutation({
-    async mutationFn(where: { directory: string | undefined; mode: Mode }) {
-      const session = mintSessionId(machine.id);
-      await new ClientSession({ connection: hub.connection, session }).create({ kind: "agent", ...where });
-      await hub.awaitChat(session);
-      navigate(`/chats/${session}`);
-      onClose();
-    },
-  });
+  const { mutate, isPending, error } = useAction();
+  async function start(directory: string | undefined, mode: Mode) {
+    const session = mintSessionId(machine.id);
+    await new ClientSession({ connection: hub.connection, session }).create({
+      kind: "agent",
+      directory,
+      mode,
+    });
+    await hub.awaitChat(session);
+    navigate(`/chats/${session}`);
+    close();
+  }
 
   return (
-    <Modal title={`New chat on ${nameOf(machine)}`} onClose={onClose}>
+    <Modal title={`New chat on ${nameOf(machine)}`}>
       <Field
         label="Directory"
         placeholder="Choose one below, or type a path"
@@ -46,10 +49,9 @@ export default function NewChat({ machine, onClose }: { machine: Machine; onClos
         {(listing) => {
           const { here, max_mode } = listing;
           const mode = chosen ?? listing.mode;
-          const problem = start.error?.message ?? here?.refusal;
-          const modes = MODES.slice(0, MODES.indexOf(max_mode) + 1).map(
-            (known) => [known, capitalised(known)] as const,
-          );
+          const problem = error?.message ?? here?.refusal;
+          const allowed = MODES.slice(0, MODES.indexOf(max_mode) + 1);
+          const modes = Object.fromEntries(allowed.map((known) => [known, capitalised(known)]));
           return (
             <>
               <Directories listing={listing} onOpen={setPath} />
@@ -62,8 +64,8 @@ export default function NewChat({ machine, onClose }: { machine: Machine; onClos
               </div>
               <Button
                 look="primary"
-                disabled={start.isPending || !query.current || !here || !!here.refusal}
-                onClick={() => start.mutate({ directory: here?.path, mode })}
+                disabled={isPending || !query.current || !here || !!here.refusal}
+                onClick={() => mutate(() => start(here?.path, mode))}
               >
                 Start the chat here
               </Button>
@@ -75,13 +77,8 @@ export default function NewChat({ machine, onClose }: { machine: Machine; onClos
   );
 }
 
-function Directories({
-  listing: { here, parent = "", entries, problem },
-  onOpen,
-}: {
-  listing: DirectoryListing;
-  onOpen(path: string): void;
-}) {
+function Directories({ listing, onOpen }: { listing: DirectoryListing; onOpen(path: string): void }) {
+  const { here, parent = "", entries, problem } = listing;
   return (
     <nav aria-label="Directories" className="h-56 divide-y overflow-y-auto rounded-lg border text-[13px]">
       {here && (

@@ -1,4 +1,4 @@
-import type { ReactNode } from "react";
+import { capitalised } from "../../present/settings.ts";
 import type { Inspection, Machine, Sample } from "../../protocol/records.ts";
 import { useMethodQuery } from "../data/queries.ts";
 import { Fact, Facts, Section } from "../ui/sections.tsx";
@@ -14,25 +14,23 @@ export function Overview({ machine }: { machine: Machine }) {
       <MachineAnswer machine={machine} query={query}>
         {(found) => <Vitals {...found} />}
       </MachineAnswer>
-      <FactList
-        title="Machine"
-        facts={{
-          Hostname: hostname,
-          System: os && `${os}, ${arch}`,
-          Uptime: inspection && formatUptime(inspection.uptime),
-          Farhand: version,
-          Owner: owner?.name ?? "Nobody: it is shared",
-          Labels:
-            Object.keys(labels).length > 0 ? (
-              <span className="flex flex-wrap gap-1">
-                <Labels machine={machine} />
-              </span>
-            ) : (
-              "None"
-            ),
-          Id: <code className="text-xs leading-5">{id}</code>,
-        }}
-      />
+      <Section title="Machine">
+        <Facts>
+          <Fact name="Hostname">{hostname}</Fact>
+          <Fact name="System">{os && `${os}, ${arch}`}</Fact>
+          <Fact name="Uptime">{inspection && formatUptime(inspection.uptime)}</Fact>
+          <Fact name="Farhand">{version}</Fact>
+          <Fact name="Owner">{owner?.name ?? "Nobody: it is shared"}</Fact>
+          <Fact name="Labels">
+            <span className="flex flex-wrap gap-1">
+              {Object.keys(labels).length > 0 ? <Labels machine={machine} /> : "None"}
+            </span>
+          </Fact>
+          <Fact name="Id">
+            <code className="text-xs leading-5">{id}</code>
+          </Fact>
+        </Facts>
+      </Section>
       {inspection && <Limits {...inspection} />}
     </>
   );
@@ -41,28 +39,12 @@ export function Overview({ machine }: { machine: Machine }) {
 function Vitals({ history, cpus, memory, disk }: Inspection) {
   return (
     <div className="grid gap-3 sm:grid-cols-3">
+      <Gauge field="load" history={history} capacity={cpus} of={`on ${cpus} CPU${cpus > 1 ? "s" : ""}`} />
+      <Gauge field="memory" history={history} capacity={memory} of={`of ${gibibytes(memory)}`} />
       <Gauge
-        label="Load"
-        history={history}
-        field="load"
-        capacity={cpus}
-        format={(load) => load.toFixed(2)}
-        of={`on ${cpus} CPU${cpus > 1 ? "s" : ""}`}
-      />
-      <Gauge
-        label="Memory"
-        history={history}
-        field="memory"
-        capacity={memory}
-        format={gibibytes}
-        of={`of ${gibibytes(memory)}`}
-      />
-      <Gauge
-        label="Disk"
-        history={history}
         field="disk"
+        history={history}
         capacity={disk.size}
-        format={gibibytes}
         of={`of ${gibibytes(disk.size)} at ${disk.path}`}
       />
     </div>
@@ -73,38 +55,26 @@ function Limits({ limits, unconfined_because }: Inspection) {
   const paths = (list: string[]) =>
     list.length > 0 ? <code className="text-xs leading-5">{list.join(", ")}</code> : "None";
   return (
-    <FactList
-      title="Limits"
-      facts={{
-        "Remote work": limits.enabled ? "Enabled" : <span className="text-warn">Disabled</span>,
-        Scope: limits.scope === "system" ? "The whole machine, with approvals" : "Only the roots",
-        Roots: paths(limits.roots),
-        "Also readable": paths(limits.read_roots),
-        Directories: limits.require_trust ? "Must be trusted" : "Any under the roots",
-        "Highest mode": <span className="capitalize">{limits.max_mode}</span>,
-        Terminal: limits.terminal ? "Allowed" : "Off",
-        Sandbox: unconfined_because ? (
-          <span className="text-warn">None: {unconfined_because}</span>
-        ) : (
-          <span className="text-good">Works</span>
-        ),
-      }}
-    />
-  );
-}
-
-function FactList({ title, facts }: { title: string; facts: Record<string, ReactNode> }) {
-  return (
-    <Section title={title}>
+    <Section title="Limits">
       <Facts>
-        {Object.entries(facts).map(
-          ([name, value]) =>
-            value && (
-              <Fact key={name} name={name}>
-                {value}
-              </Fact>
-            ),
-        )}
+        <Fact name="Remote work">
+          {limits.enabled ? "Enabled" : <span className="text-warn">Disabled</span>}
+        </Fact>
+        <Fact name="Scope">
+          {limits.scope === "system" ? "The whole machine, with approvals" : "Only the roots"}
+        </Fact>
+        <Fact name="Roots">{paths(limits.roots)}</Fact>
+        <Fact name="Also readable">{paths(limits.read_roots)}</Fact>
+        <Fact name="Directories">{limits.require_trust ? "Must be trusted" : "Any under the roots"}</Fact>
+        <Fact name="Highest mode">
+          <span className="capitalize">{limits.max_mode}</span>
+        </Fact>
+        <Fact name="Terminal">{limits.terminal ? "Allowed" : "Off"}</Fact>
+        <Fact name="Sandbox">
+          <span className={unconfined_because ? "text-warn" : "text-good"}>
+            {unconfined_because ? `None: ${unconfined_because}` : "Works"}
+          </span>
+        </Fact>
       </Facts>
     </Section>
   );
@@ -125,17 +95,16 @@ const [WIDTH, HEIGHT] = [240, 48];
 const SHORTEST_SPAN_SECONDS = 300;
 
 interface GaugeProps {
-  label: string;
   history: Sample[];
   field: "load" | "memory" | "disk";
   /** What counts as full. */
   capacity: number;
-  format(amount: number): string;
   of: string;
 }
 
 /** A current reading, with a graph of its recent history. */
-function Gauge({ label, history, field, capacity, format, of }: GaugeProps) {
+function Gauge({ history, field, capacity, of }: GaugeProps) {
+  const label = capitalised(field);
   const now = history.at(-1)?.[field] ?? 0;
   const span = Math.max(SHORTEST_SPAN_SECONDS, history[0]?.ago ?? 0);
   const top = Math.max(capacity, ...history.map((sample) => sample[field])) || 1;
@@ -148,7 +117,9 @@ function Gauge({ label, history, field, capacity, format, of }: GaugeProps) {
     <figure aria-label={label} className="rounded-lg border p-3">
       <figcaption className="text-muted text-xs">{label}</figcaption>
       <p className="mt-1 truncate">
-        <span className="font-semibold text-lg tabular-nums">{format(now)}</span>{" "}
+        <span className="font-semibold text-lg tabular-nums">
+          {field === "load" ? now.toFixed(2) : gibibytes(now)}
+        </span>{" "}
         <span className="text-muted text-xs">{of}</span>
       </p>
       <svg

@@ -1,4 +1,3 @@
-import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useId, useState } from "react";
 import { FarhandError } from "../../base/errors.ts";
 import { isLoopback } from "../../base/loopback.ts";
@@ -7,8 +6,17 @@ import { parseHeaders } from "../../protocol/model.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
+import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Field, type FormValues, INPUT, PlainHttpWarning, valuesOf } from "../ui/form.tsx";
+import {
+  Field,
+  type FormValues,
+  INPUT,
+  Labelled,
+  PlainHttpWarning,
+  VERBATIM,
+  valuesOf,
+} from "../ui/form.tsx";
 import { ErrorNotice, Notice } from "../ui/status.tsx";
 
 const OTHER: ProviderPreset = { name: "custom", label: "Other", type: "openai-compatible", baseUrl: "" };
@@ -72,8 +80,8 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
     model: preset.model ?? "",
   });
   const [offered, setOffered] = useState<string[]>();
-  const { mutate, isPending, error } = useMutation({ mutationFn: (work: () => Promise<unknown>) => work() });
-  const [listId, headersId] = [useId(), useId()];
+  const { mutate, isPending, error } = useAction();
+  const listId = useId();
   const access = { type: preset.type, base_url: form.base_url.trim(), api_key: form.api_key };
   const headers = () => parseHeaders(form.headers.split("\n"));
   const bind = (name: keyof typeof form) => ({
@@ -87,18 +95,18 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
     if (ids.length === 1) setForm((now) => ({ ...now, model: now.model || (ids[0] ?? "") }));
   }
 
+  async function save(values: FormValues) {
+    const limits = readLimits(values);
+    await onSave({ ...access, ...limits, headers: headers(), name: preset.name, model: form.model }, values);
+  }
+
   return (
     <form
       className="space-y-3"
       onSubmit={(event) => {
         event.preventDefault();
         const values = valuesOf(event.currentTarget);
-        mutate(async () =>
-          onSave(
-            { ...access, ...readLimits(values), headers: headers(), name: preset.name, model: form.model },
-            values,
-          ),
-        );
+        mutate(() => save(values));
       }}
     >
       <Field
@@ -132,24 +140,21 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
         <summary className="cursor-pointer text-[13px] text-muted">Limits and headers</summary>
         <div className="space-y-3 pt-3">
           <LimitFields />
-          <div className="space-y-1.5">
-            <label htmlFor={headersId} className="block font-medium text-[13px]">
-              Headers
-            </label>
-            <textarea
-              id={headersId}
-              rows={2}
-              spellCheck={false}
-              autoComplete="off"
-              autoCapitalize="off"
-              placeholder="Name: value"
-              className={`${INPUT} block h-auto! py-1.5`}
-              {...bind("headers")}
-            />
-            <p className="text-muted text-xs">
-              One to a line, for Azure or a gateway. The hub keeps them as it does a key.
-            </p>
-          </div>
+          <Labelled
+            label="Headers"
+            hint="One to a line, for Azure or a gateway. The hub keeps them as it does a key."
+          >
+            {(id) => (
+              <textarea
+                id={id}
+                rows={2}
+                placeholder="Name: value"
+                className={`${INPUT} block h-auto! py-1.5`}
+                {...VERBATIM}
+                {...bind("headers")}
+              />
+            )}
+          </Labelled>
         </div>
       </details>
       {children}

@@ -75,7 +75,7 @@ export function Palette({ machines, chats }: Lists) {
   }
 
   return (
-    <Dialog label="Search" onClose={() => show(undefined)}>
+    <Dialog title="Search">
       <div className="flex items-center gap-2.5 border-b px-3.5">
         <Search className="size-4 shrink-0 text-muted" />
         <input

@@ -6,7 +6,7 @@ import { Chat } from "../chat/chat.tsx";
 import { useHub } from "../data/hub.tsx";
 import { directChats } from "../data/lists.ts";
 import { type Lists, useLists } from "../data/queries.ts";
-import { Dialog } from "../ui/dialog.tsx";
+import { CloseDialog, Dialog } from "../ui/dialog.tsx";
 import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
 import { EmptyState, Loading, Spinner } from "../ui/status.tsx";
 import { Palette } from "./palette.tsx";
@@ -26,7 +26,6 @@ const NewChat = lazy(() => import("../machines/new-chat.tsx"));
 export function Shell() {
   const { lists } = useLists();
   const [overlay, show] = useState<Overlay>();
-  const close = () => show(undefined);
   useShortcuts(show);
 
   return (
@@ -41,17 +40,19 @@ export function Shell() {
           </Suspense>
         </main>
       </div>
-      {overlay === "menu" && (
-        <Dialog label="Menu" place="drawer" onClose={close}>
-          <Sidebar />
-        </Dialog>
-      )}
-      {overlay === "palette" && lists && <Palette {...lists} />}
-      <Suspense>
-        {overlay === "add-machine" && <AddMachine onClose={close} />}
-        {overlay === "shortcuts" && <ShortcutsDialog onClose={close} />}
-        {typeof overlay === "object" && <NewChat machine={overlay.newChatOn} onClose={close} />}
-      </Suspense>
+      <CloseDialog value={() => show(undefined)}>
+        {overlay === "menu" && (
+          <Dialog title="Menu" place="drawer">
+            <Sidebar />
+          </Dialog>
+        )}
+        {overlay === "palette" && lists && <Palette {...lists} />}
+        <Suspense>
+          {overlay === "add-machine" && <AddMachine />}
+          {overlay === "shortcuts" && <ShortcutsDialog />}
+          {typeof overlay === "object" && <NewChat machine={overlay.newChatOn} />}
+        </Suspense>
+      </CloseDialog>
     </ShowOverlay>
   );
 }
@@ -61,18 +62,12 @@ function Pages() {
   const { lists } = useLists();
   return (
     <Switch>
-      <Route path="/account">
-        <AccountPage />
-      </Route>
-      <Route path="/workspace">
-        <WorkspacePage />
-      </Route>
-      <Route path="/admin/*?">
-        <Admin />
-      </Route>
+      <Route path="/account" component={AccountPage} />
+      <Route path="/workspace" component={WorkspacePage} />
+      <Route path="/admin/*?" component={Admin} />
       <Route>
         {lists ? (
-          <FleetPages {...lists} />
+          <ListPages {...lists} />
         ) : (
           <div className="m-auto flex items-center gap-2 p-6 text-muted">
             <Spinner label="Loading" />
@@ -84,7 +79,8 @@ function Pages() {
   );
 }
 
-function FleetPages(lists: Lists) {
+/** The pages that need the lists of machines and chats. */
+function ListPages(lists: Lists) {
   const { machines, chats } = lists;
   const machineWith = (id: string) => machines.find((machine) => machine.id === id);
   return (

@@ -1,3 +1,4 @@
+import { Inbox, Network, Server } from "lucide-react";
 import { Fragment, useEffect } from "react";
 import { useLocation } from "wouter";
 import { CLIENT_COMMANDS } from "../../client/completion.ts";
@@ -8,9 +9,9 @@ export const MODIFIER = /Mac|iP/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 
 /** Each of these pages opens with G and then its letter. */
 export const MAIN_PAGES = [
-  { name: "Inbox", href: "/inbox", letter: "i" },
-  { name: "Machines", href: "/machines", letter: "m" },
-  { name: "Fleet", href: "/fleet", letter: "f" },
+  { name: "Inbox", href: "/inbox", letter: "i", Icon: Inbox },
+  { name: "Machines", href: "/machines", letter: "m", Icon: Server },
+  { name: "Fleet", href: "/fleet", letter: "f", Icon: Network },
 ] as const;
 
 const SEQUENCE_MS = 1_500;
@@ -29,9 +30,9 @@ export function useShortcuts(show: (overlay: Overlay) => void): void {
         show("palette");
       }
       if (ctrlKey || metaKey || altKey || within("input, textarea, select, dialog")) return;
-      const place = timeStamp - pressedG < SEQUENCE_MS && MAIN_PAGES.find(({ letter }) => letter === key);
+      const page = timeStamp - pressedG < SEQUENCE_MS && MAIN_PAGES.find(({ letter }) => letter === key);
       pressedG = key === "g" ? timeStamp : Number.NEGATIVE_INFINITY;
-      if (place) navigate(place.href);
+      if (page) navigate(page.href);
       if (key === "?") show("shortcuts");
     }
     addEventListener("keydown", onKeyDown);
@@ -52,9 +53,9 @@ const KEYS = [
   ...Object.entries(CLIENT_COMMANDS).map(([name, { description }]) => [`/${name}`, description]),
 ];
 
-export function ShortcutsDialog({ onClose }: { onClose(): void }) {
+export function ShortcutsDialog() {
   return (
-    <Modal title="Keys and commands" onClose={onClose}>
+    <Modal title="Keys and commands">
       <dl className="grid grid-cols-[auto_1fr] gap-x-6 gap-y-2 text-[13px]">
         {KEYS.map(([key, meaning]) => (
           <Fragment key={key}>

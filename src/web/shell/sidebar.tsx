@@ -1,30 +1,16 @@
-import { useMutation } from "@tanstack/react-query";
-import {
-  ChevronsUpDown,
-  CircleUser,
-  Inbox,
-  LogOut,
-  Network,
-  Plus,
-  Search,
-  Server,
-  Settings,
-  Users,
-} from "lucide-react";
+import { ChevronsUpDown, CircleUser, LogOut, Plus, Search, Settings, Users } from "lucide-react";
 import { use } from "react";
 import { useLocation } from "wouter";
 import { WorkspaceSwitcher } from "../account/workspace-switcher.tsx";
 import { signOut } from "../data/api.ts";
 import { useHub } from "../data/hub.tsx";
-import { useLists } from "../data/queries.ts";
+import { useAction, useLists } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { Menu, MenuItem, MenuSeparator } from "../ui/menu.tsx";
 import { ShowOverlay } from "../ui/page.tsx";
 import { Badge, ErrorNotice, Logo } from "../ui/status.tsx";
 import { AgentList, NavRow, ROW } from "./agent-list.tsx";
 import { MAIN_PAGES, MODIFIER } from "./shortcuts.tsx";
-
-const ICONS = { Inbox, Machines: Server, Fleet: Network };
 
 export function Sidebar() {
   const { lists, stale } = useLists();
@@ -42,16 +28,13 @@ export function Sidebar() {
           <span className="flex-1 text-left">Search</span>
           <kbd className="font-sans text-[11px] text-muted max-md:hidden">{MODIFIER} K</kbd>
         </button>
-        {MAIN_PAGES.map(({ name, href }) => {
-          const Icon = ICONS[name];
-          return (
-            <NavRow key={href} href={href}>
-              <Icon className="size-3.5 text-muted" />
-              <span className="flex-1">{name}</span>
-              {name === "Inbox" && waiting > 0 && <Badge tone="warn">{waiting}</Badge>}
-            </NavRow>
-          );
-        })}
+        {MAIN_PAGES.map(({ name, href, Icon }) => (
+          <NavRow key={href} href={href}>
+            <Icon className="size-3.5 text-muted" />
+            <span className="flex-1">{name}</span>
+            {name === "Inbox" && waiting > 0 && <Badge tone="warn">{waiting}</Badge>}
+          </NavRow>
+        ))}
       </nav>
       <h2 className="mt-4 px-4 font-medium text-muted text-xs">Agents</h2>
       <div className={`min-h-0 flex-1 ${stale ? "grayscale" : ""}`}>{lists && <AgentList {...lists} />}</div>
@@ -65,22 +48,20 @@ export function Sidebar() {
           Add a machine
         </Button>
       </div>
-      <AccountMenu onNavigate={() => show(undefined)} />
+      <AccountMenu />
     </div>
   );
 }
 
-function AccountMenu({ onNavigate }: { onNavigate(): void }) {
+function AccountMenu() {
+  const show = use(ShowOverlay);
   const { account } = useHub();
   const { name, admin } = account.user;
   const [, navigate] = useLocation();
-  const { mutate, error } = useMutation({
-    mutationFn: () => signOut("session.end", account),
-    meta: { skipRefresh: true },
-  });
+  const { mutate, error } = useAction({ skipRefresh: true });
   const goTo = (path: string) => () => {
     navigate(path);
-    onNavigate();
+    show(undefined);
   };
   const trigger = (
     <button
@@ -112,7 +93,7 @@ function AccountMenu({ onNavigate }: { onNavigate(): void }) {
           </MenuItem>
         )}
         <MenuSeparator />
-        <MenuItem icon={LogOut} onClick={() => mutate()}>
+        <MenuItem icon={LogOut} onClick={() => mutate(() => signOut("session.end", account))}>
           Sign out
         </MenuItem>
       </Menu>

@@ -1,8 +1,6 @@
 import { lazy, type ReactNode, Suspense, useEffect, useState } from "react";
-import { randomId } from "../../base/ids.ts";
-import type { Machine } from "../../protocol/records.ts";
-import type { DraftStore } from "../data/drafts.ts";
 import { Loading } from "../ui/status.tsx";
+import type { PanelProps } from "./terminal-panel.tsx";
 
 const TerminalPanel = lazy(() => import("./terminal-panel.tsx"));
 
@@ -20,30 +18,19 @@ export function useDock(place: string): [open: boolean, toggle: () => void] {
   return [open, () => setOpen(!open)];
 }
 
-interface Props {
-  open: boolean;
-  machine: Machine;
-  session: string | undefined;
-  draft: DraftStore;
-  onClose(): void;
-  /** The chat. */
-  children: ReactNode;
-}
-
-/** The terminal is beside the chat on a wide screen, and under it on a narrow one. */
-export function TerminalDock({ open, draft, children, ...panel }: Props) {
+/** The terminal is beside the chat, its `children`, on a wide screen, and under it on a narrow one. */
+export function TerminalDock({
+  open,
+  children,
+  ...panel
+}: PanelProps & { open: boolean; children: ReactNode }) {
   return (
     <div className="flex min-h-0 flex-1 flex-col lg:flex-row">
       <div className="flex min-h-0 min-w-0 flex-1 flex-col">{children}</div>
       {open && (
         <div className="h-1/2 min-w-0 shrink-0 max-lg:border-t lg:h-auto lg:w-1/2 lg:border-l">
           <Suspense fallback={<Loading />}>
-            <TerminalPanel
-              {...panel}
-              onAttach={(clip) =>
-                draft.change({ clips: [...draft.get().clips, { ...clip, id: randomId() }] })
-              }
-            />
+            <TerminalPanel {...panel} />
           </Suspense>
         </div>
       )}

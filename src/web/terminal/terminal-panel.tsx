@@ -1,41 +1,44 @@
-import { useMutation } from "@tanstack/react-query";
 import { Power, SquareTerminal, X } from "lucide-react";
 import { useRef, useState } from "react";
+import { randomId } from "../../base/ids.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
+import type { FinishedCommand } from "../../protocol/terminal.ts";
 import { PasswordForm } from "../cards/card-frame.tsx";
+import type { DraftStore } from "../data/drafts.ts";
+import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
 import { asAttachment, CommandBar, TouchKeys } from "./terminal-bars.tsx";
 import { type TerminalState, useTerminal } from "./use-terminal.ts";
 
-interface Props {
+export interface PanelProps {
   machine: Machine;
   /** Undefined: a direct chat that has no message yet. */
   session: string | undefined;
-  onAttach(attachment: { name: string; text: string }): void;
+  /** Where a command is attached. */
+  draft: DraftStore;
   onClose(): void;
 }
 
 /** A shell beside a chat. Closing the panel leaves the shell running. */
-export default function TerminalPanel(props: Props) {
+export default function TerminalPanel(props: PanelProps) {
   const [attempt, setAttempt] = useState(0);
   return <Attached key={attempt} {...props} onReopen={() => setAttempt(attempt + 1)} />;
 }
 
-function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { onReopen(): void }) {
+function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & { onReopen(): void }) {
   const [auto, setAuto] = useState(false);
   const [confirming, setConfirming] = useState(false);
   const closeButton = useRef<HTMLButtonElement>(null);
+  const attach = (command: FinishedCommand) =>
+    draft.change({ clips: [...draft.get().clips, { ...asAttachment(command), id: randomId() }] });
   const { screen, state, press, focus, end } = useTerminal({
     machine: machine.id,
     session,
-    onCommand: (command) => auto && onAttach(asAttachment(command)),
+    onCommand: (command) => auto && attach(command),
     onLeave: () => closeButton.current?.focus(),
   });
-  const ending = useMutation({
-    mutationFn: ({ restart }: { restart: boolean }) => end().then(() => restart && onReopen()),
-    meta: { skipRefresh: true },
-  });
+  const ending = useAction({ skipRefresh: true });
   const { directory, failure, exitCode, latest, overflows } = state;
   const shown = directory !== undefined;
   const running = shown && !failure && exitCode === undefined;
@@ -45,10 +48,10 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
   };
   const endButtons = (
     <div className="flex gap-1.5">
-      <Button disabled={ending.isPending} onClick={() => ending.mutate({ restart: false })}>
+      <Button disabled={ending.isPending} onClick={() => ending.mutate(end)}>
         End
       </Button>
-      <Button disabled={ending.isPending} onClick={() => ending.mutate({ restart: true })}>
+      <Button disabled={ending.isPending} onClick={() => ending.mutate(() => end().then(onReopen))}>
         Restart
       </Button>
       <Button look="quiet" onClick={() => confirm(false)}>
@@ -108,12 +111,7 @@ function Attached({ machine, session, onAttach, onClose, onReopen }: Props & { o
         )}
       </div>
       <TouchKeys onPress={press} />
-      <CommandBar
-        latest={latest}
-        auto={auto}
-        onAuto={setAuto}
-        onSend={(sent) => onAttach(asAttachment(sent))}
-      />
+      <CommandBar latest={latest} auto={auto} onAuto={setAuto} onSend={attach} />
     </section>
   );
 }

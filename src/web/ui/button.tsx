@@ -8,7 +8,7 @@ const LOOKS = {
   quiet: "text-muted enabled:hover:bg-wash enabled:hover:text-ink",
 };
 
-interface ButtonProps extends ComponentProps<"button"> {
+export interface ButtonProps extends ComponentProps<"button"> {
   look?: keyof typeof LOOKS;
   icon?: LucideIcon;
   /** The name of a button that shows only an icon. */

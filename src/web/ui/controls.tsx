@@ -1,5 +1,5 @@
 import { type ComponentProps, useId } from "react";
-import { INPUT } from "./form.tsx";
+import { INPUT, Labelled } from "./form.tsx";
 
 /** A checkbox with its label, or with `type="radio"` a radio button. */
 export function Checkbox({
@@ -35,20 +35,18 @@ export function Select(
   props: ComponentProps<"select"> & { label: string; options: readonly { id: string; name: string }[] },
 ) {
   const { label, options, ...select } = props;
-  const id = useId();
   return (
-    <div className="space-y-1.5">
-      <label htmlFor={id} className="block font-medium text-[13px]">
-        {label}
-      </label>
-      <select id={id} className={INPUT} {...select}>
-        {options.map((option) => (
-          <option key={option.id} value={option.id}>
-            {option.name}
-          </option>
-        ))}
-      </select>
-    </div>
+    <Labelled label={label}>
+      {(id) => (
+        <select id={id} className={INPUT} {...select}>
+          {options.map((option) => (
+            <option key={option.id} value={option.id}>
+              {option.name}
+            </option>
+          ))}
+        </select>
+      )}
+    </Labelled>
   );
 }
 
@@ -79,13 +77,14 @@ export function Toggle(props: {
 
 export function SegmentedControl<T extends string>(props: {
   label: string;
-  options: readonly (readonly [T, string])[];
+  /** The name of each value, in the order shown. */
+  options: Partial<Record<T, string>>;
   value: T;
   onChange(value: NoInfer<T>): void;
 }) {
   return (
     <fieldset aria-label={props.label} className="flex h-8 w-fit rounded-md border bg-panel p-0.5">
-      {props.options.map(([value, name]) => (
+      {(Object.entries(props.options) as [T, string][]).map(([value, name]) => (
         <button
           key={value}
           type="button"

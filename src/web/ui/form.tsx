@@ -1,29 +1,34 @@
 import { useMutation } from "@tanstack/react-query";
-import { type ComponentProps, type ReactNode, useId } from "react";
+import { type ComponentProps, type ReactNode, use, useId } from "react";
 import { Button } from "./button.tsx";
-import { Modal } from "./dialog.tsx";
+import { CloseDialog, Modal } from "./dialog.tsx";
 import { ErrorNotice, Notice } from "./status.tsx";
 
 export const INPUT =
   "h-9 w-full min-w-0 rounded-md border bg-raised px-2.5 text-base placeholder:text-muted sm:text-sm";
 
-export function Field({ label, hint, ...input }: ComponentProps<"input"> & { label: string; hint?: string }) {
+/** Puts a label over a control, and a hint under it. */
+export function Labelled(props: { label: string; hint?: string; children(id: string): ReactNode }) {
   const id = useId();
   return (
     <div className="space-y-1.5">
       <label htmlFor={id} className="block font-medium text-[13px]">
-        {label}
+        {props.label}
       </label>
-      <input
-        id={id}
-        className={INPUT}
-        spellCheck={false}
-        autoComplete="off"
-        autoCapitalize="off"
-        {...input}
-      />
-      {hint && <p className="text-muted text-xs">{hint}</p>}
+      {props.children(id)}
+      {props.hint && <p className="text-muted text-xs">{props.hint}</p>}
     </div>
+  );
+}
+
+/** Stops the browser from correcting or completing what is typed. */
+export const VERBATIM = { spellCheck: false, autoComplete: "off", autoCapitalize: "off" };
+
+export function Field({ label, hint, ...input }: ComponentProps<"input"> & { label: string; hint?: string }) {
+  return (
+    <Labelled label={label} hint={hint}>
+      {(id) => <input id={id} className={INPUT} {...VERBATIM} {...input} />}
+    </Labelled>
   );
 }
 
@@ -79,28 +84,23 @@ export function Form({ submit, danger, wide, onSubmit, other, children }: Props)
 }
 
 /** A form in a dialog, which closes when `onSubmit` succeeds. */
-export function FormModal({ title, onClose, onSubmit, ...form }: Props & { title: string; onClose(): void }) {
+export function FormModal({ title, onSubmit, ...form }: Props & { title: string }) {
+  const close = use(CloseDialog);
   return (
-    <Modal title={title} onClose={onClose}>
+    <Modal title={title}>
       <Form
         {...form}
-        onSubmit={(values) => onSubmit(values).then(onClose)}
-        other={<Button onClick={onClose}>Cancel</Button>}
+        onSubmit={(values) => onSubmit(values).then(close)}
+        other={<Button onClick={close}>Cancel</Button>}
       />
     </Modal>
   );
 }
 
-export function Confirm(props: {
-  title: string;
-  verb: string;
-  onConfirm(): Promise<unknown>;
-  onClose(): void;
-  children: ReactNode;
-}) {
-  const { title, verb, onConfirm, onClose, children } = props;
+/** Asks before something is done. Its children say what will happen. */
+export function Confirm({ danger = true, children, ...form }: Props & { title: string }) {
   return (
-    <FormModal title={title} submit={verb} danger onSubmit={onConfirm} onClose={onClose}>
+    <FormModal {...form} danger={danger}>
       <p className="wrap-anywhere text-muted leading-relaxed">{children}</p>
     </FormModal>
   );

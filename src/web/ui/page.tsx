@@ -11,7 +11,8 @@ export type Overlay = "menu" | "add-machine" | "palette" | "shortcuts" | { newCh
 
 export const ShowOverlay = createContext<(overlay: Overlay | undefined) => void>(() => undefined);
 
-export function PageHeader({ children }: { children?: ReactNode }) {
+/** `title` names the browser's tab. */
+export function PageHeader({ title, children }: { title?: string; children?: ReactNode }) {
   const show = use(ShowOverlay);
   const { lists, stale } = useLists();
   return (
@@ -20,6 +21,7 @@ export function PageHeader({ children }: { children?: ReactNode }) {
         <Button look="quiet" icon={Menu} label="Menu" onClick={() => show("menu")} />
         {!!lists?.inbox.length && <span className="absolute top-1 right-1 size-2 rounded-full bg-warn" />}
       </span>
+      {title && <title>{`${title} · Farhand`}</title>}
       {stale && <Badge tone="warn">Not up to date</Badge>}
       {children}
     </header>
@@ -29,8 +31,7 @@ export function PageHeader({ children }: { children?: ReactNode }) {
 export function SettingsPage(props: { title: string; tabs?: ReactNode; children: ReactNode }) {
   return (
     <>
-      <PageHeader>
-        <title>{`${props.title} · Farhand`}</title>
+      <PageHeader title={props.title}>
         <h1 className="truncate font-semibold">{props.title}</h1>
       </PageHeader>
       {props.tabs}

@@ -1,4 +1,8 @@
-import type { ReactNode } from "react";
+import { createContext, type ReactNode, use } from "react";
+import type { Fetched } from "../data/queries.ts";
+import { useDialog } from "./dialog.tsx";
+import { MenuItem } from "./menu.tsx";
+import { Loaded } from "./status.tsx";
 
 export function Section(props: {
   title: string;
@@ -25,7 +29,9 @@ export function Facts({ children }: { children: ReactNode }) {
   return <dl className="divide-y rounded-lg border text-[13px]">{children}</dl>;
 }
 
+/** A name and its value. With no value, it is left out of the list. */
 export function Fact({ name, children }: { name: string; children: ReactNode }) {
+  if (!children) return null;
   return (
     <div className="flex min-h-10 items-center gap-3 px-3 py-2">
       <dt className="w-24 shrink-0 text-muted">{name}</dt>
@@ -50,17 +56,18 @@ const COLUMN_STYLES = {
   menu: "py-0! pr-1.5! pl-0!",
 };
 
+/** A row is known by its id, or by its name if it has none. */
+type Keyed = { id: string } | { name: string };
+
 interface TableProps<Row> {
   label: string;
-  rows: readonly Row[];
-  keyOf(row: Row): string;
   columns: Column<NoInfer<Row>>[];
   /** Shown in place of a table with no rows. */
   empty?: ReactNode;
-  total?: Row;
 }
 
-export function Table<Row>({ label, rows, keyOf, columns, empty, total }: TableProps<Row>) {
+export function Table<Row extends Keyed>(props: TableProps<Row> & { rows: Row[]; total?: Row }) {
+  const { label, rows, columns, empty, total } = props;
   if (rows.length === 0) return <div className="flex rounded-lg border py-4">{empty}</div>;
   const classOf = ({ kind, minor }: Column<Row>) =>
     `px-3 py-2 ${COLUMN_STYLES[kind ?? "plain"]} ${minor ? "@max-2xl:hidden" : ""}`;
@@ -84,7 +91,7 @@ export function Table<Row>({ label, rows, keyOf, columns, empty, total }: TableP
         </thead>
         <tbody>
           {rows.map((row) => (
-            <tr key={keyOf(row)} className="h-10 border-t">
+            <tr key={"id" in row ? row.id : row.name} className="h-10 border-t">
               {cells(row)}
             </tr>
           ))}
@@ -96,6 +103,43 @@ export function Table<Row>({ label, rows, keyOf, columns, empty, total }: TableP
         )}
       </table>
     </div>
+  );
+}
+
+const OpenDialog = createContext<(dialog: ReactNode) => void>(() => undefined);
+
+/** A table of a query's rows, each with a menu. A dialog from a menu stays open even if a refresh takes its row away. */
+export function QueryTable<Row extends Keyed>(
+  props: TableProps<Row> & { query: Fetched<Row[]>; menu(row: NoInfer<Row>): ReactNode },
+) {
+  const { query, columns, menu, ...table } = props;
+  const [dialog, open] = useDialog();
+  const actions: Column<Row> = { title: "Actions", kind: "menu", cell: menu };
+  return (
+    <OpenDialog value={open}>
+      <Loaded query={query}>
+        {(rows) => <Table {...table} rows={rows} columns={[...columns, actions]} />}
+      </Loaded>
+      {dialog}
+    </OpenDialog>
+  );
+}
+
+/** An item in a `QueryTable`'s menu, which opens the dialog inside it. */
+export function DialogItem({
+  text,
+  danger,
+  children,
+}: {
+  text: string;
+  danger?: boolean;
+  children: ReactNode;
+}) {
+  const open = use(OpenDialog);
+  return (
+    <MenuItem danger={danger} onClick={() => open(children)}>
+      {text}
+    </MenuItem>
   );
 }
 
