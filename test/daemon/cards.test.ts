@@ -138,11 +138,11 @@ test("an edited command is judged afresh, and the original never runs", async ()
 
 test("a card never shows a teammate what they may not read", async () => {
   const { machine, model, chat } = await teammateOn();
-  machine.write({ ".env": "TOKEN=abc\n" });
+  machine.write({ ".env": "TOKEN=old-value\n" });
   model.call("file_write", { path: ".env", content: "TOKEN=new\n" });
   await chat.send("go");
   expect((await chat.has(1, "card"))[0].input).toMatchObject({ content: "TOKEN=new\n" });
-  expect(JSON.stringify(chat.transcript())).not.toContain("abc");
+  expect(JSON.stringify(chat.transcript())).not.toContain("old-value");
 });
 
 test("an answer that is sent twice runs the command once", async () => {
