@@ -205,11 +205,14 @@ export interface MessageTerms {
   share?: string;
   exec?: { typed: boolean; unconfined?: boolean; shell?: string; streamed?: boolean };
   /** The machine's own command that the message calls, which takes a turn to itself. */
-  builtIn?: { name: "compact" | "undo" | "redo" | "review"; argument: string };
+  builtIn?: { name: BuiltInName | "review"; argument: string };
   join?: boolean;
   mode?: Mode;
   timeout?: number;
 }
+
+/** The slash commands that a machine carries out with no prompt. */
+export type BuiltInName = "compact" | "undo" | "redo";
 
 type WithoutPosition<Event> = Event extends unknown ? Omit<Event, "seq" | "at"> : never;
 

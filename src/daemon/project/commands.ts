@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { nearestWord } from "../../base/spelling.ts";
-import type { MessageTerms } from "../../protocol/events.ts";
+import type { BuiltInName, MessageTerms } from "../../protocol/events.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import type { CommandInfo } from "../../protocol/records.ts";
 import type { PathGate } from "../gate/path-gate.ts";
@@ -58,7 +58,7 @@ const BUILT_INS: Command[] = [
 ];
 
 /** A command that the machine carries out itself, with no prompt. */
-function machineCommand(name: "compact" | "undo" | "redo", description: string): Command {
+function machineCommand(name: BuiltInName, description: string): Command {
   return { name, description, invoke: (argument) => ({ builtIn: { name, argument } }) };
 }
 
