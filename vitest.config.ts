@@ -28,7 +28,7 @@ export default defineConfig({
     // One more than the cores, since a test spends part of its time waiting.
     maxWorkers: Math.min(availableParallelism() + 1, 6),
     projects: [
-      { test: { name: "unit", include: ["src/**/*.test.ts"], ...shared, isolate: true } },
+      { test: { name: "unit", include: ["src/**/*.test.ts"], ...shared } },
       {
         test: {
           name: "e2e",

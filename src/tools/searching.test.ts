@@ -1,13 +1,10 @@
-import { spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { scratch } from "../../test/support/scratch.ts";
 import { toolBench } from "../../test/support/tool-bench.ts";
-
-// The real processes start. The spy only tells their ids.
-vi.mock("node:child_process", { spy: true });
 
 const TREE = {
   "a.ts": "one\r\nNeedle two\r\n",
@@ -48,11 +45,14 @@ test("a search follows no link out, reports a bad pattern, and says when there i
 
 test("a search whose ripgrep is killed is an error", async () => {
   const context = toolBench({ many: "match\n".repeat(500_000) });
-  const spawned = vi.mocked(spawn).mockClear();
+  const spawned = [];
+  const note = (child) => spawned.push(child.process);
+  subscribe("child_process", note);
+  onTestFinished(() => void unsubscribe("child_process", note));
   let killed = false;
   // At the first hit ripgrep is still at work, since the rest of its output doesn't fit in the pipe.
   function mayRead() {
-    if (!killed) process.kill(spawned.mock.results[0].value.pid, "SIGKILL");
+    if (!killed) spawned[0].kill("SIGKILL");
     killed = true;
     return false;
   }

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { newHost } from "../support/host.ts";
@@ -20,8 +20,11 @@ test.for([
 
 test("a command keeps a code cache for each script that it loaded, and for no other", async () => {
   const host = newHost();
+  const folder = join(host.farhandHome, "state/code-cache");
+  // It is a link to the cache that all tests share.
+  rmSync(folder);
   await host.run("hub", "user", "list");
-  const caches = readdirSync(join(host.farhandHome, "state/code-cache"));
+  const caches = readdirSync(folder);
   expect(caches).toEqual(expect.arrayContaining(["hub-user", "hub-user.kysely"]));
   expect(caches).not.toContain("hub-user.pg");
 });

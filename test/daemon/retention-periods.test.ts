@@ -43,7 +43,7 @@ test("a command that is sent again gives its first result for seven days, and ne
   const result = { stdout: btoa("ran\n"), end: { exit_code: 0 } };
   await expect.poll(send).toMatchObject(result);
 
-  await clock.advance(7 * DAY);
+  await clock.leap(7 * DAY);
   expect(await send()).toMatchObject(result);
   await clock.advance(HOUR);
   await expect(send()).rejects.toMatchObject({ kind: "not_found" });
@@ -57,7 +57,7 @@ test("a message that is sent again is known by its id for seven days", async () 
   const first = await send();
   await chat.has(1, "done");
 
-  await clock.advance(7 * DAY);
+  await clock.leap(7 * DAY);
   expect(await send()).toEqual(first);
   await clock.advance(HOUR);
   expect((await send()).seq).toBeGreaterThan(first.seq);
@@ -68,7 +68,7 @@ test("the whole output of a long command is kept for 30 days", async () => {
   const { session } = await run(client, machine, "seq 5000");
   const outputs = () => readdirSync(join(state, "files", session)).filter((name) => name.endsWith(".log"));
 
-  await clock.advance(30 * DAY - HOUR);
+  await clock.leap(30 * DAY - HOUR);
   expect(outputs()).toHaveLength(1);
   await clock.advance(2 * HOUR);
   expect(outputs()).toEqual([]);
@@ -82,7 +82,7 @@ test("a change can be undone for 30 days", async () => {
     await chat.has(2, "done");
   }
 
-  await clock.advance(30 * DAY - HOUR);
+  await clock.leap(30 * DAY - HOUR);
   await undo(early);
   await clock.advance(2 * HOUR);
   await undo(late);
@@ -94,11 +94,11 @@ test("retention.transcripts counts its days from a chat's last message", async (
   const { clock, machine, client } = await startSweptMachine({ retention: { transcripts: 2 } });
   const chat = await run(client, machine, "true");
   const read = () => chat.call("session.subscribe", { after: 0 });
-  await clock.advance(DAY);
+  await clock.leap(DAY);
   await chat.send("!true");
   await chat.has(2, "done");
 
-  await clock.advance(2 * DAY);
+  await clock.leap(2 * DAY);
   await expect(read()).resolves.toBeDefined();
   await clock.advance(HOUR);
   await expect(read()).rejects.toMatchObject({ kind: "not_found" });

@@ -25,10 +25,12 @@ export function watchForErrors(context) {
 export async function startBrowser(testContext, options = {}) {
   // The headless shell is the same engine without the browser's own windows, at a fraction of the cost.
   const executablePath = findProgram("chromium-headless-shell") ?? needChromium(testContext);
-  launched ??= chromium.launch({ executablePath });
+  launched ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-software-rasterizer"] });
   const browser = await launched;
   const context = await browser.newContext({
     permissions: ["clipboard-read", "clipboard-write"],
+    // With no GPU, drawing a spinner would take most of a core.
+    reducedMotion: "reduce",
     ...options,
   });
   watchForErrors(context);

@@ -77,6 +77,15 @@ export function startClock() {
       }
       moveTo(end);
     },
+
+    /** As `advance`, but the timers stand still until the last two hours. It spares a month of hourly sweeps. */
+    async leap(ms) {
+      const unseen = ms - 2 * HOUR;
+      await settle();
+      for (const timer of timers.values()) if (timer.due) timer.due += unseen;
+      moveTo(Date.now() + unseen);
+      await this.advance(2 * HOUR);
+    },
   };
 }
 

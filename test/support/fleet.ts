@@ -14,7 +14,7 @@ import { ROUTES } from "../../src/protocol/http.ts";
 import { jsonLines, newHost } from "./host.ts";
 import { hubStore } from "./hub-store.ts";
 import { startOneHub, startSeveralHubs } from "./hubs.ts";
-import { isApart, runHub } from "./in-process.ts";
+import { addUser, isApart, runHub, switchAgentsOn } from "./in-process.ts";
 import { writeFiles } from "./scratch.ts";
 import { startScriptedModel } from "./scripted-model.ts";
 import { newDatabase } from "./services.ts";
@@ -30,19 +30,16 @@ export async function startHub({ env = {}, args = [], services = inject("service
     FARHAND_SECRET: "5e".repeat(32),
   };
   const host = newHost({ ...backing, ...env });
-  const inProcess = !isApart("hub") && args.length + Object.keys(env).length === 0;
+  const ownEnvironment = Object.keys(env).length > 0;
+  const inProcess = !isApart("hub") && args.length === 0 && !ownEnvironment;
   const launch = (port) =>
     inProcess
       ? runHub(host, Number(port), { database: backing?.FARHAND_DATABASE, nats: backing?.FARHAND_NATS })
       : host.start(["hub", "--port", port, ...args]);
-  const addUser = async (name, ...options) => {
-    await host.succeed("hub", "user", "add", name, ...options);
-    const workspace = options.indexOf("--workspace");
-    return host.succeed("hub", "key", "create", name, ...(workspace < 0 ? [] : options.slice(workspace)));
-  };
   async function startCluster() {
-    const admin = addUser("ops", "--admin", "--allow", "run");
-    return Promise.all([startSeveralHubs(launch, hubs), admin, host.succeed("hub", "set", "agents", "on")]);
+    // Some variables, such as the authorities to trust, are read only when a process starts.
+    const setUp = ownEnvironment ? setUpByCommand : setUpInProcess;
+    return Promise.all([startSeveralHubs(launch, hubs), setUp(host)]);
   }
   async function startAlone() {
     const { home, key } = inject("template");
@@ -51,7 +48,22 @@ export async function startHub({ env = {}, args = [], services = inject("service
   }
   const [first, key] = await (services ? startCluster() : startAlone());
   for (const one of [first, ...(first.hubs ?? [])]) Object.assign(one, clientOf(one.url, key));
-  return Object.assign(first, { ...host, ...hubStore(host), addUser });
+  return Object.assign(first, { ...host, ...hubStore(host), addUser: addUser.bind(null, host) });
+}
+
+const ADMIN = ["ops", "--admin", "--allow", "run"];
+
+async function setUpInProcess(host) {
+  await switchAgentsOn(host);
+  return addUser(host, ...ADMIN);
+}
+
+async function setUpByCommand(host) {
+  await Promise.all([
+    host.succeed("hub", "set", "agents", "on"),
+    host.succeed("hub", "user", "add", ...ADMIN),
+  ]);
+  return host.succeed("hub", "key", "create", "ops");
 }
 
 /** The ways to call the hub at this URL, by default with this key. */

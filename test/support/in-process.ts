@@ -2,6 +2,7 @@
 // starting Node is saved. They share one environment and one clock, and can't crash.
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import { parseArgs } from "node:util";
 import { expect, inject, onTestFinished, vi } from "vitest";
 import { farhandPaths } from "../../src/config/paths.ts";
 
@@ -23,6 +24,22 @@ export function useProcesses(kind = undefined) {
 
 export const isApart = (kind) => apart.includes(kind);
 
+/** Each host's hub, while it runs in this process. */
+const runningHubs = new WeakMap();
+let lastWork = Promise.resolve();
+
+/**
+ * Works on a host's hub database. Two SQLite connections on one thread would deadlock, since the one that waits for
+ * a lock holds up the one that has it. So a hub in this process lends its own connection, and other work takes turns.
+ */
+function withDatabase({ environment }, work) {
+  const hub = runningHubs.get(environment);
+  if (hub && !hub.closing.aborted) return work({ ...hub, actor: servers().shellActor() });
+  const result = lastWork.then(() => servers().withHubDatabase(work, environment));
+  lastWork = result.catch(() => undefined);
+  return result;
+}
+
 /** `backing` has the URLs of PostgreSQL and NATS, if the hub is one of a cluster. */
 export function runHub(host, port, backing) {
   return run(host, async (paths, log) => {
@@ -30,9 +47,31 @@ export function runHub(host, port, backing) {
     const listening = { host: "127.0.0.1", port, maxSockets: 25_000, maxRate: 200, drain: 0 };
     const webFolder = join(BUILD, "web");
     const hub = await startHub({ ...listening, ...backing, paths, log, tryModel, webFolder });
+    runningHubs.set(host.environment, hub);
     log.info(`Listening on ${hub.site.localUrl}`);
     return hub;
   });
+}
+
+/** What `hub user add` and `hub key create` do, with the same flags. Gives the key. */
+export function addUser(host, name, ...args) {
+  const { addMember, createKey } = servers();
+  const text = { type: "string" };
+  const options = { admin: { type: "boolean" }, allow: text, workspace: text };
+  const { admin = false, allow, workspace = "default" } = parseArgs({ args, options }).values;
+  return withDatabase(host, async (context) => {
+    const member = await addMember(context.db, {
+      name,
+      workspace,
+      admin,
+      permissions: allow?.split(",") ?? [],
+    });
+    return (await createKey(context, member, { kind: "api" })).key;
+  });
+}
+
+export function switchAgentsOn(host) {
+  return withDatabase(host, (context) => servers().setAgents(context, true));
 }
 
 export function runDaemon(host) {

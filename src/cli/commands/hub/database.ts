@@ -9,8 +9,8 @@ import { accountName } from "../../../platform/system.ts";
 import { remark } from "../../process/output.ts";
 
 /** The database and bus to work on. The `hub` command copies `--database` and `--nats` into these variables. */
-export function shellBacking(): Backing {
-  return { database: process.env.FARHAND_DATABASE, nats: process.env.FARHAND_NATS };
+export function shellBacking(env = process.env): Backing {
+  return { database: env.FARHAND_DATABASE, nats: env.FARHAND_NATS };
 }
 
 export function shellActor(): ActorContext["actor"] {
@@ -18,13 +18,16 @@ export function shellActor(): ActorContext["actor"] {
 }
 
 /** Works on the hub's database, whether or not the hub runs. One that does sees the change at its next call or heartbeat. */
-export async function withHubDatabase(work: (context: ActorContext) => Promise<void>): Promise<void> {
+export async function withHubDatabase<T>(
+  work: (context: ActorContext) => Promise<T>,
+  env = process.env,
+): Promise<T> {
   const { openBus } = await import("../../../hub/bus/open.ts");
   const { inProcessBus } = await import("../../../hub/bus/bus.ts");
   const { closeIfBackup } = await import("../../../hub/admin/restore.ts");
   const { openBesideHub } = await import("../../../hub/store/open.ts");
-  const backing = shellBacking();
-  const db = await openBesideHub(farhandPaths(), backing.database);
+  const backing = shellBacking(env);
+  const db = await openBesideHub(farhandPaths(env), backing.database);
   const log = createLog("hub");
   await closeIfBackup(db, log);
   const bus = await openBus(backing, db, randomId(), log).catch((error) => {
@@ -32,7 +35,7 @@ export async function withHubDatabase(work: (context: ActorContext) => Promise<v
     return inProcessBus();
   });
   try {
-    await work({ db, bus, actor: shellActor() });
+    return await work({ db, bus, actor: shellActor() });
   } finally {
     await bus.close();
     await db.destroy();
