@@ -77,7 +77,8 @@ async function timeSearch(daemon, session) {
 
 await onStage(async ({ host }) => {
   const model = await startModel();
-  model.script = (reply, command) => reply.call("execute_command", { command });
+  // The machine puts notes of its own before a message.
+  model.script = (reply, message) => reply.call("execute_command", { command: message.split("\n").at(-1) });
   const machine = host("machine", () => ({ ...model.config, mode: "auto", sandbox: "off" }));
   for (const files of SIZES) makeProject(join(machine.work, `${files}`), files);
   await setTimeout(AGEING_MS);

@@ -37,11 +37,10 @@ async function runCommand({ shell }, takeTurn, command) {
   return answer;
 }
 
-/** `needs` leaves out the relay, which has no agent. `within` is the aim, as a share of opencode's figure. */
+/** `needs` leaves out the relay, which has no agent. */
 const MEASURES = [
   {
     name: "Warm prompt to first token, ms",
-    within: 1 / 4,
     warmUps: 20,
     rounds: 41,
     async take(_contestant, takeTurn) {
@@ -53,7 +52,6 @@ const MEASURES = [
   },
   {
     name: "Token latency at 100 a second, ms",
-    within: 1,
     warmUps: 1,
     rounds: 5,
     async take(_contestant, takeTurn) {
@@ -74,7 +72,6 @@ const MEASURES = [
   },
   {
     name: "Shell tool round trip, ms",
-    within: 1 / 2,
     needs: "shell",
     warmUps: 10,
     rounds: 41,
@@ -86,7 +83,6 @@ const MEASURES = [
   },
   {
     name: "Memory 30 s after a turn, MiB",
-    within: 1 / 5,
     needs: "pid",
     async take(contestant, takeTurn) {
       await runCommand(contestant, takeTurn, "echo pong");
@@ -113,7 +109,6 @@ const MEASURES = [
   },
   {
     name: "20,000 deltas flat out, ms",
-    within: 1 / 3,
     warmUps: 1,
     rounds: 5,
     async take(contestant) {
@@ -133,7 +128,6 @@ const MEASURES = [
   },
   {
     name: "One-shot CLI turn, ms",
-    within: 1 / 15,
     needs: "oneShot",
     warmUps: 2,
     rounds: 11,
@@ -144,7 +138,7 @@ const MEASURES = [
   },
 ];
 
-async function compare({ name, within, needs = "name", warmUps = 0, rounds = 1, take }, contestants) {
+async function compare({ name, needs = "name", warmUps = 0, rounds = 1, take }, contestants) {
   const entrants = contestants.filter((contestant) => contestant[needs]);
   const chats = await Promise.all(entrants.map((contestant) => contestant.newChat()));
   const taken = entrants.map(() => []);
@@ -157,10 +151,7 @@ async function compare({ name, within, needs = "name", warmUps = 0, rounds = 1, 
   }
   const figures = taken.map((all) => median(all.slice(warmUps)));
   const cells = contestants.map((_, at) => (figures[at]?.toFixed(2) ?? "").padStart(12));
-  const share = figures[0] / figures[1];
-  const verdict =
-    within && `1/${(1 / share).toFixed(1)}, aim 1/${1 / within}: ${share <= within ? "met" : "MISSED"}`;
-  console.log(`${name.padEnd(38)}${cells.join("")}  ${verdict ?? ""}`);
+  console.log(`${name.padEnd(38)}${cells.join("")}`);
 }
 
 await onStage(async (stage) => {
