@@ -16,6 +16,9 @@ import { offlineError } from "./targets.ts";
 /** How long a machine gets to report that it has enforced a deadline, or has stopped. */
 const GRACE_MS = 4_000;
 
+/** How much more of a command's output is fetched once it has been told to stop. */
+const LAST_WORDS_BYTES = 256 * 1024;
+
 const STREAMS = ["stdout", "stderr"] as const;
 type Stream = (typeof STREAMS)[number];
 
@@ -182,11 +185,13 @@ async function exec(connection: Connection, command: Command, options: ExecOptio
     stdout: new TextDecoder("utf-8", { ignoreBOM: true }),
     stderr: new TextDecoder("utf-8", { ignoreBOM: true }),
   };
-  const limit = onOutput ? undefined : LIMITS.fleetOutputBytes;
+  let limit: number | undefined = onOutput ? undefined : LIMITS.fleetOutputBytes;
   let cards: string[] = [];
 
   for (let started = false; ; started = true) {
     abandon.throwIfAborted();
+    // Fetching a long backlog would outlast the wait for the machine to confirm the stop.
+    if (signal.aborted) limit ??= Math.max(read.stdout, read.stderr) + LAST_WORDS_BYTES;
     const params = { ...command, session, mode, timeout, read: { ...read }, cards, limit };
     const progress: Result<"exec.run"> = await deliver(connection, "exec.run", params, {
       signal: abandon,

@@ -1,4 +1,8 @@
 import { realpathSync } from "node:fs";
+import { constants } from "node:os";
+import { FarhandError } from "../../base/errors.ts";
+import { errorCode } from "../../platform/files.ts";
+import { reportOwnFailure } from "./output.ts";
 
 /** The command line that runs this program again, with other arguments. */
 export function ownCommand(...args: string[]): string[] {
@@ -18,4 +22,35 @@ export function interruption(): AbortSignal {
   const stop = new AbortController();
   for (const name of ["SIGINT", "SIGTERM"]) process.once(name, () => stop.abort());
   return stop.signal;
+}
+
+/**
+ * Aborts when the output has nowhere left to go, in place of ending this process, so that it can first stop the work.
+ * It sets the exit code: for a closed pipe or terminal, that of a program which died of the signal.
+ */
+export function outputClosed(): AbortSignal {
+  const closed = new AbortController();
+  const close = (cause: "SIGPIPE" | "SIGHUP" | Error) => {
+    if (closed.signal.aborted) return;
+    closed.abort();
+    if (typeof cause === "string") process.exitCode = 128 + constants.signals[cause];
+    else reportOwnFailure(cause);
+  };
+  const streams = [process.stdout, process.stderr];
+  // Node undoes what nohup does to the signal. But nohup has also taken both streams off the terminal.
+  process.on("SIGHUP", () => streams.some(({ isTTY }) => isTTY) && close("SIGHUP"));
+  for (const stream of streams) {
+    stream.removeAllListeners("error").on("error", (error) => {
+      if (stream.isTTY) close("SIGHUP");
+      else if (errorCode(error) === "EPIPE") close("SIGPIPE");
+      else
+        close(
+          new FarhandError(
+            errorCode(error) === "ENOSPC" ? "disk_full" : "invalid",
+            `The output could not be written: ${error.message}`,
+          ),
+        );
+    });
+  }
+  return closed.signal;
 }

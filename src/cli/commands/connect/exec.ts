@@ -9,9 +9,12 @@ import { type FleetOptions, retryRun, startRun } from "../../fleet/run.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { modeOption, withClientOptions } from "../../parsing/options.ts";
 import { count, seconds } from "../../parsing/values.ts";
-import { interruption } from "../../process/lifetime.ts";
+import { interruption, outputClosed } from "../../process/lifetime.ts";
 import { OWN_FAILURE, remark, reportOwnFailure, showFailure } from "../../process/output.ts";
 import { CardPrompter } from "../../turns/card-prompter.ts";
+
+const LEFT_UNREAD = "The command had ended already, and the rest of its output was not fetched.";
+const PAST_LIMIT = "The output passed 256 MB, and the rest was not kept.";
 
 export function execCommand(command: Command): void {
   withClientOptions(command)
@@ -49,18 +52,23 @@ async function exec(list: string, words: string[], options: FleetOptions): Promi
   await withHub(options, async (hub) => {
     const machine = await findMachine(hub, list, remark);
     const prompts = new CardPrompter({ hub: async () => hub });
+    const [interrupted, closed] = [interruption(), outputClosed()];
     const result = await runOnMachine(hub, machine, task, {
       session: mintSessionId(machine.id),
       prompts,
       mode,
       timeout,
-      signal: interruption(),
+      signal: AbortSignal.any([interrupted, closed]),
       onOutput: json ? undefined : outputWriter(),
     });
     prompts.close();
+    if (closed.aborted) {
+      if (result.status === "unknown" && result.error) showFailure(result.error);
+      return;
+    }
     if (json) printResults([result], { json });
     else if (result.error) showFailure(result.error);
-    else if (result.truncated) remark("The output passed 256 MB, and the rest was not kept.", "yellow");
+    else if (result.truncated) remark(interrupted.aborted ? LEFT_UNREAD : PAST_LIMIT, "yellow");
     if (result.note && !json) remark(result.note, "yellow");
     process.exitCode = result.truncated && !json ? OWN_FAILURE : (result.exit_code ?? OWN_FAILURE);
   }).catch(reportOwnFailure);
