@@ -67,11 +67,13 @@ export interface DaemonOptions {
 
 export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const { paths, log, reapCommand, secrets = [], onDemand } = options;
-  const machine = await thisMachine(paths);
+  const machine = await thisMachine(paths, log);
   // A mistake in config.yaml is reported now rather than at the first call.
   machine.config();
   const lock = lockHome(paths);
   reportProtection(machine, log);
+  // A login shell can be slow. The first command waits for it, and is told of any failure.
+  machine.probe().catch(() => undefined);
 
   const store = new SessionStore(paths.sessions);
   const audit = new AuditLog(paths.audit, machine.masker);
@@ -83,7 +85,11 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
 
   const reaper = new Reaper(reapCommand);
   const environment = (excludedRoots: readonly string[] = []) =>
-    commandEnvironment({ secrets: [...secrets, ...keyVariables(machine.config())], excludedRoots });
+    commandEnvironment({
+      secrets: [...secrets, ...keyVariables(machine.config())],
+      path: machine.commandPath(),
+      excludedRoots,
+    });
   const jobs = new Jobs(environment, reaper, machine.sandbox);
   const shells = new Shells(environment, reaper, machine.masker);
   const terminals = new Terminals(paths, environment, reaper);

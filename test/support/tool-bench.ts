@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { realPath } from "../../src/platform/files.ts";
-import { commandEnvironment } from "../../src/platform/processes/environment.ts";
+import { commandEnvironment, commandPath } from "../../src/platform/processes/environment.ts";
 import { Reaper } from "../../src/platform/processes/tree.ts";
 import { Masker } from "../../src/secrets/masker.ts";
 import { Jobs } from "../../src/tools/commands/jobs.ts";
@@ -13,7 +13,7 @@ export function toolBench(files = {}, search = undefined) {
   const directory = scratch(files);
   const outputDirectory = join(scratch(), "output");
   const jobs = new Jobs(
-    (excludedRoots) => commandEnvironment({ secrets: [], excludedRoots }, { PATH: process.env.PATH }),
+    (excludedRoots) => commandEnvironment({ secrets: [], path: commandPath(), excludedRoots }, {}),
     new Reaper(["true"]),
     () => "there is no sandbox here",
   );

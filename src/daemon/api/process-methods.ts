@@ -122,7 +122,7 @@ function endOf(events: LoggedEvent[], hostname: string): NonNullable<Progress["e
 function shellMethods({ machine, shells, leases, audit }: Dependencies): Methods<"shell"> {
   return {
     async "shell.open"({ shell, mode }, principal) {
-      await machine.probeSandbox();
+      await machine.probe();
       const admitted = admitWork(machine, principal, { mode }, audit);
       admitTerminal(machine, principal, audit);
       // Opening needs no card, but it is refused if every send to the shell would be.

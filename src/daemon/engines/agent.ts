@@ -77,7 +77,7 @@ export class AgentEngine implements Engine {
       const hostnames = targets.map(({ hostname }) => hostname);
       return { system: coordinatorPrompt(hostnames, readInstructions(machine.paths.instructions)) };
     }
-    await machine.probeSandbox();
+    await machine.probe();
     const gate = turn.pathGate();
     prepareSandbox(machine, gate.situation);
     const skills = everySkill(gate).filter(({ problem }) => !problem);

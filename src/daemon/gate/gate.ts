@@ -83,7 +83,7 @@ export class TurnGate implements Gate {
   /** Throws `denied` if that is the decision. */
   private async judge(toolCall: CheckedCall): Promise<Judged> {
     const { machine } = this.scope;
-    await machine.probeSandbox();
+    await machine.probe();
     // The policy judges the real values. Cards and the audit log get the call as it was written.
     const real = withSecrets(toolCall, machine.masker);
     const found = await judgeAfresh(() => {

@@ -19,9 +19,12 @@ import {
 } from "../../config/permissions.ts";
 import { trustedDirectories } from "../../config/trust.ts";
 import { realPath } from "../../platform/files.ts";
+import type { Log } from "../../platform/log.ts";
 import { commandPath } from "../../platform/processes/environment.ts";
+import { readLoginPath } from "../../platform/processes/login.ts";
 import { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import { peoplesHomes } from "../../platform/system.ts";
+import { isUnder } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Policy } from "../../policy/types.ts";
 import type { Masker } from "../../secrets/masker.ts";
@@ -35,8 +38,6 @@ const PROGRAM = [".", "../node_modules", "../package.json"].map((path) =>
   realPath(join(import.meta.dirname, path)),
 );
 
-const SEARCH_PATH = commandPath().map(DISK.realPath);
-
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {
   id: string;
@@ -48,16 +49,33 @@ export interface ThisMachine {
   policy(): Policy;
   /** The sandbox, or why none works. Until it has been probed, none does. */
   sandbox(): Sandbox | string;
-  /** Probes the sandbox, once, unless config.yaml turns it off. Await it before asking how a command would run. */
-  probeSandbox(): Promise<void>;
+  /** Where commands are looked up. Until the machine has been probed, it lacks what a login adds. */
+  commandPath(): string[];
+  /** Probes the sandbox and the login's PATH, each once. Await it before asking how a command would run. */
+  probe(): Promise<void>;
   /** The name that the machine enrolled under, which is the one its callers know. */
   hostname(): string;
 }
 
-export async function thisMachine(paths: Paths): Promise<ThisMachine> {
+export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine> {
   const credentials = oncePerPass(() => readCredentials(paths));
   let sandbox: Sandbox | string = "the sandbox has not been probed yet";
-  let probe: Promise<Sandbox | string> | undefined;
+  let sandboxProbe: Promise<Sandbox | string> | undefined;
+  let path = commandPath();
+  let searchPath = path.map(DISK.realPath);
+  let loginProbe: Promise<void> | undefined;
+
+  async function probeSandbox(): Promise<void> {
+    if (!sandboxProbe && !wantsSandbox(machine)) return;
+    sandboxProbe ??= Sandbox.probe(join(import.meta.dirname, "supervise.js"), null);
+    sandbox = await sandboxProbe;
+  }
+
+  async function probeLogin(): Promise<void> {
+    path = commandPath(await loginPath(machine.policy(), log));
+    searchPath = path.map(DISK.realPath);
+  }
+
   const machine: ThisMachine = {
     id: machineIdentity(paths).id,
     paths,
@@ -65,17 +83,27 @@ export async function thisMachine(paths: Paths): Promise<ThisMachine> {
     config: oncePerPass(configReader(paths.config)),
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
-    policy: oncePerPass(() => gatherPolicy(machine)),
+    policy: oncePerPass(() => gatherPolicy(machine, searchPath)),
     sandbox: () => sandbox,
-    async probeSandbox() {
-      if (!probe && !wantsSandbox(machine)) return;
-      probe ??= Sandbox.probe(join(import.meta.dirname, "supervise.js"), null);
-      sandbox = await probe;
+    commandPath: () => path,
+    async probe() {
+      loginProbe ??= probeLogin();
+      await Promise.all([probeSandbox(), loginProbe]);
     },
     hostname: () => thisHostname(paths, credentials()),
   };
-  await machine.probeSandbox();
+  await probeSandbox();
   return machine;
+}
+
+/** The start-up files run unconfined. So they run only once, and never where a sandboxed command writes them with no card. */
+async function loginPath({ home, remote, sandbox }: Policy, log?: Log): Promise<string[] | undefined> {
+  const writesFreely = remote.enabled && remote.maxMode === "auto" && sandbox !== "none";
+  const exposed = writesFreely && remote.roots.some((root) => isUnder(home, root));
+  const folders = exposed ? undefined : await readLoginPath();
+  const why = exposed ? "in auto mode an agent could have written its start-up files" : "it gave none";
+  if (!folders) log?.warn(`Commands don't get the login shell's PATH, since ${why}.`);
+  return folders;
 }
 
 function wantsSandbox({ config }: ThisMachine): boolean {
@@ -96,7 +124,7 @@ export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefi
 }
 
 /** Gathers from the disk what the pure `decide()` needs. */
-function gatherPolicy(machine: ThisMachine): Policy {
+function gatherPolicy(machine: ThisMachine, searchPath: string[]): Policy {
   const { paths } = machine;
   const { remote } = machine.config();
   // A dotfile manager may keep these elsewhere and link to them.
@@ -107,7 +135,7 @@ function gatherPolicy(machine: ThisMachine): Policy {
     hostname: machine.hostname(),
     home: realPath(homedir()),
     homes: peoplesHomes(),
-    searchPath: SEARCH_PATH,
+    searchPath,
     closedFolders: [...new Set([...paths.folders, ...linkable].flatMap((path) => [realPath(path), path]))],
     program: PROGRAM,
     variables: { FARHAND_HOME, XDG_CONFIG_HOME, XDG_STATE_HOME, XDG_DATA_HOME },

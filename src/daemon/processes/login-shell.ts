@@ -1,10 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are shell scripts.
 
-import { existsSync, writeFileSync } from "node:fs";
-import { userInfo } from "node:os";
-import { basename, isAbsolute, join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import { interactiveEnvironment } from "../../platform/processes/environment.ts";
+import { accountShell } from "../../platform/processes/login.ts";
 import { accountName } from "../../platform/system.ts";
 
 /*
@@ -82,7 +82,7 @@ end
 
 /** How to start the account's shell with its integration, whose files are kept in `folder`. */
 export function loginShell(environment: NodeJS.ProcessEnv, folder: string) {
-  const program = [environment.SHELL, accountShell(), "/bin/bash"].find(isShell) ?? "/bin/sh";
+  const program = accountShell(environment);
   const user = accountName();
   const env: NodeJS.ProcessEnv = {
     USER: user,
@@ -102,20 +102,6 @@ export function loginShell(environment: NodeJS.ProcessEnv, folder: string) {
       return { program, env, args: ["-l", "--init-command", FISH] };
     default:
       return { program, env, args: ["-l"] };
-  }
-}
-
-/** Whether a path is a real shell. A service's account often has one that only refuses logins. */
-function isShell(path: string | undefined): boolean {
-  return !!path && isAbsolute(path) && existsSync(path) && !["nologin", "false"].includes(basename(path));
-}
-
-function accountShell(): string | undefined {
-  try {
-    return userInfo().shell ?? undefined;
-  } catch {
-    // A container can run under an id that has no entry in /etc/passwd.
-    return undefined;
   }
 }
 

@@ -22,30 +22,36 @@ const UNATTENDED = {
 export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 /** The folders of PATH, without those that mean something only in this directory or under `npm run`. */
-export function ownPath({ PATH } = process.env): string[] {
-  const folders = PATH?.split(delimiter) ?? SYSTEM_PATH;
+export function ownPath(): string[] {
+  const folders = process.env.PATH?.split(delimiter) ?? SYSTEM_PATH;
   // npm puts its own folders first, and this one last among them.
   const own = folders.slice(folders.findLastIndex((folder) => folder.endsWith("/node-gyp-bin")) + 1);
   return [...new Set(own.filter((folder) => isAbsolute(folder)))];
 }
 
-/** Where commands are looked up. A service manager's PATH lacks what a login would have added. */
-export function commandPath(env = process.env): string[] {
-  return [
-    ...new Set([...ownPath(env), join(homedir(), ".local/bin"), join(homedir(), "bin"), ...SYSTEM_PATH]),
-  ];
+/**
+ * Where commands are looked up. A service's PATH lacks what a `login` adds, so those folders go before the system's.
+ * What was put ahead of the system's for this very process, such as a virtual environment, stays first.
+ */
+export function commandPath(login: readonly string[] = []): string[] {
+  const own = ownPath();
+  const system = own.findIndex((folder) => SYSTEM_PATH.includes(folder));
+  const ahead = system < 0 ? own : own.slice(0, system);
+  // A profile adds these only if they exist at the time.
+  const personal = [join(homedir(), ".local/bin"), join(homedir(), "bin")];
+  return [...new Set([...ahead, ...login, ...own, ...personal, ...SYSTEM_PATH])];
 }
 
-/** What a command runs with. `secrets` names further variables to withhold, and PATH has nothing under `excludedRoots`. */
+/** What a command runs with. `secrets` names further variables to withhold, and PATH is `path` less what is under `excludedRoots`. */
 export function commandEnvironment(
-  { secrets, excludedRoots }: Record<"secrets" | "excludedRoots", readonly string[]>,
+  { secrets, path, excludedRoots }: Record<"secrets" | "path" | "excludedRoots", readonly string[]>,
   env = process.env,
 ): NodeJS.ProcessEnv {
   const kept = Object.entries(env).filter(([name]) => !WITHHELD.test(name) && !secrets.includes(name));
   const isSafe = (folder: string) =>
     SYSTEM_PATH.includes(folder) ||
     excludedRoots.every((root) => relative(root, realPath(folder)).startsWith("../"));
-  const PATH = commandPath(env).filter(isSafe).join(delimiter);
+  const PATH = path.filter(isSafe).join(delimiter);
   return { ...Object.fromEntries(kept), ...UNATTENDED, PATH };
 }
 

@@ -39,6 +39,7 @@ async function check(tool: string, argument: string, options: Options): Promise<
   const { judge, locateEffect } = await import("../../../daemon/gate/judge.ts");
   const { thisMachine, whyUnconfined } = await import("../../../daemon/machine/machine.ts");
   const machine = await thisMachine(farhandPaths());
+  await machine.probe();
   const policy = machine.policy();
   const role = options.as;
   const usual = role === "local" ? "." : (policy.remote.roots[0] ?? ".");
