@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startMachines, UNRESTRICTED } from "../support/fleet.ts";
+import { newHost } from "../support/host.ts";
 import { needProgram } from "../support/programs.ts";
 import { isRunning } from "../support/scratch.ts";
 
@@ -51,6 +52,20 @@ test("closing the terminal stops a command that prints nothing more", async (con
   await terminal.prints("started");
   await terminal.kill("SIGKILL");
   await expect.poll(runs).toBe(false);
+});
+
+test("closing the terminal at a card's prompt withdraws the card", async (context) => {
+  needProgram(context, "script");
+  const { hub, laptop, machines } = await startMachines(["alpha"]);
+  machines[0].setRules({ ask: ["execute_command(touch *)"] });
+  const teammate = newHost();
+  await teammate.succeed("login", hub.url, "--key", await hub.addUser("dev", "--allow", "run"), "--no-enrol");
+  const waiting = async () => JSON.parse(await laptop.succeed("approvals", "list", "--json"));
+  const terminal = teammate.startOnTerminal(["connect", "exec", "alpha", "--", "touch made"]);
+  await terminal.prints("Allow?");
+  expect(await waiting()).toHaveLength(1);
+  await terminal.kill("SIGKILL");
+  await expect.poll(waiting).toEqual([]);
 });
 
 test("a hang-up leaves alone a command whose output goes to no terminal, as under nohup", async () => {

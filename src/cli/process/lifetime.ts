@@ -39,6 +39,8 @@ export function outputClosed(): AbortSignal {
   const streams = [process.stdout, process.stderr];
   // Node undoes what nohup does to the signal. But nohup has also taken both streams off the terminal.
   process.on("SIGHUP", () => streams.some(({ isTTY }) => isTTY) && close("SIGHUP"));
+  // A prompt that is open learns of the hang-up first, when it fails to put the terminal back.
+  if (process.stdin.isTTY) process.stdin.on("error", () => close("SIGHUP"));
   for (const stream of streams) {
     stream.removeAllListeners("error").on("error", (error) => {
       if (stream.isTTY) close("SIGHUP");
