@@ -170,7 +170,15 @@ test("files are pasted and dropped, and a long chat is drawn from its end", asyn
   expect(await replies(page)).not.toContain("Reply 1.");
   await page.getByText("Reply 45.").hover();
   const scrollUp = () => page.mouse.wheel(0, -2_000).then(() => replies(page));
-  await expect.poll(scrollUp).toEqual(Array.from({ length: 45 }, (_, at) => `Reply ${at + 1}.`));
+  const all = Array.from({ length: 45 }, (_, at) => `Reply ${at + 1}.`);
+  await expect.poll(scrollUp).toEqual(all);
+
+  // Here the top of the chat never leaves the view, as when someone scrolls faster than it is drawn.
+  const usual = page.viewportSize();
+  await page.setViewportSize({ width: 800, height: 6_000 });
+  await page.reload();
+  await expect.poll(() => replies(page)).toEqual(all);
+  await page.setViewportSize(usual);
 
   await page.reload();
   await sees(page, "Reply 45.");

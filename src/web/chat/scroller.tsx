@@ -50,7 +50,7 @@ export function Scroller({ jumpOn, children }: { jumpOn?: string; children: Reac
  */
 export function ShowEarlier({ find }: { find(): Promise<() => void> }) {
   const button = useRef<HTMLButtonElement>(null);
-  const { mutate, isPending, error } = useAction({ skipRefresh: true });
+  const { mutate, isPending, error, submittedAt } = useAction({ skipRefresh: true });
   async function showMore() {
     const show = await find();
     const frame = button.current?.closest("[data-scroller]");
@@ -59,11 +59,16 @@ export function ShowEarlier({ find }: { find(): Promise<() => void> }) {
     flushSync(show);
     frame?.scrollBy(0, (anchor?.getBoundingClientRect().top ?? 0) - top);
   }
+  // An observer reports only changes, and the button may still be in view after a page. So each page gets a new one.
+  const lastPage = isPending || error ? undefined : submittedAt;
   useEffect(() => {
-    const observer = new IntersectionObserver(([seen]) => seen?.isIntersecting && button.current?.click());
-    if (button.current) observer.observe(button.current);
+    if (lastPage === undefined || !button.current) return;
+    const observer = new IntersectionObserver(
+      (seen) => seen.at(-1)?.isIntersecting && button.current?.click(),
+    );
+    observer.observe(button.current);
     return () => observer.disconnect();
-  }, []);
+  }, [lastPage]);
   return (
     <Button
       ref={button}
