@@ -41,18 +41,17 @@ export function outputClosed(): AbortSignal {
   process.on("SIGHUP", () => streams.some(({ isTTY }) => isTTY) && close("SIGHUP"));
   // A prompt that is open learns of the hang-up first, when it fails to put the terminal back.
   if (process.stdin.isTTY) process.stdin.on("error", () => close("SIGHUP"));
-  for (const stream of streams) {
-    stream.removeAllListeners("error").on("error", (error) => {
-      if (stream.isTTY) close("SIGHUP");
-      else if (errorCode(error) === "EPIPE") close("SIGPIPE");
-      else
-        close(
-          new FarhandError(
-            errorCode(error) === "ENOSPC" ? "disk_full" : "invalid",
-            `The output could not be written: ${error.message}`,
-          ),
-        );
-    });
-  }
+  for (const stream of streams)
+    stream
+      .removeAllListeners("error")
+      .on("error", (error) => close(stream.isTTY ? "SIGHUP" : causeOf(error)));
   return closed.signal;
+}
+
+/** Why a write to a pipe or a file failed. */
+function causeOf(error: Error): "SIGPIPE" | FarhandError {
+  const code = errorCode(error);
+  if (code === "EPIPE") return "SIGPIPE";
+  const kind = code === "ENOSPC" ? "disk_full" : "invalid";
+  return new FarhandError(kind, `The output could not be written: ${error.message}`);
 }

@@ -64,7 +64,7 @@ export function machineMethods(
     "machine.unlock": (params, { person }) => password.unlock(person.id, params.password).then(() => ({})),
 
     async "machine.describe"({ session }, principal) {
-      await machine.probe();
+      await machine.probeSandbox();
       const { directory, mode } = access.enter(session, principal);
       const { role, approver } = principal;
       const { model = null, remote } = machine.config();
@@ -80,7 +80,7 @@ export function machineMethods(
     },
 
     async "machine.inspect"(_params, principal) {
-      await machine.probe();
+      await machine.probeSandbox();
       admit(principal);
       const { enabled, scope, roots, read_roots, max_mode, require_trust, terminal } =
         machine.config().remote;

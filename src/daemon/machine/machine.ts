@@ -24,7 +24,7 @@ import { commandPath } from "../../platform/processes/environment.ts";
 import { readLoginPath } from "../../platform/processes/login.ts";
 import { Sandbox } from "../../platform/sandbox/sandbox.ts";
 import { peoplesHomes } from "../../platform/system.ts";
-import { isUnder } from "../../policy/paths.ts";
+import { isUnderAny } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
 import type { Policy } from "../../policy/types.ts";
 import type { Masker } from "../../secrets/masker.ts";
@@ -51,6 +51,8 @@ export interface ThisMachine {
   sandbox(): Sandbox | string;
   /** Where commands are looked up. Until the machine has been probed, it lacks what a login adds. */
   commandPath(): string[];
+  /** Probes the sandbox, once, unless config.yaml turns it off. */
+  probeSandbox(): Promise<void>;
   /** Probes the sandbox and the login's PATH, each once. Await it before asking how a command would run. */
   probe(): Promise<void>;
   /** The name that the machine enrolled under, which is the one its callers know. */
@@ -86,6 +88,7 @@ export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine>
     policy: oncePerPass(() => gatherPolicy(machine, searchPath)),
     sandbox: () => sandbox,
     commandPath: () => path,
+    probeSandbox,
     async probe() {
       loginProbe ??= probeLogin();
       await Promise.all([probeSandbox(), loginProbe]);
@@ -99,7 +102,7 @@ export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine>
 /** The start-up files run unconfined. So they run only once, and never where a sandboxed command writes them with no card. */
 async function loginPath({ home, remote, sandbox }: Policy, log?: Log): Promise<string[] | undefined> {
   const writesFreely = remote.enabled && remote.maxMode === "auto" && sandbox !== "none";
-  const exposed = writesFreely && remote.roots.some((root) => isUnder(home, root));
+  const exposed = writesFreely && isUnderAny(home, remote.roots);
   const folders = exposed ? undefined : await readLoginPath();
   const why = exposed ? "in auto mode an agent could have written its start-up files" : "it gave none";
   if (!folders) log?.warn(`Commands don't get the login shell's PATH, since ${why}.`);

@@ -34,9 +34,9 @@ function listedShell(): string | undefined {
 }
 
 /** The folders on PATH after a login to this account. Undefined: its shell did not say in time. */
-export async function readLoginPath(env = process.env): Promise<string[] | undefined> {
-  const [SHELL, user] = [accountShell(env), accountName()];
-  const { LANG, XDG_CONFIG_HOME, ZDOTDIR } = env;
+export async function readLoginPath(): Promise<string[] | undefined> {
+  const [SHELL, user] = [accountShell(process.env), accountName()];
+  const { LANG, XDG_CONFIG_HOME, ZDOTDIR } = process.env;
   const account = { HOME: homedir(), USER: user, LOGNAME: user, SHELL };
   const login = {
     ...account,
