@@ -253,6 +253,9 @@ test("a mirror that is ahead of a restored machine is reported and never merged"
   await machine.restart();
   await chat.send("!echo before the restore");
   await chat.has(1, "done");
+  // A client can see a turn end before the hub has copied it.
+  const copied = async () => (await chat.call("chats.read", { after: 0 })).events;
+  await expect.poll(copied).toContainEqual(expect.objectContaining({ type: "done" }));
   await machine.daemon.kill("SIGTERM");
   rmSync(state, { recursive: true });
   cpSync(backup, state, { recursive: true });

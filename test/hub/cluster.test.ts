@@ -88,6 +88,7 @@ test("a reply streams on while PostgreSQL is away, and what was missed is record
   leaving.peer.close();
   await reply.finish("during");
   await chat.has(1, "done");
+  await near.running.prints("Could not write to its database");
 
   await cluster.postgres.restart();
   await Promise.all([isReady(near, 200), isReady(far, 200)]);
