@@ -51,7 +51,7 @@ test("/compact puts a summary in the conversation's place, also after a restart"
   model.reply("SECOND");
   await say("/compact");
   expect(sent(-1)).toMatch(/FIRST.*Open it/);
-  expect(sent(-1)).not.toContain("is 8080");
+  expect(sent(-1)).not.toContain("8080");
   expect(chat.items("text").map(({ text }) => text)).toEqual(["It is 8080.", "Done."]);
 });
 

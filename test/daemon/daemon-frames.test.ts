@@ -14,7 +14,7 @@ import { malformedFrames, wildCalls } from "../support/wild-frames.ts";
 beforeEach(() => useProcesses("daemon"));
 
 const seed = Number(process.env.FRAME_SEED ?? 1);
-const count = Number(process.env.FRAME_COUNT ?? 700);
+const count = Number(process.env.FRAME_COUNT ?? 1_500);
 const sample = (arbitrary, numRuns) => fc.sample(fc.noBias(arbitrary), { seed, numRuns });
 
 const WAYS = {

@@ -11,7 +11,7 @@ import { useProcesses } from "../support/in-process.ts";
 beforeEach(() => useProcesses("hub"));
 
 const SEED = Number(process.env.FUZZ_SEED ?? 1);
-const FRAMES = Number(process.env.FUZZ_FRAMES ?? 1_000);
+const FRAMES = Number(process.env.FUZZ_FRAMES ?? 2_000);
 
 const HELLO = { type: "hello", protocol: PROTOCOL.current, capabilities: [] };
 const OPEN = { type: "call", id: 0, method: "link.open", params: { os: "", arch: "", version: "" } };

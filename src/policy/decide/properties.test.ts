@@ -4,7 +4,7 @@ import { CALLERS, judge, read, run, write } from "../../../test/support/policy.t
 import { MODES, SCOPES } from "../../protocol/policy.ts";
 import { GATE_MODES, SELF_MODES } from "../rule-grammar.ts";
 
-const SEEDED = { seed: 31_337, numRuns: 1_000 };
+const SEEDED = { seed: 31_337, numRuns: 3_000 };
 const oneOf = (values) => fc.constantFrom(...values);
 
 const PATHS = [

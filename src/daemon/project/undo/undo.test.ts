@@ -148,7 +148,7 @@ test("no sequence of turns, outside edits, undos and redos loses content", async
     while ((await reverseOnce("undo")) !== "There is nothing to undo.");
     expect(reachable()).toEqual(expect.arrayContaining([...owed]));
   });
-  await fc.assert(sequences, { seed: 14, numRuns: 30 });
+  await fc.assert(sequences, { seed: 14, numRuns: 50 });
   expect(errors).toEqual([]);
 });
 
