@@ -42,3 +42,29 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", leave));
   });
 }
+
+/** Lets code wait for a condition on some state, whose owner says when it has changed. */
+export class Changes {
+  private readonly waiting = new Set<() => void>();
+
+  notify(): void {
+    for (const check of this.waiting) check();
+  }
+
+  /** Rejects with the signal's reason if that has aborted, even if the condition holds. */
+  until(condition: () => boolean, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const check = () => {
+        if (!signal?.aborted && !condition()) return false;
+        this.waiting.delete(check);
+        signal?.removeEventListener("abort", check);
+        if (signal?.aborted) reject(signal.reason);
+        else resolve();
+        return true;
+      };
+      if (check()) return;
+      this.waiting.add(check);
+      signal?.addEventListener("abort", check);
+    });
+  }
+}

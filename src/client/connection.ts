@@ -26,6 +26,8 @@ export type ConnectionStatus =
 interface ConnectionOptions extends Pick<PeerOptions, "heartbeatMs" | "onHello" | "onCall" | "onHeartbeat"> {
   /** Opens a socket, or throws. An `auth` error ends the connection for good. */
   dial(signal: AbortSignal): Promise<Socket>;
+  /** The first socket counts as open before the other side's hello has come, which saves a one-shot command a round trip. */
+  eager?: boolean;
   /** Runs on each new socket before the connection counts as open. */
   introduce?(peer: Peer): Promise<unknown>;
 }
@@ -66,8 +68,13 @@ export class Connection {
   }
 
   async call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return this.openPeer().call(method, params);
+  }
+
+  /** The peer to use now. Throws if there is none. */
+  openPeer(): Peer {
     const { current, latest } = this;
-    if (current.state === "open" && latest) return latest.call(method, params);
+    if (current.state === "open" && latest) return latest;
     if (current.state === "closed") throw current.problem;
     throw new FarhandError("offline", "There is no connection to the hub right now.");
   }
@@ -113,7 +120,8 @@ export class Connection {
 
   /** Lasts as long as one socket does, and gives the reason that it ended. */
   private async connectOnce(): Promise<FarhandError> {
-    const { dial, introduce, ...peerOptions } = this.options;
+    const { dial, introduce, eager, ...peerOptions } = this.options;
+    const skipsGreeting = eager && !this.latest;
     const peer = new Peer(await dial(this.closing.signal), {
       ...peerOptions,
       role: "dialler",
@@ -123,7 +131,7 @@ export class Connection {
     });
     this.latest = peer;
     try {
-      if (this.closing.signal.aborted || !(await peer.greeted)) peer.close();
+      if (this.closing.signal.aborted || !(skipsGreeting || (await peer.greeted))) peer.close();
       else await introduce?.(peer);
     } catch (error) {
       peer.close(FarhandError.from(toFailure(error)));

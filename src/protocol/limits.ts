@@ -16,6 +16,12 @@ export const LIMITS = {
   sendQueueBytes: 8 * MiB,
   /** Room beyond that, for calls and answers alone. */
   awaitedQueueBytes: 56 * MiB,
+  /** The most of one lane of a stream that may be on its way. */
+  streamWindowBytes: 2 * MiB,
+  /** What the streams on one socket may have waiting for it. */
+  bulkQueueBytes: 64 * MiB,
+  streamsPerClient: 1_024,
+  streamsPerMachine: 4_096,
   /** A page of events stops growing here. It always holds at least one event. */
   pageBytes: 192 * KiB,
   messageBytes: 1_000_000,

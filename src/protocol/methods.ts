@@ -202,5 +202,8 @@ export async function dispatch<Context>(
 }
 
 export function unknownMethod(method: string): FarhandError {
-  return new FarhandError("unsupported", `This version of Farhand has no method ${method} here.`);
+  return new FarhandError(
+    "unsupported",
+    `This version of Farhand has no method ${method} here. Upgrade the older side.`,
+  );
 }

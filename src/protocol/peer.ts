@@ -11,14 +11,18 @@ import {
   type Result,
 } from "./methods.ts";
 import type { CallerIdentity } from "./records.ts";
+import { BulkQueue } from "./streams/bulk-queue.ts";
+import { Stream } from "./streams/stream.ts";
+import { decodeStreamFrame, encodeStreamFrame, type StreamFrame, type StreamOffer } from "./streams/wire.ts";
 
 /** An open WebSocket, a browser's or one from `ws`. */
 export interface Socket {
   readonly bufferedAmount: number;
-  send(text: string): void;
+  send(message: string | Uint8Array<ArrayBuffer>): void;
   close(): void;
   /** Drops the connection without waiting for the other side. Browsers can't. */
   terminate?(): void;
+  /** `data` is a string for a text message, and bytes for a binary one. */
   addEventListener(type: "message", listener: (event: { data: unknown }) => void): void;
   addEventListener(type: "close" | "error", listener: () => void): void;
 }
@@ -32,14 +36,18 @@ export interface PeerOptions {
   onCall?(call: Call, peer: Peer): unknown;
   /** An error thrown here closes the connection. */
   onNotice?(name: string, params: unknown): void;
+  /** Present: this end has no streams of its own, and passes their frames on. */
+  onStreamFrame?(frame: StreamFrame): void;
   /** Runs at each heartbeat for as long as the other side is alive. */
   onHeartbeat?(): void;
 }
 
-/** One end of a connection: the greeting, calls in both directions, notices and heartbeats. */
+/** One end of a connection: the greeting, calls in both directions, notices, streams and heartbeats. */
 export class Peer {
   private readonly decoder = new FrameDecoder();
   private readonly pending = new Map<number, Deferred<unknown>>();
+  private readonly streams = new Map<string, Stream>();
+  private readonly bulk = new BulkQueue((frame) => this.writeStreamFrame(frame));
   private readonly greeting = deferred<boolean>();
   private readonly ending = deferred<FarhandError>();
   private readonly heartbeat: ReturnType<typeof setInterval>;
@@ -60,7 +68,7 @@ export class Peer {
     private readonly options: PeerOptions,
   ) {
     const dropped = () => this.end(new FarhandError("lost", "The connection closed."));
-    socket.addEventListener("message", ({ data }) => this.receive(String(data)));
+    socket.addEventListener("message", ({ data }) => this.receive(data));
     socket.addEventListener("close", dropped);
     socket.addEventListener("error", dropped);
     this.heartbeat = setInterval(() => this.beat(), options.heartbeatMs ?? LIMITS.heartbeatMs);
@@ -90,6 +98,28 @@ export class Peer {
     if (this.heardHello) this.send({ type: "notice", name, params });
   }
 
+  /** Makes this side's end of a stream. */
+  openStream(offer: StreamOffer, side: "client" | "machine"): Stream {
+    if (this.reason) throw new FarhandError("offline", this.reason.message);
+    if (this.streams.has(offer.id))
+      throw new FarhandError("conflict", `The stream ${offer.id} is open already.`);
+    if (this.streams.size >= LIMITS.streamsPerMachine)
+      throw new FarhandError("too_large", `${this.streams.size} streams are open on this connection.`);
+    const stream = new Stream(offer, side, (frame, onSent) => this.sendStreamFrame(frame, onSent));
+    this.streams.set(offer.id, stream);
+    stream.closed.addEventListener("abort", () => this.streams.delete(offer.id));
+    return stream;
+  }
+
+  /** A stream's bytes wait their turn, and what steers the stream goes at once. */
+  sendStreamFrame(frame: StreamFrame, onSent?: () => void): void {
+    if (this.reason) return;
+    if (frame.kind === "close") this.bulk.drop(frame.stream);
+    if (isBulk(frame)) this.bulk.add(frame, onSent);
+    // A stream recovers from a loss, so a flood of these is no reason to end the whole connection.
+    else if (this.socket.bufferedAmount < 0.75 * LIMITS.sendQueueBytes) this.writeStreamFrame(frame);
+  }
+
   /** Ends the connection, and tells the other side why. */
   close(reason = new FarhandError("lost", "The other side closed the connection.")): void {
     this.send({ type: "bye", error: toFailure(reason) });
@@ -102,7 +132,7 @@ export class Peer {
   }
 
   /** Sends frames, or drops a reader that is too far behind. Calls and answers get more room, as waiting limits them. */
-  private write(frames: string[], { awaited }: { awaited: boolean }): void {
+  private write(frames: Parameters<Socket["send"]>[0][], { awaited }: { awaited: boolean }): void {
     if (this.reason) return;
     const queued = this.socket.bufferedAmount;
     this.awaitedBytes = Math.min(this.awaitedBytes, queued, LIMITS.awaitedQueueBytes);
@@ -114,21 +144,38 @@ export class Peer {
     if (awaited) this.awaitedBytes += this.socket.bufferedAmount - queued;
   }
 
-  private receive(json: string): void {
+  private writeStreamFrame(frame: StreamFrame): void {
+    this.write([encodeStreamFrame(frame)], { awaited: false });
+  }
+
+  private receive(message: unknown): void {
     if (this.reason) return;
     this.silentBeats = 0;
     try {
-      const frame = this.decoder.decode(json);
-      if (frame) this.handle(frame);
+      if (typeof message === "string") this.handle(this.decoder.decode(message));
+      else this.handleStreamFrame(decodeStreamFrame(bytesOf(message)));
     } catch (error) {
       this.close(FarhandError.from(toFailure(error)));
     }
   }
 
-  private handle(frame: Frame): void {
-    if (!this.heardHello && frame.type !== "hello" && frame.type !== "bye") {
-      throw new FarhandError("invalid", "The first frame must be a hello.");
-    }
+  private handleStreamFrame(frame: StreamFrame | undefined): void {
+    this.requireHello();
+    if (!frame) return;
+    if (isBulk(frame)) this.bulk.noteArrival(frame);
+    if (frame.kind === "close") this.bulk.drop(frame.stream);
+    if (frame.kind === "arrived") this.bulk.noteDelivery(frame.offset);
+    else if (this.options.onStreamFrame) this.options.onStreamFrame(frame);
+    else this.streams.get(frame.stream)?.take(frame);
+  }
+
+  private requireHello(): void {
+    if (!this.heardHello) throw new FarhandError("invalid", "The first frame must be a hello.");
+  }
+
+  private handle(frame: Frame | undefined): void {
+    if (!frame) return;
+    if (frame.type !== "hello" && frame.type !== "bye") this.requireHello();
     switch (frame.type) {
       case "hello":
         checkProtocol(frame);
@@ -183,6 +230,7 @@ export class Peer {
       this.abandon("The other side stopped answering.");
     } else if (this.heardHello) {
       this.send({ type: "ping" });
+      for (const stream of this.streams.values()) stream.beat();
       this.options.onHeartbeat?.();
     }
   }
@@ -197,9 +245,21 @@ export class Peer {
     if (this.reason) return;
     this.reason = reason;
     clearInterval(this.heartbeat);
-    for (const answer of this.pending.values()) answer.reject(new FarhandError("lost", reason.message));
+    // A side that turned this one away has read none of its calls.
+    const failure = this.heardHello ? new FarhandError("lost", reason.message) : reason;
+    for (const answer of this.pending.values()) answer.reject(failure);
+    for (const stream of this.streams.values()) stream.close(failure);
     this.pending.clear();
     this.greeting.resolve(false);
     this.ending.resolve(reason);
   }
+}
+
+function isBulk({ kind }: StreamFrame): boolean {
+  return kind === "data" || kind === "end";
+}
+
+/** `ws` gives a binary message as a Buffer, and a browser as an ArrayBuffer. */
+function bytesOf(message: unknown): Uint8Array {
+  return message instanceof Uint8Array ? message : new Uint8Array(message as ArrayBuffer);
 }

@@ -29,6 +29,7 @@ export async function connectToHub(access: HubAccess | undefined): Promise<Conne
   if (!access) throw new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
   return Connection.open({
     heartbeatMs: heartbeatMs(),
+    eager: true,
     dial: (signal) => dialHub(new URL(ROUTES.clientSocket, access.hub), access.key, signal),
   });
 }

@@ -1,9 +1,12 @@
+import { FarhandError } from "../../base/errors.ts";
 import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { leastAuthority } from "../../policy/limits.ts";
 import type { Authority, Situation } from "../../policy/types.ts";
 import type { Enrolled } from "../../protocol/http.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { CallerIdentity } from "../../protocol/records.ts";
+import type { Stream } from "../../protocol/streams/stream.ts";
+import type { StreamOffer } from "../../protocol/streams/wire.ts";
 
 /** Who is acting, and with what authority. It is made once, where a call arrives, and a message keeps its sender's. */
 export interface Principal extends Authority {
@@ -20,7 +23,16 @@ export interface Principal extends Authority {
   workspace?: string;
   /** The connection that a local call came on. */
   client?: Peer;
+  /** The link that a remote call came on. */
+  link?: Peer;
   delegation?: Delegation;
+}
+
+/** Makes the machine's end of the stream that a call asks for. Set up its lanes at once, with no wait in between. */
+export function acceptStream({ client, link }: Principal, offer: StreamOffer): Stream {
+  const peer = client ?? link;
+  if (peer) return peer.openStream(offer, "machine");
+  throw new FarhandError("internal", "This call came on no connection, so it can have no stream.");
 }
 
 /** What a turn shows the hub to act for a person: their own API key, or a grant. It is never stored. */

@@ -98,7 +98,7 @@ export class Link {
       heartbeatMs: this.heartbeatMs,
       dial: (signal) => dialHub(new URL(ROUTES.machineLink, hub), credential, signal),
       onHello: (hello) => checkLinkProtocol(hello, "hub"),
-      onCall: (call) => this.serve(call, enrolment),
+      onCall: (call, peer) => this.serve(call, enrolment, peer),
       onHeartbeat: () => void check(),
       introduce: async (peer) => {
         leases.forgetEnded();
@@ -131,11 +131,11 @@ export class Link {
   }
 
   /** A call with no caller is the hub's own. Any other gets its principal here. */
-  private serve(call: Call, enrolment: Enrolled): Promise<unknown> {
+  private serve(call: Call, enrolment: Enrolled, link: Peer): Promise<unknown> {
     if (!call.caller) return dispatch(mirrorMethods(this.deps, enrolment.workspace.id), call, undefined);
     if (this.onDemand && !this.servesSharedSession(call))
       throw new FarhandError("offline", "Its daemon is running only for a terminal.");
-    return this.api(call, remotePrincipal(call.caller, enrolment));
+    return this.api(call, { ...remotePrincipal(call.caller, enrolment), link });
   }
 
   /** The call that gives the password names no session, but a shared session may need it. */

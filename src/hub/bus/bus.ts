@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import { FarhandError } from "../../base/errors.ts";
 import type { Notice, NoticeName } from "../../protocol/methods.ts";
 import type { CallerIdentity } from "../../protocol/records.ts";
+import type { StreamFrame } from "../../protocol/streams/wire.ts";
 
 export type Broadcast = { [N in NoticeName]: { name: N; params: Notice<N> } }[NoticeName];
 
@@ -34,6 +35,8 @@ export interface RelayedCall {
   params: unknown;
   /** Absent: the call is the hub's own. */
   caller?: CallerIdentity;
+  /** The id of the stream that the call opens. */
+  stream?: string;
 }
 
 /** One link of one machine. */
@@ -53,8 +56,17 @@ export interface Bus {
   /** Fails with `offline` if the call reached nothing, and with `lost` if it may have. */
   request(address: Address, call: RelayedCall): Promise<unknown>;
   serve(address: Address, handler: (call: RelayedCall) => Promise<unknown>): () => void;
+  /** Sends a stream's frame to the one listener of a subject. Frames keep their order, and any can be lost. */
+  sendFrame(subject: string, frame: StreamFrame): void;
+  onFrames(subject: string, listener: (frame: StreamFrame) => void): () => void;
   close(): Promise<void>;
 }
+
+/** The subject of the frames for one link. */
+export const toMachine = ({ machine, epoch }: Address) => `down.${machine}.${epoch}`;
+
+/** The subject of the frames for one stream's client. It names the machine, which can so reach only its own streams. */
+export const toClient = (machine: string, stream: string) => `up.${machine}.${stream}`;
 
 export function noLink(): FarhandError {
   return new FarhandError("offline", "The machine has no link.");
@@ -77,6 +89,11 @@ export function inProcessBus(): Bus {
     subscribe(topic, id, listener) {
       emitter.on(`${topic}.${id}`, listener);
       return () => emitter.off(`${topic}.${id}`, listener);
+    },
+    sendFrame: (subject, frame) => emitter.emit(subject, frame),
+    onFrames(subject, listener) {
+      emitter.on(subject, listener);
+      return () => emitter.off(subject, listener);
     },
     async request(address, call) {
       const handler = handlers.get(keyOf(address));

@@ -10,7 +10,10 @@ const HEADER_ROOM = 256;
 /** A value that is still missing pieces after this long is dropped. */
 const GATHER_MS = 30_000;
 
-/** JSON values of any size over NATS. A value that loses a piece is lost whole. */
+/** Where a message came, and where to answer it. */
+type Route = { subject: string; replyTo: string };
+
+/** JSON values or bytes of any size over NATS. A value that loses a piece is lost whole. */
 export class Wire {
   /** The pieces so far of each large value. */
   private readonly partial = new Map<string, { pieces: Uint8Array[]; timer: NodeJS.Timeout }>();
@@ -23,10 +26,13 @@ export class Wire {
   ) {}
 
   send(subject: string, value: unknown, replyTo?: string): void {
+    this.sendBytes(subject, Buffer.from(JSON.stringify(value)), replyTo);
+  }
+
+  sendBytes(subject: string, bytes: Uint8Array, replyTo?: string): void {
     const { connection, prefix } = this;
     // An answer can be ready only after the hub has stopped.
     if (connection.isClosed()) return;
-    const bytes = Buffer.from(JSON.stringify(value));
     const size = (connection.info?.max_payload ?? 2 ** 20) - HEADER_ROOM;
     const reply = replyTo && prefix + replyTo;
     if (bytes.length <= size) {
@@ -43,9 +49,15 @@ export class Wire {
   }
 
   /** The listener gets `undefined` on a reply subject if nobody was there to take what was sent. */
-  listen<Value>(
+  listen<Value>(subject: string, listener: (value: Value | undefined, route: Route) => void): () => void {
+    return this.listenForBytes(subject, (bytes, route) =>
+      listener(bytes && JSON.parse(new TextDecoder().decode(bytes)), route),
+    );
+  }
+
+  listenForBytes(
     subject: string,
-    listener: (value: Value | undefined, route: { subject: string; replyTo: string }) => void,
+    listener: (bytes: Uint8Array | undefined, route: Route) => void,
   ): () => void {
     const { prefix } = this;
     const subscription = this.connection.subscribe(prefix + subject, {
@@ -57,8 +69,8 @@ export class Wire {
             replyTo: message.reply?.slice(prefix.length) ?? "",
           };
           if (message.headers?.code === 503) return listener(undefined, route);
-          const text = this.gather(message);
-          if (text !== undefined) listener(JSON.parse(text), route);
+          const bytes = this.gather(message);
+          if (bytes) listener(bytes, route);
         } catch (fault) {
           // Thrown from here, it would stop the client's reader, and with it every subscription.
           this.onFault(fault);
@@ -72,18 +84,18 @@ export class Wire {
     for (const { timer } of this.partial.values()) clearTimeout(timer);
   }
 
-  /** Gives a message's text, once it is whole. */
-  private gather(message: Msg): string | undefined {
+  /** Gives a message's bytes, once they are whole. */
+  private gather(message: Msg): Uint8Array | undefined {
     const { partial } = this;
     const [id, index, count] = message.headers?.get(PIECE_HEADER).split(" ") ?? [];
-    if (!id) return message.string();
+    if (!id) return message.data;
     if (index === "0")
       partial.set(id, { pieces: [], timer: setTimeout(() => partial.delete(id), GATHER_MS).unref() });
     const held = partial.get(id);
     if (!held || held.pieces.push(Buffer.from(message.data)) < Number(count)) return undefined;
     clearTimeout(held.timer);
     partial.delete(id);
-    return Buffer.concat(held.pieces).toString();
+    return Buffer.concat(held.pieces);
   }
 }
 

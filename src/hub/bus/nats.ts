@@ -3,6 +3,7 @@ import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
 import { trustedAuthorities } from "../../platform/network/authorities.ts";
+import { decodeStreamFrame, encodeStreamFrame, type StreamFrame } from "../../protocol/streams/wire.ts";
 import {
   type Address,
   type Bus,
@@ -73,6 +74,7 @@ class NatsBus implements Bus {
   private readonly wire: Wire;
   private readonly calls: Calls;
   private readonly interests = new Map<string, { listeners: number; stop(): void }>();
+  private readonly frameListeners = new Map<string, (frame: StreamFrame) => void>();
   private settling?: NodeJS.Timeout;
   isConnected = true;
   readonly serve = this.local.serve;
@@ -113,6 +115,24 @@ class NatsBus implements Bus {
     if (address.hub === this.identity.hub) return this.local.request(address, call);
     if (!this.isConnected) throw new BusDown();
     return this.calls.make(address, call);
+  }
+
+  sendFrame(subject: string, frame: StreamFrame): void {
+    const here = this.frameListeners.get(subject);
+    if (here) here(frame);
+    else if (this.isConnected) this.wire.sendBytes(subject, encodeStreamFrame(frame));
+  }
+
+  onFrames(subject: string, listener: (frame: StreamFrame) => void): () => void {
+    this.frameListeners.set(subject, listener);
+    const stop = this.wire.listenForBytes(subject, (message) => {
+      const frame = message && decodeStreamFrame(message);
+      if (frame) listener(frame);
+    });
+    return () => {
+      this.frameListeners.delete(subject);
+      stop();
+    };
   }
 
   async close(): Promise<void> {

@@ -16,7 +16,7 @@ const MAX_LENGTH = 4 * LIMITS.valueLength;
 
 const KNOWN_METHODS = { ...HUB_METHODS, ...LINK_METHODS, ...MACHINE_METHODS };
 
-interface Options extends Pick<PeerOptions, "onHello" | "onNotice" | "onHeartbeat"> {
+interface Options extends Pick<PeerOptions, "onHello" | "onNotice" | "onStreamFrame" | "onHeartbeat"> {
   kind: SocketKind;
   onCall(call: Call): Promise<unknown>;
 }
@@ -86,7 +86,7 @@ class Backlog {
     private readonly quota: Quota,
   ) {
     socket.addEventListener("message", ({ data }) => {
-      this.arrived += (Buffer.isBuffer(data) ? data : String(data)).length;
+      if (typeof data === "string") this.arrived += data.length;
     });
   }
 
@@ -122,12 +122,12 @@ export class BatchedSocket implements Socket {
     return this.socket.bufferedAmount;
   }
 
-  send(text: string): void {
+  send(message: string | Uint8Array): void {
     if (this.stream.writableCorked === 0) {
       this.stream.cork();
       process.nextTick(() => this.stream.uncork());
     }
-    this.socket.send(text);
+    this.socket.send(message);
   }
 
   close(): void {
@@ -139,6 +139,7 @@ export class BatchedSocket implements Socket {
   }
 
   addEventListener(type: "message" | "close" | "error", listener: (event: { data: unknown }) => void): void {
-    this.socket.on(type, (data: unknown) => listener({ data }));
+    if (type !== "message") this.socket.on(type, (data: unknown) => listener({ data }));
+    else this.socket.on(type, (data, isBinary) => listener({ data: isBinary ? data : String(data) }));
   }
 }

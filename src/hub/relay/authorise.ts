@@ -2,6 +2,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
 import type { Access } from "../../protocol/access.ts";
 import { machineAccess } from "../../protocol/methods.ts";
+import type { StreamOffer } from "../../protocol/streams/wire.ts";
 import { record } from "../auth/audit.ts";
 import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/permissions.ts";
@@ -17,6 +18,7 @@ export interface Subject {
   /** The id of the command, which a repeat shares. */
   id?: string;
   shell?: string;
+  stream?: StreamOffer;
   [other: string]: unknown;
 }
 
@@ -41,20 +43,27 @@ export async function authoriseHubCall(
   if (chat && !chat.deleted) await admitGuest(context, access, chat);
 }
 
+/** Throws unless the person may make this call to its machine. */
+export async function checkMachineCall(context: CallContext, method: string, subject: Subject) {
+  const { db, actor } = context;
+  const access = machineAccess(method);
+  const permission = subject.shell === undefined ? access.permission : "terminal";
+  await requirePermissions(context, permission);
+  const machine = await requireMachine(db, actor.workspace.id, machineIn(subject));
+  if (actor.onward && permission !== "none") checkHop(actor.onward.grant, machine);
+  const chat = await sharedChatOf(context, subject.session);
+  const guest = (chat && (await admitGuest(context, access, chat))) || undefined;
+  return { access, permission, machine, guest };
+}
+
 /**
  * Throws unless the person may make this call to its machine, and gives what the machine is to be told of them.
  * A call that starts work is recorded here, before its machine hears of it.
  */
 export async function authoriseMachineCall(context: CallContext, method: string, subject: Subject) {
   const { db, vault, actor } = context;
-  const access = machineAccess(method);
-  const { session, id, shell } = subject;
-  const permission = shell === undefined ? access.permission : "terminal";
-  await requirePermissions(context, permission);
-  const machine = await requireMachine(db, actor.workspace.id, machineIn(subject));
-  if (actor.onward && permission !== "none") checkHop(actor.onward.grant, machine);
-  const chat = await sharedChatOf(context, session);
-  const guest = (chat && (await admitGuest(context, access, chat))) || undefined;
+  const { session, id } = subject;
+  const { access, permission, machine, guest } = await checkMachineCall(context, method, subject);
   const caller = { ...identityOf(actor), guest };
   if (access.audit === "never") return { machine, caller };
 

@@ -7,15 +7,23 @@ import { dispatch, HUB_METHODS, isMethodOf, parseParams, unknownMethod } from ".
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import { requireCredential } from "../auth/credentials.ts";
 import { type CallContext, checkInForce, type Origin, principalOf } from "../auth/principal.ts";
-import { type Broadcast, BusDown, EVERYONE, noLink, type RelayedCall } from "../bus/bus.ts";
+import { type Address, type Broadcast, BusDown, EVERYONE, type RelayedCall } from "../bus/bus.ts";
 import { visibleAmong } from "../chats/chats.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
 import type { Tables } from "../store/tables.ts";
 import { isOutage } from "../store/transactions.ts";
 import { acceptPeer } from "./accept-peer.ts";
-import { authoriseHubCall, authoriseMachineCall, checkGrant, machineIn, type Subject } from "./authorise.ts";
+import {
+  authoriseHubCall,
+  authoriseMachineCall,
+  checkGrant,
+  checkMachineCall,
+  machineIn,
+  type Subject,
+} from "./authorise.ts";
 import { hubMethods } from "./hub-methods.ts";
+import { StreamRoutes } from "./stream-routes.ts";
 import { MachineNews, Subscriptions } from "./subscriptions.ts";
 
 /**
@@ -29,6 +37,7 @@ import { MachineNews, Subscriptions } from "./subscriptions.ts";
 export class ClientConnection {
   private readonly peer: Peer;
   private readonly subscriptions: Subscriptions;
+  private readonly streams: StreamRoutes;
   private readonly news = new MachineNews((machine) => this.peer.notify("machines.changed", { machine }));
   private readonly lanes = new Lanes();
 
@@ -45,6 +54,7 @@ export class ClientConnection {
     this.peer = acceptPeer(hub, socket, origin.credential, {
       kind: "window",
       onCall: (call) => this.answer(call),
+      onStreamFrame: (frame) => this.streams.pass(frame),
       onHeartbeat: () => void this.review().catch((error) => this.failReview(error)),
     });
     const deliver = ({ name, params }: Broadcast) =>
@@ -52,6 +62,7 @@ export class ClientConnection {
     // A client that dials again reads everything afresh.
     const restart = () => this.close();
     this.subscriptions = new Subscriptions(bus, deliver);
+    this.streams = new StreamRoutes(bus, (frame) => this.peer.sendStreamFrame(frame));
     const stops = [
       bus.subscribe("workspace", workspace_id, deliver),
       bus.subscribe("gap", EVERYONE, restart),
@@ -61,6 +72,7 @@ export class ClientConnection {
     this.finished = this.peer.closed.then(() => {
       for (const stop of stops) stop();
       this.subscriptions.close();
+      this.streams.close();
       this.news.close();
     });
   }
@@ -107,7 +119,7 @@ export class ClientConnection {
   /** Resolves once the call is on its way. `params` go on as they came, so that fields from newer clients pass through. */
   private async relay(method: keyof typeof MACHINE_METHODS, subject: Subject, params: unknown) {
     const context = await this.authenticate();
-    const { session = "" } = subject;
+    const { session = "", stream } = subject;
     if (method === "session.unsubscribe") {
       this.subscriptions.stop(session);
       return { answer: {} };
@@ -115,8 +127,20 @@ export class ClientConnection {
     if (method === "session.subscribe") this.news.follow(machineOf(session));
 
     const { machine, caller } = await authoriseMachineCall(context, method, subject);
-    const forward = () => this.forward(machine, { method, params, caller });
+    const call = { method, params, caller };
+    const forward = () => this.forward(machine, call);
 
+    if (stream) {
+      const recheck = async () => checkMachineCall(await this.authenticate(), method, subject);
+      const answer = this.streams.open(stream.id, { address: addressOf(machine), recheck }, (id) =>
+        this.forward(machine, {
+          ...call,
+          stream: id,
+          params: { ...Object(params), stream: { ...stream, id } },
+        }),
+      );
+      return { answer };
+    }
     if (method === "session.subscribe") return { answer: this.subscriptions.start(session, forward) };
     // Clients that the password had kept out then subscribe again.
     if (method === "machine.unlock")
@@ -124,13 +148,12 @@ export class ClientConnection {
     return { answer: forward() };
   }
 
-  private async forward({ id, hostname, hub_id, epoch }: Tables["machines"], call: RelayedCall) {
+  private async forward(machine: Tables["machines"], call: RelayedCall) {
     try {
-      if (hub_id === null) throw noLink();
-      return await this.hub.bus.request({ hub: hub_id, machine: id, epoch }, call);
+      return await this.hub.bus.request(addressOf(machine), call);
     } catch (error) {
       if (!isKind(error, "offline") || error instanceof BusDown) throw error;
-      throw new FarhandError("offline", `${hostname} is offline.`);
+      throw offline(machine);
     }
   }
 
@@ -153,12 +176,22 @@ export class ClientConnection {
       // The client subscribes again, and so the machine has the last word.
       this.peer.notify("machines.changed", { machine: machineOf(session) });
     }
+    await this.streams.review();
   }
 
   private failReview(error: unknown): void {
     if (isKind(error, "auth")) this.peer.close(error);
     else if (!isOutage(error)) this.hub.log.error("Could not check a window", error);
   }
+}
+
+function addressOf(machine: Tables["machines"]): Address {
+  if (machine.hub_id === null) throw offline(machine);
+  return { hub: machine.hub_id, machine: machine.id, epoch: machine.epoch };
+}
+
+function offline({ hostname }: Tables["machines"]): FarhandError {
+  return new FarhandError("offline", `${hostname} is offline.`);
 }
 
 /** Named queues of work. Work in one lane runs in order, and lanes run side by side. */

@@ -5,9 +5,10 @@ import { checkLinkProtocol, type Hello, PROTOCOL } from "../../protocol/frames.t
 import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/methods.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
+import { closeFrame, type StreamFrame } from "../../protocol/streams/wire.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
-import { type Address, BusDown, type RelayedCall } from "../bus/bus.ts";
+import { type Address, BusDown, type RelayedCall, toClient, toMachine } from "../bus/bus.ts";
 import { deliverChanges } from "../chats/changes.ts";
 import { Mirror } from "../chats/mirror.ts";
 import type { HubContext } from "../context/context.ts";
@@ -23,6 +24,8 @@ const PING_MS = 3_000;
 export class MachineLink {
   private readonly peer: Peer;
   private readonly mirror: Mirror;
+  /** The streams that are open on this link, whose clients are told when it closes. */
+  private readonly streams = new Set<string>();
   private opening?: Promise<Address>;
   private delivering = Promise.resolve();
 
@@ -57,6 +60,7 @@ export class MachineLink {
       onHello: (hello) => this.greet(hello),
       onCall: (call) => dispatch(methods, call, undefined),
       onNotice: (name, params) => this.receive(name, params),
+      onStreamFrame: (frame) => this.passToClient(frame),
       onHeartbeat: () => this.mirror.resync(),
     });
     this.mirror = new Mirror(hub, this.peer, { machine: this.machine, workspace });
@@ -94,9 +98,12 @@ export class MachineLink {
       hub.bus.subscribe("linked", machine, (epoch) => epoch > address.epoch && this.drop()),
       hub.bus.subscribe("orders", machine, () => this.deliverChanges()),
       hub.bus.serve(address, (call) => this.forward(call)),
+      hub.bus.onFrames(toMachine(address), (frame) => this.passToMachine(frame)),
     ];
     void peer.closed.then(() => {
       for (const stop of stops) stop();
+      const lost = new FarhandError("lost", "The machine's link closed.");
+      for (const stream of this.streams) this.passToClient(closeFrame(stream, lost));
     });
     hub.log.debug("A machine linked.", {
       machine_id: machine,
@@ -109,7 +116,7 @@ export class MachineLink {
     return address;
   }
 
-  private async forward({ method, params, caller }: RelayedCall): Promise<unknown> {
+  private async forward({ method, params, caller, stream }: RelayedCall): Promise<unknown> {
     // A rename that still waits is older, and would otherwise land on top of this one.
     if (method === "session.rename") {
       this.deliverChanges();
@@ -118,7 +125,19 @@ export class MachineLink {
     // A card whose turn has just lost its access must close before an answer can reach it.
     if (method === "card.answer") await this.leases.review([this.peer]);
     this.leases.add(this.peer, [caller?.lease ?? [], caller?.share ?? []].flat());
+    if (stream) this.streams.add(stream);
     return this.peer.forward(method, params, caller);
+  }
+
+  private passToMachine(frame: StreamFrame): void {
+    if (frame.kind === "close") this.streams.delete(frame.stream);
+    this.peer.sendStreamFrame(frame);
+  }
+
+  private passToClient(frame: StreamFrame): void {
+    if (!this.streams.has(frame.stream)) return;
+    if (frame.kind === "close") this.streams.delete(frame.stream);
+    this.hub.bus.sendFrame(toClient(this.machine, frame.stream), frame);
   }
 
   /** Throws if the machine's earlier link still answers. Otherwise a command that is sent again could run on both copies. */

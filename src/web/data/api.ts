@@ -20,6 +20,7 @@ export function urlOf<Name extends RouteName>(name: Name, input: Input<Name>): s
 
 export async function dialHub(signal: AbortSignal): Promise<Socket> {
   const socket = new WebSocket(urlOf("socket.window", {}).replace(/^http/, "ws"));
+  socket.binaryType = "arraybuffer";
   const abandon = () => socket.close();
   signal.addEventListener("abort", abandon);
   const opened = await new Promise<boolean>((resolve) => {
