@@ -151,13 +151,18 @@ function buildExtractor() {
   });
 }
 
-/** A sandboxed command may wait for this to start, so it holds nothing else. */
-function buildSupervisor() {
+/** A command may wait for the keeper and for a sandbox's supervisor to start, so each holds nothing else. */
+function buildHelpers() {
   return bundle({
     ...forNode,
     ...compact,
-    entryPoints: [join(root, "src/daemon/gate/supervise.ts")],
-    external: ["koffi"],
+    entryPoints: {
+      keeper: join(root, "src/keeper/main.ts"),
+      supervise: join(root, "src/daemon/gate/supervise.ts"),
+    },
+    external: Object.keys(dependencies),
+    supported: { "dynamic-import": false },
+    define: { "import.meta.dirname": "__dirname" },
   });
 }
 
@@ -201,4 +206,4 @@ function precompress(folder) {
 }
 
 rmSync(outdir, { recursive: true, force: true });
-await Promise.all([buildProgram(), buildSupervisor(), buildPackageExport(), buildWebApp()]);
+await Promise.all([buildProgram(), buildHelpers(), buildPackageExport(), buildWebApp()]);

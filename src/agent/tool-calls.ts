@@ -58,7 +58,7 @@ type RunningCall = Footprint & { finished: Promise<void> };
 
 type Outcome = Pick<
   EventOf<"tool_end">,
-  "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note"
+  "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note" | "printed"
 >;
 
 /**
@@ -125,9 +125,10 @@ async function admitAndRun(
   }
 }
 
-async function storeOutcome(
-  { id }: ToolCall,
-  { journal, signal }: CallContext,
+/** Writes a call's result to the log, however the call ends. `ran` is read once it has. */
+export async function storeOutcome(
+  { id }: Pick<ToolCall, "id">,
+  { journal, signal }: Pick<CallContext, "journal" | "signal">,
   ran: Pick<Outcome, "confinement">,
   run: () => Promise<Outcome>,
 ) {

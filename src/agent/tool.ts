@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { Person } from "../base/ids.ts";
 import type { CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "../protocol/cards.ts";
 import type { EventOf } from "../protocol/events.ts";
 import type { Confinement, Effect, Mode, Refusal } from "../protocol/policy.ts";
@@ -37,6 +38,17 @@ export interface ToolContext {
   mode: Mode;
   /** Present if the tool declared a command. */
   launch?: Launch;
+  origin?: Origin;
+}
+
+/** The call and the turn that a command is started for, which it may outlive. */
+export interface Origin {
+  call: string;
+  person: Person;
+  /** The command is ended when any of these ends. */
+  leases: string[];
+  /** The milliseconds that are left of the turn's deadline, if it has one. */
+  timeLeft(): number | undefined;
 }
 
 /** How the gate lets a command start. */
@@ -53,8 +65,8 @@ export interface Launch {
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */
 export type ToolResult =
   | string
-  | (Pick<EventOf<"tool_end">, "output" | "exit_code" | "results" | "note"> & {
-      status: "ok" | "error" | "denied";
+  | (Pick<EventOf<"tool_end">, "output" | "exit_code" | "results" | "note" | "printed"> & {
+      status: "ok" | "error" | "denied" | "unknown";
       /** The sandbox stopped the command at this, and it could be run again from its start with nothing repeated. */
       stoppedAt?: Refusal;
     });

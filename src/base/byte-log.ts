@@ -3,8 +3,8 @@ import { FarhandError } from "./errors.ts";
 
 /** The latest part of a run of bytes that grows at its end. Offsets count from the start of the whole run. */
 export class ByteLog {
-  private pieces: Uint8Array[] = [];
-  /** How many of `pieces` have been released. They are removed in batches, since each removal moves the rest. */
+  private all: Uint8Array[] = [];
+  /** How many of `all` have been released. They are removed in batches, since each removal moves the rest. */
   private released = 0;
   /** Where the last read was, so that reading on costs no search. */
   private cursor = { index: 0, offset: 0 };
@@ -27,7 +27,7 @@ export class ByteLog {
 
   append(bytes: Uint8Array): void {
     if (bytes.length === 0 || this.finished) return;
-    this.pieces.push(bytes);
+    this.all.push(bytes);
     this.end += bytes.length;
     this.changes.notify();
   }
@@ -44,7 +44,7 @@ export class ByteLog {
   peek(offset: number): Uint8Array | undefined {
     if (offset < this.start) throw new FarhandError("not_found", "The start of this is no longer kept.");
     if (offset < this.cursor.offset) this.cursor = { index: this.released, offset: this.start };
-    const { cursor, pieces } = this;
+    const { cursor, all: pieces } = this;
     for (let piece = pieces[cursor.index]; piece; piece = pieces[++cursor.index]) {
       if (offset < cursor.offset + piece.length) return piece.subarray(offset - cursor.offset);
       cursor.offset += piece.length;
@@ -62,7 +62,7 @@ export class ByteLog {
 
   /** Forgets the bytes before this offset. */
   release(offset: number): void {
-    const { pieces } = this;
+    const pieces = this.all;
     for (let piece = pieces[this.released]; piece && this.start < offset; piece = pieces[this.released]) {
       const dropped = Math.min(piece.length, offset - this.start);
       this.start += dropped;
@@ -70,11 +70,20 @@ export class ByteLog {
       if (dropped === piece.length) this.released++;
     }
     if (this.released > pieces.length / 2) {
-      this.pieces = pieces.slice(this.released);
+      this.all = pieces.slice(this.released);
       this.released = 0;
     }
     this.cursor = { index: this.released, offset: this.start };
     this.changes.notify();
+  }
+
+  /** All that is held. */
+  pieces(): Uint8Array[] {
+    return this.all.slice(this.released);
+  }
+
+  untilReleased(offset: number): Promise<void> {
+    return this.changes.until(() => this.start >= offset);
   }
 
   /** Waits until fewer than this many bytes are held, or no more will come. */

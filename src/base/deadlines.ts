@@ -19,6 +19,11 @@ export class Deadlines {
     if (!this.paused) this.resume();
   }
 
+  msLeft(id: string): number | undefined {
+    const { leftMs, running } = this.countdowns.get(id) ?? {};
+    return leftMs === undefined ? undefined : leftMs - (running ? performance.now() - running.since : 0);
+  }
+
   delete(id: string): void {
     clearTimeout(this.countdowns.get(id)?.running?.timer);
     this.countdowns.delete(id);

@@ -1,20 +1,21 @@
 import { backoff, pause, untilAborted } from "../base/async.ts";
+import { ByteLog } from "../base/byte-log.ts";
 import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import type { Params } from "../protocol/methods.ts";
+import { recordSink } from "../protocol/streams/records.ts";
+import type { Stream } from "../protocol/streams/stream.ts";
 import {
   type FinishedCommand,
   TERMINAL,
-  type TerminalOutput,
+  TERMINAL_LANES,
+  TerminalOutput,
   type TerminalSize,
 } from "../protocol/terminal.ts";
 import type { Connection } from "./connection.ts";
+import { together, withStream } from "./stream.ts";
 import { drawingOnly } from "./terminal-sequences.ts";
 
-/** Lets output gather, so that a busy shell costs the hub at most one call a frame. */
-const GATHER_MS = 12;
-/** A flood is over when nothing has come for this long. */
-const CALM_SECONDS = 0.5;
 const DETACHED = new Error("This client has left the terminal.");
 
 export type TerminalPlace = Pick<Params<"terminal.open">, "machine" | "session" | "name">;
@@ -23,7 +24,7 @@ export type TerminalPlace = Pick<Params<"terminal.open">, "machine" | "session" 
 export interface TerminalView {
   /** The size that the shell gets when someone types here. */
   room(): TerminalSize;
-  /** Draws output. No more is fetched until this resolves. */
+  /** Draws output. The machine is held back until this resolves. */
   show(output: TerminalOutput): Promise<void>;
   onOpen?(started: boolean): void;
   onReach(reachable: boolean): void;
@@ -34,11 +35,11 @@ export class TerminalClient {
   private readonly id = randomId();
   private readonly leaving = new AbortController();
   private terminal?: string;
-  private unsent = "";
-  private resized = false;
-  private stale = false;
-  private sending = false;
-  private seq = 0;
+  /** What was typed, until the shell has it. */
+  private readonly keys = new ByteLog();
+  private stream?: Stream;
+  /** The position of what the view shows. Absent: it needs a snapshot. */
+  private after?: string;
   private reachable = true;
 
   constructor(
@@ -56,7 +57,6 @@ export class TerminalClient {
       );
       this.terminal = terminal;
       view.onOpen?.(started);
-      void this.flush();
       return await this.follow();
     } catch (error) {
       if (error !== DETACHED) throw error;
@@ -67,19 +67,18 @@ export class TerminalClient {
   }
 
   type(keys: string): void {
-    this.unsent += keys;
-    void this.flush();
+    this.keys.append(new TextEncoder().encode(keys));
   }
 
   /** The view's room has changed. The shell follows only if this client was the last to type. */
   resize(): void {
-    this.resized = true;
-    void this.flush();
+    // If this is lost, the next stream brings the size along.
+    if (this.stream) this.connection.call("terminal.resize", this.attachment()).catch(() => undefined);
   }
 
-  /** Has everything drawn afresh, after the view has written over it. */
+  /** Has everything drawn afresh once the shell is in reach again, since the view has written over it. */
   redraw(): void {
-    this.stale = true;
+    this.after = undefined;
   }
 
   command(number: number): Promise<FinishedCommand | null> {
@@ -94,44 +93,38 @@ export class TerminalClient {
     this.leaving.abort(DETACHED);
   }
 
-  private async follow(): Promise<number> {
-    let offset: number | undefined;
+  private async follow(): Promise<number | undefined> {
+    let exitCode: number | undefined;
     let partial = false;
-    for (;;) {
-      const waitSeconds: number = partial ? CALM_SECONDS : TERMINAL.waitSeconds;
-      // After an outage, an answer at once says that it is over.
-      const output: TerminalOutput = await this.retrying(() =>
-        this.connection.call("terminal.read", {
-          ...this.address(),
-          offset,
-          wait: this.reachable ? waitSeconds : 0,
-        }),
-      );
-      await Promise.all([this.view.show({ ...output, text: drawingOnly(output.text) }), pause(GATHER_MS)]);
+    const show = (output: TerminalOutput) => {
+      this.report(true);
+      exitCode = output.exit_code;
+      // A flood's snapshot is no place to go on from, since it has no scrollback.
       partial = output.snapshot?.partial ?? partial;
-      if (output.exit_code !== undefined) return output.exit_code;
-      offset = this.stale || (partial && output.next === offset) ? undefined : output.next;
-      this.stale = false;
-    }
-  }
-
-  /** One write is under way at a time, so keys stay in order and those typed meanwhile travel together. */
-  private async flush(): Promise<void> {
-    if (this.sending || !this.terminal) return;
-    this.sending = true;
-    try {
-      while (this.unsent || this.resized) {
-        const piece = this.unsent.slice(0, TERMINAL.inputLength);
-        const keys = piece.length < this.unsent.length ? piece.replace(/[\ud800-\udbff]$/, "") : piece;
-        this.unsent = this.unsent.slice(keys.length);
-        this.resized = false;
-        const write = { ...this.address(), window: this.id, seq: ++this.seq, keys, size: this.size() };
-        await this.retrying(() => this.connection.call("terminal.write", write));
-      }
-    } catch (error) {
-      this.leaving.abort(error);
-    }
-    this.sending = false;
+      this.after = partial ? undefined : output.position;
+      return this.view.show({ ...output, text: drawingOnly(output.text) });
+    };
+    await withStream(
+      this.connection,
+      (stream, open) => {
+        this.stream = stream;
+        // The keys have no end, and whatever stops them stops the screen too.
+        stream.send(TERMINAL_LANES.keys, this.keys).catch(() => undefined);
+        const screen = stream.receive(TERMINAL_LANES.screen, recordSink(TerminalOutput, show));
+        return together(stream, [
+          screen,
+          open("terminal.attach", { ...this.attachment(), after: this.after }),
+        ]);
+      },
+      {
+        signal: this.leaving.signal,
+        window: TERMINAL.windowBytes,
+        sent: true,
+        patienceMs: Number.POSITIVE_INFINITY,
+        onLoss: (error) => this.report(isKind(error, "rate_limited")),
+      },
+    );
+    return exitCode;
   }
 
   private async retrying<T>(call: () => Promise<T>): Promise<T> {
@@ -158,6 +151,10 @@ export class TerminalClient {
 
   private address() {
     return { machine: this.place.machine, session: this.place.session, terminal: this.terminal ?? this.id };
+  }
+
+  private attachment() {
+    return { ...this.address(), client: this.id, size: this.size() };
   }
 
   private size(): TerminalSize {

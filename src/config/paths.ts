@@ -39,6 +39,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     onDemandLock: join(state, "on-demand.lock"),
     onDemand: join(state, "on-demand.log"),
     lock: join(state, "daemon.lock"),
+    keepers: join(state, "keep"),
     socket: join(state, "daemon.sock"),
     hubDatabase: join(hub, "hub.db"),
     hubLock: join(hub, "hub.lock"),

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { FarhandError, messageOf } from "../base/errors.ts";
 import { keyVariables } from "../config/config.ts";
 import type { Paths } from "../config/paths.ts";
@@ -5,8 +6,9 @@ import type { Log } from "../platform/log.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/tree.ts";
 import { tryLock } from "../platform/sqlite.ts";
-import { Jobs } from "../tools/commands/jobs.ts";
+import { titleOf } from "../protocol/messages.ts";
 import { machineApi } from "./api/api.ts";
+import { execMethods } from "./api/exec-methods.ts";
 import { listenLocally, localMethods } from "./api/local-socket.ts";
 import { machineMethods } from "./api/machine-methods.ts";
 import { processMethods } from "./api/process-methods.ts";
@@ -19,11 +21,17 @@ import { PasswordLock } from "./auth/password.ts";
 import { AgentEngine } from "./engines/agent.ts";
 import { BuiltInEngine } from "./engines/built-in.ts";
 import { CommandEngine } from "./engines/command.ts";
+import { CommandTurns } from "./engines/command-turns.ts";
 import { turnRunner } from "./engines/engine.ts";
 import { McpServers } from "./engines/mcp/servers.ts";
 import { Link } from "./link/link.ts";
 import { type ThisMachine, thisMachine, whyUnconfined } from "./machine/machine.ts";
 import { Vitals } from "./machine/vitals.ts";
+import { Execs } from "./processes/execs.ts";
+import { Forwards } from "./processes/forwards.ts";
+import { ChatJobs } from "./processes/jobs.ts";
+import { KeptOutput } from "./processes/kept-output.ts";
+import { Processes } from "./processes/processes.ts";
 import { Shells } from "./processes/shells.ts";
 import { Terminals } from "./processes/terminals.ts";
 import { FileSearch } from "./project/file-search.ts";
@@ -33,6 +41,9 @@ import { SessionDeleter } from "./sessions/deletion.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
 import { LocalSessionVisibility } from "./sessions/visibility.ts";
 import { SessionStore } from "./store/store.ts";
+
+/** How often kept output is made to give way, if something else is filling the disk. */
+const DISK_WATCH_MS = 30_000;
 
 export interface Daemon {
   /** Resolves when the hub first has this machine online. */
@@ -57,7 +68,7 @@ export function lockHome(paths: Paths): { release(): void } {
 export interface DaemonOptions {
   paths: Paths;
   log: Log;
-  /** A program that ends the process trees whose leaders it is given. It runs if the daemon dies. */
+  /** A program that ends the process trees whose leaders it is given. It runs if their parent dies. */
   reapCommand: string[];
   /** Names further environment variables that no command may see. */
   secrets?: string[];
@@ -90,9 +101,13 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
       path: machine.commandPath(),
       excludedRoots,
     });
-  const jobs = new Jobs(environment, reaper, machine.sandbox);
-  const shells = new Shells(environment, reaper, machine.masker);
-  const terminals = new Terminals(paths, environment, reaper);
+  const processes = new Processes({ folder: paths.keepers, reapCommand, leases });
+  await processes.adopt();
+  const keptOutput = new KeptOutput(paths.sessionFiles, dirname(paths.sessions));
+  const host = { processes, environment, keptOutput, paths, masker: machine.masker };
+  const [jobs, execs, shells] = [new ChatJobs(host), new Execs(host), new Shells(host)];
+  const [terminals, forwards] = [new Terminals(host), new Forwards(processes)];
+  await terminals.adopt();
   const mcp = new McpServers(machine, environment, reaper);
   const changes = new ChangeRecorder(machine, jobs, log);
 
@@ -100,19 +115,21 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const subscriptions = new Subscriptions(visibility);
   const engines = {
     agent: new AgentEngine({ jobs, mcp, changes }),
-    command: new CommandEngine({ jobs, shells, subscriptions, changes }),
+    command: new CommandEngine({ jobs, execs, shells, processes, changes }),
     builtIn: new BuiltInEngine(changes),
   };
-  const runner = turnRunner(engines, { visibility, audit, leases, jobs });
+  const commands = new CommandTurns({ ...host, jobs, execs });
+  const runner = turnRunner(engines, { visibility, audit, leases, commands });
   const sessions = new ActiveSessions(store, machine.masker, subscriptions, leases, runner, log);
 
   const services = { machine, store, sessions, subscriptions, visibility, audit };
   const access = new SessionAccess(services);
-  const deleter = new SessionDeleter({ ...services, jobs, terminals, log });
+  const deleter = new SessionDeleter({ ...services, processes, jobs, keptOutput, terminals, log });
   const methods = {
     ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
     ...sessionMethods({ ...services, access, deleter, files }),
-    ...processMethods({ ...services, access, shells, terminals, leases }),
+    ...execMethods({ ...services, access, execs, shells, processes }),
+    ...processMethods({ ...services, access, shells, terminals, forwards, processes, password }),
   };
   const api = machineApi(methods, localMethods(services, access, ruleChanges), machine, password);
 
@@ -121,32 +138,47 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   );
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
+  commands.endTurnsBut(sessions.all());
   const link: Link = new Link({ ...services, leases, log }, api, onDemand);
   const closing = new AbortController();
+  const giveWay = () => void keptOutput.makeRoom();
+  const diskWatch = setInterval(giveWay, DISK_WATCH_MS).unref();
+  store.reserve.on("spent", giveWay);
   const retention = deleter.enforceRetention(closing.signal);
 
   return {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
-    isIdle: () => socket.clients() + shells.count + terminals.count === 0 && !sessions.busy && !jobs.busy,
+    isIdle: () => socket.clients() === 0 && !sessions.busy && !processes.busy,
     async close() {
       closing.abort();
       // A client that came now would find the store closed. Refused, it waits for the next daemon.
       socket.refuseNew();
+      clearInterval(diskWatch);
+      reportSurvivors(processes, log);
+      // The processes are let go first, so that ending the turns does not end them.
+      const lettingGo = processes.close();
       // The link and the socket stay up until clients have been told how their turns ended.
-      await Promise.all([
-        retention,
-        sessions.close().then(() => mcp.close()),
-        shells.close(),
-        terminals.close(),
-      ]);
-      // Closing the jobs closes the reaper, which the others need until they have ended.
-      await jobs.close();
+      await Promise.all([retention, lettingGo, sessions.close().then(() => mcp.close())]);
+      for (const part of [shells, terminals, forwards]) part.leave();
+      for (const part of [execs, reaper]) part.close();
       stopWatchingRules();
       for (const part of [link, visibility, vitals, files, changes, socket, store]) part.close();
       lock.release();
     },
   };
+}
+
+function reportSurvivors(processes: Processes, log: Log): void {
+  const running = processes.all().filter((process) => process.running);
+  if (running.length === 0) return;
+  log.warn(
+    'These go on, and the next daemon takes them over. "farhand connect jobs MACHINE --stop ID" then ends one.',
+  );
+  for (const { id, note, state } of running) {
+    const pid = state.pid ? `, pid ${state.pid}` : "";
+    log.warn(`  ${id}: ${note.person.name}'s ${note.kind}${pid}: ${titleOf(note.title)}`);
+  }
 }
 
 function reportProtection(machine: ThisMachine, log: Log): void {

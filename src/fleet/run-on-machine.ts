@@ -1,28 +1,19 @@
 import { deferred } from "../base/async.ts";
 import { Deadlines } from "../base/deadlines.ts";
-import { type ErrorKind, type Failure, FarhandError, isKind, toFailure } from "../base/errors.ts";
-import { type Connection, deliver } from "../client/connection.ts";
+import { type ErrorKind, type Failure, FarhandError, toFailure } from "../base/errors.ts";
+import type { Connection } from "../client/connection.ts";
 import { withUnlock } from "../client/passwords.ts";
-import { ClientSession } from "../client/session.ts";
+import type { LocalAttachment } from "../client/session.ts";
 import { ask, type TurnEvent } from "../client/turn.ts";
 import type { Card, CardEnd } from "../protocol/cards.ts";
 import type { FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
-import { LIMITS } from "../protocol/limits.ts";
-import type { Params, Result } from "../protocol/methods.ts";
 import type { Mode } from "../protocol/policy.ts";
 import type { Machine } from "../protocol/records.ts";
+import { type Command, type ExecOptions, exec } from "./exec.ts";
 import { offlineError } from "./targets.ts";
 
 /** How long a machine gets to report that it has enforced a deadline, or has stopped. */
 const GRACE_MS = 4_000;
-
-/** How much more of a command's output is fetched once it has been told to stop. */
-const LAST_WORDS_BYTES = 256 * 1024;
-
-const STREAMS = ["stdout", "stderr"] as const;
-type Stream = (typeof STREAMS)[number];
-
-type Command = Pick<Params<"exec.run">, "command" | "typed" | "unconfined" | "shell">;
 
 export type Task = { prompt: string } | Command;
 
@@ -34,7 +25,7 @@ export interface PromptHandler {
   unlock(machine: Target): Promise<boolean>;
 }
 
-export interface RunOptions {
+export interface RunOptions extends Pick<ExecOptions, "input" | "onOutput"> {
   /** Sending the same task under the same session again never repeats it; it fetches the result. */
   session: string;
   prompts: PromptHandler;
@@ -44,8 +35,8 @@ export interface RunOptions {
   /** Aborting stops the work on the machine. */
   signal?: AbortSignal;
   onEvent?(event: TurnEvent): void;
-  /** With this, a command's output comes here as it is written, and not in the result. */
-  onOutput?(stream: Stream, bytes: Uint8Array): void;
+  /** Attached to a prompt. */
+  files?: readonly LocalAttachment[];
 }
 
 const STATUS_OF_ERROR: Partial<Record<ErrorKind, FleetStatus>> = {
@@ -93,7 +84,7 @@ async function attempt(
   task: Task,
   options: RunOptions,
 ): Promise<Outcome> {
-  const { session, prompts, mode, timeout, signal, onOutput } = options;
+  const { session, prompts, mode, timeout, signal, input, files, onOutput } = options;
   const [stop, abandon] = [new AbortController(), new AbortController()];
   const silence = deferred<never>();
   const deadlines = new Deadlines(silence.reject);
@@ -136,7 +127,13 @@ async function attempt(
       if (event.type === "error") error = { kind: event.kind, message: event.message };
       options.onEvent?.(event);
     };
-    const { status, text } = await ask(connection, machine, { ...shared, prompt, fresh: true, onEvent });
+    const { status, text } = await ask(connection, machine, {
+      ...shared,
+      prompt,
+      files,
+      fresh: true,
+      onEvent,
+    });
     if (status === "interrupted")
       error ??= { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
     if (status === "cancelled") error ??= { kind: "conflict", message: "It was stopped." };
@@ -151,7 +148,7 @@ async function attempt(
     const work =
       "prompt" in task
         ? askAgent(task.prompt)
-        : exec(connection, task, { ...shared, onCard, onCardEnd, onOutput });
+        : exec(connection, task, { ...shared, onCard, onCardEnd, input, onOutput });
     return await Promise.race([work, silence.promise]);
   } finally {
     signal?.removeEventListener("abort", onStop);
@@ -159,61 +156,5 @@ async function attempt(
     clearTimeout(graceTimer);
     for (const id of open.keys()) onCardEnd(id, { outcome: "cancelled" });
     deadlines.clear();
-  }
-}
-
-interface ExecOptions extends Pick<RunOptions, "session" | "mode" | "timeout" | "onOutput"> {
-  /** Aborting stops the command on the machine. */
-  signal: AbortSignal;
-  /** Aborting stops the wait. */
-  abandon: AbortSignal;
-  onCard(card: Card): void;
-  onCardEnd(id: string, end: CardEnd): void;
-}
-
-/** Runs a command once, and reads its output by offset, so that no loss of the link drops or repeats a byte. */
-async function exec(connection: Connection, command: Command, options: ExecOptions): Promise<Outcome> {
-  const { session, mode, timeout, signal, abandon, onOutput } = options;
-  signal.throwIfAborted();
-  // If the stop fails, `attempt` reports that the machine never confirmed it.
-  const cancel = () =>
-    new ClientSession({ connection, session }).cancelWhenReachable("exec", abandon).catch(() => undefined);
-  signal.addEventListener("abort", cancel);
-  const read = { stdout: 0, stderr: 0 };
-  const kept = { stdout: "", stderr: "" };
-  const decoders = {
-    stdout: new TextDecoder("utf-8", { ignoreBOM: true }),
-    stderr: new TextDecoder("utf-8", { ignoreBOM: true }),
-  };
-  let limit: number | undefined = onOutput ? undefined : LIMITS.fleetOutputBytes;
-  let cards: string[] = [];
-
-  for (let started = false; ; started = true) {
-    abandon.throwIfAborted();
-    // Fetching a long backlog would outlast the wait for the machine to confirm the stop.
-    if (signal.aborted) limit ??= Math.max(read.stdout, read.stderr) + LAST_WORDS_BYTES;
-    const params = { ...command, session, mode, timeout, read: { ...read }, cards, limit };
-    const progress: Result<"exec.run"> = await deliver(connection, "exec.run", params, {
-      signal: abandon,
-      sent: started,
-    }).catch((error) => {
-      // The machine took the command, so no later refusal means that it didn't run.
-      throw started && !isKind(error, "lost")
-        ? new FarhandError("lost", `Its result could not be read: ${error.message}`)
-        : error;
-    });
-    for (const stream of STREAMS) {
-      const bytes = Uint8Array.from(atob(progress[stream]), (byte) => byte.charCodeAt(0));
-      read[stream] += bytes.length;
-      if (!onOutput) kept[stream] += decoders[stream].decode(bytes, { stream: !progress.end });
-      else if (bytes.length > 0) onOutput(stream, bytes);
-    }
-    for (const { id, ...end } of progress.ended) options.onCardEnd(id, end);
-    for (const card of progress.cards) if (!cards.includes(card.id)) options.onCard(card);
-    cards = progress.cards.map(({ id }) => id);
-    if (progress.end) {
-      signal.removeEventListener("abort", cancel);
-      return { ...progress.end, ...kept };
-    }
   }
 }

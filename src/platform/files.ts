@@ -11,7 +11,8 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname } from "node:path";
+import { readdir } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../base/errors.ts";
@@ -133,4 +134,15 @@ export function realDirectory(path: string): string {
     "not_found",
     found ? `${path} is not a directory.` : `There is no directory ${path}.`,
   );
+}
+
+/** The paths of a folder's entries. One that is gone has none. */
+export async function pathsIn(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch(unlessGone);
+  return names?.map((name) => join(folder, name)) ?? [];
+}
+
+/** For a `catch`, where a file may be removed at any moment. */
+export function unlessGone(error: unknown): undefined {
+  if (errorCode(error) !== "ENOENT" && errorCode(error) !== "ENOTDIR") throw error;
 }

@@ -126,6 +126,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     exit_code: z.number().optional(),
     /** With `exit_code`: what its sandbox kept it from. Any other result says that in its output. */
     note: z.string().optional(),
+    /** For the command of an `exec` session: how many bytes stdout and stderr had. Absent: as many as their files. */
+    printed: z.array(z.number()).optional(),
     /** Present for a change to a file that the caller may read. */
     diff: z.string().optional(),
     /** Present for a fan-out: each machine's own words. */
@@ -203,7 +205,8 @@ export interface MessageTerms {
   /** The hub's leases for the message and its turn, and for a guest's place in the queue. Absent: none bounds it. */
   lease?: string;
   share?: string;
-  exec?: { typed: boolean; unconfined?: boolean; shell?: string; streamed?: boolean };
+  /** The terms of `exec.run`. */
+  exec?: { typed: boolean; unconfined?: boolean; shell?: string; input?: boolean; limit?: number };
   /** The machine's own command that the message calls, which takes a turn to itself. */
   builtIn?: { name: BuiltInName | "review"; argument: string };
   join?: boolean;

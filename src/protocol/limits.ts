@@ -52,9 +52,19 @@ export const LIMITS = {
   commandSeconds: 120,
   maxCommandSeconds: 600,
   stepsPerTurn: 200,
-  /** Each stream of a `connect exec`, and as much of it as one machine adds to a fan-out's results. */
-  execOutputBytes: 256_000_000,
+  /** As much of each output as one machine adds to a fan-out's results. */
   fleetOutputBytes: 1_000_000,
+  /** The input of a fan-out, which is held whole so that each machine can read it at its own pace. */
+  fleetInputBytes: 100_000_000,
+  /** A command that its sandbox stops can run again only if it had read no more input than this. */
+  replayedInputBytes: 4 * MiB,
+  /** A caller who has had no stream for this long is taken to have gone. It is longer than a client keeps trying. */
+  absentCallerMs: 60_000,
+  /** What is kept of each output of a `connect exec` while its caller is gone. */
+  unreadOutputBytes: 256_000_000,
+  /** All the files of commands' output on one machine. */
+  keptOutputBytes: 500_000_000,
+  forwardedConnections: 256,
   dispatchSeconds: 120,
   fanOutSeconds: 240,
   maxDispatchSeconds: 600,

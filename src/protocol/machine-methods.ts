@@ -1,11 +1,12 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
-import { AUTHOR, DRIVER, localOnly, type MachineMethod, RUNNER, SHELL_USER } from "./access.ts";
-import { Answer, Card, CardEnd } from "./cards.ts";
+import { AUTHOR, DRIVER, localOnly, type MachineMethod, RUNNER } from "./access.ts";
+import { Answer, Card } from "./cards.ts";
 import { Earlier, Page, SessionKind, Upload } from "./events.ts";
-import { FleetResult, Target } from "./fleet.ts";
+import { Target } from "./fleet.ts";
 import { Effort } from "./model.ts";
 import { Mode } from "./policy.ts";
+import { PROCESS_METHODS } from "./processes.ts";
 import { CommandInfo, Decision, DirectoryListing, Inspection, Title } from "./records.ts";
 import { TERMINAL_METHODS } from "./terminal.ts";
 
@@ -16,7 +17,6 @@ export const OfMachine = z.object({ machine: MachineId });
 /** With no session, it means the directory where a new direct chat would start. */
 const OfPlace = OfMachine.extend({ session: SessionId.optional() });
 export const Rename = OfSession.extend({ id: CommandId, title: Title });
-const OfShell = OfMachine.extend({ shell: CommandId });
 export const Position = OfSession.extend({ after: z.int().nonnegative() });
 
 /**
@@ -42,6 +42,7 @@ export const MACHINE_METHODS = {
       unconfined_because: z.string().nullable(),
     }),
   },
+  ...PROCESS_METHODS,
   ...TERMINAL_METHODS,
   "machine.inspect": { access: RUNNER, params: OfMachine, result: Inspection },
   /** Lists a directory, for choosing where a chat starts. */
@@ -124,66 +125,6 @@ export const MACHINE_METHODS = {
     access: { ...RUNNER, needsPassword: false },
     params: OfMachine.extend({ password: z.string().max(1_000) }),
     result: Nothing,
-  },
-  /**
-   * Runs a command once under this session's id, and answers when there is news or a heartbeat has passed.
-   * Call again until `end` comes. To stop it, cancel the turn "exec".
-   */
-  "exec.run": {
-    access: { ...RUNNER, grant: true, audit: "once" },
-    params: OfSession.extend({
-      command: z.string(),
-      /** True: a person typed it. Absent: a model wrote it. */
-      typed: z.boolean().optional(),
-      unconfined: z.boolean().optional(),
-      /** Present: the text is typed into this open shell. */
-      shell: CommandId.optional(),
-      mode: Mode.optional(),
-      timeout: z.number().positive().optional(),
-      /** How many bytes the caller has, and the open cards that it knows of. */
-      read: z.object({ stdout: z.int().nonnegative(), stderr: z.int().nonnegative() }),
-      cards: z.array(z.string()),
-      /** The most bytes wanted of each stream. Absent: all, as they come. */
-      limit: z.int().nonnegative().optional(),
-    }),
-    result: z.object({
-      /** Base64. */
-      stdout: z.string(),
-      stderr: z.string(),
-      cards: z.array(Card),
-      ended: z.array(CardEnd.extend({ id: z.string() })),
-      end: FleetResult.pick({
-        exit_code: true,
-        truncated: true,
-        confinement: true,
-        note: true,
-        error: true,
-        refused: true,
-      }).optional(),
-    }),
-  },
-  "shell.open": {
-    access: { ...SHELL_USER, audit: "always" },
-    params: OfShell.extend({ mode: Mode.optional() }),
-    result: Nothing,
-  },
-  "shell.read": {
-    access: SHELL_USER,
-    params: OfShell.extend({ offset: z.int().nonnegative(), wait: z.number().max(30).optional() }),
-    /** `from` is past `offset` if that output is no longer kept. `exit_code` is null while the shell runs. */
-    result: z.object({
-      text: z.string(),
-      from: z.int(),
-      next: z.int(),
-      length: z.int(),
-      exit_code: z.int().nullable(),
-    }),
-  },
-  "shell.close": { access: SHELL_USER, params: OfShell, result: Nothing },
-  "shell.list": {
-    access: RUNNER,
-    params: OfMachine,
-    result: z.array(z.object({ shell: z.string(), length: z.int(), exit_code: z.int().nullable() })),
   },
   /**
    * Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn.

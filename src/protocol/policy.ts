@@ -15,8 +15,15 @@ export type Scope = (typeof SCOPES)[number];
 export type Effect =
   /** `names`: a directory is only listed, and nothing in its files is read. */
   | { kind: "read" | "write"; path: string; names?: boolean }
-  /** `unconfined`: the agent asks to go beyond the sandbox. `keystrokes`: it is typed into an open shell. */
-  | { kind: "command"; command: string; unconfined?: boolean; keystrokes?: boolean; attempt?: Attempt }
+  /** `unconfined`: the agent asks to go beyond the sandbox. `keystrokes`: it is typed into an open shell. `input`: it reads its caller's. */
+  | {
+      kind: "command";
+      command: string;
+      unconfined?: boolean;
+      keystrokes?: boolean;
+      input?: boolean;
+      attempt?: Attempt;
+    }
   /** A call to another machine, which that machine judges again. */
   | { kind: "dispatch"; host: string; operation?: string }
   | { kind: "web"; target: string }

@@ -1,17 +1,20 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
 import { type MachineMethod, SHELL_USER } from "./access.ts";
+import { StreamOffer } from "./streams/wire.ts";
 
 export const TERMINAL = {
   maxCols: 500,
   maxRows: 200,
   scrollback: 5_000,
-  /** Characters in one `terminal.write`. */
-  inputLength: 16_384,
+  /** Small, so that a client which can't keep up with a flood gets snapshots in place of a backlog. */
+  windowBytes: 64 * 1024,
   /** How many finished commands `terminal.command` reaches back. */
   commands: 20,
-  waitSeconds: 10,
 } as const;
+
+/** `screen` is a lane of `TerminalOutput` records. */
+export const TERMINAL_LANES = { screen: 0, keys: 1 } as const;
 
 const TerminalSize = z.object({
   cols: z.int().min(2).max(TERMINAL.maxCols),
@@ -32,14 +35,14 @@ export type Mark = z.infer<typeof Mark>;
 const FinishedCommand = z.object({ command: z.string(), output: z.string(), exit_code: z.int() });
 export type FinishedCommand = z.infer<typeof FinishedCommand>;
 
-const TerminalOutput = z.object({
+export const TerminalOutput = z.object({
   /** Whole characters and whole control sequences, for a screen of this size. */
   text: z.string(),
   size: TerminalSize,
   /** Present: `text` draws everything afresh. `partial`: output is pouring in, so the scrollback was left out. */
   snapshot: z.object({ marks: z.array(Mark), partial: z.boolean() }).optional(),
-  /** The `offset` of the next read. */
-  next: z.int(),
+  /** As `after` of `terminal.attach`, it asks for what follows this record. */
+  position: z.string(),
   directory: z.string(),
   /** How many commands have ended. */
   finished: z.int(),
@@ -51,6 +54,8 @@ export type TerminalOutput = z.infer<typeof TerminalOutput>;
 /** Absent `session`: the direct chat. A daemon that runs only for a shared chat takes no call without it. */
 const OfChat = z.object({ machine: MachineId, session: SessionId.optional() });
 const OfTerminal = OfChat.extend({ terminal: CommandId });
+/** `client` is the `id` that was given to `terminal.open`. The shell has the size of the client that typed last. */
+const OfClient = OfTerminal.extend({ client: CommandId, size: TerminalSize });
 
 export const TERMINAL_METHODS = {
   /** Finds the caller's shell for this chat, or starts one of this size in the chat's directory. */
@@ -65,32 +70,14 @@ export const TERMINAL_METHODS = {
     }),
     result: z.object({ terminal: z.string(), started: z.boolean() }),
   },
-  /** Answers when there is news, or after `wait` seconds. With no `offset`, or one too old, it gives a snapshot. */
-  "terminal.read": {
+  /** Carries the screen and the client's keys on `TERMINAL_LANES`. With no `after`, or one too old, it starts with a snapshot. */
+  "terminal.attach": {
     access: SHELL_USER,
     urgent: true,
-    params: OfTerminal.extend({
-      offset: z.int().nonnegative().optional(),
-      wait: z.number().min(0).max(TERMINAL.waitSeconds).optional(),
-    }),
-    result: TerminalOutput,
-  },
-  /**
-   * Types, once for each rising `seq` of a client, and gives the shell that client's size.
-   * With no keys it only resizes, and only for the client that typed last.
-   */
-  "terminal.write": {
-    access: SHELL_USER,
-    urgent: true,
-    params: OfTerminal.extend({
-      /** The `id` that the client gave to `terminal.open`. */
-      window: CommandId,
-      seq: z.int().positive(),
-      keys: z.string().max(TERMINAL.inputLength),
-      size: TerminalSize,
-    }),
+    params: OfClient.extend({ stream: StreamOffer, after: z.string().max(100).optional() }),
     result: z.object({}),
   },
+  "terminal.resize": { access: SHELL_USER, urgent: true, params: OfClient, result: z.object({}) },
   /** The first command to end is number 1. Null: it is no longer kept. */
   "terminal.command": {
     access: SHELL_USER,

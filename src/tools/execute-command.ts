@@ -1,10 +1,9 @@
 import * as z from "zod";
-import { defineTool } from "../agent/tool.ts";
+import { defineTool, type ToolContext, type ToolResult } from "../agent/tool.ts";
 import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { titleOf } from "../protocol/messages.ts";
 import { CommandText, Unconfined } from "./commands/input.ts";
-import type { Jobs } from "./commands/jobs.ts";
+import type { Job, Jobs } from "./commands/jobs.ts";
 import { watchJob } from "./commands/live-output.ts";
 import { withRemark } from "./output/text.ts";
 
@@ -26,23 +25,32 @@ export function executeCommand(jobs: Jobs) {
       "A command that is still running at its timeout goes on as a background job; see the jobs tool.",
     input: CommandInput,
     effects: ({ command, unconfined }) => [{ kind: "command", command, unconfined: unconfined ?? false }],
-    async run({ command, timeout }, context) {
-      const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);
-      const job = await jobs.start(command, context);
-      await watchJob(job, seconds, context);
-      const stopped = context.signal.aborted && !job.exit;
-      if (context.signal.aborted) await job.end();
-      if (!job.running) jobs.forget(job);
-
-      const output = job.takeOutput();
-      if (stopped) return { status: "error", output };
-      if (job.cutShort) return { status: "error", output, stoppedAt: job.stoppedAt };
-      if (!job.exit) return withRemark(output, `Still running after ${seconds} s, now as job ${job.id}`);
-      const status = job.exit.code === 0 ? "ok" : "error";
-      if (job.running) return { status, output: withRemark(output, `${job.state}, as job ${job.id}`) };
-      return { status, output: status === "ok" ? output : withRemark(output, job.state) };
-    },
+    run: async ({ command, timeout }, context) =>
+      awaitCommand(await jobs.start(command, context), { timeout }, context),
   });
+}
+
+/** Waits for a job as the call that started it does, and gives that call's result. `waited` is the seconds gone already. */
+export async function awaitCommand(
+  job: Job,
+  { timeout, waited = 0 }: { timeout?: number | null; waited?: number },
+  context: Pick<ToolContext, "emit" | "masker" | "signal">,
+): Promise<Exclude<ToolResult, string>> {
+  const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);
+  await watchJob(job, Math.max(0, seconds - waited), context);
+  const stopped = context.signal.aborted && !job.outcome;
+  if (context.signal.aborted) await job.end();
+  if (job.outcome) await job.exited;
+
+  const { outcome, running, state, id } = job;
+  const output = job.takeOutput();
+  job.leaveCall();
+  if (stopped) return { status: "error", output };
+  if (outcome === "cut") return { status: "error", output, stoppedAt: job.stoppedAt };
+  if (!outcome)
+    return { status: "ok", output: withRemark(output, `Still running after ${seconds} s, now as job ${id}`) };
+  if (running) return { status: outcome, output: withRemark(output, `${state}, as job ${id}`) };
+  return { status: outcome, output: outcome === "ok" ? output : withRemark(output, state) };
 }
 
 const JobsInput = z.object({
@@ -60,14 +68,14 @@ export function jobsTool(jobs: Jobs) {
     effects: () => [],
     async run({ operation, id, wait }, context) {
       const own = jobs.of(context.session);
-      const listing = own
-        .map((job) => `${job.id}  ${job.state}  ${titleOf(context.masker.mask(job.command))}`)
-        .join("\n");
+      const listing = own.map((job) => `${job.id}  ${job.state}  ${job.title}`).join("\n");
       if (operation === "list") return listing || "There are no jobs.";
 
       const job = own.find((known) => known.id === id);
       if (!job) {
-        const others = listing ? `The jobs are:\n${listing}` : "Jobs end when Farhand stops on this machine.";
+        const ended = jobs.recall(id ?? "", context);
+        if (ended) return `[Job ${id}: ${ended}]`;
+        const others = listing ? `The jobs are:\n${listing}` : "Jobs end when the machine restarts.";
         throw new FarhandError("not_found", `There is no job "${id ?? ""}". ${others}`);
       }
       if (operation === "end") await job.end();

@@ -1,10 +1,12 @@
-import { join, resolve } from "node:path";
-import { onTestFinished } from "vitest";
+import { dirname, join, resolve } from "node:path";
+import { inject, onTestFinished } from "vitest";
+import { ChatJobs } from "../../src/daemon/processes/jobs.ts";
+import { endKeepers } from "../../src/daemon/processes/keepers.ts";
+import { KeptOutput } from "../../src/daemon/processes/kept-output.ts";
+import { Processes } from "../../src/daemon/processes/processes.ts";
 import { realPath } from "../../src/platform/files.ts";
 import { commandEnvironment, commandPath } from "../../src/platform/processes/environment.ts";
-import { Reaper } from "../../src/platform/processes/tree.ts";
 import { Masker } from "../../src/secrets/masker.ts";
-import { Jobs } from "../../src/tools/commands/jobs.ts";
 import { toolbox } from "../../src/tools/toolbox.ts";
 import { scratch } from "./scratch.ts";
 
@@ -12,12 +14,23 @@ import { scratch } from "./scratch.ts";
 export function toolBench(files = {}, search = undefined) {
   const directory = scratch(files);
   const outputDirectory = join(scratch(), "output");
-  const jobs = new Jobs(
-    (excludedRoots) => commandEnvironment({ secrets: [], path: commandPath(), excludedRoots }, {}),
-    new Reaper(["true"]),
-    () => "there is no sandbox here",
-  );
-  onTestFinished(() => jobs.close());
+  const state = scratch();
+  const processes = new Processes({
+    folder: join(state, "keep"),
+    reapCommand: ["true"],
+    leases: {},
+    // Only the end-to-end tests have a build, and only they run commands.
+    script: join(dirname(inject("farhand") ?? ""), "keeper.js"),
+  });
+  const masker = new Masker("key");
+  const jobs = new ChatJobs({
+    processes,
+    masker,
+    keptOutput: new KeptOutput(state, state),
+    environment: (excludedRoots) =>
+      commandEnvironment({ secrets: [], path: commandPath(), excludedRoots }, {}),
+  });
+  onTestFinished(() => processes.close().then(() => endKeepers(join(state, "keep"))));
   const stop = new AbortController();
   const live = [];
   const context = {
@@ -27,7 +40,8 @@ export function toolBench(files = {}, search = undefined) {
     outputDirectory,
     resolve: (path) => realPath(resolve(directory, path)),
     launch: { confinement: "none", excludedRoots: [] },
-    masker: new Masker("key"),
+    origin: { call: "call", person: { id: "ops", name: "ops" }, leases: [], timeLeft: () => undefined },
+    masker,
     mayRead: () => true,
     emit: (text) => live.push(text),
   };

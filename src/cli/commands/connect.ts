@@ -7,6 +7,8 @@ export function connectCommand(connect: LazyCommand): void {
     .lazy("shell", () => import("./connect/shell.ts"), { isDefault: true })
     .lazy("exec", () => import("./connect/exec.ts"))
     .lazy("retry", () => import("./connect/exec.ts"))
+    .lazy("forward", () => import("./connect/forward.ts"))
+    .lazy("jobs", () => import("./connect/jobs.ts"))
     .lazy("rename", () => import("./connect/machines.ts"))
     .lazy("label", () => import("./connect/machines.ts"))
     .lazy("remove", () => import("./connect/machines.ts"))

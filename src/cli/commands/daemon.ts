@@ -62,7 +62,7 @@ export async function awaitOnDemand(paths: Paths, log: Log): Promise<void> {
   }
 }
 
-/** Ends the commands of a daemon that has died. */
+/** Ends the processes of a keeper or a daemon that has died. */
 async function reap(leaders: string[]): Promise<void> {
   const { ProcessTree } = await import("../../platform/processes/tree.ts");
   // 0 and 1 lead the sessions of the kernel and of init.

@@ -4,6 +4,7 @@ import { dirname } from "node:path";
 import { type Command, Option } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
+import { endKeepers } from "../../daemon/processes/keepers.ts";
 import { readText } from "../../platform/files.ts";
 import { paint } from "../../present/node/paint.ts";
 import { linkStatus } from "../connections/daemon.ts";
@@ -33,7 +34,9 @@ export function serviceCommand(service: Command): void {
     .option("--print", "show the file, and install nothing")
     .addHelpText("after", examples("service install", "service install --system --account farhand"))
     .action(install);
-  command("uninstall", "Stop the service and remove it; sessions and settings stay").action(uninstall);
+  command("uninstall", "Stop the service and its commands, and remove it; sessions and settings stay").action(
+    uninstall,
+  );
   withJsonOption(
     command("status", "Show whether the service runs, and how its link to the hub stands"),
   ).action(status);
@@ -80,8 +83,12 @@ async function uninstall(options: Scope): Promise<void> {
   if (!existsSync(manager.file)) return print(`There is no service at ${manager.file}.`);
   manager.check();
   requireRights(options);
+  const paths = installedPaths(manager);
   await manager.remove();
-  print(`Stopped the service and removed ${manager.file}. Sessions and settings are kept.`);
+  // A daemon that was started by hand owns what runs now.
+  const ended = !(await linkStatus(paths)).daemon && (await endKeepers(paths.keepers));
+  const stopped = ended ? "Stopped the service, ended its commands and shells," : "Stopped the service";
+  print(`${stopped} and removed ${manager.file}. Sessions and settings are kept.`);
 }
 
 async function status(options: Scope & { json?: boolean }): Promise<void> {

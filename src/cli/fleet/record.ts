@@ -18,6 +18,8 @@ const Run = z.object({
     z.object({ prompt: z.string() }),
     z.object({ command: z.string(), typed: z.boolean().optional() }),
   ]),
+  /** The SHA-256 of a command's input. Null: it had input or attachments that no retry can give again. Absent: none. */
+  input: z.string().nullish(),
   mode: Mode.optional(),
   timeout: z.number(),
   parallel: z.number(),

@@ -1,5 +1,5 @@
 import { FarhandError } from "../../base/errors.ts";
-import { machineOf } from "../../base/ids.ts";
+import { LOCAL_PERSON, machineOf } from "../../base/ids.ts";
 import { realDirectory, realPath } from "../../platform/files.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods.ts";
@@ -26,6 +26,15 @@ export class SessionAccess {
     visibility.refresh();
     const audience = via ? undefined : visibility.audienceOf(row);
     return !!audience && (guest || audience.sharer === person.id || (audience.approvers && approver));
+  }
+
+  /** Whether a principal may learn what someone did. An approver may, except of a session that is kept off the hub. */
+  mayKnowOf({ session, person }: { session?: string; person?: string }, principal: Principal): boolean {
+    if (principal.role === "local" || person === principal.person.id) return true;
+    if (!principal.approver) return false;
+    const row = session === undefined ? undefined : this.deps.store.find(session);
+    if (!row) return person !== LOCAL_PERSON;
+    return row.workspace === principal.workspace || this.deps.visibility.audienceOf(row)?.approvers === true;
   }
 
   findEvenIfDeleted(session: string, principal: Principal): SessionRow {

@@ -2,7 +2,6 @@ import type { CallContext } from "../../agent/tool-calls.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Mode } from "../../protocol/policy.ts";
-import type { Jobs } from "../../tools/commands/jobs.ts";
 import type { AuditLog } from "../audit/log.ts";
 import type { Leases } from "../auth/leases.ts";
 import type { Place } from "../auth/principal.ts";
@@ -15,6 +14,7 @@ import { type EngineName, engineOf, type Message, type RunningTurn } from "../se
 import type { LocalSessionVisibility } from "../sessions/visibility.ts";
 import type { SessionLog } from "../store/log.ts";
 import { filesOf } from "../store/store.ts";
+import type { CommandTurns } from "./command-turns.ts";
 
 /** Carries out the turns of one kind of message. The queue has started the turn, and records how it ends. */
 export interface Engine {
@@ -36,13 +36,13 @@ interface Dependencies {
   visibility: LocalSessionVisibility;
   audit: AuditLog;
   leases: Leases;
-  jobs: Jobs;
+  commands: CommandTurns;
 }
 
 /** Does what every turn needs whichever engine runs it: admission, authority, leases and the gates. */
 export function turnRunner(
   engines: Record<EngineName, Engine>,
-  { visibility, audit, leases, jobs }: Dependencies,
+  { visibility, audit, leases, commands }: Dependencies,
 ): TurnRunner {
   const fixedMode = (message: Message) => engines[engineOf(message)].fixedMode?.(message);
 
@@ -76,20 +76,21 @@ export function turnRunner(
     },
 
     async run(session, running) {
-      // An idle session holds no leases, so the hub has not been asked about those behind its answers of "always".
-      if (leases.ofAnswers(session.log.history()).length > 0) {
-        await leases.refresh(running.signal);
-        running.signal.throwIfAborted();
-      }
-      const earlierJobs = jobs.of(session.row.id);
+      const earlier = commands.commandsOf(session.row.id);
       try {
+        if (running.outlived) return await commands.finish(session, running);
+        // An idle session holds no leases, so the hub has not been asked about those behind its answers of "always".
+        if (leases.ofAnswers(session.log.history()).length > 0) {
+          await leases.refresh(running.signal);
+          running.signal.throwIfAborted();
+        }
         await engines[engineOf(running.message)].run(turnFor(session, running));
       } finally {
-        // A job that the turn leaves behind ends with any of the turn's leases.
-        for (const job of jobs.of(session.row.id).filter((job) => !earlierJobs.includes(job)))
-          for (const lease of session.turns.leases) leases.tie(job, job.finished, lease);
+        commands.endTurn(session, earlier);
       }
     },
+
+    survivors: (session) => commands.survivors(session),
   };
 }
 

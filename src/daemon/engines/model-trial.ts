@@ -7,10 +7,8 @@ import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { type Model, ModelError } from "../../models/model.ts";
 import { checkContext } from "../../models/model-info.ts";
-import { Reaper } from "../../platform/processes/tree.ts";
 import { describeSystem } from "../../platform/system.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
-import { Jobs } from "../../tools/commands/jobs.ts";
 import { time } from "../../tools/time.ts";
 import { toolbox } from "../../tools/toolbox.ts";
 
@@ -100,6 +98,6 @@ function idleToolbox() {
     throw new FarhandError("internal", "No tool runs in a trial.");
   };
   const fleet = { targets: undefined, connect: absent, describe: absent };
-  const jobs = new Jobs(absent, new Reaper([]), absent);
+  const jobs = { start: absent, of: absent, recall: absent };
   return toolbox({ jobs, fleet, onOthers: "also open shells", skills: absent });
 }

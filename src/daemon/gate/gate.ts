@@ -201,7 +201,10 @@ export class TurnGate implements Gate {
     const permit: ToolContext["permit"] = async (effect) => {
       await this.pass({ ...call, effects: [effect] });
     };
-    return { ...contextFor(call.id, judged, this.scope, consent), permit };
+    const { turns } = this.scope.session;
+    const { person } = this.scope.principal();
+    const origin = { call: call.id, person, leases: [...turns.leases], timeLeft: () => turns.timeLeft };
+    return { ...contextFor(call.id, judged, this.scope, consent), permit, origin };
   }
 
   private preview(call: CheckedCall, judged: Judgement): Pick<Judged, "preview" | "failure"> {

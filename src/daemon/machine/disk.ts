@@ -1,4 +1,4 @@
-import { accessSync, constants, opendirSync, statSync } from "node:fs";
+import { accessSync, constants, opendirSync, statfsSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { errorCode, realPath } from "../../platform/files.ts";
 import type { Disk } from "../../policy/paths.ts";
@@ -72,6 +72,14 @@ function allows(path: string, bits: number): boolean {
     // What this account can't reach is not open to all.
     return false;
   }
+}
+
+/** The size of the disk that holds a folder, and how much of it this account may still use. */
+export function roomOn(folder: string): { size: number; free: number } {
+  const { blocks, bsize, bfree, bavail } = statfsSync(folder);
+  // Some network file systems report no sizes, and root may use the blocks that are kept from others.
+  const free = blocks === 0 ? Number.POSITIVE_INFINITY : bsize * (process.getuid?.() === 0 ? bfree : bavail);
+  return { size: blocks * bsize, free };
 }
 
 /** Zero if there is no such file. */

@@ -1,30 +1,38 @@
-import { EventEmitter } from "node:events";
+import { StringDecoder } from "node:string_decoder";
+import { Changes, pause } from "../../base/async.ts";
+import { randomId } from "../../base/ids.ts";
 import { WholeSequences } from "../../client/terminal-sequences.ts";
-import type { Params } from "../../protocol/methods.ts";
-import { sameSize, TERMINAL, type TerminalOutput, type TerminalSize } from "../../protocol/terminal.ts";
-import { nextEvent } from "./next-event.ts";
+import { recordSource } from "../../protocol/streams/records.ts";
+import type { Stream } from "../../protocol/streams/stream.ts";
+import {
+  sameSize,
+  TERMINAL,
+  TERMINAL_LANES,
+  type TerminalOutput,
+  type TerminalSize,
+} from "../../protocol/terminal.ts";
 import type { Pacer } from "./pacer.ts";
-import type { Pty } from "./pty.ts";
+import type { KeptProcess, Note } from "./process.ts";
 import { Screen } from "./screen.ts";
 
-/** The shell is made to wait while this much of its output has yet to be drawn. */
-const UNDRAWN_LENGTH = 16 * 1024;
-/** How often a paused shell is checked for an exit, since node-pty drops what is still unread 200 ms after one. */
-const EXIT_POLL_MS = 25;
+/** How much output is drawn in one step. */
+const DRAWN_BYTES = 16 * 1024;
+/** Lets output gather, so that a busy shell costs at most one record a frame. */
+const GATHER_MS = 12;
 const FLOOD_MS = 200;
-const REMEMBERED_ATTACHMENTS = 256;
+/** A flood is over when nothing has come for this long. */
+const CALM_MS = 500;
 /** How much of the latest output the backlog keeps. */
 const KEPT_LENGTH = 512 * 1024;
-/** A client has one read under way at a time, so a chat's frames never wait behind more than this. */
+/** The most text in one record. */
 const READ_LENGTH = 48 * 1024;
 /** What each piece counts for on top of its text, so that many tiny ones are bounded too. */
 const PIECE_COST = 64;
 
-/** Who opened a terminal, and for what. */
+/** What a terminal was opened for. */
 export interface Opening {
   /** The id of the attachment that asks. A new terminal takes it as its own id. */
   id: string;
-  person: string;
   /** The chat's id or, for a direct chat, its directory. A person has one running terminal for each chat and name. */
   chat: string;
   name?: string;
@@ -32,97 +40,154 @@ export interface Opening {
   size: TerminalSize;
 }
 
-/** A person's shell with its screen. Clients pull from it, so a slow one costs nothing and holds nothing up. */
+export interface TerminalNote extends Note {
+  kind: "terminal";
+  /** Its `size` is the latest. */
+  opening: Opening;
+}
+
+/** A client that is attached. */
+interface Attachment {
+  client: string;
+  size: TerminalSize;
+  /** The `position` of the last record that it has. */
+  after?: string;
+}
+
+/** A person's shell with its screen. Each client is sent as much as it takes, so a slow one holds nothing up. */
 export class Terminal {
   readonly screen: Screen;
   private readonly backlog = new Backlog();
+  /** Tells positions in this backlog from those in an earlier daemon's. */
+  private readonly epoch = randomId();
   private readonly sequences = new WholeSequences();
-  private readonly news = new EventEmitter().setMaxListeners(0);
-  /** The `seq` of the last write from each attachment, so that a repeat is ignored. */
-  private readonly typed = new Map<string, number>();
-  private undrawn = "";
-  private held?: NodeJS.Timeout;
+  private readonly decoder = new StringDecoder();
+  private readonly news = new Changes();
+  private readonly attachments = new Set<Attachment>();
   private lastOutput = 0;
-  /** The attachment whose size the shell follows. */
+  /** What is being drawn was drawn by an earlier daemon too, which has answered its queries. */
+  private replaying = false;
+  /** The client whose size the shell follows. */
   private typist: string;
-  /** When a client last called. */
+  /** When a client last left. */
   lastUsed = performance.now();
   /** Set once the shell has exited and all of its output is on the screen. */
   exitCode?: number;
+  /** Resolves then. */
+  readonly ended: Promise<void>;
 
   constructor(
-    readonly pty: Pty,
+    readonly process: KeptProcess<TerminalNote>,
     private readonly pacer: Pacer,
-    readonly opening: Opening,
   ) {
-    this.typist = opening.id;
-    this.screen = new Screen(opening.size, opening.directory, (reply) => pty.clogged || pty.write(reply));
-    pty.onData((chunk) => this.receive(chunk));
-    void pty.exited.then((exitCode) =>
-      this.pacer.run(() => {
-        this.exitCode = exitCode;
-        this.news.emit("news");
-      }),
-    );
+    const { id, size, directory } = this.opening;
+    this.typist = id;
+    this.screen = new Screen(size, directory, (reply) => this.replaying || process.type(reply));
+    this.ended = this.drawAll();
   }
 
-  /** Whether no client has called for this long, and ending it would end nothing but a prompt. */
+  get opening(): Opening {
+    return this.process.note.opening;
+  }
+
+  /** Whether no client has been attached for this long, and ending it would end nothing but a prompt. */
   isAbandoned(ms: number): boolean {
-    if (performance.now() - this.lastUsed <= ms) return false;
-    return !this.pty.alive || (!this.screen.commands.marks.running && !this.pty.hasChildren);
+    if (this.attachments.size > 0 || performance.now() - this.lastUsed <= ms) return false;
+    return !this.process.running || (!this.screen.commands.marks.running && !this.process.hasChildren);
   }
 
-  async read(offset: number | undefined, seconds: number): Promise<TerminalOutput> {
-    this.lastUsed = performance.now();
-    if (offset === this.backlog.end && this.exitCode === undefined)
-      await nextEvent(this.news, "news", seconds * 1000);
-    if (offset === undefined) return this.snapshot(false);
-    if (offset === this.backlog.end) return this.describe({ text: "", size: this.screen.size, next: offset });
-    const missed = this.backlog.read(offset);
-    if (missed) return this.describe(missed);
-    return this.snapshot(this.exitCode === undefined && performance.now() - this.lastOutput < FLOOD_MS);
+  /** Carries the screen and the keys on a client's stream. `admit` throws once the client may no longer have a terminal. */
+  attach(stream: Stream, attachment: Attachment, admit: () => void): void {
+    this.attachments.add(attachment);
+    stream.closed.addEventListener("abort", () => {
+      this.attachments.delete(attachment);
+      this.lastUsed = performance.now();
+    });
+    this.resize(attachment);
+    const next = this.follower(attachment.after);
+    const screen = recordSource(async (signal) => {
+      const output = await next(signal);
+      admit();
+      return output;
+    });
+    stream.serve(stream.send(TERMINAL_LANES.screen, screen), this.takeKeys(stream, attachment, admit));
   }
 
-  write({ window: attachmentId, seq, keys, size }: Params<"terminal.write">): void {
-    if (seq <= (this.typed.get(attachmentId) ?? 0)) return;
-    if (keys) this.typist = attachmentId;
-    if (attachmentId === this.typist) this.resize(size);
-    if (keys) this.pty.write(keys);
-    this.typed.delete(attachmentId);
-    this.typed.set(attachmentId, seq);
-    const [oldest = ""] = this.typed.keys();
-    if (this.typed.size > REMEMBERED_ATTACHMENTS) this.typed.delete(oldest);
-  }
-
-  private resize(size: TerminalSize): void {
-    if (sameSize(size, this.pty.size)) return;
-    this.pty.resize(size);
+  /** A client's room has changed. The shell follows only if that client was the last to type. */
+  resize({ client, size }: Attachment): void {
+    for (const attachment of this.attachments) if (attachment.client === client) attachment.size = size;
+    if (client !== this.typist || sameSize(size, this.opening.size)) return;
+    this.process.resize(size);
+    this.process.annotate({ opening: { ...this.opening, size } });
     void this.pacer.run(() => {
-      if (sameSize(this.pty.size, this.screen.size)) return;
-      this.screen.resize(this.pty.size);
+      if (sameSize(this.opening.size, this.screen.size)) return;
+      this.screen.resize(this.opening.size);
       this.publish("");
     });
   }
 
-  private receive(chunk: string): void {
-    if (this.undrawn === "") void this.pacer.run(async (took) => took(await this.draw()));
-    this.undrawn += chunk;
-    if (this.undrawn.length < UNDRAWN_LENGTH || this.held || !this.pty.alive) return;
-    this.pty.setReading(false);
-    this.held = setInterval(() => this.pty.alive || this.release(), EXIT_POLL_MS);
+  private async takeKeys(stream: Stream, attachment: Attachment, admit: () => void): Promise<void> {
+    if (!this.process.running) return;
+    const [input, offset] = await this.process.input(`client ${attachment.client}`);
+    const write = (keys: Uint8Array, at: number) => {
+      admit();
+      this.typist = attachment.client;
+      this.resize(attachment);
+      return input.write(keys, at);
+    };
+    await stream.receive(TERMINAL_LANES.keys, { write }, offset);
   }
 
-  private release(): void {
-    clearInterval(this.held);
-    this.held = undefined;
-    this.pty.setReading(true);
+  /** Gives a function that waits for one client's next record. A client that has fallen behind gets a snapshot. */
+  private follower(position = ""): (signal: AbortSignal) => Promise<TerminalOutput | undefined> {
+    const [epoch, offset] = position.split(" ");
+    let after = epoch === this.epoch ? Number(offset) : undefined;
+    let last: TerminalOutput | undefined;
+    let partial = false;
+    const hasNews = () => after !== this.backlog.end || this.exitCode !== undefined;
+    const next = async (signal: AbortSignal): Promise<Placed> => {
+      // The first record comes at once, even if it is empty, and so tells the client that the shell is in reach.
+      if (!last) await this.process.stdout.untilReleased(this.process.stdout.seen);
+      else {
+        await pause(GATHER_MS, signal);
+        // The scrollback that a flood's snapshot left out is sent once the flood is over.
+        while (partial && !hasNews() && !signal.aborted) {
+          if (performance.now() - this.lastOutput > CALM_MS) return this.snapshot(false);
+          await pause(FLOOD_MS / 4, signal);
+        }
+        await this.news.until(hasNews, signal);
+      }
+      if (after === undefined) return this.snapshot(false);
+      if (after === this.backlog.end) return this.describe({ text: "", size: this.screen.size, next: after });
+      const missed = this.backlog.read(after);
+      if (missed) return this.describe(missed);
+      return this.snapshot(this.exitCode === undefined && performance.now() - this.lastOutput < FLOOD_MS);
+    };
+    return async (signal) => {
+      if (last?.exit_code !== undefined) return undefined;
+      ({ output: last, next: after } = await next(signal));
+      partial = last.snapshot?.partial ?? partial;
+      return last;
+    };
   }
 
+  private async drawAll(): Promise<void> {
+    const { stdout } = this.process;
+    while (await stdout.read(stdout.start)) await this.pacer.run(async (took) => took(await this.draw()));
+    await this.pacer.run(() => {
+      this.exitCode = this.process.terminalExitCode;
+      this.news.notify();
+    });
+  }
+
+  /** Draws what has come, up to a limit. The shell is made to wait while much of its output has yet to be drawn. */
   private async draw(): Promise<number> {
-    const text = this.sequences.next(this.undrawn);
-    this.undrawn = "";
-    this.release();
+    const { stdout } = this.process;
+    this.replaying = stdout.start < stdout.seen;
+    const end = Math.min(stdout.start + DRAWN_BYTES, this.replaying ? stdout.seen : stdout.end);
+    const text = this.sequences.next(this.decoder.write(Buffer.concat(stdout.pieces(), end - stdout.start)));
     const took = await this.screen.write(text);
+    stdout.release(end);
     this.lastOutput = performance.now();
     this.publish(text);
     return took;
@@ -130,11 +195,11 @@ export class Terminal {
 
   private publish(text: string): void {
     this.backlog.add({ text, size: this.screen.size });
-    this.news.emit("news");
+    this.news.notify();
   }
 
   /** Takes the snapshot as a step of the pacer's, so that it falls between two pieces and matches its offset. */
-  private snapshot(partial: boolean): Promise<TerminalOutput> {
+  private snapshot(partial: boolean): Promise<Placed> {
     return this.pacer.run(() => {
       const { text, marks } = this.screen.snapshot(partial ? 0 : TERMINAL.scrollback);
       const snapshot = { marks, partial };
@@ -142,11 +207,26 @@ export class Terminal {
     });
   }
 
-  private describe(read: Omit<TerminalOutput, "directory" | "finished" | "exit_code">): TerminalOutput {
+  private describe({ next, ...drawn }: Piece & Pick<TerminalOutput, "snapshot"> & { next: number }): Placed {
     const { directory, commands } = this.screen;
-    const exit_code = read.next === this.backlog.end ? this.exitCode : undefined;
-    return { ...read, directory, finished: commands.finished, exit_code };
+    const exit_code = next === this.backlog.end ? this.exitCode : undefined;
+    return {
+      next,
+      output: {
+        ...drawn,
+        position: `${this.epoch} ${next}`,
+        directory,
+        finished: commands.finished,
+        exit_code,
+      },
+    };
   }
+}
+
+/** A record, and the offset in the backlog that follows it. */
+interface Placed {
+  output: TerminalOutput;
+  next: number;
 }
 
 interface Piece {

@@ -9,7 +9,14 @@ import { SessionLog } from "../store/log.ts";
 import type { SessionRow } from "../store/session-row.ts";
 import type { Appended, SessionStore } from "../store/store.ts";
 import type { Subscriptions } from "./subscriptions.ts";
-import { engineOf, type Message, type RunningTurn, TurnQueue, type TurnStart } from "./turn-queue.ts";
+import {
+  engineOf,
+  type Message,
+  type RunningTurn,
+  type Survivors,
+  TurnQueue,
+  type TurnStart,
+} from "./turn-queue.ts";
 
 const RECOVERY_RETRY_MS = 1_000;
 
@@ -25,6 +32,8 @@ export interface ActiveSession {
 export interface TurnRunner {
   admit(row: SessionRow, message: Message): TurnStart;
   run(session: ActiveSession, turn: RunningTurn): Promise<void>;
+  /** The calls of a session's open turn whose commands are in a keeper. */
+  survivors(session: ActiveSession): Survivors;
 }
 
 /** The sessions that have work to do. An idle session is only rows on disk. */
@@ -125,9 +134,12 @@ export class ActiveSessions implements LeaseHolder {
     }
   }
 
+  /** Ends every turn, except that one with a running command is left for the next daemon to finish. */
   async close(): Promise<void> {
     this.closed = true;
     clearTimeout(this.recoveryRetry);
+    for (const session of this.all())
+      if (this.runner.survivors(session).calls.length > 0) session.log.handOver();
     await Promise.all(this.all().map(({ turns }) => turns.close({ status: "interrupted" })));
   }
 
@@ -153,6 +165,7 @@ export class ActiveSessions implements LeaseHolder {
         if (needsRoom(turn.message)) reserve.on("spent", onFull);
         return this.runner.run(session, turn).finally(() => reserve.off("spent", onFull));
       },
+      survivors: () => this.runner.survivors(session),
       onIdle: (error) => {
         if (error) this.reportUnfinished(row.id, error);
         this.active.delete(row.id);

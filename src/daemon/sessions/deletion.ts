@@ -1,11 +1,13 @@
-import { readdir, rm, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { rm, stat } from "node:fs/promises";
 import { setImmediate as nextPass } from "node:timers/promises";
 import { pause } from "../../base/async.ts";
-import { errorCode } from "../../platform/files.ts";
+import { pathsIn, unlessGone } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Jobs } from "../../tools/commands/jobs.ts";
+import type { ChatJobs } from "../processes/jobs.ts";
+import type { KeptOutput } from "../processes/kept-output.ts";
+import type { KeptProcess } from "../processes/process.ts";
+import type { Processes } from "../processes/processes.ts";
 import type { Terminal } from "../processes/terminal.ts";
 import type { Terminals } from "../processes/terminals.ts";
 import type { SessionRow } from "../store/session-row.ts";
@@ -18,7 +20,9 @@ const HOUR_MS = 60 * 60 * 1000;
 const DAY_MS = 24 * HOUR_MS;
 
 interface Dependencies extends SessionServices {
-  jobs: Jobs;
+  processes: Processes;
+  jobs: ChatJobs;
+  keptOutput: KeptOutput;
   terminals: Terminals;
   log: Log;
 }
@@ -29,11 +33,11 @@ export class SessionDeleter {
 
   /** Stops all that runs in a session, and then deletes it. */
   async delete(row: SessionRow): Promise<void> {
-    const { sessions, jobs } = this.deps;
+    const { sessions } = this.deps;
     // A message that arrives during the wait starts another turn.
     do {
       await sessions.find(row.id)?.turns.close({ status: "cancelled" });
-      await Promise.all([jobs.endSession(row.id), ...this.terminalsOf(row).map(({ pty }) => pty.end())]);
+      await Promise.all(this.processesOf(row).map((process) => process.end()));
     } while (sessions.find(row.id)?.turns.running);
     this.erase(row);
   }
@@ -48,19 +52,15 @@ export class SessionDeleter {
   }
 
   private async sweep(signal: AbortSignal): Promise<void> {
-    const { machine, store, log } = this.deps;
+    const { machine, store, keptOutput, log } = this.deps;
     const { transcripts, saved_output, snapshots } = machine.config().retention;
-    const { sessionFiles, undo, undone, snapshots: copies } = machine.paths;
+    const { undo, undone, snapshots: copies } = machine.paths;
     const daysAgo = (days: number) => Date.now() - days * DAY_MS;
 
     // Files go first, since removing them takes no room on a disk that is full.
     for (const folder of [undo, undone, copies])
       await removeOlder(await pathsIn(folder), daysAgo(snapshots), signal);
-    for (const folder of await pathsIn(sessionFiles)) {
-      signal.throwIfAborted();
-      const outputs = (await pathsIn(folder)).filter((path) => path.endsWith(".log"));
-      await removeOlder(outputs, daysAgo(saved_output), signal);
-    }
+    await keptOutput.sweep(daysAgo(saved_output), signal);
 
     const forgotten = Date.now() - LIMITS.commandMemoryMs;
     await this.deleteIdle(store.idleSince("commands", forgotten), signal);
@@ -70,14 +70,13 @@ export class SessionDeleter {
   }
 
   private async deleteIdle(idle: SessionRow[], signal: AbortSignal): Promise<number> {
-    const { store, jobs } = this.deps;
+    const { store } = this.deps;
     let deleted = 0;
     for (const { id, head } of idle) {
       await nextPass(undefined, { signal });
       const row = store.find(id);
       // Someone may have written to this session while the others were being deleted.
-      if (row?.head !== head || jobs.of(id).some((job) => job.running)) continue;
-      if (this.terminalsOf(row).length > 0) continue;
+      if (row?.head !== head || this.processesOf(row).length > 0) continue;
       this.erase(row);
       deleted++;
     }
@@ -86,10 +85,18 @@ export class SessionDeleter {
 
   /** Deletes a session in which nothing runs, and tells its clients and the hub. */
   private erase(row: SessionRow): void {
-    const { machine, store, subscriptions, visibility } = this.deps;
+    const { machine, store, subscriptions, visibility, jobs } = this.deps;
+    jobs.forgetSession(row.id);
     eraseSession(row.id, store, machine.paths);
     subscriptions.publishDeletion(row);
     visibility.unshare(row.id);
+  }
+
+  private processesOf(row: SessionRow): KeptProcess[] {
+    const commands = this.deps.processes.all("job", "exec").filter(({ note }) => note.session === row.id);
+    return [...commands, ...this.terminalsOf(row).map(({ process }) => process)].filter(
+      ({ running }) => running,
+    );
   }
 
   /** A chat's running terminals. A direct chat's passes to its successor, and a named one in its directory is no chat's. */
@@ -98,7 +105,10 @@ export class SessionDeleter {
     if (row.kind !== "direct") return terminals.ofChat(row.id);
     return terminals
       .ofChat(row.directory)
-      .filter(({ opening }) => opening.person === row.author && !opening.name && !store.hasSuccessor(row));
+      .filter(
+        ({ opening, process }) =>
+          process.note.person.id === row.author && !opening.name && !store.hasSuccessor(row),
+      );
   }
 }
 
@@ -108,14 +118,4 @@ async function removeOlder(paths: string[], time: number, signal: AbortSignal): 
     const stats = await stat(path).catch(unlessGone);
     if (stats && stats.mtimeMs < time) await rm(path, { recursive: true, force: true });
   }
-}
-
-async function pathsIn(folder: string): Promise<string[]> {
-  const names = await readdir(folder).catch(unlessGone);
-  return names?.map((name) => join(folder, name)) ?? [];
-}
-
-/** A session can be deleted, files and all, in the middle of a sweep. */
-function unlessGone(error: unknown): undefined {
-  if (errorCode(error) !== "ENOENT" && errorCode(error) !== "ENOTDIR") throw error;
 }

@@ -1,9 +1,8 @@
-import { EventEmitter } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { FarhandError } from "../../base/errors.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Peer } from "../../protocol/peer.ts";
-import { nextEvent } from "../processes/next-event.ts";
 import { isChat, type SessionRow } from "../store/session-row.ts";
 import type { Appended } from "../store/store.ts";
 import type { LocalSessionVisibility } from "./visibility.ts";
@@ -35,17 +34,13 @@ export class Subscriptions {
     this.link = { peer, workspace };
   }
 
-  /** Resolves when the session's log or output next grows, or after this long. */
-  nextChange(session: string, ms: number): Promise<void> {
-    return nextEvent(this.changes, session, ms);
-  }
-
-  wake(session: string): void {
-    this.changes.emit(session);
+  /** Resolves when the session's log next grows, or is deleted. */
+  async nextChange(session: string, signal: AbortSignal): Promise<void> {
+    await once(this.changes, session, { signal });
   }
 
   publish({ row, after, events }: Appended): void {
-    this.wake(row.id);
+    this.changes.emit(row.id);
     // The config is read afresh, so that nothing reaches the hub just after it has stopped covering the session.
     if (row.workspace === null && events.some(({ type }) => type !== "delta")) this.visibility.refresh();
     const span = { session: row.id, after, through: row.head, events: events.map(sendable) };
@@ -57,6 +52,7 @@ export class Subscriptions {
   }
 
   publishDeletion(row: SessionRow): void {
+    this.changes.emit(row.id);
     for (const peer of this.audience(row)) peer.notify("session.deleted", { session: row.id });
   }
 

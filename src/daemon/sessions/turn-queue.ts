@@ -46,6 +46,15 @@ export interface RunningTurn {
   principal(): Principal;
   /** Moves the queued messages that asked to join into this turn. */
   takeQueued(): void;
+  /** Present: an earlier daemon began the turn, and all that is left of it is to wait for these calls' commands. */
+  outlived?: readonly string[];
+}
+
+/** The commands that have outlived the daemon that was running a turn. */
+export interface Survivors {
+  calls: string[];
+  /** What is left of the turn's deadline. Absent: it has none that still matters. */
+  msLeft?: number;
 }
 
 /** The mode that a turn starts in. */
@@ -55,6 +64,7 @@ interface TurnHooks {
   /** Throws if the machine won't run the message. */
   admit(message: Message): TurnStart;
   run(turn: RunningTurn): Promise<void>;
+  survivors(): Survivors;
   /** Nothing is running or queued any more. With an error, the log failed and work was left unfinished in it. */
   onIdle(error?: unknown): void;
 }
@@ -100,6 +110,11 @@ export class TurnQueue {
     return this.current?.leases ?? [];
   }
 
+  /** The milliseconds that are left of the running turn's deadline, if it has one. */
+  get timeLeft(): number | undefined {
+    return this.current && this.deadlines.msLeft(this.current.id);
+  }
+
   /** Stores a message, and starts its turn in the same transaction if none is running. Gives its `seq`. */
   accept(message: Message, receipt: Receipt, expansion: Expansion = {}): number {
     if (this.queue.length >= LIMITS.queuedMessages) {
@@ -119,15 +134,25 @@ export class TurnQueue {
   }
 
   /**
-   * Closes the turn that a crash or a full disk left open, and takes up the messages that were still waiting.
-   * If any of them has a lease, they all wait for `release()`, unless the hub has been asked about leases already.
+   * Closes the turn that a crash or a full disk left open, after waiting for any of its commands that lived on.
+   * Then takes up the messages that were still waiting. If any of them has a lease, they all wait for `release()`, unless the hub has been asked about leases already.
    */
   recover({ leasesChecked, error }: { leasesChecked: boolean; error?: Failure }): void {
-    this.log.endTurn({ status: "interrupted", error }, { skip: UNSYNCED_DELTAS });
-    this.queue = queuedIn(this.log.history());
+    const { calls, msLeft } = this.hooks.survivors();
+    const turn = this.log.history().findLast((event) => event.type === "turn");
+    const [cutOff] = calls.length > 0 && turn && !error ? messagesIn(this.log.history(), [turn.id]) : [];
+    if (cutOff) this.log.resumeTurn(calls, { skip: UNSYNCED_DELTAS });
+    else this.log.endTurn({ status: "interrupted", error }, { skip: UNSYNCED_DELTAS });
+    const queued = fold(EMPTY_TRANSCRIPT, this.log.history()).queue.map(({ id }) => id);
+    this.queue = messagesIn(this.log.history(), queued);
     for (const { id, timeout } of this.queue) if (timeout) this.withdraw(id, DEADLINE_LOST);
     this.held = !leasesChecked && this.hasLeases();
-    if (!this.held) this.start();
+    if (!cutOff) {
+      this.start();
+      return;
+    }
+    this.draining = this.drain(cutOff, calls);
+    if (msLeft !== undefined) this.startDeadline(cutOff, msLeft);
   }
 
   /** Lets a queue that was held go on. */
@@ -189,26 +214,26 @@ export class TurnQueue {
   }
 
   private start(): void {
-    const first = this.startNext();
+    const first = this.running ? undefined : this.startNext();
     if (first) this.draining = this.drain(first);
   }
 
   /** Runs a message whose turn has started, and then each that is queued. */
-  private async drain(first: Message): Promise<void> {
+  private async drain(first: Message, outlived?: string[]): Promise<void> {
     let failure: unknown;
     try {
       for (let message: Message | undefined = first; message; message = this.startNext())
-        await this.runTurn(message);
+        await this.runTurn(message, message === first ? outlived : undefined);
     } catch (error) {
       failure = error;
     }
     this.draining = undefined;
     this.deadlines.clear();
-    this.hooks.onIdle(failure);
+    if (!this.held || failure) this.hooks.onIdle(failure);
   }
 
   private startNext(): Message | undefined {
-    for (let message = this.queue[0]; message && !this.closed; message = this.queue[0]) {
+    for (let message = this.queue[0]; message && !this.closed && !this.held; message = this.queue[0]) {
       let admitted: TurnStart;
       try {
         admitted = this.hooks.admit(message);
@@ -222,7 +247,7 @@ export class TurnQueue {
     return undefined;
   }
 
-  private async runTurn(message: Message): Promise<void> {
+  private async runTurn(message: Message, outlived?: string[]): Promise<void> {
     const current: CurrentTurn = {
       id: message.id,
       stop: new AbortController(),
@@ -236,8 +261,9 @@ export class TurnQueue {
     setMaxListeners(0, signal);
     const principal = () => actingPrincipal(message.principal, current.joined);
     try {
-      await this.hooks.run({ message, signal, principal, takeQueued: () => this.join(current) });
-      current.ending ??= { status: "ok" };
+      await this.hooks.run({ message, signal, principal, takeQueued: () => this.join(current), outlived });
+      // An agent can't go on, since what it acted with was never stored. Its next turn reads how its commands ended.
+      current.ending ??= { status: outlived && engineOf(message) !== "command" ? "interrupted" : "ok" };
     } catch (error) {
       // A call's result may be what could not be stored, and its outcome must then read as unknown.
       if (isKind(error, "disk_full")) current.ending = { status: "interrupted", error: toFailure(error) };
@@ -267,13 +293,15 @@ export class TurnQueue {
     this.deadlines.delete(id);
   }
 
-  private startDeadline({ id, timeout, exec }: Message): void {
+  private startDeadline({ id, timeout, exec }: Message, msLeft?: number): void {
     if (!timeout) return;
     const error: Failure = {
       kind: "timeout",
       message: `The ${exec ? "command" : "turn"} did not finish within ${timeout} s.`,
     };
-    this.deadlines.set(id, timeout * 1000, () => this.cancel(id, { status: "error", error }));
+    const expire = () => this.cancel(id, { status: "error", error });
+    if (msLeft !== undefined && msLeft <= 0) expire();
+    else this.deadlines.set(id, msLeft ?? timeout * 1000, expire);
   }
 }
 
@@ -290,10 +318,13 @@ function toEvent({ id, text, principal, ...options }: Message, { content, ...lis
   return { type: "message", id, text, author, ...listed, machineOnly: { terms, content } };
 }
 
-function queuedIn(history: readonly LoggedEvent[]): Message[] {
-  return fold(EMPTY_TRANSCRIPT, history).queue.flatMap(({ seq, id, text, author }) => {
-    const terms = history.findLast((event) => event.seq === seq)?.machineOnly?.terms;
-    if (!terms) return [];
+/** The stored messages with these ids, as they can be run. */
+function messagesIn(history: readonly LoggedEvent[], ids: string[]): Message[] {
+  return ids.flatMap((id) => {
+    const stored = history.findLast((event) => event.type === "message" && event.id === id);
+    const terms = stored?.machineOnly?.terms;
+    if (stored?.type !== "message" || !terms) return [];
+    const { text, author } = stored;
     const { role, approver, via, lease, share, ...options } = terms;
     return { id, text, ...options, principal: { person: author, role, approver, via, lease, share } };
   });

@@ -13,6 +13,7 @@ import type { Appended, AppendOptions, SessionStore } from "./store.ts";
 export class SessionLog implements Journal {
   private cached?: LoggedEvent[];
   private pieces: Draft[] = [];
+  private handedOver = false;
   /** The open cards in which the log has masked something, as they were raised. */
   private readonly openCards = new Map<string, NewEvent>();
 
@@ -38,6 +39,7 @@ export class SessionLog implements Journal {
   }
 
   append(events: NewEvent[], options?: AppendOptions): LoggedEvent[] {
+    if (this.handedOver) return [];
     this.flush();
     const whole = events.map((event) =>
       event.type === "compacted"
@@ -83,8 +85,26 @@ export class SessionLog implements Journal {
     if (from) this.append(closingEvents(this.store.read(this.id, from), ending), options);
   }
 
+  /** Closes all that a restart left open of the turn, but for these calls, whose commands still run. */
+  resumeTurn(calls: readonly string[], options?: AppendOptions): void {
+    const closing = closingEvents(this.store.read(this.id, this.summary().turn_seq ?? 0), {
+      status: "interrupted",
+    });
+    const others = closing.filter(
+      (event) => event.type !== "done" && !(event.type === "tool_end" && calls.includes(event.id)),
+    );
+    const text = "Farhand restarted on this machine. The command that was running has gone on.";
+    this.append([...others, { type: "report", text, warning: true }], options);
+  }
+
+  /** Stores nothing more, and so leaves the turn open for the next daemon. */
+  handOver(): void {
+    this.flushOrReport();
+    this.handedOver = true;
+  }
+
   private flush(): void {
-    if (this.pieces.length === 0) return;
+    if (this.pieces.length === 0 || this.handedOver) return;
     const deltas = this.pieces.map((piece): NewEvent => maskEvent({ type: "delta", ...piece }, this.masker));
     this.pieces = [];
     this.publish(this.store.append(this.id, deltas));

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { rmSync, statfsSync, writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import { errorCode, makeParentFolder } from "../../platform/files.ts";
-import { sizeOf } from "../machine/disk.ts";
+import { roomOn, sizeOf } from "../machine/disk.ts";
 
 const RESERVE_BYTES = 2 * 1024 * 1024;
 
@@ -23,7 +23,8 @@ export class Reserve extends EventEmitter<{ spent: [] }> {
   /** True if the disk has room beyond the reserve. Takes the reserve or gives it up, accordingly. */
   review(): boolean {
     const missing = RESERVE_BYTES - sizeOf(this.path);
-    const hasRoom = this.freeBytes() >= missing + RESERVE_BYTES / 2 && (missing === 0 || this.take());
+    const hasRoom =
+      roomOn(dirname(this.path)).free >= missing + RESERVE_BYTES / 2 && (missing === 0 || this.take());
     if (!hasRoom) this.spend();
     return hasRoom;
   }
@@ -37,12 +38,6 @@ export class Reserve extends EventEmitter<{ spent: [] }> {
   get fullError(): FarhandError {
     const advice = "Make room there; a !command or connect exec still runs while it can be recorded.";
     return new FarhandError("disk_full", `The disk that holds ${dirname(this.path)} is full. ${advice}`);
-  }
-
-  private freeBytes(): number {
-    const { blocks, bsize, bfree, bavail } = statfsSync(dirname(this.path));
-    // Some network file systems report no sizes, and root may use the blocks that are kept from others.
-    return blocks === 0 ? Number.POSITIVE_INFINITY : bsize * (process.getuid?.() === 0 ? bfree : bavail);
   }
 
   private take(): boolean {

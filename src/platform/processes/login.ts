@@ -4,7 +4,6 @@ import { homedir, userInfo } from "node:os";
 import { basename, delimiter, isAbsolute } from "node:path";
 import { accountName } from "../system.ts";
 import { SYSTEM_PATH } from "./environment.ts";
-import { safeStdio } from "./stdio.ts";
 import { signal } from "./tree.ts";
 
 const TIMEOUT_MS = 5_000;
@@ -52,8 +51,12 @@ export async function readLoginPath(): Promise<string[] | undefined> {
 }
 
 function askShell(program: string, flags: string[], env: NodeJS.ProcessEnv): Promise<string | undefined> {
-  const stdio = safeStdio(["ignore", "pipe", "ignore"]);
-  const shell = spawn(program, [...flags, "-c", PRINT_PATH], { cwd: "/", env, stdio, detached: true });
+  const shell = spawn(program, [...flags, "-c", PRINT_PATH], {
+    cwd: "/",
+    env,
+    stdio: ["ignore", "pipe", "ignore"],
+    detached: true,
+  });
   return new Promise((resolve) => {
     // What a start-up file leaves in the background can hold the pipe open, so its end is not waited for.
     function finish(path?: string): void {

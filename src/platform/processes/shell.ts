@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync } from "node:fs";
 import { Socket } from "node:net";
-import type { Readable } from "node:stream";
 import { setImmediate as nextPass } from "node:timers/promises";
 import type { Refusal } from "../../protocol/policy.ts";
-import { openPipe, safeStdio } from "./stdio.ts";
+import { openPipe } from "./descriptors.ts";
+import { SYSTEM_PATH } from "./environment.ts";
 import { ProcessTree, signal } from "./tree.ts";
 
 export interface Exit {
@@ -27,26 +27,31 @@ export type SandboxIncident =
 export interface Shell {
   /** It leads a session of its own, with no terminal, so a password prompt fails rather than waits. */
   pid: number;
-  /** stdout and stderr, in the order written. It stays open while anything that the shell started holds it. */
-  output: Readable;
-  /** Present if stderr is kept apart. */
-  errors?: Readable;
+  /** While its output is not read, a command that prints is made to wait. */
+  setReading(reading: boolean): void;
   /** Resolves once the shell has exited and all that it wrote has been read. */
   exited: Promise<Exit>;
   tree: Pick<ProcessTree, "living" | "end">;
   /** True if it is certain, with no look at every process, that nothing of the command is left. */
   isOver(): boolean;
-  /** What a sandbox has refused it so far. */
-  incidents: readonly SandboxIncident[];
+  /** Stops caring for it, once its tree is gone. */
+  close(): void;
+}
+
+/** Hears of what a command does. */
+export interface ShellListener {
+  /** Output 0 is stdout, and has stderr too, in the order written, unless that is kept apart as output 1. */
+  onOutput(output: number, bytes: Buffer): void;
+  onIncident(incident: SandboxIncident): void;
 }
 
 export interface ShellOptions {
   directory: string;
   environment: NodeJS.ProcessEnv;
-  /** A private folder, where a pipe is made and removed again. */
-  scratch: string;
   /** stderr is kept apart from stdout. */
   apart: boolean;
+  /** The descriptor that the command reads. Absent: it has no input. */
+  input?: number;
 }
 
 export function shellArguments(command: string): [string, ...string[]] {
@@ -54,38 +59,58 @@ export function shellArguments(command: string): [string, ...string[]] {
 }
 
 /** Starts a command with the account's full rights. */
-export async function startShell(command: string, options: ShellOptions): Promise<Shell> {
-  const first = await openPipe(options.scratch);
-  const second = options.apart ? await openPipe(options.scratch) : undefined;
-  const reader = (fd: number) => new Socket({ fd, readable: true, writable: false });
-  const [output, errors] = [reader(first.reading), second && reader(second.reading)];
+export async function startShell(
+  command: string,
+  options: ShellOptions,
+  listener: ShellListener,
+): Promise<Shell> {
+  const first = openPipe();
+  const pipes = options.apart ? [first, openPipe()] : [first];
+  const outputs = pipes.map(({ reading }, output) =>
+    new Socket({ fd: reading, readable: true, writable: false })
+      .on("data", (bytes) => listener.onOutput(output, bytes))
+      .on("error", (error) => listener.onOutput(output, Buffer.from(`\n[${error.message}]\n`))),
+  );
   try {
     const [program, ...args] = shellArguments(command);
     const child = spawn(program, args, {
       cwd: options.directory,
       env: options.environment,
       detached: true,
-      stdio: safeStdio(["ignore", first.writing, (second ?? first).writing]),
+      stdio: [options.input ?? "ignore", first.writing, (pipes[1] ?? first).writing],
     });
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
-    // A service that has detached itself may hold the pipe for good. It is drained, but keeps no process alive.
-    output.unref();
-    errors?.unref();
+    let draining = false;
+    const setReading = (reading: boolean) => {
+      for (const output of outputs) reading || draining ? output.resume() : output.pause();
+    };
     const exited = once(child, "exit").then(async ([code, signal]) => {
-      // What is left in the pipe is read in the next whole pass of the event loop.
+      // What is left in the pipes is read in the next whole pass of the event loop.
+      draining = true;
+      setReading(true);
       await nextPass();
       await nextPass();
+      draining = false;
       return { code, signal };
     });
-    const isOver = () => output.readableEnded && !signal(-pid, 0);
-    return { pid, output, errors, exited, tree: new ProcessTree([pid]), isOver, incidents: [] };
+    const isOver = () => outputs.every(({ readableEnded }) => readableEnded) && !signal(-pid, 0);
+    const close = () => outputs.forEach(leaveToDrain);
+    return { pid, setReading, exited, tree: new ProcessTree([pid]), isOver, close };
   } catch (error) {
-    output.destroy();
-    errors?.destroy();
+    for (const output of outputs) output.destroy();
     throw error;
   } finally {
-    closeSync(first.writing);
-    if (second) closeSync(second.writing);
+    for (const { writing } of pipes) closeSync(writing);
   }
+}
+
+/** A service that has detached itself may still hold the pipe, and would die at its next write if nobody read it. */
+function leaveToDrain(output: Socket): void {
+  if (output.destroyed) return;
+  const env = { PATH: SYSTEM_PATH.join(":") };
+  spawn("cat", { cwd: "/", env, detached: true, stdio: [output, "ignore", "ignore"] })
+    .on("error", () => output.resume())
+    .on("spawn", () => output.destroy())
+    .unref();
 }

@@ -2,7 +2,6 @@ import { execFileSync, spawn } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { pause } from "../../base/async.ts";
-import { safeStdio } from "./stdio.ts";
 
 const GRACE_MS = 2_000;
 const POLL_MS = 50;
@@ -88,7 +87,7 @@ export class Reaper {
       cwd: "/",
       env: { PATH: process.env.PATH },
       detached: true,
-      stdio: safeStdio(["pipe", "ignore", "ignore"]),
+      stdio: ["pipe", "ignore", "ignore"],
     });
     const input = shell.stdin as Writable;
     // If it is killed, the next command starts another.
@@ -111,6 +110,12 @@ export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
   }
 }
 
+/** Whether this process may read its terminal without being stopped. Only Linux says cheaply, so elsewhere it counts as so. */
+export function isInForeground(): boolean {
+  const [, , group, , , foreground] = process.platform === "linux" ? statFields("self") : [];
+  return group === foreground;
+}
+
 function listProcesses(): Process[] {
   const rows =
     process.platform === "linux"
@@ -127,12 +132,16 @@ function listProcesses(): Process[] {
 function readStat(entry: string): (string | undefined)[][] {
   if (!/^\d+$/.test(entry)) return [];
   try {
-    const stat = readFileSync(`/proc/${entry}/stat`, "latin1");
-    // The program's name comes before these fields, and can hold anything.
-    const [state, parent, , session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const [state, parent, , session] = statFields(entry);
     return [[entry, state, parent, session]];
   } catch {
     // It ended while the list was being read.
     return [];
   }
+}
+
+/** The fields of a process's `stat` that follow its program's name, which can hold anything. */
+function statFields(entry: string): string[] {
+  const stat = readFileSync(`/proc/${entry}/stat`, "latin1");
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ");
 }

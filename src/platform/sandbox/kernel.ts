@@ -100,10 +100,15 @@ export function makePipe(): { reading: number; writing: number } {
   return { reading: ends.readInt32LE(0), writing: ends.readInt32LE(4) };
 }
 
-/** Waits until some of these can be read or have closed, and gives those. */
-export function poll(descriptors: readonly number[], ms: number): number[] {
-  const READABLE = 1n;
-  const entries = words(...descriptors.map((descriptor) => BigInt(descriptor) | (READABLE << 32n)));
+/** Waits until some of these can be read, or some of `toWrite` written, or have closed, and gives those. */
+export function poll(toRead: readonly number[], ms: number, toWrite: readonly number[] = []): number[] {
+  const [READABLE, WRITABLE] = [1n, 4n];
+  const descriptors = [...toRead, ...toWrite];
+  const entries = words(
+    ...descriptors.map(
+      (descriptor, at) => BigInt(descriptor) | ((at < toRead.length ? READABLE : WRITABLE) << 32n),
+    ),
+  );
   attempt("ppoll", entries, descriptors.length, words(0, ms * 1_000_000));
   return descriptors.filter((_, index) => entries.readUInt16LE(index * 8 + 6) !== 0);
 }

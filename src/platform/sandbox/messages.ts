@@ -1,7 +1,7 @@
 import { totalmem } from "node:os";
 import type { Exit, SandboxIncident } from "../processes/shell.ts";
 
-// What the daemon and a supervisor's process say to each other: a line of JSON each way, on its stdin and stdout.
+// What the keeper and a supervisor's process say to each other: a line of JSON each way, on its stdin and stdout.
 
 const MIB = 1024 * 1024;
 
@@ -35,6 +35,8 @@ export interface CommandSpec<Rules = unknown> {
   environment: NodeJS.ProcessEnv;
   /** stderr is kept apart from stdout. */
   apart: boolean;
+  /** A path that opens the pipe which it reads. Absent: it has no input. */
+  input?: string;
   /** It may use the network, runs at the usual priority, has no caps, and may leave processes running. */
   working: boolean;
   rules: Rules;

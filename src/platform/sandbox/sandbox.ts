@@ -4,12 +4,11 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { PassThrough, Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { deferred } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
-import type { Exit, SandboxIncident, Shell } from "../processes/shell.ts";
-import { safeStdio } from "../processes/stdio.ts";
+import type { Exit, Shell, ShellListener } from "../processes/shell.ts";
 import { ProcessTree } from "../processes/tree.ts";
 import { type CommandSpec, OUTPUT_DESCRIPTORS, type SupervisorReport, TEMPORARY_PREFIX } from "./messages.ts";
 import { ARCHITECTURE } from "./system-calls.ts";
@@ -23,12 +22,12 @@ const MAX_IDLE = 2;
 const STUCK_MS = 3_000;
 const TRIAL_MS = 30_000;
 
-/** The daemon's side of the sandbox. Each running command has a supervisor's process to itself. */
+/** The keeper's side of the sandbox. Each running command has a supervisor's process to itself. */
 export class Sandbox {
   private readonly idle = new Map<SupervisorProcess, NodeJS.Timeout>();
 
   /** `script` is the supervisor's bundle. */
-  private constructor(private readonly script: string) {}
+  constructor(private readonly script: string) {}
 
   /** A sandbox that has just been seen to work, or why there is none. `rules` must let `/bin/sh` read, and not write. */
   static async probe(script: string, rules: unknown): Promise<Sandbox | string> {
@@ -44,9 +43,9 @@ export class Sandbox {
   }
 
   /** The command can run programs only from under `programFolders`. */
-  start(spec: CommandSpec, programFolders: readonly string[]): Promise<Shell> {
+  start(spec: CommandSpec, programFolders: readonly string[], listener: ShellListener): Promise<Shell> {
     const supervisor = this.take(programFolders);
-    return supervisor.run(spec, () => this.keep(supervisor));
+    return supervisor.run(spec, listener, () => this.keep(supervisor));
   }
 
   close(): void {
@@ -82,9 +81,16 @@ async function trial(script: string, rules: unknown): Promise<string | undefined
   try {
     const args = ["/bin/sh", "-c", 'echo ok; : > "$TMPDIR.beside"'];
     const spec = { args, directory: "/", environment: {}, apart: false, working: false, rules };
-    const shell = await supervisor.run(spec, () => undefined);
-    const [output] = await Promise.all([text(shell.output), shell.exited]);
-    const stopped = shell.incidents.some(({ type }) => type === "stopped");
+    let [output, stopped] = ["", false];
+    const listener: ShellListener = {
+      onOutput(_output, bytes) {
+        output += bytes;
+      },
+      onIncident({ type }) {
+        stopped ||= type === "stopped";
+      },
+    };
+    await (await supervisor.run(spec, listener, () => undefined)).exited;
     return output === "ok\n" && stopped
       ? undefined
       : `a trial command was not confined as it should be: ${output}`;
@@ -110,6 +116,7 @@ class SupervisorProcess {
   private readonly failed = deferred<never>();
   private ready = deferred();
   private running?: SupervisedCommand;
+  private readonly outputs: Readable[];
 
   constructor(
     script: string,
@@ -120,15 +127,14 @@ class SupervisorProcess {
       cwd: "/",
       env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0" },
       detached: true,
-      stdio: safeStdio(["pipe", "pipe", "pipe", "pipe", "pipe"]),
+      stdio: ["pipe", "pipe", "pipe", "pipe", "pipe"],
     });
     const { stdin, stdout, stderr, stdio } = this.child;
     stdin?.on("error", () => undefined);
     if (stdout) createInterface(stdout).on("line", (line) => this.onReport(line));
-    for (const [stream, descriptor] of OUTPUT_DESCRIPTORS.entries()) {
-      const output = stdio[descriptor];
-      if (output instanceof Readable) output.on("data", (bytes) => this.running?.receive(stream, bytes));
-    }
+    this.outputs = OUTPUT_DESCRIPTORS.map((at) => stdio[at]).filter((output) => output instanceof Readable);
+    for (const [stream, output] of this.outputs.entries())
+      output.on("data", (bytes) => this.running?.receive(stream, bytes));
     const complaint = stderr ? text(stderr) : Promise.resolve("");
     const end = async (how: string) => {
       this.gone = true;
@@ -138,19 +144,20 @@ class SupervisorProcess {
       await rm(temporary, { recursive: true, force: true }).catch(() => undefined);
     };
     this.child.on("error", (error) => end(error.message));
+    this.child.on("exit", () => this.setReading(true));
     this.child.on("close", (code, signal) => end(`its supervisor ended with ${signal ?? code}`));
     this.failed.promise.catch(() => undefined);
   }
 
   /** `onFree` is called when the command is over, and the process can take another. */
-  async run(spec: CommandSpec, onFree: () => void): Promise<Shell> {
+  async run(spec: CommandSpec, listener: ShellListener, onFree: () => void): Promise<Shell> {
     await Promise.race([this.ready.promise, this.failed.promise]);
     this.ready = deferred();
     const onOver = () => {
       this.running = undefined;
       onFree();
     };
-    const command = new SupervisedCommand(spec.apart, onOver, () => this.kill());
+    const command = new SupervisedCommand(this, listener, onOver);
     this.running = command;
     this.child.stdin?.write(`${JSON.stringify(spec)}\n`);
     return Promise.race([command.started.promise, this.failed.promise]);
@@ -162,6 +169,10 @@ class SupervisorProcess {
 
   kill(): void {
     this.child.kill("SIGKILL");
+  }
+
+  setReading(reading: boolean): void {
+    for (const output of this.outputs) reading ? output.resume() : output.pause();
   }
 
   private onReport(line: string): void {
@@ -177,49 +188,53 @@ class SupervisorProcess {
 class SupervisedCommand {
   readonly started = deferred<Shell>();
   private readonly exited = deferred<Exit>();
-  private readonly outputs: PassThrough[];
   private readonly received = [0, 0];
   private readonly leaders: number[] = [];
   private readonly tree = new ProcessTree(this.leaders);
-  private readonly incidents: SandboxIncident[] = [];
   /** Reports of an end, which wait for the output sent before them, since that comes through another pipe. */
   private readonly endings: Extract<SupervisorReport, { sent: number[] }>[] = [];
   private over = false;
+  /** Nothing more is passed on. */
+  private silent = false;
 
   constructor(
-    apart: boolean,
+    private readonly supervisor: Pick<SupervisorProcess, "kill" | "setReading">,
+    private readonly listener: ShellListener,
     private readonly onOver: () => void,
-    private readonly killSupervisor: () => void,
-  ) {
-    this.outputs = apart ? [new PassThrough(), new PassThrough()] : [new PassThrough()];
-  }
+  ) {}
 
   onReport(report: Exclude<SupervisorReport, { type: "ready" }>): void {
     if (report.type === "sessions") this.leaders.splice(0, this.leaders.length, ...report.leaders);
-    else if ("sent" in report) this.endings.push(report);
-    else if (report.type !== "started") this.incidents.push(report);
+    else if ("sent" in report) {
+      this.endings.push(report);
+      this.supervisor.setReading(true);
+    } else if (report.type !== "started") this.listener.onIncident(report);
     else {
-      const [output = new PassThrough(), errors] = this.outputs;
-      const { incidents } = this;
-      const exited = this.exited.promise;
-      const tree = { living: () => this.tree.living(), end: () => this.end() };
-      const isOver = () => this.over;
-      this.started.resolve({ pid: report.pid, output, errors, exited, tree, isOver, incidents });
+      this.started.resolve({
+        pid: report.pid,
+        exited: this.exited.promise,
+        tree: { living: () => this.tree.living(), end: () => this.end() },
+        isOver: () => this.over,
+        setReading: (reading) => {
+          if (!this.silent) this.supervisor.setReading(reading || this.endings.length > 0);
+        },
+        close: () => undefined,
+      });
     }
     this.settle();
   }
 
   receive(stream: number, bytes: Buffer): void {
     this.received[stream] = (this.received[stream] ?? 0) + bytes.length;
-    if (this.outputs[stream]?.writable) this.outputs[stream].write(bytes);
+    if (!this.silent) this.listener.onOutput(stream, bytes);
     this.settle();
   }
 
   /** Ends a command whose supervisor has gone. All its calls now fail, so what it would print next is false. */
   async lose(why: string): Promise<void> {
-    if (this.outputs[0]?.writableEnded) return;
-    this.incidents.push({ type: "lost", why });
-    for (const output of this.outputs) output.end();
+    if (this.silent) return;
+    this.silent = true;
+    this.listener.onIncident({ type: "lost", why });
     await this.tree.end();
     this.exited.resolve({ code: null, signal: "SIGKILL" });
   }
@@ -229,7 +244,7 @@ class SupervisedCommand {
     await this.tree.end();
     const stuck = setTimeout(() => {
       if (this.over) return;
-      this.killSupervisor();
+      this.supervisor.kill();
       void this.lose("a call that it made for the command did not return");
     }, STUCK_MS);
     await this.exited.promise;
@@ -243,11 +258,10 @@ class SupervisedCommand {
       this.over ||= next.type === "over" || next.over;
       if (next.type === "exited") {
         const { code, signal } = next.exit;
-        // The streams hand on what they hold first.
-        setImmediate(() => this.exited.resolve({ code, signal }));
+        this.exited.resolve({ code, signal });
         continue;
       }
-      for (const output of this.outputs) output.end();
+      this.silent = true;
       this.onOver();
     }
   }

@@ -24,7 +24,7 @@ import { SOCKET_CALLS } from "./socket-calls.ts";
 
 const HANDLERS: Handlers = { ...OPEN_CALLS, ...CHANGE_CALLS, ...SOCKET_CALLS, ...PROCESS_CALLS };
 
-const DAEMON = 0;
+const KEEPER = 0;
 const CAPS_CHECK_MS = 50;
 /** A command with no caps may run for days, and each check looks at every process. */
 const SESSIONS_CHECK_MS = 2_000;
@@ -35,7 +35,7 @@ const WAIT = { noHang: 1, anyKind: 0x40000000 };
 const PR_SET_CHILD_SUBREAPER = 36;
 
 /**
- * The main loop of a supervisor's process: it runs the daemon's commands one at a time, until its input closes.
+ * The main loop of a supervisor's process: it runs the keeper's commands one at a time, until its input closes.
  * Its arguments are its temporary folder and the folders that programs may be run from. It blocks freely, since
  * one command is all that waits on it.
  */
@@ -75,6 +75,8 @@ class Supervisor {
   private readonly pipes: { reading: number; writing: number }[];
   /** The pipes that still have a writer, by their reading ends. */
   private readonly flowing: Set<number>;
+  /** The pipes whose output nobody takes just now. They are left unread, so that the caps are still checked meanwhile. */
+  private readonly stalled = new Set<number>();
   private readonly chunk = Buffer.allocUnsafe(65_536);
   private readonly sent = [0, 0];
   private shell?: number;
@@ -121,9 +123,9 @@ class Supervisor {
 
   private async start(): Promise<number> {
     const { args, directory, environment } = this.spec;
-    const nothing = openSync("/dev/null", "r");
+    const input = openSync(this.spec.input ?? "/dev/null", "r");
     const writing = this.pipes.map((pipe) => pipe.writing);
-    const stdio = [nothing, ...writing, ...writing].slice(0, 3);
+    const stdio = [input, ...writing, ...writing].slice(0, 3);
     process.chdir(directory);
     process.umask(OWN_UMASK);
     let waiting = true;
@@ -138,16 +140,22 @@ class Supervisor {
     }
     // An idle supervisor must not keep a file system from being unmounted.
     process.chdir("/");
-    for (const descriptor of [nothing, ...writing]) closeSync(descriptor);
+    for (const descriptor of [input, ...writing]) closeSync(descriptor);
     return starting;
   }
 
   /** Waits for one round of calls and output, and deals with it. Gives the descriptors that woke it. */
   private serve(others: number[], ms: number): number[] {
     const { listener } = this.launcher;
-    const woken = poll([listener, DAEMON, ...this.flowing, ...others], ms);
-    if (woken.includes(DAEMON)) throw new Error("the daemon has gone");
-    for (const descriptor of woken) if (this.flowing.has(descriptor)) this.passOn(descriptor);
+    const unstalled = [...this.flowing].filter((pipe) => !this.stalled.has(pipe));
+    const awaited = [...this.stalled].map((pipe) => OUTPUT_DESCRIPTORS[this.streamOf(pipe)]);
+    const woken = poll([listener, KEEPER, ...unstalled, ...others], ms, awaited);
+    if (woken.includes(KEEPER)) throw new Error("the keeper has gone");
+    if (awaited.some((output) => woken.includes(output))) this.stalled.clear();
+    for (const pipe of unstalled.filter((pipe) => woken.includes(pipe))) {
+      if (poll([], 0, [OUTPUT_DESCRIPTORS[this.streamOf(pipe)]]).length > 0) this.passOn(pipe);
+      else this.stalled.add(pipe);
+    }
     const request = woken.includes(listener) ? Request.receive(listener) : undefined;
     if (request) {
       request.answer(this.answerTo(request));
@@ -180,6 +188,8 @@ class Supervisor {
   /** Kills the command. What it prints as it dies, such as the count of an empty pipe, would be false and is dropped. */
   private stop(refusal: Refusal | undefined): void {
     if (refusal && !this.stopped) {
+      // Its processes wait meanwhile, since passing on the last of their output can take as long as its reader does.
+      for (const pid of this.command.processes()) attempt("kill", pid, SIGNALS.SIGSTOP);
       this.drain();
       this.flowing.clear();
       this.stopped = true;
@@ -193,10 +203,14 @@ class Supervisor {
     return late ? { action: "leave a process running in the background" } : undefined;
   }
 
+  private streamOf(pipe: number): 0 | 1 {
+    return pipe === this.pipes[0]?.reading ? 0 : 1;
+  }
+
   private passOn(pipe: number): void {
     const length = readSync(pipe, this.chunk);
     if (length === 0) this.flowing.delete(pipe);
-    const stream = pipe === this.pipes[0]?.reading ? 0 : 1;
+    const stream = this.streamOf(pipe);
     for (let at = 0; at < length; ) at += writeSync(OUTPUT_DESCRIPTORS[stream], this.chunk, at, length - at);
     this.sent[stream] = (this.sent[stream] ?? 0) + length;
   }

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -8,7 +8,10 @@ import { Capture, Redraws } from "./capture.ts";
 
 function captured(output, pieceBytes = 4_093) {
   const file = join(scratch(), "output.log");
-  const capture = new Capture(file, new Masker("key"));
+  const capture = new Capture(
+    { file, save: (_offset, bytes) => appendFileSync(file, bytes) },
+    new Masker("key"),
+  );
   const bytes = Buffer.from(output);
   for (let at = 0; at < bytes.length; at += pieceBytes) capture.add(bytes.subarray(at, at + pieceBytes));
   return { text: capture.take(), saved: () => readFileSync(file, "utf8") };

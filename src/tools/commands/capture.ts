@@ -1,4 +1,3 @@
-import { appendFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { clipOutput, fitsModel } from "../../agent/clip.ts";
 import { messageOf } from "../../base/errors.ts";
@@ -11,6 +10,13 @@ import { NOT_UTF8, showNuls, withRemark } from "../output/text.ts";
 /** How much of each end is kept. It is more than a model is given, in bytes or in characters. */
 const KEPT = LIMITS.toolOutputBytes;
 
+/** The file that holds the start of a command's output. */
+export interface SavedOutput {
+  file: string;
+  /** Throws, saying why, if the bytes can't be kept. */
+  save(offset: number, bytes: Buffer): void;
+}
+
 /** A command's output in bounded memory and disk: both ends of what is unread, and its start in a file. */
 export class Capture {
   private readonly decoder = new StringDecoder();
@@ -21,19 +27,25 @@ export class Capture {
   private head = "";
   private tail = "";
   /** Some output between `head` and `tail` has been dropped. */
-  private gap = false;
+  private gap: boolean;
   /** The end of what was last taken, which may hold the name of a secret that comes next. */
   private taken = "";
   private lossy = false;
-  private total = 0;
+  private total: number;
+  private savedBytes: number;
   /** Output that waits in memory until it is clear that a file is needed. */
   private unsaved?: Buffer[] = [];
   private saveFailure?: string;
 
+  /** `start` is how many bytes an earlier daemon has had, and this one won't. */
   constructor(
-    private readonly file: string,
+    private readonly saved: SavedOutput,
     private readonly masker: Masker,
-  ) {}
+    start = 0,
+  ) {
+    this.total = this.savedBytes = start;
+    this.gap = start > 0;
+  }
 
   add(bytes: Buffer): void {
     const savable = bytes.subarray(0, Math.max(0, LIMITS.savedOutputBytes - this.total));
@@ -54,13 +66,19 @@ export class Capture {
     const broken = this.decoder.end();
     this.keep(broken, broken !== "");
     this.keepEnds(this.redraws.flush());
-    const printed = fitsModel(this.printed) ? showNuls(this.mask(this.printed)) : undefined;
+    const printed = !this.gap && fitsModel(this.printed) ? showNuls(this.mask(this.printed)) : undefined;
     const text = printed !== undefined && fitsModel(printed) ? printed : this.shorten();
     const result = this.lossy && text.includes("\uFFFD") ? withRemark(text, NOT_UTF8) : text;
     this.taken = (this.taken + this.head + this.tail).slice(-KEY_LENGTH);
     this.printed = this.head = this.tail = "";
     this.lossy = this.gap = false;
     return result;
+  }
+
+  /** Puts the output in its file even if it is short, and says where it is. */
+  saveAll(): string {
+    this.startFile();
+    return this.total === 0 ? "It printed nothing." : `It printed ${this.total} bytes. ${this.savedWhere()}`;
   }
 
   private keep(text: string, lossy: boolean): void {
@@ -70,7 +88,7 @@ export class Capture {
   }
 
   private keepEnds(text: string): void {
-    const room = KEPT - this.head.length;
+    const room = this.gap ? 0 : KEPT - this.head.length;
     this.head += text.slice(0, room);
     this.tail += text.slice(room);
     if (this.tail.length <= 2 * KEPT) return;
@@ -95,8 +113,8 @@ export class Capture {
 
   private savedWhere(): string {
     if (this.saveFailure) return `It could not be saved: ${this.saveFailure}`;
-    if (this.total <= LIMITS.savedOutputBytes) return `All of it is in ${this.file}`;
-    return `The first ${LIMITS.savedOutputBytes / 1_000_000} MB are in ${this.file} (for more, filter the command's output)`;
+    if (this.total <= LIMITS.savedOutputBytes) return `All of it is in ${this.saved.file}`;
+    return `The first ${LIMITS.savedOutputBytes / 1_000_000} MB are in ${this.saved.file} (for more, filter the command's output)`;
   }
 
   private startFile(): void {
@@ -107,7 +125,8 @@ export class Capture {
   private save(bytes: Buffer): void {
     if (bytes.length === 0 || this.saveFailure) return;
     try {
-      appendFileSync(this.file, bytes, { mode: 0o600 });
+      this.saved.save(this.savedBytes, bytes);
+      this.savedBytes += bytes.length;
     } catch (error) {
       this.saveFailure = messageOf(error);
     }

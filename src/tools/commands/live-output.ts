@@ -19,7 +19,7 @@ const PAUSE_MS = 100;
 export async function watchJob(
   job: Job,
   seconds: number,
-  { emit, masker, signal }: ToolContext,
+  { emit, masker, signal }: Pick<ToolContext, "emit" | "masker" | "signal">,
 ): Promise<void> {
   const live = new LiveOutput(emit, masker);
   const over = new AbortController();

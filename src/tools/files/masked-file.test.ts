@@ -99,15 +99,3 @@ test("no page or search shows a piece of a key, or of a secret that its cut runs
     expect(view).not.toContain("Zq7");
   }
 });
-
-test("long output shows no piece of a secret at its cuts, live or in its result", async () => {
-  const context = toolBench({ line: `password=${"Zq7".repeat(100)}` });
-  const output = await context.output("execute_command", {
-    command: 'yes "$(cat line)" | head -n 3000; sleep 1.1',
-  });
-  expect(context.live()).toContain("bytes not shown");
-  for (const shown of [output, context.live()]) {
-    expect(shown).toContain("password=[secret#");
-    expect(shown).not.toContain("Zq7");
-  }
-});

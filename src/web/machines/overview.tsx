@@ -4,6 +4,7 @@ import { useMethodQuery } from "../data/queries.ts";
 import { Fact, Facts, Section } from "../ui/sections.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
 import { Labels } from "./machines-page.tsx";
+import { Running } from "./running.tsx";
 
 export function Overview({ machine }: { machine: Machine }) {
   const { id, hostname, online, os, arch, version, owner, labels } = machine;
@@ -14,6 +15,7 @@ export function Overview({ machine }: { machine: Machine }) {
       <MachineAnswer machine={machine} query={query}>
         {(found) => <Vitals {...found} />}
       </MachineAnswer>
+      {inspection && <Running machine={machine} />}
       <Section title="Machine">
         <Facts>
           <Fact name="Hostname">{hostname}</Fact>

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { mintSessionId } from "../../../base/ids.ts";
+import type { Connection } from "../../../client/connection.ts";
 import { type RunOptions, runOnMachine } from "../../../fleet/run-on-machine.ts";
 import { findMachine, namesSeveral } from "../../../fleet/targets.ts";
 import { plainText } from "../../../present/text.ts";
@@ -9,18 +10,21 @@ import { type FleetOptions, retryRun, startRun } from "../../fleet/run.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { modeOption, withClientOptions } from "../../parsing/options.ts";
 import { count, seconds } from "../../parsing/values.ts";
+import { StreamedInput } from "../../process/command-input.ts";
 import { interruption, outputClosed } from "../../process/lifetime.ts";
 import { OWN_FAILURE, remark, reportOwnFailure, showFailure } from "../../process/output.ts";
 import { CardPrompter } from "../../turns/card-prompter.ts";
 
 const LEFT_UNREAD = "The command had ended already, and the rest of its output was not fetched.";
-const PAST_LIMIT = "The output passed 256 MB, and the rest was not kept.";
+const NOT_KEPT =
+  "The machine had no room for all that was printed while it was out of reach, so the output is cut short.";
 
 export function execCommand(command: Command): void {
   withClientOptions(command)
     .description("Run a command on one machine or many")
     .argument("<machines>", "a name, or several: a,b or prod-* or env=prod")
     .argument("<command...>", "after --; the words are joined with spaces and given to the shell")
+    .option("-n, --no-input", "give it no input; otherwise it reads this command's, as with ssh")
     .option("--timeout <seconds>", "for each machine (default on several: 120)", seconds)
     .addOption(modeOption())
     .option("--max-parallel <n>", "how many machines at once (default: 64)", count)
@@ -31,6 +35,7 @@ export function execCommand(command: Command): void {
       "after",
       examples(
         "connect exec env=prod -- uptime",
+        "connect exec web-1 -- 'cat > app.conf' < app.conf",
         "connect exec 'web-*' --canary 1 --batch 5 --check 'nginx -t' -- ./deploy",
       ),
     )
@@ -49,7 +54,8 @@ async function exec(list: string, words: string[], options: FleetOptions): Promi
   const task = { command: words.join(" "), typed: true };
   const { json, mode, timeout, canary, batch, check } = options;
   if (namesSeveral(list) || (canary ?? batch ?? check) !== undefined) return startRun(list, task, options);
-  await withHub(options, async (hub) => {
+  let input: StreamedInput | undefined;
+  const run = async (hub: Connection) => {
     const machine = await findMachine(hub, list, remark);
     const prompts = new CardPrompter({ hub: async () => hub });
     const [interrupted, closed] = [interruption(), outputClosed()];
@@ -58,6 +64,7 @@ async function exec(list: string, words: string[], options: FleetOptions): Promi
       prompts,
       mode,
       timeout,
+      input: input?.isEmpty ? undefined : input,
       signal: AbortSignal.any([interrupted, closed]),
       onOutput: json ? undefined : outputWriter(),
     });
@@ -68,17 +75,26 @@ async function exec(list: string, words: string[], options: FleetOptions): Promi
     }
     if (json) printResults([result], { json });
     else if (result.error) showFailure(result.error);
-    else if (result.truncated) remark(interrupted.aborted ? LEFT_UNREAD : PAST_LIMIT, "yellow");
+    else if (result.truncated) remark(interrupted.aborted ? LEFT_UNREAD : NOT_KEPT, "yellow");
     if (result.note && !json) remark(result.note, "yellow");
     process.exitCode = result.truncated && !json ? OWN_FAILURE : (result.exit_code ?? OWN_FAILURE);
-  }).catch(reportOwnFailure);
+  };
+  try {
+    input = options.input ? StreamedInput.open() : undefined;
+    await withHub(options, run);
+  } catch (error) {
+    reportOwnFailure(error);
+  }
+  input?.close();
 }
 
-/** Writes the command's output: to a pipe as it is, and to a terminal without control sequences. */
+/** Writes the command's output: to a pipe as it is, and to a terminal without control sequences. A slow reader holds it back. */
 function outputWriter(): RunOptions["onOutput"] {
   const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
-  return (stream, bytes) =>
-    process[stream].write(
-      process[stream].isTTY ? plainText(decoders[stream].decode(bytes, { stream: true })) : bytes,
-    );
+  return (output, bytes) => {
+    const stream = process[output];
+    const written = stream.isTTY ? plainText(decoders[output].decode(bytes, { stream: true })) : bytes;
+    // A write that fails is `outputClosed`'s to deal with.
+    return new Promise((resolve) => stream.write(written, resolve));
+  };
 }

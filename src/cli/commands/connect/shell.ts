@@ -66,8 +66,9 @@ async function relay(hub: Connection, { id, hostname }: Machine, name?: string):
         stdin.setRawMode(true).on("data", onKeys).resume();
       },
       onReach(reachable) {
-        if (!reachable) remark(`\n${hostname} is out of reach. Waiting for it. ${DETACH_HINT}`, "yellow");
-        else if (drawn.anything) terminal.redraw();
+        if (reachable) return;
+        remark(`\n${hostname} is out of reach. Waiting for it. ${DETACH_HINT}`, "yellow");
+        terminal.redraw();
       },
       show({ text, snapshot }) {
         const whole = snapshot && drawn.anything ? plain() + CLEAR + text : text;

@@ -15,9 +15,7 @@ import { FarhandError, rootCause } from "../../../base/errors.ts";
 import { VERSION } from "../../../base/version.ts";
 import type { McpServer } from "../../../config/config.ts";
 import { absolutePath } from "../../../config/paths.ts";
-import { safeStdio } from "../../../platform/processes/stdio.ts";
 import { ProcessTree, type Reaper } from "../../../platform/processes/tree.ts";
-import { nextEvent } from "../../processes/next-event.ts";
 
 /** Long enough for `npx` to fetch a server. No turn waits this long. */
 const START_MS = 120_000;
@@ -114,7 +112,6 @@ class ProcessTransport implements Transport {
       env,
       cwd: homedir(),
       detached: true,
-      stdio: safeStdio(["pipe", "pipe", "pipe"]),
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
     this.child = child;
@@ -164,7 +161,8 @@ class ProcessTransport implements Transport {
     if (child?.pid !== undefined) {
       child.stdin?.end();
       const isRunning = child.exitCode === null && child.signalCode === null;
-      if (isRunning) await nextEvent(child, "exit", EXIT_MS);
+      if (isRunning)
+        await once(child, "exit", { signal: AbortSignal.timeout(EXIT_MS) }).catch(() => undefined);
       await new ProcessTree([child.pid]).end();
       this.reaper.forget(child.pid);
       for (const stream of child.stdio) stream?.destroy();

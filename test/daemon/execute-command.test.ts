@@ -1,9 +1,9 @@
 import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { isRunning, scratch } from "../../test/support/scratch.ts";
-import { toolBench } from "../../test/support/tool-bench.ts";
-import { LIMITS } from "../protocol/limits.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { isRunning, scratch } from "../support/scratch.ts";
+import { toolBench } from "../support/tool-bench.ts";
 
 const jobIn = (output) => output.match(/as job (\w+)/)[1];
 const savedIn = (output) => output.match(/ in (\S+\.log)/)[1];
@@ -106,4 +106,17 @@ test("a program in ~/.local/bin is found, whatever PATH the daemon was given", a
   vi.stubEnv("HOME", home);
   onTestFinished(() => vi.unstubAllEnvs());
   expect(await toolBench().output("execute_command", { command: "mine" })).toBe("found\n");
+});
+
+test("long output shows no piece of a secret at its cuts, live or in its result", async () => {
+  const context = toolBench({ line: `password=${"Zq7".repeat(100)}` });
+  const output = context.output("execute_command", {
+    command: 'yes "$(cat line)" | head -n 3000; until [ -e go ]; do sleep 0.02; done',
+  });
+  await expect.poll(() => context.live().includes("bytes not shown")).toBe(true);
+  await context.run("file_write", { path: "go", content: "" });
+  for (const shown of [await output, context.live()]) {
+    expect(shown).toContain("password=[secret#");
+    expect(shown).not.toContain("Zq7");
+  }
 });
