@@ -5,6 +5,7 @@ import type { Answer, Card, OwnCard } from "../protocol/cards.ts";
 import type { Target } from "../protocol/fleet.ts";
 import { openCards, type Transcript } from "../protocol/transcript.ts";
 import { type Connection, deliver } from "./connection.ts";
+import { SudoPasswords } from "./sudo.ts";
 
 /** A card, with the machine and the session that its answer must go to. */
 export interface PlacedCard {
@@ -37,9 +38,15 @@ export function groupCards<T extends PlacedCard>(all: readonly T[]): [key: strin
   return [...groups];
 }
 
+export function hostnamesOf(group: readonly PlacedCard[]): string {
+  return group.map(({ machine }) => machine.hostname).join(", ");
+}
+
 /** Equal for all cards that ask the same thing. A card that came as an event also has that event's fields. */
 function requestKey(card: OwnCard): string {
   const ignored = ["id", "call", "timeout", "type", "session", "seq", "at"];
+  // sudo's prompt names the account, which need not be the same on each machine.
+  if (card.kind === "sudo" && !card.follow_up) ignored.push("prompt");
   return JSON.stringify(Object.entries(card).filter(([field]) => !ignored.includes(field)));
 }
 
@@ -95,6 +102,11 @@ export class CardQueue {
   private readonly open = new Map<string, QueuedCard>();
   private shown?: { group: CardGroup<QueuedCard>; withdrawn: AbortController };
   private running = false;
+  private turn?: string;
+  private readonly sudo = new SudoPasswords<QueuedCard>({
+    send: (card, password) => this.send(card, { answer: "allow", password }),
+    onChange: () => this.advance(),
+  });
 
   constructor(private readonly options: CardQueueOptions) {}
 
@@ -109,20 +121,24 @@ export class CardQueue {
     for (const [key, placed] of current)
       if (!this.open.has(key))
         this.open.set(key, { ...placed, ended: new AbortController(), handled: false });
+    this.sudo.update([...this.open.values()]);
     this.advance();
   }
 
   /** Takes the open cards from a session's transcript. */
   follow({ machine, session }: Omit<PlacedCard, "card">, transcript: Transcript): void {
+    if (transcript.turn?.id !== this.turn) this.sudo.forget();
+    this.turn = transcript.turn?.id;
     this.update(openCards(transcript).map((card) => placeCard(machine, session, card)));
   }
 
   close(): void {
+    this.sudo.forget();
     this.update([]);
   }
 
   private nextGroup(): CardGroup<QueuedCard> | undefined {
-    return groupCards([...this.open.values()].filter(({ handled }) => !handled))[0]?.[1];
+    return groupCards(this.sudo.toAsk([...this.open.values()].filter(({ handled }) => !handled)))[0]?.[1];
   }
 
   private advance(): void {
@@ -131,7 +147,9 @@ export class CardQueue {
   }
 
   private isOutdated(group: CardGroup<QueuedCard>): boolean {
-    if (!this.options.regroup) return group.every(({ ended }) => ended.signal.aborted);
+    // Asking afresh would throw away the half of a password that has been typed.
+    if (!this.options.regroup || group[0].card.kind === "sudo")
+      return group.every(({ ended }) => ended.signal.aborted);
     const next = this.nextGroup();
     return next?.length !== group.length || next.some((card) => !group.includes(card));
   }
@@ -151,11 +169,7 @@ export class CardQueue {
     this.shown = { group, withdrawn };
     try {
       const decision = await untilAborted(this.options.ask(group, withdrawn.signal), withdrawn.signal);
-      for (const card of group) {
-        card.handled = decision?.only?.includes(card) ?? true;
-        // Answers go in the background, so that one slow machine doesn't hold up the others' cards.
-        if (decision && card.handled) void this.send(card, decision.answer);
-      }
+      this.carryOut(group, decision);
     } catch (error) {
       const again = withdrawn.signal.aborted || this.options.onFailure(error, group[0]);
       for (const card of group) card.handled = !again;
@@ -163,17 +177,34 @@ export class CardQueue {
     this.shown = undefined;
   }
 
-  private async send(card: QueuedCard, answer: Answer): Promise<void> {
+  private carryOut(group: CardGroup<QueuedCard>, decision: CardDecision | undefined): void {
+    const chosen = group.filter((card) => decision?.only?.includes(card) ?? true);
+    const password = decision?.answer.password;
+    if (password !== undefined) {
+      this.sudo.give(chosen, password, { forLater: chosen.length === group.length });
+      return;
+    }
+    for (const card of chosen) {
+      card.handled = true;
+      // Answers go in the background, so that one slow machine doesn't hold up the others' cards.
+      if (decision) void this.send(card, decision.answer);
+    }
+  }
+
+  /** False: the machine did not take the answer. */
+  private async send(card: QueuedCard, answer: Answer): Promise<boolean> {
     const { options } = this;
     const ended = card.ended.signal;
     try {
       const via = await connectionFor(options, card.session);
       if (!ended.aborted) await answerCard(via, card, answer, ended);
+      return true;
     } catch (error) {
       // A conflict means that another client answered first, which the card's end will show.
-      if (ended.aborted || isKind(error, "conflict")) return;
+      if (ended.aborted || isKind(error, "conflict")) return false;
       card.handled = !options.onFailure(error, card);
       this.advance();
+      return false;
     }
   }
 }

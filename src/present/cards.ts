@@ -7,6 +7,7 @@ import {
   type OwnCard,
   type PlanCard,
   type QuestionCard,
+  type SudoCard,
 } from "../protocol/cards.ts";
 import type { Confinement } from "../protocol/policy.ts";
 import { revealText } from "./text.ts";
@@ -81,6 +82,9 @@ export function cardChoices(card: OwnCard, approver = true): CardChoice[] {
     }
     case "password":
       return [UNLOCK, DISMISS];
+    case "sudo":
+      // The password is typed into a masked field, which is no choice.
+      return [DISMISS];
   }
 }
 
@@ -129,21 +133,41 @@ export function replyTo({ options }: QuestionCard, typed: string): string {
   return picked ? picked.label : typed;
 }
 
-export const ANSWER_ELSEWHERE = 'Answer in the web app, or with "farhand approvals".';
+/** Says where to answer a card that waits, for a client that can't ask. */
+export function whereToAnswer(card: OwnCard): string {
+  if (card.kind !== "sudo") return 'Answer in the web app, or with "farhand approvals".';
+  return `Give the password in the web app, or with "farhand approvals allow ${card.id}". Never write it in a chat.`;
+}
 
 /** A card's first line, for the machines that raised it. */
 export function cardHeading(card: OwnCard, hostnames: string): string {
   if (card.kind === "password") return `${card.machine.hostname} needs its password.`;
   if (card.kind === "question") return `${hostnames} asks: ${card.question}`;
   if (card.kind === "plan") return `${hostnames} proposes a plan.`;
+  if (card.kind === "sudo") return `On ${hostnames}, for ${card.caller.name}. ${sudoReason(card)}`;
   return `On ${hostnames}, for ${card.caller.name}. ${card.reason}`;
 }
+
+export function sudoReason({ wrong, follow_up }: SudoCard): string {
+  if (wrong) return `sudo refused that ${follow_up ? "answer" : "password"}, and asks again.`;
+  return follow_up ? "sudo asks for more than the password." : "sudo needs a password for this command.";
+}
+
+/** The label of the masked field: sudo's own prompt, if the machines that ask agree on it. */
+export function sudoPrompt(group: readonly { card: OwnCard }[]): string {
+  const [prompt, other] = new Set(group.map(({ card }) => card.kind === "sudo" && card.prompt));
+  return prompt && other === undefined ? revealText(prompt).replace(/\s+/g, " ") : "Password for sudo:";
+}
+
+export const SUDO_STAKES =
+  "Only an approver can give it. It goes to sudo alone, and is not stored or shown to the model.";
 
 /** A card in a few words. */
 export function subjectOfCard(card: Card): string {
   if (card.kind === "relayed") return `${card.machine.hostname}: ${subjectOfCard(card.card)}`;
   if (card.kind === "password") return `the password of ${card.machine.hostname}`;
   if (card.kind === "question") return card.question;
+  if (card.kind === "sudo") return `sudo's password, for ${card.command}`;
   return card.kind === "plan" ? card.plan : (card.command ?? `${card.tool} ${card.path ?? card.target}`);
 }
 
@@ -159,8 +183,9 @@ export const RIGHTS: Record<Confinement, string> = {
 };
 
 /** What a person must know before allowing an approval, one sentence to a line. */
-export function describeStakes({ runs, for_approver, tried, covers }: ApprovalCard): string {
+export function describeStakes({ runs, for_approver, tried, covers, has_input }: ApprovalCard): string {
   const sentences = [
+    has_input && "It is given standard input, which is not shown here and may decide what it does.",
     tried && "Nothing has changed so far. If allowed, it runs again from the start.",
     for_approver &&
       "Only an approver can allow this. That is the machine's owner, or an admin if it has none.",
@@ -184,6 +209,7 @@ const OUTCOMES: Record<CardEnd["outcome"], string> = {
 };
 
 export function describeEnd(kind: Card["kind"], { outcome, by, note, always, command }: CardEnd): string {
+  if (kind === "sudo" && outcome === "allowed") return `Password given to sudo${by ? ` by ${by.name}` : ""}`;
   const usual = kind === "plan" && outcome === "replied" ? "Sent back" : OUTCOMES[outcome];
   const what = always ? "Allowed for this session" : command ? "Edited" : usual;
   const detail = command ?? note;

@@ -28,6 +28,8 @@ export const ApprovalCard = z.object({
   tried: z.string().optional(),
   /** With a command: what "always" covers, with "…" for any further arguments. Absent: only this very line. */
   covers: z.string().optional(),
+  /** With a command: it is given standard input, which the card can't show. Absent: it has none. */
+  has_input: z.boolean().optional(),
   /** Another machine, something on the web, or an MCP tool. `input` says what is asked of it. */
   target: z.string().optional(),
   path: z.string().optional(),
@@ -78,7 +80,34 @@ export const PasswordCard = z.object({
 });
 export type PasswordCard = z.infer<typeof PasswordCard>;
 
-const OwnCard = z.discriminatedUnion("kind", [ApprovalCard, QuestionCard, PlanCard, PasswordCard]);
+/** A running command's sudo asks for a password. An approver answers `allow`, with the `password`. */
+export const SudoCard = z.object({
+  ...place,
+  kind: z.literal("sudo"),
+  command: z.string(),
+  /** Whose turn started the command. */
+  caller: Person,
+  /** The caller is no approver, so the card goes to those who are. Absent: it stays in the caller's chat. */
+  for_approver: z.boolean().optional(),
+  /** As sudo worded it, which says whose password it wants. */
+  prompt: z.string(),
+  /** How many answers to this prompt sudo has refused. Absent: none. */
+  wrong: z.number().optional(),
+  /** It follows the password, as a request for a one-time code does. Absent: it asks for the password. */
+  follow_up: z.boolean().optional(),
+  timeout: z.number(),
+});
+export type SudoCard = z.infer<typeof SudoCard>;
+
+/** sudo shows that a password was wrong only by asking again, some two seconds later. This long without that, it was right. */
+export const SUDO_VERDICT_MS = 6_000;
+
+/** Whether a wrong answer would be asked for again, and so be noticed. By default sudo gives up at the third. */
+export function showsIfWrong({ wrong = 0, follow_up }: Pick<SudoCard, "wrong" | "follow_up">): boolean {
+  return wrong < 2 && !follow_up;
+}
+
+const OwnCard = z.discriminatedUnion("kind", [ApprovalCard, QuestionCard, PlanCard, PasswordCard, SudoCard]);
 export type OwnCard = z.infer<typeof OwnCard>;
 
 /** Shows a card that another machine has raised. It is answered in the session `from`, and not here. */
@@ -103,6 +132,8 @@ export const Answer = z.object({
   command: z.string().max(LIMITS.commandBytes).optional(),
   /** With `accept`: one of the card's modes. */
   mode: Mode.optional(),
+  /** With `allow` on a sudo card. It is handed to sudo, and never stored. */
+  password: z.string().max(1_000).optional(),
 });
 export type Answer = z.infer<typeof Answer>;
 
@@ -116,6 +147,6 @@ export const CardEnd = z.object({
   approver: z.boolean().optional(),
   /** The same call, or what its card `covers`, by the same caller needs no further card in this session. Absent: this once. */
   always: z.boolean().optional(),
-  ...Answer.omit({ answer: true }).shape,
+  ...Answer.omit({ answer: true, password: true }).shape,
 });
 export type CardEnd = z.infer<typeof CardEnd>;

@@ -11,7 +11,7 @@ export const askUser = defineTool({
   name: "ask_user",
   description:
     "Ask the person a question that only they can answer, and wait. Offer a few options, and mark the one that you " +
-    "recommend. They can always write something else.",
+    "recommend. They can always write something else. Never ask for a password or other secret: the answer is stored.",
   input: z.object({
     question: z.string().min(1).max(4_000),
     // Small models send the labels alone.

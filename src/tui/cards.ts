@@ -1,7 +1,15 @@
-import { type CardDecision, type CardGroup, CardQueue } from "../client/cards.ts";
+import { type CardDecision, type CardGroup, CardQueue, hostnamesOf } from "../client/cards.ts";
 import { PasswordUnlocker } from "../client/passwords.ts";
 import type { SessionLocator } from "../client/session.ts";
-import { answerOf, type CardChoice, cardChoices, cardHeading, plainLabel } from "../present/cards.ts";
+import {
+  answerOf,
+  type CardChoice,
+  cardChoices,
+  cardHeading,
+  DISMISS,
+  plainLabel,
+  sudoPrompt,
+} from "../present/cards.ts";
 import { formatCard } from "../present/node/card.ts";
 import { plainText } from "../present/text.ts";
 import type { Answer, OwnCard } from "../protocol/cards.ts";
@@ -48,9 +56,11 @@ export class CardDialogs {
   private async ask(chat: Chat, group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
     for (let only = group; ; ) {
       const [{ card, session }] = only;
-      const body = cardBody(card, only.map(({ machine }) => machine.hostname).join(", "));
+      const body = cardBody(card, hostnamesOf(only));
       // Only the chat's own machine has said whether the person is an approver.
-      const choices = cardChoices(card, session !== chat.route.session || chat.offer?.approver);
+      const approver = session !== chat.route.session || chat.offer?.approver;
+      if (card.kind === "sudo" && approver !== false) return this.askSudo(group, signal);
+      const choices = cardChoices(card, approver);
       const entries: (Entry & { choice?: CardChoice })[] = [
         ...choices.map((choice) => ({ label: plainLabel(choice), description: choice.description, choice })),
         ...(only.length > 1 ? [{ label: "Answer for one machine only" }] : []),
@@ -66,6 +76,15 @@ export class CardDialogs {
         if (one) only = [one.placed];
       }
     }
+  }
+
+  /** Machines that have refused a password may each have their own, so they are asked about one at a time. */
+  private async askSudo(group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
+    const [first] = group;
+    const only = first.card.kind === "sudo" && first.card.wrong ? [first] : group;
+    const body = cardBody(first.card, hostnamesOf(only));
+    const password = await this.dialogs.password(body, sudoPrompt(only), signal);
+    return { only, answer: password ? { answer: "allow", password } : DISMISS.answer };
   }
 
   /** Asks for the password or the text that a choice needs. `undefined`: the person went back. */
@@ -87,7 +106,8 @@ export class CardDialogs {
 
 function cardBody(card: OwnCard, hostnames: string): Body {
   return (width) => {
-    if (card.kind === "approval") return wrap(formatCard(card, hostnames, process.stdout), width);
+    if (card.kind === "approval" || card.kind === "sudo")
+      return wrap(formatCard(card, hostnames, process.stdout), width);
     const plan = card.kind === "plan" ? ["", ...markdown(card.plan, width)] : [];
     return [...heading(cardHeading(card, hostnames), width), ...plan];
   };

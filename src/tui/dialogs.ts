@@ -81,6 +81,8 @@ interface Dialog {
   handle(key: string): boolean;
   /** The dialog came unasked, so it leaves the keys to a person who is typing. */
   unasked?: boolean;
+  /** It takes keys from the moment that it shows, so that no part of a password goes into the draft. */
+  secret?: boolean;
 }
 
 /** Puts questions to the person. The latest is the one that shows, and Esc gives `undefined`. */
@@ -176,13 +178,31 @@ export class Dialogs {
       return {
         render: (width) => [
           ...body(width),
-          `Password: ${"•".repeat(input.getValue().length)}`,
+          maskedLine("Password:", input),
           dim("enter to unlock · esc to go back"),
         ],
-        handle(key) {
-          input.handleInput(key);
-          return true;
-        },
+        handle: typingInto(input),
+      };
+    }, signal);
+  }
+
+  /** A card's masked field. Esc is left to stop the turn. */
+  password(body: Body, label: string, signal: AbortSignal): Promise<string> {
+    const input = new Input();
+    return this.show<string>((finish) => {
+      input.onSubmit = finish;
+      return {
+        unasked: true,
+        secret: true,
+        render: (width, focused) => [
+          ...body(width),
+          "",
+          focused
+            ? maskedLine(accent(label), input)
+            : accent("Press tab to type the password. Keys now go to your draft."),
+          dim("enter sends it, or dismisses if empty · tab moves to your draft and back · esc stops"),
+        ],
+        handle: typingInto(input),
       };
     }, signal);
   }
@@ -203,4 +223,15 @@ export class Dialogs {
     this.onChange();
     return signal ? untilAborted(result.promise, signal).finally(close) : result.promise;
   }
+}
+
+function maskedLine(label: string, input: Input): string {
+  return `${label} ${"•".repeat(input.getValue().length)}`;
+}
+
+function typingInto(input: Input): Dialog["handle"] {
+  return (key) => {
+    input.handleInput(key);
+    return true;
+  };
 }

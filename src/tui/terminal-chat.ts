@@ -160,7 +160,7 @@ export class TerminalChat implements Component, CommandContext {
   }
 
   private get cardListens(): boolean {
-    return !this.composing && performance.now() >= this.ignoreKeysUntil;
+    return !this.composing && (!!this.dialogs.current?.secret || performance.now() >= this.ignoreKeysUntil);
   }
 
   private focusCard(focused: boolean): void {

@@ -1,9 +1,10 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
-import { type CardDecision, type CardGroup, CardQueue } from "../../client/cards.ts";
+import { type CardDecision, type CardGroup, CardQueue, hostnamesOf } from "../../client/cards.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
 import { type PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
 import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
+import { cardHeading, whereToAnswer } from "../../present/cards.ts";
 import { changeNamed, type Offer, type Setting, settingChoices } from "../../present/settings.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
@@ -120,10 +121,16 @@ export class EditorSession {
     const { editor, route, unlocker, offer } = this.parts;
     const [{ card, session }] = group;
     if (card.kind === "password") return { answer: await unlocker.answerFor(card.machine) };
+    const hostnames = hostnamesOf(group);
+    if (card.kind === "sudo") {
+      // An editor has no masked field, and may keep what is typed into it.
+      editor.remark(`${cardHeading(card, hostnames)} ${whereToAnswer(card)}`);
+      return undefined;
+    }
     const answer = await requestAnswer(editor, {
       card,
       toolCallId: toolCallIdOfCard(this.follower.view.transcript, card.id),
-      hostnames: group.map(({ machine }) => machine.hostname).join(", "),
+      hostnames,
       // Only the session's own machine has said whether the person is an approver.
       approver: session !== route.session || offer.approver,
       signal,

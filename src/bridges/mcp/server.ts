@@ -6,7 +6,7 @@ import type { Connection } from "../../client/connection.ts";
 import { PasswordUnlocker } from "../../client/passwords.ts";
 import { heartbeatMs } from "../../config/heartbeat.ts";
 import { findMachines } from "../../fleet/targets.ts";
-import { ANSWER_ELSEWHERE, describeEnd, subjectOfCard } from "../../present/cards.ts";
+import { describeEnd, subjectOfCard, whereToAnswer } from "../../present/cards.ts";
 import { plainText } from "../../present/text.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { DispatchContext } from "../../tools/dispatch/scope.ts";
@@ -37,7 +37,7 @@ export function serveMcp({ hub, machines, mode, log }: McpOptions): { close(): P
 
   function callerOf(connection: Connection, signal: AbortSignal, progress: Progress): DispatchContext {
     const prompts = unattended(connection, unlocker, ({ machine, card }) => {
-      const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${ANSWER_ELSEWHERE}`;
+      const news = `${machine.hostname}: the ${card.kind} ${card.id} waits. ${whereToAnswer(card)}`;
       log(news);
       progress.tell(`${news}\n${subjectOfCard(card)}`);
       return (end) => progress.tell(`${machine.hostname}: ${describeEnd(card.kind, end)}`);

@@ -6,10 +6,10 @@ import { hubAccess } from "../../client/node/hub-access.ts";
 import { machineIdentity, thisHostname } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
-import { replyTo } from "../../present/cards.ts";
+import { replyTo, sudoPrompt } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
-import type { Answer } from "../../protocol/cards.ts";
+import type { Answer, SudoCard } from "../../protocol/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import { openRunningDaemon } from "../connections/daemon.ts";
@@ -17,6 +17,7 @@ import { type ClientOptions, openHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
+import { hasTerminal, readSecret } from "../process/input.ts";
 import { print, printJson, printOutcome, remark } from "../process/output.ts";
 
 type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
@@ -27,6 +28,7 @@ const HOW_TO_ANSWER = {
   question: "reply ID TEXT, or dismiss ID",
   plan: "accept ID [--mode M], reply ID NOTES, or dismiss ID",
   password: "allow ID once it is unlocked, or dismiss ID",
+  sudo: "allow ID, which asks for the password, or dismiss ID",
   relayed: "list",
 };
 
@@ -43,7 +45,7 @@ export function approvalsCommand(approvals: Command): void {
       examples("approvals", "approvals allow 3f2a", 'approvals deny 3f2a --note "Not in prod"'),
     );
   command("list", "List the cards that you can see", true).action(list);
-  command("allow <id>", "Allow a call")
+  command("allow <id>", "Allow a call, or give sudo its password")
     .addOption(new Option("--always", "and the same call for the rest of its session").conflicts("command"))
     .option("--command <command>", "run this command in its place")
     .action((id, options) => answer(id, "allow", options));
@@ -57,7 +59,7 @@ export function approvalsCommand(approvals: Command): void {
   command("accept <id>", "Carry out a plan")
     .option("--mode <mode>", "edit or manual (default: manual)", oneOf(["edit", "manual"]))
     .action((id, options) => answer(id, "accept", options));
-  command("dismiss <id>", "Dismiss a question or a plan").action((id, options) =>
+  command("dismiss <id>", "Dismiss a question, a plan or sudo's prompt").action((id, options) =>
     answer(id, "dismiss", options),
   );
 }
@@ -85,13 +87,30 @@ function answer(
       throw new FarhandError("not_found", `No card "${id}" is waiting. "farhand approvals" lists them.`);
     if (another)
       throw new FarhandError("ambiguous", `"${id}" could be ${found.card.id} or ${another.card.id}.`);
-    const { card, session, via } = found;
+    const { card, session, via, hostname } = found;
     const { always, command, mode } = options;
     const note = card.kind === "question" && options.note ? replyTo(card, options.note) : options.note;
     const chosen = { answer: always ? ("always" as const) : given, command, mode, note };
-    await answerCard(via, found, chosen);
+    const asks = card.kind === "sudo" && chosen.answer === "allow" && found.answerable;
+    await answerCard(via, found, {
+      ...chosen,
+      password: asks ? await readPassword(card, hostname) : undefined,
+    });
     printOutcome(options, { id: card.id, session, ...chosen }, `Answered ${card.id}.`);
   });
+}
+
+/** The password is never an argument, which other accounts and the shell's history would see. */
+async function readPassword(card: SudoCard, hostname: string): Promise<string> {
+  if (!hasTerminal())
+    throw new FarhandError(
+      "invalid",
+      "sudo's password is typed at a terminal, and there is none. Use the web app.",
+    );
+  process.stderr.write(`${formatCard(card, hostname, process.stderr)}\n`);
+  const password = await readSecret(`${sudoPrompt([{ card }])} `);
+  if (password) return password;
+  throw new FarhandError("invalid", "No password was typed, so the card still waits.");
 }
 
 /** The cards on this machine, as its local user, and on the workspace's machines, as whoever is signed in. */

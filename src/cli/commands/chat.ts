@@ -12,22 +12,21 @@ import type { ClientOptions } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
-import { promptText } from "../process/input.ts";
 import { stopSignal } from "../process/lifetime.ts";
 import { remark } from "../process/output.ts";
 import { noSuchSession, shortSessionId } from "../sessions/ids.ts";
 import { ChatLocator } from "../sessions/locator.ts";
 import { findIn, localSessions } from "../sessions/sources.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
+import { type MessageOptions, noStdinOption, readMessage } from "../turns/message.ts";
 import { runTurn } from "../turns/run-turn.ts";
 
-interface ChatOptions extends ClientOptions {
+interface ChatOptions extends ClientOptions, MessageOptions {
   prompt?: string;
   machine?: string;
   mode?: Mode;
   model?: string;
   effort?: Effort;
-  attach?: string[];
   continue?: boolean;
   /** True: the person picks one. */
   resume?: string | true;
@@ -47,6 +46,7 @@ export function chatCommand(command: Command): void {
     .option("--model <model>", "PROVIDER/MODEL or hub/NAME")
     .option("--effort <effort>", `how hard the model reasons: ${EFFORTS.join(", ")}`, oneOf(EFFORTS))
     .addOption(attachOption())
+    .addOption(noStdinOption())
     .addOption(
       new Option("-c, --continue", "go on with the latest chat in this directory").conflicts("resume"),
     )
@@ -66,8 +66,8 @@ export function chatCommand(command: Command): void {
 
 /** A chat on this machine's own daemon. It needs a hub only to reach other machines. */
 async function chat(options: ChatOptions): Promise<void> {
-  const prompt = options.prompt === undefined ? undefined : await promptText(options.prompt);
-  const files = readLocalAttachments(options.attach ?? []);
+  const message = options.prompt === undefined ? undefined : await readMessage(options.prompt, options);
+  const files = message?.files ?? readLocalAttachments(options.attach ?? []);
   const paths = farhandPaths();
   const locator = new ChatLocator(paths, options);
   try {
@@ -75,14 +75,12 @@ async function chat(options: ChatOptions): Promise<void> {
     const prompter = new CardPrompter({ hub: () => locator.hub(), own: route });
     const { model, effort, mode, json } = options;
     // With -p, the mode is for that one turn.
-    const change = { model, effort, mode: route.fresh || prompt ? undefined : mode };
+    const change = { model, effort, mode: route.fresh || message ? undefined : mode };
     if (Object.values(change).some(Boolean))
       await withUnlock(route.machine, prompter, () => new ClientSession(route).configure(change));
-    if (prompt !== undefined) {
+    if (message) {
       const { session, login } = route;
-      // What is piped in was not typed, so a log's @path or /command stays text.
-      const typed = options.prompt !== "-";
-      return await runTurn(route, prompter, { prompt, typed, files, session, login, mode, json });
+      return await runTurn(route, prompter, { ...message, session, login, mode, json });
     }
 
     const { TerminalChat } = await import("../../tui/terminal-chat.ts");

@@ -7,13 +7,13 @@ import {
   CardQueue,
   type CardRoutes,
   connectionFor,
+  hostnamesOf,
   type PlacedCard,
   placeCard,
 } from "../../client/cards.ts";
 import { PasswordUnlocker } from "../../client/passwords.ts";
 import type { PromptHandler } from "../../fleet/run-on-machine.ts";
 import {
-  ANSWER_ELSEWHERE,
   answerOf,
   cardChoices,
   DENY,
@@ -23,20 +23,27 @@ import {
   noteChoice,
   replyTo,
   subjectOfCard,
+  sudoPrompt,
   UNLOCK,
+  whereToAnswer,
 } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
-import type { Answer, Card, CardEnd, OwnCard } from "../../protocol/cards.ts";
+import type { Answer, Card, CardEnd, OwnCard, SudoCard } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
-import { readLine, readSecret } from "../process/input.ts";
+import { hasTerminal, readLine, readSecret } from "../process/input.ts";
 import { oneLine, remark } from "../process/output.ts";
 
 /** How long to wait for other machines to raise the same card. */
 const GATHER_MS = 300;
 
+interface PrompterOptions extends CardRoutes {
+  /** Hears when a prompt starts and stops reading the terminal, which nothing else may read meanwhile. */
+  onPrompt?(open: boolean): void;
+}
+
 /** Shows cards and password prompts as lines at this terminal, one at a time. */
 export class CardPrompter implements PromptHandler {
-  private readonly interactive = Boolean(process.stdin.isTTY && process.stderr.isTTY);
+  private readonly interactive = hasTerminal();
   private readonly presetPassword = process.env.FARHAND_MACHINE_PASSWORD;
   private readonly open = new Set<PlacedCard>();
   private readonly closing = new AbortController();
@@ -45,12 +52,12 @@ export class CardPrompter implements PromptHandler {
   private lastUse: Promise<unknown> = Promise.resolve();
   private uses = 0;
 
-  constructor(private readonly routes: CardRoutes) {
-    this.unlocker = new PasswordUnlocker(routes.hub, this.presetPassword);
+  constructor(private readonly options: PrompterOptions) {
+    this.unlocker = new PasswordUnlocker(options.hub, this.presetPassword);
     this.cards = new CardQueue({
-      ...routes,
+      ...options,
       gather: () => this.withTerminal(() => pause(GATHER_MS)),
-      ask: (group, withdrawn) => this.withTerminal(() => askGroup(group, withdrawn)),
+      ask: (group, withdrawn) => this.prompt(() => askGroup(group, withdrawn)),
       onFailure: (error, { machine }) => {
         this.say(`${machine.hostname}: ${messageOf(error)}`, "yellow");
         // A card that this person may not answer must not stand in front of the others.
@@ -75,7 +82,7 @@ export class CardPrompter implements PromptHandler {
     if (this.interactive) this.cards.update([...this.open.add(placed)]);
     else {
       const subject = oneLine(subjectOfCard(card), 200);
-      remark(`${hostname}: the ${card.kind} ${card.id} waits: ${subject}\n${ANSWER_ELSEWHERE}`, "yellow");
+      remark(`${hostname}: the ${card.kind} ${card.id} waits: ${subject}\n${whereToAnswer(card)}`, "yellow");
     }
     return (end) => {
       this.say(`${hostname}: ${describeEnd(card.kind, end)}`);
@@ -85,7 +92,7 @@ export class CardPrompter implements PromptHandler {
 
   unlock(machine: Target): Promise<boolean> {
     if (this.presetPassword || !this.interactive) return this.unlocker.unlock(machine);
-    return this.withTerminal(() =>
+    return this.prompt(() =>
       this.unlocker.unlock(machine, async (refusal) => {
         if (refusal) remark(refusal, "yellow");
         const typed = await readSecret(`Machine password for ${machine.hostname}: `, this.closing.signal);
@@ -108,6 +115,13 @@ export class CardPrompter implements PromptHandler {
     return done;
   }
 
+  private prompt<T>(read: () => Promise<T>): Promise<T> {
+    return this.withTerminal(() => {
+      this.options.onPrompt?.(true);
+      return read().finally(() => this.options.onPrompt?.(false));
+    });
+  }
+
   private say(text: string, style?: "yellow"): void {
     void this.withTerminal(async () => remark(text, style));
   }
@@ -115,7 +129,7 @@ export class CardPrompter implements PromptHandler {
   /** A password card skips the queue, since a preset password answers it with nobody there. */
   private async answerPassword(placed: PlacedCard, machine: Target): Promise<void> {
     const unlocked = await this.unlock(machine).catch((error) => remark(messageOf(error), "yellow"));
-    await connectionFor(this.routes, placed.session)
+    await connectionFor(this.options, placed.session)
       .then((via) => answerCard(via, placed, (unlocked ? UNLOCK : DISMISS).answer))
       .catch((error) => remark(`${placed.machine.hostname}: ${messageOf(error)}`, "yellow"));
   }
@@ -124,10 +138,14 @@ export class CardPrompter implements PromptHandler {
 async function askGroup(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision> {
   withdrawn.throwIfAborted();
   const [{ card }] = group;
-  const hostnames = group.map(({ machine }) => machine.hostname).join(", ");
-  process.stderr.write(`\n${formatCard(card, hostnames, process.stderr)}\n`);
-  const only = group.length > 1 ? await chooseMachines(group, withdrawn) : group;
-  return { only, answer: await readAnswer(card, withdrawn) };
+  process.stderr.write(`\n${formatCard(card, hostnamesOf(group), process.stderr)}\n`);
+  // Machines are taken to share a password for sudo, until they have refused it.
+  const choosing = group.length > 1 && (card.kind !== "sudo" || card.wrong);
+  const only = choosing ? await chooseMachines(group, withdrawn) : group;
+  if (card.kind !== "sudo") return { only, answer: await readAnswer(card, withdrawn) };
+  const password = await readSecret(`${sudoPrompt(only)} `, withdrawn);
+  if (password && only.length > 1) remark(`${only[0]?.machine.hostname} tries it first.`);
+  return { only, answer: password ? { answer: "allow", password } : DISMISS.answer };
 }
 
 async function chooseMachines(group: CardGroup, signal: AbortSignal): Promise<PlacedCard[]> {
@@ -142,7 +160,7 @@ async function chooseMachines(group: CardGroup, signal: AbortSignal): Promise<Pl
 }
 
 /** Text that is no choice's key is a note. The end of the input, or an empty edit, refuses the card. */
-async function readAnswer(card: OwnCard, signal: AbortSignal): Promise<Answer> {
+async function readAnswer(card: Exclude<OwnCard, SudoCard>, signal: AbortSignal): Promise<Answer> {
   if (card.kind === "password") return DISMISS.answer;
   // The one-line editor can't hold a second line, or show hidden characters.
   const command = card.kind === "approval" && !card.command?.includes("\n") && card.command;

@@ -7,6 +7,7 @@ import { formatGroups } from "../../present/node/groups.ts";
 import { plainText, subjectOf } from "../../present/text.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
+import { hasTerminal } from "../process/input.ts";
 import { interruption } from "../process/lifetime.ts";
 import { oneLine, printJson, remark, showFailure } from "../process/output.ts";
 import type { CardPrompter } from "./card-prompter.ts";
@@ -159,7 +160,7 @@ class TurnPrinter {
 
   private aside(text: string, style?: "yellow"): void {
     this.endLine();
-    if (this.callsOfCards.size > 0 && process.stdin.isTTY) this.held.push([text, style]);
+    if (this.callsOfCards.size > 0 && hasTerminal()) this.held.push([text, style]);
     else remark(text, style);
   }
 

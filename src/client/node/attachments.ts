@@ -15,8 +15,9 @@ export function readLocalAttachments(paths: readonly string[], already: readonly
     return { path, name: basename(path), bytes: found.size };
   });
   checkAttachments([...already, ...files]);
-  return files.map(({ path, name }) => {
-    const content = new Blob([readFileSync(path)]);
-    return { id: randomId(), name, bytes: content.size, content };
-  });
+  return files.map(({ path, name }) => attachmentOf(name, readFileSync(path)));
+}
+
+export function attachmentOf(name: string, bytes: Buffer) {
+  return { id: randomId(), name, bytes: bytes.length, content: new Blob([bytes]) };
 }

@@ -8,6 +8,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
 import type { RuleChanges } from "../audit/rule-changes.ts";
 import { localPrincipal } from "../auth/principal.ts";
+import { SudoPrompts } from "../auth/sudo.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { SessionServices } from "../sessions/services.ts";
 import type { LocalMethods, MachineApi } from "./api.ts";
@@ -56,11 +57,19 @@ export async function listenLocally(path: string, api: MachineApi) {
 
 /** The methods that only this socket takes. */
 export function localMethods(
-  { machine, visibility }: SessionServices,
+  { machine, sessions, visibility }: SessionServices,
   access: SessionAccess,
   ruleChanges: RuleChanges,
 ): LocalMethods {
+  const sudo = new SudoPrompts(machine);
   return {
+    async "sudo.ask"({ session, ...request }, principal) {
+      const answering = sessions.use(access.find(session, principal), (active) =>
+        sudo.answer(active, request, principal.client.closed),
+      );
+      return { password: await answering };
+    },
+
     "audit.editing"({ editing }, { person, client }) {
       ruleChanges.setEditor(editing ? person.name : undefined, client.closed);
       return {};

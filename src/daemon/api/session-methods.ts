@@ -145,7 +145,7 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
         if (rights.drives) active.turns.addLease(principal.lease);
         if (principal.guest) active.turns.addWriter(principal);
       }
-      active.cards.settle(cardId, end, receipt, principal.lease);
+      active.cards.settle(cardId, end, { receipt, lease: principal.lease, password: answer.password });
       return {};
     },
   };

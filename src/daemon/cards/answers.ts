@@ -16,6 +16,7 @@ const OUTCOMES: Record<Card["kind"], Partial<Record<Answer["answer"], CardEnd["o
   question: { reply: "replied", dismiss: "dismissed" },
   plan: { accept: "accepted", reply: "replied", dismiss: "dismissed" },
   password: { allow: "allowed", dismiss: "dismissed" },
+  sudo: { allow: "allowed", dismiss: "dismissed" },
   relayed: {},
 };
 
@@ -31,7 +32,7 @@ export interface CardRights {
 }
 
 export function isForApprover(card: Card): boolean {
-  return card.kind === "approval" && card.for_approver === true;
+  return "for_approver" in card && card.for_approver === true;
 }
 
 /** An approver sees the cards that are for them, and nothing else of another person's chat. */
@@ -42,13 +43,14 @@ export function maySee(card: Card, { drives, approver }: CardRights): boolean {
 
 export function mayAnswer(card: Card, { drives, approver }: CardRights): boolean {
   if (isForApprover(card)) return approver;
-  return drives && (approver || card.kind !== "approval" || !needsApprover(card));
+  const onlyApprovers = card.kind === "sudo" || (card.kind === "approval" && needsApprover(card));
+  return drives && (approver || !onlyApprovers);
 }
 
 /** How a card ends if this person gives this answer. Throws if they may not, or if it doesn't fit the card. */
 export function endFor(
   card: Card,
-  { answer, command, mode, ...rest }: Answer,
+  { answer, command, mode, password, ...rest }: Answer,
   by: Person,
   rights: CardRights,
 ): CardEnd {
@@ -56,7 +58,8 @@ export function endFor(
   const note = rest.note?.trim() || undefined;
   if (!outcome) throw unfit(`This ${card.kind} card takes ${Object.keys(OUTCOMES[card.kind]).join(", ")}.`);
   // Anyone may withdraw their own request.
-  if (!mayAnswer(card, rights) && !(outcome === "denied" && rights.drives)) {
+  const withdraws = rights.drives && (outcome === "denied" || outcome === "dismissed");
+  if (!mayAnswer(card, rights) && !withdraws) {
     throw new FarhandError(
       "denied",
       "This card is for an approver: the machine's owner, or a workspace admin if it is shared.",
@@ -64,6 +67,12 @@ export function endFor(
   }
   const end: CardEnd = { outcome, by, approver: rights.approver || undefined };
 
+  if (card.kind === "sudo") {
+    if (outcome === "allowed" && !/^[^\0\r\n]+$/.test(password ?? ""))
+      throw unfit('A sudo card is allowed with a "password" of one line.');
+    // A note is stored, and a password may have been put there by mistake.
+    return end;
+  }
   if (outcome === "replied" && !note) throw unfit("A reply needs some text.");
   if (outcome === "accepted" && card.kind === "plan") {
     const chosen = mode ?? card.modes.at(-1);

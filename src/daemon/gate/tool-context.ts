@@ -2,6 +2,7 @@ import type { Launch, ToolContext } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { absolutePath } from "../../config/paths.ts";
+import { askpassEnvironment } from "../../platform/processes/sudo.ts";
 import { SYSTEM_FOLDERS } from "../../platform/sandbox/sandbox.ts";
 import { mayOpenUnnamed } from "../../policy/decide/path.ts";
 import { effectiveMode } from "../../policy/limits.ts";
@@ -46,12 +47,15 @@ export function contextFor(
     approved: consent?.approver === true,
     vouched: consent !== undefined && files.some((file) => isUnder(path, file.path)),
   });
+  const launch = launchFor(judged, consent);
+  if (launch?.confinement === "none")
+    launch.environment = askpassEnvironment(machine.paths, { session: session.row.id, call: id });
   return {
     signal,
     session: session.row.id,
     directory,
     outputDirectory: ownFiles,
-    launch: launchFor(judged, consent),
+    launch,
     masker: machine.masker,
     emit: (text) => session.log.stream({ item: id, kind: "output", text }),
 

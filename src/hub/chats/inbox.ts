@@ -14,6 +14,7 @@ const NEEDS: Record<string, string> = {
   question: "has a question",
   plan: "proposes a plan",
   password: "needs a password",
+  sudo: "needs a password for sudo",
 };
 
 export function listInbox(db: Db, { user, workspace }: Member): Promise<Result<"inbox.list">> {

@@ -1,5 +1,5 @@
 import type { ApprovalCard, Card } from "../../protocol/cards.ts";
-import { cardHeading, describeRequest, describeStakes, plainLabel } from "../cards.ts";
+import { cardHeading, describeRequest, describeStakes, plainLabel, SUDO_STAKES } from "../cards.ts";
 import { plainText, revealCommand, revealText } from "../text.ts";
 import { paint } from "./paint.ts";
 
@@ -8,6 +8,8 @@ export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStr
   if (card.kind === "relayed") return formatCard(card.card, card.machine.hostname, stream);
   const heading = paint("bold", plainText(cardHeading(card, hostname)), stream);
   if (card.kind === "password") return heading;
+  if (card.kind === "sudo")
+    return `${heading}\n$ ${revealCommand(card.command)}\n${paint("dim", SUDO_STAKES, stream)}`;
   if (card.kind === "plan") return `${heading}\n${plainText(card.plan).trimEnd()}`;
   if (card.kind === "question") {
     const options = card.options.map((option, index) =>

@@ -4,10 +4,7 @@ import { answerOf, cardChoices, describeRequest, describeStakes } from "../../pr
 import { revealCommand, revealText } from "../../present/text.ts";
 import type { ApprovalCard } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
-import { type Answering, CardFrame, ChoiceButtons, NoteForm } from "./card-frame.tsx";
-
-const CODE =
-  "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
+import { type Answering, CardFrame, ChoiceButtons, CODE, NoteForm } from "./card-frame.tsx";
 
 interface Props {
   answering: Answering;

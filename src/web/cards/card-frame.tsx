@@ -18,6 +18,9 @@ import { Button } from "../ui/button.tsx";
 import { INPUT } from "../ui/form.tsx";
 import { ErrorNotice } from "../ui/status.tsx";
 
+export const CODE =
+  "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
+
 export type Answering = ReturnType<typeof useAnswer>;
 
 /** Sends one answer to each of these cards, at the machine that raised it. */
@@ -90,8 +93,8 @@ export function NoteForm({ card, answering }: { card: CardWithNote; answering: A
   );
 }
 
-/** A line of text and its buttons. Enter does what `onEnter` says, which is never to allow. */
-function InputRow({ onEnter, children, ...input }: ComponentProps<"input"> & { onEnter(): void }) {
+/** A line of text and its buttons. Enter does what `onEnter` says, which is never to allow an approval. */
+export function InputRow({ onEnter, children, ...input }: ComponentProps<"input"> & { onEnter(): void }) {
   return (
     <form
       className="flex flex-wrap gap-2"

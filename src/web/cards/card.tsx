@@ -1,15 +1,17 @@
 import { Check, X } from "lucide-react";
 import { createContext, memo, type ReactNode, use, useState } from "react";
 import { isKind } from "../../base/errors.ts";
-import type { CardGroup } from "../../client/cards.ts";
+import { type CardGroup, groupCards, type PlacedCard } from "../../client/cards.ts";
 import { DISMISS, describeCardEnd, UNLOCK } from "../../present/cards.ts";
-import type { ApprovalCard, OwnCard } from "../../protocol/cards.ts";
+import type { ApprovalCard, OwnCard, SudoCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useMethodQuery } from "../data/queries.ts";
+import { ErrorNotice } from "../ui/status.tsx";
 import { Approval } from "./approval.tsx";
 import { type Answering, PasswordForm, useAnswer } from "./card-frame.tsx";
 import { Plan, Question } from "./question-and-plan.tsx";
+import { Sudo, useSudoPasswords } from "./sudo.tsx";
 
 /** True inside a chat that is shared with the reader only to watch. */
 export const Watching = createContext(false);
@@ -29,12 +31,49 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
   );
 });
 
+interface GroupedProps {
+  cards: PlacedCard[];
+  /** They come from one turn or run, so a password for sudo also serves the machines that ask for it later. */
+  fanOut?: boolean;
+  /** What stands beside a group's machines. */
+  about?(alike: CardGroup): ReactNode;
+}
+
+/** Other machines' cards, with those that ask the same thing as one. Unmounting it forgets sudo's passwords. */
+export function GroupedCards({ cards, fanOut = false, about }: GroupedProps) {
+  const { toAsk, give, error } = useSudoPasswords(cards);
+  return (
+    <>
+      {groupCards(toAsk).map(([key, alike]) => (
+        <RelayedCards
+          key={key}
+          alike={alike}
+          onPassword={(chosen, password) =>
+            give(chosen, password, { forLater: fanOut && chosen.length === alike.length })
+          }
+        >
+          {about?.(alike)}
+        </RelayedCards>
+      ))}
+      <ErrorNotice error={error} />
+    </>
+  );
+}
+
+interface RelayedProps {
+  alike: CardGroup;
+  onPassword(chosen: PlacedCard[], password: string): void;
+  children?: ReactNode;
+}
+
 /** The same card from one or more other machines. Once the person has chosen among them, a latecomer is not ticked. */
-export function RelayedCards({ alike, children }: { alike: CardGroup; children?: ReactNode }) {
+function RelayedCards({ alike, onPassword, children }: RelayedProps) {
   const [ticked, setTicked] = useState<Record<string, boolean>>({});
   const touched = Object.keys(ticked).length > 0;
   const chosen = alike.filter(({ card }) => !touched || ticked[card.id]);
   const answering = useAnswer(chosen);
+  const send: Answering["send"] = (answer) =>
+    answer.password === undefined ? answering.send(answer) : onPassword(chosen, answer.password);
   const tick = (id: string, on: boolean) =>
     setTicked({ ...Object.fromEntries(chosen.map(({ card }) => [card.id, true])), [id]: on });
   return (
@@ -57,7 +96,7 @@ export function RelayedCards({ alike, children }: { alike: CardGroup; children?:
         ))}
         {children}
       </fieldset>
-      <OpenCard card={alike[0].card} answering={answering} approver />
+      <OpenCard card={alike[0].card} answering={{ ...answering, send }} approver alike={chosen} />
     </div>
   );
 }
@@ -66,6 +105,8 @@ interface OpenProps {
   card: OwnCard;
   answering: Answering;
   approver: boolean;
+  /** The cards that the answer goes to. Absent: this one. */
+  alike?: PlacedCard[];
 }
 
 function OpenCard(props: OpenProps) {
@@ -76,7 +117,7 @@ function OpenCard(props: OpenProps) {
   );
 }
 
-function CardOfKind({ card, answering, approver }: OpenProps) {
+function CardOfKind({ card, answering, approver, alike }: OpenProps) {
   switch (card.kind) {
     case "approval":
       return <Approval card={card} answering={answering} approver={approver} />;
@@ -84,6 +125,8 @@ function CardOfKind({ card, answering, approver }: OpenProps) {
       return <Question card={card} answering={answering} />;
     case "plan":
       return <Plan card={card} answering={answering} />;
+    case "sudo":
+      return <Sudo card={card} answering={answering} approver={approver} alike={alike} />;
     case "password":
       return (
         <PasswordForm
@@ -104,7 +147,7 @@ export function OthersCards({ machine, shown }: { machine: string; shown?: strin
   const waiting = error && !isKind(error, "lost") ? [] : data;
   return waiting.map(
     ({ session, card }) =>
-      card.kind === "approval" &&
+      (card.kind === "approval" || card.kind === "sudo") &&
       session !== shown &&
       (card.caller.id !== account.user.id || !lists?.chats.some(({ id }) => id === session)) && (
         <ForeignCard key={card.id} session={session} card={card} />
@@ -112,6 +155,7 @@ export function OthersCards({ machine, shown }: { machine: string; shown?: strin
   );
 }
 
-function ForeignCard({ session, card }: { session: string; card: ApprovalCard }) {
-  return <Approval card={card} answering={useAnswer([{ session, card }])} approver foreign />;
+function ForeignCard({ session, card }: { session: string; card: ApprovalCard | SudoCard }) {
+  const shared = { answering: useAnswer([{ session, card }]), approver: true, foreign: true };
+  return card.kind === "sudo" ? <Sudo card={card} {...shared} /> : <Approval card={card} {...shared} />;
 }

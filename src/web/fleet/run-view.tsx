@@ -1,12 +1,11 @@
 import { CircleStop, RotateCw } from "lucide-react";
 import { useDeferredValue } from "react";
 import { Link } from "wouter";
-import { groupCards } from "../../client/cards.ts";
 import { outcomeOf, wordsOf } from "../../fleet/grouping.ts";
 import { plainText } from "../../present/text.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { type Machine, type Named, nameOf } from "../../protocol/records.ts";
-import { RelayedCards } from "../cards/card.tsx";
+import { GroupedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/card-frame.tsx";
 import { useStore } from "../data/store.ts";
 import { Markdown } from "../markdown/markdown.tsx";
@@ -78,9 +77,7 @@ export function RunView({ run, machines }: { run: FleetRun; machines: Machine[] 
           onDismiss={() => settle(false)}
         />
       ))}
-      {groupCards(cards).map(([key, alike]) => (
-        <RelayedCards key={key} alike={alike} />
-      ))}
+      {pending.length > 0 && <GroupedCards cards={cards} fanOut />}
       {results.length > 0 && (
         <div className="divide-y rounded-lg border text-[13px]">
           <FleetResults results={results} onOpen={show} />

@@ -4,9 +4,9 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { isKind } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
-import { groupCards, placeCard } from "../../client/cards.ts";
+import { type CardGroup, placeCard } from "../../client/cards.ts";
 import type { Result } from "../../protocol/methods.ts";
-import { RelayedCards } from "../cards/card.tsx";
+import { GroupedCards } from "../cards/card.tsx";
 import { PasswordForm } from "../cards/card-frame.tsx";
 import { useHub } from "../data/hub.tsx";
 import { isOutage, type Lists } from "../data/queries.ts";
@@ -15,7 +15,6 @@ import { EmptyState, Notice } from "../ui/status.tsx";
 import { PushToggle } from "./push-toggle.tsx";
 
 export default function InboxPage(lists: Lists) {
-  const { user } = useHub().account;
   const answers = useWaitingCards(lists);
   return (
     <>
@@ -43,27 +42,34 @@ export default function InboxPage(lists: Lists) {
                 )
               ),
             )}
-            {groupCards(answers.flatMap(({ cards }) => cards)).map(([key, alike]) => {
-              const [{ card, session }] = alike;
-              const chat = alike.length === 1 && lists.chats.find(({ id }) => id === session);
-              return (
-                <RelayedCards key={key} alike={alike}>
-                  {card.kind === "approval" && card.caller.id !== user.id && (
-                    <span className="text-muted">for {card.caller.name}</span>
-                  )}
-                  {chat && (
-                    <Link
-                      href={`/chats/${session}`}
-                      className="min-w-20 flex-1 truncate text-right text-muted underline underline-offset-2"
-                    >
-                      {chat.title}
-                    </Link>
-                  )}
-                </RelayedCards>
-              );
-            })}
+            <GroupedCards
+              cards={answers.flatMap(({ cards }) => cards)}
+              about={(alike) => <Origin alike={alike} chats={lists.chats} />}
+            />
           </div>
         </div>
+      )}
+    </>
+  );
+}
+
+/** Whose work a card is for, and the way to its chat. */
+function Origin({ alike, chats }: { alike: CardGroup; chats: Lists["chats"] }) {
+  const { user } = useHub().account;
+  const [{ card, session }] = alike;
+  const chat = alike.length === 1 && chats.find(({ id }) => id === session);
+  return (
+    <>
+      {"caller" in card && card.caller.id !== user.id && (
+        <span className="text-muted">for {card.caller.name}</span>
+      )}
+      {chat && (
+        <Link
+          href={`/chats/${session}`}
+          className="min-w-20 flex-1 truncate text-right text-muted underline underline-offset-2"
+        >
+          {chat.title}
+        </Link>
       )}
     </>
   );

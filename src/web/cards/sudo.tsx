@@ -1,0 +1,95 @@
+import { KeyRound } from "lucide-react";
+import { useEffect, useLayoutEffect, useReducer, useState } from "react";
+import { FarhandError, isKind, toFailure } from "../../base/errors.ts";
+import { answerCard, type PlacedCard } from "../../client/cards.ts";
+import { SudoPasswords } from "../../client/sudo.ts";
+import { DISMISS, SUDO_STAKES, sudoPrompt, sudoReason } from "../../present/cards.ts";
+import { revealCommand } from "../../present/text.ts";
+import type { SudoCard } from "../../protocol/cards.ts";
+import { useHub } from "../data/hub.tsx";
+import { Button } from "../ui/button.tsx";
+import { type Answering, CardFrame, CODE, InputRow } from "./card-frame.tsx";
+
+interface Props {
+  card: SudoCard;
+  answering: Answering;
+  /** The viewer is one of the machine's approvers. */
+  approver: boolean;
+  /** It comes from another person's chat. */
+  foreign?: boolean;
+  /** The cards that the answer goes to. Absent: this one. */
+  alike?: PlacedCard[];
+}
+
+export function Sudo({ card, answering: { busy, error, send }, approver, foreign, alike }: Props) {
+  const [password, setPassword] = useState("");
+  const label = sudoPrompt(alike ?? [{ card }]);
+  const ready = !busy && password !== "";
+  const title = foreign ? `${card.caller.name} asks. ${sudoReason(card)}` : sudoReason(card);
+  const dismiss = (
+    <Button look={approver ? "quiet" : "plain"} disabled={busy} onClick={() => send(DISMISS.answer)}>
+      {DISMISS.label}
+    </Button>
+  );
+  function submit(): void {
+    if (!ready) return;
+    send({ answer: "allow", password });
+    setPassword("");
+  }
+  return (
+    <CardFrame label="Password for sudo" icon={KeyRound} title={title} error={error}>
+      <pre className={CODE}>{revealCommand(card.command)}</pre>
+      <p className="text-muted text-xs">
+        {SUDO_STAKES}
+        {alike && alike.length > 1 && " One machine tries it before the others get it."}
+      </p>
+      {approver ? (
+        <InputRow
+          type="password"
+          // The browser would otherwise fill in the password of the hub.
+          autoComplete="one-time-code"
+          aria-label={label}
+          placeholder={label}
+          maxLength={1_000}
+          value={password}
+          onChange={(event) => setPassword(event.target.value)}
+          onEnter={submit}
+        >
+          <Button type="submit" look="primary" disabled={!ready}>
+            Send to sudo
+          </Button>
+          {dismiss}
+        </InputRow>
+      ) : (
+        dismiss
+      )}
+    </CardFrame>
+  );
+}
+
+/** Takes a password that is typed once to the machines that ask. `toAsk` has the cards that are left for the person. */
+export function useSudoPasswords(cards: PlacedCard[]) {
+  const { connection } = useHub();
+  const [error, setError] = useState<Error | null>(null);
+  const [, onChange] = useReducer((renders: number) => renders + 1, 0);
+  async function send(placed: PlacedCard, password: string): Promise<boolean> {
+    try {
+      await answerCard(connection, placed, { answer: "allow", password });
+      return true;
+    } catch (thrown) {
+      const { kind, message } = toFailure(thrown);
+      // A conflict means that another client answered first.
+      if (!isKind(thrown, "conflict"))
+        setError(new FarhandError(kind, `${placed.machine.hostname}: ${message}`));
+      return false;
+    }
+  }
+  const [passwords] = useState(() => new SudoPasswords({ send, onChange }));
+  useLayoutEffect(() => passwords.update(cards), [passwords, cards]);
+  useEffect(() => () => passwords.forget(), [passwords]);
+  const give: typeof passwords.give = (...given) => {
+    setError(null);
+    passwords.give(...given);
+  };
+  return { toAsk: passwords.toAsk(cards), give, error };
+}
