@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { answerOf, cardChoices, linePrompt } from "./cards.ts";
+import { answerOf, cardChoices, describeStakes, linePrompt } from "./cards.ts";
 
 const command = { kind: "approval", command: "ls\x1b", for_approver: true };
 
@@ -11,6 +11,11 @@ test("an edit starts from the command with nothing hidden, and allows what was w
   const edit = cardChoices(command).find(({ id }) => id === "edit");
   expect(edit.input.prefilled).toBe("ls\\u{1b}");
   expect(answerOf(edit, "pwd")).toEqual({ answer: "allow", command: "pwd" });
+});
+
+test("an approval says when its command has standard input", () => {
+  expect(describeStakes({ ...command, has_input: true })).toContain("standard input");
+  expect(describeStakes(command)).not.toContain("standard input");
 });
 
 test.for([

@@ -21,7 +21,11 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
   const { session, card, approver } = props;
   const answering = useAnswer(card.kind === "relayed" ? [] : [{ session, card }]);
   if (!card.end)
-    return card.kind !== "relayed" && <OpenCard card={card} answering={answering} approver={approver} />;
+    return (
+      card.kind !== "relayed" && (
+        <OpenCard card={card} answering={answering} approver={approver} session={session} />
+      )
+    );
   const Icon = ["allowed", "replied", "accepted"].includes(card.end.outcome) ? Check : X;
   return (
     <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
@@ -105,7 +109,9 @@ interface OpenProps {
   card: OwnCard;
   answering: Answering;
   approver: boolean;
-  /** The cards that the answer goes to. Absent: this one. */
+  /** Present for a chat's own card. */
+  session?: string;
+  /** Present for a group: the cards that the answer goes to. */
   alike?: PlacedCard[];
 }
 
@@ -117,7 +123,7 @@ function OpenCard(props: OpenProps) {
   );
 }
 
-function CardOfKind({ card, answering, approver, alike }: OpenProps) {
+function CardOfKind({ card, answering, approver, ...where }: OpenProps) {
   switch (card.kind) {
     case "approval":
       return <Approval card={card} answering={answering} approver={approver} />;
@@ -126,7 +132,7 @@ function CardOfKind({ card, answering, approver, alike }: OpenProps) {
     case "plan":
       return <Plan card={card} answering={answering} />;
     case "sudo":
-      return <Sudo card={card} answering={answering} approver={approver} alike={alike} />;
+      return <Sudo card={card} answering={answering} approver={approver} {...where} />;
     case "password":
       return (
         <PasswordForm
@@ -156,6 +162,10 @@ export function OthersCards({ machine, shown }: { machine: string; shown?: strin
 }
 
 function ForeignCard({ session, card }: { session: string; card: ApprovalCard | SudoCard }) {
-  const shared = { answering: useAnswer([{ session, card }]), approver: true, foreign: true };
-  return card.kind === "sudo" ? <Sudo card={card} {...shared} /> : <Approval card={card} {...shared} />;
+  const shared = { answering: useAnswer([{ session, card }]), approver: true };
+  return card.kind === "sudo" ? (
+    <Sudo card={card} session={session} {...shared} />
+  ) : (
+    <Approval card={card} foreign {...shared} />
+  );
 }

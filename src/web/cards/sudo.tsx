@@ -1,12 +1,14 @@
 import { KeyRound } from "lucide-react";
 import { useEffect, useLayoutEffect, useReducer, useState } from "react";
 import { FarhandError, isKind, toFailure } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
 import { answerCard, type PlacedCard } from "../../client/cards.ts";
 import { SudoPasswords } from "../../client/sudo.ts";
-import { DISMISS, SUDO_STAKES, sudoPrompt, sudoReason } from "../../present/cards.ts";
+import { cardHeading, DISMISS, SUDO_STAKES, sudoPrompt, sudoReason } from "../../present/cards.ts";
 import { revealCommand } from "../../present/text.ts";
 import type { SudoCard } from "../../protocol/cards.ts";
 import { useHub } from "../data/hub.tsx";
+import { useLists } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { type Answering, CardFrame, CODE, InputRow } from "./card-frame.tsx";
 
@@ -15,17 +17,18 @@ interface Props {
   answering: Answering;
   /** The viewer is one of the machine's approvers. */
   approver: boolean;
-  /** It comes from another person's chat. */
-  foreign?: boolean;
+  /** The session that raised it, whose machine the card then names. Absent: its machines are listed above it. */
+  session?: string;
   /** The cards that the answer goes to. Absent: this one. */
   alike?: PlacedCard[];
 }
 
-export function Sudo({ card, answering: { busy, error, send }, approver, foreign, alike }: Props) {
+export function Sudo({ card, answering: { busy, error, send }, approver, session, alike }: Props) {
   const [password, setPassword] = useState("");
   const label = sudoPrompt(alike ?? [{ card }]);
   const ready = !busy && password !== "";
-  const title = foreign ? `${card.caller.name} asks. ${sudoReason(card)}` : sudoReason(card);
+  const machine = useLists().lists?.machines.find(({ id }) => session && id === machineOf(session));
+  const title = machine ? cardHeading(card, machine.hostname) : sudoReason(card);
   const dismiss = (
     <Button look={approver ? "quiet" : "plain"} disabled={busy} onClick={() => send(DISMISS.answer)}>
       {DISMISS.label}
