@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { elapse, machineNamed, refusing, stubMachine } from "../../test/client/stub-machine.ts";
 import { deferred, pause } from "../base/async.ts";
 import { mintSessionId } from "../base/ids.ts";
+import { SUDO_VERDICT_MS } from "../protocol/cards.ts";
 import { EMPTY_TRANSCRIPT } from "../protocol/transcript.ts";
 import { CardQueue, groupCards } from "./cards.ts";
 
@@ -184,3 +185,42 @@ test("a chat's own card is answered on its connection, and a relayed one at its 
   expect(own.calls).toMatchObject([{ session: own.session, card: "a1" }]);
   expect(hub.calls).toMatchObject([{ session: from, card: "b2" }]);
 });
+
+const PASSWORD = { answer: { answer: "allow", password: "made-up" } };
+
+/** Opens sudo's cards in a coordinator's turn. Each is an id, as for `cardNamed`, and what sets it apart. */
+function openSudo(queue, turn, cards) {
+  const items = Object.entries(cards).map(([id, fields]) => {
+    const { machine, session: from } = cardNamed(id);
+    const card = { kind: "sudo", id, command: "sudo id", caller: { id: "ops" }, prompt: id, ...fields };
+    return { type: "card", kind: "relayed", id, machine, from, card };
+  });
+  queue.follow({}, { ...EMPTY_TRANSCRIPT, turn: { id: turn }, items });
+  return elapse();
+}
+
+test("sudo's password serves a later machine, but no other command, second run or later turn", async () => {
+  const { queue, decide, shown, answered } = await start();
+  await openSudo(queue, "first", { a1: {}, b1: {} });
+  await decide(PASSWORD);
+  expect(answered()).toEqual(["a1"]);
+  await elapse(SUDO_VERDICT_MS);
+  await openSudo(queue, "first", { c1: {} });
+  await openSudo(queue, "first", { d1: { command: "sudo reboot" } });
+  await openSudo(queue, "first", { a2: {} });
+  await openSudo(queue, "second", { e1: {} });
+  expect(answered()).toEqual(["a1", "b1", "c1"]);
+  expect(shown()).toEqual(["a1,b1", "d1", "a2", "e1"]);
+});
+
+test.for([{ wrong: 2 }, { follow_up: true }])(
+  "an answer to sudo whose refusal would not show is not passed on: %j",
+  async (fields) => {
+    const { queue, decide, shown, answered } = await start();
+    await openSudo(queue, "first", { a1: fields });
+    await decide(PASSWORD);
+    await elapse(SUDO_VERDICT_MS);
+    await openSudo(queue, "first", { b1: {} });
+    expect([answered(), shown()]).toEqual([["a1"], ["a1", "b1"]]);
+  },
+);

@@ -8,11 +8,11 @@ import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
 import type { RuleChanges } from "../audit/rule-changes.ts";
 import { localPrincipal } from "../auth/principal.ts";
-import { SudoPrompts } from "../auth/sudo.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import type { SessionServices } from "../sessions/services.ts";
 import type { LocalMethods, MachineApi } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
+import { SudoPrompts } from "./sudo.ts";
 
 /** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
 const MAX_SOCKET_PATH_BYTES = 103;
