@@ -12,6 +12,7 @@ import type { ThisMachine } from "../machine/machine.ts";
 import type { SessionServices } from "../sessions/services.ts";
 import type { LocalMethods, MachineApi } from "./api.ts";
 import type { SessionAccess } from "./session-access.ts";
+import { SudoPrompts } from "./sudo.ts";
 
 /** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
 const MAX_SOCKET_PATH_BYTES = 103;
@@ -56,11 +57,19 @@ export async function listenLocally(path: string, api: MachineApi) {
 
 /** The methods that only this socket takes. */
 export function localMethods(
-  { machine, visibility }: SessionServices,
+  { machine, sessions, visibility }: SessionServices,
   access: SessionAccess,
   ruleChanges: RuleChanges,
 ): LocalMethods {
+  const sudo = new SudoPrompts(machine);
   return {
+    async "sudo.ask"({ session, ...request }, principal) {
+      const answering = sessions.use(access.find(session, principal), (active) =>
+        sudo.answer(active, request, principal.client.closed),
+      );
+      return { password: await answering };
+    },
+
     "audit.editing"({ editing }, { person, client }) {
       ruleChanges.setEditor(editing ? person.name : undefined, client.closed);
       return {};
