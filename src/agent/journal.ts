@@ -37,7 +37,8 @@ export function closingEvents(turnEvents: readonly SessionEvent[], { status, err
     if (item.type !== "tool" || item.status !== "running") continue;
     const { id } = item;
     const shown = drafts.find((draft) => draft.item === id)?.text;
-    const mayHaveRun = status === "interrupted" && !cards.some(({ call }) => call === id);
+    const mayHaveRun =
+      status === "interrupted" && !cards.some(({ call, kind }) => call === id && kind !== "sudo");
     const outcome = mayHaveRun
       ? { status: "unknown" as const, output: shown ? `${shown}\n${UNKNOWN}` : UNKNOWN }
       : { status: "cancelled" as const, output: shown ?? "The turn ended before this ran." };

@@ -38,7 +38,7 @@ export interface ToolContext {
   mode: Mode;
   /** Present if the tool declared a command. */
   launch?: Launch;
-  origin?: Origin;
+  origin: Origin;
 }
 
 /** The call and the turn that a command is started for, which it may outlive. */
@@ -58,6 +58,8 @@ export interface Launch {
   sandbox?: { working: boolean; rules: unknown; programFolders: readonly string[] };
   /** No program may be looked up under these, because the agent can write there. */
   excludedRoots: readonly string[];
+  /** Further variables for the command. */
+  environment?: Record<string, string>;
   /** It is known to change no file. */
   readOnly?: boolean;
 }

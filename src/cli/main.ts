@@ -19,6 +19,7 @@ program
   .lazy("up", () => import("./commands/up.ts"))
   .lazy("hub", () => import("./commands/hub.ts"))
   .lazy("daemon", () => import("./commands/daemon.ts"))
+  .lazy("askpass", () => import("./commands/askpass.ts"), { hidden: true })
   .lazy("service", () => import("./commands/service.ts"))
   .lazy("reap", () => import("./commands/daemon.ts"), { hidden: true });
 program

@@ -35,6 +35,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     unlocks: join(state, "unlocks.json"),
     codeCache: join(state, "code-cache"),
     shellIntegration: join(state, "shell-integration"),
+    askpass: join(state, "askpass"),
     runs: join(state, "runs"),
     onDemandLock: join(state, "on-demand.lock"),
     onDemand: join(state, "on-demand.log"),

@@ -114,7 +114,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const visibility = new LocalSessionVisibility(machine, !onDemand);
   const subscriptions = new Subscriptions(visibility);
   const engines = {
-    agent: new AgentEngine({ jobs, mcp, changes }),
+    agent: new AgentEngine({ jobs, processes, mcp, changes }),
     command: new CommandEngine({ jobs, execs, shells, processes, changes }),
     builtIn: new BuiltInEngine(changes),
   };

@@ -1,7 +1,15 @@
 import * as z from "zod";
 import { Failure } from "../base/errors.ts";
 import { Person, SessionId } from "../base/ids.ts";
-import { ApprovalCard, CardEnd, PasswordCard, PlanCard, QuestionCard, RelayedCard } from "./cards.ts";
+import {
+  ApprovalCard,
+  CardEnd,
+  PasswordCard,
+  PlanCard,
+  QuestionCard,
+  RelayedCard,
+  SudoCard,
+} from "./cards.ts";
 import { FleetResult, Target } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
 import { Effort, type Extra, type ProviderData, Usage } from "./model.ts";
@@ -141,6 +149,7 @@ const SessionEvent = z.discriminatedUnion("type", [
     event("card", QuestionCard.shape),
     event("card", PlanCard.shape),
     event("card", PasswordCard.shape),
+    event("card", SudoCard.shape),
     event("card", RelayedCard.shape),
   ]),
   event("card_end", { id: z.string(), ...CardEnd.shape }),

@@ -190,4 +190,10 @@ export const MACHINE_METHODS = {
     params: OfSession.extend({ id: CommandId, card: CommandId, ...Answer.shape }),
     result: Nothing,
   },
+  /** From `farhand askpass`, whose process is `pid`: waits until an approver has answered sudo's prompt. */
+  "sudo.ask": {
+    access: localOnly("Only sudo on the machine can ask for its password."),
+    params: OfSession.extend({ call: z.string(), pid: z.int().positive(), prompt: z.string() }),
+    result: z.object({ password: z.string() }),
+  },
 } as const satisfies Record<string, MachineMethod>;

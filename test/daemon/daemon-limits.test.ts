@@ -74,16 +74,15 @@ test("a flood of calls is refused to its sender alone, who can still press Stop 
 
 test("a person can leave only so many calls waiting", async () => {
   const { machine, local } = await startAlpha();
-  const command = "until [ -e go ]; do sleep 0.05; done";
-  const read = { stdout: 0, stderr: 0 };
-  const run = { session: mintSessionId(machine.id), command, typed: true, read, cards: [] };
-  const waiting = times(LIMITS.unansweredCalls, () => local.call("exec.run", run));
-  await expect(local.call("exec.run", run)).rejects.toMatchObject(
-    refusal("rate_limited", "1000 of your calls"),
-  );
-  machine.write({ go: "" });
+  const shell = { machine: machine.id, shell: "one" };
+  await local.call("shell.open", shell);
+  const [{ pid }] = await local.call("jobs.list", { machine: machine.id });
+  const read = () => local.call("shell.read", { ...shell, offset: 1_000_000, wait: 30 });
+  const waiting = times(LIMITS.unansweredCalls, read);
+  await expect(read()).rejects.toMatchObject(refusal("rate_limited", "1000 of your calls"));
+  process.kill(pid, "SIGKILL");
   await Promise.all(waiting);
-  await expect.poll(() => local.call("exec.run", run)).toMatchObject({ end: { exit_code: 0 } });
+  await expect.poll(read).toMatchObject({ exit_code: 137 });
 });
 
 test("only so many sessions run at once, and a window follows only so many", async () => {

@@ -5,6 +5,7 @@ import { mintSessionId } from "../../src/base/ids.ts";
 import { DAY, HOUR, startClock } from "../support/clock.ts";
 import { becomes, openChat, startFleet } from "../support/fleet.ts";
 import { writeFiles } from "../support/scratch.ts";
+import { execIn } from "../support/streams.ts";
 
 /** A machine whose first sweep is over, so that the next comes in an hour. Each rule holds until the sweep after its end. */
 async function startSweptMachine(config = {}) {
@@ -32,16 +33,10 @@ async function run(client, machine, command) {
 
 test("a command that is sent again gives its first result for seven days, and never runs twice", async () => {
   const { clock, machine, client } = await startSweptMachine();
-  const command = {
-    command: "echo ran | tee -a runs",
-    typed: true,
-    read: { stdout: 0, stderr: 0 },
-    cards: [],
-  };
   const session = mintSessionId(machine.id);
-  const send = () => client.call("exec.run", { session, ...command });
-  const result = { stdout: btoa("ran\n"), end: { exit_code: 0 } };
-  await expect.poll(send).toMatchObject(result);
+  const send = () => execIn(client, session, "echo ran | tee -a runs");
+  const result = { stdout: "ran\n", exit_code: 0 };
+  expect(await send()).toMatchObject(result);
 
   await clock.leap(7 * DAY);
   expect(await send()).toMatchObject(result);

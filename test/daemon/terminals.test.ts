@@ -2,12 +2,14 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import xterm from "@xterm/headless";
 import { expect, onTestFinished, test } from "vitest";
+import { deferred } from "../../src/base/async.ts";
 import { toFailure } from "../../src/base/errors.ts";
 import { TerminalClient } from "../../src/client/terminal.ts";
 import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
 import { everythingIn, isRunning, writeFiles } from "../support/scratch.ts";
+import { anOffer } from "../support/streams.ts";
 import { KEYS, openTerminal } from "../support/terminal.ts";
 
 const OPEN = { config: { remote: { terminal: true } }, env: { SHELL: "/bin/bash" } };
@@ -22,7 +24,7 @@ async function startAllowed(options) {
 }
 
 /** A window with an emulator that answers queries, as a real one would. */
-function watch(connection, machine, room = { ...SIZE }) {
+function watch(connection, machine, room = { ...SIZE }, stall = undefined) {
   const screen = new xterm.Terminal({ scrollback: 5_000, allowProposedApi: true });
   const seen = { raw: "", snapshots: 0 };
   const window = new TerminalClient(
@@ -31,7 +33,8 @@ function watch(connection, machine, room = { ...SIZE }) {
     {
       room: () => room,
       onReach: () => undefined,
-      show({ text, size, snapshot }) {
+      async show({ text, size, snapshot }) {
+        await stall;
         seen.raw += text;
         if (snapshot) seen.snapshots++;
         screen.resize(size.cols, size.rows);
@@ -73,10 +76,10 @@ test("a terminal needs the hub's permission and the machine's on every call, and
   own.say('echo "typed-$((6 * 7)) $TERM $EDITOR [$GIT_PAGER] $(env | grep -c sk-hidden)"; pwd');
   await own.shows(`typed-42 xterm-256color my-editor [] 0\n${machine.work}`);
   const { terminal } = await owner.call("terminal.open", { machine: machine.id, id: "again", size: SIZE });
-  const params = { machine: machine.id, terminal, window: "w", seq: 1, keys: "x", size: SIZE, number: 1 };
+  const params = { machine: machine.id, terminal, client: "w", stream: anOffer(), size: SIZE, number: 1 };
   const refusals = (connection) =>
     Promise.all(
-      ["read", "write", "command", "close"].map((verb) =>
+      ["attach", "resize", "command", "close"].map((verb) =>
         connection.call(`terminal.${verb}`, params).catch(({ kind }) => kind),
       ),
     );
@@ -102,7 +105,7 @@ test("a terminal needs the hub's permission and the machine's on every call, and
   expect(onMachine + everythingIn(hub.farhandHome) + logs).not.toContain("typed-");
 });
 
-test("a shell outlives its window, a cut link and the hub, and keys that are sent again are typed once", async () => {
+test("a shell outlives its window, a cut link, the hub and the daemon, and keys that are sent again are typed once", async () => {
   useProcesses();
   const hub = await startHub();
   await allowTerminal(hub);
@@ -131,10 +134,18 @@ test("a shell outlives its window, a cut link and the hub, and keys that are sen
   const second = watch(connection, machine);
   await expect.poll(second.text).toBe(first.text());
 
+  second.say(String.raw`printf '\e[6n'; read -rd R; echo asked-$?`);
+  await second.shows(/asked-0\n.*[$#]/);
+  const before = second.text();
   await machine.crash();
+  second.say("echo again >> tally; echo $$ $(wc -l < tally); exit 3");
   await machine.restart();
-  expect(await second.ended).toMatchObject({ kind: "not_found" });
-  await expect.poll(() => isRunning(/pid=(\d+)/.exec(first.text())[1])).toBe(false);
+  const pid = /pid=(\d+)/.exec(before)[1];
+  expect(await second.ended).toBe(3);
+  // The query that is drawn again must not be answered again, or the answer would be typed at the prompt.
+  expect(second.text()).toContain(`${before.trimEnd()} echo again`);
+  expect(second.text()).toMatch(new RegExp(`^${pid} 2$`, "m"));
+  expect(isRunning(pid)).toBe(false);
 });
 
 test("watching doesn't resize and typing does; a query is answered once, and the clipboard is out of reach", async () => {
@@ -171,7 +182,8 @@ test("watching doesn't resize and typing does; a query is answered once, and the
 test("neither `yes` nor a paste that nobody reads holds up a chat, and a window that fell behind catches up", async () => {
   const { hub, machine, model } = await startAllowed(OPEN);
   const connection = await hub.connect();
-  const terminal = watch(connection, machine);
+  const [terminal, stall] = [watch(connection, machine), deferred()];
+  const behind = watch(connection, machine, { ...SIZE }, stall.promise);
   terminal.say("yes 0123456789");
   await expect.poll(() => terminal.seen.raw.length).toBeGreaterThan(1_000_000);
 
@@ -179,11 +191,8 @@ test("neither `yes` nor a paste that nobody reads holds up a chat, and a window 
   const reply = model.holdAfter("first, ");
   await chat.send("go");
   await chat.sees("first, ");
-  const place = { machine: machine.id, session: chat.session };
-  const opened = await connection.call("terminal.open", { ...place, id: "late", size: SIZE });
-  const read = (offset) => connection.call("terminal.read", { ...place, terminal: opened.terminal, offset });
-  const behind = await read(0);
-  expect([opened.started, behind.snapshot !== undefined]).toEqual([false, true]);
+  stall.resolve();
+  await expect.poll(() => behind.seen.snapshots).toBeGreaterThan(1);
 
   terminal.window.type(KEYS.ctrlC);
   await terminal.shows(/[$#]$/);
@@ -191,8 +200,7 @@ test("neither `yes` nor a paste that nobody reads holds up a chat, and a window 
     "stty raw -echo; echo deaf-$?; until [ -e go ]; do sleep 0.05; done; n=$(head -c 300000 | wc -c); seq 30000; echo got $n; exit 3",
   );
   await terminal.shows("deaf-0");
-  const paste = { ...place, terminal: opened.terminal, window: "late", keys: "x".repeat(15_000), size: SIZE };
-  for (let seq = 1; seq <= 20; seq++) await connection.call("terminal.write", { ...paste, seq });
+  behind.window.type("x".repeat(300_000));
   await reply.finish("second");
   await chat.has(1, "done");
   machine.write({ go: "" });

@@ -3,7 +3,10 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
+import { ByteLog } from "../../src/base/byte-log.ts";
 import { randomId } from "../../src/base/ids.ts";
+import { recordSink } from "../../src/protocol/streams/records.ts";
+import { TERMINAL_LANES, TerminalOutput } from "../../src/protocol/terminal.ts";
 import { DAY, HOUR, MINUTE, SECOND, startClock } from "../support/clock.ts";
 import { openChat, startFleet } from "../support/fleet.ts";
 import { isRunning, writeFiles } from "../support/scratch.ts";
@@ -31,18 +34,30 @@ function setPassword(machine) {
 }
 
 /** A terminal that has run this line. `isOpen` asks after it without counting as a client that watches. */
-async function openTerminal({ machine, call }, line = "true") {
-  const id = randomId();
-  const { terminal } = await call("terminal.open", { id, size: SIZE });
-  const read = () => call("terminal.read", { terminal });
-  await call("terminal.write", {
-    terminal,
-    window: id,
-    seq: 1,
-    keys: `echo $$ > pid; ${line}\n`,
-    size: SIZE,
-  });
-  await expect.poll(read).toSatisfy(({ finished, exit_code }) => finished === 1 || exit_code !== undefined);
+async function openTerminal({ machine, client, call }, line = "true") {
+  const { terminal } = await call("terminal.open", { id: randomId(), size: SIZE });
+  /** Attaches, types, and leaves once the shell has finished a command or exited. */
+  async function read(keys = "") {
+    const stream = client.openPeer().openStream({ id: randomId(), window: 100_000 }, "client");
+    const [typed, seen] = [new ByteLog(), {}];
+    typed.append(Buffer.from(keys));
+    void Promise.allSettled([
+      stream.send(TERMINAL_LANES.keys, typed),
+      stream.receive(
+        TERMINAL_LANES.screen,
+        recordSink(TerminalOutput, (output) => Object.assign(seen, output)),
+      ),
+    ]);
+    await call("terminal.attach", { terminal, client: randomId(), size: SIZE, stream: stream.offer });
+    await expect
+      .poll(() => seen)
+      .toSatisfy(({ finished, exit_code }) => finished === 1 || exit_code !== undefined);
+    stream.close();
+    // The answer comes after the machine has heard that the stream has closed.
+    await call("machine.status");
+    return seen;
+  }
+  await read(`echo $$ > pid; ${line}\n`);
   const isOpen = () =>
     call("terminal.command", { terminal, number: 1 }).then(
       () => true,

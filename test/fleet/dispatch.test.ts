@@ -8,6 +8,7 @@ import { dialHub } from "../../src/platform/network/dial.ts";
 import { GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { openChat, startAsk, startMachines, UNRESTRICTED, watchTurn } from "../support/fleet.ts";
 import { everythingIn, writeFiles } from "../support/scratch.ts";
+import { execIn } from "../support/streams.ts";
 
 const coordinate = (laptop, machines, options = {}) =>
   watchTurn(laptop.start(["chat", "--machine", machines, "-p", "go", "--json"], options));
@@ -157,14 +158,11 @@ test("a grant can't answer a card, unlock, open a shell, type a command or reach
     kind: "not_found",
   });
   target.setRules({ mode: "bypass" });
-  const claim = {
-    session: mintSessionId(target.id),
-    command: "touch made",
-    typed: true,
-    read: { stdout: 0, stderr: 0 },
-    cards: [],
-  };
-  expect((await onward.call("exec.run", claim)).cards).toHaveLength(1);
+  const cards = [];
+  execIn(onward, mintSessionId(target.id), "touch made", { onCard: (card) => cards.push(card) }).catch(
+    () => undefined,
+  );
+  await expect.poll(() => cards).toHaveLength(1);
 });
 
 test("either gate alone stops a dispatch, and the caller's mode is a ceiling", async () => {

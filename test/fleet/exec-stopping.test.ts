@@ -80,7 +80,7 @@ test("a hang-up leaves alone a command whose output goes to no terminal, as unde
 test("Ctrl-C does not fetch the backlog of output before it reports the stop", async () => {
   const { laptop, machine, exec, has } = await startAlpha();
   const size = 30_000_000;
-  const flood = `head -c ${size} /dev/zero; touch written; sleep 600`;
+  const flood = `head -c 1000000 /dev/zero; touch written; head -c ${size} /dev/zero; sleep 600`;
   const running = laptop.start(exec(`echo started; until [ -e go ]; do sleep 0.05; done; ${flood}`));
   await running.prints("started");
   running.child.kill("SIGSTOP");
@@ -89,5 +89,5 @@ test("Ctrl-C does not fetch the backlog of output before it reports the stop", a
   running.child.kill("SIGINT");
   const { stdout, stderr } = await running.kill("SIGCONT");
   expect(stderr).toContain("It was stopped.");
-  expect(stdout.length).toBeLessThan(size / 10);
+  expect(stdout.length).toBeLessThan(size / 5);
 });

@@ -19,13 +19,11 @@ async function stage() {
     send: (to = session) => client.forward("session.send", { session: to, id: "m", text: "hi" }),
     stop: (to = session) => client.call("session.cancel", { session: to, turn: "m" }),
     type: () =>
-      client.call("terminal.write", {
+      client.call("terminal.resize", {
         machine: machine.id,
         session,
         terminal: "t",
-        window: "w",
-        seq: 1,
-        keys: "k",
+        client: "w",
         size,
       }),
   };
@@ -119,7 +117,7 @@ test("calls reach their machine in order, though some take longer to authorise",
   expect(machine.heard()).toEqual([
     "session.send",
     "session.cancel",
-    "terminal.write",
+    "terminal.resize",
     "session.send",
     "session.cancel",
   ]);

@@ -14,8 +14,9 @@ import { startProxy } from "../support/proxy.ts";
 import { everythingIn, isRunning } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { deviceLogin } from "../support/sign-in.ts";
+import { attachTerminal, execIn } from "../support/streams.ts";
 
-const SIZE = { cols: 80, rows: 24 };
+const _SIZE = { cols: 80, rows: 24 };
 const ENDED = "The access that this was begun with has been ended.";
 
 async function startFleet({ proxied = false } = {}) {
@@ -71,16 +72,13 @@ async function startJob(window, machine) {
 }
 
 function startInTerminal(window, machine, place) {
-  return sleeper(machine, async (keys) => {
-    const opening = { machine: machine.id, ...place, id: randomId(), size: SIZE };
-    const { terminal } = await window.call("terminal.open", opening);
-    await window.call("terminal.write", { ...opening, terminal, window: opening.id, seq: 1, keys });
-  });
+  return sleeper(machine, (keys) =>
+    attachTerminal(window, { machine: machine.id, ...place }).client.type(keys),
+  );
 }
 
 function exec(window, machine, command, more = {}) {
-  const run = { command, typed: true, read: { stdout: 0, stderr: 0 }, cards: [], ...more };
-  void window.call("exec.run", { session: mintSessionId(machine.id), ...run }).catch(() => undefined);
+  execIn(window, mintSessionId(machine.id), command, more).catch(() => undefined);
 }
 
 const end = (...pids) => expect.poll(() => pids.filter(isRunning)).toEqual([]);

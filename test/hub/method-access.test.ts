@@ -3,6 +3,7 @@ import { writeSetting } from "../../src/hub/store/settings.ts";
 import { GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { MACHINE_METHODS } from "../../src/protocol/machine-methods.ts";
 import { HUB_METHODS } from "../../src/protocol/methods.ts";
+import { anOffer } from "../support/streams.ts";
 import { playMachine, startLocalHub } from "./local-hub.ts";
 
 /* Every method in the table is called on a real hub, and what the hub does is compared with the method's rule. */
@@ -28,9 +29,19 @@ function paramsFor(name, machine, session) {
   const values = {
     ...{ machine: machine.id, session, kind: "direct", id: "i", turn: "t", card: "c", answer: "allow" },
     ...{ text: "hi", title: "t", query: "", password: "p", shared: true, access: "watch", list: "alpha" },
-    ...{ command: "ls", read: { stdout: 0, stderr: 0 }, cards: [], after: 0, offset: 0, seq: 1, number: 1 },
+    ...{
+      command: "ls",
+      stream: anOffer(),
+      host: "db",
+      port: 1,
+      after: name === "terminal.attach" ? "" : 0,
+      offset: 0,
+      seq: 1,
+      number: 1,
+    },
     ...{ upload: { id: "0123456789abcdef", name: "a", bytes: 0 }, data: "" },
-    ...{ terminal: "t", window: "w", keys: "k", size: { cols: 80, rows: 24 } },
+    ...{ terminal: "t", client: "w", size: { cols: 80, rows: 24 } },
+    ...{ call: "c", pid: 1, prompt: "p" },
     ...(name.startsWith("shell.") && { shell: "s" }),
   };
   return METHODS[name].params.parse(values);
@@ -67,17 +78,18 @@ test("the rules that widen or record access are these, and no others", () => {
     unthrottled: sorted(({ throttled }) => throttled === false),
     localOnly: sorted(({ localOnly }) => localOnly),
   }).toEqual({
-    noPermission: "session.cancel session.delete session.rename session.subscribe session.unsubscribe",
+    noPermission:
+      "forward.close jobs.list jobs.stop session.cancel session.delete session.rename session.subscribe session.unsubscribe",
     grant:
       "exec.run machines.list session.cancel session.create session.send session.subscribe session.unsubscribe",
     watch: "chats.read chats.seen chats.share session.subscribe session.unsubscribe",
     drive:
       "card.answer commands.list files.search machine.describe session.cancel session.configure session.send upload.put",
     audited:
-      "card.answer chats.share exec.run machines.remove machines.update session.send shell.open terminal.open",
+      "card.answer chats.share exec.run forward.open jobs.stop machines.remove machines.update session.send shell.open terminal.open",
     noPassword: "machine.unlock",
-    unthrottled: "session.cancel",
-    localOnly: "audit.editing session.publish session.share",
+    unthrottled: "jobs.stop session.cancel",
+    localOnly: "audit.editing session.publish session.share sudo.ask",
   });
 });
 

@@ -14,7 +14,7 @@ export type MachineApi = (call: Call, principal: Principal) => Promise<unknown>;
 /** The handlers of the methods whose access is `localOnly`. */
 export type LocalMethods = Pick<
   Handlers<typeof MACHINE_METHODS, LocalPrincipal>,
-  "audit.editing" | "session.share" | "session.publish"
+  "audit.editing" | "session.share" | "session.publish" | "sudo.ask"
 >;
 
 type OpenMethods = Omit<Handlers<typeof MACHINE_METHODS, Principal>, keyof LocalMethods>;

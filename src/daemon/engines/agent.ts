@@ -17,7 +17,8 @@ import { type ToolServices, toolbox } from "../../tools/toolbox.ts";
 import { imageReader } from "../attachments/attachments.ts";
 import { locatePath } from "../gate/judge.ts";
 import type { PathGate } from "../gate/path-gate.ts";
-import { prepareSandbox } from "../gate/tool-context.ts";
+import { likelySandbox } from "../gate/tool-context.ts";
+import type { Processes } from "../processes/processes.ts";
 import { everySkill, forModel, loadSkill } from "../project/definitions.ts";
 import type { ChangeRecorder } from "../project/undo/recorder.ts";
 import type { Message } from "../sessions/turn-queue.ts";
@@ -40,7 +41,9 @@ export class AgentEngine implements Engine {
   /** The last turn's prompt. The next is nearly always the same, and masking it would hold up the first token. */
   private prompt = { raw: "", masked: "" };
 
-  constructor(private readonly deps: { jobs: Jobs; mcp: McpServers; changes: ChangeRecorder }) {}
+  constructor(
+    private readonly deps: { jobs: Jobs; processes: Processes; mcp: McpServers; changes: ChangeRecorder },
+  ) {}
 
   fixedMode(message: Message): Mode | undefined {
     return isReview(message) ? "plan" : undefined;
@@ -79,7 +82,8 @@ export class AgentEngine implements Engine {
     }
     await machine.probe();
     const gate = turn.pathGate();
-    prepareSandbox(machine, gate.situation);
+    // The keeper starts while the model thinks. If it can't, the first command says why.
+    this.deps.processes.prepare(likelySandbox(machine, gate.situation)).catch(() => undefined);
     const skills = everySkill(gate).filter(({ problem }) => !problem);
     const { tools, problems } = await this.deps.mcp.offer(turn.signal);
     for (const text of problems) {

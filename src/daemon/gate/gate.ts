@@ -201,10 +201,7 @@ export class TurnGate implements Gate {
     const permit: ToolContext["permit"] = async (effect) => {
       await this.pass({ ...call, effects: [effect] });
     };
-    const { turns } = this.scope.session;
-    const { person } = this.scope.principal();
-    const origin = { call: call.id, person, leases: [...turns.leases], timeLeft: () => turns.timeLeft };
-    return { ...contextFor(call.id, judged, this.scope, consent), permit, origin };
+    return { ...contextFor(call.id, judged, this.scope, consent), permit };
   }
 
   private preview(call: CheckedCall, judged: Judgement): Pick<Judged, "preview" | "failure"> {
@@ -255,7 +252,7 @@ function auditWordFor({ outcome, always, command }: CardEnd): string {
 
 /** What a card for this call would ask, without a write's diff. */
 function requestFor(
-  { id, tool, input }: CheckedCall,
+  { id, tool, input, effects }: CheckedCall,
   { call, decision, situation }: Judgement,
   caller: Person,
 ): ApprovalRequest {
@@ -278,6 +275,7 @@ function requestFor(
       command: subject.command,
       tried: subject.attempt?.action,
       covers: run?.covers,
+      has_input: effects.some((effect) => effect.kind === "command" && effect.input) || undefined,
     }),
     ...(run && { runs: { approved: run.approved, otherwise: forApprover ? run.approved : run.confinement } }),
   };

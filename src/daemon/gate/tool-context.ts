@@ -37,6 +37,7 @@ export function contextFor(
 ): Omit<ToolContext, "permit"> {
   const { call, situation, policy } = judged;
   const { machine, session, signal } = scope;
+  const { turns } = session;
   const mode = effectiveMode(situation.mode, situation.role, policy);
   const { directory, ownFiles, role } = situation;
   const files = call.accesses.filter((access) => "path" in access);
@@ -56,6 +57,12 @@ export function contextFor(
     directory,
     outputDirectory: ownFiles,
     launch,
+    origin: {
+      call: id,
+      person: scope.principal().person,
+      leases: [...turns.leases],
+      timeLeft: () => turns.timeLeft,
+    },
     masker: machine.masker,
     emit: (text) => session.log.stream({ item: id, kind: "output", text }),
 
@@ -124,11 +131,11 @@ function launchFor(judged: Judgement, consent?: CardEnd): Launch | undefined {
   return { confinement, readOnly, excludedRoots: [], sandbox };
 }
 
-/** Gets the sandbox ready while the model thinks, so that the turn's first command need not wait for it. */
-export function prepareSandbox(machine: ThisMachine, situation: Situation): void {
-  const [sandbox, policy] = [machine.sandbox(), machine.policy()];
+/** The program folders of the sandbox that a turn's first command is likely to need. Undefined: it will need none. */
+export function likelySandbox(machine: ThisMachine, situation: Situation): string[] | undefined {
+  const policy = machine.policy();
   const unused = policy.sandbox !== "working" || (situation.role === "local" && situation.mode === "auto");
-  if (typeof sandbox !== "string" && !unused) sandbox.prepare(programFolders(situation, policy));
+  return unused ? undefined : programFolders(situation, policy);
 }
 
 /** Where a confined command may run programs from. Its caller must be able to read there, since a program can show itself. */

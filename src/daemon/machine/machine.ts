@@ -22,7 +22,7 @@ import { realPath } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { commandPath } from "../../platform/processes/environment.ts";
 import { readLoginPath } from "../../platform/processes/login.ts";
-import { Sandbox } from "../../platform/sandbox/sandbox.ts";
+import { probeSandbox } from "../../platform/sandbox/sandbox.ts";
 import { peoplesHomes } from "../../platform/system.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { RuleBook } from "../../policy/rule-book.ts";
@@ -47,8 +47,8 @@ export interface ThisMachine {
   credentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "loadError">;
   policy(): Policy;
-  /** The sandbox, or why none works. Until it has been probed, none does. */
-  sandbox(): Sandbox | string;
+  /** Why no sandbox works. Until it has been probed, none does. Undefined: it works. */
+  sandboxProblem(): string | undefined;
   /** Where commands are looked up. Until the machine has been probed, it lacks what a login adds. */
   commandPath(): string[];
   /** Probes the sandbox, once, unless config.yaml turns it off. */
@@ -61,16 +61,16 @@ export interface ThisMachine {
 
 export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine> {
   const credentials = oncePerPass(() => readCredentials(paths));
-  let sandbox: Sandbox | string = "the sandbox has not been probed yet";
-  let sandboxProbe: Promise<Sandbox | string> | undefined;
+  let sandboxProblem: string | undefined = "the sandbox has not been probed yet";
+  let sandboxProbe: Promise<string | undefined> | undefined;
   let path = commandPath();
   let searchPath = path.map(DISK.realPath);
   let loginProbe: Promise<void> | undefined;
 
-  async function probeSandbox(): Promise<void> {
+  async function trySandbox(): Promise<void> {
     if (!sandboxProbe && !wantsSandbox(machine)) return;
-    sandboxProbe ??= Sandbox.probe(join(import.meta.dirname, "supervise.js"), null);
-    sandbox = await sandboxProbe;
+    sandboxProbe ??= probeSandbox(join(import.meta.dirname, "supervise.js"), null);
+    sandboxProblem = await sandboxProbe;
   }
 
   async function probeLogin(): Promise<void> {
@@ -86,16 +86,16 @@ export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine>
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
     policy: oncePerPass(() => gatherPolicy(machine, searchPath)),
-    sandbox: () => sandbox,
+    sandboxProblem: () => sandboxProblem,
     commandPath: () => path,
-    probeSandbox,
+    probeSandbox: trySandbox,
     async probe() {
       loginProbe ??= probeLogin();
-      await Promise.all([probeSandbox(), loginProbe]);
+      await Promise.all([trySandbox(), loginProbe]);
     },
     hostname: () => thisHostname(paths, credentials()),
   };
-  await probeSandbox();
+  await trySandbox();
   return machine;
 }
 
@@ -120,10 +120,9 @@ function wantsSandbox({ config }: ThisMachine): boolean {
 }
 
 /** Why commands are not confined. Undefined: they are. */
-export function whyUnconfined({ config, sandbox }: ThisMachine): string | undefined {
+export function whyUnconfined({ config, sandboxProblem }: ThisMachine): string | undefined {
   if (config().sandbox === "off") return 'config.yaml says "sandbox: off"';
-  const found = sandbox();
-  return typeof found === "string" ? found : undefined;
+  return sandboxProblem();
 }
 
 /** Gathers from the disk what the pure `decide()` needs. */

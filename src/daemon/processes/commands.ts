@@ -43,8 +43,7 @@ export async function startCommand<Details extends CommandNote>(
   { apart = false, input = false, holding }: { apart?: boolean; input?: boolean; holding: Holding },
   details: Omit<Details, keyof CommandNote> & Pick<Details, "kind">,
 ): Promise<KeptProcess<Details>> {
-  if (!launch || !origin)
-    throw new FarhandError("internal", "The tool did not declare that it would run a command.");
+  if (!launch) throw new FarhandError("internal", "The tool did not declare that it would run a command.");
   if (!existsSync(directory)) {
     const { message } = notFound("directory", directory, mayRead);
     throw new FarhandError(
@@ -53,7 +52,7 @@ export async function startCommand<Details extends CommandNote>(
     );
   }
   const { sandbox, confinement, excludedRoots } = launch;
-  const own = { ...environment(excludedRoots), PWD: directory };
+  const own = { ...environment(excludedRoots), ...launch.environment, PWD: directory };
   const { call, person, leases, timeLeft } = origin;
   const title = masker.maskCommand(command).slice(0, TITLE_LENGTH).toWellFormed();
   const note: Omit<CommandNote, "started" | "kind"> = { title, person, session, leases, call, confinement };

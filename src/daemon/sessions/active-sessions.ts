@@ -163,7 +163,10 @@ export class ActiveSessions implements LeaseHolder {
       },
       run: (turn) => {
         if (needsRoom(turn.message)) reserve.on("spent", onFull);
-        return this.runner.run(session, turn).finally(() => reserve.off("spent", onFull));
+        return this.runner.run(session, turn).finally(() => {
+          reserve.off("spent", onFull);
+          session.cards.endTurn();
+        });
       },
       survivors: () => this.runner.survivors(session),
       onIdle: (error) => {

@@ -29,14 +29,6 @@ export class Sandbox {
   /** `script` is the supervisor's bundle. */
   constructor(private readonly script: string) {}
 
-  /** A sandbox that has just been seen to work, or why there is none. `rules` must let `/bin/sh` read, and not write. */
-  static async probe(script: string, rules: unknown): Promise<Sandbox | string> {
-    const { platform } = process;
-    if (platform !== "linux") return `there is no sandbox on ${platform === "darwin" ? "macOS" : platform}`;
-    if (!ARCHITECTURE) return `there is no sandbox for ${process.arch} processors`;
-    return (await trial(script, rules).catch(messageOf)) ?? new Sandbox(script);
-  }
-
   /** Has a supervisor ready for a command that is likely to come. */
   prepare(programFolders: readonly string[]): void {
     this.keep(this.take(programFolders));
@@ -72,6 +64,14 @@ export class Sandbox {
     this.idle.delete(supervisor);
     supervisor.close();
   }
+}
+
+/** Why no sandbox works here. Undefined: one has just been seen to. `rules` must let `/bin/sh` read, and not write. */
+export async function probeSandbox(script: string, rules: unknown): Promise<string | undefined> {
+  const { platform } = process;
+  if (platform !== "linux") return `there is no sandbox on ${platform === "darwin" ? "macOS" : platform}`;
+  if (!ARCHITECTURE) return `there is no sandbox for ${process.arch} processors`;
+  return trial(script, rules).catch(messageOf);
 }
 
 /** Runs a command that the sandbox must stop. Gives what went wrong, if anything did. */

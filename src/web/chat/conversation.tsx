@@ -1,9 +1,8 @@
 import { memo, useState } from "react";
 import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
-import { groupCards } from "../../client/cards.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards } from "../../protocol/transcript.ts";
-import { Card, RelayedCards } from "../cards/card.tsx";
+import { Card, GroupedCards } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
 import { Folded, Prose, UserMessage } from "./messages.tsx";
@@ -80,7 +79,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
     >
       {(from > 0 || transcript.partial) && <ShowEarlier find={findEarlier} />}
       {rows}
-      {!nested && groupCards(relayed).map(([key, alike]) => <RelayedCards key={key} alike={alike} />)}
+      {!nested && turn && <GroupedCards key={turn.id} cards={relayed} fanOut />}
       {turn && lowered && (
         <Notice tone="info">
           This turn runs in {mode} mode, not {lowered.from}: {lowered.reason}

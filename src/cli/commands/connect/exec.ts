@@ -57,7 +57,7 @@ async function exec(list: string, words: string[], options: FleetOptions): Promi
   let input: StreamedInput | undefined;
   const run = async (hub: Connection) => {
     const machine = await findMachine(hub, list, remark);
-    const prompts = new CardPrompter({ hub: async () => hub });
+    const prompts = new CardPrompter({ hub: async () => hub, onPrompt: (open) => input?.lend(open) });
     const [interrupted, closed] = [interruption(), outputClosed()];
     const result = await runOnMachine(hub, machine, task, {
       session: mintSessionId(machine.id),
