@@ -1,8 +1,6 @@
-import { once } from "node:events";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
-import { join } from "node:path";
+import { existsSync, writeFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
+import { SSHD, startSsh } from "./support/ssh.ts";
 import { onStage, run } from "./support/stage.ts";
 import { describeHost, printHeading, printTimes, timeOf } from "./support/timing.ts";
 
@@ -12,7 +10,6 @@ const ROUNDS = 21;
 /** Long enough for what one contestant does afterwards, such as reporting audit entries, not to slow the next. */
 const SETTLE_MS = 1_000;
 const COMMAND = "echo pong";
-const SSHD = "/usr/sbin/sshd";
 
 const names = Array.from({ length: MACHINES }, (_, n) => `m${n}`);
 
@@ -31,49 +28,21 @@ async function farhand({ host }) {
   const laptop = host("laptop");
   await laptop.run("login", url, "--key", key, "--no-enrol");
   return async () => {
-    const { results } = JSON.parse(await laptop.run("connect", "exec", "m*", "--json", "--", COMMAND));
+    const { results } = JSON.parse(await laptop.run("connect", "exec", "m*", "-n", "--json", "--", COMMAND));
     return results.map(({ stdout }) => stdout).join("");
   };
 }
 
-async function parallelSsh({ top, start }) {
-  const folder = join(top, "ssh");
-  const file = (name) => join(folder, name);
-  mkdirSync(folder);
-  const env = { PATH: process.env.PATH, HOME: folder };
-  for (const key of ["host", "user"]) await run("ssh-keygen", ["-qt", "ed25519", "-N", "", "-f", file(key)]);
-  const port = await freePort();
-  const server = [
-    `ListenAddress 127.0.0.1:${port}`,
-    `HostKey ${file("host")}`,
-    `AuthorizedKeysFile ${file("user.pub")}`,
-    // An empty home, so that no shell start-up file slows it.
-    `SetEnv HOME=${folder}`,
-    ...["StrictModes no", "UsePAM no", "PasswordAuthentication no", "PermitUserRC no", "PidFile none"],
-  ];
-  const client = [
-    ...["HostName 127.0.0.1", `Port ${port}`, `IdentityFile ${file("user")}`, "IdentitiesOnly yes"],
-    ...["StrictHostKeyChecking no", `UserKnownHostsFile ${file("known")}`, `ControlPath ${file("%n")}`],
-  ];
-  writeFileSync(file("sshd_config"), server.join("\n"));
-  writeFileSync(file("config"), client.join("\n"));
+async function parallelSsh(stage) {
+  const { start } = stage;
+  const { env, file } = await startSsh(stage);
   writeFileSync(file("hosts"), names.join("\n"));
-  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
-  await start([SSHD, "-De", "-f", file("sshd_config")], { env }, /listening/);
   for (const name of names) {
     const announce = ["-o", "PermitLocalCommand=yes", "-o", "LocalCommand=echo ready"];
     await start(["ssh", "-F", file("config"), "-MN", ...announce, name], { env }, /ready/);
   }
   const args = ["-h", file("hosts"), "-p", "64", "-x", `-F ${file("config")}`, "-i", COMMAND];
   return async () => (await run("parallel-ssh", args, { env })).stdout;
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  server.close();
-  return port;
 }
 
 const bareShells = async () =>

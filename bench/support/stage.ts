@@ -44,6 +44,8 @@ export async function onStage(work) {
     return {
       home,
       work,
+      options,
+      program: [process.execPath, FARHAND],
       run: async (...args) => (await run(process.execPath, [FARHAND, ...args], options)).stdout.trim(),
       start: (args, ready) => start([process.execPath, ...profiling(name), FARHAND, ...args], options, ready),
     };

@@ -10,7 +10,7 @@ import { startFleet, UNRESTRICTED } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
-import { scratch, writeFiles } from "../support/scratch.ts";
+import { isRunning, scratch, writeFiles } from "../support/scratch.ts";
 
 const ODD = `a b%h$HOME"'\\n<&amp;>`;
 const RUNNING = "printf 'MainPID=42\\nActiveState=active\\nSubState=running\\n'";
@@ -197,7 +197,11 @@ test.runIf(process.platform === "linux")(
       .poll(async () => (await service(machine, "status")).stdout)
       .toMatch(/pid 42\nLink +Linked to/);
 
-    expect((await service(machine, "uninstall")).code).toBe(0);
+    const left = await machine.succeed("connect", "exec", machine.id, "--", "sleep 600 & echo $!");
+    await machine.daemon.kill("SIGTERM");
+    expect(isRunning(left)).toBe(true);
+    expect((await service(machine, "uninstall")).stdout).toContain("ended its commands");
+    expect(isRunning(left)).toBe(false);
     expect(calls()).toContain("systemctl --user disable --now farhand.service");
     expect([unit, keys].map(existsSync)).toEqual([false, true]);
     expect((await service(machine, "uninstall")).stdout).toContain("There is no service");

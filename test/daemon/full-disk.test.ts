@@ -116,3 +116,17 @@ test("a daemon that died starts again on a full disk, with all that it had shown
   await expect(chat.send("again")).rejects.toMatchObject(FULL);
   await disk.expectSound();
 });
+
+test("commands' output never fills a small disk, and what was kept gives way to a later command's", async (context) => {
+  const { machine, chat, disk } = await fleetOnSmallDisk(context);
+  const flood = "head -c 40000000 /dev/zero";
+  expect((await machine.succeed("connect", "exec", "alpha", "--", flood)).length).toBe(40_000_000);
+  await chat.send("!seq 1000000");
+  await chat.send(`!${flood}`);
+  await chat.has(2, "done");
+  const [first, second] = chat.items("tool").map(({ output }) => output);
+  expect(second).toContain("It could not be saved: the disk is short of room");
+  const [, file] = /All of it is in (\S+\.log)/.exec(first);
+  expect(await machine.run("connect", "exec", "alpha", "--", "test", "-e", file)).toMatchObject({ code: 1 });
+  expect(disk.hasReserve()).toBe(true);
+});

@@ -33,7 +33,7 @@ async function fleetWithTraces() {
   const { hub, machine } = await startFleet();
   const connection = await hub.connect();
   const [old, recent] = [await leaveTraces(connection, machine), await leaveTraces(connection, machine)];
-  await machine.succeed("connect", "exec", "alpha", "--", "echo once");
+  await machine.succeed("connect", "exec", "alpha", "--json", "--", "echo once");
   await machine.daemon.kill("SIGTERM");
   return { machine, connection, old, recent };
 }

@@ -305,9 +305,9 @@ describe("a confined command ends", () => {
     expect(isRunning(shell)).toBe(false);
   });
 
-  test("with its daemon", async (context) => {
-    const { machine, shell, supervisor } = await startLoop(context);
-    await machine.crash();
+  test("with its keeper", async (context) => {
+    const { shell, supervisor } = await startLoop(context);
+    process.kill(Number(execFileSync("ps", ["-o", "ppid=", "-p", `${supervisor}`])), "SIGKILL");
     await expect.poll(() => [shell, supervisor].filter(isRunning)).toEqual([]);
   });
 

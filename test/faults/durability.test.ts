@@ -15,7 +15,6 @@ import {
 import { useProcesses } from "../support/in-process.ts";
 import { needSandbox } from "../support/programs.ts";
 import { startProxy } from "../support/proxy.ts";
-import { isRunning } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 const texts = (items) => items.map(({ text }) => text);
@@ -87,12 +86,12 @@ test("every window shows the same transcript, also from a restarted hub while th
   expect(texts(third.items("text"))).toEqual(["Looking.", "Done."]);
 });
 
-test("after kill -9 of the daemon, what was shown stays, its commands end, and the next message works", async () => {
+test("after kill -9 of the daemon, what was shown stays, a command goes on, and the next message learns how it ended", async () => {
   useProcesses("daemon");
   const { hub, machine, model } = await startFleet({ config: UNRESTRICTED });
   const connection = await hub.connect();
   const [working, talking] = [await openChat(connection, machine), await openChat(connection, machine)];
-  const command = `echo ran >> count; (trap '' TERM; exec sleep 600) & echo $$ $! > pids; echo under way; wait`;
+  const command = `echo ran >> count; echo under way; until [ -e go ]; do sleep 0.05; done; echo done; exit 7`;
   model.step({ text: "Starting.", calls: [["execute_command", { command }]] });
   await working.send("work");
   await working.sees("under way");
@@ -101,14 +100,15 @@ test("after kill -9 of the daemon, what was shown stays, its commands end, and t
   await talking.sees("half a sen");
 
   await machine.crash();
-  await expect.poll(() => read(machine, "pids").trim().split(" ").map(isRunning)).toEqual([false, false]);
   await machine.restart();
+  await working.has(1, "report");
+  machine.write({ go: "" });
 
   for (const chat of [working, talking])
     expect(await chat.has(1, "done")).toMatchObject([{ status: "interrupted" }]);
   expect(texts(talking.items("text"))).toEqual(["half a sen"]);
   expect(working.items("tool")).toMatchObject([
-    { status: "unknown", output: expect.stringContaining("under way") },
+    { status: "error", output: "under way\ndone\n[exit code 7]" },
   ]);
 
   model.reply("Back.");
@@ -125,7 +125,7 @@ test("after kill -9 of the daemon, what was shown stays, its commands end, and t
   ]);
   expect(messages[3]).toMatchObject({
     tool_call_id: messages[2].tool_calls[0].id,
-    content: expect.stringContaining("Outcome unknown"),
+    content: expect.stringContaining("exit code 7"),
   });
   expect(read(machine, "count")).toBe("ran\n");
 });

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { inject } from "vitest";
-import { Sandbox } from "../../src/platform/sandbox/sandbox.ts";
+import { probeSandbox } from "../../src/platform/sandbox/sandbox.ts";
 
 /** Debian keeps PostgreSQL's server off the PATH, in a folder for each version. */
 const POSTGRES = "/usr/lib/postgresql";
@@ -24,9 +24,9 @@ export function needProgram(context, ...names) {
 let probed;
 
 export async function needSandbox(context) {
-  probed ??= Sandbox.probe(join(inject("farhand"), "../supervise.js"), null);
-  const sandbox = await probed;
-  if (typeof sandbox === "string") lacking(context, sandbox);
+  probed ??= probeSandbox(join(inject("farhand"), "../supervise.js"), null);
+  const problem = await probed;
+  if (problem) lacking(context, problem);
 }
 
 function lacking({ skip }, what) {
