@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
 import { elapse, refusing, stubMachine } from "../../test/client/stub-machine.ts";
 import { deferred } from "../base/async.ts";
-import { LIMITS } from "../protocol/limits.ts";
 import { PATIENCE_MS } from "./connection.ts";
 import { ClientSession, renameChat } from "./session.ts";
 
 const confirm = () => ({ seq: 7 });
-const receive = ({ offset, data }) => ({ received: offset + atob(data).length });
+const receive = ({ stream }, peer, write = () => undefined) => {
+  const accepted = peer.openStream(stream, "machine");
+  accepted.serve(accepted.receive(0, { write }));
+};
 const fileOf = (bytes) => ({ id: "f1", name: "a.txt", bytes, content: new Blob(["x".repeat(bytes)]) });
 
 async function start(handlers) {
@@ -15,14 +17,13 @@ async function start(handlers) {
   return { ...stub, sent, client: new ClientSession(stub) };
 }
 
-test("a first message creates its session, uploads its files in pieces, and is then sent", async () => {
+test("a first message creates its session, uploads its files, and is then sent", async () => {
   const { client, calls } = await start();
-  const files = [fileOf(LIMITS.uploadPieceBytes + 1)];
+  const files = [fileOf(300_000)];
   expect(await client.send({ text: "Look", files, start: { kind: "direct" } })).toBe(7);
   expect(calls).toMatchObject([
     { method: "session.create", kind: "direct" },
-    { method: "upload.put", offset: 0 },
-    { method: "upload.put", offset: LIMITS.uploadPieceBytes },
+    { method: "upload.put", upload: { id: "f1", bytes: 300_000 } },
     { method: "session.send", text: "Look", attachments: [{ id: "f1" }] },
   ]);
 });
@@ -35,11 +36,13 @@ test("an invalid message is refused before its session is created", async () => 
 
 test("a message waits for the upload of the one before it", async () => {
   const upload = deferred();
-  const { client, sent } = await start({ "upload.put": () => upload.promise });
+  const { client, sent } = await start({
+    "upload.put": (params, peer) => receive(params, peer, () => upload.promise),
+  });
   const both = [client.send({ text: "first", files: [fileOf(1)] }), client.send({ text: "second" })];
   await elapse(1_000);
   expect([...client.unconfirmed.values()]).toEqual(["first", "second"]);
-  upload.resolve({ received: 1 });
+  upload.resolve();
   await Promise.all(both);
   expect(sent("text")).toEqual(["first", "second"]);
 });
@@ -91,7 +94,9 @@ test("a message to an offline machine fails at once, and never goes off later", 
 
 test("a message that is aborted during its upload is not sent", async () => {
   const stop = new AbortController();
-  const { client, sent } = await start({ "upload.put": (piece) => stop.abort() ?? receive(piece) });
+  const { client, sent } = await start({
+    "upload.put": (params, peer) => receive(params, peer, () => stop.abort()),
+  });
   expect(await client.send({ text: "Go", files: [fileOf(1)] }, stop.signal)).toBeUndefined();
   expect(sent("text")).toEqual([]);
 });

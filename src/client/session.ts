@@ -1,15 +1,16 @@
 import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import type { Upload } from "../protocol/events.ts";
+import { LANES } from "../protocol/files.ts";
 import type { Target } from "../protocol/fleet.ts";
 import type { LentModels } from "../protocol/http.ts";
-import { LIMITS } from "../protocol/limits.ts";
 import { checkAttachments, checkMessage } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods.ts";
 import type { SessionSummary } from "../protocol/records.ts";
+import type { Source } from "../protocol/streams/stream.ts";
+import { MAX_PIECE_BYTES } from "../protocol/streams/wire.ts";
 import { type Connection, deliver } from "./connection.ts";
-
-const BYTES_PER_CALL = 8_192;
+import { together, withStream } from "./stream.ts";
 
 /** A session, and the connection that leads to its machine. */
 export interface SessionRoute {
@@ -141,7 +142,7 @@ export class ClientSession {
   }
 }
 
-/** Uploads one piece at a time, so that no other stream on the link waits long. The machine says where to resume. */
+/** Uploads each file on a stream. After a loss, the machine says where to go on. */
 export async function uploadFiles(
   connection: Connection,
   session: string,
@@ -149,27 +150,29 @@ export async function uploadFiles(
 ): Promise<Upload[]> {
   checkAttachments(files);
   const uploads: Upload[] = [];
-  // Once a piece has arrived, a link that is down between two pieces is waited for too.
-  let sent = false;
   for (const { content, ...upload } of files) {
-    let offset = 0;
-    do {
-      const piece = await content.slice(offset, offset + LIMITS.uploadPieceBytes).arrayBuffer();
-      const params = { session, upload, offset, data: toBase64(new Uint8Array(piece)) };
-      offset = (await deliver(connection, "upload.put", params, { sent })).received;
-      sent = true;
-    } while (offset < upload.bytes);
+    await withStream(
+      connection,
+      (stream, open) =>
+        together(stream, [
+          stream.send(LANES.files, sourceOf(content)),
+          open("upload.put", { session, upload }),
+        ]),
+      // Once a file has arrived, a link that is down between two files is waited for too.
+      { sent: uploads.length > 0 },
+    );
     uploads.push(upload);
   }
   return uploads;
 }
 
-/** Encodes in slices, since a browser has no Buffer and a call takes only so many arguments. */
-function toBase64(bytes: Uint8Array): string {
-  let text = "";
-  for (let at = 0; at < bytes.length; at += BYTES_PER_CALL)
-    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + BYTES_PER_CALL));
-  return btoa(text);
+function sourceOf(content: Blob): Source {
+  return {
+    async read(offset) {
+      const piece = await content.slice(offset, offset + MAX_PIECE_BYTES).arrayBuffer();
+      return piece.byteLength > 0 ? new Uint8Array(piece) : undefined;
+    },
+  };
 }
 
 /** `queued`: the hub has the change, and passes it on when the machine is next in reach. */

@@ -186,15 +186,15 @@ test("too much is refused before any upload, and by the machine too", async () =
   const nine = () => enclose("nine", Buffer.alloc(9_000_000));
   await expect(uploadFiles(window, chat.session, [nine(), nine(), nine()])).rejects.toThrow("25 MB");
   const upload = { id: randomId(), name: "../../x", bytes: 2 };
-  const put = (bytes) =>
-    chat.call("upload.put", { upload: { ...upload, bytes }, offset: 0, data: btoa("abc") });
-  await expect(put(10_000_001)).rejects.toMatchObject({ kind: "too_large" });
-  await expect(put(2)).rejects.toThrow("longer than was announced");
+  const huge = { upload: { ...upload, bytes: 10_000_001 }, stream: { id: randomId(), window: 1 } };
+  await expect(chat.call("upload.put", huge)).rejects.toMatchObject({ kind: "too_large" });
+  const longer = [{ ...upload, content: new Blob(["abc"]) }];
+  await expect(uploadFiles(window, chat.session, longer)).rejects.toThrow("longer than was announced");
   await expect(chat.send("look", { attachments: [upload] })).rejects.toThrow("has not arrived whole");
   expect(uploadsOf(machine)).toEqual([]);
 });
 
-test("an upload lets another session stream, and outlives a lost answer and a link cut between pieces", async () => {
+test("an upload lets another session stream, and goes on from what the machine has after a cut link", async () => {
   const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
   const proxy = await startProxy(hub);
   const machine = await startMachine(hub, "alpha", { model, url: proxy.url });
@@ -210,32 +210,31 @@ test("an upload lets another session stream, and outlives a lost answer and a li
   window.on("session.events", () => {
     heardAt ??= stored();
   });
+  let heldAtCut: number;
   const mishaps = {
-    2: () => reply.say("during"),
-    60: async () => {
+    2: async () => {
+      reply.say("during");
+      await other.sees("during");
+    },
+    20: async () => {
       proxy.cut();
       await expect.poll(() => other.view().state).toBe("offline");
+      heldAtCut = stored();
       proxy.restore();
     },
-    80: () => {
-      const before = stored();
-      proxy.swallow("to hub");
-      const arrived = expect.poll(stored).toBeGreaterThan(before);
-      lostAnswer = arrived.then(proxy.cut).then(proxy.restore);
-    },
   };
-  let lostAnswer: Promise<unknown>;
-  let pieces = 0;
+  const asked = [];
   const content = {
     slice: (from, to) => ({
       async arrayBuffer() {
-        await mishaps[++pieces]?.();
+        await mishaps[asked.push(from)]?.();
         return data.subarray(from, to);
       },
     }),
   };
   await uploadFiles(window, chat.session, [{ ...enclose("data.bin", data), content }]);
-  await lostAnswer;
+  expect(heldAtCut).toBeGreaterThan(0);
+  expect(asked[20]).toBe(heldAtCut);
   expect(heardAt).toBeLessThan(data.length / 2);
   expect(readFileSync(uploadsOf(machine)[0]).equals(data)).toBe(true);
   await reply.finish(", after");

@@ -4,12 +4,13 @@ import { trustedDirectories } from "../../config/trust.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, effectiveMode } from "../../policy/limits.ts";
 import { isUnderAny } from "../../policy/paths.ts";
+import { LANES } from "../../protocol/files.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Decision, DirectoryListing } from "../../protocol/records.ts";
-import { storePiece } from "../attachments/attachments.ts";
+import { uploadSink } from "../attachments/attachments.ts";
 import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
 import type { PasswordLock } from "../auth/password.ts";
-import { NO_FILES, type Principal } from "../auth/principal.ts";
+import { acceptStream, NO_FILES, type Principal } from "../auth/principal.ts";
 import { ownModels } from "../engines/models.ts";
 import { admitWork } from "../gate/admission.ts";
 import { locatePath } from "../gate/judge.ts";
@@ -95,10 +96,12 @@ export function machineMethods(
 
     "commands.list": ({ session }, principal) => listCommands(access.enter(session, principal).gate),
 
-    "upload.put"({ session, ...piece }, principal) {
+    "upload.put"({ session, upload, stream: offer }, principal) {
       const { ownFiles } = access.enter(session, principal);
-      if (!store.reserve.review()) throw store.reserve.fullError;
-      return { received: storePiece(ownFiles, piece) };
+      const { sink, held } = uploadSink(ownFiles, upload, store.reserve);
+      const stream = acceptStream(principal, offer);
+      stream.serve(stream.receive(LANES.files, sink, held));
+      return {};
     },
 
     "audit.read"({ before = Number.POSITIVE_INFINITY, decision }, principal) {

@@ -10,12 +10,13 @@ import { makeParentFolder } from "../../platform/files.ts";
 import type { Attachment, ContentPart, LoggedEvent, Upload } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { checkAttachments, formatBytes } from "../../protocol/messages.ts";
-import type { Params } from "../../protocol/methods.ts";
+import type { Sink } from "../../protocol/streams/stream.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { formatOfFile } from "../../tools/files/format.ts";
 import { maskEnds } from "../../tools/output/long-output.ts";
 import { decodeFile, NOT_UTF8, withRemark } from "../../tools/output/text.ts";
 import { sizeOf } from "../machine/disk.ts";
+import type { Reserve } from "../store/reserve.ts";
 
 /** How many characters of an upload's name are kept. At four bytes each, they fit in a file's name. */
 const NAME_CHARACTERS = 50;
@@ -27,24 +28,30 @@ export function uploadPath(ownFiles: string, { id, name }: Upload): string {
   return join(ownFiles, "uploads", `${id}-${safe}`);
 }
 
-/** Adds a piece if it is the next one, so that a repeat changes nothing. Gives the file's length. */
-export function storePiece(
-  ownFiles: string,
-  { upload, offset, data }: Omit<Params<"upload.put">, "session">,
-): number {
+/** Where an upload's bytes go, and how many of them are there already. */
+export function uploadSink(ownFiles: string, upload: Upload, reserve: Reserve): { sink: Sink; held: number } {
   checkAttachments([upload]);
   const path = uploadPath(ownFiles, upload);
+  const requireRoom = () => {
+    if (!reserve.review()) throw reserve.fullError;
+  };
+  requireRoom();
   if (!existsSync(path) && bytesIn(join(ownFiles, "uploads")) + upload.bytes > LIMITS.sessionUploadBytes)
     throw new FarhandError("too_large", "This session has 1 GB of uploads. Start another.");
-  const held = sizeOf(path);
-  if (offset !== held) return held;
-  const piece = Buffer.from(data, "base64");
-  const received = held + piece.length;
-  if (received > upload.bytes)
-    throw new FarhandError("invalid", `${upload.name} is longer than was announced.`);
   makeParentFolder(path);
-  appendFileSync(path, piece, { mode: 0o600, flush: received === upload.bytes });
-  return received;
+  const sink: Sink = {
+    write(bytes, offset) {
+      if (offset + bytes.length > upload.bytes)
+        throw new FarhandError("invalid", `${upload.name} is longer than was announced.`);
+      requireRoom();
+      // A stream that was lost can still deliver after the next has begun, so only what is new is added.
+      const held = sizeOf(path);
+      if (held < offset) throw new FarhandError("not_found", `${upload.name} was removed as it arrived.`);
+      appendFileSync(path, bytes.subarray(held - offset), { mode: 0o600 });
+    },
+    end: () => appendFileSync(path, "", { mode: 0o600, flush: true }),
+  };
+  return { sink, held: sizeOf(path) };
 }
 
 export function wholeUpload(ownFiles: string, upload: Upload): string {

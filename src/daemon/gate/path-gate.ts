@@ -8,7 +8,16 @@ import { type Place, type Principal, situationOf } from "../auth/principal.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 import { locatePath } from "./judge.ts";
 
-/** The gate for what Farhand itself does with files on a person's word: mentions, file lists, commands and undo. */
+interface PassOptions {
+  /** The id of the copy that the path is part of. */
+  copy?: string;
+  /** Whether the audit log has this decision already. */
+  isRecorded?(decision: "allow" | "deny"): boolean | undefined;
+  /** Words the refusal of a caller who would need an approver. Absent: it is the bare reason. */
+  explain?(reason: string): string;
+}
+
+/** The gate for what Farhand itself does with files on a person's word: mentions, file lists, commands, undo and copies. */
 export class PathGate {
   readonly situation: Situation;
   /** The policy is read once, since a gate serves one request, which may judge many paths. */
@@ -32,29 +41,43 @@ export class PathGate {
   /** Whether naming a path would be enough to read it. Undefined: it leads nowhere, as a loop of links does. */
   wouldRead(path: string): boolean | undefined {
     try {
-      return this.passes(this.judge(locatePath("read", path, this.situation.directory), true));
+      return this.wouldPass(locatePath("read", path, this.situation.directory));
     } catch (error) {
       if (isKind(error, "invalid")) return undefined;
       throw error;
     }
   }
 
+  /** Whether `pass` would let this through. */
+  wouldPass(access: PathAccess): boolean {
+    return this.passes(this.judge(access, true));
+  }
+
   /** Audits a path that the person named, or throws `denied`. Naming it counts as any approval that they could give. */
-  pass(purpose: string, access: PathAccess): void {
+  pass(purpose: string, access: PathAccess, { copy, isRecorded, explain }: PassOptions = {}): void {
     const verdict = this.judge(access, true);
     const { source, reason } = verdict;
     const { person } = this.principal;
     const passed = this.passes(verdict);
-    this.audit.append({
-      ...askedBy(this.principal, this.session),
-      tool: purpose,
-      path: access.path,
-      decision: passed ? "allow" : "deny",
-      source,
-      reason,
-      ...(passed && verdict.decision === "ask" && { answer: "typed", answered_by: person.name }),
-    });
-    if (!passed) throw new FarhandError("denied", reason);
+    const decision = passed ? "allow" : "deny";
+    if (!isRecorded?.(decision))
+      this.audit.append({
+        ...askedBy(this.principal, this.session),
+        tool: purpose,
+        path: access.path,
+        copy,
+        decision,
+        source,
+        reason,
+        ...(passed && verdict.decision === "ask" && { answer: "typed", answered_by: person.name }),
+      });
+    if (!passed)
+      throw new FarhandError("denied", verdict.decision === "ask" && explain ? explain(reason) : reason);
+  }
+
+  /** Has the next path judged by the rules as they then stand. */
+  forgetPolicy(): void {
+    this.policy = undefined;
   }
 
   private judge(access: PathAccess, typed = false): Verdict {

@@ -52,7 +52,7 @@ type ActorOf<Name extends RouteName> = Entry<Name>["access"] extends "anyone"
 
 /** A stream, a file or a redirect is written to the reply, and a route with nothing to say returns nothing. */
 type Answer<Name extends RouteName> =
-  Entry<Name> extends { style: "events" | "csv" | "redirect" }
+  Entry<Name> extends { style: "events" | "csv" | "file" | "redirect" }
     ? unknown
     : Output<Name> extends Record<string, never>
       ? unknown

@@ -17,7 +17,7 @@ export const serviceRoutes: Handlers<"ready" | "openapi"> = {
   openapi: (_input, { hubUrl }) => openApiDocument(hubUrl),
 };
 
-const MEDIA = { events: "text/event-stream", csv: "text/csv" };
+const MEDIA = { events: "text/event-stream", csv: "text/csv", file: "application/octet-stream" };
 
 /** OpenAPI 3.1, made from the route table. */
 function openApiDocument(hubUrl: string) {

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { SessionId } from "../../base/ids.ts";
 import { Answer } from "../cards.ts";
 import { Page } from "../events.ts";
+import { GivenPath } from "../files.ts";
 import { FleetResult } from "../fleet.ts";
 import { Enrolled, Enrolment, LentModels, ROUTES } from "../http.ts";
 import { LIMITS } from "../limits.ts";
@@ -102,6 +103,12 @@ export const FLEET_ROUTES = {
     summary: "Read a page of a chat's events",
     input: OneChat.extend({ after: z.coerce.number().int().nonnegative().default(0) }),
     output: Page,
+  }),
+  "files.download": route("GET", "api/v1/chats/:session/file", "runner", {
+    summary: "Download a file from a chat's machine",
+    input: OneChat.extend({ path: GivenPath.describe("A relative one starts in the chat's directory") }),
+    output: z.string(),
+    style: "file",
   }),
   "chats.update": route("PATCH", "api/v1/chats/:session", "person", {
     summary: "Rename a chat, or share it with the workspace",

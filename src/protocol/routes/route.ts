@@ -16,7 +16,7 @@ export const ACCESS = {
 export type Access = keyof typeof ACCESS;
 
 /** Undefined: JSON both ways. `form`: the body is form-encoded, as OAuth has it. */
-type Style = "form" | "events" | "csv" | "redirect" | "socket" | undefined;
+type Style = "form" | "events" | "csv" | "file" | "redirect" | "socket" | undefined;
 
 export interface Route<Who = Access, In = z.ZodObject, Out = z.ZodType, How = Style> {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";

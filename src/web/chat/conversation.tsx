@@ -1,11 +1,12 @@
-import { memo, useState } from "react";
+import { memo, use, useState } from "react";
 import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { groupCards } from "../../client/cards.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards } from "../../protocol/transcript.ts";
-import { Card, RelayedCards } from "../cards/card.tsx";
+import { Card, RelayedCards, Watching } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
+import { FilesOf } from "./download.tsx";
 import { Folded, Prose, UserMessage } from "./messages.tsx";
 import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
@@ -26,6 +27,8 @@ export function Conversation({ session, view, approver, nested }: Props) {
   const { transcript } = view;
   const { items, drafts, turn, mode, lowered } = transcript;
   const reader = useHub().account.user.id;
+  // The paths that a coordinator names are on other machines.
+  const hasFiles = !use(Watching) && !transcript.session?.targets;
   const cards = openCards(transcript);
   const relayed = cards.flatMap((card) =>
     card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
@@ -79,7 +82,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
       className="flex flex-col gap-2.5 empty:hidden"
     >
       {(from > 0 || transcript.partial) && <ShowEarlier find={findEarlier} />}
-      {rows}
+      <FilesOf value={hasFiles ? session : undefined}>{rows}</FilesOf>
       {!nested && groupCards(relayed).map(([key, alike]) => <RelayedCards key={key} alike={alike} />)}
       {turn && lowered && (
         <Notice tone="info">

@@ -9,6 +9,7 @@ import type { PendingMessage } from "../data/outbox.ts";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Button, CopyButton } from "../ui/button.tsx";
 import { Notice } from "../ui/status.tsx";
+import { Downloads } from "./download.tsx";
 
 interface UserMessageProps {
   message: Parameters<typeof describeAttached>[0] & { text: string };
@@ -116,14 +117,16 @@ export const Prose = memo(function Prose(props: {
     return <Folded title={props.finished ? "Reasoning" : "Thinking…"} text={text} />;
   if (text.trim() === "") return null;
   return (
-    <article aria-label="Reply" className="group relative py-1 pr-8">
-      <Markdown text={text} growing={!props.finished} />
-      {props.finished && (
-        <div className="absolute top-0 right-0 rounded-md bg-page opacity-0 focus-within:opacity-100 group-hover:opacity-100">
-          <CopyButton text={props.text} label="Copy the reply" />
-        </div>
-      )}
-    </article>
+    <Downloads>
+      <article aria-label="Reply" className="group relative py-1 pr-8">
+        <Markdown text={text} growing={!props.finished} />
+        {props.finished && (
+          <div className="absolute top-0 right-0 rounded-md bg-page opacity-0 focus-within:opacity-100 group-hover:opacity-100">
+            <CopyButton text={props.text} label="Copy the reply" />
+          </div>
+        )}
+      </article>
+    </Downloads>
   );
 });
 

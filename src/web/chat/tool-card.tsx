@@ -22,10 +22,13 @@ import { plainText, revealText, subjectOf } from "../../present/text.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { DiffLines } from "../cards/approval.tsx";
 import { Spinner } from "../ui/status.tsx";
+import { DownloadButton, Downloads } from "./download.tsx";
 
 const FleetResults = lazy(() => import("../fleet/fleet-results.tsx"));
 
 const LIVE_TAIL_LENGTH = 8_000;
+/** The tools whose `path` is one file. */
+const FILE_TOOLS = ["read_file", "file_write", "file_edit"];
 
 const ICONS = new Map<string, LucideIcon>([
   ["read_file", FileText],
@@ -71,53 +74,59 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
   const Shield = call.confinement === "none" ? ShieldOff : ShieldCheck;
   const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
   const hideOutput = call.results || call.diff || (call.remote && ["running", "ok"].includes(call.status));
+  const path: unknown = FILE_TOOLS.includes(call.tool) && Object(call.input).path;
 
   return (
-    <section aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
-      <button
-        type="button"
-        aria-expanded={open}
-        aria-controls={bodyId}
-        className="flex h-9 w-full items-center gap-2 rounded-lg px-2.5 text-left hover:bg-panel"
-        onClick={() => setChosen(!open)}
-      >
-        <Icon className="size-4 shrink-0 text-muted" />
-        <span className="max-w-1/2 shrink-0 truncate font-medium">{call.tool}</span>
-        <span className="flex-1 truncate font-mono text-muted text-xs">
-          {revealText(subjectOf(call.input).slice(0, 300))}
-        </span>
-        {call.confinement && (
-          <span
-            title={`It ran ${RIGHTS[call.confinement]}.`}
-            className="flex shrink-0 items-center gap-1 text-muted text-xs"
+    <Downloads>
+      <section aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
+        <div className="flex items-center">
+          <button
+            type="button"
+            aria-expanded={open}
+            aria-controls={bodyId}
+            className="flex h-9 min-w-0 flex-1 items-center gap-2 rounded-lg px-2.5 text-left hover:bg-panel"
+            onClick={() => setChosen(!open)}
           >
-            <Shield className="size-3.5" />
-            <span className="max-sm:sr-only">{CONFINEMENT_LABELS[call.confinement]}</span>
-          </span>
-        )}
-        <Status status={call.status} waiting={waiting} />
-        <ChevronRight
-          className={`size-3.5 shrink-0 text-muted transition-transform ${open ? "rotate-90" : ""}`}
-        />
-      </button>
-      <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
-        {open && call.diff && <DiffLines text={call.diff} />}
-        {open && !call.typed && !call.diff && <Block label="Input" text={describeInput(call.input)} />}
-        {open && call.remote && (
-          <div className="bg-page p-3">
-            <Nested session={call.remote} />
-          </div>
-        )}
-        {open && call.results && (
-          <Suspense>
-            <FleetResults results={call.results} />
-          </Suspense>
-        )}
-        {open && !hideOutput && output !== "" && (
-          <Block label="Result" text={output} fromEnd={streamed !== undefined} />
-        )}
-      </div>
-    </section>
+            <Icon className="size-4 shrink-0 text-muted" />
+            <span className="max-w-1/2 shrink-0 truncate font-medium">{call.tool}</span>
+            <span className="flex-1 truncate font-mono text-muted text-xs">
+              {revealText(subjectOf(call.input).slice(0, 300))}
+            </span>
+            {call.confinement && (
+              <span
+                title={`It ran ${RIGHTS[call.confinement]}.`}
+                className="flex shrink-0 items-center gap-1 text-muted text-xs"
+              >
+                <Shield className="size-3.5" />
+                <span className="max-sm:sr-only">{CONFINEMENT_LABELS[call.confinement]}</span>
+              </span>
+            )}
+            <Status status={call.status} waiting={waiting} />
+            <ChevronRight
+              className={`size-3.5 shrink-0 text-muted transition-transform ${open ? "rotate-90" : ""}`}
+            />
+          </button>
+          {typeof path === "string" && <DownloadButton path={path} disabled={call.status === "running"} />}
+        </div>
+        <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
+          {open && call.diff && <DiffLines text={call.diff} />}
+          {open && !call.typed && !call.diff && <Block label="Input" text={describeInput(call.input)} />}
+          {open && call.remote && (
+            <div className="bg-page p-3">
+              <Nested session={call.remote} />
+            </div>
+          )}
+          {open && call.results && (
+            <Suspense>
+              <FleetResults results={call.results} />
+            </Suspense>
+          )}
+          {open && !hideOutput && output !== "" && (
+            <Block label="Result" text={output} fromEnd={streamed !== undefined} />
+          )}
+        </div>
+      </section>
+    </Downloads>
   );
 });
 

@@ -1,6 +1,15 @@
 import { gfmFromMarkdown } from "mdast-util-gfm";
 import { gfm } from "micromark-extension-gfm";
-import { Component, lazy, memo, type ReactNode, Suspense } from "react";
+import {
+  Component,
+  type ComponentType,
+  createContext,
+  lazy,
+  memo,
+  type ReactNode,
+  Suspense,
+  use,
+} from "react";
 import ReactMarkdown, { type Components } from "react-markdown";
 import { blocksOf } from "./blocks.ts";
 
@@ -20,12 +29,20 @@ const MAX_GROWING_BLOCK = 3_000;
 const MAX_BLOCK = 50_000;
 const MAX_HIGHLIGHTED = 10_000;
 
+/** Draws code that has no language. Absent: it is only text. */
+export const InlineCode = createContext<ComponentType<{ text: string }> | undefined>(undefined);
+
+function PlainCode({ text }: { text: string }) {
+  const Code = use(InlineCode);
+  return Code ? <Code text={text} /> : <code>{text}</code>;
+}
+
 function ExternalLink({ href, children }: { href?: string; children?: ReactNode }) {
   // Any other address would be a path on the machine, which this page would take for one on the hub.
   if (!href || !/^(https?|mailto):/i.test(href)) return children;
   return (
     <a href={href} title={href} target="_blank" rel="noreferrer">
-      {children}
+      <InlineCode value={undefined}>{children}</InlineCode>
     </a>
   );
 }
@@ -43,7 +60,7 @@ const WITH_COLOURS: Components = {
   code({ className, children }) {
     const language = className?.replace("language-", "");
     const code = String(children ?? "");
-    if (!language || code.length > MAX_HIGHLIGHTED) return <code>{children}</code>;
+    if (!language || code.length > MAX_HIGHLIGHTED) return <PlainCode text={code} />;
     return (
       <code>
         <Suspense fallback={code}>
