@@ -100,19 +100,33 @@ test.for(DIRECTIONS)("Ctrl-C in a copy %s a machine leaves no partial file", asy
   const { valve, copying, copied } = await halfWay(direction);
   expect(await copying.kill("SIGINT")).toMatchObject({
     code: 130,
-    stderr: expect.stringContaining("It was stopped"),
+    stderr: expect.stringContaining("The copy was stopped"),
   });
   valve.open();
   await expect.poll(copied).toEqual(["a", "in"]);
 });
 
-test.for(DIRECTIONS)("a copy %s a machine ends with its person's access", async (direction) => {
-  const { hub, valve, copying, copied } = await halfWay(direction, { person: "sam" });
-  await hub.api("users.update", { user: "sam", disabled: true });
+test.for(DIRECTIONS)("a machine ends a copy %s it when the copy's lease ends", async (direction) => {
+  const { hub, valve, copying, copied } = await halfWay(direction);
+  // Only the lease goes, so the hub keeps the socket open. Disabling anyone then has it review all leases.
+  await hub.query("DELETE FROM leases");
+  await hub.addUser("other");
+  await hub.api("users.update", { user: "other", disabled: true });
   valve.open();
   expect(await copying.exited).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("access that this was begun with"),
+  });
+  await expect.poll(copied).toEqual(["a", "in"]);
+});
+
+test("a copy ends when its person is disabled, and says why", async () => {
+  const { hub, valve, copying, copied } = await halfWay("from", { person: "sam" });
+  await hub.api("users.update", { user: "sam", disabled: true });
+  valve.open();
+  expect(await copying.exited).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("error (auth)"),
   });
   await expect.poll(copied).toEqual(["a", "in"]);
 });

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
   chownSync,
@@ -187,6 +187,20 @@ test("an account that could not keep a file's owner, or may not write it, leaves
     /shared: this account could not keep its owner and group \(0:0\).*\n.*closed: permission denied/,
   );
   expect(treeOf(machine.work)).toEqual({ shared: digestOf("old"), closed: digestOf("old") });
+});
+
+test("a file that is a mount point is left as it is", async ({ skip }) => {
+  const apart = ["unshare", "--map-root-user", "--mount"];
+  if (spawnSync(apart[0], [...apart.slice(1), "true"]).status !== 0)
+    skip("this system lets no test have mounts of its own");
+  const { laptop, machine } = await stage();
+  machine.write({ conf: "new" });
+  laptop.write({ conf: "under", mounted: "old" });
+  const under = [...apart, "sh", "-c", 'mount --bind mounted conf && exec "$@"', "sh"];
+  expect(await laptop.start(["connect", "cp", "alpha:conf", "."], { under }).exited).toMatchObject(
+    failure("it is a mount point"),
+  );
+  expect(treeOf(laptop.work)).toEqual({ conf: digestOf("under"), mounted: digestOf("old") });
 });
 
 test("the floor, the rules and plan mode hold, and a caller who would need an approver is told so", async () => {

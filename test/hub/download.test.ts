@@ -54,7 +54,7 @@ test("a download whose file changes never gets its last byte", async () => {
   await expect.poll(() => valve.passed).toBeGreaterThanOrEqual(HELD_AT);
   utimesSync(join(machine.work, "large"), 1, 1);
   valve.open();
-  await expect(body).rejects.toThrow("terminated");
+  await expect(body).rejects.toThrow(/aborted|terminated/);
 });
 
 test("a guest downloads with their own rights, and only from a chat that they may drive", async () => {

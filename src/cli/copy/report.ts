@@ -106,7 +106,7 @@ export class CopyReport {
     const ok = result.status === "ok";
     const parts = [`${filesCopied(count)} (${formatBytes(bytes)})`];
     if (left_out.length > 0) parts.push(`${left_out.length} left out`);
-    if (!ok && (result.error || result.status === "skipped")) parts.push(result.status);
+    if (!ok && (result.error || left_out.length === 0)) parts.push(result.status);
     return `${paint(ok ? "green" : "red", ok ? "✓" : "✗")} ${oneLine(nameOf(result))}  ${parts.join(", ")}`;
   }
 

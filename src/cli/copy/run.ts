@@ -84,11 +84,7 @@ export function runCopy(copy: Copy, options: CopyOptions): Promise<void> {
         );
         return { id, hostname, status: report.statusOf(machine) };
       } catch (error) {
-        const stopped = {
-          kind: "conflict",
-          message: "It was stopped. No file was left half written.",
-        } as const;
-        return failed(machine, signal.aborted ? stopped : toFailure(error));
+        return signal.aborted ? { id, hostname, status: "failed" } : failed(machine, toFailure(error));
       }
     }
 
@@ -101,6 +97,7 @@ export function runCopy(copy: Copy, options: CopyOptions): Promise<void> {
     });
     prompts.close();
     report.end(results);
+    if (interrupted.aborted) remark("The copy was stopped. No file was left half written.", "yellow");
     if (results.some(({ status }) => status !== "ok"))
       process.exitCode ??= interrupted.aborted ? INTERRUPTED_CODE : 1;
   });

@@ -46,13 +46,10 @@ export function copyMethods({ machine, access, leases }: Dependencies): Methods<
   }
 
   return {
-    async "copy.check"({ session, path }, principal) {
+    "copy.check"({ session, path }, principal) {
       const { gate } = access.enter(session, principal);
       // The download that follows is what gets audited, if it is allowed.
-      await checkFile(
-        judgedSide(gate, { tool: "download", recorded: (decision) => decision === "allow" }),
-        path,
-      );
+      checkFile(judgedSide(gate, { tool: "download", recorded: (decision) => decision === "allow" }), path);
       return {};
     },
 

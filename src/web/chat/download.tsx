@@ -36,19 +36,26 @@ export function Downloads({ children }: { children: ReactNode }) {
     <StartDownload value={session === undefined ? undefined : (path) => void start(session, path)}>
       <InlineCode value={MaybePath}>{children}</InlineCode>
       {refusal && (
-        <Notice
-          tone="warning"
-          action={
-            <Button look="quiet" onClick={() => setRefusal(undefined)}>
-              Dismiss
-            </Button>
-          }
-        >
-          {revealText(refusal)}
-        </Notice>
+        <div ref={bringIntoView}>
+          <Notice
+            tone="warning"
+            action={
+              <Button look="quiet" onClick={() => setRefusal(undefined)}>
+                Dismiss
+              </Button>
+            }
+          >
+            {revealText(refusal)}
+          </Notice>
+        </div>
       )}
     </StartDownload>
   );
+}
+
+/** The end of a long reply can be far from the path that was clicked. */
+function bringIntoView(element: HTMLElement | null): void {
+  element?.scrollIntoView({ block: "nearest" });
 }
 
 /** `disabled` keeps the button's place until there is something to download, so that nothing moves. */

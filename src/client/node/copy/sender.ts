@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { type BigIntStats, constants, fstatSync, lstatSync } from "node:fs";
-import { type FileHandle, open, readdir } from "node:fs/promises";
+import { type BigIntStats, closeSync, constants, fstatSync, lstatSync, openSync, read } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextPass } from "node:timers/promises";
+import { promisify } from "node:util";
 import { realPath } from "../../../platform/files.ts";
 import { COPY, type CopyRecord, LANES, type Place, type Position } from "../../../protocol/files.ts";
 import type { Stream } from "../../../protocol/streams/stream.ts";
@@ -19,6 +20,7 @@ import {
 } from "./side.ts";
 
 const MIN_BUFFER_BYTES = 16 * 1024;
+const readAt = promisify(read);
 
 interface Plan {
   sources: readonly string[];
@@ -45,10 +47,10 @@ export function sendFiles(stream: Stream, side: Side, plan: Plan): Promise<void>
 }
 
 /** Throws unless this path is a file that could be sent. */
-export async function checkFile(side: Side, given: string): Promise<void> {
+export function checkFile(side: Side, given: string): void {
   const named = side.resolve(given);
   try {
-    await (await openFile(side.admit("read", named))).handle.close();
+    closeSync(openFile(side.admit("read", named)).fd);
   } catch (error) {
     const { kind, message } = failureAt(side, "read", named, error);
     throw new Obstacle(kind, message);
@@ -120,7 +122,7 @@ class Sender {
   }
 
   private async *file({ source, path, named }: Step, real: string, partial: Position["partial"]): Blocks {
-    const { handle, found } = await openFile(real);
+    const { fd, found } = openFile(real);
     const [bytes, version, offset] = [Number(found.size), versionOf(found), partial?.offset ?? 0];
     try {
       if (partial && (partial.version !== version || offset > bytes)) throw changed();
@@ -134,23 +136,19 @@ class Sender {
         offset,
       });
       try {
-        const sha256 = yield* this.content(handle, offset, bytes);
-        if (versionOf(fstatSync(handle.fd, { bigint: true })) !== version) throw changed();
+        const sha256 = yield* this.content(fd, offset, bytes);
+        if (versionOf(fstatSync(fd, { bigint: true })) !== version) throw changed();
         yield this.record({ type: "end", sha256 });
       } catch (error) {
         yield this.record({ type: "failed", error: failureAt(this.side, "read", named, error) });
       }
     } finally {
-      await handle.close();
+      closeSync(fd);
     }
   }
 
   /** Gives the checksum of the whole file. What lies before `offset` is read only for that. */
-  private async *content(
-    handle: FileHandle,
-    offset: number,
-    bytes: number,
-  ): AsyncGenerator<Uint8Array, string> {
+  private async *content(fd: number, offset: number, bytes: number): AsyncGenerator<Uint8Array, string> {
     const { buffer } = this;
     const hash = createHash("sha256");
     let at = 0;
@@ -158,7 +156,7 @@ class Sender {
       this.stream.closed.throwIfAborted();
       // It asks for a byte past the end, to find out a file that holds more than its size says, as those in /proc do.
       const wanted = Math.min(buffer.length - BLOCK_HEADER_BYTES, (at < offset ? offset : bytes + 1) - at);
-      const { bytesRead } = await handle.read(buffer, BLOCK_HEADER_BYTES, wanted, at);
+      const { bytesRead } = await readAt(fd, buffer, BLOCK_HEADER_BYTES, wanted, at);
       at += bytesRead;
       if (at > bytes || (bytesRead === 0 && at < bytes)) throw changed();
       const block = contentBlock(buffer, bytesRead);
@@ -176,19 +174,19 @@ class Sender {
   }
 }
 
-async function openFile(real: string): Promise<{ handle: FileHandle; found: BigIntStats }> {
+function openFile(real: string): { fd: number; found: BigIntStats } {
   // Merely opening a device can act on it, so it is looked at first.
   requireFile(lstatSync(real));
-  const handle = await open(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const fd = openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    const found = fstatSync(handle.fd, { bigint: true });
+    const found = fstatSync(fd, { bigint: true });
     requireFile(found);
     requireNoLink(real);
     const there = lstatSync(real, { bigint: true });
     if (there.ino !== found.ino || there.dev !== found.dev) throw changed();
-    return { handle, found };
+    return { fd, found };
   } catch (error) {
-    await handle.close();
+    closeSync(fd);
     throw error;
   }
 }
