@@ -1,7 +1,7 @@
 import { randomId } from "../base/ids.ts";
 import type { Params } from "../protocol/methods.ts";
 import { FORWARD_LANES } from "../protocol/processes.ts";
-import type { Sink, Source } from "../protocol/streams/stream.ts";
+import type { Sink, Source } from "../protocol/stream.ts";
 import type { Connection } from "./connection.ts";
 import { together, withStream } from "./stream.ts";
 

@@ -3,7 +3,7 @@ import { FarhandError, isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Method, Params, Result } from "../protocol/methods.ts";
-import type { Stream } from "../protocol/streams/stream.ts";
+import type { Stream } from "../protocol/stream.ts";
 import { type Connection, isTransient, PATIENCE_MS } from "./connection.ts";
 
 /** Makes the call that opens the stream. Its lanes must be set up first, since bytes can come before the answer. */
@@ -50,7 +50,11 @@ export async function withStream<T>(
     } catch (error) {
       signal?.throwIfAborted();
       sent ||= isKind(error, "lost") || stream?.answered;
-      if (!sent || !isTransient(error) || connection.status.state === "closed") throw error;
+      const { status } = connection;
+      // A connection that was refused for good says why, as when its key has been revoked.
+      if (status.state === "closed" && isTransient(error) && !isTransient(status.problem))
+        throw status.problem;
+      if (!sent || !isTransient(error) || status.state === "closed") throw error;
       if (stream?.answered) outage = undefined;
       options.onLoss?.(error);
     } finally {

@@ -3,8 +3,8 @@ import { ByteLog } from "../base/byte-log.ts";
 import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import type { Params } from "../protocol/methods.ts";
-import { recordSink } from "../protocol/streams/records.ts";
-import type { Stream } from "../protocol/streams/stream.ts";
+import type { Stream } from "../protocol/stream.ts";
+import { recordSink } from "../protocol/stream-records.ts";
 import {
   type FinishedCommand,
   TERMINAL,

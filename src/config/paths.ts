@@ -24,6 +24,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     maskKey: join(state, "mask-key.json"),
     sessions: join(state, "sessions.db"),
     sessionFiles: join(state, "files"),
+    partials: join(state, "partials"),
     undo: join(state, "undo"),
     snapshots: join(state, "snapshots"),
     undone: join(state, "undone"),

@@ -8,6 +8,7 @@ import { Reaper } from "../platform/processes/tree.ts";
 import { tryLock } from "../platform/sqlite.ts";
 import { titleOf } from "../protocol/messages.ts";
 import { machineApi } from "./api/api.ts";
+import { copyMethods } from "./api/copy-methods.ts";
 import { execMethods } from "./api/exec-methods.ts";
 import { listenLocally, localMethods } from "./api/local-socket.ts";
 import { machineMethods } from "./api/machine-methods.ts";
@@ -127,6 +128,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const deleter = new SessionDeleter({ ...services, processes, jobs, keptOutput, terminals, log });
   const methods = {
     ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
+    ...copyMethods({ ...services, access, leases }),
     ...sessionMethods({ ...services, access, deleter, files }),
     ...execMethods({ ...services, access, execs, shells, processes }),
     ...processMethods({ ...services, access, shells, terminals, forwards, processes, password }),

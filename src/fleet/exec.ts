@@ -8,8 +8,8 @@ import type { FleetResult } from "../protocol/fleet.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Params } from "../protocol/methods.ts";
 import { EXEC_LANES, ExecProgress } from "../protocol/processes.ts";
-import { recordSink } from "../protocol/streams/records.ts";
-import type { Sink, Source } from "../protocol/streams/stream.ts";
+import type { Sink, Source } from "../protocol/stream.ts";
+import { recordSink } from "../protocol/stream-records.ts";
 
 /** How long the output of a command that has been stopped is still waited for. */
 const LAST_WORDS_MS = 1_000;

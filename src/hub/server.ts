@@ -12,6 +12,7 @@ import { type Handlers, type Services, serveTable } from "./http/handlers.ts";
 import { pageRoutes } from "./http/pages.ts";
 import { hubFault } from "./relay/accept-peer.ts";
 import { deviceRoutes } from "./routes/device.ts";
+import { downloadRoute } from "./routes/download.ts";
 import { fleetRoutes, socketRoutes } from "./routes/fleet.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { pushRoutes } from "./routes/push.ts";
@@ -30,6 +31,7 @@ const HANDLERS: Handlers = {
   ...modelRoutes,
   ...fleetRoutes,
   ...taskRoutes,
+  ...downloadRoute,
   ...pushRoutes,
   ...serviceRoutes,
 };

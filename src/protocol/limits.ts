@@ -30,8 +30,6 @@ export const LIMITS = {
   messageAttachmentBytes: 25_000_000,
   attachmentsPerMessage: 50,
   sessionUploadBytes: 1_000_000_000,
-  /** One piece of an upload. Only one is on the link at a time, so other streams never wait for more. */
-  uploadPieceBytes: 96 * KiB,
   subscriptionsPerClient: 256,
   /** From one person to one machine. */
   machineCalls: { perSecond: 500, burst: 2_000 },

@@ -3,6 +3,7 @@ import { CommandId, MachineId, SessionId } from "../base/ids.ts";
 import { AUTHOR, DRIVER, localOnly, type MachineMethod, RUNNER } from "./access.ts";
 import { Answer, Card } from "./cards.ts";
 import { Earlier, Page, SessionKind, Upload } from "./events.ts";
+import { FILE_METHODS } from "./files.ts";
 import { Target } from "./fleet.ts";
 import { Effort } from "./model.ts";
 import { Mode } from "./policy.ts";
@@ -77,12 +78,7 @@ export const MACHINE_METHODS = {
   },
   /** The machine's part of the `/` menu: built-ins, custom commands and skills. */
   "commands.list": { access: DRIVER, params: OfPlace, result: z.array(CommandInfo) },
-  /** Stores a piece of a file, in base64, and says how much of the file is there: the next piece's offset. */
-  "upload.put": {
-    access: DRIVER,
-    params: OfSession.extend({ upload: Upload, offset: z.int().nonnegative(), data: z.base64() }),
-    result: z.object({ received: z.int() }),
-  },
+  ...FILE_METHODS,
   "session.create": {
     access: { ...RUNNER, grant: true },
     params: OfSession.extend({

@@ -21,7 +21,10 @@ export function checkMessage(text: string, attachments = 0): void {
 /** Throws if files are too many or too large. Clients check before they read them, and the machine checks again. */
 export function checkAttachments(files: readonly Pick<Upload, "name" | "bytes">[]): void {
   const refuse = (what: string) => {
-    throw new FarhandError("too_large", `${what} Copy it to the machine some other way, and name the path.`);
+    throw new FarhandError(
+      "too_large",
+      `${what} Copy it there with "farhand connect cp", and name the path.`,
+    );
   };
   const large = files.find(({ bytes }) => bytes > LIMITS.attachmentBytes);
   if (large) refuse(`${large.name} is ${formatBytes(large.bytes)}, and an attachment can be 10 MB.`);

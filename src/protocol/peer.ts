@@ -1,5 +1,6 @@
 import { type Deferred, deferred } from "../base/async.ts";
 import { FarhandError, toFailure } from "../base/errors.ts";
+import { BulkQueue } from "./bulk-queue.ts";
 import { type Call, checkProtocol, encode, type Frame, FrameDecoder, HELLO, type Hello } from "./frames.ts";
 import { LIMITS } from "./limits.ts";
 import {
@@ -11,9 +12,8 @@ import {
   type Result,
 } from "./methods.ts";
 import type { CallerIdentity } from "./records.ts";
-import { BulkQueue } from "./streams/bulk-queue.ts";
-import { Stream } from "./streams/stream.ts";
-import { decodeStreamFrame, encodeStreamFrame, type StreamFrame, type StreamOffer } from "./streams/wire.ts";
+import { Stream } from "./stream.ts";
+import { decodeStreamFrame, encodeStreamFrame, type StreamFrame, type StreamOffer } from "./stream-frames.ts";
 
 /** An open WebSocket, a browser's or one from `ws`. */
 export interface Socket {

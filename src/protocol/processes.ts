@@ -4,7 +4,7 @@ import { AUTHOR, type MachineMethod, RUNNER, SHELL_USER } from "./access.ts";
 import { Card, CardEnd } from "./cards.ts";
 import { FleetResult } from "./fleet.ts";
 import { Mode } from "./policy.ts";
-import { StreamOffer } from "./streams/wire.ts";
+import { StreamOffer } from "./stream-frames.ts";
 
 /** `exec` is a `connect exec`, `job` a chat's command, `shell` an agent's shell, and `forward` one connection. */
 const ProcessKind = z.enum(["exec", "job", "shell", "terminal", "forward"]);

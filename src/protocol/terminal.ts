@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
 import { type MachineMethod, SHELL_USER } from "./access.ts";
-import { StreamOffer } from "./streams/wire.ts";
+import { StreamOffer } from "./stream-frames.ts";
 
 export const TERMINAL = {
   maxCols: 500,

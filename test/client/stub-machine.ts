@@ -42,7 +42,7 @@ export async function stubMachine(handlers = {}) {
         role: "acceptor",
         onCall({ method, params }) {
           calls.push({ method, ...params });
-          return handlers[method]?.(params) ?? {};
+          return handlers[method]?.(params, peer) ?? {};
         },
       });
       return near;

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { uploadFiles } from "../../src/client/session.ts";
 import { openDatabase } from "../../src/platform/sqlite.ts";
 import { openChat, startFleet } from "../support/fleet.ts";
 
@@ -10,7 +11,7 @@ const DAY_MS = 86_400_000;
 async function leaveTraces(connection, machine) {
   const chat = await openChat(connection, machine);
   const upload = { id: "0".repeat(8), name: "app.log", bytes: 0 };
-  await chat.call("upload.put", { upload, offset: 0, data: "" });
+  await uploadFiles(connection, chat.session, [{ ...upload, content: new Blob([]) }]);
   await chat.send(`!seq 50000; touch ${chat.session}`);
   await chat.has(1, "done");
   const [files, undo] = ["files", "undo"].map((name) =>

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { uploadFiles } from "../../src/client/session.ts";
 import { machineMasker } from "../../src/config/mask-key.ts";
 import { farhandPaths } from "../../src/config/paths.ts";
 import { openChat, startFleet, startMachines } from "../support/fleet.ts";
@@ -62,7 +63,7 @@ async function withChat(files = { "database.yml": CONFIG }) {
 
 test("results, diffs, mentions, attachments and instructions reach the model, the log and the hub masked", async () => {
   const key = madeUpKey();
-  const { model, chat, turn, use, stored } = await withChat({
+  const { hub, model, chat, turn, use, stored } = await withChat({
     "database.yml": CONFIG,
     "notes.txt": `${key.lines.join("\n")}\n`,
     "app.log": `login failed user=ada password=${PASSWORD}\n${"a line\n".repeat(3_000)}`,
@@ -79,7 +80,7 @@ test("results, diffs, mentions, attachments and instructions reach the model, th
   for (const shown of [...results.map(({ output }) => output), diff]) expect(shown).toMatch(MASK);
 
   const upload = { id: "0123456789abcdef", name: "settings.yml", bytes: CONFIG.length };
-  await chat.call("upload.put", { upload, offset: 0, data: btoa(CONFIG) });
+  await uploadFiles(await hub.connect(), chat.session, [{ ...upload, content: new Blob([CONFIG]) }]);
   model.reply("Seen.");
   await turn("See @database.yml", { typed: true, attachments: [upload] });
   const { messages } = model.requests.at(-1).body;

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { ByteLog } from "../../src/base/byte-log.ts";
 import { randomId } from "../../src/base/ids.ts";
-import { recordSink } from "../../src/protocol/streams/records.ts";
+import { recordSink } from "../../src/protocol/stream-records.ts";
 import { TERMINAL_LANES, TerminalOutput } from "../../src/protocol/terminal.ts";
 import { DAY, HOUR, MINUTE, SECOND, startClock } from "../support/clock.ts";
 import { openChat, startFleet } from "../support/fleet.ts";

@@ -31,7 +31,6 @@ function paramsFor(name, machine, session) {
     ...{ text: "hi", title: "t", query: "", password: "p", shared: true, access: "watch", list: "alpha" },
     ...{
       command: "ls",
-      stream: anOffer(),
       host: "db",
       port: 1,
       after: name === "terminal.attach" ? "" : 0,
@@ -39,7 +38,8 @@ function paramsFor(name, machine, session) {
       seq: 1,
       number: 1,
     },
-    ...{ upload: { id: "0123456789abcdef", name: "a", bytes: 0 }, data: "" },
+    ...{ upload: { id: "0123456789abcdef", name: "a", bytes: 0 } },
+    ...{ stream: anOffer(), path: "a", sources: ["a"], target: "a", names: ["a"] },
     ...{ terminal: "t", client: "w", size: { cols: 80, rows: 24 } },
     ...{ call: "c", pid: 1, prompt: "p" },
     ...(name.startsWith("shell.") && { shell: "s" }),
@@ -84,9 +84,9 @@ test("the rules that widen or record access are these, and no others", () => {
       "exec.run machines.list session.cancel session.create session.send session.subscribe session.unsubscribe",
     watch: "chats.read chats.seen chats.share session.subscribe session.unsubscribe",
     drive:
-      "card.answer commands.list files.search machine.describe session.cancel session.configure session.send upload.put",
+      "card.answer commands.list copy.check copy.read files.search machine.describe session.cancel session.configure session.send upload.put",
     audited:
-      "card.answer chats.share exec.run forward.open jobs.stop machines.remove machines.update session.send shell.open terminal.open",
+      "card.answer chats.share copy.read copy.write exec.run forward.open jobs.stop machines.remove machines.update session.send shell.open terminal.open",
     noPassword: "machine.unlock",
     unthrottled: "jobs.stop session.cancel",
     localOnly: "audit.editing session.publish session.share sudo.ask",

@@ -3,6 +3,7 @@ import xterm from "@xterm/headless";
 import { expect, onTestFinished } from "vitest";
 
 export const KEYS = {
+  ctrlD: "\x04",
   enter: "\r",
   escape: "\x1b",
   tab: "\t",

@@ -5,7 +5,7 @@ import { ByteLog } from "../../base/byte-log.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { isInForeground } from "../../platform/processes/tree.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import type { Source } from "../../protocol/streams/stream.ts";
+import type { Source } from "../../protocol/stream.ts";
 
 const READ_AHEAD_BYTES = 512 * 1024;
 /** A fan-out starts once its input has ended, or has been silent for this long. */

@@ -4,12 +4,13 @@ import { trustedDirectories } from "../../config/trust.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, effectiveMode } from "../../policy/limits.ts";
 import { isUnderAny } from "../../policy/paths.ts";
+import { LANES } from "../../protocol/files.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Decision, DirectoryListing } from "../../protocol/records.ts";
-import { storePiece } from "../attachments/attachments.ts";
+import { uploadSink } from "../attachments/attachments.ts";
 import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
 import type { PasswordLock } from "../auth/password.ts";
-import { NO_FILES, type Principal } from "../auth/principal.ts";
+import { acceptStream, NO_FILES, type Principal } from "../auth/principal.ts";
 import { ownModels } from "../engines/models.ts";
 import { admitWork } from "../gate/admission.ts";
 import { locatePath } from "../gate/judge.ts";
@@ -41,21 +42,12 @@ interface Dependencies extends SessionServices {
 export function machineMethods(
   deps: Dependencies,
 ): Methods<"machine" | "directories" | "files" | "commands" | "upload" | "audit"> {
-  const { machine, access, store, visibility, vitals, password, files, linkStatus } = deps;
+  const { machine, access, store, vitals, password, files, linkStatus } = deps;
 
   /** An approver may look at a machine that takes no remote work, if only to learn that. */
   function admit({ role, approver }: Principal): void {
     const refused = !approver && callerRefusal(role, machine.policy());
     if (refused) throw new FarhandError("denied", refused);
-  }
-
-  /** An approver sees others' entries, except those of a session that is kept off the hub. */
-  function maySee({ session, role, user_id }: AuditEntry, principal: Principal): boolean {
-    if (principal.role === "local" || user_id === principal.person.id) return true;
-    if (!principal.approver) return false;
-    const row = store.find(session);
-    if (!row) return role !== "local";
-    return row.workspace === principal.workspace || visibility.audienceOf(row)?.approvers === true;
   }
 
   return {
@@ -95,10 +87,12 @@ export function machineMethods(
 
     "commands.list": ({ session }, principal) => listCommands(access.enter(session, principal).gate),
 
-    "upload.put"({ session, ...piece }, principal) {
+    "upload.put"({ session, upload, stream: offer }, principal) {
       const { ownFiles } = access.enter(session, principal);
-      if (!store.reserve.review()) throw store.reserve.fullError;
-      return { received: storePiece(ownFiles, piece) };
+      const { sink, held } = uploadSink(ownFiles, upload, store.reserve);
+      const stream = acceptStream(principal, offer);
+      stream.serve(stream.receive(LANES.files, sink, held));
+      return {};
     },
 
     "audit.read"({ before = Number.POSITIVE_INFINITY, decision }, principal) {
@@ -108,7 +102,10 @@ export function machineMethods(
       for (const entry of entriesBefore(machine.paths.audit, before)) {
         if (entries.length === PAGE_ENTRIES || ++scanned > SCANNED_ENTRIES)
           return { entries, next: entry.n + 1 };
-        if (maySee(entry, principal) && (!decision || decision === entry.decision))
+        if (
+          access.mayKnowOf({ session: entry.session, person: entry.user_id }, principal) &&
+          (!decision || decision === entry.decision)
+        )
           entries.push(toDecision(entry));
       }
       return { entries };

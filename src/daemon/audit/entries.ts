@@ -18,6 +18,8 @@ const AuditFacts = z.object({
   path: z.string().optional(),
   /** Another machine, or something on the web. */
   target: z.string().optional(),
+  /** The id of the copy that `path` is part of. */
+  copy: z.string().optional(),
   /** The machine that made this onward call. */
   via: z.string().optional(),
   decision: z.string(),

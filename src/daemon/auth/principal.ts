@@ -5,8 +5,8 @@ import type { Authority, Situation } from "../../policy/types.ts";
 import type { Enrolled } from "../../protocol/http.ts";
 import type { Peer } from "../../protocol/peer.ts";
 import type { CallerIdentity } from "../../protocol/records.ts";
-import type { Stream } from "../../protocol/streams/stream.ts";
-import type { StreamOffer } from "../../protocol/streams/wire.ts";
+import type { Stream } from "../../protocol/stream.ts";
+import type { StreamOffer } from "../../protocol/stream-frames.ts";
 
 /** Who is acting, and with what authority. It is made once, where a call arrives, and a message keeps its sender's. */
 export interface Principal extends Authority {

@@ -5,7 +5,7 @@ import type { Paths } from "../../config/paths.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { EXEC_LANES } from "../../protocol/processes.ts";
-import type { Source, Stream } from "../../protocol/streams/stream.ts";
+import type { Source, Stream } from "../../protocol/stream.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { filesOf } from "../store/store.ts";
 import {

@@ -2,7 +2,7 @@ import { FarhandError, isKind } from "../../base/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params } from "../../protocol/methods.ts";
 import { FORWARD_LANES } from "../../protocol/processes.ts";
-import type { Stream } from "../../protocol/streams/stream.ts";
+import type { Stream } from "../../protocol/stream.ts";
 import type { Principal } from "../auth/principal.ts";
 import type { KeptProcess, Note } from "./process.ts";
 import type { Processes } from "./processes.ts";

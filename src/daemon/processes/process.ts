@@ -6,7 +6,7 @@ import type { Person } from "../../base/ids.ts";
 import type { Found, State } from "../../keeper/messages.ts";
 import { ProcessTree } from "../../platform/processes/tree.ts";
 import type { ProcessKind } from "../../protocol/processes.ts";
-import type { Sink, Source } from "../../protocol/streams/stream.ts";
+import type { Sink, Source } from "../../protocol/stream.ts";
 import type { TerminalSize } from "../../protocol/terminal.ts";
 import type { KeeperLink } from "./keepers.ts";
 

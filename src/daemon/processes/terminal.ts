@@ -2,8 +2,8 @@ import { StringDecoder } from "node:string_decoder";
 import { Changes, pause } from "../../base/async.ts";
 import { randomId } from "../../base/ids.ts";
 import { WholeSequences } from "../../client/terminal-sequences.ts";
-import { recordSource } from "../../protocol/streams/records.ts";
-import type { Stream } from "../../protocol/streams/stream.ts";
+import type { Stream } from "../../protocol/stream.ts";
+import { recordSource } from "../../protocol/stream-records.ts";
 import {
   sameSize,
   TERMINAL,

@@ -2,7 +2,7 @@ import { EventEmitter } from "node:events";
 import { FarhandError } from "../../base/errors.ts";
 import type { Notice, NoticeName } from "../../protocol/methods.ts";
 import type { CallerIdentity } from "../../protocol/records.ts";
-import type { StreamFrame } from "../../protocol/streams/wire.ts";
+import type { StreamFrame } from "../../protocol/stream-frames.ts";
 
 export type Broadcast = { [N in NoticeName]: { name: N; params: Notice<N> } }[NoticeName];
 

@@ -3,7 +3,7 @@ import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import type { Log } from "../../platform/log.ts";
 import { trustedAuthorities } from "../../platform/network/authorities.ts";
-import { decodeStreamFrame, encodeStreamFrame, type StreamFrame } from "../../protocol/streams/wire.ts";
+import { decodeStreamFrame, encodeStreamFrame, type StreamFrame } from "../../protocol/stream-frames.ts";
 import {
   type Address,
   type Bus,

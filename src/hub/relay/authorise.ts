@@ -2,7 +2,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
 import type { Access } from "../../protocol/access.ts";
 import { machineAccess } from "../../protocol/methods.ts";
-import type { StreamOffer } from "../../protocol/streams/wire.ts";
+import type { StreamOffer } from "../../protocol/stream-frames.ts";
 import { record } from "../auth/audit.ts";
 import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/permissions.ts";

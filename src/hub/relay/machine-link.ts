@@ -5,7 +5,7 @@ import { checkLinkProtocol, type Hello, PROTOCOL } from "../../protocol/frames.t
 import { dispatch, type Handlers, type LINK_METHODS, parseNotice } from "../../protocol/methods.ts";
 import type { Peer, Socket } from "../../protocol/peer.ts";
 import type { MachineFacts } from "../../protocol/records.ts";
-import { closeFrame, type StreamFrame } from "../../protocol/streams/wire.ts";
+import { closeFrame, type StreamFrame } from "../../protocol/stream-frames.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import { type Address, BusDown, type RelayedCall, toClient, toMachine } from "../bus/bus.ts";

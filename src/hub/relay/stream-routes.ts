@@ -1,7 +1,7 @@
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { closeFrame, type StreamFrame } from "../../protocol/streams/wire.ts";
+import { closeFrame, type StreamFrame } from "../../protocol/stream-frames.ts";
 import { type Address, type Bus, toClient, toMachine } from "../bus/bus.ts";
 
 interface Route {

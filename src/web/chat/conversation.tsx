@@ -1,10 +1,11 @@
-import { memo, useState } from "react";
+import { memo, use, useState } from "react";
 import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards } from "../../protocol/transcript.ts";
-import { Card, GroupedCards } from "../cards/card.tsx";
+import { Card, GroupedCards, Watching } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
+import { FilesOf } from "./download.tsx";
 import { Folded, Prose, UserMessage } from "./messages.tsx";
 import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
@@ -25,6 +26,8 @@ export function Conversation({ session, view, approver, nested }: Props) {
   const { transcript } = view;
   const { items, drafts, turn, mode, lowered } = transcript;
   const reader = useHub().account.user.id;
+  // The paths that a coordinator names are on other machines.
+  const hasFiles = !use(Watching) && !transcript.session?.targets;
   const cards = openCards(transcript);
   const relayed = cards.flatMap((card) =>
     card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
@@ -78,7 +81,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
       className="flex flex-col gap-2.5 empty:hidden"
     >
       {(from > 0 || transcript.partial) && <ShowEarlier find={findEarlier} />}
-      {rows}
+      <FilesOf value={hasFiles ? session : undefined}>{rows}</FilesOf>
       {!nested && turn && <GroupedCards key={turn.id} cards={relayed} fanOut />}
       {turn && lowered && (
         <Notice tone="info">

@@ -8,7 +8,7 @@ import { type ForwardTarget, forwardConnection } from "../../../client/forward.t
 import { withUnlock } from "../../../client/passwords.ts";
 import { findMachine, offlineError } from "../../../fleet/targets.ts";
 import { errorCode } from "../../../platform/files.ts";
-import type { Sink, Source } from "../../../protocol/streams/stream.ts";
+import type { Sink, Source } from "../../../protocol/stream.ts";
 import { type ClientOptions, withHub } from "../../connections/hub.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { withClientOptions } from "../../parsing/options.ts";

@@ -2,14 +2,14 @@ import { once } from "node:events";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { deferred } from "../../base/async.ts";
-import { ByteLog } from "../../base/byte-log.ts";
-import { randomId } from "../../base/ids.ts";
-import { LIMITS } from "../limits.ts";
-import { Peer } from "../peer.ts";
+import { deferred } from "../base/async.ts";
+import { ByteLog } from "../base/byte-log.ts";
+import { randomId } from "../base/ids.ts";
 import { BulkQueue } from "./bulk-queue.ts";
+import { LIMITS } from "./limits.ts";
+import { Peer } from "./peer.ts";
 import { Stream } from "./stream.ts";
-import { decodeStreamFrame, encodeStreamFrame } from "./wire.ts";
+import { decodeStreamFrame, encodeStreamFrame } from "./stream-frames.ts";
 
 function logOf(bytes) {
   const log = new ByteLog();

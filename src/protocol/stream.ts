@@ -1,7 +1,7 @@
-import { Changes, untilAborted } from "../../base/async.ts";
-import { FarhandError } from "../../base/errors.ts";
-import { LIMITS } from "../limits.ts";
-import { closeFrame, NO_BYTES, reasonIn, type StreamFrame, type StreamOffer } from "./wire.ts";
+import { Changes, untilAborted } from "../base/async.ts";
+import { FarhandError } from "../base/errors.ts";
+import { LIMITS } from "./limits.ts";
+import { closeFrame, NO_BYTES, reasonIn, type StreamFrame, type StreamOffer } from "./stream-frames.ts";
 
 /** Where a lane's bytes come from. After a loss it is asked again for bytes that were not released. */
 export interface Source {

@@ -1,5 +1,5 @@
-import { LIMITS } from "../limits.ts";
-import { HEADER_BYTES, MAX_PIECE_BYTES, NO_BYTES, type StreamFrame } from "./wire.ts";
+import { LIMITS } from "./limits.ts";
+import { HEADER_BYTES, MAX_PIECE_BYTES, NO_BYTES, type StreamFrame } from "./stream-frames.ts";
 
 /** The bounds of the socket's window. The largest stays under the backlog at which a reader counts as frozen. */
 const MIN_WINDOW = 16 * 1024;

@@ -1,6 +1,6 @@
 import type * as z from "zod";
-import { FarhandError, parse } from "../../base/errors.ts";
-import { LIMITS } from "../limits.ts";
+import { FarhandError, parse } from "../base/errors.ts";
+import { LIMITS } from "./limits.ts";
 import type { Sink, Source } from "./stream.ts";
 
 // A lane of records has a line of JSON for each. It starts afresh in each stream, since records describe how things stand now.

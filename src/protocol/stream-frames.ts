@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { Failure, FarhandError, parse, toFailure } from "../../base/errors.ts";
-import { LIMITS } from "../limits.ts";
+import { Failure, FarhandError, parse, toFailure } from "../base/errors.ts";
+import { LIMITS } from "./limits.ts";
 
 /** How a call asks for a stream. The call is authorised, and what then flows on the stream is not checked again piece by piece. */
 export const StreamOffer = z.object(
