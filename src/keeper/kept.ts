@@ -171,6 +171,7 @@ export class Kept {
   }
 
   private update(change: Partial<State>): void {
-    this.surroundings.report?.({ type: "state", id: this.id, state: Object.assign(this.state, change) });
+    Object.assign(this.state, change);
+    this.surroundings.report?.({ type: "state", id: this.id, state: this.state });
   }
 }

@@ -38,6 +38,7 @@ async function fleetOnSmallDisk({ skip }) {
     filler: join(state, "filler"),
     fill: () => expect(() => appendFileSync(join(seen, "filler"), Buffer.alloc(16 << 20))).toThrow("ENOSPC"),
     clear: () => rmSync(join(seen, "filler")),
+    has: (path) => existsSync(`/proc/${holder.pid}/root${path}`),
     hasReserve: () => existsSync(join(seen, "sessions.db-reserve")),
     async expectSound() {
       await machine.succeed("permissions", "audit", "--verify");
@@ -127,6 +128,6 @@ test("commands' output never fills a small disk, and what was kept gives way to 
   const [first, second] = chat.items("tool").map(({ output }) => output);
   expect(second).toContain("It could not be saved: the disk is short of room");
   const [, file] = /All of it is in (\S+\.log)/.exec(first);
-  expect(await machine.run("connect", "exec", "alpha", "--", "test", "-e", file)).toMatchObject({ code: 1 });
+  expect(disk.has(file)).toBe(false);
   expect(disk.hasReserve()).toBe(true);
 });

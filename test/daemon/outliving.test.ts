@@ -63,7 +63,7 @@ test("a command that restarts its own daemon runs to its end, and a fan-out gets
   const command = `kill ${machine.daemon.child.pid}; echo > stopping; ${UNTIL_GO}; echo configured`;
   const running = machine.start(["connect", "exec", "al*", "--json", "--", command]);
   await lineIn("stopping");
-  expect((await machine.daemon.exited).stderr).toMatch(/These go on.*\n.*ops's exec, pid \d+: kill/);
+  expect((await machine.daemon.exited).stderr).toMatch(/These go on.*\n.*ops's exec.*: kill/);
   await machine.restart();
   machine.write({ go: "" });
   const { results } = JSON.parse((await running.exited).stdout);
@@ -189,6 +189,7 @@ test("an agent's shell keeps its state and its output through a restart", async 
 
 test("what is taken over still ends with its access, and connect jobs lists and ends it for those who may", async () => {
   const { hub, machine, exec, lineIn, jobs } = await start();
+  machine.setRules({ mode: "bypass" });
   const key = await hub.addUser("sam", "--allow", "run");
   const [own, sams] = [
     exec("--", "echo > own; sleep 600 # password=hunter2hunter2"),

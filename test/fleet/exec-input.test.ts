@@ -3,10 +3,13 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ByteLog } from "../../src/base/byte-log.ts";
+import { mintSessionId } from "../../src/base/ids.ts";
 import { sha256 } from "../../src/platform/hashes.ts";
 import { LIMITS } from "../../src/protocol/limits.ts";
 import { startMachines, UNRESTRICTED } from "../support/fleet.ts";
 import { needSandbox } from "../support/programs.ts";
+import { execIn } from "../support/streams.ts";
 import { KEYS, openTerminal } from "../support/terminal.ts";
 
 const read = (host, name) => readFileSync(join(host.work, name), "utf8");
@@ -115,20 +118,24 @@ test("a retry of a run with input needs the same input", async () => {
 test("a command that its sandbox stops has a card that tells of its input, and then reads that from the start", async (context) => {
   await needSandbox(context);
   const { hub, laptop, machines } = await startMachines(["alpha"]);
-  const [[machine], owner, key] = [machines, await hub.connect(), await hub.addUser("sam", "--allow", "run")];
-  const exec = (command, input) =>
-    laptop.start(["connect", "exec", "alpha", "--key", key, "--", command], { input }).exited;
-  expect(await exec("wc -l", "a\nb\n")).toMatchObject({ code: 0, stdout: "2\n" });
+  const [[machine], owner] = [machines, await hub.connect()];
+  const looking = laptop.start(["connect", "exec", "alpha", "--mode", "plan", "--json", "--", "wc -l"], {
+    input: "a\nb\n",
+  });
+  expect((await looking.exited).stdout).toMatch(/"confinement":"read-only".*"stdout":"2\\n"/);
 
   machine.write({ "save.sh": 'read first; { echo "$first"; cat; } > saved' });
-  const input = `first\n${"x".repeat(500_000)}`;
-  const saving = exec("sh save.sh", input);
+  const input = new ByteLog();
+  const text = `first\n${"x".repeat(500_000)}`;
+  input.append(Buffer.from(text));
+  input.finish();
+  const saving = execIn(owner, mintSessionId(machine.id), "sh save.sh", { typed: false, input });
   const cards = () => owner.call("cards.list", { machine: machine.id });
   await expect
     .poll(cards)
     .toMatchObject([{ card: { has_input: true, tried: expect.stringContaining("saved") } }]);
   const [{ session, card }] = await cards();
   await owner.call("card.answer", { session, card: card.id, id: "yes", answer: "allow" });
-  expect(await saving).toMatchObject({ code: 0 });
-  expect(sha256(read(machine, "saved"))).toBe(sha256(input));
+  expect(await saving).toMatchObject({ exit_code: 0 });
+  expect(sha256(read(machine, "saved"))).toBe(sha256(text));
 });

@@ -29,20 +29,18 @@ async function start(config = UNRESTRICTED) {
 }
 
 test.for(["unconfined", "sandboxed"])(
-  "a stalled reader holds back an %s command, and nothing goes to disk",
+  "a stalled reader holds back a command that is %s, and nothing goes to disk",
   async (how, context) => {
     if (how === "sandboxed") await needSandbox(context);
     const { hub, machine, session, kept } = await start({});
-    const connection = await hub.connect(
-      how === "sandboxed" ? await hub.addUser("sam", "--allow", "run") : hub.key,
-    );
+    const [connection, mode] = [await hub.connect(), how === "sandboxed" ? "plan" : undefined];
     const [stall, got] = [deferred(), { stdout: 0, stderr: "" }];
     async function onOutput(output, bytes) {
       if (output === "stderr") got.stderr += Buffer.from(bytes);
       else got.stdout += await stall.promise.then(() => bytes.length);
     }
     const command = `for n in $(seq 40); do head -c 1000000 /dev/zero; echo $n >&2; done`;
-    const running = execIn(connection, session, command, { onOutput });
+    const running = execIn(connection, session, command, { mode, onOutput });
     await expect.poll(() => got.stderr).toContain("2\n");
     // Another command has the time to print as much, so the first is not merely slow.
     await execIn(connection, mintSessionId(machine.id), command, { onOutput: () => undefined });

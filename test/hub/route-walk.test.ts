@@ -102,8 +102,11 @@ async function stage() {
       prompt: "Touch walked.",
       text: "!touch walked",
       command: "touch walked",
-      read: { stdout: 0, stderr: 0 },
-      cards: [],
+      client: "c",
+      host: "localhost",
+      port: 1,
+      call: "c",
+      pid: 1,
     },
     ...{
       client_id: "farhand",

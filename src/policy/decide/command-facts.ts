@@ -9,6 +9,7 @@ const MAX_LOCATED = 600;
 
 /** Paths whose target depends on the process that opens them. */
 const PER_PROCESS = /^\/(dev|proc\/(self|thread-self))(\/|$)/;
+const OWN_INPUT = /^\/dev\/(stdin|fd\/0)$/;
 
 export interface Step extends Invocation {
   /** Absent: it is not known to be read-only. */
@@ -44,6 +45,8 @@ export function commandFacts(command: string, directory: string, { home, disk }:
   const redirects = line.redirects.map(({ kind, path }) => locate(kind, path));
   const files = [...redirects, ...steps.flatMap(({ reads }) => reads)];
   const elusive = files.some(({ named, path }) => PER_PROCESS.test(named) || PER_PROCESS.test(path));
+  // Looked up here it would be the daemon's own input. A file that a redirect puts there is judged as that redirect.
+  for (const step of steps) step.reads = step.reads.filter(({ named }) => !OWN_INPUT.test(named));
   return { ...line, steps, redirects, locate, plain: line.plain && !elusive && real.size < MAX_LOCATED };
 }
 
