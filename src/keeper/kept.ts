@@ -1,6 +1,7 @@
 import { pause } from "../base/async.ts";
 import { ByteLog } from "../base/byte-log.ts";
 import { rootCause } from "../base/errors.ts";
+import { countTraffic } from "../platform/garbage.ts";
 import type { ShellListener } from "../platform/processes/shell.ts";
 import type { Reaper } from "../platform/processes/tree.ts";
 import type { TerminalSize } from "../protocol/terminal.ts";
@@ -81,6 +82,7 @@ export class Kept {
   async write(writer: string, offset: number | undefined, pieces: Buffer[]): Promise<number> {
     const known = this.writers.get(writer) ?? 0;
     const fresh = Buffer.concat(pieces).subarray(Math.max(0, known - (offset ?? known)));
+    countTraffic(fresh.length);
     const count = Math.max(known, offset ?? 0) + fresh.length;
     this.writers.delete(writer);
     this.writers.set(writer, count);
@@ -155,6 +157,7 @@ export class Kept {
     const wanted = bytes.subarray(0, Math.max(0, (this.holding.first ?? Number.POSITIVE_INFINITY) - log.end));
     this.state.surplus[output] = (this.state.surplus[output] ?? 0) + bytes.length - wanted.length;
     if (wanted.length === 0) return;
+    countTraffic(wanted.length);
     log.append(wanted);
     this.surroundings.report?.({ type: "output", id: this.id, output }, wanted);
     this.pace();

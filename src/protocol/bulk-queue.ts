@@ -10,6 +10,8 @@ const REPORT_BYTES = MIN_WINDOW / 4;
 const QUEUE_MS = 100;
 /** A window that stays at its smallest for this long means that the path has become slower, so its delay is learned afresh. */
 const RELEARN_MS = 10_000;
+/** After a pause of this long the path may be another, so the window starts small again. */
+const IDLE_MS = 1_000;
 const NO_STREAM = "0".repeat(16);
 
 interface Waiting {
@@ -29,6 +31,7 @@ export class BulkQueue {
   private window = MIN_WINDOW;
   private shortestTrip = Number.POSITIVE_INFINITY;
   private lastRoomy = performance.now();
+  private lastUse = 0;
   private queued = 0;
   private sent = 0;
   private delivered = 0;
@@ -42,6 +45,10 @@ export class BulkQueue {
     if (this.queued > LIMITS.bulkQueueBytes) {
       onSent?.();
       return;
+    }
+    if (this.sent - this.delivered < REPORT_BYTES && performance.now() - this.lastUse > IDLE_MS) {
+      this.window = MIN_WINDOW;
+      this.shortestTrip = Number.POSITIVE_INFINITY;
     }
     const waiting = this.streams.get(frame.stream) ?? [];
     waiting.push({ frame, onSent });
@@ -69,6 +76,7 @@ export class BulkQueue {
     const last = this.flights.splice(0, landed + 1).at(-1);
     if (!last) return;
     this.delivered = last.sent;
+    this.lastUse = performance.now();
     this.fitWindow(last.inFlight, performance.now() - last.at);
     this.flush();
   }

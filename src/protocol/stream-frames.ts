@@ -40,6 +40,8 @@ export interface StreamFrame {
   lane: number;
   offset: number;
   bytes: Uint8Array;
+  /** The message that it came in. If it is passed on whole, that is given a new header, which saves a copy. */
+  message?: Uint8Array;
 }
 
 /** The kind and the lane take a byte each, and the stream's id and the offset eight each. */
@@ -53,15 +55,17 @@ export function encodeStreamFrame({
   lane,
   offset,
   bytes,
+  message: came,
 }: StreamFrame): Uint8Array<ArrayBuffer> {
-  const message = new Uint8Array(HEADER_BYTES + bytes.length);
-  const header = new DataView(message.buffer);
+  const length = HEADER_BYTES + bytes.length;
+  const message = came?.length === length ? came : new Uint8Array(length);
+  const header = new DataView(message.buffer, message.byteOffset);
   header.setUint8(0, KINDS.indexOf(kind));
   header.setUint8(1, lane);
   header.setBigUint64(2, BigInt(`0x${stream}`));
   header.setBigUint64(10, BigInt(offset));
-  message.set(bytes, HEADER_BYTES);
-  return message;
+  if (message !== came) message.set(bytes, HEADER_BYTES);
+  return message as Uint8Array<ArrayBuffer>;
 }
 
 /** Gives nothing for a kind that only a newer peer knows. */
@@ -74,7 +78,9 @@ export function decodeStreamFrame(message: Uint8Array): StreamFrame | undefined 
   if (!Number.isSafeInteger(offset + message.length))
     throw new FarhandError("invalid", "A binary frame's offset is too large.");
   const stream = header.getBigUint64(2).toString(16).padStart(16, "0");
-  return kind && { kind, stream, lane: header.getUint8(1), offset, bytes: message.subarray(HEADER_BYTES) };
+  return (
+    kind && { kind, stream, lane: header.getUint8(1), offset, bytes: message.subarray(HEADER_BYTES), message }
+  );
 }
 
 export function closeFrame(stream: string, error?: unknown): StreamFrame {

@@ -204,7 +204,8 @@ test("every socket method refuses whoever it is not for", async () => {
     }).catch(() => undefined);
   const expected = {
     "a member of another workspace": MAY_CALL,
-    "a member without the permission": MAY_CALL,
+    // These two reach only what the caller started.
+    "a member without the permission": [...MAY_CALL, "jobs.list", "forward.close"],
     "a machine credential": Object.keys(LINK_METHODS),
   };
 

@@ -2,6 +2,7 @@ import { PassThrough } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { FarhandError, parse } from "../../base/errors.ts";
 import type { Model } from "../../models/model.ts";
+import { NodeSocket } from "../../platform/network/node-socket.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { hasBody, type Route } from "../../protocol/routes/route.ts";
@@ -10,7 +11,6 @@ import type { Actor } from "../auth/audit.ts";
 import type { Origin, Principal } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
 import type { Catalogue } from "../gateway/catalogue.ts";
-import { BatchedSocket } from "../relay/accept-peer.ts";
 import type { Links } from "../relay/links.ts";
 import { openTo } from "./guard.ts";
 
@@ -129,7 +129,7 @@ export function serveTable(
     app.get(
       `/${path}`,
       { ...openTo(access), websocket: true, exposeHeadRoute: false, preHandler },
-      (socket, request) => accepted.get(request)?.(new BatchedSocket(socket, request.raw.socket)),
+      (socket, request) => accepted.get(request)?.(new NodeSocket(socket, request.raw.socket)),
     );
   }
 }

@@ -1,5 +1,3 @@
-import type { Writable } from "node:stream";
-import type { WebSocket } from "ws";
 import { FarhandError, toFailure } from "../../base/errors.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
@@ -105,41 +103,5 @@ class Backlog {
       this.calls--;
       this.length -= length;
     }
-  }
-}
-
-/**
- * Writes the frames of one tick with one system call, which is most of what relaying a token costs.
- * So the further a busy hub falls behind, the less each token takes.
- */
-export class BatchedSocket implements Socket {
-  constructor(
-    private readonly socket: WebSocket,
-    private readonly stream: Writable,
-  ) {}
-
-  get bufferedAmount(): number {
-    return this.socket.bufferedAmount;
-  }
-
-  send(message: string | Uint8Array): void {
-    if (this.stream.writableCorked === 0) {
-      this.stream.cork();
-      process.nextTick(() => this.stream.uncork());
-    }
-    this.socket.send(message);
-  }
-
-  close(): void {
-    this.socket.close();
-  }
-
-  terminate(): void {
-    this.socket.terminate();
-  }
-
-  addEventListener(type: "message" | "close" | "error", listener: (event: { data: unknown }) => void): void {
-    if (type !== "message") this.socket.on(type, (data: unknown) => listener({ data }));
-    else this.socket.on(type, (data, isBinary) => listener({ data: isBinary ? data : String(data) }));
   }
 }
