@@ -81,6 +81,7 @@ export function checkCommands({ results }, { logs, marks }) {
   for (const [session, { hostname, events }] of logs) {
     const calls = fold(EMPTY_TRANSCRIPT, knownEvents(events)).items.filter(({ type }) => type === "tool");
     for (const { tool, input, status, results = [] } of calls) {
+      if (!input.command.includes(">> marks")) continue;
       const [, mark] = input.command.split(" ");
       if (tool === "execute_command") expectRuns(hostname, mark, [status], session);
       for (const result of results)

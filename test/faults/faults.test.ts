@@ -3,6 +3,7 @@ import { startServices } from "../support/cluster.ts";
 import { startHub } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { startProxy } from "../support/proxy.ts";
+import { startMovingBytes } from "./bytes.ts";
 import { checkAcknowledged, checkCommands, checkMirror, checkWindows, readTruth } from "./checks.ts";
 import { expectAlive, hubFaults, machineFaults, serviceFaults, windowFaults } from "./faults.ts";
 import { inflict } from "./inflict.ts";
@@ -17,6 +18,7 @@ const count = Number(process.env.FAULT_COUNT ?? 18);
 const patience = { timeout: 240_000 + count * 5_000 };
 
 async function endure(hub, furtherFaults = []) {
+  await hub.api("users.update", { user: "ops", permissions: ["run", "terminal"] });
   const stage = await setStage(hub);
   const { machines, windows } = stage;
   const hubs = hub.hubs ?? [hub];
@@ -26,12 +28,17 @@ async function endure(hub, furtherFaults = []) {
     ...windows.flatMap(windowFaults),
     ...furtherFaults,
   ];
+  const bytes = await startMovingBytes(stage);
   const work = startWork(stage, seed);
-  const inflicted = await Promise.race([inflict(faults, work.progress, { seed, count }), work.all]);
-  const told = await work.finish();
+  const inflicted = await Promise.race([
+    inflict(faults, work.progress, { seed, count }),
+    work.all,
+    bytes.all,
+  ]);
+  const [told, moved] = await Promise.all([work.finish(), bytes.finish()]);
   const truth = await readTruth(machines);
   const commands = [...truth.marks.values()].flat().length;
-  console.info(`Seed ${seed}`, inflicted, { ...work.tally(), commands, sessions: truth.logs.size });
+  console.info(`Seed ${seed}`, inflicted, { ...work.tally(), ...moved, commands, sessions: truth.logs.size });
 
   checkCommands(told, truth);
   checkAcknowledged(told, truth);

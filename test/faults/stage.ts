@@ -29,7 +29,10 @@ export async function setStage(hub) {
     ].map(async ([hostname, own]) => {
       const proxy = await startProxy(hub);
       // Nobody answers the card of a dispatch whose caller was killed.
-      const config = { ...UNRESTRICTED, remote: { ...UNRESTRICTED.remote, approval_timeout: 5 } };
+      const config = {
+        ...UNRESTRICTED,
+        remote: { ...UNRESTRICTED.remote, approval_timeout: 5, terminal: true },
+      };
       const options = { model: own, config, url: proxy.url, env: QUICK_HEARTBEAT };
       const machine = await startMachine(hub, hostname, options);
       return Object.assign(machine, { proxy });

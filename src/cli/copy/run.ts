@@ -43,7 +43,7 @@ export interface CopyOptions extends ClientOptions {
 }
 
 /** This computer, where only the account's own permissions apply. */
-const HERE: Side = {
+export const HERE: Side = {
   resolve: (given) => resolve(given),
   admit: (_action, path) => realPath(path),
   mayLook: () => true,
