@@ -23,7 +23,7 @@ export type Command = Pick<Params<"exec.run">, "command" | "typed" | "unconfined
 
 export interface ExecOptions extends Pick<Params<"exec.run">, "session" | "mode" | "timeout"> {
   /** What the command reads. Absent: nothing. */
-  input?: Source;
+  input?: Source & { isKeyboard?: boolean };
   /** With this, a command's output comes here as it is written, and not in the result. The command waits for a slow call. */
   onOutput?(output: OutputName, bytes: Uint8Array): unknown;
   /** Aborting stops the command on the machine. */
@@ -82,7 +82,15 @@ export async function exec(connection: Connection, command: Command, options: Ex
     (stream, open) => {
       // Input that is still open when the command ends is not waited for.
       if (source) stream.send(EXEC_LANES.stdin, source).catch(() => undefined);
-      const params = { ...command, session, mode, timeout, cards, limit, input: source && true };
+      const params = {
+        ...command,
+        session,
+        mode,
+        timeout,
+        cards,
+        limit,
+        input: input && (input.isKeyboard ? ("keys" as const) : ("data" as const)),
+      };
       return together(stream, [
         ...OUTPUTS.map((name) =>
           stream.receive(EXEC_LANES[name], outputs[name].sink(onOutput?.bind(null, name))),

@@ -13,7 +13,7 @@ import { type Command, type ExecOptions, exec } from "./exec.ts";
 import { offlineError } from "./targets.ts";
 
 /** How long a machine gets to report that it has enforced a deadline, or has stopped. */
-const GRACE_MS = 4_000;
+const GRACE_MS = 6_000;
 
 export type Task = { prompt: string } | Command;
 

@@ -12,6 +12,8 @@ import type { Running } from "./running.ts";
 const UNATTENDED_BYTES = 16 * 1024 * 1024;
 /** How often to look for the processes that a shell left running. */
 const LINGER_POLL_MS = 2_000;
+/** How long what a shell left running is still heard, as the `tee` of `exec > >(tee log)` must be. */
+const LAST_OUTPUT = { ms: 1_000, pollMs: 5 };
 const REMEMBERED_WRITERS = 256;
 
 export interface Surroundings {
@@ -26,7 +28,9 @@ export class Kept {
   private readonly state: State = { incidents: [], surplus: [0, 0] };
   /** How many bytes each writer has given, so that those which come again are left out. */
   private readonly writers = new Map<string, number>();
-  private readonly ended = new AbortController();
+  /** Aborting it cuts short the wait between two looks for what is left of it. */
+  private look = new AbortController();
+  private reading = true;
   /** Resolves to nothing if it could not start. */
   private readonly started: Promise<Running | undefined>;
   private running?: Running;
@@ -120,7 +124,7 @@ export class Kept {
     this.pace();
     await running.end();
     this.ending--;
-    this.ended.abort();
+    this.look.abort();
     // A process of another account, as under sudo, may be beyond reach.
     if (!running.lingers()) await this.over;
   }
@@ -129,19 +133,21 @@ export class Kept {
     const { reaper } = this.surroundings;
     const { pid, input } = running;
     this.running = running;
-    // A program may close its input early, as with any pipe.
-    input?.on("error", () => undefined);
+    // A program may close its input early, as with any pipe. But a connection that can't be written to has broken.
+    input?.on("error", (error) => pid || this.update({ failure: rootCause(error) }));
     if (pid) reaper.watch(pid);
     this.update({ pid });
     this.pace();
     try {
       const exit = await running.exited;
+      const unheard = this.holding.untilExit && (await this.hearOut(running));
       let over = !running.lingers();
-      this.update({ exit, over, silent: over || this.holding.untilExit });
+      this.update({ exit, over, unheard, silent: over || this.holding.untilExit });
       this.pace();
       while (!over) {
-        await pause(LINGER_POLL_MS, this.ended.signal);
-        over = this.ended.signal.aborted || !running.lingers();
+        await pause(LINGER_POLL_MS, this.look.signal);
+        this.look = new AbortController();
+        over = !running.lingers();
         if (over) this.update({ over, silent: true });
       }
     } finally {
@@ -149,6 +155,15 @@ export class Kept {
       input?.destroy();
       running.close();
     }
+  }
+
+  /** Waits a moment for the output's end, not counting time in which it is held back. Gives whether it is still open. */
+  private async hearOut(running: Running): Promise<boolean> {
+    for (let waited = 0; running.mayPrint?.(); waited += this.reading ? LAST_OUTPUT.pollMs : 0) {
+      if (waited >= LAST_OUTPUT.ms || this.ending) return true;
+      await pause(LAST_OUTPUT.pollMs);
+    }
+    return false;
   }
 
   private keep(output: number, bytes: Buffer): void {
@@ -170,7 +185,8 @@ export class Kept {
     if (mayDrop) for (const { log } of this.outputs) log.release(log.end - UNATTENDED_BYTES);
     const ahead = report && !this.ending ? this.holding.ahead : UNATTENDED_BYTES * (this.ending ? 2 : 1);
     const isFull = this.outputs.some(({ log, taken }) => log.end - taken >= ahead);
-    this.running?.setReading(!isFull || mayDrop || this.state.silent === true);
+    this.reading = !isFull || mayDrop || this.state.silent === true;
+    this.running?.setReading(this.reading);
   }
 
   private update(change: Partial<State>): void {

@@ -28,6 +28,8 @@ createServer(accept).listen(path, () => process.stdout.write("\n"));
 // The daemon that started it may have gone by then.
 process.stdout.on("error", () => undefined);
 for (const name of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(name, quit);
+// One process that can't be resized or looked at must not end the keeper, and with it all the others.
+process.on("unhandledRejection", () => undefined);
 setInterval(review, REVIEW_MS);
 
 function accept(socket: Socket): void {
@@ -66,7 +68,7 @@ function obey(
   }
   const kept = processes.get(order.id);
   const answer = async (ask: number, work?: Promise<unknown>) =>
-    from.send({ type: "answer", ask, value: Number(await work) || 0 });
+    from.send({ type: "answer", ask, value: Number(await work?.catch(() => 0)) || 0 });
   switch (order.type) {
     case "start": {
       const { id, spec, note } = order;

@@ -14,7 +14,7 @@ export type Spec =
   | (Program & {
       type: "command";
       command: string;
-      /** stderr is output 1, and not part of output 0. What the shell leaves running then prints into the void. */
+      /** stderr is output 1, and not part of output 0. What the shell leaves running is then heard for only a moment more. */
       apart: boolean;
       input: boolean;
       sandbox?: { working: boolean; rules: unknown; programFolders: readonly string[] };
@@ -41,6 +41,8 @@ export interface State {
   failure?: string;
   /** It will print no more. */
   silent?: boolean;
+  /** Something that it left running still held its output, and is no longer heard. */
+  unheard?: boolean;
   /** Nothing of it runs any more. */
   over?: boolean;
   /** The keeper ended it at its deadline. */

@@ -12,6 +12,8 @@ export interface Running {
   resize?(size: TerminalSize): void;
   /** Resolves once all that it printed so far has been passed on. Rejects if a connection broke. */
   exited: Promise<Exit>;
+  /** After `exited`: whether something that a command left behind still holds its output. */
+  mayPrint?(): boolean;
   /** After `exited`: whether anything of it still runs. */
   lingers(): boolean;
   end(): Promise<void>;

@@ -33,9 +33,9 @@ async function startCommand(
     const shell = await (spec.sandbox
       ? startConfined(spec.sandbox)
       : startShell(command, { ...options, input: pipe?.reading }, listener));
-    const { pid, exited, setReading, tree, close } = shell;
+    const { pid, exited, mayPrint, setReading, tree, close } = shell;
     const lingers = () => !shell.isOver() && tree.living().length > 0;
-    return { pid, input, exited, setReading, lingers, end: () => tree.end(), close };
+    return { pid, input, exited, mayPrint, setReading, lingers, end: () => tree.end(), close };
   } catch (error) {
     input?.destroy();
     throw error;

@@ -8,8 +8,6 @@ export const PROCESS_KINDS: Record<ProcessKind, string> = {
   forward: "forward",
 };
 
-export const BEYOND_REACH = "Some of it runs as another account, as under sudo, and is still running.";
-
 /** What runs, in a line. */
 export function describeProcess({ command, exit_code }: RunningProcess): string {
   return exit_code === undefined ? command : `Left running by: ${command}`;

@@ -215,7 +215,7 @@ export interface MessageTerms {
   lease?: string;
   share?: string;
   /** The terms of `exec.run`. */
-  exec?: { typed: boolean; unconfined?: boolean; shell?: string; input?: boolean; limit?: number };
+  exec?: { typed: boolean; unconfined?: boolean; shell?: string; input?: "data" | "keys"; limit?: number };
   /** The machine's own command that the message calls, which takes a turn to itself. */
   builtIn?: { name: BuiltInName | "review"; argument: string };
   join?: boolean;

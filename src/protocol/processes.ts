@@ -26,6 +26,8 @@ const RunningProcess = z.object({
 });
 export type RunningProcess = z.infer<typeof RunningProcess>;
 
+export const BEYOND_REACH = "Some of it runs as another account, as under sudo, and is still running.";
+
 /** `progress` is a lane of `ExecProgress` records. */
 export const EXEC_LANES = { stdout: 0, stderr: 1, progress: 2, stdin: 3 } as const;
 export const FORWARD_LANES = { fromServer: 0, toServer: 1 } as const;
@@ -60,8 +62,8 @@ export const PROCESS_METHODS = {
       /** True: a person typed it. Absent: a model wrote it, and its output is masked and has a `limit`. */
       typed: z.boolean().optional(),
       unconfined: z.boolean().optional(),
-      /** True: it reads the `stdin` lane. Absent: it has no input. */
-      input: z.boolean().optional(),
+      /** It reads the `stdin` lane. If its caller goes in the middle of `data`, it is stopped. Absent: it has no input. */
+      input: z.enum(["data", "keys"]).optional(),
       /** Present: the text is typed into this open shell. */
       shell: CommandId.optional(),
       mode: Mode.optional(),

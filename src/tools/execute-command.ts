@@ -2,6 +2,7 @@ import * as z from "zod";
 import { defineTool, type ToolContext, type ToolResult } from "../agent/tool.ts";
 import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { BEYOND_REACH } from "../protocol/processes.ts";
 import { CommandText, Unconfined } from "./commands/input.ts";
 import type { Job, Jobs } from "./commands/jobs.ts";
 import { watchJob } from "./commands/live-output.ts";
@@ -45,7 +46,7 @@ export async function awaitCommand(
   const { outcome, running, state, id } = job;
   const output = job.takeOutput();
   job.leaveCall();
-  if (stopped) return { status: "error", output };
+  if (stopped) return { status: "error", output: running ? withRemark(output, BEYOND_REACH) : output };
   if (outcome === "cut") return { status: "error", output, stoppedAt: job.stoppedAt };
   if (!outcome)
     return { status: "ok", output: withRemark(output, `Still running after ${seconds} s, now as job ${id}`) };

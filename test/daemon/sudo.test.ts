@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -5,7 +6,7 @@ import { randomId } from "../../src/base/ids.ts";
 import { startEditor } from "../support/editor.ts";
 import { openChat } from "../support/fleet.ts";
 import { everythingIn } from "../support/scratch.ts";
-import { newSudoer, startSudoFleet } from "../support/sudo.ts";
+import { newSudoer, STUBBORN, startSudoFleet } from "../support/sudo.ts";
 
 async function start(context, config = {}) {
   const sudoer = newSudoer(context);
@@ -127,4 +128,30 @@ test("an editor is told where to give the password, and is not asked for it", as
   await connection.call("card.answer", { id: randomId(), session, card: card.id, answer: "allow", password });
   expect(await prompted).toBe("end_turn");
   expect(editor.calls()).toMatchObject([{ status: "completed" }]);
+});
+
+test("a command that waits for its password when the daemon dies asks the next daemon", async (context) => {
+  const { machine, chat, card, output, give } = await start(context);
+  await chat.send("!sudo id -u");
+  await card(1);
+  await machine.crash();
+  await machine.restart();
+  await give(await card(2));
+  expect(await output()).toBe("0\n");
+});
+
+test("what Stop can't end, because it runs as root, is said to run on, and stays listed", async (context) => {
+  const { machine, connection, chat, card, output, give } = await start(context);
+  const jobs = () => connection.call("jobs.list", { machine: machine.id });
+  const turn = await chat.send(`!sudo ${STUBBORN}; echo never`);
+  await give(await card(1));
+  const [{ id, pid }] = await jobs();
+  const sleeper = () => spawnSync("pgrep", ["-s", `${pid}`, "-x", "sleep"], { encoding: "utf8" }).stdout;
+  await expect.poll(sleeper).not.toBe("");
+
+  await chat.call("session.cancel", { turn });
+  expect(await output()).toContain("is still running");
+  expect(await connection.call("jobs.stop", { machine: machine.id, id })).toEqual({ stopped: false });
+  process.kill(Number(sleeper()), "SIGKILL");
+  await expect.poll(jobs).toEqual([]);
 });

@@ -229,13 +229,14 @@ test("/undo stops at a turn whose changes were not recorded, and the command lin
   await chat.turn("earlier", write("earlier", "1"));
   await chat.turn("ignored", change("sed -i s/old/new/ b.conf"));
   await chat.turn("outside", change("sed -i s/old/new/ ../c"));
-  model.call(...change("echo new > a; sleep 60"));
+  model.call(...change("echo new > a; until [ -e ../go ]; do sleep 0.05; done"));
   await chat.send("cut short");
   await chat.answer((await chat.has(3, "card"))[2], "allow");
   await expect.poll(() => read("a")).toEqual(["new"]);
   await machine.crash();
   await becomes(connection, machine, false);
   await machine.restart();
+  shell("touch ../go");
   await chat.has(4, "done");
 
   const report = await chat.report("/undo", "error");

@@ -123,3 +123,26 @@ test("kept output has a total bound, past which the oldest goes, an earlier daem
   expect(() => kept.append(path, 40, Buffer.alloc(70))).toThrow("may take");
   expect(() => kept.append(join(folder, "two/a.log"), 40, Buffer.alloc(1))).toThrow("make room");
 });
+
+test("what a command's helper prints just after its exit is not lost, and one that stays is told of", async () => {
+  const { hub, machine } = await start();
+  const run = async (command) => execIn(await hub.connect(), mintSessionId(machine.id), command);
+  const logged = await run("exec > >(sleep 0.1; tee log) 2>&1; echo a; echo b");
+  expect([logged.stdout, logged.note]).toEqual(["a\nb\n", undefined]);
+  expect(await run("sleep 600 & exit 3")).toMatchObject({
+    exit_code: 3,
+    note: expect.stringContaining("not shown"),
+  });
+});
+
+test("a command takes no more input once the machine has stopped taking remote work", async () => {
+  const { hub, machine, session, has } = await start();
+  const input = new ByteLog();
+  const running = execIn(await hub.connect(), session, "bash", { input });
+  input.append(Buffer.from("touch first\n"));
+  await expect.poll(() => has("first")).toBe(true);
+  machine.configure({ remote: { enabled: false } });
+  input.append(Buffer.from("touch second\n"));
+  await expect(running).rejects.toThrow("remote");
+  expect(has("second")).toBe(false);
+});

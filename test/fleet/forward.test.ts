@@ -113,3 +113,17 @@ test("a forward needs what a shell needs, and its connections end with that righ
   await hub.api("users.update", { user: "ops", permissions: ["run"] });
   expect(await ended).toMatchObject([{ code: "ECONNRESET" }]);
 });
+
+test.for(["the server has gone", "the machine forbids shells"])(
+  "a client that only writes is reset once %s",
+  async (why) => {
+    const { machine, forward } = await start();
+    const accepted = [];
+    const { port } = await listen((socket) => accepted.push(socket.resume()));
+    const socket = (await forward(port)).dial().on("error", () => undefined);
+    await expect.poll(() => accepted).toHaveLength(1);
+    if (why.includes("server")) accepted[0].destroy();
+    else machine.configure({});
+    await expect.poll(() => socket.destroyed || void socket.write("a log line\n")).toBe(true);
+  },
+);

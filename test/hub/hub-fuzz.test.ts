@@ -22,8 +22,9 @@ function rawPeer(url, key, opening, answers) {
   let socket;
   let settle;
   async function dial() {
-    const fresh = await dialHub(url, key, new AbortController().signal);
-    fresh.on("message", (data) => {
+    const { socket: fresh } = await dialHub(url, key, new AbortController().signal);
+    fresh.on("message", (data, isBinary) => {
+      if (isBinary) return;
       const { type, id } = JSON.parse(data);
       heard[type]++;
       if (type === "pong") settle();

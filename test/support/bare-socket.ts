@@ -16,9 +16,10 @@ export async function connectLocally(machine) {
 
 /** Says hello, sends these frames as they are, and gives the answer: a pong if they were borne, or how the socket ended. */
 export async function sendBare(dial, frames) {
-  const socket = await dial(new AbortController().signal);
+  const { socket } = await dial(new AbortController().signal);
   const answered = new Promise((resolve) =>
-    socket.on("message", (data) => {
+    socket.on("message", (data, isBinary) => {
+      if (isBinary) return;
       const frame = JSON.parse(data);
       if (frame.type === "pong" || frame.type === "bye") resolve(frame);
     }),

@@ -7,7 +7,7 @@ import { expect, inject, onTestFinished, vi } from "vitest";
 import { farhandPaths } from "../../src/config/paths.ts";
 
 const BUILD = dirname(inject("farhand"));
-const servers = () => createRequire(import.meta.url)(join(BUILD, "servers.js"));
+export const servers = () => createRequire(import.meta.url)(join(BUILD, "servers.js"));
 
 let apart = [];
 

@@ -6,7 +6,10 @@ import { startHub, startMachine } from "./fleet.ts";
 import { findProgram, needProgram } from "./programs.ts";
 import { startScriptedModel } from "./scripted-model.ts";
 
-/** An ordinary account that lasts for one test. Its sudo asks for the password every time, and runs only `id`. */
+/** A command that only SIGKILL ends. */
+export const STUBBORN = "/usr/bin/env --ignore-signal sleep 60";
+
+/** An ordinary account that lasts for one test. Its sudo asks for the password every time, and runs only `id` and `STUBBORN`. */
 export function newSudoer(context) {
   needProgram(context, "sudo");
   context.skip(
@@ -24,7 +27,9 @@ export function newSudoer(context) {
   });
   execFileSync(findProgram("chpasswd"), { input: `${name}:${password}\n` });
   const defaults = `Defaults:${name} timestamp_timeout=0, !lecture, !mail_badpass`;
-  writeFileSync(rules, `${defaults}\n${name} ALL=(root) /usr/bin/id\n`, { mode: 0o440 });
+  writeFileSync(rules, `${defaults}\n${name} ALL=(root) /usr/bin/id, ${STUBBORN}\n`, {
+    mode: 0o440,
+  });
   const [uid, gid] = ["-u", "-g"].map((which) => Number(execFileSync("id", [which, name])));
   const { status } = spawnSync(process.execPath, [inject("farhand"), "--version"], { uid, gid });
   context.skip(status !== 0, "an ordinary user can't reach this checkout");

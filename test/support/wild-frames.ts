@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import * as z from "zod";
+import { anOffer } from "./streams.ts";
 
 /** Any of these may reach a real shell or name a directory, so none is random, and none does anything. */
 const TEXTS = [
@@ -18,6 +19,7 @@ const anyValue = fc.anything({
 
 /** Values that mostly fit a JSON Schema, at its edges. `known` gives real ones for some fields, so that a call gets far. */
 function fitting(schema, known) {
+  if (schema.properties?.window) return fc.constant(null).map(anOffer);
   if (schema.anyOf) return fc.oneof(...schema.anyOf.map((option) => fitting(option, known)));
   if (schema.enum) return fc.constantFrom(...schema.enum);
   if (schema.type === "boolean") return fc.boolean();
@@ -66,5 +68,6 @@ export const malformedFrames = fc.oneof(
   fc.tuple(anyFrame, fc.nat(200)).map(([json, length]) => json.slice(0, length)),
   anyValue.map((value) => JSON.stringify(value)),
   fc.uint8Array(),
+  fc.uint8Array({ minLength: 18, maxLength: 40, max: 7 }).map((header) => header.fill(0, 10, 16)),
   fc.constantFrom("[".repeat(200_000), '{"a":'.repeat(40_000), "x".repeat(300_000)),
 );

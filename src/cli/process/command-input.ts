@@ -29,6 +29,7 @@ export class StreamedInput implements Source {
   private wanted = 0;
   private listening = false;
   private lent = false;
+  readonly isKeyboard = process.stdin.isTTY;
 
   /** Undefined: there is none. A terminal's keys are not taken from a pager, or from the shell of a job in the background. */
   static open(): StreamedInput | undefined {

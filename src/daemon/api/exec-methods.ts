@@ -7,7 +7,7 @@ import { EXEC_LANES, type ExecProgress } from "../../protocol/processes.ts";
 import type { Source } from "../../protocol/stream.ts";
 import { recordSource } from "../../protocol/stream-records.ts";
 import { acceptStream, type Principal } from "../auth/principal.ts";
-import { admitTerminal } from "../gate/admission.ts";
+import { admitTerminal, admitWork } from "../gate/admission.ts";
 import type { Execs } from "../processes/execs.ts";
 import type { Processes } from "../processes/processes.ts";
 import type { Shells } from "../processes/shells.ts";
@@ -77,7 +77,7 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
       const row = access.find(params.session, principal);
       const stream = acceptStream(principal, params.stream);
       const exec = execs.of(row.id);
-      exec.serve(stream, params.limit);
+      exec.serve(stream, () => admitWork(machine, principal, { session: row.id }), params.limit);
       if (isOver(row)) exec.endTurn();
       const progress = progressOf(params, principal, () => exec.kept);
       stream.serve(stream.send(EXEC_LANES.progress, progress));
@@ -120,6 +120,7 @@ function endOf(
   return {
     exit_code,
     confinement,
+    note,
     printed,
     refused: call?.status === "denied" || neverStarted || undefined,
     error: errors.find((error) => !!error) ?? { kind: "conflict", message: "It was stopped." },

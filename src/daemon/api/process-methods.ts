@@ -136,7 +136,12 @@ function forwardMethods({ machine, forwards, audit }: Dependencies): Methods<"fo
 
     async "forward.open"(params, principal) {
       const record = admit(principal, `${params.host}:${params.port}`);
-      await forwards.serve(params, principal, () => acceptStream(principal, params.stream), record);
+      const accept = () => acceptStream(principal, params.stream);
+      await forwards.serve(params, principal, {
+        accept,
+        record,
+        admit: () => admitTerminal(machine, principal),
+      });
       return {};
     },
 

@@ -42,9 +42,8 @@ export class OutputFile implements Source {
 
   /** Gives a function that adds bytes, from this offset on, for as long as they can be kept. */
   writerFrom(offset: number): (bytes: Uint8Array) => void {
-    let found = this.find();
-    if (found && offset > this.end) this.keptOutput.remove(found.path);
-    found = this.find() ?? {
+    if (offset > this.end) this.remove();
+    const found = this.find() ?? {
       start: offset,
       path: join(this.folder, offset ? `${this.name}.${offset}` : this.name),
     };
@@ -58,6 +57,11 @@ export class OutputFile implements Source {
       }
       at += bytes.length;
     };
+  }
+
+  remove(): void {
+    const found = this.find();
+    if (found) this.keptOutput.remove(found.path);
   }
 
   private find(): { path: string; start: number } | undefined {

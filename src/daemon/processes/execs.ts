@@ -4,7 +4,7 @@ import { FarhandError } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { EXEC_LANES } from "../../protocol/processes.ts";
+import { BEYOND_REACH, EXEC_LANES } from "../../protocol/processes.ts";
 import type { Source, Stream } from "../../protocol/stream.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { filesOf } from "../store/store.ts";
@@ -19,12 +19,13 @@ import {
 } from "./commands.ts";
 import { LiveOutput, OUTPUTS, OutputFile, type OutputName, startOf } from "./exec-output.ts";
 import type { KeptOutput } from "./kept-output.ts";
-import type { KeptProcess } from "./process.ts";
+import { admitting, type KeptProcess } from "./process.ts";
 
 /** A little more than a stream's window, so that the stream never waits for the keeper. */
 const AHEAD_BYTES = 1.5 * LIMITS.streamWindowBytes;
 /** Output that is masked is read this far past its limit, so that a secret at the cut is still recognised. */
 const MASKING_MARGIN = 64 * 1024;
+const UNHEARD = "It left something running that still holds its output. What that prints later is not shown.";
 const INPUT_CUT = "Its caller went away before the end of its input, so it was stopped.";
 
 type Terms = NonNullable<MessageTerms["exec"]>;
@@ -98,9 +99,18 @@ class Exec {
   async run(command: string, context: ToolContext, { typed, input, limit }: Terms): Promise<ToolResult> {
     const first = limit === undefined ? undefined : limit + (typed ? 0 : MASKING_MARGIN);
     const holding = { ahead: first === undefined ? AHEAD_BYTES : first + 1, first };
+    // An earlier run, which its sandbox stopped, may have left output.
+    for (const file of this.starts ? Object.values(this.files) : []) file.remove();
+    this.starts = undefined;
     const details = { kind: "exec", typed, input, limit } as const;
     this.use(
-      await startCommand<ExecNote>(this.deps, command, context, { apart: true, input, holding }, details),
+      await startCommand<ExecNote>(
+        this.deps,
+        command,
+        context,
+        { apart: true, input: input !== undefined, holding },
+        details,
+      ),
     );
     return this.finish(context.signal, { mayRunAgain: true });
   }
@@ -122,21 +132,22 @@ class Exec {
     this.unwanted ||= !process.hasExited && this.live !== undefined;
     if (!process.hasExited) await process.end();
     const note = describeIncidents(process.state.incidents);
+    const printed = this.keep(process);
     if (!stopped && mayRunAgain && (await this.canRunAgain(process))) {
       this.discard(process);
-      return { status: "error", output: note ?? "", stoppedAt: stoppedAt(process) };
+      return { status: "error", output: note ?? "", printed, stoppedAt: stoppedAt(process) };
     }
-    const printed = this.keep(process);
     const exit_code = process.exitCode;
     if (this.inputCut) return { status: "error", output: INPUT_CUT, printed };
-    if (stopped) return { status: "error", output: "", printed };
+    if (stopped)
+      return { status: "error", output: "", note: process.running ? BEYOND_REACH : undefined, printed };
     if (exit_code === undefined) return { status: "unknown", output: KEEPER_KILLED, printed };
     if (wasCutShort(process)) return { status: "error", output: note ?? "", printed };
     return {
       status: exit_code === 0 ? "ok" : "error",
       output: `[exit code ${exit_code}]`,
       exit_code,
-      note,
+      note: note ?? (process.state.unheard ? UNHEARD : undefined),
       printed,
     };
   }
@@ -149,8 +160,11 @@ class Exec {
     else this.absence.refresh();
   }
 
-  /** Carries the command's input and output on a caller's stream. `limit` is the most that it wants of each output. */
-  serve(stream: Stream, limit = Number.POSITIVE_INFINITY): void {
+  /**
+   * Carries the command's input and output on a caller's stream. `limit` is the most that it wants of each output.
+   * `admit` throws once the caller may no longer work here, since input can be further commands.
+   */
+  serve(stream: Stream, admit: () => void, limit = Number.POSITIVE_INFINITY): void {
     this.streams.add(stream);
     stream.closed.addEventListener("abort", () => {
       this.streams.delete(stream);
@@ -162,7 +176,7 @@ class Exec {
       this.unwanted = true;
       this.release();
     });
-    stream.serve(delivered, this.takeInput(stream));
+    stream.serve(delivered, this.takeInput(stream, admit));
   }
 
   close(): void {
@@ -194,7 +208,7 @@ class Exec {
     };
   }
 
-  private async takeInput(stream: Stream): Promise<void> {
+  private async takeInput(stream: Stream, admit: () => void): Promise<void> {
     await this.changes.until(() => this.process !== undefined || this.over, stream.closed);
     const { process } = this;
     if (!process?.note.input || process.hasExited) return;
@@ -203,7 +217,7 @@ class Exec {
       process.annotate({ inputEnded: true });
       return sink.end?.();
     };
-    await stream.receive(EXEC_LANES.stdin, { write: sink.write, end }, offset);
+    await stream.receive(EXEC_LANES.stdin, { write: admitting(admit, sink), end }, offset);
   }
 
   /** Whether the sandbox stopped it at a point from which a new run would repeat no output and miss no input. */
@@ -239,7 +253,7 @@ class Exec {
   private async onAbsence(): Promise<void> {
     const { process, live } = this;
     if (this.streams.size > 0) return;
-    if (process?.note.input && !process.note.inputEnded && !process.hasExited) {
+    if (process?.note.input === "data" && !process.note.inputEnded && !process.hasExited) {
       this.inputCut = (await process.write("", 0).catch(() => 0)) > 0;
       if (this.inputCut) await process.end();
     }

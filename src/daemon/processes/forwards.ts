@@ -28,12 +28,11 @@ export class Forwards {
       this.add(keyOf(process.note.person.id, process.note.name), Promise.resolve(process));
   }
 
-  /** Carries a connection on a stream. `record` is called before a new one is made. */
+  /** Carries a connection on a stream. `record` is called before a new one is made, and `admit` before any bytes pass. */
   async serve(
     { id: name, host, port, resumed }: Params<"forward.open">,
     { person, lease }: Principal,
-    accept: () => Stream,
-    record: () => void,
+    { accept, record, admit }: { accept(): Stream; record(): void; admit(): void },
   ): Promise<void> {
     const key = keyOf(person.id, name);
     let forward = this.open.get(key);
@@ -75,10 +74,19 @@ export class Forwards {
       used.streams--;
       used.absence.refresh();
     });
-    stream.serve(
-      stream.send(FORWARD_LANES.fromServer, process.stdout),
-      stream.receive(FORWARD_LANES.toServer, input, offset),
-    );
+    const { stdout } = process;
+    const sending = stream.send(FORWARD_LANES.fromServer, {
+      read: (at, signal) => stdout.read(at, signal).finally(admit),
+      release: (at) => stdout.release(at),
+    });
+    async function write(bytes: Uint8Array, at: number): Promise<void> {
+      admit();
+      await input.write(bytes, at);
+      const { breakage } = process;
+      // What the server said before it went is passed on first.
+      if (breakage) throw await sending.then(() => breakage);
+    }
+    stream.serve(sending, stream.receive(FORWARD_LANES.toServer, { write, end: input.end }, offset));
   }
 
   close(person: string, name: string): Promise<void> {

@@ -24,6 +24,14 @@ export interface Note {
   leases: string[];
 }
 
+/** A sink's `write` that first has the machine say again that the writer is welcome. */
+export function admitting(admit: () => void, sink: Sink): Sink["write"] {
+  return (bytes, offset) => {
+    admit();
+    return sink.write(bytes, offset);
+  };
+}
+
 /** One of a process's outputs. The keeper holds each byte too, until it is released here. */
 export class Output extends ByteLog implements Source {
   private telling = false;
@@ -94,6 +102,13 @@ export class KeptProcess<Details extends Note = Note> {
   /** Its shell has exited, or never will be known to. */
   get hasExited(): boolean {
     return this.state.exit !== undefined || !this.running;
+  }
+
+  /** Present if it is a connection, and has broken. */
+  get breakage(): FarhandError | undefined {
+    const why =
+      this.note.kind === "forward" && (this.state.failure ?? (this.lost && "its keeper was killed"));
+    return why ? new FarhandError("conflict", `The connection broke: ${why}.`) : undefined;
   }
 
   get hasChildren(): boolean {
@@ -169,11 +184,8 @@ export class KeptProcess<Details extends Note = Note> {
       return;
     }
     this.state = news.state;
-    const { silent, failure } = this.state;
     // The bytes of a connection that broke must not pass for all that there was.
-    const broken = this.note.kind === "forward" && (failure ?? (this.lost && "its keeper was killed"));
-    for (const output of silent ? [this.stdout, this.stderr] : [])
-      output.finish(broken ? new FarhandError("conflict", `The connection broke: ${broken}.`) : undefined);
+    for (const output of this.state.silent ? [this.stdout, this.stderr] : []) output.finish(this.breakage);
     this.changes.notify();
   }
 

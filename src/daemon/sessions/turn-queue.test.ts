@@ -44,6 +44,7 @@ function newQueue(store = newStore()) {
       turns.push({ ...turn, outcome });
       return untilAborted(outcome.promise, turn.signal);
     },
+    survivors: () => ({ calls: [] }),
     onIdle,
   });
   const events = () => store.read("s", 2);

@@ -64,7 +64,7 @@ export class SessionStore extends SessionReader {
     first: Omit<EventOf<"session">, "seq" | "at">,
   ): Appended {
     const { author, kind, directory, mode } = first;
-    // A command's session needs no sync yet, since nobody is told of it until its message has been synced.
+    // A command's session needs no sync yet, since nothing comes of it until its call has been synced.
     return this.write({ sync: isChat(first) }, () => {
       this.sql(
         `INSERT INTO sessions (id, workspace, via, enrolment, author, kind, directory, mode, created, updated)
@@ -76,12 +76,14 @@ export class SessionStore extends SessionReader {
 
   /**
    * Deltas survive the death of the process. Everything else survives a power cut too, since a mirror may hold it.
-   * A command's session has no mirror, and past its acknowledgements a power cut only makes its outcome unknown.
+   * A command's session has no mirror. It is synced before its command can start, so a log without that call shows
+   * that it never did. Past that, a power cut only makes its outcome unknown.
    */
   append(id: string, events: NewEvent[], options: AppendOptions = {}): Appended {
     const streamed = events.every(({ type }) => type === "delta");
     const row = streamed && this.latest?.id === id ? this.latest : this.find(id);
-    const sync = row && !isChat(row) ? !!options.receipt : !streamed;
+    const letsItStart = () => events.some(({ type }) => type === "tool_start" || type === "card_end");
+    const sync = row && !isChat(row) ? letsItStart() : !streamed;
     const appended = this.write({ sync }, () => this.insert(id, row, events, options));
     this.latest = appended.row;
     return appended;

@@ -9,7 +9,7 @@ import { countTraffic } from "../garbage.ts";
  */
 export class NodeSocket implements Socket {
   constructor(
-    private readonly socket: WebSocket,
+    readonly socket: WebSocket,
     protected readonly connection: Connection,
   ) {
     socket.on("message", (data: Buffer, isBinary) => isBinary && countTraffic(data.length));

@@ -31,6 +31,8 @@ export interface Shell {
   setReading(reading: boolean): void;
   /** Resolves once the shell has exited and all that it wrote has been read. */
   exited: Promise<Exit>;
+  /** Whether anything that it started may still print. */
+  mayPrint(): boolean;
   tree: Pick<ProcessTree, "living" | "end">;
   /** True if it is certain, with no look at every process, that nothing of the command is left. */
   isOver(): boolean;
@@ -94,9 +96,10 @@ export async function startShell(
       draining = false;
       return { code, signal };
     });
-    const isOver = () => outputs.every(({ readableEnded }) => readableEnded) && !signal(-pid, 0);
+    const mayPrint = () => !outputs.every(({ readableEnded }) => readableEnded);
+    const isOver = () => !mayPrint() && !signal(-pid, 0);
     const close = () => outputs.forEach(leaveToDrain);
-    return { pid, setReading, exited, tree: new ProcessTree([pid]), isOver, close };
+    return { pid, setReading, exited, mayPrint, tree: new ProcessTree([pid]), isOver, close };
   } catch (error) {
     for (const output of outputs) output.destroy();
     throw error;

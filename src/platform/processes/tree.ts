@@ -41,7 +41,8 @@ export class ProcessTree {
   /** Asks them to stop, and kills those that are still there after a grace period. */
   async end(): Promise<void> {
     for (const name of ["SIGTERM", "SIGKILL"] as const) {
-      for (const pid of this.living()) signal(pid, name);
+      // What is left may all be another account's, as under sudo, and no wait would end that.
+      if (this.living().filter((pid) => signal(pid, name)).length === 0) return;
       const deadline = performance.now() + GRACE_MS;
       do {
         await pause(POLL_MS);

@@ -215,6 +215,7 @@ class SupervisedCommand {
         exited: this.exited.promise,
         tree: { living: () => this.tree.living(), end: () => this.end() },
         isOver: () => this.over,
+        mayPrint: () => !this.over && !this.silent,
         setReading: (reading) => {
           if (!this.silent) this.supervisor.setReading(reading || this.endings.length > 0);
         },

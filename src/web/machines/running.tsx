@@ -1,8 +1,8 @@
 import { FarhandError } from "../../base/errors.ts";
 import { timeAgo } from "../../base/time.ts";
-import { BEYOND_REACH, describeProcess, PROCESS_KINDS } from "../../present/processes.ts";
+import { describeProcess, PROCESS_KINDS } from "../../present/processes.ts";
 import { revealText } from "../../present/text.ts";
-import type { RunningProcess } from "../../protocol/processes.ts";
+import { BEYOND_REACH, type RunningProcess } from "../../protocol/processes.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { useMethodQuery } from "../data/queries.ts";

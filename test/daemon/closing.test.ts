@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { setTimeout as realPause } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { scratch } from "../../test/support/scratch.ts";
-import { mintSessionId } from "../base/ids.ts";
-import { Connection } from "../client/connection.ts";
-import { machineIdentity } from "../config/credentials.ts";
-import { farhandPaths } from "../config/paths.ts";
-import { dialDaemon } from "../platform/network/dial.ts";
-import { startDaemon } from "./daemon.ts";
+import { mintSessionId } from "../../src/base/ids.ts";
+import { Connection } from "../../src/client/connection.ts";
+import { machineIdentity } from "../../src/config/credentials.ts";
+import { farhandPaths } from "../../src/config/paths.ts";
+import { dialDaemon } from "../../src/platform/network/dial.ts";
+import { servers } from "../support/in-process.ts";
+import { scratch } from "../support/scratch.ts";
 
 const log = { debug() {}, info() {}, warn() {}, error: expect.unreachable };
 
@@ -23,7 +23,7 @@ test("a daemon that has worked leaves no timer once it is closed", async () => {
   // Files that have been still for a while let a snapshot be kept as a spare, which has a timer.
   vi.setSystemTime(Date.now() + 60_000);
 
-  const daemon = await startDaemon({ paths, log, reapCommand: ["true"] });
+  const daemon = await servers().startDaemon({ paths, log, reapCommand: ["true"] });
   const client = await Connection.open({ dial: (signal) => dialDaemon(paths.socket, signal) });
   const machine = machineIdentity(paths).id;
   const session = mintSessionId(machine);
