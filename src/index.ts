@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import * as z from "zod";
 import { FarhandError, parse } from "./base/errors.ts";
 import { mintSessionId } from "./base/ids.ts";
@@ -7,7 +6,7 @@ import type { Connection } from "./client/connection.ts";
 import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "./client/hub-url.ts";
 import { checkKey, connectToHub, type HubAccess, hubAccess } from "./client/node/hub-access.ts";
 import { PasswordUnlocker } from "./client/passwords.ts";
-import { fanOut } from "./fleet/fan-out.ts";
+import { attendRun, startRun } from "./fleet/attend.ts";
 import { groupResults, type Outcome, summarise } from "./fleet/grouping.ts";
 import { runOnMachine, type Task } from "./fleet/run-on-machine.ts";
 import { findMachine, findMachines } from "./fleet/targets.ts";
@@ -16,7 +15,6 @@ import type { FleetResult } from "./protocol/fleet.ts";
 import { LIMITS } from "./protocol/limits.ts";
 import { PlainPrompt } from "./protocol/messages.ts";
 import { Mode } from "./protocol/policy.ts";
-import type { Machine as MachineRecord } from "./protocol/records.ts";
 
 // The package's typed client. Its exported types name nothing from another file, so their declarations stand alone.
 
@@ -92,7 +90,9 @@ export interface Card {
 export interface Result {
   hostname: string;
   /** `offline` and `skipped` were never sent. `unknown` was sent, and then contact was lost. */
-  status: "ok" | "failed" | "denied" | "timeout" | "skipped" | "offline" | "unknown";
+  status: "ok" | "failed" | "denied" | "timeout" | "stopped" | "skipped" | "offline" | "unknown";
+  /** `none`: it certainly never started there. `maybe`: it may have. `done`: it ran to an exit code or a reply. */
+  effect: "none" | "maybe" | "done";
   /** Absent: nothing went wrong, or a command only exited with a code other than 0. */
   error?: { kind: string; message: string };
 }
@@ -100,6 +100,8 @@ export interface Result {
 export interface AskResult extends Result {
   /** The final reply. */
   text: string;
+  /** In a fan-out: the short answer that the agent gave beside it, on which results are grouped. */
+  answer?: string;
 }
 
 export interface ExecResult extends Result {
@@ -153,16 +155,29 @@ interface CallKind<Fields> {
   publicFields(outcome: Outcome): Fields;
 }
 
+function commonFields({ status, effect = "maybe", error }: Outcome): Omit<Result, "hostname"> {
+  // A call returns only once its run has ended.
+  return {
+    status: status === "pending" || status === "running" ? "unknown" : status,
+    effect,
+    ...(error && { error }),
+  };
+}
+
 const ASK = {
   task: (prompt: string) => ({ prompt: parse(PlainPrompt, prompt, "The prompt") }),
-  publicFields: ({ status, text = "", error }: Outcome) => ({ status, text, ...(error && { error }) }),
+  publicFields: ({ text = "", answer, ...outcome }: Outcome) => ({
+    ...commonFields(outcome),
+    text,
+    ...(answer && { answer }),
+  }),
 };
 
 const EXEC = {
   task: (command: string) => ({ command: parse(NonEmpty, command, "The command"), typed: true }),
   publicFields(outcome: Outcome) {
-    const { status, exit_code = null, stdout = "", stderr = "", truncated = false, note, error } = outcome;
-    return { status, exit_code, stdout, stderr, truncated, ...(note && { note }), ...(error && { error }) };
+    const { exit_code = null, stdout = "", stderr = "", truncated = false, note } = outcome;
+    return { ...commonFields(outcome), exit_code, stdout, stderr, truncated, ...(note && { note }) };
   },
 };
 
@@ -177,40 +192,47 @@ function openFleet(hub: Connection, machinePassword = process.env.FARHAND_MACHIN
   const closing = new AbortController();
   const underway = new Set<Promise<unknown>>();
 
-  function prepare(task: Task, options: CallOptions) {
-    const { parallel, ...limits } = parse(Limits, options, "An option");
+  function prepare(options: CallOptions) {
     const signal = AbortSignal.any([closing.signal, options.signal ?? []].flat());
-    setMaxListeners(0, signal);
     const prompts = unattended(hub, unlocker, ({ machine: { hostname }, card }) => {
       tell(options.onCard, { id: card.id, hostname, kind: card.kind, subject: subjectOfCard(card) });
       return undefined;
     });
-    function run(machine: MachineRecord): Promise<FleetResult> {
-      const runOptions = { ...limits, signal, prompts, session: mintSessionId(machine.id) };
-      const sent = runOnMachine(hub, machine, task, runOptions).finally(() => underway.delete(sent));
-      underway.add(sent);
-      return sent;
-    }
-    return { parallel, signal, run };
+    return { ...parse(Limits, options, "An option"), signal, prompts };
+  }
+
+  /** Closing waits for work that it has stopped. */
+  function track<T>(work: Promise<T>): Promise<T> {
+    const settled: Promise<unknown> = Promise.allSettled([work]).then(() => underway.delete(settled));
+    underway.add(settled);
+    return work;
   }
 
   function onOne<Fields>({ task, publicFields }: CallKind<Fields>) {
     return async (name: string, text: string, options: CallOptions = {}) => {
-      const { run } = prepare(task(text), options);
-      const result = await run(await findMachine(hub, parse(NonEmpty, name, "The machine's name")));
+      const [given, prepared] = [task(text), prepare(options)];
+      const machine = await findMachine(hub, parse(NonEmpty, name, "The machine's name"));
+      const session = mintSessionId(machine.id);
+      const result = await track(runOnMachine(hub, machine, given, { ...prepared, session }));
       return { hostname: result.hostname, ...publicFields(result) };
     };
   }
 
-  function onMany<Fields extends Pick<Outcome, "status">>({ task, publicFields }: CallKind<Fields>) {
+  function onMany<Fields extends Omit<Result, "hostname">>({ task, publicFields }: CallKind<Fields>) {
     const named = (result: FleetResult) => ({ hostname: result.hostname, ...publicFields(result) });
     return async (list: Machines, text: string, options: FanOutOptions<ReturnType<typeof named>> = {}) => {
-      const plan = prepare(task(text), options);
+      const [given, { signal, prompts, ...limits }] = [task(text), prepare(options)];
       const machines = await findMachines(hub, parse(NonEmpty, [list].flat().join(), "The list of machines"));
-      const results = await fanOut(machines, {
-        ...plan,
-        onResult: (result) => tell(options.onResult, named(result)),
-      });
+      const onResult = (result: FleetResult) => tell(options.onResult, named(result));
+      const carryOut = async () => {
+        const run = await startRun(hub, { task: given, ...limits }, machines);
+        return attendRun(hub, run, { prompts, stop: signal, onResult });
+      };
+      // A run that is started can't be stopped before its first machines have been sent it.
+      const skipped = machines.map(
+        ({ id, hostname }): FleetResult => ({ id, hostname, status: "skipped", effect: "none" }),
+      );
+      const { results } = signal.aborted ? { results: skipped } : await track(carryOut());
       const groups = groupResults(results);
       return {
         results: results.map(named),

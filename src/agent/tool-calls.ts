@@ -58,7 +58,7 @@ type RunningCall = Footprint & { finished: Promise<void> };
 
 type Outcome = Pick<
   EventOf<"tool_end">,
-  "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note" | "printed"
+  "status" | "output" | "confinement" | "exit_code" | "results" | "diff" | "note" | "printed" | "digest"
 >;
 
 /**

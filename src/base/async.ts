@@ -68,3 +68,19 @@ export class Changes {
     });
   }
 }
+
+/** Works through items in order, this many at once. After a failure it begins no more, and rejects once the rest has ended. */
+export async function inParallel<T>(
+  items: readonly T[],
+  atOnce: number,
+  work: (item: T) => Promise<unknown>,
+): Promise<void> {
+  const waiting = items.values();
+  const failures: unknown[] = [];
+  async function worker(): Promise<void> {
+    for (let next = waiting.next(); !next.done && failures.length === 0; next = waiting.next())
+      await work(next.value).catch((error) => failures.push(error));
+  }
+  await Promise.all(items.slice(0, atOnce).map(worker));
+  if (failures.length > 0) throw failures[0];
+}

@@ -27,6 +27,7 @@ program
   .lazy("ask", () => import("./commands/ask.ts"))
   .lazy("chat", () => import("./commands/chat.ts"))
   .lazy("connect", () => import("./commands/connect.ts"))
+  .lazy("runs", () => import("./commands/runs.ts"))
   .lazy("desktop", () => import("./commands/desktop.ts"))
   .lazy("sessions", () => import("./commands/sessions.ts"))
   .lazy("approvals", () => import("./commands/approvals.ts"));

@@ -156,7 +156,41 @@ export function isTransient(error: unknown): boolean {
   return isKind(error, "offline", "lost", "rate_limited");
 }
 
+/** Knows whether a call that starts work may have reached its machine, and tells the machine how long ago. */
+export class Trail {
+  /** `since`: when it may first have arrived. Absent: it has not been sent. */
+  constructor(private since?: number) {}
+
+  get mayHaveArrived(): boolean {
+    return this.since !== undefined;
+  }
+
+  get onlyAsks(): boolean {
+    return this.since === 0;
+  }
+
+  /** From now on, sending it again only asks after it. */
+  startNothing(): void {
+    if (this.mayHaveArrived) this.since = 0;
+  }
+
+  async send<T>(call: (age: number | undefined) => Promise<T>): Promise<T> {
+    const { since } = this;
+    this.since ??= Date.now();
+    try {
+      return await call(since === undefined ? undefined : Math.max(0, Date.now() - since));
+    } catch (error) {
+      // Any other failure is a refusal, which comes before the work would start.
+      if (since === undefined && error instanceof FarhandError && !isKind(error, "lost", "internal"))
+        this.since = undefined;
+      throw error;
+    }
+  }
+}
+
 interface DeliveryOptions {
+  /** For a method that takes an `age`. */
+  trail?: Trail;
   signal?: AbortSignal;
   /** Wait out `offline` too, as when an earlier part of the work has arrived. */
   sent?: boolean;
@@ -171,12 +205,13 @@ export async function deliver<M extends Method>(
   connection: Connection,
   method: M,
   params: Params<M>,
-  { signal, sent, patienceMs = PATIENCE_MS }: DeliveryOptions = {},
+  { trail, signal, sent, patienceMs = PATIENCE_MS }: DeliveryOptions = {},
 ): Promise<Result<M>> {
   let lostAt: number | undefined;
   for (let attempt = 0; ; attempt++) {
     try {
-      return await connection.call(method, params);
+      return await (trail?.send((age) => connection.call(method, { ...params, age })) ??
+        connection.call(method, params));
     } catch (error) {
       if (isKind(error, "lost") || sent) lostAt ??= performance.now();
       if (lostAt === undefined || !isTransient(error)) throw error;

@@ -9,7 +9,7 @@ import type { Params } from "../protocol/methods.ts";
 import type { SessionSummary } from "../protocol/records.ts";
 import type { Source } from "../protocol/stream.ts";
 import { MAX_PIECE_BYTES } from "../protocol/stream-frames.ts";
-import { type Connection, deliver } from "./connection.ts";
+import { type Connection, deliver, type Trail } from "./connection.ts";
 import { together, withStream } from "./stream.ts";
 
 /** A session, and the connection that leads to its machine. */
@@ -46,13 +46,15 @@ export type SettingsChange = Omit<Params<"session.configure">, "session" | "id">
 /** A file that a person has chosen for a message. */
 export type LocalAttachment = Upload & { content: Blob };
 
-export interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login"> {
+export interface OutgoingMessage extends Omit<Params<"session.send">, "session" | "id" | "login" | "age"> {
   /** Sending under the same id again never runs the message twice. Absent: the session picks one. */
   id?: string;
   /** Uploaded first. They are the message's `attachments`, unless it names those itself. */
   files?: readonly LocalAttachment[];
   /** Present: the session may not exist yet, and is created first. */
   start?: SessionStart;
+  /** Present: a machine that may have lost its record of the message does not take it again. */
+  trail?: Trail;
 }
 
 /** The commands that a client sends to one session. `Follower` reads what comes of them. */
@@ -130,15 +132,15 @@ export class ClientSession {
   }
 
   private async transmit(
-    { start, files = [], ...message }: OutgoingMessage & { id: string },
+    { start, files = [], trail, ...message }: OutgoingMessage & { id: string },
     signal?: AbortSignal,
   ): Promise<number | undefined> {
     const { connection, id: session, login } = this;
-    if (start) await this.create(start, signal);
+    if (start && !trail?.onlyAsks) await this.create(start, signal);
     const uploads = await uploadFiles(connection, session, files);
-    if (signal?.aborted) return undefined;
+    if (signal?.aborted && !trail?.mayHaveArrived) return undefined;
     const params = { ...message, attachments: message.attachments ?? uploads, session, login };
-    return (await deliver(connection, "session.send", params, { signal })).seq;
+    return (await deliver(connection, "session.send", params, { signal, trail })).seq;
   }
 }
 

@@ -18,6 +18,8 @@ interface TurnResult {
   status: TurnStatus;
   /** The final reply: what the model said after its last tool call, or the output of a typed command. */
   text: string;
+  /** The short answer that the agent submitted, if it was asked for one. */
+  answer?: string;
   usage: Usage;
 }
 
@@ -107,7 +109,10 @@ export class TurnReport {
   }
 }
 
-export interface AskOptions extends Pick<OutgoingMessage, "typed" | "files" | "mode" | "timeout"> {
+export interface AskOptions
+  extends Pick<OutgoingMessage, "typed" | "files" | "attachments" | "answer" | "mode" | "timeout" | "trail"> {
+  /** A session that this creates is one machine's part of a fan-out. */
+  fanOut?: boolean;
   prompt: string;
   /** Absent: a new session. */
   session?: string;
@@ -126,7 +131,8 @@ export interface AskOptions extends Pick<OutgoingMessage, "typed" | "files" | "m
 
 /** Runs one turn on a machine and follows it to its end, through any loss of the link or the hub. */
 export async function ask(connection: Connection, machine: Target, options: AskOptions): Promise<TurnResult> {
-  const { prompt, mode, timeout, signal, fresh, abandon, login, typed, files } = options;
+  const { prompt, mode, timeout, signal, fresh, abandon, login, typed, files, attachments, answer, trail } =
+    options;
   const session = new ClientSession({
     connection,
     session: options.session ?? mintSessionId(machine.id),
@@ -135,9 +141,13 @@ export async function ask(connection: Connection, machine: Target, options: AskO
   if (machineOf(session.id) !== machine.id) {
     throw new FarhandError("not_found", `${session.id} is not a session of ${machine.hostname}.`);
   }
-  const start = !options.session || fresh ? ({ kind: "ask", mode } as const) : undefined;
+  const start =
+    !options.session || fresh ? ({ kind: "ask", mode, fan_out: options.fanOut } as const) : undefined;
   const turn = options.turn ?? (fresh ? session.id : randomId());
-  const seq = await session.send({ id: turn, text: prompt, typed, files, mode, timeout, start }, signal);
+  const seq = await session.send(
+    { id: turn, text: prompt, typed, files, attachments, answer, mode, timeout, start, trail },
+    signal,
+  );
   if (seq === undefined) return { status: "cancelled", text: "", usage: NO_USAGE };
 
   const result = deferred<TurnResult>();

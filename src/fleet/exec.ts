@@ -1,10 +1,10 @@
 import { deferred, pause } from "../base/async.ts";
-import { FarhandError, isKind, messageOf } from "../base/errors.ts";
-import type { Connection } from "../client/connection.ts";
+import { FarhandError, messageOf } from "../base/errors.ts";
+import type { Connection, Trail } from "../client/connection.ts";
 import { ClientSession } from "../client/session.ts";
 import { together, withStream } from "../client/stream.ts";
 import type { Card, CardEnd } from "../protocol/cards.ts";
-import type { FleetResult } from "../protocol/fleet.ts";
+import type { Attempt } from "../protocol/fleet.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Params } from "../protocol/methods.ts";
 import { EXEC_LANES, ExecProgress } from "../protocol/processes.ts";
@@ -21,31 +21,35 @@ type OutputName = (typeof OUTPUTS)[number];
 
 export type Command = Pick<Params<"exec.run">, "command" | "typed" | "unconfined" | "shell">;
 
-export interface ExecOptions extends Pick<Params<"exec.run">, "session" | "mode" | "timeout"> {
-  /** What the command reads. Absent: nothing. */
-  input?: Source & { isKeyboard?: boolean };
+export interface ExecOptions extends Pick<Params<"exec.run">, "session" | "mode" | "timeout" | "output"> {
+  trail: Trail;
+  /** What the command reads. With `data` or `awaited`, another caller gives it that. Absent: nothing. */
+  input?: (Source & { isKeyboard?: boolean }) | "data" | "awaited";
   /** With this, a command's output comes here as it is written, and not in the result. The command waits for a slow call. */
   onOutput?(output: OutputName, bytes: Uint8Array): unknown;
   /** Aborting stops the command on the machine. */
-  signal: AbortSignal;
+  signal?: AbortSignal;
   /** Aborting stops the wait. */
   abandon: AbortSignal;
+  /** The machine has said how the command ended. Its output may take longer. */
+  onEnd?(): void;
   onCard(card: Card): void;
   onCardEnd(id: string, end: CardEnd): void;
 }
 
-type Outcome = Omit<FleetResult, "id" | "hostname" | "status">;
+type Outcome = Omit<Attempt, "status"> & { stopped?: boolean };
 
 /** Runs a command once, and follows it on a stream, so that no loss of the link drops or repeats a byte. */
 export async function exec(connection: Connection, command: Command, options: ExecOptions): Promise<Outcome> {
-  const { session, mode, timeout, signal, abandon, input, onOutput } = options;
-  signal.throwIfAborted();
+  const { session, mode, timeout, signal, abandon, output, onOutput, trail } = options;
+  const input = typeof options.input === "object" ? options.input : undefined;
+  const inputKind =
+    typeof options.input === "object" ? (options.input.isKeyboard ? "keys" : "data") : options.input;
   const outputs = { stdout: new Received(), stderr: new Received() };
   const limit = onOutput ? undefined : LIMITS.fleetOutputBytes;
   const ended = deferred();
   let end: ExecProgress["end"];
   let cards: string[] = [];
-  let taken = false;
   let inputFailure: unknown;
 
   const stopped = deferred();
@@ -54,7 +58,8 @@ export async function exec(connection: Connection, command: Command, options: Ex
     stopped.resolve();
     new ClientSession({ connection, session }).cancelWhenReachable("exec", abandon).catch(() => undefined);
   };
-  signal.addEventListener("abort", stop);
+  if (signal?.aborted) stop();
+  signal?.addEventListener("abort", stop);
 
   /** A command whose input fails is stopped, since an end of input would tell it that it had the whole. */
   const source: Source | undefined = input && {
@@ -74,7 +79,9 @@ export async function exec(connection: Connection, command: Command, options: Ex
     for (const card of progress.cards) if (!cards.includes(card.id)) options.onCard(card);
     cards = progress.cards.map(({ id }) => id);
     end = progress.end;
-    if (end) ended.resolve();
+    if (!end) return;
+    options.onEnd?.();
+    ended.resolve();
   }
 
   const following = withStream(
@@ -82,23 +89,13 @@ export async function exec(connection: Connection, command: Command, options: Ex
     (stream, open) => {
       // Input that is still open when the command ends is not waited for.
       if (source) stream.send(EXEC_LANES.stdin, source).catch(() => undefined);
-      const params = {
-        ...command,
-        session,
-        mode,
-        timeout,
-        cards,
-        limit,
-        input: input && (input.isKeyboard ? ("keys" as const) : ("data" as const)),
-      };
+      const params = { ...command, session, mode, timeout, cards, limit, output, input: inputKind } as const;
       return together(stream, [
         ...OUTPUTS.map((name) =>
           stream.receive(EXEC_LANES[name], outputs[name].sink(onOutput?.bind(null, name))),
         ),
         stream.receive(EXEC_LANES.progress, recordSink(ExecProgress, onProgress)),
-        open("exec.run", params).then(() => {
-          taken = true;
-        }),
+        trail.send((age) => open("exec.run", { ...params, age })),
       ]);
     },
     {
@@ -111,15 +108,13 @@ export async function exec(connection: Connection, command: Command, options: Ex
   try {
     await Promise.race([following, lastWords]);
   } catch (error) {
-    // The machine took the command, so no later refusal means that it didn't run.
-    if (!end && taken && !isKind(error, "lost"))
-      throw new FarhandError("lost", `Its result could not be read: ${messageOf(error)}`);
     if (!end) throw error;
   } finally {
-    signal.removeEventListener("abort", stop);
+    signal?.removeEventListener("abort", stop);
   }
   if (!end) throw new FarhandError("lost", "The machine did not say how the command ended.");
   const { printed, ...result } = end;
+  if (output) return result;
   const truncated = OUTPUTS.some((name, at) => outputs[name].length < (printed[at] ?? 0)) || undefined;
   if (inputFailure && result.exit_code === null)
     result.error = {

@@ -1,12 +1,12 @@
 import { deferred } from "../base/async.ts";
 import { Deadlines } from "../base/deadlines.ts";
-import { type ErrorKind, type Failure, FarhandError, toFailure } from "../base/errors.ts";
-import type { Connection } from "../client/connection.ts";
+import { type ErrorKind, type Failure, FarhandError, isKind, toFailure } from "../base/errors.ts";
+import { type Connection, Trail } from "../client/connection.ts";
 import { withUnlock } from "../client/passwords.ts";
-import type { LocalAttachment } from "../client/session.ts";
 import { ask, type TurnEvent } from "../client/turn.ts";
 import type { Card, CardEnd } from "../protocol/cards.ts";
-import type { FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
+import type { Upload } from "../protocol/events.ts";
+import type { AnswerWanted, Attempt, FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
 import type { Mode } from "../protocol/policy.ts";
 import type { Machine } from "../protocol/records.ts";
 import { type Command, type ExecOptions, exec } from "./exec.ts";
@@ -15,7 +15,17 @@ import { offlineError } from "./targets.ts";
 /** How long a machine gets to report that it has enforced a deadline, or has stopped. */
 const GRACE_MS = 6_000;
 
-export type Task = { prompt: string } | Command;
+interface Question {
+  prompt: string;
+  /** Each is whole in the session already. */
+  attachments?: Upload[];
+  /** Present: the agent is asked for a short answer too. */
+  answer?: AnswerWanted;
+  /** It is one of many, and so is left out of the list of chats. */
+  fanOut?: boolean;
+}
+
+export type Task = Question | Command;
 
 /** Brings a machine's cards and its request for a password to a person. */
 export interface PromptHandler {
@@ -25,18 +35,20 @@ export interface PromptHandler {
   unlock(machine: Target): Promise<boolean>;
 }
 
-export interface RunOptions extends Pick<ExecOptions, "input" | "onOutput"> {
-  /** Sending the same task under the same session again never repeats it; it fetches the result. */
+export interface RunOptions extends Pick<ExecOptions, "input" | "output" | "onOutput"> {
+  /** Sending the same task under the same session again never repeats it. */
   session: string;
+  /** When the task may first have reached the machine. With 0 its result is fetched, and it is never started. Absent: never. */
+  sentAt?: number;
   prompts: PromptHandler;
   mode?: Mode;
   /** Seconds, not counting waits on a person. Absent: no limit. */
   timeout?: number;
   /** Aborting stops the work on the machine. */
   signal?: AbortSignal;
+  /** Aborting stops the wait, and leaves the work running. */
+  abandon?: AbortSignal;
   onEvent?(event: TurnEvent): void;
-  /** Attached to a prompt. */
-  files?: readonly LocalAttachment[];
 }
 
 const STATUS_OF_ERROR: Partial<Record<ErrorKind, FleetStatus>> = {
@@ -48,56 +60,76 @@ const STATUS_OF_ERROR: Partial<Record<ErrorKind, FleetStatus>> = {
   auth: "denied",
 };
 
+const STOPPED = { status: "stopped", error: { kind: "conflict", message: "It was stopped." } } as const;
+
 const statusOf = ({ kind }: Failure) => STATUS_OF_ERROR[kind] ?? "failed";
 
-/** Runs a task on a machine, as every caller does. Whatever goes wrong becomes that machine's result. */
+/** Runs a task on one machine that is known to be online or offline, and gives its result. */
 export async function runOnMachine(
   connection: Connection,
-  machine: Machine,
+  machine: Target & Pick<Machine, "online" | "last_seen">,
   task: Task,
   options: RunOptions,
 ): Promise<FleetResult> {
-  const { id, hostname } = machine;
-  const nothing = "command" in task ? { exit_code: null, stdout: "", stderr: "" } : { text: "" };
-  if (!machine.online) return { ...nothing, ...failed(machine, toFailure(offlineError(machine))) };
-  try {
-    const outcome = await withUnlock(machine, options.prompts, () =>
-      attempt(connection, machine, task, options),
-    );
-    const status = outcome.error ? statusOf(outcome.error) : outcome.exit_code ? "failed" : "ok";
-    return { id, hostname, status, ...outcome, session: options.session };
-  } catch (error) {
-    return { ...nothing, ...failed(machine, toFailure(error)), session: options.session };
-  }
+  const { id, hostname, online } = machine;
+  if (!online) return { id, hostname, ...notSent(task, toFailure(offlineError(machine))) };
+  return { id, hostname, ...(await attempt(connection, machine, task, options)), session: options.session };
 }
 
+/** The attempt at a task that certainly did not reach its machine. */
+export function notSent(task: Task, error: Failure): Attempt {
+  const nothing = "command" in task ? { exit_code: null, stdout: "", stderr: "" } : { text: "" };
+  return { ...nothing, status: statusOf(error), effect: "none", error };
+}
+
+/** A machine's result for work that failed as a whole. */
 export function failed({ id, hostname }: Target, error: Failure): FleetResult {
   return { id, hostname, status: statusOf(error), error };
 }
 
-/** How an attempt ended. `status` is given only where it doesn't follow from the rest. */
-type Outcome = Omit<FleetResult, keyof Target | "status"> & { status?: FleetStatus };
-
-async function attempt(
+/** Makes one attempt at a task, as every caller does. Whatever goes wrong becomes its outcome. */
+export async function attempt(
   connection: Connection,
-  machine: Machine,
+  machine: Target,
   task: Task,
   options: RunOptions,
-): Promise<Outcome> {
-  const { session, prompts, mode, timeout, signal, input, files, onOutput } = options;
-  const [stop, abandon] = [new AbortController(), new AbortController()];
+): Promise<Attempt> {
+  const trail = new Trail(options.sentAt);
+  try {
+    return await withUnlock(machine, options.prompts, () =>
+      follow(connection, machine, task, options, trail),
+    );
+  } catch (error) {
+    const nothing = notSent(task, toFailure(error));
+    if (!trail.mayHaveArrived) return options.signal?.aborted ? { ...nothing, ...STOPPED } : nothing;
+    // Once it may have arrived, no refusal or outage says anything of what it did.
+    const { message } = toFailure(error);
+    const why = isKind(error, "lost")
+      ? message
+      : `It may have taken effect, and its result could not be read: ${message}`;
+    return { ...nothing, status: "unknown", effect: "maybe", error: { kind: "lost", message: why } };
+  }
+}
+
+async function follow(
+  connection: Connection,
+  machine: Target,
+  task: Task,
+  options: RunOptions,
+  trail: Trail,
+): Promise<Attempt> {
+  const { session, prompts, mode, timeout, signal, input, output, onOutput } = options;
+  const done = new AbortController();
   const silence = deferred<never>();
   const deadlines = new Deadlines(silence.reject);
   const open = new Map<string, (end: CardEnd) => void>();
   let graceTimer: ReturnType<typeof setTimeout> | undefined;
 
-  const giveUp = (kind: ErrorKind, what: string) => {
-    stop.abort();
-    silence.reject(new FarhandError(kind, `${machine.hostname} ${what}`));
-  };
+  const giveUp = (what: string) => silence.reject(new FarhandError("lost", `${machine.hostname} ${what}`));
+  const onAbandon = () => giveUp("was no longer waited for.");
   const onStop = () => {
-    stop.abort();
-    graceTimer = setTimeout(() => giveUp("lost", "did not confirm that it has stopped."), GRACE_MS);
+    trail.startNothing();
+    graceTimer = setTimeout(() => giveUp("did not confirm that it has stopped."), GRACE_MS);
   };
   const onCard = (card: Card) => {
     open.set(card.id, prompts.show(machine, session, card));
@@ -108,53 +140,70 @@ async function attempt(
     open.delete(id);
     if (open.size === 0) deadlines.resume();
   };
-  if (timeout) deadlines.set("", timeout * 1000 + GRACE_MS, () => void overdue());
-  async function overdue() {
-    const listed = await connection.call("machines.list", {}).catch(() => []);
-    if (listed.some(({ id, online }) => id === machine.id && online))
-      giveUp("timeout", `did not answer within ${timeout} s.`);
-    else giveUp("lost", "went out of reach after this was sent, so it may have taken effect.");
-  }
+  // Only the machine can say that its deadline has passed. Its silence says nothing of how the task ended.
+  const overdue = () =>
+    giveUp(`has not said how this ended, though its ${timeout} s are over. It may have taken effect.`);
 
-  const shared = { session, mode, timeout, signal: stop.signal, abandon: abandon.signal };
-  async function askAgent(prompt: string): Promise<Outcome> {
-    let error: Failure | undefined;
-    let usedTools = false;
-    const onEvent = (event: TurnEvent) => {
-      usedTools ||= event.type === "tool_start";
-      if (event.type === "card") onCard(event);
-      if (event.type === "card_end") onCardEnd(event.id, event);
-      if (event.type === "error") error = { kind: event.kind, message: event.message };
-      options.onEvent?.(event);
-    };
-    const { status, text } = await ask(connection, machine, {
-      ...shared,
-      prompt,
-      files,
-      fresh: true,
-      onEvent,
-    });
-    if (status === "interrupted")
-      error ??= { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
-    if (status === "cancelled") error ??= { kind: "conflict", message: "It was stopped." };
-    // `offline` and `denied` would say that nothing was done, but a hub can refuse a model call half-way through.
-    const failedMidway = usedTools && error && error.kind !== "lost" && error.kind !== "timeout";
-    return failedMidway ? { text, error, status: "failed" } : { text, error };
-  }
-
+  options.abandon?.throwIfAborted();
+  if (!trail.mayHaveArrived) signal?.throwIfAborted();
+  if (timeout) deadlines.set("", timeout * 1000 + GRACE_MS, overdue);
   if (signal?.aborted) onStop();
   signal?.addEventListener("abort", onStop);
+  options.abandon?.addEventListener("abort", onAbandon);
+  const shared = { session, mode, timeout, trail, signal, abandon: done.signal, onCard, onCardEnd };
   try {
     const work =
       "prompt" in task
-        ? askAgent(task.prompt)
-        : exec(connection, task, { ...shared, onCard, onCardEnd, input, onOutput });
+        ? askAgent(connection, machine, task, { ...shared, onEvent: options.onEvent })
+        : exec(connection, task, { ...shared, input, output, onOutput, onEnd: () => deadlines.clear() }).then(
+            ({ stopped, ...end }): Attempt => {
+              const status = end.error ? statusOf(end.error) : end.exit_code ? "failed" : "ok";
+              return { status: stopped ? "stopped" : status, ...end };
+            },
+          );
     return await Promise.race([work, silence.promise]);
   } finally {
     signal?.removeEventListener("abort", onStop);
-    abandon.abort();
+    options.abandon?.removeEventListener("abort", onAbandon);
+    done.abort();
     clearTimeout(graceTimer);
     for (const id of open.keys()) onCardEnd(id, { outcome: "cancelled" });
     deadlines.clear();
   }
+}
+
+type Asking = Pick<
+  ExecOptions,
+  "session" | "mode" | "timeout" | "trail" | "signal" | "abandon" | "onCard" | "onCardEnd"
+>;
+
+async function askAgent(
+  connection: Connection,
+  machine: Target,
+  question: Question,
+  { onCard, onCardEnd, onEvent: passOn, ...options }: Asking & Pick<RunOptions, "onEvent">,
+): Promise<Attempt> {
+  let error: Failure | undefined;
+  let usedTools = false;
+  const onEvent = (event: TurnEvent) => {
+    usedTools ||= event.type === "tool_start";
+    if (event.type === "card") onCard(event);
+    if (event.type === "card_end") onCardEnd(event.id, event);
+    if (event.type === "error") error = { kind: event.kind, message: event.message };
+    passOn?.(event);
+  };
+  const { status, text, answer } = await ask(connection, machine, {
+    ...options,
+    ...question,
+    fresh: true,
+    onEvent,
+  });
+  if (status === "ok") return { status, effect: "done", text, answer };
+  // A turn that called no tool has done nothing, however it ended.
+  const outcome = { effect: usedTools ? "maybe" : "none", text } as const;
+  if (status === "cancelled" && !error) return { ...outcome, ...STOPPED };
+  error ??= { kind: "lost", message: `The daemon on ${machine.hostname} stopped mid-turn.` };
+  // `offline` and `denied` would read as if nothing was done, but a hub can refuse a model call half-way through.
+  const failedMidway = usedTools && error.kind !== "lost" && error.kind !== "timeout";
+  return { ...outcome, status: failedMidway ? "failed" : statusOf(error), error };
 }

@@ -6,10 +6,13 @@ import type { Machine } from "../protocol/records.ts";
 /** A shorter name, such as `db`, would too often be the start of some other machine's id. */
 const MIN_ID_PREFIX = 4;
 
+/** What a list of machines can go by. */
+type Nameable = Pick<Machine, "id" | "hostname" | "name" | "labels">;
+
 /** The first step that matches anything wins: id, hostname, friendly name, then a prefix of any of them. */
-export function resolveMachine(machines: readonly Machine[], name: string): Machine {
+export function resolveMachine<T extends Nameable>(machines: readonly T[], name: string): T {
   const wanted = name.trim().toLowerCase();
-  const steps: ((machine: Machine) => boolean)[] = [
+  const steps: ((machine: T) => boolean)[] = [
     ({ id }) => id === wanted,
     ({ hostname }) => hostname.toLowerCase() === wanted,
     (machine) => machine.name?.toLowerCase() === wanted,
@@ -64,7 +67,7 @@ export function namesSeveral(list: string): boolean {
 }
 
 /** Names, globs and labels with commas between, in the order given and each machine once. Every part must match. */
-export function resolveMachines(machines: readonly Machine[], list: string): Machine[] {
+export function resolveMachines<T extends Nameable>(machines: readonly T[], list: string): T[] {
   const parts = partsOf(list);
   if (parts.length === 0) return [resolveMachine(machines, "")];
   const found = parts.flatMap((part) => {
@@ -134,7 +137,7 @@ export async function findMachine(
   throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
 }
 
-export function offlineError({ hostname, last_seen }: Machine): FarhandError {
+export function offlineError({ hostname, last_seen }: Pick<Machine, "hostname" | "last_seen">): FarhandError {
   const since = last_seen ? `was last seen ${timeAgo(last_seen)}` : "has never linked";
   return new FarhandError(
     "offline",

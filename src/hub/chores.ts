@@ -55,6 +55,7 @@ export const SWEEP_MS = 60 * 60 * 1000;
 
 /** How long an expired device code is kept, so that a machine which polls late is told that it has expired. */
 const DEVICE_GRACE_MS = 10 * 60 * 1000;
+const KEPT_RUNS_MS = 90 * 24 * 60 * 60 * 1000;
 const CHATS_PER_QUERY = 200;
 
 /** Only frees room: whoever reads such a row checks its time anyway. */
@@ -62,6 +63,10 @@ export async function removeExpiredRows(db: Db): Promise<void> {
   const now = Date.now();
   await db.deleteFrom("credentials").where("expires", "<", now).execute();
   await db.deleteFrom("attempts").where("resets", "<=", now).execute();
+  await db
+    .deleteFrom("runs")
+    .where("ended", "<", now - KEPT_RUNS_MS)
+    .execute();
   await db
     .deleteFrom("device_requests")
     .where("expires", "<", now - DEVICE_GRACE_MS)

@@ -13,8 +13,10 @@ import { Quota, type QuotaOptions } from "./context/quota.ts";
 import { Site } from "./context/site.ts";
 import { Catalogue, type HubModel } from "./gateway/catalogue.ts";
 import type { Services } from "./http/handlers.ts";
+import { asClient } from "./relay/inner-client.ts";
 import { Links } from "./relay/links.ts";
 import { Roster } from "./roster.ts";
+import { RunDrivers } from "./runs/drivers.ts";
 import { type ServerOptions, startServer } from "./server.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting } from "./store/settings.ts";
@@ -74,14 +76,15 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     await roster.leave();
     throw error;
   });
-  const chores = startChores(hub, roster, links, options);
+  const runs = new RunDrivers(hub, (actor, work, abandoned) => asClient({ ...hub, actor }, work, abandoned));
+  const chores = startChores(hub, roster, links, runs, options);
 
   return {
     ...hub,
     async close() {
       await server.drain(options.drain);
       closing.abort();
-      await Promise.all([chores.stop(), server.close()]);
+      await Promise.all([chores.stop().then(() => runs.settled()), server.close()]);
       await roster.leave().catch((error) => log.warn(`Could not record that it stops. ${messageOf(error)}`));
       meter?.close();
       await hub.bus.close();
@@ -92,12 +95,21 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   };
 }
 
-function startChores(hub: HubContext, roster: Roster, links: Links, { keepChats }: HubOptions): Chores {
+function startChores(
+  hub: HubContext,
+  roster: Roster,
+  links: Links,
+  runs: RunDrivers,
+  { keepChats }: HubOptions,
+): Chores {
   const chores = new Chores(hub.log);
   chores.repeat("write to its database", roster.pulseMs, () => roster.pulse());
   chores.repeat("check its links", hub.heartbeatMs, () => links.review());
   const hurry = chores.repeat("check its leases", LEASE_REVIEW_MS, () => links.leases.review());
   hub.bus.subscribe("leases", EVERYONE, hurry);
+  const hurryRuns = chores.repeat("drive its runs", LEASE_REVIEW_MS, () => runs.review());
+  hub.bus.subscribe("leases", EVERYONE, hurryRuns);
+  hub.bus.subscribe("runs", hub.id, (unlock) => (unlock ? runs.unlock(unlock) : hurryRuns()));
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);

@@ -1,3 +1,4 @@
+import { createHash, type Hash } from "node:crypto";
 import { pause } from "../base/async.ts";
 import { ByteLog } from "../base/byte-log.ts";
 import { rootCause } from "../base/errors.ts";
@@ -24,7 +25,11 @@ export interface Surroundings {
 
 /** One process in the keeper, with all that the next daemon would need in order to take it over. */
 export class Kept {
-  private readonly outputs = [0, 1].map(() => ({ log: new ByteLog(), taken: 0 }));
+  private readonly outputs = [0, 1].map(() => ({
+    log: new ByteLog(),
+    taken: 0,
+    hash: undefined as Hash | undefined,
+  }));
   private readonly state: State = { incidents: [], surplus: [0, 0] };
   /** How many bytes each writer has given, so that those which come again are left out. */
   private readonly writers = new Map<string, number>();
@@ -47,6 +52,7 @@ export class Kept {
     private readonly surroundings: Surroundings,
     start: (listener: ShellListener) => Promise<Running>,
   ) {
+    for (const output of holding.first === undefined ? [] : this.outputs) output.hash = createHash("sha256");
     const starting = start({
       onOutput: (output, bytes) => this.keep(output, bytes),
       onIncident: (incident) => this.update({ incidents: [...this.state.incidents, incident] }),
@@ -142,7 +148,8 @@ export class Kept {
       const exit = await running.exited;
       const unheard = this.holding.untilExit && (await this.hearOut(running));
       let over = !running.lingers();
-      this.update({ exit, over, unheard, silent: over || this.holding.untilExit });
+      const digests = this.outputs.flatMap(({ hash }) => hash?.digest("hex") ?? []);
+      this.update({ exit, over, unheard, digests, silent: over || this.holding.untilExit });
       this.pace();
       while (!over) {
         await pause(LINGER_POLL_MS, this.look.signal);
@@ -167,8 +174,9 @@ export class Kept {
   }
 
   private keep(output: number, bytes: Buffer): void {
-    const log = this.outputs[output]?.log;
+    const { log, hash } = this.outputs[output] ?? {};
     if (!log || this.state.silent) return;
+    hash?.update(bytes);
     const wanted = bytes.subarray(0, Math.max(0, (this.holding.first ?? Number.POSITIVE_INFINITY) - log.end));
     this.state.surplus[output] = (this.state.surplus[output] ?? 0) + bytes.length - wanted.length;
     if (wanted.length === 0) return;

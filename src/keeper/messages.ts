@@ -50,6 +50,8 @@ export interface State {
   incidents: SandboxIncident[];
   /** By output, how many bytes came past `first`. */
   surplus: number[];
+  /** With `first`, once it has exited: the SHA-256 of each whole output. */
+  digests?: string[];
 }
 
 /** A process as the next daemon finds it. `note` is whatever the last one wrote. */

@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import type { Permission } from "./http.ts";
 
 /** Who may call a socket method through the hub, and what the hub records of the call. */
@@ -71,6 +71,12 @@ export const AUTHOR: MachineAccess = { ...RUNNER, permission: "none" };
 export function localOnly(refusal: string): MachineAccess {
   return { ...RUNNER, localOnly: refusal };
 }
+
+/**
+ * How many milliseconds ago a call that starts work may first have arrived. A machine that has no record of it starts it
+ * only if its daemon has run for longer, since a disk that was restored meanwhile would have no record either.
+ */
+export const Age = z.number().nonnegative().optional();
 
 /** For any member of the workspace, with their own login and in their own chats. */
 export const MEMBER: HubAccess = { permission: "none", grant: false, guest: "never", audit: "never" };

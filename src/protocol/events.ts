@@ -10,7 +10,7 @@ import {
   RelayedCard,
   SudoCard,
 } from "./cards.ts";
-import { FleetResult, Target } from "./fleet.ts";
+import { type AnswerWanted, FleetResult, Target } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
 import { Effort, type Extra, type ProviderData, Usage } from "./model.ts";
 import { CONFINEMENTS, Mode } from "./policy.ts";
@@ -64,6 +64,8 @@ const Beginning = event("session", {
   directory: z.string(),
   mode: Mode,
   author: Person,
+  /** True: it is one machine's part of a fan-out. */
+  fan_out: z.boolean().optional(),
   /** Present in a coordinator, which has no local tools and reaches only these. */
   targets: z.array(Target).optional(),
 });
@@ -136,6 +138,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     note: z.string().optional(),
     /** For the command of an `exec` session: how many bytes stdout and stderr had. Absent: as many as their files. */
     printed: z.array(z.number()).optional(),
+    /** With `printed`: the `digest` of a result. */
+    digest: z.string().optional(),
     /** Present for a change to a file that the caller may read. */
     diff: z.string().optional(),
     /** Present for a fan-out: each machine's own words. */
@@ -215,9 +219,17 @@ export interface MessageTerms {
   lease?: string;
   share?: string;
   /** The terms of `exec.run`. */
-  exec?: { typed: boolean; unconfined?: boolean; shell?: string; input?: "data" | "keys"; limit?: number };
+  exec?: {
+    typed: boolean;
+    unconfined?: boolean;
+    shell?: string;
+    input?: "data" | "keys" | "awaited";
+    limit?: number;
+  };
   /** The machine's own command that the message calls, which takes a turn to itself. */
   builtIn?: { name: BuiltInName | "review"; argument: string };
+  /** The agent is to submit a short answer as well. */
+  answer?: AnswerWanted;
   join?: boolean;
   mode?: Mode;
   timeout?: number;

@@ -67,6 +67,9 @@ export const LIMITS = {
   fanOutSeconds: 240,
   maxDispatchSeconds: 600,
   parallelMachines: 64,
+  runMachines: 20_000,
+  /** What a hub keeps of each output, and of a reply, of one machine in a run. */
+  excerptBytes: 4_096,
   shells: 64,
   shellOutputLength: MiB,
   shellIdleMs: 30 * 60 * 1000,

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { CommandId, MachineId, SessionId } from "../base/ids.ts";
-import { AUTHOR, DRIVER, localOnly, type MachineMethod, RUNNER } from "./access.ts";
+import { Age, AUTHOR, DRIVER, localOnly, type MachineMethod, RUNNER } from "./access.ts";
 import { Answer, Card } from "./cards.ts";
 import { Earlier, Page, SessionKind, Upload } from "./events.ts";
 import { FILE_METHODS } from "./files.ts";
-import { Target } from "./fleet.ts";
+import { AnswerWanted, Target } from "./fleet.ts";
 import { Effort } from "./model.ts";
 import { Mode } from "./policy.ts";
 import { PROCESS_METHODS } from "./processes.ts";
@@ -87,6 +87,8 @@ export const MACHINE_METHODS = {
       directory: Path.optional(),
       /** Absent: the machine's `mode`. */
       mode: Mode.optional(),
+      /** True: it is one machine's part of a fan-out, which lists of chats leave out. */
+      fan_out: z.boolean().optional(),
       /** Present: a coordinator for these machines. */
       targets: z
         .array(Target.extend({ hostname: z.string().max(253) }))
@@ -110,6 +112,9 @@ export const MACHINE_METHODS = {
       mode: Mode.optional(),
       /** Seconds until the machine stops the turn, not counting waits on cards. Absent: no limit. */
       timeout: z.number().positive().optional(),
+      /** Present: the agent is to submit a short answer as well. */
+      answer: AnswerWanted.optional(),
+      age: Age,
       /** From a local client: the API key that the turn reaches other machines with. It is never stored. */
       login: z.string().max(1_000).optional(),
     }),

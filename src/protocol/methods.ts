@@ -14,11 +14,13 @@ import {
   MachineFacts,
   SessionSummary,
 } from "./records.ts";
+import { RUN_METHODS } from "./runs.ts";
 
 const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
 
 /** What the hub itself does for a client, within the client's workspace. */
 export const HUB_METHODS = {
+  ...RUN_METHODS,
   "machines.list": {
     access: { ...MEMBER, grant: true },
     readOnly: true,
@@ -149,6 +151,7 @@ export const NOTICES = {
   "session.deleted": OfSession,
   "machines.changed": z.object({ machine: MachineId }),
   "chats.changed": OfSession,
+  "runs.changed": z.object({ run: z.string() }),
   /** From a machine: `mirror.heads` would now name other terminal sessions, or other audiences. */
   "mirror.changed": Nothing,
   /** From a machine: `mirror.cards` would now give another answer. */

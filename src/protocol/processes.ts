@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { CommandId, MachineId, Person, SessionId } from "../base/ids.ts";
-import { AUTHOR, type MachineMethod, RUNNER, SHELL_USER } from "./access.ts";
+import { Age, AUTHOR, type MachineMethod, RUNNER, SHELL_USER } from "./access.ts";
 import { Card, CardEnd } from "./cards.ts";
-import { FleetResult } from "./fleet.ts";
+import { Attempt } from "./fleet.ts";
+import { LIMITS } from "./limits.ts";
 import { Mode } from "./policy.ts";
 import { StreamOffer } from "./stream-frames.ts";
 
@@ -37,10 +38,22 @@ export const ExecProgress = z.object({
   cards: z.array(Card),
   ended: z.array(CardEnd.extend({ id: z.string() })),
   /** Present in the last record. */
-  end: FleetResult.pick({ exit_code: true, confinement: true, note: true, error: true, refused: true })
+  end: Attempt.pick({
+    effect: true,
+    digest: true,
+    stdout: true,
+    stderr: true,
+    excerpt: true,
+    exit_code: true,
+    confinement: true,
+    note: true,
+    error: true,
+    refused: true,
+  })
     .extend({
       /** How many bytes stdout and stderr had. A lane that ends short of that has left some out. */
       printed: z.array(z.int()),
+      stopped: z.boolean().optional(),
     })
     .optional(),
 });
@@ -62,8 +75,11 @@ export const PROCESS_METHODS = {
       /** True: a person typed it. Absent: a model wrote it, and its output is masked and has a `limit`. */
       typed: z.boolean().optional(),
       unconfined: z.boolean().optional(),
-      /** It reads the `stdin` lane. If its caller goes in the middle of `data`, it is stopped. Absent: it has no input. */
-      input: z.enum(["data", "keys"]).optional(),
+      /**
+       * It reads the `stdin` lane. If its caller goes in the middle of `data`, it is stopped. An `awaited`
+       * one starts only once a second call brings its `data`. Absent: it has no input.
+       */
+      input: z.enum(["data", "keys", "awaited"]).optional(),
       /** Present: the text is typed into this open shell. */
       shell: CommandId.optional(),
       mode: Mode.optional(),
@@ -72,6 +88,18 @@ export const PROCESS_METHODS = {
       cards: z.array(z.string()).optional(),
       /** The most bytes wanted of each output, which come at the end and are kept for a retry. Absent: all, as they come. */
       limit: z.int().nonnegative().optional(),
+      /** With a `limit`: the lanes carry no output. With `excerpt`, the last record has the start of it, masked. */
+      output: z.enum(["excerpt", "none"]).optional(),
+      age: Age,
+    }),
+    result: Nothing,
+  },
+  /** Fails, with the reason, if the machine would refuse to run one of these typed commands. A card is no refusal. */
+  "exec.judge": {
+    access: RUNNER,
+    params: OfMachine.extend({
+      commands: z.array(z.string().max(LIMITS.commandBytes)).max(8),
+      mode: Mode.optional(),
     }),
     result: Nothing,
   },

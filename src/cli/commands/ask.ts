@@ -3,10 +3,10 @@ import { FarhandError } from "../../base/errors.ts";
 import type { TurnEvent } from "../../client/turn.ts";
 import { findMachine, namesSeveral, offlineError } from "../../fleet/targets.ts";
 import { withHub } from "../connections/hub.ts";
-import { type FleetOptions, startRun } from "../fleet/run.ts";
+import { type FleetOptions, runOnMany } from "../fleet/run.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
-import { count, seconds } from "../parsing/values.ts";
+import { choices, count, seconds } from "../parsing/values.ts";
 import { remark } from "../process/output.ts";
 import { fullSessionId, shortSessionId } from "../sessions/ids.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
@@ -27,11 +27,14 @@ export function askCommand(command: Command): void {
     .addOption(modeOption())
     .option("--timeout <seconds>", "stop the turn after this long (default on several: 120)", seconds)
     .option("--max-parallel <n>", "how many machines at once (default: 64)", count)
+    .option("--choices <a,b,c>", "have each agent answer with one of these", choices)
+    .option("--detach", "print the run's id, and leave it to the hub")
     .addHelpText(
       "after",
       examples(
         'ask web-1 "Is nginx healthy?"',
         "ask web-1 '!uptime'",
+        "ask 'web-*' --choices yes,no \"Is a reboot pending?\"",
         'ask db "Why did this fail?" < error.log',
       ),
     )
@@ -41,14 +44,17 @@ export function askCommand(command: Command): void {
 async function ask(
   name: string,
   words: string[],
-  options: FleetOptions & MessageOptions & { session?: string },
+  options: FleetOptions & MessageOptions & { session?: string; choices?: string[] },
 ): Promise<void> {
   const { prompt, typed, files } = await readMessage(words.join(" "), options);
-  if (namesSeveral(name)) {
+  if (namesSeveral(name) || options.choices || options.detach) {
     if (options.session)
-      throw new FarhandError("invalid", "A session is on one machine, so --session takes one name.");
-    const task = prompt.startsWith("!") ? { command: prompt.slice(1), typed: true } : { prompt };
-    return startRun(name, task, { ...options, files });
+      throw new FarhandError("invalid", "--session takes one machine, and neither --choices nor --detach.");
+    const isCommand = prompt.startsWith("!");
+    if (isCommand && options.choices)
+      throw new FarhandError("invalid", "--choices is for a question, and this is a command.");
+    const task = isCommand ? { command: prompt.slice(1) } : { prompt, choices: options.choices };
+    return runOnMany(name, task, { ...options, input: false, files });
   }
   await withHub(options, async (hub) => {
     const machine = await findMachine(hub, name, remark);

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { mkdirSync, readdirSync, rmdirSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { inParallel } from "../../base/async.ts";
 import { FarhandError, toFailure } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
@@ -10,7 +11,6 @@ import { Target } from "../../client/node/copy/target.ts";
 import { nameOfSource, pull, push, type Transfer } from "../../client/node/copy/transfer.ts";
 import { withUnlock } from "../../client/passwords.ts";
 import { farhandPaths } from "../../config/paths.ts";
-import { fanOut } from "../../fleet/fan-out.ts";
 import { failed } from "../../fleet/run-on-machine.ts";
 import { findMachines, namesSeveral, offlineError } from "../../fleet/targets.ts";
 import { realPath } from "../../platform/files.ts";
@@ -89,11 +89,14 @@ export function runCopy(copy: Copy, options: CopyOptions): Promise<void> {
     }
 
     signal.addEventListener("abort", () => prompts.close());
-    const results = await fanOut(machines, {
-      parallel,
-      signal,
-      run,
-      onResult: (result) => report.add(result),
+    const results = machines.map(
+      ({ id, hostname, name }): FleetResult => ({ id, hostname, ...(name && { name }), status: "skipped" }),
+    );
+    await inParallel([...machines.entries()], parallel, async ([position, machine]) => {
+      if (signal.aborted) return;
+      const result = { ...results[position], ...(await run(machine)) };
+      results[position] = result;
+      report.add(result);
     });
     prompts.close();
     report.end(results);

@@ -1,155 +1,167 @@
-import { setMaxListeners } from "node:events";
-import { FarhandError } from "../../base/errors.ts";
-import { mintSessionId } from "../../base/ids.ts";
-import type { Connection } from "../../client/connection.ts";
-import type { LocalAttachment } from "../../client/session.ts";
-import { fanOut, namesOf } from "../../fleet/fan-out.ts";
-import { failed, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
-import { findMachines } from "../../fleet/targets.ts";
-import type { FleetResult } from "../../protocol/fleet.ts";
+import { inParallel } from "../../base/async.ts";
+import { FarhandError, isKind } from "../../base/errors.ts";
+import { randomId } from "../../base/ids.ts";
+import { type Connection, deliver, isTransient } from "../../client/connection.ts";
+import { withUnlock } from "../../client/passwords.ts";
+import { ClientSession, type LocalAttachment, uploadFiles } from "../../client/session.ts";
+import { attendRun, type PlanInput, retryRun, startRun } from "../../fleet/attend.ts";
+import { newTarget } from "../../fleet/run.ts";
+import { findMachines, resolveMachines } from "../../fleet/targets.ts";
+import { type RunView, readRun } from "../../fleet/watch.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { Machine } from "../../protocol/records.ts";
+import type { RunPlan } from "../../protocol/runs.ts";
 import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { SharedInput } from "../process/command-input.ts";
 import { interruption } from "../process/lifetime.ts";
-import { remark } from "../process/output.ts";
+import { print, remark, showFailure } from "../process/output.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
-import { loadRun, newRunId, type Run, saveRun } from "./record.ts";
-import { isUntouched, Progress, printResults } from "./report.ts";
+import { Progress, printRun } from "./report.ts";
+import { findStoredRun, importRun } from "./stored-runs.ts";
 
-export interface FleetOptions extends ClientOptions {
+export interface FleetOptions
+  extends ClientOptions,
+    Pick<RunPlan, "canary" | "batch" | "check" | "rollback"> {
   mode?: Mode;
   timeout?: number;
   maxParallel?: number;
-  canary?: number;
-  batch?: number;
-  check?: string;
+  detach?: boolean;
   /** Whether a command is given standard input. */
   input?: boolean;
   /** Attached to a prompt. */
   files?: readonly LocalAttachment[];
 }
 
-type Entry = Run["machines"][number];
-
-/** What a run's machines are given besides its task. */
-interface Given {
-  input?: SharedInput;
-  files?: readonly LocalAttachment[];
+export interface RetryOptions extends ClientOptions {
+  again?: boolean;
+  /** Lists of machines. */
+  rerun?: string;
+  skip?: string;
 }
 
-export async function startRun(list: string, task: Task, options: FleetOptions): Promise<void> {
+/** Has the hub run a task on a list of machines, and follows that unless told to detach. */
+export async function runOnMany(list: string, task: RunPlan["task"], options: FleetOptions): Promise<void> {
+  const {
+    mode,
+    timeout,
+    maxParallel: parallel,
+    canary,
+    batch,
+    check,
+    rollback,
+    detach,
+    files = [],
+  } = options;
   const input = "command" in task && options.input ? await SharedInput.open() : undefined;
   return withHub(options, async (hub) => {
+    if (detach && input?.length)
+      throw new FarhandError(
+        "invalid",
+        'A run with input needs its caller, so it can\'t be detached. Use "connect cp" first, or -n.',
+      );
+    if (detach && input) remark("No input has come, so the commands get none.");
     const machines = await findMachines(hub, list, remark);
-    const entries = machines.map(
-      (machine): Entry => ({ ...namesOf(machine), status: "unknown", session: mintSessionId(machine.id) }),
-    );
-    const { mode, timeout = LIMITS.dispatchSeconds, maxParallel, canary, batch, check } = options;
-    const parallel = maxParallel ?? LIMITS.parallelMachines;
-    const plan = { errand: task, mode, timeout, parallel, canary, batch, check };
-    const run: Run = { id: newRunId(), started: Date.now(), ...plan, machines: entries };
-    await executeRun(hub, run, entries, machines, { ...options, input });
+    const run = randomId();
+    const plan: PlanInput = { task, mode, timeout, parallel, canary, batch, check, rollback };
+    if (input && !detach) plan.input = input.length > 0 ? "given" : "open";
+    if ("prompt" in task && files.length > 0)
+      plan.task = { ...task, attachments: await upload(hub, run, machines, files, mode) };
+    // From here on Ctrl-C must stop the run, even if it comes before the hub has answered.
+    const stop = interruption();
+    await startRun(hub, plan, machines, { run });
+    if (detach && !stop.aborted) return print(run);
+    input?.onProgress((sha256) => deliver(hub, "runs.input", { run, sha256 }));
+    await followRun(hub, run, { ...options, input, stop });
   }).finally(() => input?.close());
 }
 
-/** Takes up a run's unfinished machines. Each keeps its session, so one that did the work only gives the result. */
-export async function retryRun(
-  id: string | undefined,
-  options: ClientOptions & { again?: boolean },
-): Promise<void> {
-  const run = loadRun(id);
-  if (Date.now() - run.started > LIMITS.commandMemoryMs) {
-    const why = "The machines no longer know whether they did it, so a retry could do it twice.";
-    throw new FarhandError("conflict", `Run ${run.id} is over seven days old. ${why}`);
-  }
-  const unfinished = run.machines.filter(({ status }) => status !== "ok");
-  const touched = unfinished.filter(({ status }) => !isUntouched(status));
-  for (const entry of unfinished) {
-    const ranAndFailed = ["failed", "timeout"].includes(entry.status) && entry.exit_code !== 0;
-    if (entry.refused || (options.again && ranAndFailed)) entry.session = mintSessionId(entry.id);
-    entry.refused = undefined;
-  }
-  if (unfinished.length === 0) remark(`Every machine of run ${run.id} has succeeded.`);
-  const input = unfinished.length > 0 ? await sameInput(run, unfinished) : undefined;
-  return withHub(options, async (hub) =>
-    executeRun(hub, run, unfinished, await hub.call("machines.list", {}), { ...options, input }, touched),
-  );
-}
-
-/** A run's input is not saved, since it may be large or secret. So a retry must be given the same again. */
-async function sameInput({ id, input: digest }: Run, unfinished: Entry[]): Promise<SharedInput | undefined> {
-  if (digest === undefined) return undefined;
-  if (digest === null) {
-    const left = unfinished.map(({ hostname, status }) => `${hostname} (${status})`).join(", ");
-    const why = "it had attachments, or input that never ended";
-    throw new FarhandError(
-      "conflict",
-      `Run ${id} can't be retried: ${why}. It left these unfinished: ${left}.`,
-    );
-  }
-  const input = await SharedInput.open({ toItsEnd: true });
-  if (input?.digest === digest) return input;
-  const advice = `Give it the same input again: farhand connect retry ${id} < FILE`;
-  throw new FarhandError("invalid", `Run ${id} had ${input ? "other input than this" : "input"}. ${advice}`);
-}
-
-async function executeRun(
+/** Puts a prompt's files into each machine's session. One that is out of reach is told of by the run. */
+async function upload(
   hub: Connection,
-  run: Run,
-  entries: Entry[],
+  run: string,
   machines: Machine[],
-  { json, input, files }: ClientOptions & Given,
-  /** The machines where an earlier attempt may have done the work. */
-  touched: Entry[] = [],
+  files: readonly LocalAttachment[],
+  mode?: Mode,
 ) {
-  const { errand: task, mode, timeout, parallel, canary, batch, check } = run;
-  const save = (hasInput = !!input?.length || !!files?.length) =>
-    saveRun(hasInput ? { ...run, input: input?.digest ?? null } : run);
-  if (input) input.onFirstByte = () => save(true);
-  save();
-  const prompts = new CardPrompter({ hub: async () => hub });
-  const progress = new Progress(entries.length, prompts);
-  const signal = interruption();
-  setMaxListeners(0, signal);
+  const prompter = new CardPrompter({ hub: async () => hub });
+  await inParallel(machines, LIMITS.parallelMachines, (machine) =>
+    withUnlock(machine, prompter, async () => {
+      const { session } = newTarget(run, machine).task;
+      await new ClientSession({ connection: hub, session }).create({ kind: "ask", mode, fan_out: true });
+      await uploadFiles(hub, session, files);
+    }).catch((error) => isTransient(error) || isKind(error, "denied") || Promise.reject(error)),
+  );
+  return files.map(({ content: _content, ...upload }) => upload);
+}
 
-  async function runOn(entry: Entry): Promise<FleetResult> {
-    const machine = machines.find(({ id }) => id === entry.id);
-    if (!machine)
-      return failed(entry, { kind: "not_found", message: `${entry.hostname} is not in this workspace.` });
-    const send = (work: Task, session: string, given?: Given) =>
-      runOnMachine(hub, machine, work, { ...given, session, prompts, mode, timeout, signal });
-    const result = await send(task, entry.session, { input, files });
-    if (result.status !== "ok" || check === undefined) return result;
-    const checked = await send({ command: check, typed: true }, mintSessionId(machine.id));
-    const { status, exit_code, stdout, stderr = "", error } = checked;
-    return {
-      ...result,
-      status: status === "ok" ? "ok" : "failed",
-      check: { status, exit_code, stdout, stderr: stderr + (error?.message ?? "") },
-    };
-  }
-
-  const staged = canary !== undefined || batch !== undefined || check !== undefined;
-  const results = await fanOut(entries, {
-    parallel,
-    stages: { canary, batch },
-    signal,
-    run: runOn,
-    onResult: (result) => progress.add(result),
+/** Takes up what a run has left unfinished. With no id, it is the person's latest. */
+export function retry(given: string | undefined, options: RetryOptions): Promise<void> {
+  return withHub(options, async (hub) => {
+    const view = await readRun(hub, await findRun(hub, given));
+    const input = view.plan.input === "given" ? await SharedInput.open({ toItsEnd: true }) : undefined;
+    const [rerun, skip] = [options.rerun, options.skip].map((list) =>
+      list === undefined ? undefined : chosen(view, list),
+    );
+    const stop = interruption();
+    if (view.summary.status === "ok") remark(`Every machine of run ${view.id} has succeeded.`);
+    else if (view.summary.ended === null && !(options.again || rerun || skip))
+      remark(`Run ${view.id} is still going.`);
+    else await retryRun(hub, view, { again: options.again, rerun, skip, input: input?.digest });
+    await followRun(hub, view.id, { ...options, input, stop });
   });
-  prompts.close();
-  progress.end();
-  for (const [index, result] of results.entries()) {
-    const { status, exit_code, refused } = result;
-    const entry = entries[index];
-    if (entry && touched.includes(entry) && (status === "skipped" || status === "offline")) {
-      const message = `It was not reached this time (${status}), and an earlier attempt may have taken effect.`;
-      results[index] = { ...result, status: "unknown", error: { kind: "lost", message } };
-    } else if (entry) Object.assign(entry, { status, exit_code, refused });
+}
+
+async function findRun(hub: Connection, given: string | undefined): Promise<string> {
+  const stored = findStoredRun(given);
+  const [latest] = given === undefined ? await hub.call("runs.list", { limit: 1 }) : [];
+  if (stored && !(latest && Date.parse(latest.started) > stored.started))
+    return importRun(hub, stored, new Set((await findMachines(hub, "*")).map(({ id }) => id)));
+  const id = given ?? latest?.id;
+  if (id === undefined) throw new FarhandError("not_found", "You have started no run in this workspace.");
+  return runId(id);
+}
+
+/** Refuses what can't be a run's id as one that isn't found. */
+export function runId(given: string): string {
+  const id = given.trim().toLowerCase();
+  if (/^[0-9a-f]{8,40}$/.test(id)) return id;
+  throw new FarhandError("not_found", `There is no run ${given}. "farhand runs list" shows yours.`);
+}
+
+/** The ids of those of a run's machines that a list names. */
+function chosen({ id, targets }: RunView, list: string): string[] {
+  const machines = targets.map(({ id, hostname, name = null }) => ({ id, hostname, name, labels: {} }));
+  try {
+    return resolveMachines(machines, list).map((machine) => machine.id);
+  } catch (error) {
+    if (!isKind(error, "not_found")) throw error;
+    throw new FarhandError("not_found", `"${list}" names a machine that is not in run ${id}.`);
   }
-  save();
-  printResults(results, { run: run.id, staged, json });
-  if (results.some(({ status }) => status !== "ok")) process.exitCode = 1;
+}
+
+/** Shows a run until it ends, and puts its cards to the person. With no `stop`, Ctrl-C leaves it going. */
+export async function followRun(
+  hub: Connection,
+  id: string,
+  { json, input, stop }: ClientOptions & { input?: SharedInput; stop?: AbortSignal },
+): Promise<void> {
+  const prompts = new CardPrompter({ hub: async () => hub });
+  const progress = new Progress(prompts);
+  const { view, results } = await attendRun(hub, id, {
+    prompts,
+    input,
+    stop: stop && AbortSignal.any([stop, input?.failed ?? []].flat()),
+    // Someone who only watches must not turn a machine down for whoever could give its password.
+    declines: stop !== undefined,
+    onChange: (view) => progress.update(view),
+    onResult: (result) => progress.add(result),
+  }).finally(() => {
+    prompts.close();
+    progress.end();
+  });
+  await input?.told;
+  printRun(view, results, { json });
+  if (input?.failed.aborted) showFailure(input.failed.reason);
+  if (view.summary.status !== "ok") process.exitCode = 1;
 }

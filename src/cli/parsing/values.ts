@@ -1,5 +1,6 @@
 import { InvalidArgumentError, type Option } from "commander";
 import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "../../client/hub-url.ts";
+import { AnswerWanted } from "../../protocol/fleet.ts";
 
 export const DEFAULT_PORT = 7433;
 
@@ -84,4 +85,14 @@ export function moment(timeOfDay: string) {
       "Expected an age such as 30m, 2h or 7d, or a date such as 2026-03-14 or 2026-03-14T09:30.",
     );
   };
+}
+
+/** The answers that a question allows, with commas between. */
+export function choices(text: string): string[] {
+  const given = text.split(",").flatMap((choice) => choice.trim() || []);
+  const isDistinct = new Set(given.map((choice) => choice.toLowerCase())).size === given.length;
+  if (isDistinct && AnswerWanted.safeParse({ choices: given }).success) return given;
+  throw new InvalidArgumentError(
+    "Expected 2 to 20 different answers of up to 100 characters, such as yes,no.",
+  );
 }

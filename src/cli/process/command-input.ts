@@ -89,11 +89,14 @@ export class StreamedInput implements Source {
 export class SharedInput implements Source {
   private readonly log = new ByteLog();
   private readonly hash = createHash("sha256");
-  private failure?: FarhandError;
+  private readonly failing = new AbortController();
+  private tell?: (digest?: string) => Promise<unknown>;
+  /** Aborts, with the reason, if it can't be read whole. */
+  readonly failed = this.failing.signal;
+  /** Resolves once the listener has dealt with all that has happened so far. */
+  told: Promise<unknown> = Promise.resolve();
   /** Present once it has ended. */
   digest?: string;
-  /** Called before the first byte can be read. */
-  onFirstByte?: () => void;
 
   private constructor() {
     process.stdin
@@ -102,6 +105,7 @@ export class SharedInput implements Source {
       .on("end", () => {
         this.digest = this.hash.digest("hex");
         this.log.finish();
+        this.report();
       });
   }
 
@@ -122,7 +126,7 @@ export class SharedInput implements Source {
       await pause(QUIET_MS, ended.signal);
       ended.abort();
     }
-    if (input.failure) throw input.failure;
+    input.failed.throwIfAborted();
     return log.finished && log.end === 0 ? undefined : input;
   }
 
@@ -130,8 +134,16 @@ export class SharedInput implements Source {
     return this.log.end;
   }
 
-  read(offset: number, signal: AbortSignal): Promise<Uint8Array | undefined> {
-    return this.log.read(offset, signal);
+  /** Tells a listener, before any byte can be read, that there is input. Tells it again, with the digest, at the end. */
+  onProgress(listener: (digest?: string) => Promise<unknown>): void {
+    this.tell = listener;
+    this.report();
+  }
+
+  async read(offset: number, signal: AbortSignal): Promise<Uint8Array | undefined> {
+    const bytes = await this.log.read(offset, signal);
+    await this.told;
+    return bytes;
   }
 
   close(): void {
@@ -139,14 +151,20 @@ export class SharedInput implements Source {
   }
 
   private add(bytes: Buffer): void {
-    if (this.log.end === 0) this.onFirstByte?.();
+    const isFirst = this.log.end === 0;
     if (this.log.end + bytes.length > LIMITS.fleetInputBytes) this.fail(tooLong());
     this.hash.update(bytes);
     this.log.append(bytes);
+    if (isFirst) this.report();
+  }
+
+  private report(): void {
+    if (this.log.end > 0)
+      this.told = this.told.then(() => this.tell?.(this.digest)).catch((error) => this.fail(error));
   }
 
   private fail(failure: FarhandError): void {
-    this.failure = failure;
+    this.failing.abort(failure);
     this.log.finish(failure);
     this.close();
   }

@@ -2,13 +2,16 @@ import { type Failure, FarhandError } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
 import type { LoggedEvent } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
+import { titleOf } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
 import { EXEC_LANES, type ExecProgress } from "../../protocol/processes.ts";
 import type { Source } from "../../protocol/stream.ts";
 import { recordSource } from "../../protocol/stream-records.ts";
-import { acceptStream, type Principal } from "../auth/principal.ts";
-import { admitTerminal, admitWork } from "../gate/admission.ts";
-import type { Execs } from "../processes/execs.ts";
+import { askedBy } from "../audit/entries.ts";
+import { acceptStream, NO_FILES, type Principal, situationOf } from "../auth/principal.ts";
+import { admitRepeat, admitTerminal, admitWork } from "../gate/admission.ts";
+import { judge } from "../gate/judge.ts";
+import type { Exec, Execs } from "../processes/execs.ts";
 import type { Processes } from "../processes/processes.ts";
 import type { Shells } from "../processes/shells.ts";
 import type { SessionServices } from "../sessions/services.ts";
@@ -25,12 +28,13 @@ interface Dependencies extends SessionServices {
 
 /** A command is a session of one turn, which gives it the gate, cards, a deadline and recovery. */
 export function execMethods(deps: Dependencies): Methods<"exec"> {
-  const { machine, access, store, sessions, subscriptions, execs, shells, processes } = deps;
+  const { machine, access, store, sessions, subscriptions, execs, shells, processes, audit } = deps;
 
   function start(params: Params<"exec.run">, principal: Principal): void {
     const { session, command, unconfined, input, shell, mode, timeout } = params;
     const receipt = { caller: principal.person.id, id: session, subject: `command ${sha256(command)}` };
     if (store.recall(receipt) !== undefined) return;
+    admitRepeat(machine, params.age);
     if (command.length > LIMITS.commandBytes)
       throw new FarhandError("too_large", "A command can be 120 kB at most.");
     if (shell !== undefined) {
@@ -48,9 +52,9 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
 
   /** A record for each change of the open cards, and a last one for the command's end. */
   function progressOf(
-    { session, cards = [] }: Params<"exec.run">,
+    { session, cards = [], output }: Params<"exec.run">,
     principal: Principal,
-    kept: () => number[],
+    exec: Exec,
   ): Source {
     let known = cards;
     let told = false;
@@ -65,7 +69,10 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
           .filter(({ id }) => known.includes(id));
         known = open.map(({ id }) => id);
         told = over;
-        return { cards: open, ended, end: over ? endOf(events, machine.hostname(), kept) : undefined };
+        if (!over) return { cards: open, ended };
+        const end = endOf(events, machine.hostname(), () => exec.kept);
+        const excerpt = output === "excerpt" && (await exec.excerpt(end.printed));
+        return { cards: open, ended, end: { ...end, ...excerpt } };
       }
       return undefined;
     });
@@ -73,14 +80,41 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
 
   return {
     "exec.run"(params, principal) {
-      start(params, principal);
-      const row = access.find(params.session, principal);
+      // The stream comes first, so that no call fails once its command has been taken.
       const stream = acceptStream(principal, params.stream);
-      const exec = execs.of(row.id);
-      exec.serve(stream, () => admitWork(machine, principal, { session: row.id }), params.limit);
-      if (isOver(row)) exec.endTurn();
-      const progress = progressOf(params, principal, () => exec.kept);
-      stream.serve(stream.send(EXEC_LANES.progress, progress));
+      try {
+        start(params, principal);
+        const row = access.find(params.session, principal);
+        const exec = execs.of(row.id);
+        const admit = () => admitWork(machine, principal, { session: row.id });
+        exec.serve(stream, admit, {
+          limit: params.output ? 0 : params.limit,
+          feeds: params.input === "data",
+        });
+        if (isOver(row)) exec.endTurn();
+        stream.serve(stream.send(EXEC_LANES.progress, progressOf(params, principal, exec)));
+      } catch (error) {
+        stream.close(error);
+        throw error;
+      }
+      return {};
+    },
+
+    async "exec.judge"({ commands, mode }, principal) {
+      await machine.probe();
+      const situation = situationOf(principal, {
+        ...admitWork(machine, principal, { mode }, audit),
+        ownFiles: NO_FILES,
+      });
+      for (const command of commands) {
+        const tool = "execute_command";
+        const call = { tool, accesses: [{ kind: "command", command } as const], typed: true };
+        const { decision, source, reason } = (await judge(call, situation, machine.policy())).decision;
+        if (decision !== "deny") continue;
+        audit.append({ ...askedBy(principal), tool, command, decision, source, reason });
+        const title = titleOf(machine.masker.maskCommand(command));
+        throw new FarhandError("denied", `"${title}" would be refused. ${machine.masker.mask(reason)}`);
+      }
       return {};
     },
   };
@@ -96,13 +130,15 @@ function endOf(
   kept: () => number[],
 ): NonNullable<ExecProgress["end"]> {
   const call = events.findLast((event) => event.type === "tool_end");
-  const { exit_code = null, confinement, note, printed = kept() } = call ?? {};
-  if (exit_code !== null) return { exit_code, confinement, note, printed };
+  const { exit_code = null, confinement, note, digest, printed = kept() } = call ?? {};
+  if (exit_code !== null) return { effect: "done", exit_code, confinement, note, digest, printed };
   const failure = events.findLast((event) => event.type === "error");
   const interrupted = events.some((event) => event.type === "done" && event.status === "interrupted");
   const approval = events.findLast((event) => event.type === "card" && event.kind === "approval");
   const answer = events.findLast((event) => event.type === "card_end" && event.id === Object(approval).id);
-  const neverStarted = interrupted && (!call || Object(answer).outcome === "cancelled");
+  const isUntouched =
+    !events.some(({ type }) => type === "tool_start") || Object(answer).outcome === "cancelled";
+  const neverStarted = interrupted && isUntouched;
   const errors: (Failure | false | undefined)[] = [
     failure && { kind: failure.kind, message: failure.message },
     neverStarted && {
@@ -117,12 +153,16 @@ function endOf(
     call?.status === "denied" && { kind: "denied", message: call.output },
     call?.status === "error" && { kind: "invalid", message: call.output },
   ];
+  const error = errors.find((error) => !!error);
   return {
+    effect: isUntouched || call?.status === "denied" ? "none" : "maybe",
+    stopped: !error || undefined,
     exit_code,
     confinement,
     note,
+    digest,
     printed,
     refused: call?.status === "denied" || neverStarted || undefined,
-    error: errors.find((error) => !!error) ?? { kind: "conflict", message: "It was stopped." },
+    error: error ?? { kind: "conflict", message: "It was stopped." },
   };
 }

@@ -50,7 +50,10 @@ export class SessionAccess {
   }
 
   /** Makes a session, or finds the one that an earlier attempt made. */
-  open({ session, kind, targets, ...asked }: Params<"session.create">, principal: Principal): SessionRow {
+  open(
+    { session, kind, targets, fan_out, ...asked }: Params<"session.create">,
+    principal: Principal,
+  ): SessionRow {
     const { machine, store, subscriptions, audit } = this.deps;
     if (machineOf(session) !== machine.id || store.find(session)) return this.find(session, principal);
     const { directory, mode, lowered } = admitWork(machine, principal, { session, ...asked }, audit);
@@ -67,6 +70,7 @@ export class SessionAccess {
       mode: lowered?.from ?? mode,
       author: person,
       targets,
+      fan_out,
     });
     subscriptions.publish(created);
     return created.row;

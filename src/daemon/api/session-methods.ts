@@ -7,6 +7,7 @@ import { askedBy } from "../audit/entries.ts";
 import type { Principal } from "../auth/principal.ts";
 import { type CardRights, endFor, mayAnswer, maySee } from "../cards/answers.ts";
 import { checkModelChoice } from "../engines/models.ts";
+import { admitRepeat } from "../gate/admission.ts";
 import { expandMessage } from "../project/expand.ts";
 import type { FileSearch } from "../project/file-search.ts";
 import type { SessionDeleter } from "../sessions/deletion.ts";
@@ -26,10 +27,11 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
   const { machine, access, store, sessions, subscriptions, deleter, files, audit } = deps;
 
   async function send(params: Params<"session.send">, sender: Principal): Promise<number> {
-    const { session, id, text, login, typed, attachments = [], ...options } = params;
-    const row = access.find(session, sender);
+    const { session, id, text, login, typed, attachments = [], age, ...options } = params;
     const receipt = { caller: sender.person.id, id, subject: `message to ${session}` };
     const earlier = store.recall(receipt);
+    if (earlier === undefined) admitRepeat(machine, age);
+    const row = access.find(session, sender);
     if (earlier !== undefined) return earlier;
     checkMessage(text, attachments.length);
     if (sender.via && typedCommand(text) !== undefined)

@@ -31,6 +31,7 @@ export class CommandEngine implements Engine {
     const { jobs, execs, shells, processes, changes } = this.deps;
     // These waits come before the call is in the log, so that a daemon which dies in them is known to have run nothing.
     await Promise.all([processes.prepare(), turn.machine.probe()]);
+    if (exec?.input === "awaited") await execs.of(turn.session.row.id).untilFed(turn.signal);
     turn.signal.throwIfAborted();
     if (!exec) {
       // The command runs with the agent's own tool, so /undo covers it and a coordinator can't run it.

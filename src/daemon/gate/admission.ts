@@ -68,3 +68,13 @@ export function admitTerminal(machine: ThisMachine, principal: Principal, audit?
   audit?.append({ ...askedBy(principal), tool: "ssh_session", decision: "deny", source: "limits", reason });
   throw new FarhandError("denied", reason);
 }
+
+/** Throws unless work that this machine has no record of can't have been done here already. See `Age`. */
+export function admitRepeat(machine: ThisMachine, age: number | undefined): void {
+  if (age === undefined || age < performance.now() - machine.started) return;
+  const why = "Either it never arrived, or the machine's disk has been restored since.";
+  throw new FarhandError(
+    "not_found",
+    `${machine.hostname()} has no record of it, and has not started it now. ${why}`,
+  );
+}

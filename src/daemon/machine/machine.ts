@@ -43,6 +43,8 @@ export interface ThisMachine {
   id: string;
   paths: Paths;
   masker: Masker;
+  /** When this daemon started, by `performance.now`. */
+  started: number;
   config(): Config;
   credentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "loadError">;
@@ -86,6 +88,7 @@ export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine>
     credentials,
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
     policy: oncePerPass(() => gatherPolicy(machine, searchPath)),
+    started: performance.now(),
     sandboxProblem: () => sandboxProblem,
     commandPath: () => path,
     probeSandbox: trySandbox,

@@ -128,3 +128,17 @@ export function startOf(
   const bytes = Buffer.from(text);
   return { bytes, printed: bytes.length + surplus };
 }
+
+/** The start of an output as masked text. `isWhole`: that is all of it, as it was printed. */
+export function excerptOf(
+  start: Uint8Array,
+  printed: number,
+  masker: Masker,
+): { text: string; isWhole: boolean } {
+  const read = start.subarray(0, 4 * LIMITS.excerptBytes);
+  const raw = new TextDecoder("utf-8", { ignoreBOM: true }).decode(read);
+  const masked = new MaskedStream(masker);
+  const all = masked.write(raw) + (read.length < printed ? "" : masked.flush());
+  const text = all.slice(0, LIMITS.excerptBytes).toWellFormed();
+  return { text, isWhole: read.length === printed && text === raw };
+}

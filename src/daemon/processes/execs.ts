@@ -2,6 +2,7 @@ import type { ToolContext, ToolResult } from "../../agent/tool.ts";
 import { Changes } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
+import { sha256 } from "../../platform/hashes.ts";
 import type { MessageTerms } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { BEYOND_REACH, EXEC_LANES } from "../../protocol/processes.ts";
@@ -17,7 +18,7 @@ import {
   stoppedAt,
   wasCutShort,
 } from "./commands.ts";
-import { LiveOutput, OUTPUTS, OutputFile, type OutputName, startOf } from "./exec-output.ts";
+import { excerptOf, LiveOutput, OUTPUTS, OutputFile, type OutputName, startOf } from "./exec-output.ts";
 import type { KeptOutput } from "./kept-output.ts";
 import { admitting, type KeptProcess } from "./process.ts";
 
@@ -67,7 +68,7 @@ export class Execs {
 }
 
 /** Joins a command to the streams of its caller, who may come before it starts, and go and come again. */
-class Exec {
+export class Exec {
   private readonly changes = new Changes();
   private readonly files: Record<OutputName, OutputFile>;
   private readonly streams = new Set<Stream>();
@@ -81,6 +82,7 @@ class Exec {
   /** A caller has had all of the output, or has stopped the command and wants no more. */
   private unwanted = false;
   private inputCut = false;
+  private isFed = false;
 
   constructor(
     session: string,
@@ -94,6 +96,42 @@ class Exec {
   /** How many bytes of each output are on disk. */
   get kept(): number[] {
     return OUTPUTS.map((name) => this.files[name].end);
+  }
+
+  /** Waits for a caller who brings the command's input, since one that started without could take none for all of it. */
+  async untilFed(signal: AbortSignal): Promise<void> {
+    const late = AbortSignal.timeout(LIMITS.absentCallerMs);
+    await this.changes
+      .until(() => this.isFed, AbortSignal.any([signal, late]))
+      .catch(() => signal.throwIfAborted());
+    if (!this.isFed)
+      throw new FarhandError(
+        "invalid",
+        "It did not run, because its caller was not there to give it its input.",
+      );
+  }
+
+  /** The start of both outputs, masked, for a hub to keep. `printed` is how many bytes they had. */
+  async excerpt(printed: number[]): Promise<{ stdout: string; stderr: string; excerpt?: true }> {
+    const [stdout, stderr] = await Promise.all(
+      OUTPUTS.map(async (name, at) => {
+        const start =
+          this.process && !this.live
+            ? this.startsOf(this.process)[name].bytes
+            : printed[at] && (await this.files[name].read(0));
+        return excerptOf(start || new Uint8Array(), printed[at] ?? 0, this.deps.masker);
+      }),
+    );
+    return {
+      stdout: stdout?.text ?? "",
+      stderr: stderr?.text ?? "",
+      excerpt: stdout?.isWhole && stderr?.isWhole ? undefined : true,
+    };
+  }
+
+  private get isKept(): boolean {
+    const { starts } = this;
+    return !starts || OUTPUTS.every((name) => starts[name].bytes.length === 0 || this.files[name].end > 0);
   }
 
   async run(command: string, context: ToolContext, { typed, input, limit }: Terms): Promise<ToolResult> {
@@ -132,23 +170,23 @@ class Exec {
     this.unwanted ||= !process.hasExited && this.live !== undefined;
     if (!process.hasExited) await process.end();
     const note = describeIncidents(process.state.incidents);
-    const printed = this.keep(process);
+    const kept = this.keep(process);
     if (!stopped && mayRunAgain && (await this.canRunAgain(process))) {
       this.discard(process);
-      return { status: "error", output: note ?? "", printed, stoppedAt: stoppedAt(process) };
+      return { status: "error", output: note ?? "", ...kept, stoppedAt: stoppedAt(process) };
     }
     const exit_code = process.exitCode;
-    if (this.inputCut) return { status: "error", output: INPUT_CUT, printed };
+    if (this.inputCut) return { status: "error", output: INPUT_CUT, ...kept };
     if (stopped)
-      return { status: "error", output: "", note: process.running ? BEYOND_REACH : undefined, printed };
-    if (exit_code === undefined) return { status: "unknown", output: KEEPER_KILLED, printed };
-    if (wasCutShort(process)) return { status: "error", output: note ?? "", printed };
+      return { status: "error", output: "", note: process.running ? BEYOND_REACH : undefined, ...kept };
+    if (exit_code === undefined) return { status: "unknown", output: KEEPER_KILLED, ...kept };
+    if (wasCutShort(process)) return { status: "error", output: note ?? "", ...kept };
     return {
       status: exit_code === 0 ? "ok" : "error",
       output: `[exit code ${exit_code}]`,
       exit_code,
       note: note ?? (process.state.unheard ? UNHEARD : undefined),
-      printed,
+      ...kept,
     };
   }
 
@@ -164,7 +202,13 @@ class Exec {
    * Carries the command's input and output on a caller's stream. `limit` is the most that it wants of each output.
    * `admit` throws once the caller may no longer work here, since input can be further commands.
    */
-  serve(stream: Stream, admit: () => void, limit = Number.POSITIVE_INFINITY): void {
+  serve(
+    stream: Stream,
+    admit: () => void,
+    { limit = Number.POSITIVE_INFINITY, feeds }: { limit?: number; feeds: boolean },
+  ): void {
+    this.isFed ||= feeds;
+    this.changes.notify();
     this.streams.add(stream);
     stream.closed.addEventListener("abort", () => {
       this.streams.delete(stream);
@@ -173,8 +217,9 @@ class Exec {
     });
     const sending = OUTPUTS.map((name) => stream.send(EXEC_LANES[name], this.sourceOf(name, limit)));
     const delivered = Promise.all(sending).then(() => {
-      this.unwanted = true;
-      this.release();
+      // A caller who took none of the output may come back for it, so it stays in memory unless it is on disk.
+      this.unwanted ||= limit > 0 || this.isKept;
+      if (this.unwanted) this.release();
     });
     stream.serve(delivered, this.takeInput(stream, admit));
   }
@@ -234,12 +279,23 @@ class Exec {
     for (const stream of process.note.input ? [...this.streams] : []) stream.close();
   }
 
-  /** Saves the output that a retry would ask for. Gives how many bytes each output had. */
-  private keep(process: KeptProcess<ExecNote>): number[] {
-    if (this.live) return OUTPUTS.map((name) => process[name].end);
+  /** Saves the output that a retry would ask for. Gives what the log is to say of the whole. */
+  private keep(process: KeptProcess<ExecNote>): { printed: number[]; digest?: string } {
+    if (this.live) return { printed: OUTPUTS.map((name) => process[name].end) };
     const starts = this.startsOf(process);
-    for (const name of OUTPUTS) this.files[name].writerFrom(0)(starts[name].bytes);
-    return OUTPUTS.map((name) => starts[name].printed);
+    for (const name of OUTPUTS)
+      if (starts[name].printed > 0) this.files[name].writerFrom(0)(starts[name].bytes);
+    // A model gets no digest of raw bytes, with which it could guess at what is masked.
+    const isCut = process.state.surplus.some((bytes) => bytes > 0);
+    const digests = process.note.typed
+      ? process.state.digests
+      : isCut
+        ? undefined
+        : OUTPUTS.map((name) => sha256(starts[name].bytes));
+    return {
+      printed: OUTPUTS.map((name) => starts[name].printed),
+      digest: digests && sha256(digests.join()).slice(0, 32),
+    };
   }
 
   private startsOf({ stdout, stderr, state, note }: KeptProcess<ExecNote>) {
@@ -253,7 +309,12 @@ class Exec {
   private async onAbsence(): Promise<void> {
     const { process, live } = this;
     if (this.streams.size > 0) return;
-    if (process?.note.input === "data" && !process.note.inputEnded && !process.hasExited) {
+    if (
+      process?.note.input &&
+      process.note.input !== "keys" &&
+      !process.note.inputEnded &&
+      !process.hasExited
+    ) {
       this.inputCut = (await process.write("", 0).catch(() => 0)) > 0;
       if (this.inputCut) await process.end();
     }

@@ -33,6 +33,7 @@ export async function whyNotComparable(restored: Db, later: Db): Promise<string 
 /** Leaves only the access that both databases give. */
 export async function carryOver(db: Db, later: Db): Promise<Closed> {
   await db.deleteFrom("device_requests").execute();
+  await closeRuns(db);
   const closed = {
     "keys and sign-ins": await carryCredentials(db, later),
     people: await carryUsers(db, later),
@@ -48,10 +49,21 @@ export async function carryOver(db: Db, later: Db): Promise<Closed> {
   return closed;
 }
 
+/** A run may have gone on after the backup was taken, so one that is driven or retried from there could repeat itself. */
+async function closeRuns(db: Db): Promise<void> {
+  await db
+    .updateTable("runs")
+    .set({ status: "stopped", ended: Date.now(), locked: "[]" })
+    .where("ended", "is", null)
+    .execute();
+  await db.updateTable("runs").set({ restored: 1 }).execute();
+}
+
 /** Ends every share and sign-in, and all work under way. Keys that were made on purpose stay, since scripts depend on them. */
 export async function closeAll(db: Db): Promise<ToCheck> {
   await db.deleteFrom("device_requests").execute();
   await db.deleteFrom("leases").execute();
+  await closeRuns(db);
   await db
     .deleteFrom("credentials")
     .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))

@@ -39,6 +39,8 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   waiting_cards: 1_000,
   push_subscriptions: 1_000,
   chat_orders: 1_000,
+  runs: 100,
+  run_targets: 500,
   models: 1_000,
   ledger: 1_000,
   audit: 1_000,

@@ -22,19 +22,30 @@ type Recorder = Pick<ActorContext, "db" | "actor">;
 type Entry = Pick<HubAuditEntry, "kind" | "action" | "target"> & { detail?: object; once?: string };
 
 /** Adds an entry to the audit log. Never give it a secret or a chat's text: every admin can read the log. */
-export async function record({ db, actor }: Recorder, { detail = {}, once, ...entry }: Entry): Promise<void> {
+export function record(recorder: Recorder, entry: Entry): Promise<void> {
+  return recordAll(recorder, [entry]);
+}
+
+export async function recordAll({ db, actor }: Recorder, entries: readonly Entry[]): Promise<void> {
+  const rows = entries.map(({ detail = {}, once, ...entry }) => ({
+    ...newEntry(),
+    ...entry,
+    actor: actor.name,
+    address: actor.address ?? null,
+    detail: JSON.stringify(detail),
+    once: once ?? null,
+  }));
+  if (rows.length === 0) return;
   await db
     .insertInto("audit")
-    .values({
-      ...newEntry(),
-      ...entry,
-      actor: actor.name,
-      address: actor.address ?? null,
-      detail: JSON.stringify(detail),
-      once: once ?? null,
-    })
+    .values(rows)
     .onConflict((conflict) => conflict.column("once").doNothing())
     .execute();
+}
+
+/** The `once` of a call that starts work, which its repeats share. */
+export function dispatchKey(user: string, method: string, session?: string, id?: string): string {
+  return [user, method, session, id].join(" ");
 }
 
 export function recordChange(

@@ -18,6 +18,8 @@ export interface Origin {
   path?: string[];
   /** Present if the machine `via` is calling for a person. `credential` is then that machine's. */
   onward?: { grant: Grant; via: Target };
+  /** Present if the hub itself is calling, for a person's run. The run's lease then stands for `credential`. */
+  lease?: string;
 }
 
 /** The person who makes a call, with the rights that they have at this moment. */
@@ -28,6 +30,7 @@ export type CallContext = HubContext & { actor: Principal };
 /** Finds who is behind a credential that was just checked, or behind a grant. Throws `auth` if their access has ended. */
 export async function principalOf(db: Db, origin: Origin): Promise<Principal> {
   const { credential, onward } = origin;
+  if (origin.lease !== undefined) await requireLease(db, origin.lease);
   const member = await requireMember(db, onward ? await requireLease(db, onward.grant.lease) : credential);
   return { ...origin, ...member, name: member.user.name };
 }

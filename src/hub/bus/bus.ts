@@ -1,5 +1,5 @@
 import { EventEmitter } from "node:events";
-import { FarhandError } from "../../base/errors.ts";
+import { type Failure, FarhandError } from "../../base/errors.ts";
 import type { Notice, NoticeName } from "../../protocol/methods.ts";
 import type { CallerIdentity } from "../../protocol/records.ts";
 import type { StreamFrame } from "../../protocol/stream-frames.ts";
@@ -24,6 +24,8 @@ export interface Topics {
   revoked: null;
   /** Some leases may have ended. Its id is `EVERYONE`. */
   leases: null;
+  /** A run of the hub with this id is to start or stop or, with a `machine`, that one's wait for its password is over. */
+  runs: { run: string; machine: string; refusal?: Failure } | null;
   /** A hub was off the bus for a while, so any of the above may have been lost. Its id is `EVERYONE`. */
   gap: null;
 }

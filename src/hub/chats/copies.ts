@@ -182,6 +182,7 @@ export class Copies {
       finished: 0,
       diverged: 0,
       deleted: 0,
+      fan_out: 0,
       expired: 0,
       created: Date.now(),
       updated: 0,

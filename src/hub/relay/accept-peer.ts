@@ -16,6 +16,8 @@ const KNOWN_METHODS = { ...HUB_METHODS, ...LINK_METHODS, ...MACHINE_METHODS };
 
 interface Options extends Pick<PeerOptions, "onHello" | "onNotice" | "onStreamFrame" | "onHeartbeat"> {
   kind: SocketKind;
+  /** The calls are the hub's own, for a run, whose `parallel` bounds them. */
+  isOwn?: boolean;
   onCall(call: Call): Promise<unknown>;
 }
 
@@ -27,7 +29,7 @@ export function acceptPeer(
   hub: HubContext,
   socket: Socket,
   credential: Credential,
-  { kind, ...options }: Options,
+  { kind, isOwn, ...options }: Options,
 ): Peer {
   const { bus, log, meter, quota } = hub;
   const backlog = new Backlog(socket, quota);
@@ -36,7 +38,7 @@ export function acceptPeer(
     const method = isMethodOf(KNOWN_METHODS, call.method) ? call.method : "(unknown)";
     try {
       const answer = await backlog.hold(() => {
-        quota.spendCall(credential);
+        if (!isOwn) quota.spendCall(credential);
         return options.onCall(call);
       });
       meter?.call(method, "ok");

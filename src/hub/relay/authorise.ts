@@ -3,7 +3,7 @@ import { machineOf } from "../../base/ids.ts";
 import type { Access } from "../../protocol/access.ts";
 import { machineAccess } from "../../protocol/methods.ts";
 import type { StreamOffer } from "../../protocol/stream-frames.ts";
-import { record } from "../auth/audit.ts";
+import { dispatchKey, record } from "../auth/audit.ts";
 import { type Lease, leaseOf, narrowLease, requireLease } from "../auth/leases.ts";
 import { requireAgents, requirePermission } from "../auth/permissions.ts";
 import { type CallContext, checkHop, identityOf, issueGrant, type Origin } from "../auth/principal.ts";
@@ -74,12 +74,14 @@ export async function authoriseMachineCall(context: CallContext, method: string,
     caller.grant = issueGrant(vault, { lease: lease.id, user: actor.user.id, session, turn: id, path });
     if (guest) caller.share = (await narrowLease(db, lease, { chat_id: session })).id;
   }
+  // A run records its dispatches many at a time, before it makes them.
+  if (actor.lease !== undefined) return { machine, caller };
   await record(context, {
     kind: "dispatch",
     action: method,
     target: machine.hostname,
     detail: { session, via: caller.via?.hostname, guest },
-    once: access.audit === "once" ? [caller.id, method, session, id].join(" ") : undefined,
+    once: access.audit === "once" ? dispatchKey(caller.id, method, session, id) : undefined,
   });
   return { machine, caller };
 }
@@ -114,7 +116,8 @@ async function admitGuest(
 }
 
 /** The lease that the person's work runs under. Onward work also ends with the machine that asked for it. */
-async function leaseFor({ db, actor: { credential, onward } }: CallContext): Promise<Lease> {
+async function leaseFor({ db, actor: { credential, onward, lease } }: CallContext): Promise<Lease> {
+  if (lease !== undefined) return requireLease(db, lease);
   if (!onward) return leaseOf(db, credential);
   return narrowLease(db, await requireLease(db, onward.grant.lease), { via_id: onward.via.id });
 }

@@ -53,6 +53,7 @@ export class ClientConnection {
     const { workspace_id, user_id } = origin.credential;
     this.peer = acceptPeer(hub, socket, origin.credential, {
       kind: "window",
+      isOwn: origin.lease !== undefined,
       onCall: (call) => this.answer(call),
       onStreamFrame: (frame) => this.streams.pass(frame),
       onHeartbeat: () => void this.review().catch((error) => this.failReview(error)),
@@ -161,7 +162,7 @@ export class ClientConnection {
   private async authenticate(): Promise<CallContext> {
     const { hub, origin } = this;
     if (origin.onward) checkInForce(origin.onward.grant);
-    else await requireCredential(hub.db, origin.credential.hash);
+    else if (origin.lease === undefined) await requireCredential(hub.db, origin.credential.hash);
     return { ...hub, actor: await principalOf(hub.db, origin) };
   }
 
@@ -169,7 +170,7 @@ export class ClientConnection {
   private async review(): Promise<void> {
     const { db } = this.hub;
     const followed = this.subscriptions.sessions;
-    await requireCredential(db, this.origin.credential.hash);
+    if (this.origin.lease === undefined) await requireCredential(db, this.origin.credential.hash);
     const visible = await visibleAmong(db, await principalOf(db, this.origin), followed);
     for (const session of followed.filter((session) => !visible.includes(session))) {
       this.subscriptions.stop(session);

@@ -8,8 +8,10 @@ import { renameOrDelete, shareChat } from "../chats/changes.ts";
 import { listChats, markSeen, readChat } from "../chats/chats.ts";
 import { listInbox } from "../chats/inbox.ts";
 import { listMachines, removeMachine, updateMachine } from "../machines/registry.ts";
+import { runMethods } from "../runs/methods.ts";
 
 export const hubMethods: Handlers<typeof HUB_METHODS, CallContext> = {
+  ...runMethods,
   "machines.list": (_params, { db, actor }) => listMachines(db, actor.workspace.id),
   "machines.update": (params, context) => updateMachine(context, params).then(() => ({})),
   "machines.remove": ({ machine }, context) => removeMachine(context, machine).then(() => ({})),

@@ -7,7 +7,7 @@ import { machineOf } from "../../base/ids.ts";
 import type { Output } from "../../client/node/copy/receiver.ts";
 import { pull } from "../../client/node/copy/transfer.ts";
 import { type Handlers, hangUpOf } from "../http/handlers.ts";
-import { asClient } from "./fleet.ts";
+import { asClient } from "../relay/inner-client.ts";
 
 export const downloadRoute: Handlers<"files.download"> = {
   /** What is refused before the first byte gets a status code. Anything later cuts the answer short of its length. */

@@ -1,14 +1,11 @@
-import { EventEmitter } from "node:events";
-import { FarhandError, isKind } from "../../base/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import { MachineId } from "../../base/ids.ts";
 import { answerCard } from "../../client/cards.ts";
-import { Connection, deliver } from "../../client/connection.ts";
+import { deliver } from "../../client/connection.ts";
 import { sendPassword } from "../../client/passwords.ts";
 import { deleteChat, renameChat } from "../../client/session.ts";
 import { resolveMachine } from "../../fleet/targets.ts";
 import { GRANT_HEADER, ORIGIN_HEADER } from "../../protocol/http.ts";
-import type { Socket } from "../../protocol/peer.ts";
-import { requireCredential } from "../auth/credentials.ts";
 import { type CallContext, openGrant } from "../auth/principal.ts";
 import { shareChat } from "../chats/changes.ts";
 import { listChats, readChat } from "../chats/chats.ts";
@@ -22,6 +19,7 @@ import {
   updateMachine,
 } from "../machines/registry.ts";
 import { ClientConnection } from "../relay/client-connection.ts";
+import { asClient } from "../relay/inner-client.ts";
 
 /** What a client's socket offers for machines and chats, for a caller who has only HTTP. */
 export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
@@ -73,46 +71,6 @@ export const socketRoutes: SocketHandlers = {
     return (socket) => track(links.accept(socket, actor.credential));
   },
 };
-
-/** Runs `work` as a client inside the hub, so that an HTTP request passes the same checks and code as a socket's calls. */
-export async function asClient<T>(
-  context: CallContext,
-  work: (connection: Connection) => Promise<T>,
-): Promise<T> {
-  const { db, quota, actor, closed } = context;
-  let served: ClientConnection | undefined;
-  const connection = await Connection.open({
-    async dial() {
-      await requireCredential(db, actor.credential.hash);
-      quota.requireRoomFor(actor.credential);
-      const [ours, theirs] = socketPair();
-      served = new ClientConnection(context, theirs, actor);
-      return ours;
-    },
-  });
-  // Work that its caller has left goes on, so it is ended here, with an error that no retry waits out.
-  const abandon = () => {
-    connection.close(new FarhandError("internal", "The hub has stopped."));
-    served?.close();
-  };
-  closed.addEventListener("abort", abandon);
-  return work(connection).finally(() => {
-    closed.removeEventListener("abort", abandon);
-    connection.close();
-  });
-}
-
-function socketPair(): [Socket, Socket] {
-  const [left, right] = [new EventEmitter(), new EventEmitter()];
-  const end = (own: EventEmitter, other: EventEmitter): Socket => ({
-    bufferedAmount: 0,
-    send: (data) => void setImmediate(() => other.emit("message", { data })),
-    close: () => void setImmediate(() => other.emit("close")),
-    addEventListener: (type: string, listener: (event: { data: unknown }) => void) =>
-      void own.on(type, listener),
-  });
-  return [end(left, right), end(right, left)];
-}
 
 async function idOf({ db, actor }: CallContext, machineName: string): Promise<string> {
   return resolveMachine(await listMachines(db, actor.workspace.id), machineName).id;

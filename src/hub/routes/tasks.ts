@@ -1,20 +1,22 @@
 import { setMaxListeners } from "node:events";
-import { FarhandError, toFailure } from "../../base/errors.ts";
+import { FarhandError, isKind, toFailure } from "../../base/errors.ts";
 import { mintSessionId, randomId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
 import { ask } from "../../client/turn.ts";
-import { fanOut } from "../../fleet/fan-out.ts";
+import { attendRun, retryRun, startRun } from "../../fleet/attend.ts";
 import { groupResults } from "../../fleet/grouping.ts";
-import { type PromptHandler, runOnMachine, type Task } from "../../fleet/run-on-machine.ts";
+import type { PromptHandler } from "../../fleet/run-on-machine.ts";
 import { findMachine, findMachines, namesSeveral, offlineError } from "../../fleet/targets.ts";
+import { readRun } from "../../fleet/watch.ts";
 import { sha256 } from "../../platform/hashes.ts";
-import { LIMITS } from "../../protocol/limits.ts";
+import type { FleetResult } from "../../protocol/fleet.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { Machine } from "../../protocol/records.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
+import type { RunPlan } from "../../protocol/runs.ts";
 import type { Principal } from "../auth/principal.ts";
 import { type Handlers, hangUpOf, type RequestContext, streamEvents } from "../http/handlers.ts";
-import { asClient } from "./fleet.ts";
+import { asClient } from "../relay/inner-client.ts";
 
 type Options = Omit<Parsed<"exec">, "command">;
 type Send = (event: object) => void;
@@ -24,7 +26,7 @@ export const taskRoutes: Handlers<"ask" | "exec"> = {
     asClient(context, async (hub) => {
       const machines = await findMachines(hub, options.machines);
       const call = { ...options, ...identify(context, options.id, { command }) };
-      return runOnMany(hub, machines, { command, typed: true }, call);
+      return runOnMany(hub, machines, { command }, call);
     }),
 
   /** What can be refused before the stream starts gets a status code. Anything later is an `error` event. */
@@ -84,8 +86,15 @@ async function askSeveral(hub: Connection, prompt: string, call: Call) {
     send({ type: "results", ...(await runOnMany(hub, machines, { prompt }, call, send)) });
 }
 
-async function runOnMany(hub: Connection, machines: Machine[], task: Task, call: Call, send?: Send) {
-  const { digits, mode, timeout = LIMITS.dispatchSeconds, signal } = call;
+/** A request is a run like any other. Its repeat takes up only the machines that were out of reach. */
+async function runOnMany(
+  hub: Connection,
+  machines: Machine[],
+  task: RunPlan["task"],
+  call: Call,
+  send?: Send,
+) {
+  const { digits, mode, timeout, signal } = call;
   const prompts: PromptHandler = {
     unlock: async () => false,
     show({ hostname }, session, card) {
@@ -93,18 +102,15 @@ async function runOnMany(hub: Connection, machines: Machine[], task: Task, call:
       return (end) => send?.({ ...end, type: "card_end", id: card.id, hostname, session });
     },
   };
-  const results = await fanOut(machines, {
-    parallel: LIMITS.parallelMachines,
-    signal,
-    run: (machine) =>
-      runOnMachine(hub, machine, task, {
-        session: mintSessionId(machine.id, digits),
-        prompts,
-        mode,
-        timeout,
-        signal,
-      }),
-    onResult: (result) => send?.({ type: "result", ...result }),
-  });
-  return { results, groups: groupResults(results) };
+  const earlier = signal
+    ? undefined
+    : await readRun(hub, digits).catch((error) =>
+        isKind(error, "not_found") ? undefined : Promise.reject(error),
+      );
+  const { offline, unknown, skipped } = earlier?.summary.counts ?? {};
+  if (!earlier) await startRun(hub, { task, mode, timeout }, machines, { run: digits });
+  else if (earlier.summary.ended && (offline || unknown || skipped)) await retryRun(hub, earlier, {});
+  const onResult = send && ((result: FleetResult) => send({ type: "result", ...result }));
+  const { results } = await attendRun(hub, digits, { prompts, stop: signal, onResult });
+  return { results, groups: groupResults(results), run: digits };
 }

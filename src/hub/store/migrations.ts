@@ -237,6 +237,42 @@ const MIGRATIONS = [
   ALTER TABLE models ADD COLUMN context INTEGER;
   ALTER TABLE models ADD COLUMN max_output INTEGER;
   ALTER TABLE ledger ADD COLUMN cache_write BIGINT NOT NULL DEFAULT 0`,
+  `
+  CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    lease_id TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    plan TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    title TEXT NOT NULL,
+    input TEXT,
+    status TEXT NOT NULL,
+    rolling_back INTEGER NOT NULL,
+    restored INTEGER NOT NULL,
+    hub_id TEXT NOT NULL,
+    round INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    counts TEXT NOT NULL,
+    locked TEXT NOT NULL,
+    started BIGINT NOT NULL,
+    ended BIGINT,
+    FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
+  );
+  CREATE INDEX runs_by_person ON runs (user_id, workspace_id, started);
+  CREATE INDEX runs_by_end ON runs (ended);
+
+  CREATE TABLE run_targets (
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (run_id, position)
+  );
+  CREATE INDEX run_targets_by_version ON run_targets (run_id, version);
+
+  ALTER TABLE chats ADD COLUMN fan_out INTEGER NOT NULL DEFAULT 0`,
 ];
 
 /**

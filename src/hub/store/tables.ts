@@ -5,6 +5,7 @@ import type { ProviderType } from "../../protocol/model.ts";
 import type { ChatAccess } from "../../protocol/records.ts";
 import type { HubAuditEntry, LedgerEntry } from "../../protocol/routes/admin.ts";
 import type { DeviceScope } from "../../protocol/routes/sign-in.ts";
+import type { RunStatus, RunSummary } from "../../protocol/runs.ts";
 
 /** SQLite has no booleans. */
 type Flag = 0 | 1;
@@ -134,6 +135,8 @@ export interface Tables {
     finished: number;
     diverged: Flag;
     deleted: Flag;
+    /** It is one machine's part of a fan-out. */
+    fan_out: Flag;
     /** Its events were dropped for their age. If the chat goes on, they are copied again. */
     expired: Flag;
     created: number;
@@ -148,6 +151,37 @@ export interface Tables {
   push_subscriptions: { credential_id: string; endpoint: string; keys: string };
   /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `CallerIdentity` in JSON. */
   chat_orders: { chat_id: string; machine_id: string; id: string; title: string | null; caller: string };
+  runs: {
+    id: string;
+    workspace_id: string;
+    user_id: string;
+    /** The run ends with this lease, which is that of whoever last started or retried it. */
+    lease_id: string;
+    /** Where that call came from, in JSON. */
+    origin: string;
+    /** A `RunPlan` in JSON. It and `title` are encrypted, since a command can hold a secret. */
+    plan: string;
+    kind: RunSummary["kind"];
+    title: string;
+    /** A keyed hash of its input, or empty if that never ended. Null: none has come. */
+    input: string | null;
+    status: RunStatus;
+    rolling_back: Flag;
+    /** It came back with a backup, so what it has done since is not known. */
+    restored: Flag;
+    /** The hub that drives it. `round` rises with each retry and takeover, so that only the latest driver can write. */
+    hub_id: string;
+    round: number;
+    /** Rises with each change of one of its machines. */
+    version: number;
+    /** These two are those of a `RunSummary`, in JSON. */
+    counts: string;
+    locked: string;
+    started: number;
+    ended: number | null;
+  };
+  /** `body` is a `RunTarget` in JSON, and `version` the run's at its last change. */
+  run_targets: { run_id: string; position: number; version: number; body: string };
   models: {
     name: string;
     type: ProviderType;

@@ -18,6 +18,8 @@ export function openVault(paths: Paths, { shared }: { shared: boolean }) {
   return {
     /** Tells one secret from another, and gives nothing of it away. */
     fingerprint: createHmac("sha256", key).update("fingerprint").digest("hex").slice(0, 16),
+    /** A hash that only a holder of the secret can check a guess against. */
+    digest: (text: string) => createHmac("sha256", key).update(`digest ${text}`).digest("hex").slice(0, 32),
     seal(text: string): string {
       const nonce = randomBytes(NONCE_BYTES);
       const cipher = createCipheriv(CIPHER, key, nonce);

@@ -32,6 +32,7 @@ const Task = z.object({
 });
 
 const Results = z.object({
+  run: z.string().describe("Its id, as `farhand runs` knows it"),
   results: z.array(FleetResult),
   groups: z.array(
     FleetResult.omit({ id: true, hostname: true, name: true, session: true }).extend({

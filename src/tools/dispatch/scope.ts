@@ -79,7 +79,7 @@ export function timeoutSeconds(
   return Math.min(given || usual, LIMITS.maxDispatchSeconds);
 }
 
-type DispatchOptions = Pick<RunOptions, "timeout" | "onEvent"> & { operation?: string };
+type DispatchOptions = Pick<RunOptions, "timeout" | "onEvent"> & { operation?: string; session?: string };
 
 /** One task to one machine, through this machine's gate and then through that one's. */
 export async function dispatch(
@@ -87,7 +87,7 @@ export async function dispatch(
   machine: Machine,
   task: Task,
   caller: DispatchContext,
-  { operation, ...options }: DispatchOptions,
+  { operation, session = mintSessionId(machine.id), ...options }: DispatchOptions,
 ): Promise<FleetResult> {
   const { signal, prompts, mode } = caller;
   try {
@@ -96,7 +96,6 @@ export async function dispatch(
     signal.throwIfAborted();
     return failed(machine, toFailure(error));
   }
-  const session = mintSessionId(machine.id);
   let nested = false;
   // The first event shows that the remote session exists, so that a client can follow it.
   const onEvent: RunOptions["onEvent"] = (event) => {

@@ -3,11 +3,13 @@ import * as z from "zod";
 import { clipOutput } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
 import { Deadlines } from "../../base/deadlines.ts";
-import { fanOut } from "../../fleet/fan-out.ts";
+import { randomId } from "../../base/ids.ts";
+import { type Assignment, executeRun } from "../../fleet/executor.ts";
 import { outcomeOf } from "../../fleet/grouping.ts";
+import { newTarget, resultOf } from "../../fleet/run.ts";
 import type { PromptHandler, RunOptions, Task } from "../../fleet/run-on-machine.ts";
 import { describeCompletions, namesSeveral } from "../../fleet/targets.ts";
-import type { FleetResult } from "../../protocol/fleet.ts";
+import { AnswerWanted, type Attempt } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { PlainPrompt } from "../../protocol/messages.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -51,23 +53,27 @@ export async function askOne(
 
 export const ASK_SEVERAL = {
   description:
-    "Ask the agents on several machines the same thing at once. Identical replies are grouped, so ask for a short, fixed form.",
+    "Ask the agents on several machines the same thing at once. Each gives a short answer beside its reply, and equal answers are grouped.",
   input: z.object({
     hostnames: z
       .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(z.string()).min(1))
       .describe("Names, globs such as prod-*, or labels such as env=prod."),
     prompt,
     timeout,
+    choices: AnswerWanted.shape.choices
+      .nullable()
+      .describe("The short answers to choose from, if the question has a fixed few."),
     total_timeout: z.number().positive().nullish().describe("Seconds for all. Default 240, at most 600."),
   }),
 };
 
 export async function askSeveral(
   fleet: FleetScope,
-  { hostnames, prompt, ...limits }: z.infer<typeof ASK_SEVERAL.input>,
+  { hostnames, prompt, choices, ...limits }: z.infer<typeof ASK_SEVERAL.input>,
   caller: DispatchContext,
 ): Promise<ToolResult> {
-  return runOnMany(fleet, await resolveSeveral(fleet, hostnames), { prompt }, caller, limits);
+  const question = { prompt, answer: { choices: choices ?? undefined }, fanOut: true };
+  return runOnMany(fleet, await resolveSeveral(fleet, hostnames), question, caller, limits);
 }
 
 export const ExecInput = z.object({
@@ -138,20 +144,33 @@ async function runOnMany(
   const permit: DispatchContext["permit"] = (effect) => caller.permit(effect).finally(waitOnPerson());
   const late = { kind: "timeout", message: `The fan-out's ${total} s ran out.` } as const;
 
+  // The run is carried out here, and not by the hub, since each machine must pass this one's gate and it ends with the turn.
+  const [id, byId] = [randomId(), new Map(machines.map((machine) => [machine.id, machine]))];
+  const plan = { task, timeout, parallel: LIMITS.parallelMachines };
   let done = 0;
-  const results = await fanOut(machines, {
-    parallel: LIMITS.parallelMachines,
-    signal,
-    async run(machine): Promise<FleetResult> {
-      const options = { operation: limits.operation, timeout };
-      const result = await dispatch(fleet, machine, task, { ...caller, permit, signal, prompts }, options);
-      return overdue.signal.aborted && result.status !== "ok" && result.status !== "unknown"
-        ? { ...result, status: "timeout", error: late }
-        : result;
-    },
-    onResult: (result) =>
-      caller.emit(`${++done}/${machines.length} ${result.hostname}: ${outcomeOf(result)}\n`),
-  }).finally(() => deadlines.clear());
+  async function perform({ target, session }: Assignment): Promise<Attempt> {
+    const options = { operation: limits.operation, timeout, session };
+    const {
+      id: _id,
+      hostname,
+      session: _session,
+      ...outcome
+    } = await dispatch(
+      fleet,
+      byId.get(target.id) as Machine,
+      task,
+      { ...caller, permit, signal, prompts },
+      options,
+    );
+    const error = overdue.signal.aborted && outcome.status === "stopped" ? late : outcome.error;
+    caller.emit(`${++done}/${machines.length} ${hostname}: ${outcomeOf(outcome)}\n`);
+    return { effect: "none", ...outcome, error };
+  }
+  const { run } = await executeRun(
+    { id, plan, targets: machines.map((machine) => newTarget(id, machine)), rollingBack: false },
+    { stopping: signal, record: async () => undefined, judge: async () => ({ reached: false }), perform },
+  ).finally(() => deadlines.clear());
+  const results = run.targets.map((target) => resultOf(plan, target, false));
   caller.signal.throwIfAborted();
   return reportMany(results);
 }

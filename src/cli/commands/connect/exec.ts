@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import { mintSessionId } from "../../../base/ids.ts";
 import type { Connection } from "../../../client/connection.ts";
+import { isRollout } from "../../../fleet/run.ts";
 import { type RunOptions, runOnMachine } from "../../../fleet/run-on-machine.ts";
 import { findMachine, namesSeveral } from "../../../fleet/targets.ts";
 import { plainText } from "../../../present/text.ts";
 import { withHub } from "../../connections/hub.ts";
 import { printResults } from "../../fleet/report.ts";
-import { type FleetOptions, retryRun, startRun } from "../../fleet/run.ts";
+import { type FleetOptions, retry, runOnMany } from "../../fleet/run.ts";
 import { examples } from "../../parsing/lazy-command.ts";
 import { modeOption, withClientOptions } from "../../parsing/options.ts";
 import { count, seconds } from "../../parsing/values.ts";
@@ -31,6 +32,11 @@ export function execCommand(command: Command): void {
     .option("--canary <n>", "first only this many", count)
     .option("--batch <n>", "then this many at a time, stopping at the first batch that fails", count)
     .option("--check <command>", "run this afterwards on each; the machine fails if it does")
+    .option(
+      "--rollback <command>",
+      "if a stage fails, run this on each machine that the command has run on, newest first",
+    )
+    .option("--detach", "print the run's id, and leave it to the hub")
     .addHelpText(
       "after",
       examples(
@@ -47,33 +53,40 @@ export function retryCommand(command: Command): void {
     .arguments("[run]")
     .description("Take up the machines that a fan-out left unfinished, and run nothing twice")
     .option("--again", "also run it again where it ran and failed")
-    .action(retryRun);
+    .option("--rerun <machines>", "run it again on these, whatever it may have done there")
+    .option("--skip <machines>", "go on without these")
+    .action(retry);
 }
 
 async function exec(list: string, words: string[], options: FleetOptions): Promise<void> {
-  const task = { command: words.join(" "), typed: true };
-  const { json, mode, timeout, canary, batch, check } = options;
-  if (namesSeveral(list) || (canary ?? batch ?? check) !== undefined) return startRun(list, task, options);
+  const command = words.join(" ");
+  const { json, mode, timeout, detach } = options;
+  if (namesSeveral(list) || isRollout(options) || detach) return runOnMany(list, { command }, options);
   let input: StreamedInput | undefined;
   const run = async (hub: Connection) => {
     const machine = await findMachine(hub, list, remark);
     const prompts = new CardPrompter({ hub: async () => hub, onPrompt: (open) => input?.lend(open) });
     const [interrupted, closed] = [interruption(), outputClosed()];
-    const result = await runOnMachine(hub, machine, task, {
-      session: mintSessionId(machine.id),
-      prompts,
-      mode,
-      timeout,
-      input: input?.isEmpty ? undefined : input,
-      signal: AbortSignal.any([interrupted, closed]),
-      onOutput: json ? undefined : outputWriter(),
-    });
+    const result = await runOnMachine(
+      hub,
+      machine,
+      { command, typed: true },
+      {
+        session: mintSessionId(machine.id),
+        prompts,
+        mode,
+        timeout,
+        input: input?.isEmpty ? undefined : input,
+        signal: AbortSignal.any([interrupted, closed]),
+        onOutput: json ? undefined : outputWriter(),
+      },
+    );
     prompts.close();
     if (closed.aborted) {
       if (result.status === "unknown" && result.error) showFailure(result.error);
       return;
     }
-    if (json) printResults([result], { json });
+    if (json) printResults([result]);
     else if (result.error) showFailure(result.error);
     else if (result.truncated) remark(interrupted.aborted ? LEFT_UNREAD : NOT_KEPT, "yellow");
     if (result.note && !json) remark(result.note, "yellow");
