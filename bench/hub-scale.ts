@@ -1,6 +1,4 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { loadavg } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
 import { mintSessionId } from "../src/base/ids.ts";
@@ -13,9 +11,10 @@ import { openStore } from "../src/hub/store/open.ts";
 import { dialHub } from "../src/platform/network/dial.ts";
 import { ROUTES } from "../src/protocol/http.ts";
 import { NO_USAGE } from "../src/protocol/model.ts";
-import { simulateMachine } from "./support/simulated-machine.ts";
+import { printMemory, withCpu } from "./support/hub-usage.ts";
+import { enrolMachines, inBatches, simulateMachine } from "./support/simulated-machine.ts";
 import { onStage } from "./support/stage.ts";
-import { describeHost, printHeading, printTimes, timeOf } from "./support/timing.ts";
+import { describeHost, printHeading, printTimes } from "./support/timing.ts";
 
 /* One real hub on SQLite. The machines and windows are sockets of this process, in one workspace. Linux only. */
 
@@ -26,14 +25,6 @@ const TOKENS_A_SECOND = [50, 100];
 const STREAM_SECONDS = 30;
 /** After this many the turn ends, which the hub writes to disk. */
 const TOKENS_A_TURN = 500;
-const AT_ONCE = 50;
-
-async function inBatches(items, work) {
-  const results = [];
-  for (let from = 0; from < items.length; from += AT_ONCE)
-    results.push(...(await Promise.all(items.slice(from, from + AT_ONCE).map(work))));
-  return results;
-}
 
 /** The idle machines have a thread of their own, so that their upkeep is not counted as the hub's latency. */
 async function keepIdleMachines({ url, credentials }) {
@@ -122,27 +113,6 @@ async function until(holds, complaint) {
     if (performance.now() > deadline) throw new Error(complaint);
 }
 
-function printMemory(when, pid) {
-  const status = readFileSync(`/proc/${pid}/status`, "utf8");
-  const mebibytes = (field) => Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) / 1024);
-  console.log(`Hub's memory ${when}: ${mebibytes("VmRSS")} MiB, ${mebibytes("VmHWM")} MiB at its peak`);
-}
-
-function cpuSeconds(pid) {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ").slice(11);
-  return (Number(user) + Number(system)) / 100;
-}
-
-async function withCpu(pid, work) {
-  const before = cpuSeconds(pid);
-  const ms = await timeOf(work);
-  const used = cpuSeconds(pid) - before;
-  const load = loadavg()[0].toFixed(1);
-  console.log(
-    `  the hub used ${used.toFixed(1)} s of a core in ${(ms / 1000).toFixed(1)} s; the host's load was ${load}`,
-  );
-}
-
 /** Written straight into the database, since a command for each would take minutes. */
 async function addPeople(home, count) {
   const db = await openStore(farhandPaths({ FARHAND_HOME: home }));
@@ -176,11 +146,7 @@ async function measure({ host }) {
   console.log(`${MACHINES} machines, ${STREAMS} of them streaming to a person each, on ${describeHost()}`);
   printMemory("with no machines", pid);
 
-  const ids = Array.from({ length: MACHINES }, () => crypto.randomUUID());
-  const machines = await inBatches(ids, async (id) => ({
-    id,
-    ...(await api("machines.enrol", { id, proof: "p".repeat(32), hostname: `m-${id.slice(0, 8)}` })),
-  }));
+  const machines = await enrolMachines(url, key, MACHINES);
   const credentials = machines.slice(STREAMS).map(({ credential }) => credential);
   const idle = new Worker(new URL(import.meta.url), { workerData: { url, credentials } });
   await once(idle, "message");

@@ -91,7 +91,7 @@ export async function exec(connection: Connection, command: Command, options: Ex
       if (source) stream.send(EXEC_LANES.stdin, source).catch(() => undefined);
       const params = { ...command, session, mode, timeout, cards, limit, output, input: inputKind } as const;
       return together(stream, [
-        ...OUTPUTS.map((name) =>
+        ...(output ? [] : OUTPUTS).map((name) =>
           stream.receive(EXEC_LANES[name], outputs[name].sink(onOutput?.bind(null, name))),
         ),
         stream.receive(EXEC_LANES.progress, recordSink(ExecProgress, onProgress)),

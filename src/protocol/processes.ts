@@ -87,8 +87,8 @@ export const PROCESS_METHODS = {
       /** The open cards that the caller knows of. Absent: none. */
       cards: z.array(z.string()).optional(),
       /** The most bytes wanted of each output, which come at the end and are kept for a retry. Absent: all, as they come. */
-      limit: z.int().nonnegative().optional(),
-      /** With a `limit`: the lanes carry no output. With `excerpt`, the last record has the start of it, masked. */
+      limit: z.int().positive().optional(),
+      /** With a `limit`: there are no lanes of output. With `excerpt`, the last record has the start of it, masked. */
       output: z.enum(["excerpt", "none"]).optional(),
       age: Age,
     }),

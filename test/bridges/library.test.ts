@@ -48,10 +48,16 @@ test("it exports connect alone, and results have the promised shape", async () =
   await expect.poll(() => fleet.machines()).toEqual(listed);
 
   machines[0].model.reply("Hello.");
-  expect(await fleet.ask("a", "Hi")).toStrictEqual({ hostname: "a", status: "ok", text: "Hello." });
+  expect(await fleet.ask("a", "Hi")).toStrictEqual({
+    hostname: "a",
+    status: "ok",
+    effect: "done",
+    text: "Hello.",
+  });
   expect(await fleet.exec("b", "echo out; echo err >&2; exit 3")).toStrictEqual({
     hostname: "b",
     status: "failed",
+    effect: "done",
     exit_code: 3,
     stdout: "out\n",
     stderr: "err\n",
@@ -112,6 +118,6 @@ test("a card waits for a person, a password is given, and closing stops what run
   const sleeping = fleet.exec("alpha", "echo $$ > pid.new; mv pid.new pid; exec sleep 600");
   await expect.poll(() => existsSync(join(machine.work, "pid"))).toBe(true);
   await fleet.close();
-  expect(await sleeping).toMatchObject({ status: "failed", exit_code: null });
+  expect(await sleeping).toMatchObject({ status: "stopped", effect: "maybe", exit_code: null });
   expect(isRunning(readFileSync(join(machine.work, "pid"), "utf8"))).toBe(false);
 });

@@ -66,30 +66,26 @@ export function checkAcknowledged({ messages, answers }, { logs }) {
   }
 }
 
-/** No command ran twice, and whatever a log or a fan-out says of one is so. */
-export function checkCommands({ results }, { logs, marks }) {
+/** No command ran twice, and whatever a log says of one is so. */
+export function checkCommands({ logs, marks }) {
   const runs = (hostname, mark) => marks.get(hostname).filter((left) => left === mark).length;
   for (const [hostname, left] of marks) {
     const repeated = left.filter((mark, index) => left.indexOf(mark) !== index);
     expect(repeated, `commands that ran twice on ${hostname}`).toEqual([]);
   }
-  const expectRuns = (hostname, mark, statuses, where) => {
-    const what = `runs of ${mark} on ${hostname}, said to be ${statuses} in ${where}`;
-    if (statuses.includes("ok")) expect(runs(hostname, mark), what).toBe(1);
-    else if (!statuses.includes("unknown")) expect(runs(hostname, mark), what).toBe(0);
+  const expectRuns = (hostname, mark, status, where) => {
+    const what = `runs of ${mark} on ${hostname}, said to be ${status} in ${where}`;
+    if (status === "ok") expect(runs(hostname, mark), what).toBe(1);
+    else if (status !== "unknown") expect(runs(hostname, mark), what).toBe(0);
   };
   for (const [session, { hostname, events }] of logs) {
     const calls = fold(EMPTY_TRANSCRIPT, knownEvents(events)).items.filter(({ type }) => type === "tool");
     for (const { tool, input, status, results = [] } of calls) {
-      if (!input.command.includes(">> marks")) continue;
+      // A command that is meant to fail is `checkRuns`'s to judge.
+      if (!/>> marks; sleep [\d.]+$/.test(input.command)) continue;
       const [, mark] = input.command.split(" ");
-      if (tool === "execute_command") expectRuns(hostname, mark, [status], session);
-      for (const result of results)
-        expectRuns(result.hostname, mark, [result.status], JSON.stringify(result));
+      if (tool === "execute_command") expectRuns(hostname, mark, status, session);
+      for (const result of results) expectRuns(result.hostname, mark, result.status, JSON.stringify(result));
     }
-  }
-  for (const { hostname, mark, attempts } of results) {
-    const statuses = attempts.map(({ status }) => status);
-    expectRuns(hostname, mark, statuses, JSON.stringify(attempts));
   }
 }

@@ -7,6 +7,7 @@ import { startMovingBytes } from "./bytes.ts";
 import { checkAcknowledged, checkCommands, checkMirror, checkWindows, readTruth } from "./checks.ts";
 import { expectAlive, hubFaults, machineFaults, serviceFaults, windowFaults } from "./faults.ts";
 import { inflict } from "./inflict.ts";
+import { checkRuns } from "./runs.ts";
 import { QUICK_HEARTBEAT, setStage } from "./stage.ts";
 import { startWork } from "./work.ts";
 
@@ -38,9 +39,17 @@ async function endure(hub, furtherFaults = []) {
   const [told, moved] = await Promise.all([work.finish(), bytes.finish()]);
   const truth = await readTruth(machines);
   const commands = [...truth.marks.values()].flat().length;
-  console.info(`Seed ${seed}`, inflicted, { ...work.tally(), ...moved, commands, sessions: truth.logs.size });
+  const runs = { runs: told.runs.map(({ status }) => status).join(), killedCallers: told.killedCallers };
+  console.info(`Seed ${seed}`, inflicted, {
+    ...work.tally(),
+    ...runs,
+    ...moved,
+    commands,
+    sessions: truth.logs.size,
+  });
 
-  checkCommands(told, truth);
+  checkCommands(truth);
+  checkRuns(told, truth);
   checkAcknowledged(told, truth);
   checkWindows(told, truth);
   await checkMirror(windows[0].connection, truth);

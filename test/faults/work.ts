@@ -1,22 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, onTestFinished } from "vitest";
-import { isKind } from "../../src/base/errors.ts";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
 import { placeCard } from "../../src/client/cards.ts";
 import { deliver } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
-import { fanOut } from "../../src/fleet/fan-out.ts";
-import { runOnMachine } from "../../src/fleet/run-on-machine.ts";
 import { finished } from "./checks.ts";
+import { calling, marking, persistently, running } from "./orders.ts";
+import { carryOutRun } from "./runs.ts";
 import { eventually } from "./stage.ts";
 
 const MESSAGES_PER_CHAT = 8;
-
-/** Each command leaves its own mark in a file, once for every time that it runs. */
-const marking = (mark) => `echo ${mark} >> marks; sleep 0.1`;
-const calling = (tool, input) => JSON.stringify({ tool, input });
-const running = (mark) => calling("execute_command", { command: marking(mark) });
 
 const MESSAGES = [
   () => ({ text: "Say something." }),
@@ -29,11 +22,15 @@ const MESSAGES = [
 ];
 
 /**
- * Keeps two chats going on each machine and a fan-out over all of them, until `finish` is called.
+ * Keeps two chats going on each machine and a run over all of them, until `finish` is called.
  * That gives all that the windows were told.
  */
 export function startWork(stage, seed) {
-  const work = { ...stage, stopping: false, told: { messages: [], answers: [], results: [], views: [] } };
+  const work = {
+    ...stage,
+    stopping: false,
+    told: { messages: [], answers: [], runs: [], views: [], killedCallers: 0 },
+  };
   const repeat = async (step) => {
     for (let round = 0; !work.stopping; round++) await step(round);
   };
@@ -41,13 +38,13 @@ export function startWork(stage, seed) {
     ...[...stage.machines, ...stage.machines].map((machine, index) =>
       repeat((round) => holdChat(work, machine, seed + 1_000 * round + index)),
     ),
-    repeat((round) => runFanOut(work, round)),
+    repeat((round) => carryOutRun(work, seed + round, round)),
   ]);
-  const { messages, answers, results } = work.told;
+  const { messages, answers, runs } = work.told;
   const tally = () => ({
     messages: messages.length,
     answers: answers.length,
-    results: results.filter(({ attempts }) => attempts.at(-1).status === "ok").length,
+    results: runs.flatMap(({ results }) => results).filter(({ effect }) => effect === "done").length,
   });
   let before = tally();
   return {
@@ -127,33 +124,6 @@ function watch({ told }, window, machine, session) {
   };
 }
 
-/** As `connect retry` does, it asks again under the same session wherever the outcome is unknown. */
-async function runFanOut({ windows, machines, told }, round) {
-  const { connection } = windows[round % 2];
-  const mark = randomId();
-  const task = round % 3 === 0 ? { prompt: running(mark) } : { command: marking(mark), typed: true };
-  await fanOut(machines, {
-    parallel: machines.length,
-    async run({ id, hostname }) {
-      const terms = { session: mintSessionId(id), timeout: 60 };
-      const ask = () => runOnMachine(connection, { id, hostname, online: true }, task, terms);
-      const first = await ask();
-      const attempts = first.status === "unknown" ? [first, await ask()] : [first];
-      told.results.push({ hostname, mark, attempts });
-      return first;
-    },
-  });
-  await sleep(200);
-}
-
-/** As a person would, it sends a command again under its id until there is an answer. */
-async function persist({ connection }, method, params) {
-  const { result, refusal } = await eventually(() =>
-    deliver(connection, method, params).then(
-      (result) => ({ result }),
-      (error) => (isKind(error, "offline", "lost") ? Promise.reject(error) : { refusal: error }),
-    ),
-  );
-  if (refusal) throw refusal;
-  return result;
+function persist({ connection }, method, params) {
+  return persistently(() => deliver(connection, method, params));
 }

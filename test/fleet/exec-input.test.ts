@@ -97,9 +97,9 @@ test("a fan-out's input past the limit is refused before anything runs, or stops
   expect(has("started")).toEqual([false, false]);
 
   const late = `until [ -e ${machines[0].work}/started ]; do sleep 0.05; done; cat huge`;
-  const { code, stdout } = await exec(args, inShell(`"$@" < <(${late})`));
+  const { code, stderr } = await exec(args, inShell(`"$@" < <(${late})`));
   expect([code, has("whole")]).toEqual([1, [false, false]]);
-  expect(stdout).toContain("stopped before the end of its input");
+  expect(stderr).toContain("100 MB");
 });
 
 test("a retry of a run with input needs the same input", async () => {

@@ -69,9 +69,11 @@ test("curl and a key do the main job", async (context) => {
   await call(`chats/${done.session}`, "-X", "DELETE");
   await expect.poll(() => hub.api("chats.list")).toEqual([]);
   const dispatches = await hub.api("audit.list", { kind: "dispatch" });
-  expect(dispatches).toMatchObject(
-    ["exec.run", "session.send"].map((action) => ({ action, actor: "ops", target: "alpha" })),
-  );
+  expect(dispatches).toMatchObject([
+    { action: "exec.run", actor: "ops", target: "alpha" },
+    { action: "runs.start", actor: "ops" },
+    { action: "session.send", actor: "ops", target: "alpha" },
+  ]);
   expect(JSON.stringify(dispatches)).not.toContain("How is it?");
 });
 

@@ -1,5 +1,6 @@
 import { onTestFinished } from "vitest";
 import { randomId } from "../../src/base/ids.ts";
+import { Trail } from "../../src/client/connection.ts";
 import { TerminalClient } from "../../src/client/terminal.ts";
 import { exec } from "../../src/fleet/exec.ts";
 
@@ -12,7 +13,11 @@ export function execIn(connection, session, command, { typed = true, shell = und
   onTestFinished(() => over.abort());
   const quiet = { onCard: () => undefined, onCardEnd: () => undefined };
   const signals = { signal: new AbortController().signal, abandon: over.signal };
-  return exec(connection, { command, typed, shell }, { session, ...quiet, ...signals, ...options });
+  return exec(
+    connection,
+    { command, typed, shell },
+    { session, trail: new Trail(), ...quiet, ...signals, ...options },
+  );
 }
 
 /** A client of a terminal, which draws nothing. `seen` has the latest record. */

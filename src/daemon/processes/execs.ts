@@ -131,7 +131,7 @@ export class Exec {
 
   private get isKept(): boolean {
     const { starts } = this;
-    return !starts || OUTPUTS.every((name) => starts[name].bytes.length === 0 || this.files[name].end > 0);
+    return !!starts && OUTPUTS.every((name) => starts[name].bytes.length === 0 || this.files[name].end > 0);
   }
 
   async run(command: string, context: ToolContext, { typed, input, limit }: Terms): Promise<ToolResult> {
@@ -212,16 +212,18 @@ export class Exec {
     this.streams.add(stream);
     stream.closed.addEventListener("abort", () => {
       this.streams.delete(stream);
-      if (this.over && (this.unwanted || !this.process)) this.release();
+      // A caller who took none of the output may come back for it, so it stays in memory unless it is on disk.
+      if (this.over && (this.unwanted || !this.process || (limit === 0 && this.isKept))) this.release();
       else this.absence.refresh();
     });
+    stream.serve(this.takeInput(stream, admit));
+    if (limit === 0) return;
     const sending = OUTPUTS.map((name) => stream.send(EXEC_LANES[name], this.sourceOf(name, limit)));
     const delivered = Promise.all(sending).then(() => {
-      // A caller who took none of the output may come back for it, so it stays in memory unless it is on disk.
-      this.unwanted ||= limit > 0 || this.isKept;
-      if (this.unwanted) this.release();
+      this.unwanted = true;
+      this.release();
     });
-    stream.serve(delivered, this.takeInput(stream, admit));
+    stream.serve(delivered);
   }
 
   close(): void {
