@@ -14,7 +14,10 @@ await onStage(async ({ host }) => {
   await hub.run("hub", "set", "agents", "on");
   const key = await hub.run("hub", "key", "create", "ops");
   // One key enrols the whole fleet, faster than the usual rate allows.
-  const { 1: url, pid } = await hub.start(["hub", "--port", "0", "--max-rate", "10000"], /Listening on (\S+)\n/);
+  const { 1: url, pid } = await hub.start(
+    ["hub", "--port", "0", "--max-rate", "10000"],
+    /Listening on (\S+)\n/,
+  );
   await laptop.run("login", url, "--key", key, "--no-enrol");
   const connections = await inBatches(await enrolMachines(url, key, MACHINES), async ({ id, credential }) => {
     const { connection, linked } = simulateMachine(url, credential, printing(`${id} is up\n`));
@@ -27,7 +30,9 @@ await onStage(async ({ host }) => {
   const [program, ...args] = [...laptop.program, "connect", "exec", "*", "-n", "--json", "--", "uptime"];
   for (let round = 0; round < ROUNDS; round++)
     await withCpu(pid, async () => {
-      const { results } = JSON.parse((await run(program, args, { ...laptop.options, maxBuffer: Infinity })).stdout);
+      const { results } = JSON.parse(
+        (await run(program, args, { ...laptop.options, maxBuffer: Infinity })).stdout,
+      );
       const answers = results.filter(({ id, stdout }) => stdout === `${id} is up\n`).length;
       if (answers !== MACHINES) throw new Error(`${answers} machines of ${MACHINES} answered.`);
     });

@@ -22,4 +22,3 @@ export async function withCpu(pid, work) {
     `  the hub used ${used.toFixed(1)} s of a core in ${(ms / 1000).toFixed(1)} s; the host's load was ${load}`,
   );
 }
-

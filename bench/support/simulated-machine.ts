@@ -33,7 +33,12 @@ export function printing(stdout) {
     "exec.run"({ stream: offer }, peer) {
       const stream = peer.openStream(offer, "machine");
       const records = [{ cards: [], ended: [], end }];
-      stream.serve(stream.send(EXEC_LANES.progress, recordSource(async () => records.shift())));
+      stream.serve(
+        stream.send(
+          EXEC_LANES.progress,
+          recordSource(async () => records.shift()),
+        ),
+      );
       return {};
     },
   };

@@ -88,13 +88,17 @@ export function closeFrame(stream: string, error?: unknown): StreamFrame {
   return { kind: "close", stream, lane: 0, offset: 0, bytes };
 }
 
+/** Every stream ends with one, and a new error costs a stack trace. */
+export const PLAIN_CLOSE = new FarhandError("lost", "The stream was closed.");
+
 /** Why the sender of a `close` frame closed its stream. */
 export function reasonIn({ bytes }: StreamFrame): FarhandError {
+  if (bytes.length === 0) return PLAIN_CLOSE;
   try {
     return FarhandError.from(
       parse(Failure, JSON.parse(new TextDecoder().decode(bytes)), "A stream's failure"),
     );
   } catch {
-    return new FarhandError("lost", "The other side closed the stream.");
+    return PLAIN_CLOSE;
   }
 }

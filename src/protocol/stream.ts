@@ -1,7 +1,14 @@
 import { Changes, untilAborted } from "../base/async.ts";
 import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "./limits.ts";
-import { closeFrame, NO_BYTES, reasonIn, type StreamFrame, type StreamOffer } from "./stream-frames.ts";
+import {
+  closeFrame,
+  NO_BYTES,
+  PLAIN_CLOSE,
+  reasonIn,
+  type StreamFrame,
+  type StreamOffer,
+} from "./stream-frames.ts";
 
 /** Where a lane's bytes come from. After a loss it is asked again for bytes that were not released. */
 export interface Source {
@@ -111,7 +118,7 @@ export class Stream {
   close(error?: unknown): void {
     if (this.closed.aborted) return;
     this.transmit(closeFrame(this.offer.id, error));
-    this.closing.abort(error ?? new FarhandError("lost", "The stream was closed."));
+    this.closing.abort(error ?? PLAIN_CLOSE);
   }
 
   take(frame: StreamFrame): void {

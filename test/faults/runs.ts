@@ -11,7 +11,7 @@ const RETRIES = 2;
 const undoing = (mark) => `undo-${mark}`;
 
 /** The last two fail on some machine, and so are rolled back. */
-const PLANS = [
+export const PLANS = [
   (mark) => ({ task: { prompt: running(mark) } }),
   (mark) => ({ task: { command: marking(mark) } }),
   (mark) => ({ task: { command: marking(mark) }, canary: 1, batch: 2, check: "true" }),
@@ -25,9 +25,9 @@ const PLANS = [
 ];
 
 /** Starts a run, from a window or from a CLI that is then killed, and retries it. Notes each account that it is given. */
-export async function carryOutRun({ windows, machines, told }, seed, round) {
+export async function carryOutRun({ windows, machines, told }, planFor, { seed, round }) {
   const mark = randomId();
-  const plan = { ...PLANS[round % PLANS.length](mark), timeout: 60 };
+  const plan = { ...planFor(mark), timeout: 60 };
   const [delays] = fc.sample(fc.noBias(fc.array(fc.nat(300), { minLength: 2, maxLength: 2 })), {
     seed,
     numRuns: 1,
@@ -42,13 +42,13 @@ export async function carryOutRun({ windows, machines, told }, seed, round) {
       name === "task" ? [] : [`--${name}`, `${value}`],
     );
     const cli = caller.start(["connect", "exec", "*", "-n", ...options, "--", plan.task.command]);
-    const latest = () => persistently(() => connection.call("runs.list", { limit: 1 }));
+    const latest = () => persistently(() => connection.call("runs.list", { limit: 10 }));
     const isOver = () => cli.child.exitCode !== null;
     // It may have found the hub down, and started nothing.
-    for (let over = false; !over; await sleep(25)) {
+    for (let over = false; !over; await sleep(100)) {
       over = isOver();
-      const [{ id, title = "" } = {}] = await latest();
-      if (title.includes(mark)) return kill(cli, delays[0]).then(() => id);
+      const found = (await latest()).find(({ title }) => title.includes(mark));
+      if (found) return kill(cli, delays[0]).then(() => found.id);
     }
   }
 
@@ -67,7 +67,7 @@ export async function carryOutRun({ windows, machines, told }, seed, round) {
     else
       await Promise.all(windows.map((window) => persistently(() => retryRun(window.connection, view, {}))));
   }
-  await sleep(200);
+  await sleep(2_000);
 }
 
 /** The last account of each run is true of every machine. */

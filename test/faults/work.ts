@@ -6,7 +6,7 @@ import { deliver } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { finished } from "./checks.ts";
 import { calling, marking, persistently, running } from "./orders.ts";
-import { carryOutRun } from "./runs.ts";
+import { carryOutRun, PLANS } from "./runs.ts";
 import { eventually } from "./stage.ts";
 
 const MESSAGES_PER_CHAT = 8;
@@ -22,7 +22,7 @@ const MESSAGES = [
 ];
 
 /**
- * Keeps two chats going on each machine and a run over all of them, until `finish` is called.
+ * Keeps two chats going on each machine and a run of each kind over all of them, until `finish` is called.
  * That gives all that the windows were told.
  */
 export function startWork(stage, seed) {
@@ -38,7 +38,9 @@ export function startWork(stage, seed) {
     ...[...stage.machines, ...stage.machines].map((machine, index) =>
       repeat((round) => holdChat(work, machine, seed + 1_000 * round + index)),
     ),
-    repeat((round) => carryOutRun(work, seed + round, round)),
+    ...PLANS.map((plan, index) =>
+      repeat((round) => carryOutRun(work, plan, { seed: seed + round, round: round + index })),
+    ),
   ]);
   const { messages, answers, runs } = work.told;
   const tally = () => ({

@@ -115,6 +115,8 @@ test("a changed machine stays changed through a retry that is refused, and two r
   expect([await retry(), counts(machines)]).toEqual([["failed done"], [2]]);
   machines[0].setRules({ self: "enforce", mode: "strict" });
   expect([await retry(), counts(machines)]).toEqual([["denied done"], [2]]);
+  const audited = (await hub.api("audit.list", { kind: "dispatch" })).map(({ action }) => action);
+  expect(audited.reverse().join(" ")).toBe("runs.start exec.run runs.retry exec.run runs.retry exec.run");
 });
 
 test("a paused daemon is not called a timeout, and a retry fetches its success", async () => {

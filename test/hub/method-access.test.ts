@@ -3,6 +3,7 @@ import { writeSetting } from "../../src/hub/store/settings.ts";
 import { GRANT_HEADER, ROUTES } from "../../src/protocol/http.ts";
 import { MACHINE_METHODS } from "../../src/protocol/machine-methods.ts";
 import { HUB_METHODS } from "../../src/protocol/methods.ts";
+import { RUN_METHODS } from "../../src/protocol/runs.ts";
 import { anOffer } from "../support/streams.ts";
 import { playMachine, startLocalHub } from "./local-hub.ts";
 
@@ -41,6 +42,8 @@ function paramsFor(name, machine, session) {
     ...{ upload: { id: "0123456789abcdef", name: "a", bytes: 0 } },
     ...{ stream: anOffer(), path: "a", sources: ["a"], target: "a", names: ["a"] },
     ...{ terminal: "t", client: "w", size: { cols: 80, rows: 24 } },
+    ...{ run: "0123abcd", version: 0, plan: { task: { command: "ls" } }, commands: ["ls"] },
+    ...(name === "runs.start" && { machines: [crypto.randomUUID()] }),
     ...{ call: "c", pid: 1, prompt: "p" },
     ...(name.startsWith("shell.") && { shell: "s" }),
   };
@@ -53,7 +56,8 @@ async function admitted(client, machine, session, names = Object.keys(METHODS)) 
   for (const name of names) {
     const failure = await client.forward(name, paramsFor(name, machine, session)).then(
       () => void passed.push(name),
-      (error) => error,
+      // There is no such run, which only a call that has been admitted can find out.
+      (error) => (name in RUN_METHODS && error.kind === "not_found" ? void passed.push(name) : error),
     );
     expect(failure?.kind ?? "denied", `${name}: ${failure?.message}`).toBe("denied");
   }
@@ -86,7 +90,7 @@ test("the rules that widen or record access are these, and no others", () => {
     drive:
       "card.answer commands.list copy.check copy.read files.search machine.describe session.cancel session.configure session.send upload.put",
     audited:
-      "card.answer chats.share copy.read copy.write exec.run forward.open jobs.stop machines.remove machines.update session.send shell.open terminal.open",
+      "card.answer chats.share copy.read copy.write exec.run forward.open jobs.stop machines.remove machines.update runs.retry runs.start session.send shell.open terminal.open",
     noPassword: "machine.unlock",
     unthrottled: "jobs.stop session.cancel",
     localOnly: "audit.editing session.publish session.share sudo.ask",
@@ -160,7 +164,7 @@ test("a call that is made twice leaves as many audit entries as its rule says", 
     const before = await count();
     const times = name === "machines.remove" ? 1 : 2;
     await admitted(owner, machine, machine.chat, Array(times).fill(name));
-    const expected = { never: 0, once: 1, always: times, "by handler": times };
+    const expected = { never: 0, once: 1, always: times, "by handler": name in RUN_METHODS ? 0 : times };
     expect((await count()) - before, name).toBe(expected[access.audit]);
   }
 });

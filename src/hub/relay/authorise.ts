@@ -86,19 +86,31 @@ export async function authoriseMachineCall(context: CallContext, method: string,
   return { machine, caller };
 }
 
-async function requirePermissions(
-  { db, actor }: CallContext,
-  permission: Access["permission"],
-): Promise<void> {
+/** Reads once for each context, which the calls of a fan-out share. */
+function oncePerContext<T>(read: (context: CallContext) => Promise<T>): typeof read {
+  const known = new WeakMap<CallContext, Promise<T>>();
+  return (context) => {
+    const reading = known.get(context) ?? read(context);
+    known.set(context, reading);
+    return reading;
+  };
+}
+
+const requireAgentsOn = oncePerContext(({ db }) => requireAgents(db));
+
+async function requirePermissions(context: CallContext, permission: Access["permission"]): Promise<void> {
   if (permission === "none") return;
-  await requireAgents(db);
+  const { db, actor } = context;
+  await requireAgentsOn(context);
   await requirePermission(db, actor, "run");
   await requirePermission(db, actor, permission);
 }
 
-/** The chat, if the person has it only through a share. A grant carries no share. */
+/** The chat, if the person has it only through a share. A grant carries no share, and a run has sessions of its own. */
 async function sharedChatOf({ db, actor }: CallContext, session: string | undefined) {
-  return session && !actor.onward ? findSharedChat(db, actor, session) : undefined;
+  return session && !actor.onward && actor.lease === undefined
+    ? findSharedChat(db, actor, session)
+    : undefined;
 }
 
 /** Throws unless the chat's share covers the call. Gives whether the person makes it as a guest. */
@@ -116,8 +128,8 @@ async function admitGuest(
 }
 
 /** The lease that the person's work runs under. Onward work also ends with the machine that asked for it. */
-async function leaseFor({ db, actor: { credential, onward, lease } }: CallContext): Promise<Lease> {
+const leaseFor = oncePerContext(async ({ db, actor: { credential, onward, lease } }): Promise<Lease> => {
   if (lease !== undefined) return requireLease(db, lease);
   if (!onward) return leaseOf(db, credential);
   return narrowLease(db, await requireLease(db, onward.grant.lease), { via_id: onward.via.id });
-}
+});

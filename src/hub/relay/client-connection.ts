@@ -40,6 +40,7 @@ export class ClientConnection {
   private readonly streams: StreamRoutes;
   private readonly news = new MachineNews((machine) => this.peer.notify("machines.changed", { machine }));
   private readonly lanes = new Lanes();
+  private nextRead?: () => Promise<CallContext>;
 
   /** Resolves once the socket has closed, and nothing of this connection is left. */
   readonly finished: Promise<void>;
@@ -110,16 +111,23 @@ export class ClientConnection {
     const subject: Subject = parseParams(method, params);
     const machine = machineIn(subject);
     const after = urgent ? [] : [`change ${machine}`, `change ${subject.session}`];
+    const authenticate = this.joinNextRead();
     // One call is authorised at a time, so that a fan-out doesn't crowd other clients out of the database.
     const { answer } = await this.lanes.run({ join: [machine], after }, () =>
-      this.lanes.run({ join: ["relay"] }, () => this.relay(method, subject, params)),
+      this.lanes.run({ join: ["relay"] }, async () =>
+        this.relay(await authenticate(), method, subject, params),
+      ),
     );
     return answer;
   }
 
   /** Resolves once the call is on its way. `params` go on as they came, so that fields from newer clients pass through. */
-  private async relay(method: keyof typeof MACHINE_METHODS, subject: Subject, params: unknown) {
-    const context = await this.authenticate();
+  private async relay(
+    context: CallContext,
+    method: keyof typeof MACHINE_METHODS,
+    subject: Subject,
+    params: unknown,
+  ) {
     const { session = "", stream } = subject;
     if (method === "session.unsubscribe") {
       this.subscriptions.stop(session);
@@ -132,7 +140,7 @@ export class ClientConnection {
     const forward = () => this.forward(machine, call);
 
     if (stream) {
-      const recheck = async () => checkMachineCall(await this.authenticate(), method, subject);
+      const recheck = (later: CallContext) => checkMachineCall(later, method, subject);
       const answer = this.streams.open(stream.id, { address: addressOf(machine), recheck }, (id) =>
         this.forward(machine, {
           ...call,
@@ -166,6 +174,17 @@ export class ClientConnection {
     return { ...hub, actor: await principalOf(hub.db, origin) };
   }
 
+  /** Calls that are waiting share a read of the person's rights, since it begins after each of them has come. */
+  private joinNextRead(): () => Promise<CallContext> {
+    let read: Promise<CallContext> | undefined;
+    this.nextRead ??= () => {
+      if (!read) this.nextRead = undefined;
+      read ??= this.authenticate();
+      return read;
+    };
+    return this.nextRead;
+  }
+
   /** Catches what the bus did not bring: an expiry, a change made from the hub's shell, or a message that was lost. */
   private async review(): Promise<void> {
     const { db } = this.hub;
@@ -177,7 +196,7 @@ export class ClientConnection {
       // The client subscribes again, and so the machine has the last word.
       this.peer.notify("machines.changed", { machine: machineOf(session) });
     }
-    await this.streams.review();
+    if (this.streams.size > 0) await this.streams.review(await this.authenticate());
   }
 
   private failReview(error: unknown): void {

@@ -42,12 +42,20 @@ export async function asClient<T>(
 
 function socketPair(): [Socket, Socket] {
   const [left, right] = [new EventEmitter(), new EventEmitter()];
-  const end = (own: EventEmitter, other: EventEmitter): Socket => ({
+  return [socketEnd(left, right), socketEnd(right, left)];
+}
+
+/** What is sent in one pass of the event loop arrives in one, as from a real socket, so that it can share work. */
+function socketEnd(own: EventEmitter, other: EventEmitter): Socket {
+  const waiting: unknown[] = [];
+  function deliver(): void {
+    for (const data of waiting.splice(0)) other.emit("message", { data });
+  }
+  return {
     bufferedAmount: 0,
-    send: (data) => void setImmediate(() => other.emit("message", { data })),
+    send: (data) => void (waiting.push(data) === 1 && setImmediate(deliver)),
     close: () => void setImmediate(() => other.emit("close")),
     addEventListener: (type: string, listener: (event: { data: unknown }) => void) =>
       void own.on(type, listener),
-  });
-  return [end(left, right), end(right, left)];
+  };
 }

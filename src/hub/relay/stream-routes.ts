@@ -2,6 +2,7 @@ import { FarhandError, isKind } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { closeFrame, type StreamFrame } from "../../protocol/stream-frames.ts";
+import type { CallContext } from "../auth/principal.ts";
 import { type Address, type Bus, toClient, toMachine } from "../bus/bus.ts";
 
 interface Route {
@@ -9,7 +10,7 @@ interface Route {
   /** The stream's id between the hub and the machine. The hub chooses it, so that no client can name another's. */
   inner: string;
   /** Throws if the call that opened the stream would now be refused. */
-  recheck(): Promise<unknown>;
+  recheck(context: CallContext): Promise<unknown>;
   stopListening(): void;
 }
 
@@ -22,6 +23,10 @@ export class StreamRoutes {
     private readonly bus: Bus,
     private readonly deliver: (frame: StreamFrame) => void,
   ) {}
+
+  get size(): number {
+    return this.routes.size;
+  }
 
   /** Makes a route for a call that has been authorised, and keeps it if the machine takes the call under the id given. */
   async open<T>(
@@ -59,9 +64,9 @@ export class StreamRoutes {
   }
 
   /** Closes each stream whose person has lost the right to it. */
-  async review(): Promise<void> {
+  async review(context: CallContext): Promise<void> {
     for (const [id, { recheck }] of [...this.routes]) {
-      await recheck().catch((error) => {
+      await recheck(context).catch((error) => {
         if (!isKind(error, "denied", "auth", "not_found")) throw error;
         this.pass(closeFrame(id));
         this.deliver(closeFrame(id, error));

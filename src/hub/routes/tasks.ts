@@ -7,7 +7,7 @@ import { attendRun, retryRun, startRun } from "../../fleet/attend.ts";
 import { groupResults } from "../../fleet/grouping.ts";
 import type { PromptHandler } from "../../fleet/run-on-machine.ts";
 import { findMachine, findMachines, namesSeveral, offlineError } from "../../fleet/targets.ts";
-import { readRun } from "../../fleet/watch.ts";
+import { readRun, resultsOf } from "../../fleet/watch.ts";
 import { sha256 } from "../../platform/hashes.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { checkMessage } from "../../protocol/messages.ts";
@@ -86,7 +86,7 @@ async function askSeveral(hub: Connection, prompt: string, call: Call) {
     send({ type: "results", ...(await runOnMany(hub, machines, { prompt }, call, send)) });
 }
 
-/** A request is a run like any other. Its repeat takes up only the machines that were out of reach. */
+/** A request is a run like any other. Its repeat takes up only the machines that were out of reach or locked. */
 async function runOnMany(
   hub: Connection,
   machines: Machine[],
@@ -107,9 +107,10 @@ async function runOnMany(
     : await readRun(hub, digits).catch((error) =>
         isKind(error, "not_found") ? undefined : Promise.reject(error),
       );
-  const { offline, unknown, skipped } = earlier?.summary.counts ?? {};
+  const isUnfinished = ({ effect, status, refused }: FleetResult) =>
+    status === "unknown" || (effect === "none" && !refused);
   if (!earlier) await startRun(hub, { task, mode, timeout }, machines, { run: digits });
-  else if (earlier.summary.ended && (offline || unknown || skipped)) await retryRun(hub, earlier, {});
+  else if (earlier.summary.ended && resultsOf(earlier).some(isUnfinished)) await retryRun(hub, earlier, {});
   const onResult = send && ((result: FleetResult) => send({ type: "result", ...result }));
   const { results } = await attendRun(hub, digits, { prompts, stop: signal, onResult });
   return { results, groups: groupResults(results), run: digits };
