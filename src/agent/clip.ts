@@ -1,6 +1,6 @@
 import { LIMITS } from "../protocol/limits.ts";
 
-interface Room {
+export interface Room {
   bytes: number;
   lines: number;
 }

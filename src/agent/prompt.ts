@@ -17,6 +17,8 @@ export interface PromptFacts {
   machineInstructions?: string;
   /** The text of the AGENTS.md in the session's directory. */
   projectInstructions?: string;
+  /** What is said of the short answer. Absent: none is wanted. */
+  shortAnswer?: string;
   skills?: readonly { name: string; description: string }[];
 }
 
@@ -74,6 +76,7 @@ export function systemPrompt(facts: PromptFacts): string {
     project: `Working directory: ${facts.directory}`,
     project_instructions: facts.projectInstructions,
     skills: facts.skills?.length ? describeSkills(facts.skills) : undefined,
+    short_answer: facts.shortAnswer,
   });
 }
 
@@ -83,9 +86,9 @@ export function coordinatorPrompt(targets: readonly string[], instructions: stri
     conduct: `You are Farhand, an agent that coordinates work on several machines for one person.
 You have no files or shell of your own. The machines may be servers that people depend on.
 
-- To compare exact facts, run one command on all of them with connect. Identical outputs come back grouped.
+- To compare exact facts, run one command on all of them with connect. Outputs come back grouped, with shared lines once.
 - For what takes judgement or several steps, make one ask_agents call rather than one call each. Each machine's
-  agent sees only your prompt.
+  agent sees only your prompt. Ask one thing, and give choices where you can, with one for "none of these".
 - Say which machine each finding came from, point out the odd ones, and name any that did not answer.
 - Change only what was asked, on only the machines that need it.
 ${COMMON_CONDUCT}`,

@@ -67,7 +67,10 @@ export interface Launch {
 /** Text alone is a success. A thrown error becomes a failed result with the error's message. */
 export type ToolResult =
   | string
-  | (Pick<EventOf<"tool_end">, "output" | "exit_code" | "results" | "note" | "printed" | "digest"> & {
+  | (Pick<
+      EventOf<"tool_end">,
+      "output" | "exit_code" | "results" | "note" | "printed" | "digest" | "answer"
+    > & {
       status: "ok" | "error" | "denied" | "unknown";
       /** The sandbox stopped the command at this, and it could be run again from its start with nothing repeated. */
       stoppedAt?: Refusal;

@@ -1,6 +1,7 @@
 import { deferred, untilAborted } from "../base/async.ts";
 import { type Failure, FarhandError } from "../base/errors.ts";
 import { machineOf, mintSessionId, randomId } from "../base/ids.ts";
+import { SUBMIT_ANSWER } from "../protocol/answers.ts";
 import type { EventOf, Lowered, SessionEvent, TurnStatus } from "../protocol/events.ts";
 import type { Target } from "../protocol/fleet.ts";
 import { NO_USAGE, type Usage } from "../protocol/model.ts";
@@ -16,7 +17,7 @@ type Untimed<Event> = Event extends unknown ? Omit<Event, "at"> : never;
 
 interface TurnResult {
   status: TurnStatus;
-  /** The final reply: what the model said after its last tool call, or the output of a typed command. */
+  /** The final reply: what the model said after its last tool call but for its short answer, or the output of a typed command. */
   text: string;
   /** The short answer that the agent submitted, if it was asked for one. */
   answer?: string;
@@ -38,6 +39,9 @@ export class TurnReport {
   private started = false;
   private typed = false;
   private reply = "";
+  /** The reply goes on after a short answer, in a new paragraph. */
+  private resumes = false;
+  private answer?: string;
 
   constructor(
     private readonly session: string,
@@ -64,15 +68,17 @@ export class TurnReport {
         return this.piece(event.seq, event.kind, event.item, event.text);
       case "text":
       case "thinking": {
-        if (event.type === "text") this.reply += event.text;
+        if (event.type === "text") this.addToReply(event.text);
         const rest = event.text.slice(this.reportedLength.get(event.item) ?? 0);
         return this.piece(event.seq, event.type, event.item, rest);
       }
       case "tool_start":
         this.typed = event.typed === true;
-        this.reply = "";
+        this.resumes = event.tool === SUBMIT_ANSWER;
+        if (!this.resumes) this.reply = "";
         return [this.pass(event)];
       case "tool_end":
+        this.answer = event.answer ?? this.answer;
         if (this.typed) this.reply = event.output;
         return [this.pass(event)];
       case "report":
@@ -90,12 +96,20 @@ export class TurnReport {
         return [this.pass(event)];
       case "error":
         return [{ type: "error", ...place, kind: event.kind, message: event.message }];
-      case "done":
+      case "done": {
         this.started = false;
-        return [{ type: "done", ...place, status: event.status, text: this.reply, usage: event.usage }];
+        const { status, usage } = event;
+        const answer = this.answer !== undefined && { answer: this.answer };
+        return [{ type: "done", ...place, status, text: this.reply, ...answer, usage }];
+      }
       default:
         return [];
     }
+  }
+
+  private addToReply(text: string): void {
+    this.reply += this.resumes && this.reply ? `\n\n${text}` : text;
+    this.resumes = false;
   }
 
   private piece(seq: number, kind: "text" | "thinking", item: string, text: string): TurnEvent[] {
@@ -166,8 +180,9 @@ export async function ask(connection: Connection, machine: Target, options: AskO
     onEvent(event) {
       for (const reported of report.translate(event)) {
         options.onEvent?.(reported);
-        if (reported.type === "done")
-          result.resolve({ status: reported.status, text: reported.text, usage: reported.usage });
+        if (reported.type !== "done") continue;
+        const { type: _type, session: _session, seq: _seq, ...ended } = reported;
+        result.resolve(ended);
       }
     },
     onView({ state, problem }) {

@@ -3,6 +3,8 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { ModelDelta, ModelReply, ModelRequest, ProviderData, ReplyPart } from "../protocol/model.ts";
 import { type Endpoint, ModelError } from "./model.ts";
 
+export const EMPTY_REPLY = "The model sent an empty reply.";
+
 /** A bound far past any model's output limit, and well within what a link can carry. */
 const MAX_REPLY_LENGTH = 2_000_000;
 
@@ -83,7 +85,7 @@ export class ReplyBuilder {
     });
     const answered = content.some((part) => part.type === "tool_call" || (part.type === "text" && part.text));
     if (answered || finish !== "stop") return { content, ...ending };
-    throw new ModelError("The model sent an empty reply.", { retryable: true, usage });
+    throw new ModelError(EMPTY_REPLY, { retryable: true, usage });
   }
 
   private start(key: string, type: Prose["type"]) {

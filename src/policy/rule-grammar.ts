@@ -33,6 +33,7 @@ const SUBJECTS = {
   skill: "free",
   ask_user: "free",
   propose_plan: "free",
+  submit_answer: "free",
 } as const;
 
 export type Subject = (typeof SUBJECTS)[keyof typeof SUBJECTS];

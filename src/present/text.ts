@@ -24,7 +24,18 @@ export function revealCommand(command: string): string {
 /** The argument that says most about a tool call. */
 export function subjectOf(input: unknown): string {
   const given: Record<string, unknown> = Object(input);
-  const names = ["command", "pattern", "path", "prompt", "input", "url", "query", "question", "operation"];
+  const names = [
+    "command",
+    "pattern",
+    "path",
+    "prompt",
+    "input",
+    "url",
+    "query",
+    "question",
+    "answer",
+    "operation",
+  ];
   const subject = names.map((name) => given[name]).find((value) => typeof value === "string") ?? "";
   const where = given.hostname ?? given.hostnames;
   return where ? `${[where].flat().join(",")}: ${subject}` : subject;

@@ -140,6 +140,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     printed: z.array(z.number()).optional(),
     /** With `printed`: the `digest` of a result. */
     digest: z.string().optional(),
+    /** Present for a short answer that was accepted. A turn's last one is its answer. */
+    answer: z.string().optional(),
     /** Present for a change to a file that the caller may read. */
     diff: z.string().optional(),
     /** Present for a fan-out: each machine's own words. */

@@ -51,21 +51,24 @@ test("a coordinator counts 5xx lines on one machine, and has no local tools and 
 
 test("one ask_agents call gets the free disk of three machines, grouped, with each one's own words", async () => {
   const { model, laptop, machines } = await startMachines(["a", "b", "c"]);
+  const free = { a: 2, b: 80, c: 75 };
   for (const machine of machines) {
     machine.model.call("execute_command", { command: "df -h ." });
-    machine.model.reply(machine.hostname === "a" ? "2 GB free" : "80 GB free");
+    machine.model.answer(machine.hostname === "a" ? "low" : "Enough.", `${free[machine.hostname]} GB free`);
   }
-  model.call("ask_agents", { hostnames: ["a", "b", "c"], prompt: "Free disk?" });
+  model.call("ask_agents", { hostnames: ["a", "b", "c"], prompt: "Free disk?", choices: ["low", "enough"] });
+  model.call("connect", { operation: "recall", hostname: "c" });
   model.reply("a is short.");
   const turn = coordinate(laptop, "*");
   expect(await turn.done()).toMatchObject({ status: "ok", text: "a is short." });
   expect(model.results()).toEqual([
-    "2 the same, 1 differs\n\n## b, c (ok)\n80 GB free\n\n## a (ok)\n2 GB free\nAgainst the largest group:\n- 80 GB free\n+ 2 GB free",
+    "2 the same, 1 differs\n\n## b, c (ok)\nAnswer: enough\n### b\n80 GB free\n### c\n75 GB free\n\n## a (ok)\nAnswer: low\n2 GB free",
+    "## c (ok)\n75 GB free",
   ]);
   expect((await turn.event("tool_end")).results.map(({ text }) => text)).toEqual([
     "2 GB free",
     "80 GB free",
-    "80 GB free",
+    "75 GB free",
   ]);
   for (const machine of machines) expect(machine.model.results()[0]).toContain("Filesystem");
 });
@@ -152,7 +155,8 @@ test("a grant can't answer a card, unlock, open a shell, type a command or reach
     text: "!touch made",
   };
   for (const method of ["card.answer", "machine.unlock", "shell.open", "chats.list", "session.send"]) {
-    await expect(onward.call(method, everything), method).rejects.toMatchObject({ kind: "denied" });
+    const params = method === "session.send" ? { ...everything, answer: undefined } : everything;
+    await expect(onward.call(method, params), method).rejects.toMatchObject({ kind: "denied" });
   }
   await expect(onward.call("session.subscribe", { session: privateChat, after: 0 })).rejects.toMatchObject({
     kind: "not_found",
@@ -187,7 +191,7 @@ test("either gate alone stops a dispatch, and the caller's mode is a ceiling", a
   expect(model.results()[1]).toMatch(/^1 answered, 2 denied[\s\S]*strict is strict/);
 });
 
-test("stopping a turn stops all that it dispatched, and a silent machine is a named timeout", async () => {
+test("stopping a turn stops all that it dispatched, and a silent machine is stopped at the deadline", async () => {
   const { model, laptop, machines } = await startMachines(["a", "b"]);
   machines[0].model.reply("quick");
   machines[1].model.holdAfter("slow");
@@ -196,7 +200,7 @@ test("stopping a turn stops all that it dispatched, and a silent machine is a na
   const held = machines.map((machine) => machine.model.holdAfter("working"));
   const turn = coordinate(laptop, "a,b");
   await expect.poll(() => machines.map((machine) => machine.model.requests.length)).toEqual([2, 2]);
-  expect(model.results()[0]).toMatch(/^1 answered, 1 timed out[\s\S]*## b \(timed out\)/);
+  expect(model.results()[0]).toMatch(/^1 answered, 1 stopped[\s\S]*## b \(stopped\)[\s\S]*3 s ran out/);
   await turn.kill("SIGINT");
   await Promise.all(held.map((reply) => reply.hungUp()));
   expect(await turn.done()).toMatchObject({ status: "cancelled" });

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
+import { REMINDER } from "../../src/agent/answer.ts";
 import { deferred } from "../../src/base/async.ts";
 import { faultIn } from "./provider-rules.ts";
 import { formatOf } from "./wire-formats.ts";
@@ -18,6 +19,7 @@ export async function startScriptedModel() {
   const pages = { "/v1/models": { data: [{ id: "scripted" }] } };
   let calls = 0;
   let standing;
+  let scriptsReminders = false;
 
   const server = createServer(async (request, response) => {
     const { pathname } = new URL(request.url, "http://model");
@@ -30,8 +32,13 @@ export async function startScriptedModel() {
     // Its sender was killed half-way.
     if (!body) return response.destroy();
     const open = () => format(eventStream(response), body);
-    if (!standing) requests.push({ path: request.url, headers: request.headers, body });
     const fault = format ? faultIn(pathname, request.headers, body) : "no such route";
+    const latest = [body.messages ?? body.input ?? body.contents].flat().at(-1);
+    if (!fault && !scriptsReminders && JSON.stringify(latest ?? "").includes(REMINDER)) {
+      open().end();
+      return response.end();
+    }
+    if (!standing) requests.push({ path: request.url, headers: request.headers, body });
     if (!fault && standing) return standing(body, open()).then(() => response.end());
     if (!fault && script.length > 0) return script.shift()(response, open, body);
     const message = fault ?? "unscripted request";
@@ -65,6 +72,17 @@ export async function startScriptedModel() {
     step,
     reply: (text) => step({ text }),
     call: (tool, input) => step({ calls: [[tool, input]] }),
+
+    /** A fan-out's short answer, and then its reply. */
+    answer(answer, text) {
+      step({ calls: [["submit_answer", { answer }]] });
+      step({ text });
+    },
+
+    /** Until this is called, the model meets a reminder of its short answer with silence, and keeps no record of it. */
+    scriptReminders() {
+      scriptsReminders = true;
+    },
 
     /** What the hub's form and `doctor` ask for. */
     passTrial() {

@@ -22,7 +22,7 @@ export type RunCall = (
 
 const EXEC = {
   description:
-    "Run a shell command on one machine or several, with no agent in between. Identical outputs are grouped.",
+    "Run a shell command on one machine or several, with no agent in between. Identical outputs are grouped, and shared lines are given once.",
   input: ExecInput,
 };
 

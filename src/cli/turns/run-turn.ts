@@ -1,7 +1,7 @@
 import type { Connection } from "../../client/connection.ts";
 import { withUnlock } from "../../client/passwords.ts";
 import { type AskOptions, ask, type TurnEvent } from "../../client/turn.ts";
-import { groupResults } from "../../fleet/grouping.ts";
+import { formGroups } from "../../fleet/grouping.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../present/events.ts";
 import { formatGroups } from "../../present/node/groups.ts";
 import { plainText, subjectOf } from "../../present/text.ts";
@@ -132,7 +132,10 @@ class TurnPrinter {
   private endTool(event: Extract<TurnEvent, { type: "tool_end" }>): void {
     const { id, status, output, confinement, results } = event;
     if (this.nestedLine) this.showNested("\n");
-    if (results) this.showNested(`${plainText(formatGroups(groupResults(results), process.stderr))}\n`);
+    if (results)
+      this.showNested(
+        `${plainText(formatGroups(formGroups(results), process.stderr, "--json gives each machine's own words."))}\n`,
+      );
     if (this.typed) this.ran = status !== "denied";
     if (status === "denied") this.aside(`✗ ${output}`, "yellow");
     else if (this.typed)

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { runTurn } from "../../agent/loop.ts";
+import { answerPrompt, runAnsweringTurn } from "../../agent/answer.ts";
+import { type Turn as AgentTurn, runTurn } from "../../agent/loop.ts";
 import { coordinatorPrompt, type PromptFacts, systemPrompt } from "../../agent/prompt.ts";
 import type { Tool } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
@@ -61,7 +62,7 @@ export class AgentEngine implements Engine {
     const own = toolbox({ jobs, fleet, onOthers, search: machine.config().search, skills: loadSkill });
     const tools = [...own.map((tool) => changes.recording(tool, message)), ...mcpTools];
     const review = isReview(message);
-    await runTurn({
+    const agentTurn: AgentTurn = {
       ...turn.callContext,
       tools: review ? tools.filter(({ name }) => name !== "propose_plan") : tools,
       // A message that arrives during a review is not part of it, and must not be held to its mode.
@@ -70,11 +71,15 @@ export class AgentEngine implements Engine {
       system: this.mask(system, machine.masker),
       choice: () => modelChoiceFor(turn),
       images: () => imageReader(session.log.history()),
-    }).finally(() => fleet.close());
+    };
+    const running = message.answer
+      ? runAnsweringTurn(agentTurn, message.answer, () => session.turns.timeLeft)
+      : runTurn(agentTurn);
+    await running.finally(() => fleet.close());
   }
 
   private async brief(turn: Turn, targets: readonly Target[] | undefined): Promise<Briefing> {
-    const { machine, session } = turn;
+    const { machine, message, session } = turn;
     // A coordinator has nothing that touches its own machine.
     if (targets) {
       const hostnames = targets.map(({ hostname }) => hostname);
@@ -91,7 +96,11 @@ export class AgentEngine implements Engine {
       if (!reported) session.log.append([{ type: "report", text, warning: true }]);
     }
     return {
-      system: systemPrompt({ ...(await promptFacts(turn.pathGate())), skills: forModel(skills) }),
+      system: systemPrompt({
+        ...(await promptFacts(turn.pathGate())),
+        skills: forModel(skills),
+        shortAnswer: message.answer && answerPrompt(message.answer),
+      }),
       loadSkill: skills.length > 0 ? (name, file) => loadSkill(turn.pathGate(), name, file) : undefined,
       mcpTools: tools,
     };

@@ -97,7 +97,7 @@ function idleToolbox() {
   const absent = (): never => {
     throw new FarhandError("internal", "No tool runs in a trial.");
   };
-  const fleet = { targets: undefined, connect: absent, describe: absent };
+  const fleet = { targets: undefined, connect: absent, describe: absent, earlierResults: absent };
   const jobs = { start: absent, of: absent, recall: absent };
   return toolbox({ jobs, fleet, onOthers: "also open shells", skills: absent });
 }

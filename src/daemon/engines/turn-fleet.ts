@@ -3,7 +3,7 @@ import { Connection } from "../../client/connection.ts";
 import { requestHub } from "../../client/hub-http.ts";
 import { heartbeatMs } from "../../config/heartbeat.ts";
 import { dialHub } from "../../platform/network/dial.ts";
-import type { Target } from "../../protocol/fleet.ts";
+import type { FleetResult, Target } from "../../protocol/fleet.ts";
 import { Account, GRANT_HEADER, ORIGIN_HEADER, ROUTES } from "../../protocol/http.ts";
 import type { Fleet } from "../../tools/dispatch/scope.ts";
 import type { ToolServices } from "../../tools/toolbox.ts";
@@ -25,6 +25,12 @@ export class TurnFleet implements Fleet {
     const { person, delegation } = this.turn.principal();
     const how = delegation?.key ? "with their own login" : "on a grant from the hub, as an onward call";
     return `This machine is ${this.turn.machine.hostname()}. It calls other machines for ${person.name}, ${how}.`;
+  }
+
+  earlierResults(): FleetResult[] {
+    return this.turn.session.log
+      .history()
+      .flatMap((event) => (event.type === "tool_end" && event.results) || []);
   }
 
   /** What the acting principal can do on other machines. A grant never opens a shell, and a login only with that permission. */

@@ -21,7 +21,8 @@ const DEADLINE_LOST: Failure = {
   message: "The daemon restarted while this message waited, and its caller's deadline is not known.",
 };
 
-export interface Message extends Pick<MessageTerms, "exec" | "builtIn" | "join" | "mode" | "timeout"> {
+export interface Message
+  extends Pick<MessageTerms, "exec" | "builtIn" | "answer" | "join" | "mode" | "timeout"> {
   id: string;
   text: string;
   /** Who sent it. */
@@ -305,10 +306,10 @@ export class TurnQueue {
   }
 }
 
-/** A message with a mode, a deadline or a command of its own needs a turn of its own. */
+/** A message with a mode, a deadline, a command or a short answer of its own needs a turn of its own. */
 function mayJoin(message: Message): boolean {
-  const { join, mode, timeout, builtIn } = message;
-  return !!join && !mode && !timeout && !builtIn && engineOf(message) === "agent";
+  const { join, mode, timeout, builtIn, answer } = message;
+  return !!join && !mode && !timeout && !builtIn && !answer && engineOf(message) === "agent";
 }
 
 /** A message as it is stored: with what it takes to run it after a restart, and without its delegation. */

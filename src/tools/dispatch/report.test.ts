@@ -29,3 +29,18 @@ test("thirty long answers are trimmed to fit a nearly full context, and no machi
   const roomy = { ...request, messages: [...request.messages, image] };
   expect(fitContext(roomy, 128_000)).toBe(roomy);
 });
+
+test("the replies of a large group are left out with a way to them, and an odd machine's are kept", () => {
+  const results = Array.from({ length: 5_000 }, (_, n) => ({
+    id: `${n}`,
+    hostname: `m${n}`,
+    status: "ok",
+    answer: n === 4_321 ? "yes" : "no",
+    text: `words of m${n}`,
+  }));
+  const { output } = reportMany(results, "Use recall.");
+  expect(output).toMatch(
+    /and 4799 more \(ok\)\nAnswer: no\n\[Their 4999 replies are left out\. Use recall\.\]/,
+  );
+  expect(output.match(/words of .*/g)).toEqual(["words of m4321"]);
+});

@@ -26,6 +26,8 @@ export interface FleetScope {
 /** What the dispatch tools need of their turn. */
 export interface Fleet extends FleetScope {
   describe(): string;
+  /** The results of this session's fan-outs, oldest first. */
+  earlierResults(): FleetResult[];
 }
 
 /** The caller that sends a model's tasks to other machines: a turn on this machine, or an MCP client. */
@@ -33,6 +35,8 @@ export interface DispatchContext extends Pick<ToolContext, "signal" | "emit" | "
   /** The ceiling on the targets' mode. Absent: each machine's own. */
   mode?: Mode;
   prompts: PromptHandler;
+  /** Tells the model how to read what a fan-out's report leaves out. Absent: it can't. */
+  whereRest?: string;
 }
 
 /** A turn shows a target's cards in its own chat. Clients answer them at the target, with the person's credential. */
@@ -45,7 +49,7 @@ export function dispatchContext(context: ToolContext): DispatchContext {
     unlock: async ({ id, hostname }) =>
       (await context.raise({ kind: "password", machine: { id, hostname } })).outcome === "allowed",
   };
-  return { ...context, prompts };
+  return { ...context, prompts, whereRest: "connect's recall gives a machine's own words." };
 }
 
 export async function listTargets(fleet: FleetScope): Promise<Machine[]> {

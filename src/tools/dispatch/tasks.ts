@@ -62,7 +62,9 @@ export const ASK_SEVERAL = {
     timeout,
     choices: AnswerWanted.shape.choices
       .nullable()
-      .describe("The short answers to choose from, if the question has a fixed few."),
+      .describe(
+        "The short answers to choose from, if the question has a fixed few, such as yes, no and unknown.",
+      ),
     total_timeout: z.number().positive().nullish().describe("Seconds for all. Default 240, at most 600."),
   }),
 };
@@ -172,5 +174,5 @@ async function runOnMany(
   ).finally(() => deadlines.clear());
   const results = run.targets.map((target) => resultOf(plan, target, false));
   caller.signal.throwIfAborted();
-  return reportMany(results);
+  return reportMany(results, caller.whereRest);
 }

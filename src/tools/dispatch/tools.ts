@@ -13,8 +13,15 @@ import type { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
 import type { Params } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { withRemark } from "../output/text.ts";
-import { reportOne } from "./report.ts";
-import { dispatch, dispatchContext, type Fleet, resolveOne, timeoutSeconds } from "./scope.ts";
+import { reportEach, reportOne } from "./report.ts";
+import {
+  dispatch,
+  dispatchContext,
+  type Fleet,
+  resolveOne,
+  resolveSeveral,
+  timeoutSeconds,
+} from "./scope.ts";
 import { ASK_ONE, ASK_SEVERAL, askOne, askSeveral, ExecInput, execOn, listMachines } from "./tasks.ts";
 
 // The tools that reach other machines. None declares an effect: each target passes the gate once its name is resolved.
@@ -52,9 +59,12 @@ function showProgress(event: TurnEvent, { emit }: ToolContext): void {
 }
 
 const ConnectInput = z.object({
-  operation: z.enum(["exec", "list", "whoami"]),
+  operation: z.enum(["exec", "recall", "list", "whoami"]),
   ...ExecInput.shape,
-  hostname: z.string().nullish().describe("For exec: a name, or several as a,b or prod-* or env=prod."),
+  hostname: z
+    .string()
+    .nullish()
+    .describe("For exec and recall: a name, or several as a,b or prod-* or env=prod."),
   command: ExecInput.shape.command.or(z.literal("")).nullish(),
 });
 
@@ -62,16 +72,25 @@ export function connectTool(fleet: Fleet) {
   return defineTool({
     name: "connect",
     description:
-      "exec runs a shell command on other machines, with no agent in between. list shows the machines. whoami says whom you act for.",
+      "exec runs a shell command on other machines, with no agent in between. recall gives the words of machines in their latest fan-out, and runs nothing. list shows the machines. whoami says whom you act for.",
     input: ConnectInput,
     effects: () => [],
     async run({ operation, hostname, command, ...options }, context) {
       if (operation === "whoami") return fleet.describe();
       if (operation === "list") return listMachines(fleet);
+      if (operation === "recall") return recall(fleet, hostname);
       if (!hostname || !command) throw new FarhandError("invalid", "exec needs a hostname and a command.");
       return execOn(fleet, { hostname, command, ...options }, dispatchContext(context));
     },
   });
+}
+
+async function recall(fleet: Fleet, names: string | null | undefined): Promise<string> {
+  if (!names) throw new FarhandError("invalid", "recall needs a hostname.");
+  const latest = new Map(fleet.earlierResults().map((result) => [result.id, result]));
+  const results = (await resolveSeveral(fleet, [names])).flatMap(({ id }) => latest.get(id) ?? []);
+  if (results.length > 0) return reportEach(results);
+  throw new FarhandError("not_found", `This conversation holds no fan-out to ${names}.`);
 }
 
 const ShellInput = z.object({
