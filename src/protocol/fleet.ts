@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { Failure } from "../base/errors.ts";
 import { MachineId } from "../base/ids.ts";
+import { answerKey, MAX_ANSWER_LENGTH } from "./answers.ts";
 import { CONFINEMENTS } from "./policy.ts";
 
 /** A machine, as far as it takes to address it and to name it. */
@@ -34,7 +35,15 @@ export type TaskEffect = z.infer<typeof TaskEffect>;
 
 /** A fan-out's question asks each agent for a short answer, and with `choices` for one of those. */
 export const AnswerWanted = z.object({
-  choices: z.array(z.string().trim().min(1).max(100)).min(2).max(20).optional(),
+  choices: z
+    .array(z.string().trim().min(1).max(MAX_ANSWER_LENGTH))
+    .min(2)
+    .max(20)
+    .refine(
+      (all) => new Set(all.map(answerKey)).size === all.length,
+      "expected choices that differ in more than case and punctuation",
+    )
+    .optional(),
 });
 export type AnswerWanted = z.infer<typeof AnswerWanted>;
 

@@ -1,4 +1,4 @@
-import { groupResults } from "../fleet/grouping.ts";
+import { formGroups } from "../fleet/grouping.ts";
 import { describeCardEnd } from "../present/cards.ts";
 import {
   COMPACTED,
@@ -10,7 +10,7 @@ import {
   TOOL_ENDINGS,
 } from "../present/events.ts";
 import { formatDiff } from "../present/node/card.ts";
-import { formatGroups } from "../present/node/groups.ts";
+import { formatEach, formatGroups } from "../present/node/groups.ts";
 import { plainText, revealText, subjectOf } from "../present/text.ts";
 import type { Draft, Item, MessageItem, ToolItem, Transcript } from "../protocol/transcript.ts";
 import { accent, bad, bold, dim, fit, good, markdown, warning, wrap } from "./lines.ts";
@@ -152,7 +152,11 @@ function toolBody(
   const bar = dim("  │ ");
   const folded = (count: number) =>
     count > 0 && !expanded ? [bar + dim(`… ${count} more lines (ctrl+o)`)] : [];
-  if (results) return wrap(formatGroups(groupResults(results), process.stdout), width, bar, bar);
+  if (results && expanded) return wrap(formatEach(results, process.stdout), width, bar, bar);
+  if (results) {
+    const grouped = formatGroups(formGroups(results), process.stdout, "Each machine's own words: ctrl+o");
+    return wrap(grouped, width, bar, bar);
+  }
   if (diff) {
     const lines = formatDiff(diff, process.stdout).split("\n").slice(2);
     const shown = expanded ? lines : lines.slice(0, DIFF_LINES);

@@ -86,7 +86,7 @@ test.for(["legacy", { pin: "2026-07-28" }])(
       failure(/^no\n\[web-2: exit code 3\.\]$/),
     );
     const flood = await call("exec", { hostname: "web-*", command: "pwd; seq 100000" });
-    expect(flood).toEqual(ok(/## web-1[\s\S]*Cut here[\s\S]*## web-2/));
+    expect(flood).toEqual(ok(/Cut here[\s\S]*## web-1[\s\S]*## web-2/));
     expect(Buffer.byteLength(flood.text)).toBeLessThanOrEqual(LIMITS.toolOutputBytes);
     expect(await call("exec", { hostname: "web", command: "true" })).toEqual(
       failure(/ambiguous.*web-1.*web-2/),

@@ -25,6 +25,7 @@ export function runsCommand(runs: Command): void {
   withClientOptions(runs.command("show <run>"))
     .description("Show a run's results so far")
     .option("-f, --follow", "wait for its end, and answer its cards; Ctrl-C leaves it going")
+    .option("--each", "give each machine's own words, whole, in place of the groups")
     .action(show);
   withClientOptions(runs.command("stop <run>"))
     .description("Stop what a run is doing, and start nothing more")
@@ -63,10 +64,10 @@ function list(options: ClientOptions & { limit: number }): Promise<void> {
   });
 }
 
-function show(given: string, options: ClientOptions & { follow?: boolean }): Promise<void> {
+function show(given: string, options: ClientOptions & { follow?: boolean; each?: boolean }): Promise<void> {
   const id = runId(given);
   return withHub(options, async (hub) => {
-    if (options.follow) return followRun(hub, id, { json: options.json });
+    if (options.follow) return followRun(hub, id, { json: options.json, each: options.each });
     const view = await readRun(hub, id);
     printRun(view, await new WholeOutput(hub).resultsOf(view), options);
   });

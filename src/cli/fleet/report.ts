@@ -1,7 +1,7 @@
-import { groupResults, outcomeOf, wordsOf } from "../../fleet/grouping.ts";
+import { formGroups, groupResults, outcomeOf, wordsOf } from "../../fleet/grouping.ts";
 import { accountOf, isRollout } from "../../fleet/run.ts";
 import { isRunning, type RunView } from "../../fleet/watch.ts";
-import { formatGroups } from "../../present/node/groups.ts";
+import { formatEach, formatGroups } from "../../present/node/groups.ts";
 import { paint } from "../../present/node/paint.ts";
 import { ACCOUNT } from "../../present/runs.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
@@ -55,14 +55,19 @@ export function printResults(results: FleetResult[], more?: object): void {
 export function printRun(
   { id, plan, summary }: RunView,
   results: FleetResult[],
-  { json }: { json?: boolean },
+  { json, each }: { json?: boolean; each?: boolean },
 ): void {
   const account = isRollout(plan) ? accountOf(results) : undefined;
   if (json) {
     printResults(results, { run: id, status: summary.status, ...account });
     return;
   }
-  print(formatGroups(groupResults(results), process.stdout));
+  const whereReplies = `"farhand runs show ${id} --each" gives each machine's own words.`;
+  print(
+    each
+      ? formatEach(results, process.stdout)
+      : formatGroups(formGroups(results), process.stdout, whereReplies),
+  );
   const isShown = {
     uncertain: false,
     checked: plan.check !== undefined,

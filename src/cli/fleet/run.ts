@@ -144,7 +144,7 @@ function chosen({ id, targets }: RunView, list: string): string[] {
 export async function followRun(
   hub: Connection,
   id: string,
-  { json, input, stop }: ClientOptions & { input?: SharedInput; stop?: AbortSignal },
+  { json, each, input, stop }: ClientOptions & { each?: boolean; input?: SharedInput; stop?: AbortSignal },
 ): Promise<void> {
   const prompts = new CardPrompter({ hub: async () => hub });
   const progress = new Progress(prompts);
@@ -161,7 +161,7 @@ export async function followRun(
     progress.end();
   });
   await input?.told;
-  printRun(view, results, { json });
+  printRun(view, results, { json, each });
   if (input?.failed.aborted) showFailure(input.failed.reason);
   if (view.summary.status !== "ok") process.exitCode = 1;
 }
