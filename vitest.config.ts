@@ -20,6 +20,7 @@ const HUB_SUITES = [
   "hub-fuzz",
   "ledger",
   "listing",
+  "long-lists",
   "route-walk",
 ];
 

@@ -1,5 +1,11 @@
 import { expect, test } from "vitest";
-import { describeCompletions, resolveMachine } from "./targets.ts";
+import {
+  describeCompletions,
+  namesSeveral,
+  resolveList,
+  resolveMachine,
+  resolveMachines,
+} from "./targets.ts";
 
 const machines = [
   { id: "aa11", hostname: "web", name: null },
@@ -41,5 +47,82 @@ test("a prefix may end with a whole number", () => {
 });
 
 test("only the names that were completed are described", () => {
-  expect(describeCompletions(machines, "WEB, led,web-*,bb22")).toEqual(['"led" is taken to mean db.']);
+  expect(describeCompletions(machines, "WEB, led,web-*,bb22,!cc33")).toEqual([
+    '"led" is taken to mean db.',
+    '"!cc33" is taken to leave out shop.',
+  ]);
+});
+
+const fleet = [
+  { id: "aa11", hostname: "web-1", name: null, labels: { env: "prod" } },
+  { id: "bb22", hostname: "web-2", name: "Shop", labels: { env: "prod", Role: "Canary" } },
+  { id: "cc33", hostname: "web-30", name: null, labels: { env: "staging" } },
+  { id: "dd44", hostname: "db-1", name: null, labels: { env: "prod" } },
+];
+const hostnames = (list) => resolveMachines(fleet, list).map(({ hostname }) => hostname);
+
+test.for([
+  ["web-*,!web-2", "web-1 web-30"],
+  ["web-*, ! SHOP ", "web-1 web-30"],
+  ["env=prod,!db-*", "web-1 web-2"],
+  ["*,!role = can*", "web-1 web-30 db-1"],
+  ["web-1,web-2,!web-2,web-2", "web-1"],
+  ["web-?,!db-1", "web-1 web-2"],
+  ["*-*0,*b*1,!d?-1", "web-30 web-1"],
+])("%s is %s, wherever its exclusion stands", ([list, expected]) => {
+  expect(hostnames(list).join(" ")).toBe(expected);
+  expect(hostnames(list.split(",").reverse().join()).sort()).toEqual(expected.split(" ").sort());
+});
+
+test.for([
+  ["web-*,!web-3", '"!web-3" matches no machine'],
+  ["web-*,!wbe-*", '"!wbe-*" matches no machine'],
+  ["web-*,!env=prd", '"!env=prd" matches no machine'],
+  ["web-*,!", '"!" matches no machine'],
+  ["web-*,!!web-1", '"!!web-1" matches no machine'],
+  ["web-* !web-1", "No machine in this workspace matches"],
+  ["*,!web", '"!web" could be web-1'],
+  ["web-1,!env=prod", "No machine is left"],
+  ["!web-1", 'write "*,!web-1"'],
+  [",!web-1,!db-1", "only leaves machines out"],
+  ["@hosts.txt", "Only the command line"],
+])("%s is refused", ([list, why]) => {
+  expect(() => hostnames(list)).toThrow(why);
+});
+
+test("an exclusion that is one machine's hostname and another's friendly name is ambiguous", () => {
+  expect(() => resolveMachines(machines, "*,!web-2")).toThrow('"!web-2" could be');
+});
+
+test("an exclusion alone counts as several", () => {
+  expect(["!a", " !a", "a!"].map(namesSeveral)).toEqual([true, true, false]);
+});
+
+test("among some machines, a part must reach one of them, but an exclusion may name any", () => {
+  const among = (list) => resolveList(fleet, list, ["aa11", "bb22"]).machines.map(({ id }) => id);
+  expect(among("*,!web-2,!db-1")).toEqual(["aa11"]);
+  expect(() => among("web-1,db-*")).toThrow('can\'t reach "db-*"');
+});
+
+test("10,000 names, prefixes or patterns resolve within the limit on comparisons, which wide patterns meet", () => {
+  const many = Array.from({ length: 10_000 }, (_, n) => ({
+    id: `id-${n}`,
+    hostname: `web-${n}.example.com`,
+    name: null,
+    labels: { slot: `${n}.` },
+  }));
+  const listOf = (part) => many.map((_, n) => part(n)).join();
+  for (const part of [
+    (n) => `web-${n}.example.com`,
+    (n) => `web-${n}`,
+    (n) => `web-${n}.*`,
+    (n) => `slot=${n}.`,
+  ])
+    expect(resolveMachines(many, listOf(part)).map(({ id }) => id)).toEqual(many.map(({ id }) => id));
+  expect(() =>
+    resolveMachines(
+      many,
+      listOf((n) => `*-${n}.*`),
+    ),
+  ).toThrow("too many wide patterns");
 });

@@ -1,106 +1,110 @@
 import { FarhandError, isKind } from "../base/errors.ts";
 import { timeAgo } from "../base/time.ts";
 import type { Connection } from "../client/connection.ts";
+import { machinesById } from "../client/lists.ts";
+import type { Params } from "../protocol/methods.ts";
 import type { Machine } from "../protocol/records.ts";
+import { MachineIndex, type Nameable } from "./targets-index.ts";
 
-/** A shorter name, such as `db`, would too often be the start of some other machine's id. */
-const MIN_ID_PREFIX = 4;
+/** How many of an ambiguous name's candidates its error lists. */
+const CANDIDATES_SHOWN = 10;
 
-/** What a list of machines can go by. */
-type Nameable = Pick<Machine, "id" | "hostname" | "name" | "labels">;
+/** Whether this is a list, a glob, a label or an exclusion, and not one plain name. It counts as several however many it matches. */
+export function namesSeveral(list: string): boolean {
+  return /[,*?=]|^\s*!/.test(list);
+}
 
 /** The first step that matches anything wins: id, hostname, friendly name, then a prefix of any of them. */
 export function resolveMachine<T extends Nameable>(machines: readonly T[], name: string): T {
-  const wanted = name.trim().toLowerCase();
-  const steps: ((machine: T) => boolean)[] = [
-    ({ id }) => id === wanted,
-    ({ hostname }) => hostname.toLowerCase() === wanted,
-    (machine) => machine.name?.toLowerCase() === wanted,
-    (machine) =>
-      (wanted.length >= MIN_ID_PREFIX && machine.id.startsWith(wanted)) ||
-      [machine.hostname, machine.name].some((known) => known && completes(wanted, known.toLowerCase())),
-  ];
-  const matches = steps.map((step) => machines.filter(step)).find((found) => found.length > 0) ?? [];
-  const [match] = matches;
-  if (!match) {
-    throw new FarhandError(
-      "not_found",
-      `No machine is called "${name}" in this workspace. "farhand connect list" shows them all.`,
-    );
-  }
-  if (matches.length > 1) {
-    const candidates = matches
-      .map(({ hostname, name, id }) => `${hostname} (${name ? `"${name}", ` : ""}${id})`)
-      .join(", ");
-    throw new FarhandError(
-      "ambiguous",
-      `"${name}" could be ${candidates}. Give more of the name, or the id.`,
-    );
-  }
-  return match;
+  return lookUp(new MachineIndex(machines), name.trim());
 }
 
-/** Whether `prefix` is short for `name`. It never ends inside a number, since web-1 is not short for web-10. */
-function completes(prefix: string, name: string): boolean {
-  const splitsNumber = /\d$/.test(prefix) && /^\.?\d/.test(name.slice(prefix.length));
-  return prefix !== "" && name.startsWith(prefix) && !splitsNumber;
+export function resolveMachines<T extends Nameable>(machines: readonly T[], list: string): T[] {
+  return resolveList(machines, list).machines;
 }
 
 /** A sentence for each name in a list that is only the start of its machine's. */
-export function describeCompletions(machines: readonly Machine[], list: string): string[] {
-  return partsOf(list)
-    .filter((part) => !namesSeveral(part))
-    .flatMap((part) => {
-      const { id, hostname, name } = resolveMachine(machines, part);
-      const isWhole = [id, hostname, name].some((known) => known?.toLowerCase() === part.toLowerCase());
-      return isWhole ? [] : `"${part}" is taken to mean ${hostname}.`;
-    });
+export function describeCompletions(machines: readonly Nameable[], list: string): string[] {
+  return resolveList(machines, list).completions;
 }
 
-function partsOf(list: string): string[] {
-  return list.split(",").flatMap((part) => part.trim() || []);
-}
-
-/** Whether this is a list, a glob or a label, and not one plain name. It counts as several however many it matches. */
-export function namesSeveral(list: string): boolean {
-  return /[,*?=]/.test(list);
-}
-
-/** Names, globs and labels with commas between, in the order given and each machine once. Every part must match. */
-export function resolveMachines<T extends Nameable>(machines: readonly T[], list: string): T[] {
-  const parts = partsOf(list);
-  if (parts.length === 0) return [resolveMachine(machines, "")];
-  const found = parts.flatMap((part) => {
-    if (!namesSeveral(part)) return resolveMachine(machines, part);
-    const [key = "", value] = part.toLowerCase().split(/\s*=\s*(.*)/s);
-    const matches = machines.filter(({ hostname, name, labels }) =>
-      value === undefined
-        ? [hostname, name].some((known) => known && fitsGlob(known, key))
-        : Object.entries(labels).some(
-            ([label, given]) => label.toLowerCase() === key && fitsGlob(given, value),
-          ),
-    );
-    if (matches.length > 0) return matches;
-    throw new FarhandError("not_found", `No machine in this workspace matches "${part}".`);
-  });
-  return [...new Set(found)];
-}
-
-/** Matches a glob by following every way of matching at once, so that no pattern is slow. */
-function fitsGlob(text: string, pattern: string): boolean {
-  const letters = [...text.toLowerCase()];
-  let ends = [0];
-  for (const mark of pattern) {
-    const [first] = ends;
-    if (first === undefined) return false;
-    ends =
-      mark === "*"
-        ? Array.from({ length: letters.length - first + 1 }, (_, skipped) => first + skipped)
-        : ends
-            .filter((at) => at < letters.length && (mark === "?" || letters[at] === mark))
-            .map((at) => at + 1);
+/**
+ * Names, globs and labels with commas between, in the order given and each machine once, less those that a part with `!`
+ * matches, wherever it stands. Every part must match, so that a typo can't reach the machine that it was meant to spare.
+ * With `among`, only the machines with those ids are given, though names are still resolved among all.
+ */
+export function resolveList<T extends Nameable>(
+  machines: readonly T[],
+  list: string,
+  among?: readonly string[],
+): { machines: T[]; completions: string[] } {
+  const index = new MachineIndex(machines);
+  const reachable = among && new Set(among);
+  const parts = new Set(list.split(",").flatMap((part) => part.trim() || []));
+  if (parts.size === 0) throw noMachineCalled("");
+  // It doesn't mean "all but these", or "$HOSTS,!db" would reach the whole fleet whenever HOSTS was empty.
+  if ([...parts].every((part) => part.startsWith("!"))) {
+    const advice = `For all the others, write "*,${[...parts][0]}".`;
+    throw new FarhandError("invalid", `This list only leaves machines out, and names none to use. ${advice}`);
   }
-  return ends.includes(letters.length);
+
+  const [included, excluded] = [new Set<T>(), new Set<T>()];
+  const completions: string[] = [];
+  for (const part of parts) {
+    const excludes = part.startsWith("!");
+    const word = excludes ? part.slice(1).trim() : part;
+    const matches = /[*?=]/.test(word)
+      ? matchPattern(index, word, excludes)
+      : [lookUp(index, word, excludes)];
+    const wanted = matches.filter(({ id }) => excludes || (reachable?.has(id) ?? true));
+    if (wanted.length === 0) throw new FarhandError("denied", `This chat can't reach "${part}".`);
+    for (const machine of wanted) (excludes ? excluded : included).add(machine);
+    if (!namesSeveral(word) && index.called(word.toLowerCase()).flat().length === 0)
+      completions.push(`"${part}" is taken to ${excludes ? "leave out" : "mean"} ${matches[0]?.hostname}.`);
+  }
+  const left = [...included].filter((machine) => !excluded.has(machine));
+  if (left.length > 0) return { machines: left, completions };
+  throw new FarhandError("invalid", "No machine is left: the list's exclusions take out all that it names.");
+}
+
+function lookUp<T extends Nameable>(index: MachineIndex<T>, name: string, excludes = false): T {
+  const wanted = name.toLowerCase();
+  const [byId, byHostname, byName] = index.called(wanted);
+  // A person sees a machine under its friendly name, so another's hostname must not be spared in its place.
+  const steps = excludes ? [byId, [...new Set([...byHostname, ...byName])]] : [byId, byHostname, byName];
+  const matches = steps.find((found) => found.length > 0) ?? index.completing(wanted);
+  const [match] = matches;
+  if (!match) throw excludes ? nothingToExclude(name) : noMachineCalled(name);
+  if (matches.length === 1) return match;
+  const candidates = matches
+    .slice(0, CANDIDATES_SHOWN)
+    .map(({ hostname, name, id }) => `${hostname} (${name ? `"${name}", ` : ""}${id})`);
+  const others = matches.length > CANDIDATES_SHOWN ? ` or ${matches.length - CANDIDATES_SHOWN} more` : "";
+  throw new FarhandError(
+    "ambiguous",
+    `"${excludes ? "!" : ""}${name}" could be ${candidates.join(", ")}${others}. Give more of the name, or the id.`,
+  );
+}
+
+function matchPattern<T extends Nameable>(index: MachineIndex<T>, pattern: string, excludes: boolean): T[] {
+  const matches = index.fitting(pattern.toLowerCase());
+  if (matches.length > 0) return matches;
+  if (excludes) throw nothingToExclude(pattern);
+  throw new FarhandError("not_found", `No machine in this workspace matches "${pattern}".`);
+}
+
+function noMachineCalled(name: string): FarhandError {
+  const advice = name.startsWith("@")
+    ? "Only the command line reads machines from a file, and only where it takes several."
+    : '"farhand connect list" shows them all.';
+  return new FarhandError("not_found", `No machine is called "${name}" in this workspace. ${advice}`);
+}
+
+function nothingToExclude(word: string): FarhandError {
+  return new FarhandError(
+    "not_found",
+    `"!${word}" matches no machine in this workspace, so it would spare none. Correct it, or remove it.`,
+  );
 }
 
 /** Hears of each name that was completed from a prefix, so that a person sees it before anything runs. */
@@ -112,11 +116,8 @@ export async function findMachines(
   list: string,
   onCompletion?: OnCompletion,
 ): Promise<Machine[]> {
-  const machines = await connection.call("machines.list", {});
   try {
-    const found = resolveMachines(machines, list);
-    for (const sentence of describeCompletions(found, list)) onCompletion?.(sentence);
-    return found;
+    return await resolveAtHub(connection, { list }, onCompletion);
   } catch (error) {
     if (!isKind(error, "not_found")) throw error;
     // The hint is a courtesy; the error stands without it.
@@ -125,6 +126,16 @@ export async function findMachines(
     const hint = `It is in your workspace ${elsewhere}: "farhand connect workspace use ${elsewhere}".`;
     throw new FarhandError("not_found", `${error.message} ${hint}`);
   }
+}
+
+export async function resolveAtHub(
+  connection: Connection,
+  wanted: Params<"machines.resolve">,
+  onCompletion?: OnCompletion,
+): Promise<Machine[]> {
+  const { machines, rest, completions } = await connection.call("machines.resolve", wanted);
+  for (const sentence of completions) onCompletion?.(sentence);
+  return [...machines, ...(await machinesById(connection, rest)).values()];
 }
 
 export async function findMachine(

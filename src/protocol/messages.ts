@@ -73,6 +73,11 @@ export function titleAfter(title: string, event: SessionEvent): string {
   return titleOf(event.text.trim() || event.attachments?.[0]?.name || "");
 }
 
+/** Whether an event is a second message, with which a fan-out's session becomes an ordinary chat. `title` is from before it. */
+export function isFollowUp(title: string, event: SessionEvent): boolean {
+  return event.type === "message" && title !== "";
+}
+
 /** A session is listed under the start of its first message. */
 export function titleOf(text: string): string {
   const start = text.trim().slice(0, 4 * TITLE_LENGTH);

@@ -29,7 +29,8 @@ export const Hostname = z
 export const FriendlyName = z
   .string()
   .trim()
-  .regex(/^[^\p{C},*?=]{1,64}$/u, "use up to 64 characters, and none of , * ? =");
+  .regex(/^[^\p{C},*?=]{1,64}$/u, "use up to 64 characters, and none of , * ? =")
+  .regex(/^[^!@]/, "start with something other than ! or @");
 
 export const LabelPart = z
   .string()
@@ -82,6 +83,8 @@ export const SessionSummary = z.object({
   updated: z.string(),
   /** It was started in a terminal on its machine. Absent: through the hub. */
   terminal: z.boolean().optional(),
+  /** It is one machine's part of a fan-out, which lists leave out unless asked. Absent: it is an ordinary chat. */
+  fan_out: z.boolean().optional(),
   /** A turn has ended since the caller last looked. Absent: none has, or this is not from a hub. */
   unread: z.boolean().optional(),
   /** Absent: it is not shared with the workspace. */

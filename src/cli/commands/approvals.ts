@@ -2,10 +2,11 @@ import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import { answerCard } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
+import { allMachines } from "../../client/lists.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
 import { machineIdentity, thisHostname } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
-import { resolveMachine } from "../../fleet/targets.ts";
+import { findMachine } from "../../fleet/targets.ts";
 import { replyTo, sudoPrompt } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
@@ -140,12 +141,11 @@ async function cardsInWorkspace(
   except: string,
   name: string | undefined,
 ): Promise<Waiting[]> {
-  const machines = await hub.call("machines.list", {});
   if (name !== undefined) {
-    const { id, hostname } = resolveMachine(machines, name);
+    const { id, hostname } = await findMachine(hub, name);
     return cardsOn(hub, id, hostname);
   }
-  const lists = machines
+  const lists = (await allMachines(hub))
     .filter(({ id, online }) => online && id !== except)
     .map(({ id, hostname }) =>
       cardsOn(hub, id, hostname).catch((error) => {

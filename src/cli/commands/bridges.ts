@@ -5,6 +5,7 @@ import { findMachine, offlineError } from "../../fleet/targets.ts";
 import { MODES, type Mode } from "../../protocol/policy.ts";
 import { type ClientOptions, LazyConnection, openHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
+import { machineList } from "../parsing/machine-list.ts";
 import { keyOption, modeOption } from "../parsing/options.ts";
 import { stopSignal } from "../process/lifetime.ts";
 import { remark } from "../process/output.ts";
@@ -14,7 +15,11 @@ type BridgeOptions = ClientOptions & { machine?: string; mode?: Mode };
 export function mcpCommand(command: Command): void {
   withBridgeOptions(command)
     .description("Serve the fleet's tools to an MCP client, on stdio")
-    .option("--machine <machines>", "reach only these: a,b or prod-* or env=prod")
+    .option(
+      "--machine <machines>",
+      "reach only these: a,b or prod-* or env=prod,!web-3 or @FILE",
+      machineList,
+    )
     .addHelpText("after", examples("mcp", "mcp --machine env=staging --mode plan"))
     .action(mcp);
 }

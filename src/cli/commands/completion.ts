@@ -81,12 +81,13 @@ async function candidates(program: Command, before: string[], typed: string): Pr
   ];
 }
 
-/** The machines' names, if a hub is in reach. Each follows what is typed up to the last comma, since a list is one word. */
+/** The machines' names, if a hub is in reach. Each follows what is typed up to the last comma or `!`, since a list is one word. */
 async function machineNames(typed: string): Promise<string[]> {
   const { withHub } = await import("../connections/hub.ts");
-  const listing = withHub({ key: process.env.FARHAND_API_KEY }, (hub) => hub.call("machines.list", {}));
+  const { allMachines } = await import("../../client/lists.ts");
+  const listing = withHub({ key: process.env.FARHAND_API_KEY }, allMachines);
   const machines = await untilAborted(listing, AbortSignal.timeout(HUB_PATIENCE_MS)).catch(() => []);
-  const listed = typed.slice(0, typed.lastIndexOf(",") + 1);
+  const listed = /^(.*,)?!?/s.exec(typed)?.[0] ?? "";
   return [...new Set(machines.flatMap(({ hostname, name }) => [hostname, name ?? []].flat()))].map(
     (name) => listed + name,
   );

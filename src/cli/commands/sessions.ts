@@ -3,6 +3,7 @@ import { pause } from "../../base/async.ts";
 import { isKind } from "../../base/errors.ts";
 import { SessionId } from "../../base/ids.ts";
 import { timeAgo } from "../../base/time.ts";
+import { allChats, machinesById } from "../../client/lists.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { farhandPaths } from "../../config/paths.ts";
@@ -25,10 +26,13 @@ const QUEUED = " Its machine follows when it is next in reach.";
 const COPY_POLL_MS = 200;
 const COPY_RETRIES = 25;
 
+type ListOptions = ClientOptions & { all?: boolean };
+
 export function sessionsCommand(sessions: Command): void {
   sessions.description("List, show, switch, rename and delete sessions");
   withClientOptions(sessions.command("list"))
     .description("List this machine's sessions, and yours on the hub")
+    .option("--all", "also those that fan-outs made")
     .action(list);
   withClientOptions(sessions.command("show <id>")).description("Print a session's transcript").action(show);
   withClientOptions(sessions.command("set <id>"))
@@ -53,9 +57,9 @@ export function sessionsCommand(sessions: Command): void {
     .action(remove);
 }
 
-async function list(options: ClientOptions): Promise<void> {
+async function list(options: ListOptions): Promise<void> {
   const paths = farhandPaths();
-  const local = await (await localSessions(paths))?.list();
+  const local = await (await localSessions(paths))?.list({ all: options.all });
   const { chats, machines } = await hubListing(options, local !== undefined);
   const sessions = [...new Map([...chats, ...(local ?? [])].map((found) => [found.id, found])).values()];
   sessions.sort((a, b) => b.updated.localeCompare(a.updated));
@@ -68,7 +72,7 @@ async function list(options: ClientOptions): Promise<void> {
     ["id", "machine", "updated", "state", "title"],
     sessions.map(({ id, machine, updated, running, diverged, title }) => [
       isTTY ? shortSessionId(id) : id,
-      nameOf(machines.find((known) => known.id === machine) ?? { hostname: here }),
+      nameOf(machines.get(machine) ?? { hostname: here }),
       isTTY ? timeAgo(updated) : updated,
       diverged
         ? { text: "diverged", style: "yellow" }
@@ -143,14 +147,20 @@ function remove(given: string, options: ClientOptions): Promise<void> {
   });
 }
 
-/** The hub's chats and machines. If `optional`, a hub that is out of reach gives none and a warning. */
-async function hubListing(options: ClientOptions, optional: boolean) {
-  const nothing: { chats: SessionSummary[]; machines: Machine[] } = { chats: [], machines: [] };
+/** The hub's chats, and their machines. If `optional`, a hub that is out of reach gives none and a warning. */
+async function hubListing(options: ListOptions, optional: boolean) {
+  const nothing = { chats: [] as SessionSummary[], machines: new Map<string, Machine>() };
   if (!hubAccess(options)) return nothing;
-  return withHub(options, async (hub) => ({
-    chats: await hub.call("chats.list", {}),
-    machines: await hub.call("machines.list", {}),
-  })).catch((error) => {
+  return withHub(options, async (hub) => {
+    const chats = await allChats(hub, { all: options.all });
+    return {
+      chats,
+      machines: await machinesById(
+        hub,
+        chats.map(({ machine }) => machine),
+      ),
+    };
+  }).catch((error) => {
     if (!optional || !isKind(error, "offline")) throw error;
     remark(`${error.message} Only this machine's sessions are listed.`, "yellow");
     return nothing;

@@ -1,5 +1,6 @@
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import type { Connection } from "../../client/connection.ts";
+import { allChats, machinesById } from "../../client/lists.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
 import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
 import { machineIdentity, readCredentials, thisHostname } from "../../config/credentials.ts";
@@ -7,10 +8,10 @@ import type { Paths } from "../../config/paths.ts";
 import { findMachine } from "../../fleet/targets.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/policy.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { openOrStartDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, callHubWithKey, LazyConnection, openHub } from "../connections/hub.ts";
-import { localSessions } from "./sources.ts";
+import { hubSessions, localSessions } from "./sources.ts";
 
 /** Finds and opens sessions on this machine's daemon and through the hub, each connected when it is first needed. */
 export class ChatLocator implements SessionLocator {
@@ -57,6 +58,14 @@ export class ChatLocator implements SessionLocator {
       .sort((a, b) => b.updated.localeCompare(a.updated));
   }
 
+  /** The sessions on the hub with this id, whole or short. With no hub in reach there are none. */
+  named(given: string): Promise<SessionSummary[]> {
+    return this.hub().then(
+      (hub) => hubSessions(hub).named(given),
+      () => [],
+    );
+  }
+
   async lentModels(): ReturnType<SessionLocator["lentModels"]> {
     const saved = readCredentials(this.paths);
     const login = hubAccess(this.options);
@@ -81,11 +90,14 @@ export class ChatLocator implements SessionLocator {
 
   private async listElsewhere(): ReturnType<SessionLocator["list"]> {
     const hub = await this.hub();
-    const [chats, machines] = await Promise.all([hub.call("chats.list", {}), hub.call("machines.list", {})]);
-    const names = new Map(machines.map((machine) => [machine.id, nameOf(machine)]));
+    const chats = (await allChats(hub)).filter(({ machine }) => machine !== this.self.id);
+    const machines = await machinesById(
+      hub,
+      chats.map(({ machine }) => machine),
+    );
     return chats.flatMap((chat) => {
-      const hostname = names.get(chat.machine);
-      return hostname && chat.machine !== this.self.id ? { ...chat, hostname } : [];
+      const machine = machines.get(chat.machine);
+      return machine ? { ...chat, hostname: nameOf(machine) } : [];
     });
   }
 }

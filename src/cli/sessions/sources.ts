@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { type Connection, deliver } from "../../client/connection.ts";
+import { allChats } from "../../client/lists.ts";
 import {
   type Applied,
   ClientSession,
@@ -14,11 +15,17 @@ import type { Page } from "../../protocol/events.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import { openOrStartDaemon } from "../connections/daemon.ts";
 import { remark } from "../process/output.ts";
-import { noSuchSession, shortSessionId } from "./ids.ts";
+import { noSuchSession } from "./ids.ts";
+
+/** The sessions of one run all end in the same digits, and an error need not name thousands. */
+const MAX_CANDIDATES = 5;
 
 /** A place where sessions can be read: this machine's own log, or a hub. */
 export interface SessionSource {
-  list(): Promise<SessionSummary[]>;
+  /** With `all`, the chats of fan-outs too. */
+  list(filter?: { all?: boolean }): Promise<SessionSummary[]>;
+  /** The sessions with this id, or with these digits at the end of theirs. */
+  named(given: string): Promise<SessionSummary[]>;
   page(session: string, after: number): Promise<Page>;
   /** Gives the `seq` of the `settings` event. */
   configure(session: string, change: SettingsChange): Promise<number>;
@@ -38,7 +45,12 @@ export async function localSessions(paths: Paths): Promise<SessionSource | undef
     return work(daemon).finally(() => daemon.close());
   }
   return {
-    list: async () => reader.list().map(summarise),
+    list: async ({ all } = {}) =>
+      reader
+        .list()
+        .filter(({ fan_out }) => all || !fan_out)
+        .map(summarise),
+    named: async (given) => reader.named(given).map(summarise),
     async page(session, after) {
       const row = reader.find(session);
       if (!row || row.deleted) throw noSuchSession(session);
@@ -93,7 +105,9 @@ async function writeIfNoDaemon(paths: Paths, write?: (store: SessionStore) => vo
 export function hubSessions(hub: Connection): SessionSource {
   let mirrored = false;
   return {
-    list: () => hub.call("chats.list", {}),
+    list: (filter) => allChats(hub, filter),
+    named: async (id) =>
+      /^[\w-]{1,200}$/.test(id) ? hub.call("chats.list", { id, limit: MAX_CANDIDATES }) : [],
     async page(session, after) {
       if (mirrored) return hub.call("chats.read", { session, after });
       return hub.call("session.subscribe", { session, after }).catch(async (error) => {
@@ -113,12 +127,11 @@ export function hubSessions(hub: Connection): SessionSource {
 
 /** Finds a session's id, given whole or as the digits at its end. */
 export async function findIn(
-  source: Pick<SessionSource, "list">,
+  source: Pick<SessionSource, "named">,
   given: string,
 ): Promise<string | undefined> {
-  const ids = (await source.list())
-    .map(({ id }) => id)
-    .filter((id) => [id, shortSessionId(id)].includes(given));
-  if (ids.length > 1) throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}.`);
-  return ids[0];
+  const ids = (await source.named(given)).map(({ id }) => id);
+  if (ids.length <= 1) return ids[0];
+  const others = ids.length < MAX_CANDIDATES ? "" : ", among others";
+  throw new FarhandError("ambiguous", `"${given}" could be ${ids.join(", ")}${others}. Give the whole id.`);
 }

@@ -59,6 +59,7 @@ const MIGRATIONS = [
   ) STRICT;
   `,
   "ALTER TABLE sessions ADD COLUMN enrolment TEXT",
+  "ALTER TABLE sessions ADD COLUMN fan_out INTEGER NOT NULL DEFAULT 0",
 ];
 
 /** Brings the file up to this version. `upgraded`: an earlier version had written it. */

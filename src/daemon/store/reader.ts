@@ -43,6 +43,13 @@ export class SessionReader {
     return this.sql(`SELECT * FROM sessions WHERE NOT deleted AND ${IS_CHAT} ORDER BY rowid DESC`).all();
   }
 
+  /** The chats with this id, or with these digits at the end of theirs. */
+  named(given: string): SessionRow[] {
+    const named = "(id = ? OR substr(id, ?) = ?)";
+    const query = `SELECT * FROM sessions WHERE NOT deleted AND ${IS_CHAT} AND ${named}`;
+    return this.sql(query).all(given, -given.length - 1, `_${given}`);
+  }
+
   /** Whether its author has started afresh since this direct chat. */
   hasSuccessor({ id, author }: SessionRow): boolean {
     const later = "rowid > (SELECT rowid FROM sessions WHERE id = ?)";

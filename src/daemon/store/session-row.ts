@@ -1,6 +1,6 @@
 import { machineOf } from "../../base/ids.ts";
 import type { SessionEvent, SessionKind } from "../../protocol/events.ts";
-import { titleAfter } from "../../protocol/messages.ts";
+import { isFollowUp, titleAfter } from "../../protocol/messages.ts";
 import { addUsage, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
@@ -30,6 +30,8 @@ export interface SessionRow {
   queued: number;
   /** The usage of all its model calls, as JSON. */
   usage: string;
+  /** 1: it is this machine's part of a fan-out, and nobody has written in it since. */
+  fan_out: number;
   deleted: number;
   created: number;
   updated: number;
@@ -49,8 +51,10 @@ export const IS_CHAT = "kind != 'exec'";
 export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
   const next = { ...row, head: event.seq, updated: event.at, title: titleAfter(row.title, event) };
   switch (event.type) {
+    case "session":
+      return { ...next, fan_out: Number(event.fan_out ?? false) };
     case "message":
-      return { ...next, queued: row.queued + 1 };
+      return { ...next, queued: row.queued + 1, fan_out: isFollowUp(row.title, event) ? 0 : row.fan_out };
     case "turn":
       return { ...next, queued: row.queued - 1, turn_seq: event.seq };
     case "joined":
@@ -84,6 +88,7 @@ export function summarise({ id, kind, title, directory, ...row }: SessionRow): S
     directory,
     running: row.turn_seq !== null,
     ...(row.workspace === null && { terminal: true }),
+    ...(row.fan_out === 1 && { fan_out: true }),
     created: new Date(row.created).toISOString(),
     updated: new Date(row.updated).toISOString(),
   };

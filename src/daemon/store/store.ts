@@ -145,10 +145,10 @@ export class SessionStore extends SessionReader {
       events.push(machineOnly ? { ...event, machineOnly } : event);
       row = afterEvent(row, event);
     }
-    const { title, mode, model, effort, head, turn_seq, queued, usage, updated } = row;
+    const { title, mode, model, effort, head, turn_seq, queued, usage, fan_out, updated } = row;
     this.sql(
-      "UPDATE sessions SET title = ?, mode = ?, model = ?, effort = ?, head = ?, turn_seq = ?, queued = ?, usage = ?, updated = ? WHERE id = ?",
-    ).run(title, mode, model, effort, head, turn_seq, queued, usage, updated, id);
+      "UPDATE sessions SET title = ?, mode = ?, model = ?, effort = ?, head = ?, turn_seq = ?, queued = ?, usage = ?, fan_out = ?, updated = ? WHERE id = ?",
+    ).run(title, mode, model, effort, head, turn_seq, queued, usage, fan_out, updated, id);
     if (receipt) {
       const values = [receipt.caller, receipt.id, receipt.subject, first, at];
       this.sql("INSERT INTO receipts (caller, id, subject, seq, at) VALUES (?, ?, ?, ?, ?)").run(...values);

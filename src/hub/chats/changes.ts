@@ -9,6 +9,7 @@ import { type CallContext, identityOf } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
 import { deleteRows, findRows, updateRows } from "../store/rows.ts";
+import { newRevision } from "../store/stamps.ts";
 import { exclusively } from "../store/transactions.ts";
 import { findAbandonedChat, requireOwnChat } from "./chats.ts";
 import { Copies } from "./copies.ts";
@@ -21,7 +22,9 @@ export async function shareChat(hub: CallContext, { session, access }: Params<"c
     const chat = abandoned || (await requireOwnChat(db, hub.actor, session));
     // What was sent under one share must not run under a later one.
     if (access !== "drive" || chat.access !== "drive") await endLeases({ ...hub, db }, { chat_id: session });
-    await updateRows(db, "chats", { id: session }, { access, shared_by: access && hub.actor.name });
+    const change = { access, shared_by: access && hub.actor.name, revision: newRevision() };
+    // A fan-out's chat that is shared has to be listed, or nobody else would find it.
+    await updateRows(db, "chats", { id: session }, { ...change, fan_out: access ? 0 : chat.fan_out });
     return chat;
   });
   await recordChange(hub, "chat.share", session, { access });

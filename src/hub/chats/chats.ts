@@ -7,10 +7,10 @@ import type { Params } from "../../protocol/methods.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
 import { approversOf } from "../machines/registry.ts";
+import { partOf, type StampedList } from "../store/stamps.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
-const MAX_LISTED = 1_000;
 const CHATS_PER_SEARCH = 100;
 
 /** Whether a chat is the person's own: they began it, or it is a terminal session and they are in its audience. */
@@ -119,31 +119,55 @@ export async function listChats(
   member: Member,
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
-  const query = listingOf(db, member, filter);
-  const rows = await (filter.search ? search(query, filter.search) : query.limit(MAX_LISTED).execute());
-  return rows.map(({ id, kind, title, directory, finished, ...row }) => {
-    // A chat that was never opened is unread only for its author, and not if they asked from a command line.
-    const seen = row.seen ?? (row.author_id === member.user.id && kind !== "ask" ? 0 : finished);
-    return {
-      id,
-      machine: row.machine_id,
-      kind,
-      title,
-      directory,
-      running: row.running === 1,
-      created: isoTime(row.created),
-      updated: isoTime(row.updated),
-      ...(row.author_id === LOCAL_PERSON && { terminal: true }),
-      ...(finished > seen && { unread: true }),
-      ...(row.access && { access: row.access }),
-      ...(!row.own && { shared_by: row.shared_by ?? "" }),
-      ...(row.sharer_gone ? { sharer_gone: true } : {}),
-      ...(row.diverged === 1 && { diverged: true }),
-    };
-  });
+  const { search: text, limit } = filter;
+  const query = listingOf(db, member, filter).orderBy("created", "desc").orderBy("id");
+  const rows = await (text ? search(query, text, limit) : (limit ? query.limit(limit) : query).execute());
+  return rows.map((row) => summarise(member, row));
 }
 
-function listingOf(db: Db, member: Member, { machine, kind }: Params<"chats.list">) {
+/** The chats that are listed by default. A stamp covers all that `summarise` reads. */
+export function stampedChats(db: Db, member: Member): StampedList<SessionSummary> {
+  const rows = db.selectFrom(listingOf(db, member, {}).as("listed"));
+  // The flags are weighted by the chat, so that one set here and cleared there don't cancel out.
+  const stamp =
+    sql<number>`revision + head + coalesce(seen, 0) + (1 + created % 100000007) * (1 + 2 * diverged
+    + case when access is null then 0 else 4 end
+    + case when own then 8 else 0 end
+    + case when sharer_gone then 16 else 0 end)`.as("stamp");
+  return {
+    stamps: rows.select(["id", stamp]),
+    async read(keys) {
+      const found = await rows.selectAll().select(stamp).where(partOf("id"), "in", keys).execute();
+      return found.map((row) => ({ row: summarise(member, row), stamp: row.stamp }));
+    },
+  };
+}
+
+type Listed = Awaited<ReturnType<ReturnType<typeof listingOf>["execute"]>>[number];
+
+function summarise(member: Member, { id, kind, title, directory, finished, ...row }: Listed): SessionSummary {
+  // A chat that was never opened is unread only for its author, and not if they asked from a command line.
+  const seen = row.seen ?? (row.author_id === member.user.id && kind !== "ask" ? 0 : finished);
+  return {
+    id,
+    machine: row.machine_id,
+    kind,
+    title,
+    directory,
+    running: row.running === 1,
+    created: isoTime(row.created),
+    updated: isoTime(row.updated),
+    ...(row.author_id === LOCAL_PERSON && { terminal: true }),
+    ...(row.fan_out === 1 && { fan_out: true }),
+    ...(finished > seen && { unread: true }),
+    ...(row.access && { access: row.access }),
+    ...(!row.own && { shared_by: row.shared_by ?? "" }),
+    ...(row.sharer_gone ? { sharer_gone: true } : {}),
+    ...(row.diverged === 1 && { diverged: true }),
+  };
+}
+
+function listingOf(db: Db, member: Member, { machine, kind, search, id, all, after }: Params<"chats.list">) {
   let query = chatsOf(db, member)
     .select(({ selectFrom }) =>
       selectFrom("chats_seen")
@@ -153,18 +177,30 @@ function listingOf(db: Db, member: Member, { machine, kind }: Params<"chats.list
         .as("seen"),
     )
     .select(isAbandoned(db, member).as("sharer_gone"))
-    .where("deleted", "=", 0)
-    .orderBy("created", "desc")
-    .orderBy("id");
+    .where("deleted", "=", 0);
+  if (!(all || id || search)) query = query.where("fan_out", "=", 0);
   if (machine) query = query.where("machine_id", "=", machine);
   if (kind) query = query.where("kind", "=", kind);
+  if (id)
+    query = /^[\da-f]+$/.test(id) ? query.where(isLike(sql`id`, `%!_${id}`)) : query.where("id", "=", id);
+  if (after) {
+    const [time = "", last = ""] = after.split(",");
+    const created = Date.parse(time);
+    query = query
+      .where("created", "<=", created)
+      .where((row) => row.or([row("created", "<", created), row("id", ">", last)]));
+  }
   return query;
 }
 
+function isLike(column: RawBuilder<unknown>, pattern: string) {
+  return sql<boolean>`${column} like ${pattern} escape '!'`;
+}
+
 /** Searches a few chats at a time. SQLite reads on the hub's only thread, and one long query would hold up every socket. */
-async function search(listing: ReturnType<typeof listingOf>, text: string) {
+async function search(listing: ReturnType<typeof listingOf>, text: string, limit = Infinity) {
   const pattern = `%${searchable(text).replace(/[%_!]/g, "!$&")}%`;
-  const holds = (column: RawBuilder<unknown>) => sql<boolean>`${column} like ${pattern} escape '!'`;
+  const holds = (column: RawBuilder<unknown>) => isLike(column, pattern);
   const matching = listing.where(({ or, exists, selectFrom }) =>
     or([
       holds(sql`lower(title)`),
@@ -175,11 +211,11 @@ async function search(listing: ReturnType<typeof listingOf>, text: string) {
   );
   const ids = (await listing.clearSelect().select("id").execute()).map(({ id }) => id);
   const found = [];
-  for (let from = 0; from < ids.length && found.length < MAX_LISTED; from += CHATS_PER_SEARCH) {
+  for (let from = 0; from < ids.length && found.length < limit; from += CHATS_PER_SEARCH) {
     await setImmediate();
     found.push(...(await matching.where("id", "in", ids.slice(from, from + CHATS_PER_SEARCH)).execute()));
   }
-  return found.slice(0, MAX_LISTED);
+  return found.slice(0, limit);
 }
 
 export function readChat(database: Db, member: Member, { session, after }: Params<"chats.read">) {

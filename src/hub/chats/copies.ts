@@ -1,11 +1,12 @@
 import { FarhandError } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
-import { titleAfter } from "../../protocol/messages.ts";
+import { isFollowUp, titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
 import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
+import { newRevision } from "../store/stamps.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively, unsynced } from "../store/transactions.ts";
 import { readersOf, searchable } from "./chats.ts";
@@ -61,8 +62,10 @@ export class Copies {
     if (!outcome?.after) return outcome !== undefined;
     const { before, after } = outcome;
     const turnEnded = before && after.finished !== before.finished;
-    if (turnEnded || after.title !== before?.title || after.running !== before.running)
-      await this.announce(after);
+    const looksSame =
+      after.title === before?.title && after.running === before.running && after.fan_out === before.fan_out;
+    // No list shows a fan-out's chats, and there may be thousands at once.
+    if (!after.fan_out && (turnEnded || !looksSame)) await this.announce(after);
     if (turnEnded && !after.running) this.pushFinished(after);
     return true;
   }
@@ -78,7 +81,7 @@ export class Copies {
 
   async rename(session: string, title: string): Promise<void> {
     await exclusively(this.hub.db, `chat ${session}`, (db) =>
-      updateRows(db, "chats", { id: session, deleted: 0 }, { title }),
+      updateRows(db, "chats", { id: session, deleted: 0 }, { title, revision: newRevision() }),
     );
     await this.announce(await this.find(session));
   }
@@ -182,7 +185,8 @@ export class Copies {
       finished: 0,
       diverged: 0,
       deleted: 0,
-      fan_out: 0,
+      fan_out: flag(first.fan_out),
+      revision: newRevision(),
       expired: 0,
       created: Date.now(),
       updated: 0,
@@ -212,11 +216,12 @@ function afterEvent(chat: Chat, event: SessionEvent): Chat {
     running,
     finished: event.type === "done" ? Math.max(event.seq, chat.finished) : chat.finished,
     title: titleAfter(chat.title, event),
+    fan_out: isFollowUp(chat.title, event) ? 0 : chat.fan_out,
   };
 }
 
-function changeable({ title, head, running, finished, expired, updated }: Chat) {
-  return { title, head, running, finished, expired, updated };
+function changeable({ title, head, running, finished, fan_out, expired, updated }: Chat) {
+  return { title, head, running, finished, fan_out, expired, updated };
 }
 
 function toRow(chat_id: string, event: WireEvent): Tables["chat_events"] {

@@ -3,44 +3,19 @@ import { LOCAL_PERSON } from "../../base/ids.ts";
 import { extendChain } from "../../platform/hashes.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
 import type { Params } from "../../protocol/methods.ts";
-import type { AuditHead, Machine } from "../../protocol/records.ts";
+import type { AuditHead } from "../../protocol/records.ts";
 import { type Actor, recordChange } from "../auth/audit.ts";
 import { hashSecret, issueCredential, spendCredential } from "../auth/credentials.ts";
 import type { CallContext, Origin } from "../auth/principal.ts";
 import { type Member, requireMember } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
 import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
-import { type Db, isoTime, type Tables } from "../store/tables.ts";
+import { newRevision } from "../store/stamps.ts";
+import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
+import { candidatesFor } from "./listing.ts";
 
 const MAX_LABELS = 64;
-
-export async function listMachines(db: Db, workspace: string): Promise<Machine[]> {
-  const rows = await db
-    .selectFrom("machines")
-    .leftJoin("users", "users.id", "machines.owner_id")
-    .leftJoin("hubs", "hubs.id", "machines.hub_id")
-    .selectAll("machines")
-    .select(["users.name as owner_name", "hubs.seen as hub_seen"])
-    .where("workspace_id", "=", workspace)
-    .orderBy("hostname")
-    .orderBy("machines.id")
-    .execute();
-  return rows.map(({ id, hostname, name, os, arch, version, ...row }) => ({
-    id,
-    hostname,
-    name,
-    online: row.hub_id !== null,
-    labels: JSON.parse(row.labels),
-    owner: row.owner_id === null ? null : { id: row.owner_id, name: row.owner_name ?? "" },
-    os,
-    arch,
-    version,
-    // An online machine was seen when its hub last was, so that a machine's heartbeat costs no write.
-    last_seen: row.last_seen === null ? null : isoTime(Math.max(row.last_seen, row.hub_seen ?? 0)),
-    audit: { entries: row.audit_entries, hash: row.audit_hash },
-  }));
-}
 
 /** A machine of another workspace is not found, like one that doesn't exist. */
 export async function requireMachine(db: Db, workspace: string, id: string): Promise<Tables["machines"]> {
@@ -82,7 +57,12 @@ export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, p
       await deleteRows(db, "chats", { machine_id: id, author_id: LOCAL_PERSON, deleted: 0 });
 
     const owner = key.shared ? null : { id: user.id, name: user.name };
-    const place = { workspace_id: workspace.id, owner_id: owner?.id ?? null, hostname };
+    const place = {
+      workspace_id: workspace.id,
+      owner_id: owner?.id ?? null,
+      hostname,
+      revision: newRevision(),
+    };
     const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0 };
     await db
       .insertInto("machines")
@@ -115,7 +95,8 @@ export async function updateMachine(
     );
     if (merged.length > MAX_LABELS)
       throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
-    await updateRows(db, "machines", { id }, { name, labels: JSON.stringify(Object.fromEntries(merged)) });
+    const change = { name, labels: JSON.stringify(Object.fromEntries(merged)), revision: newRevision() };
+    await updateRows(db, "machines", { id }, change);
     await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
   });
   announceMachine(hub, hub.actor.workspace.id, id);
@@ -135,7 +116,7 @@ export async function removeMachine(hub: CallContext, id: string): Promise<void>
 }
 
 async function requireUnused(db: Db, { id, workspace_id }: Tables["machines"], name: string): Promise<void> {
-  const rival = (await listMachines(db, workspace_id)).find(
+  const rival = (await candidatesFor(db, workspace_id, name)).find(
     (other) =>
       other.id !== id &&
       [other.hostname, other.name].some((known) => known?.toLowerCase() === name.toLowerCase()),

@@ -1,24 +1,32 @@
 import { isKind } from "../../base/errors.ts";
 import { resolveMachines } from "../../fleet/targets.ts";
+import type { Nameable } from "../../fleet/targets-index.ts";
 import type { Handlers, HUB_METHODS } from "../../protocol/methods.ts";
-import type { Machine } from "../../protocol/records.ts";
 import type { CallContext } from "../auth/principal.ts";
 import { workspacesOf } from "../auth/users.ts";
 import { renameOrDelete, shareChat } from "../chats/changes.ts";
-import { listChats, markSeen, readChat } from "../chats/chats.ts";
+import { listChats, markSeen, readChat, stampedChats } from "../chats/chats.ts";
 import { listInbox } from "../chats/inbox.ts";
-import { listMachines, removeMachine, updateMachine } from "../machines/registry.ts";
+import { candidatesFor, listMachines, resolveInWorkspace, stampedMachines } from "../machines/listing.ts";
+import { removeMachine, updateMachine } from "../machines/registry.ts";
 import { runMethods } from "../runs/methods.ts";
+import { changedParts, sumOf } from "../store/stamps.ts";
 
 export const hubMethods: Handlers<typeof HUB_METHODS, CallContext> = {
   ...runMethods,
-  "machines.list": (_params, { db, actor }) => listMachines(db, actor.workspace.id),
+  "machines.list": (page, { db, actor }) => listMachines(db, actor.workspace.id, page),
+  "machines.resolve": (wanted, { db, actor }) => resolveInWorkspace(db, actor.workspace.id, wanted),
+  "machines.changes": (held, { db, actor }) =>
+    changedParts(db, stampedMachines(db, actor.workspace.id), held),
+  "chats.changes": (held, { db, actor }) => changedParts(db, stampedChats(db, actor), held),
+  "lists.sum": ({ list }, { db, actor }) =>
+    sumOf(db, list === "chats" ? stampedChats(db, actor) : stampedMachines(db, actor.workspace.id)),
   "machines.update": (params, context) => updateMachine(context, params).then(() => ({})),
   "machines.remove": ({ machine }, context) => removeMachine(context, machine).then(() => ({})),
   async "machines.locate"({ list }, { db, actor: { user, workspace } }) {
     const names: string[] = [];
     for (const { id, name } of await workspacesOf(db, user.id)) {
-      if (id !== workspace.id && namesAny(await listMachines(db, id), list)) names.push(name);
+      if (id !== workspace.id && namesAny(await candidatesFor(db, id, list), list)) names.push(name);
     }
     return names;
   },
@@ -37,7 +45,7 @@ export const hubMethods: Handlers<typeof HUB_METHODS, CallContext> = {
   "chats.share": (params, context) => shareChat(context, params).then(() => ({})),
 };
 
-function namesAny(machines: Machine[], list: string): boolean {
+function namesAny(machines: Nameable[], list: string): boolean {
   try {
     return resolveMachines(machines, list).length > 0;
   } catch (error) {

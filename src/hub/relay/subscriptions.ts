@@ -74,7 +74,7 @@ const NOTICES_PER_PERIOD = 5;
 
 /**
  * Tells one client which machines have changed. When a whole fleet links at once, it hears of each machine whose
- * sessions it follows, and of only a few others, since any one notice makes it list them all again.
+ * sessions it follows, and of only a few others, since any one notice makes it ask for all that has changed.
  */
 export class MachineNews {
   private readonly followed = new Set<string>();

@@ -10,20 +10,14 @@ import { type CallContext, openGrant } from "../auth/principal.ts";
 import { shareChat } from "../chats/changes.ts";
 import { listChats, readChat } from "../chats/chats.ts";
 import type { HandlersOf, SocketHandlers } from "../http/handlers.ts";
-import {
-  auditHead,
-  enrol,
-  listMachines,
-  removeMachine,
-  requireMachine,
-  updateMachine,
-} from "../machines/registry.ts";
+import { candidatesFor, listMachines } from "../machines/listing.ts";
+import { auditHead, enrol, removeMachine, requireMachine, updateMachine } from "../machines/registry.ts";
 import { ClientConnection } from "../relay/client-connection.ts";
 import { asClient } from "../relay/inner-client.ts";
 
 /** What a client's socket offers for machines and chats, for a caller who has only HTTP. */
 export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
-  "machines.list": (_input, { db, actor }) => listMachines(db, actor.workspace.id),
+  "machines.list": (page, { db, actor }) => listMachines(db, actor.workspace.id, page),
   "machines.enrol": (enrolment, context) => enrol(context, enrolment),
   "machines.update": async (change, context) =>
     updateMachine(context, { ...change, machine: await idOf(context, change.machine) }),
@@ -73,5 +67,5 @@ export const socketRoutes: SocketHandlers = {
 };
 
 async function idOf({ db, actor }: CallContext, machineName: string): Promise<string> {
-  return resolveMachine(await listMachines(db, actor.workspace.id), machineName).id;
+  return resolveMachine(await candidatesFor(db, actor.workspace.id, machineName), machineName).id;
 }

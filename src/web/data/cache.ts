@@ -1,6 +1,7 @@
 import { MutationCache, notifyManager, type Query, QueryClient } from "@tanstack/react-query";
 import { deferred, pause } from "../../base/async.ts";
 import { Connection } from "../../client/connection.ts";
+import type { Replica } from "../../client/lists.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
 import { dialHub } from "./api.ts";
@@ -19,7 +20,7 @@ const MIN_REST_MS = 100;
 const MAX_REST_MS = 1_000;
 
 /** A notice about a chat says nothing of the machines or of any route's answer, and both can be costly to fetch. */
-const concernsChats = ({ meta, queryKey }: Query) => meta?.socket === true && queryKey[0] !== "machines.list";
+const concernsChats = ({ meta, queryKey }: Query) => meta?.socket === true && queryKey[0] !== "machines";
 
 // The default is a timer, and a second click could then come before its button is disabled.
 notifyManager.setScheduler(queueMicrotask);
@@ -66,7 +67,7 @@ export class HubCache {
     connection.onStatus(({ state }) => state === "open" && this.refresh());
     connection.on("machines.changed", () => this.refresh());
     connection.on("chats.changed", () => this.refresh(concernsChats));
-    // Notices can be lost, and a change to people, keys or models sends none.
+    // Notices can be lost, and a change to people, keys or models sends none. An unchanged list costs one number.
     const poll = setInterval(() => document.hidden || this.refresh(), LIMITS.heartbeatMs);
     signal.addEventListener("abort", () => clearInterval(poll));
     const wake = () => {
@@ -80,7 +81,7 @@ export class HubCache {
   async awaitChat(session: string): Promise<void> {
     const listed = deferred();
     const check = () =>
-      this.queries.getQueryData<SessionSummary[]>(["chats.list", {}])?.some(({ id }) => id === session) &&
+      this.queries.getQueryData<Replica<SessionSummary>>(["chats"])?.rows.some(({ id }) => id === session) &&
       listed.resolve();
     const stop = this.queries.getQueryCache().subscribe(check);
     check();

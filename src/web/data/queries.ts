@@ -1,6 +1,8 @@
 import { keepPreviousData, type UseQueryResult, useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { isKind } from "../../base/errors.ts";
+import type { Connection } from "../../client/connection.ts";
+import { type Replica, syncChats, syncMachines } from "../../client/lists.ts";
 import type { Method, Params, Result } from "../../protocol/methods.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
@@ -73,8 +75,26 @@ function useSteadyError<T>(query: UseQueryResult<T>): Fetched<T> {
   return { data: query.data, error, current: !unanswered, refetch: () => void query.refetch() };
 }
 
+/** A list that is loaded once. A refresh fetches only what has changed since. */
+function useReplica<Row>(
+  list: "machines" | "chats",
+  sync: (hub: Connection, copy?: Replica<Row>) => Promise<Replica<Row>>,
+): Fetched<Replica<Row>> {
+  const { connection } = useHub();
+  return useSteadyError(
+    useQuery({
+      queryKey: [list],
+      queryFn: ({ client }) => sync(connection, client.getQueryData([list])),
+      // The rows that have not changed are the same objects already.
+      structuralSharing: false,
+      meta: { socket: true },
+    }),
+  );
+}
+
 export interface Lists {
   machines: Machine[];
+  /** Without the chats of fan-outs. */
   chats: SessionSummary[];
   inbox: Result<"inbox.list">;
 }
@@ -82,12 +102,12 @@ export interface Lists {
 /** The lists that the sidebar and most pages draw on, once all have loaded. `stale`: they may be out of date. */
 export function useLists(): { lists?: Lists; stale: boolean } {
   const { status } = useHub();
-  const machines = useMethodQuery("machines.list", {});
-  const chats = useMethodQuery("chats.list", {});
+  const machines = useReplica("machines", syncMachines);
+  const chats = useReplica("chats", syncChats);
   const inbox = useMethodQuery("inbox.list", {});
   if (!machines.data || !chats.data || !inbox.data) return { stale: false };
   return {
-    lists: { machines: machines.data, chats: chats.data, inbox: inbox.data },
+    lists: { machines: machines.data.rows, chats: chats.data.rows, inbox: inbox.data },
     stale: status.state !== "open" || [machines, chats, inbox].some(({ error }) => error),
   };
 }

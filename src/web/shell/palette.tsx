@@ -12,6 +12,7 @@ import { type Overlay, ShowOverlay } from "../ui/page.tsx";
 import { MAIN_PAGES } from "./shortcuts.tsx";
 
 const PER_GROUP = 8;
+const CHATS_FOUND = 50;
 
 /** An entry goes to a page, or opens an overlay. */
 type Entry = Option & { href?: string; overlay?: Overlay };
@@ -24,7 +25,7 @@ export function Palette({ machines, chats }: Lists) {
   const [marked, setMarked] = useState(0);
   const listId = useId();
   const search = query.trim().slice(0, 200);
-  const found = useMethodQuery("chats.list", { search }, { enabled: search !== "" });
+  const found = useMethodQuery("chats.list", { search, limit: CHATS_FOUND }, { enabled: search !== "" });
   const fits = ({ label }: Entry) => label.toLowerCase().includes(search.toLowerCase());
 
   const commands: Entry[] = [
@@ -48,7 +49,7 @@ export function Palette({ machines, chats }: Lists) {
     Commands: commands.filter(fits),
     Chats: ((search ? found.data : chats) ?? [])
       .filter(({ title }) => title)
-      .slice(0, search ? 50 : PER_GROUP)
+      .slice(0, search ? CHATS_FOUND : PER_GROUP)
       .map(({ id, title, machine, updated }) => ({
         label: title,
         description: `${machines.find((known) => known.id === machine)?.hostname} · ${timeAgo(updated)}`,

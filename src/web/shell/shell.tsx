@@ -2,10 +2,11 @@ import { SearchX } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
 import { Redirect, Route, Switch } from "wouter";
 import { machineOf } from "../../base/ids.ts";
+import type { Machine } from "../../protocol/records.ts";
 import { Chat } from "../chat/chat.tsx";
 import { useHub } from "../data/hub.tsx";
 import { directChats } from "../data/lists.ts";
-import { type Lists, useLists } from "../data/queries.ts";
+import { type Lists, useLists, useMethodQuery } from "../data/queries.ts";
 import { CloseDialog, Dialog } from "../ui/dialog.tsx";
 import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
 import { EmptyState, Loading, Spinner } from "../ui/status.tsx";
@@ -106,11 +107,11 @@ function ListPages(lists: Lists) {
       <Route path="/chats/:id">
         {({ id }) => {
           const machine = machineWith(machineOf(id));
-          const chat = chats.find((found) => found.id === id);
-          if (!machine || !chat) return <Missing what="chat" />;
-          if (chat === directChats(chats).get(machine.id))
-            return <Redirect to={`/machines/${machine.id}`} replace />;
-          return <Chat key={id} machine={machine} chat={chat} />;
+          return machine ? (
+            <ChatPage key={id} id={id} machine={machine} chats={chats} />
+          ) : (
+            <Missing what="chat" />
+          );
         }}
       </Route>
       <Route>
@@ -118,6 +119,19 @@ function ListPages(lists: Lists) {
       </Route>
     </Switch>
   );
+}
+
+/** A chat by its link. The hub is asked about one that is not listed, such as a fan-out's. */
+function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats: Lists["chats"] }) {
+  const listed = chats.find((found) => found.id === id);
+  const asked = useMethodQuery("chats.list", { id }, { enabled: !listed });
+  const [wasListed, setWasListed] = useState(false);
+  if (listed && !wasListed) setWasListed(true);
+  // One that has left the list is gone, whatever the hub said of it earlier.
+  const chat = listed ?? (wasListed ? undefined : asked.data?.[0]);
+  if (!chat) return wasListed || asked.current ? <Missing what="chat" /> : <Loading />;
+  if (chat === directChats(chats).get(machine.id)) return <Redirect to={`/machines/${machine.id}`} replace />;
+  return <Chat machine={machine} chat={chat} />;
 }
 
 function Missing({ what }: { what: string }) {

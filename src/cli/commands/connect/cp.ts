@@ -4,6 +4,7 @@ import { nameOfSource } from "../../../client/node/copy/transfer.ts";
 import { COPY } from "../../../protocol/files.ts";
 import { type Copy, type CopyOptions, runCopy } from "../../copy/run.ts";
 import { examples } from "../../parsing/lazy-command.ts";
+import { machineList } from "../../parsing/machine-list.ts";
 import { modeOption, withClientOptions } from "../../parsing/options.ts";
 import { count } from "../../parsing/values.ts";
 
@@ -32,9 +33,9 @@ export function cpCommand(command: Command): void {
     .action((paths: string[], options: CopyOptions) => runCopy(copyOf(paths), options));
 }
 
-/** As for scp, a path is on a machine if a colon comes before any slash. */
+/** As for scp, a path is on a machine if a colon comes before any slash, but for those in an @FILE. */
 function locate(word: string): { machines?: string; path: string } {
-  const [, machines, path] = /^([^/:]+):(.*)$/s.exec(word) ?? [];
+  const [, machines, path] = /^([^/:]+|(?:[^/:]*,)?!?@[^:]+):(.*)$/s.exec(word) ?? [];
   if (word === "") throw new FarhandError("invalid", 'A path is empty. Write "." for this directory.');
   return machines ? { machines, path: path || "." } : { path: word };
 }
@@ -64,5 +65,10 @@ function copyOf(words: string[]): Copy {
       throw refusal(`Two sources are called ${name}, and one would replace the other.`);
     seen.add(name);
   }
-  return { direction: to.machines ? "to" : "from", machines, sources, target: to.path };
+  return {
+    direction: to.machines ? "to" : "from",
+    machines: machineList(machines),
+    sources,
+    target: to.path,
+  };
 }

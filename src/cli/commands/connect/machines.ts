@@ -2,9 +2,11 @@ import type { Command } from "commander";
 import { FarhandError, parse } from "../../../base/errors.ts";
 import { timeAgo } from "../../../base/time.ts";
 import type { Connection } from "../../../client/connection.ts";
+import { allMachines } from "../../../client/lists.ts";
 import { findMachine, findMachines } from "../../../fleet/targets.ts";
 import { FriendlyName, LabelPart, nameOf } from "../../../protocol/records.ts";
 import { type ClientOptions, withHub } from "../../connections/hub.ts";
+import { machineList } from "../../parsing/machine-list.ts";
 import { withClientOptions } from "../../parsing/options.ts";
 import { printJson, printOutcome, printTable, remark } from "../../process/output.ts";
 
@@ -24,7 +26,8 @@ export function renameCommand(command: Command): void {
 
 export function labelCommand(command: Command): void {
   withClientOptions(command)
-    .arguments("<machines> <labels...>")
+    .argument("<machines>", "a name, or several: a,b or prod-* or env=prod,!web-3 or @FILE", machineList)
+    .argument("<labels...>")
     .description("Set labels as key=value, or remove one as key-")
     .action(label);
 }
@@ -37,7 +40,7 @@ export function removeCommand(command: Command): void {
 }
 
 async function listMachines(options: ClientOptions & { online?: boolean }): Promise<void> {
-  const all = await withHub(options, (hub) => hub.call("machines.list", {}));
+  const all = await withHub(options, allMachines);
   const machines = all.filter(({ online }) => online || !options.online);
   if (options.json) return printJson(machines);
   if (all.length === 0) return remark('No machines yet. "farhand login URL --key KEY" enrols one.');
