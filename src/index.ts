@@ -4,6 +4,7 @@ import { mintSessionId } from "./base/ids.ts";
 import { unattended } from "./bridges/unattended.ts";
 import type { Connection } from "./client/connection.ts";
 import { asHubUrl, EXPECTED_HTTP_URL, parseHttpUrl } from "./client/hub-url.ts";
+import { allMachines } from "./client/lists.ts";
 import { checkKey, connectToHub, type HubAccess, hubAccess } from "./client/node/hub-access.ts";
 import { PasswordUnlocker } from "./client/passwords.ts";
 import { attendRun, startRun } from "./fleet/attend.ts";
@@ -244,7 +245,7 @@ function openFleet(hub: Connection, machinePassword = process.env.FARHAND_MACHIN
 
   return {
     async machines() {
-      const all = await hub.call("machines.list", {});
+      const all = await allMachines(hub);
       return all.map(({ id, hostname, name, online, labels }) => ({ id, hostname, name, online, labels }));
     },
     ask: onOne(ASK),

@@ -183,7 +183,7 @@ export class WholeOutput {
       const fetching = this.fetched.get(key)?.then((words) => words ?? fetch()) ?? fetch();
       this.fetched.set(key, fetching);
       const words = await fetching;
-      whole[name] = { ...step, outcome: { ...outcome, truncated: true, ...words } };
+      if (words) whole[name] = { ...step, outcome: { ...outcome, ...words, excerpt: undefined } };
     }
     return resultOf(plan, whole, isRunning(summary));
   }

@@ -4,6 +4,7 @@ import { type ErrorKind, type Failure, FarhandError, isKind, toFailure } from ".
 import { type Connection, Trail } from "../client/connection.ts";
 import { withUnlock } from "../client/passwords.ts";
 import { ask, type TurnEvent } from "../client/turn.ts";
+import { SUBMIT_ANSWER } from "../protocol/answers.ts";
 import type { Card, CardEnd } from "../protocol/cards.ts";
 import type { Upload } from "../protocol/events.ts";
 import type { AnswerWanted, Attempt, FleetResult, FleetStatus, Target } from "../protocol/fleet.ts";
@@ -186,7 +187,7 @@ async function askAgent(
   let error: Failure | undefined;
   let usedTools = false;
   const onEvent = (event: TurnEvent) => {
-    usedTools ||= event.type === "tool_start";
+    usedTools ||= event.type === "tool_start" && event.tool !== SUBMIT_ANSWER;
     if (event.type === "card") onCard(event);
     if (event.type === "card_end") onCardEnd(event.id, event);
     if (event.type === "error") error = { kind: event.kind, message: event.message };

@@ -246,13 +246,13 @@ export function endingOf(
 /** A machine's result as people and scripts are given it. `running`: the run has yet to end. */
 export function resultOf(plan: RunPlan, target: RunTarget, running: boolean): FleetResult {
   const { id, hostname, name, task, check, rollback, verdict } = target;
-  const { excerpt: _excerpt, ...outcome }: Partial<Attempt> =
-    task.outcome ?? nothingYet(plan, verdict?.refusal);
+  const { excerpt, ...outcome }: Partial<Attempt> = task.outcome ?? nothingYet(plan, verdict?.refusal);
   const result: FleetResult = {
     id,
     hostname,
     ...(name && { name }),
     ...outcome,
+    ...(excerpt && { truncated: true }),
     status: statusOf(plan, target, running),
     effect: task.underway ? furthest(target.effect, "maybe") : target.effect,
   };
@@ -278,7 +278,8 @@ function statusOf(plan: RunPlan, target: RunTarget, running: boolean): FleetResu
   return checked === "ok" || checked === "stopped" || checked === "unknown" ? checked : "failed";
 }
 
-function sideResultOf({ status, exit_code, stdout, stderr = "", error, truncated, digest }: Attempt) {
+function sideResultOf({ status, exit_code, stdout, stderr = "", error, digest, ...rest }: Attempt) {
+  const truncated = rest.truncated || rest.excerpt;
   return { status, exit_code, stdout, stderr: stderr + (error?.message ?? ""), truncated, digest };
 }
 

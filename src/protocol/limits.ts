@@ -67,6 +67,10 @@ export const LIMITS = {
   fanOutSeconds: 240,
   maxDispatchSeconds: 600,
   parallelMachines: 64,
+  /** One page of a list of machines or chats. */
+  listedRows: 1_000,
+  /** A list of machines as it is written, with its commas. */
+  machineListLength: 2 * MiB,
   runMachines: 20_000,
   /** What a hub keeps of each output, and of a reply, of one machine in a run. */
   excerptBytes: 4_096,

@@ -2,18 +2,10 @@ import * as z from "zod";
 import { FarhandError, parse } from "../base/errors.ts";
 import { MachineId, SessionId } from "../base/ids.ts";
 import { type HubMethod, type MachineAccess, MEMBER, type MethodEntry, RUNNER } from "./access.ts";
-import { Page, SessionKind, Span } from "./events.ts";
+import { Page, Span } from "./events.ts";
+import { LIST_METHODS } from "./lists.ts";
 import { MACHINE_METHODS, Nothing, OfMachine, OfSession, Position, Rename } from "./machine-methods.ts";
-import {
-  Audience,
-  AuditHead,
-  ChatAccess,
-  FriendlyName,
-  LabelPart,
-  Machine,
-  MachineFacts,
-  SessionSummary,
-} from "./records.ts";
+import { Audience, AuditHead, ChatAccess, FriendlyName, LabelPart, MachineFacts } from "./records.ts";
 import { RUN_METHODS } from "./runs.ts";
 
 const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
@@ -21,12 +13,7 @@ const Leases = z.object({ leases: z.array(z.string().max(64)).max(10_000) });
 /** What the hub itself does for a client, within the client's workspace. */
 export const HUB_METHODS = {
   ...RUN_METHODS,
-  "machines.list": {
-    access: { ...MEMBER, grant: true },
-    readOnly: true,
-    params: Nothing,
-    result: z.array(Machine),
-  },
+  ...LIST_METHODS,
   "machines.update": {
     access: { ...MEMBER, audit: "by handler" },
     params: OfMachine.extend({
@@ -50,20 +37,6 @@ export const HUB_METHODS = {
     readOnly: true,
     params: Nothing,
     result: z.array(z.object({ id: z.string(), name: z.string() })),
-  },
-  /** The caller's chats, newest first. */
-  "chats.list": {
-    access: MEMBER,
-    readOnly: true,
-    params: z.object({
-      /** Absent: on every machine. */
-      machine: MachineId.optional(),
-      /** Absent: of every kind. */
-      kind: SessionKind.optional(),
-      /** Only those with this in their title, or in what was said. */
-      search: z.string().trim().max(200).optional(),
-    }),
-    result: z.array(SessionSummary),
   },
   /** Reads the hub's mirror, which has no deltas and needs no machine. */
   "chats.read": { access: { ...MEMBER, guest: "watch" }, readOnly: true, params: Position, result: Page },

@@ -45,6 +45,10 @@ function paramsFor(name, machine, session) {
     ...{ run: "0123abcd", version: 0, plan: { task: { command: "ls" } }, commands: ["ls"] },
     ...(name === "runs.start" && { machines: [crypto.randomUUID()] }),
     ...{ call: "c", pid: 1, prompt: "p" },
+    ...(name === "session.send" && { answer: undefined }),
+    ...(name.endsWith(".list") && { after: undefined }),
+    ...(name === "lists.sum" && { list: "chats" }),
+    ...{ held: {} },
     ...(name.startsWith("shell.") && { shell: "s" }),
   };
   return METHODS[name].params.parse(values);
@@ -85,7 +89,7 @@ test("the rules that widen or record access are these, and no others", () => {
     noPermission:
       "forward.close jobs.list jobs.stop session.cancel session.delete session.rename session.subscribe session.unsubscribe",
     grant:
-      "exec.run machines.list session.cancel session.create session.send session.subscribe session.unsubscribe",
+      "exec.run machines.list machines.resolve session.cancel session.create session.send session.subscribe session.unsubscribe",
     watch: "chats.read chats.seen chats.share session.subscribe session.unsubscribe",
     drive:
       "card.answer commands.list copy.check copy.read files.search machine.describe session.cancel session.configure session.send upload.put",

@@ -5,6 +5,7 @@ import { findMachine, namesSeveral, offlineError } from "../../fleet/targets.ts"
 import { withHub } from "../connections/hub.ts";
 import { type FleetOptions, runOnMany } from "../fleet/run.ts";
 import { examples } from "../parsing/lazy-command.ts";
+import { machineList } from "../parsing/machine-list.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
 import { choices, count, seconds } from "../parsing/values.ts";
 import { remark } from "../process/output.ts";
@@ -18,7 +19,8 @@ export function askCommand(command: Command): void {
     .description("Ask the agent on one machine, or on many")
     .argument(
       "<machines>",
-      "a hostname, name or id, or the start of one; or several: a,b or prod-* or env=prod",
+      "a hostname, name or id, or the start of one; or several: a,b or prod-* or env=prod,!web-3 or @FILE",
+      machineList,
     )
     .argument("<prompt...>", 'what to ask; "-" reads it from stdin, and "!command" runs a command')
     .option("--session <id>", "continue an earlier session")

@@ -10,6 +10,7 @@ import { EFFORTS, type Effort } from "../../protocol/model.ts";
 import type { Mode } from "../../protocol/policy.ts";
 import type { ClientOptions } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
+import { machineList } from "../parsing/machine-list.ts";
 import { attachOption, modeOption, withClientOptions } from "../parsing/options.ts";
 import { oneOf } from "../parsing/values.ts";
 import { stopSignal } from "../process/lifetime.ts";
@@ -39,8 +40,10 @@ export function chatCommand(command: Command): void {
     .addOption(
       new Option(
         "--machine <machines>",
-        "coordinate these, with no local tools: a,b or prod-* or env=prod",
-      ).conflicts(["resume", "continue"]),
+        "coordinate these, with no local tools: a,b or prod-* or env=prod,!web-3 or @FILE",
+      )
+        .argParser(machineList)
+        .conflicts(["resume", "continue"]),
     )
     .addOption(modeOption())
     .option("--model <model>", "PROVIDER/MODEL or hub/NAME")

@@ -272,7 +272,13 @@ const MIGRATIONS = [
   );
   CREATE INDEX run_targets_by_version ON run_targets (run_id, version);
 
-  ALTER TABLE chats ADD COLUMN fan_out INTEGER NOT NULL DEFAULT 0`,
+  ALTER TABLE chats ADD COLUMN fan_out INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE chats ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
+  CREATE INDEX chats_in_order ON chats (workspace_id, deleted, fan_out, created);
+
+  ALTER TABLE machines ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
+  DROP INDEX machines_by_workspace;
+  CREATE INDEX machines_in_order ON machines (workspace_id, hostname, id)`,
 ];
 
 /**

@@ -112,6 +112,8 @@ export interface Tables {
     last_seen: number | null;
     audit_entries: number;
     audit_hash: string;
+    /** Changes with its names, labels and owner, so that clients fetch it again. */
+    revision: number;
     created: number;
   };
   chats: {
@@ -137,6 +139,8 @@ export interface Tables {
     deleted: Flag;
     /** It is one machine's part of a fan-out. */
     fan_out: Flag;
+    /** Changes when it is renamed or shared, so that clients fetch it again. */
+    revision: number;
     /** Its events were dropped for their age. If the chat goes on, they are copied again. */
     expired: Flag;
     created: number;

@@ -6,6 +6,7 @@ import { GivenPath } from "../files.ts";
 import { FleetResult } from "../fleet.ts";
 import { Enrolled, Enrolment, LentModels, ROUTES } from "../http.ts";
 import { LIMITS } from "../limits.ts";
+import { MachinePage } from "../lists.ts";
 import { MACHINE_METHODS } from "../machine-methods.ts";
 import { PlainPrompt } from "../messages.ts";
 import { HUB_METHODS } from "../methods.ts";
@@ -18,7 +19,11 @@ const OneMachine = z.object({ machine: Id.describe("A hostname, name or id, or t
 const OneChat = z.object({ session: SessionId });
 
 const Task = z.object({
-  machines: z.string().min(1).max(2_000).describe("A name, or several: a,b or prod-* or env=prod"),
+  machines: z
+    .string()
+    .min(1)
+    .max(LIMITS.machineListLength)
+    .describe("A name, or several: a,b or prod-* or env=prod,!web-3"),
   mode: Mode.optional(),
   timeout: z
     .number()
@@ -53,6 +58,7 @@ const AskEvent = z
 export const FLEET_ROUTES = {
   "machines.list": route("GET", ROUTES.machines, "person", {
     summary: "List the workspace's machines",
+    input: MachinePage,
     output: z.array(Machine),
   }),
   "machines.enrol": route("POST", ROUTES.machines, "enroller", {

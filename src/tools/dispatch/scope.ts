@@ -1,8 +1,9 @@
 import type { ToolContext } from "../../agent/tool.ts";
-import { FarhandError, toFailure } from "../../base/errors.ts";
+import { FarhandError, isKind, messageOf, toFailure } from "../../base/errors.ts";
 import { mintSessionId } from "../../base/ids.ts";
 import { placeCard } from "../../client/cards.ts";
 import type { Connection } from "../../client/connection.ts";
+import { allMachines, machinesById } from "../../client/lists.ts";
 import {
   failed,
   type PromptHandler,
@@ -10,7 +11,7 @@ import {
   runOnMachine,
   type Task,
 } from "../../fleet/run-on-machine.ts";
-import { resolveMachine, resolveMachines } from "../../fleet/targets.ts";
+import { findMachine, namesSeveral, resolveAtHub } from "../../fleet/targets.ts";
 import type { FleetResult, Target } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Mode } from "../../protocol/policy.ts";
@@ -53,26 +54,24 @@ export function dispatchContext(context: ToolContext): DispatchContext {
 }
 
 export async function listTargets(fleet: FleetScope): Promise<Machine[]> {
-  return (await listWorkspace(fleet)).filter((machine) => isTarget(fleet, machine));
+  const [hub, ids] = [await fleet.connect(), fleet.targets?.map(({ id }) => id)];
+  return ids ? [...(await machinesById(hub, ids)).values()] : allMachines(hub);
 }
 
 /** A name is resolved in the whole workspace first, so that it can't slide to a target that merely starts the same. */
 export async function resolveOne(fleet: FleetScope, name: string): Promise<Machine> {
-  const machine = resolveMachine(await listWorkspace(fleet), name);
+  if (namesSeveral(name))
+    throw new FarhandError("invalid", `"${name}" is a list, and this takes one machine.`);
+  const machine = await findMachine(await fleet.connect(), name);
   if (isTarget(fleet, machine)) return machine;
-  throw notATarget(fleet, name);
+  throw notATarget(fleet, `This chat can't reach "${name}".`);
 }
 
 export async function resolveSeveral(fleet: FleetScope, names: readonly string[]): Promise<Machine[]> {
-  const all = await listWorkspace(fleet);
-  const found = names
-    .flatMap((name) => name.split(","))
-    .flatMap((name) => {
-      const allowed = resolveMachines(all, name).filter((machine) => isTarget(fleet, machine));
-      if (allowed.length === 0) throw notATarget(fleet, name);
-      return allowed;
-    });
-  return [...new Set(found)];
+  const among = fleet.targets?.map(({ id }) => id);
+  return resolveAtHub(await fleet.connect(), { list: names.join(), among }).catch((error) => {
+    throw among && isKind(error, "denied") ? notATarget(fleet, messageOf(error)) : error;
+  });
 }
 
 /** The timeout that a model asked for, within the limit. */
@@ -117,15 +116,11 @@ export async function dispatch(
   });
 }
 
-async function listWorkspace(fleet: FleetScope): Promise<Machine[]> {
-  return (await fleet.connect()).call("machines.list", {});
-}
-
 function isTarget({ targets }: FleetScope, { id }: Target): boolean {
   return targets?.some((target) => target.id === id) ?? true;
 }
 
-function notATarget({ targets = [] }: FleetScope, name: string): FarhandError {
+function notATarget({ targets = [] }: FleetScope, refusal: string): FarhandError {
   const names = targets.map(({ hostname }) => hostname).join(", ");
-  return new FarhandError("denied", `This chat can't reach "${name}". Its machines are ${names}.`);
+  return new FarhandError("denied", `${refusal} Its machines are ${names}.`);
 }

@@ -57,7 +57,7 @@ export const ASK_SEVERAL = {
   input: z.object({
     hostnames: z
       .preprocess((given) => (typeof given === "string" ? [given] : given), z.array(z.string()).min(1))
-      .describe("Names, globs such as prod-*, or labels such as env=prod."),
+      .describe("Names, globs such as prod-*, or labels such as env=prod. !web-3 leaves one out."),
     prompt,
     timeout,
     choices: AnswerWanted.shape.choices
@@ -79,7 +79,7 @@ export async function askSeveral(
 }
 
 export const ExecInput = z.object({
-  hostname: z.string().describe("A name, or several as a,b or prod-* or env=prod."),
+  hostname: z.string().describe("A name, or several as a,b or prod-* or env=prod,!web-3."),
   command: CommandText,
   timeout,
   unconfined: Unconfined,

@@ -9,6 +9,7 @@ import { withHub } from "../../connections/hub.ts";
 import { printResults } from "../../fleet/report.ts";
 import { type FleetOptions, retry, runOnMany } from "../../fleet/run.ts";
 import { examples } from "../../parsing/lazy-command.ts";
+import { machineList } from "../../parsing/machine-list.ts";
 import { modeOption, withClientOptions } from "../../parsing/options.ts";
 import { count, seconds } from "../../parsing/values.ts";
 import { StreamedInput } from "../../process/command-input.ts";
@@ -23,7 +24,7 @@ const NOT_KEPT =
 export function execCommand(command: Command): void {
   withClientOptions(command)
     .description("Run a command on one machine or many")
-    .argument("<machines>", "a name, or several: a,b or prod-* or env=prod")
+    .argument("<machines>", "a name, or several: a,b or prod-* or env=prod,!web-3 or @FILE", machineList)
     .argument("<command...>", "after --; the words are joined with spaces and given to the shell")
     .option("-n, --no-input", "give it no input; otherwise it reads this command's, as with ssh")
     .option("--timeout <seconds>", "for each machine (default on several: 120)", seconds)
@@ -53,8 +54,8 @@ export function retryCommand(command: Command): void {
     .arguments("[run]")
     .description("Take up the machines that a fan-out left unfinished, and run nothing twice")
     .option("--again", "also run it again where it ran and failed")
-    .option("--rerun <machines>", "run it again on these, whatever it may have done there")
-    .option("--skip <machines>", "go on without these")
+    .option("--rerun <machines>", "run it again on these, whatever it may have done there", machineList)
+    .option("--skip <machines>", "go on without these", machineList)
     .action(retry);
 }
 
