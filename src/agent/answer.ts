@@ -15,12 +15,13 @@ const STEPS_AFTER_REMINDER = 2;
 const REMINDER_MS = 30_000;
 
 const REMINDED = "The agent gave no short answer, so it was reminded once.";
-export const REMINDER = `You have not called ${SUBMIT_ANSWER}. Call it now with the answer that your reply supports, and write nothing more. If no allowed answer is true, call nothing.`;
+export const REMINDER = `You have not called ${SUBMIT_ANSWER}. Call it now with the answer that your reply supports, and write nothing more. If there are choices and you can't tell that one is true, call nothing.`;
 
 const FREE_FORM = `- Give only the fact that was asked for, in its plainest form, so that every machine in the same state writes the same:
-  yes or no to a yes-or-no question, a bare version, name or number (with its unit), done or failed for a task, and
-  otherwise a few words. Sort a list. Leave out this machine's name, reasons, and any detail that was not asked for.
-- If you could not find out, answer unknown. Never guess.`;
+  yes or no to a yes-or-no question; a bare name or number (with its unit); a version without its packaging suffix; done or
+  failed for a task; for a cause, only the program or resource at fault, such as postgres or memory; otherwise a few words.
+  Sort a list. Leave out this machine's name, reasons, and any detail that was not asked for.
+- If the thing is absent, or you looked and found nothing, answer none. Answer unknown only if you could not look. Never guess.`;
 
 /** What the system prompt says in a turn that is to give a short answer. */
 export function answerPrompt({ choices }: AnswerWanted): string {
@@ -42,7 +43,7 @@ function listed(choices: readonly string[]): string {
 function answerTool({ choices }: AnswerWanted, onAccepted: () => void): Tool {
   const description = choices
     ? "One of the choices, exactly as it is written."
-    : `Such as "no", "1.24.0" or "disk full". Plain text, at most ${MAX_ANSWER_LENGTH} characters.`;
+    : `Such as "no", "1.24.0" or "memory". Plain text, at most ${MAX_ANSWER_LENGTH} characters.`;
   return defineTool({
     name: SUBMIT_ANSWER,
     description:

@@ -55,7 +55,8 @@ export class AuditLog {
 
   /** Returns once the entry is on disk. What can't be recorded doesn't run. */
   append(unmasked: AuditFacts): void {
-    const facts = this.masker.maskAll(unmasked);
+    // A session's id looks like a token, and would have every pattern tried on it.
+    const facts = { ...this.masker.maskAll({ ...unmasked, session: "" }), session: unmasked.session };
     if (facts.decision !== "change") this.beforeDecision?.();
     const after = this.head;
     const file = this.currentFile();

@@ -37,7 +37,7 @@ export interface Appended {
 export class SessionStore extends SessionReader {
   private readonly scrubber: Scrubber;
   private syncing = true;
-  /** The row as the last append left it, kept because reading it takes as long as storing a delta. */
+  /** The row as the last write left it, kept because reading it takes as long as storing an event. */
   private latest?: SessionRow;
   readonly reserve: Reserve;
 
@@ -58,6 +58,10 @@ export class SessionStore extends SessionReader {
     super.close();
   }
 
+  override find(id: string): SessionRow | undefined {
+    return this.latest?.id === id ? this.latest : super.find(id);
+  }
+
   create(
     id: string,
     { workspace, via, enrolment = null }: Origin,
@@ -65,13 +69,15 @@ export class SessionStore extends SessionReader {
   ): Appended {
     const { author, kind, directory, mode } = first;
     // A command's session needs no sync yet, since nothing comes of it until its call has been synced.
-    return this.write({ sync: isChat(first) }, () => {
+    const appended = this.write({ sync: isChat(first) }, () => {
       this.sql(
         `INSERT INTO sessions (id, workspace, via, enrolment, author, kind, directory, mode, created, updated)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
       ).run(id, workspace, via, enrolment, author.id, kind, directory, mode, Date.now(), Date.now());
       return this.insert(id, this.find(id), [first]);
     });
+    this.latest = appended.row;
+    return appended;
   }
 
   /**
@@ -81,7 +87,7 @@ export class SessionStore extends SessionReader {
    */
   append(id: string, events: NewEvent[], options: AppendOptions = {}): Appended {
     const streamed = events.every(({ type }) => type === "delta");
-    const row = streamed && this.latest?.id === id ? this.latest : this.find(id);
+    const row = this.find(id);
     const letsItStart = () => events.some(({ type }) => type === "tool_start" || type === "card_end");
     const sync = row && !isChat(row) ? letsItStart() : !streamed;
     const appended = this.write({ sync }, () => this.insert(id, row, events, options));
