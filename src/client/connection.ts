@@ -28,6 +28,8 @@ interface ConnectionOptions extends Pick<PeerOptions, "heartbeatMs" | "onHello" 
   dial(signal: AbortSignal): Promise<Socket>;
   /** The first socket counts as open before the other side's hello has come, which saves a one-shot command a round trip. */
   eager?: boolean;
+  /** `dial` brings the other side back, so what is delivered between two sockets waits for the next. */
+  revives?: boolean;
   /** Runs on each new socket before the connection counts as open. */
   introduce?(peer: Peer): Promise<unknown>;
 }
@@ -77,6 +79,19 @@ export class Connection {
     if (current.state === "open" && latest) return latest;
     if (current.state === "closed") throw current.problem;
     throw new FarhandError("offline", "There is no connection to the hub right now.");
+  }
+
+  /** Resolves when the other side has been brought back, and rejects if that fails. Undefined: there is nothing to wait for. */
+  revival(signal?: AbortSignal): Promise<void> | undefined {
+    if (!this.options.revives || this.current.state !== "connecting" || signal?.aborted) return undefined;
+    return new Promise((resolve, reject) => {
+      signal?.addEventListener("abort", () => resolve(), { once: true });
+      const stop = this.onStatus((status) => {
+        stop();
+        if (status.state === "open") resolve();
+        else reject(status.problem);
+      });
+    });
   }
 
   /** Gives a function that stops listening. */
@@ -210,6 +225,8 @@ export async function deliver<M extends Method>(
   let lostAt: number | undefined;
   for (let attempt = 0; ; attempt++) {
     try {
+      const revival = connection.revival(signal);
+      if (revival) await revival;
       return await (trail?.send((age) => connection.call(method, { ...params, age })) ??
         connection.call(method, params));
     } catch (error) {

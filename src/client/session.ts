@@ -137,6 +137,7 @@ export class ClientSession {
   ): Promise<number | undefined> {
     const { connection, id: session, login } = this;
     if (start && !trail?.onlyAsks) await this.create(start, signal);
+    if (files.length > 0) await connection.revival(signal);
     const uploads = await uploadFiles(connection, session, files);
     if (signal?.aborted && !trail?.mayHaveArrived) return undefined;
     const params = { ...message, attachments: message.attachments ?? uploads, session, login };

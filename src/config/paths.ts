@@ -39,6 +39,7 @@ export function farhandPaths(env: NodeJS.ProcessEnv = process.env) {
     askpass: join(state, "askpass"),
     runs: join(state, "runs"),
     onDemandLock: join(state, "on-demand.lock"),
+    takeoverLock: join(state, "takeover.lock"),
     onDemand: join(state, "on-demand.log"),
     lock: join(state, "daemon.lock"),
     keepers: join(state, "keep"),

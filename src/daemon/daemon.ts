@@ -51,6 +51,10 @@ export interface Daemon {
   linked: Promise<void>;
   /** It has no client, run, job or shell. */
   isIdle(): boolean;
+  /** A turn is running, which closing would cut short. Jobs and shells would go on under the next daemon. */
+  isInTurn(): boolean;
+  /** Has an on-demand daemon serve the hub as a lasting one does, or stop doing so. */
+  standIn(serving: boolean): void;
   /** Why commands are not confined. Absent: they are. */
   unconfined?: string;
   close(): Promise<void>;
@@ -141,7 +145,9 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const socket = await listenLocally(paths.socket, api);
   sessions.recoverAll();
   commands.endTurnsBut(sessions.all());
-  const link: Link = new Link({ ...services, leases, log }, api, onDemand);
+  let servesHub = !onDemand;
+  const newLink = (): Link => new Link({ ...services, leases, log }, api, !servesHub);
+  let link = newLink();
   const closing = new AbortController();
   const giveWay = () => void keptOutput.makeRoom();
   const diskWatch = setInterval(giveWay, DISK_WATCH_MS).unref();
@@ -152,6 +158,14 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
     isIdle: () => socket.clients() === 0 && !sessions.busy && !processes.busy,
+    isInTurn: () => sessions.busy,
+    standIn(serving) {
+      if (serving === servesHub) return;
+      servesHub = serving;
+      link.close();
+      visibility.serve(serving);
+      link = newLink();
+    },
     async close() {
       closing.abort();
       // A client that came now would find the store closed. Refused, it waits for the next daemon.

@@ -43,8 +43,18 @@ export function transaction<T>(database: Database, work: () => T): T {
   }
 }
 
+export interface Lock {
+  release(): void;
+}
+
+export function isLocked(path: string): boolean {
+  const lock = tryLock(path);
+  lock?.release();
+  return !lock;
+}
+
 /** Takes a lock that the OS releases when the process ends, however it ends. Gives `undefined` if it is held. */
-export function tryLock(path: string): { release(): void } | undefined {
+export function tryLock(path: string): Lock | undefined {
   const database = openFile(path);
   try {
     database.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");

@@ -17,7 +17,6 @@ import { examples } from "../parsing/lazy-command.ts";
 import { ownCommand, stopSignal } from "../process/lifetime.ts";
 import { print } from "../process/output.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
-import { awaitOnDemand } from "./daemon.ts";
 import { type ListenOptions, startHubHere, withListenOptions } from "./hub.ts";
 import { signIn } from "./login.ts";
 import { enableRemote } from "./remote.ts";
@@ -33,13 +32,14 @@ export function upCommand(command: Command): void {
 
 async function up(options: ListenOptions): Promise<void> {
   const { lockHome, startDaemon } = await import("../../daemon/daemon.ts");
+  const { takeOver } = await import("../../daemon/on-demand.ts");
   const { signInLink } = await import("../../hub/auth/sign-in.ts");
   const paths = farhandPaths();
   const log = createLog("daemon");
-  await awaitOnDemand(paths, log);
-  const stopped = stopSignal();
   // What would stop the daemon is found before anything is switched on.
   readConfig(paths.config);
+  const takeover = await takeOver(paths, log);
+  const stopped = stopSignal();
   lockHome(paths).release();
 
   const secrets = loadServiceEnvironment(paths, log);
@@ -53,6 +53,7 @@ async function up(options: ListenOptions): Promise<void> {
     reapCommand: ownCommand("reap"),
     secrets: [...secrets, ...(await hub.models.keyVariables())],
   });
+  takeover.release();
   await Promise.race([daemon.linked, stopped]);
 
   print(`\n${paint("bold", "Farhand is up")} at ${hub.site.localUrl}`);

@@ -15,7 +15,7 @@ const START_MS = 20_000;
 const POLL_MS = 25;
 /** A daemon that exits at once may have found another starting or stopping, so it is started again after this. */
 const RESTART_MS = 1_000;
-/** A service that is restarting gets this long to come back, since an on-demand daemon would hold it up. */
+/** A service that is restarting gets this long to come back, before an on-demand daemon is started in its place. */
 const SERVICE_RESTART_MS = 5_000;
 
 /** Stands for the machine's id on its own socket, which ignores it. Looking the id up would create one. */
@@ -45,6 +45,7 @@ export async function linkStatus(paths: Paths): Promise<Result<"machine.status">
 export function openOrStartDaemon(paths: Paths): Promise<Connection> {
   let dialled = false;
   return Connection.open({
+    revives: true,
     dial(signal) {
       const patience = dialled ? SERVICE_RESTART_MS : 0;
       dialled = true;

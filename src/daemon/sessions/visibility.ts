@@ -23,9 +23,15 @@ export class LocalSessionVisibility extends EventEmitter<{ change: [] }> {
   constructor(
     private readonly machine: ThisMachine,
     /** The daemon is there for the hub too, and not only for a terminal that started it. */
-    private readonly serving: boolean,
+    private serving: boolean,
   ) {
     super();
+    this.serve(serving);
+  }
+
+  serve(serving: boolean): void {
+    this.serving = serving;
+    this.close();
     if (serving) for (const path of this.watched()) watchFile(path, { interval: POLL_MS }, this.onEdit);
     this.refresh();
   }
