@@ -5,12 +5,12 @@ import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/tree.ts";
-import { tryLock } from "../platform/sqlite.ts";
+import { type Lock, tryLock } from "../platform/sqlite.ts";
 import { titleOf } from "../protocol/messages.ts";
 import { machineApi } from "./api/api.ts";
 import { copyMethods } from "./api/copy-methods.ts";
 import { execMethods } from "./api/exec-methods.ts";
-import { listenLocally, localMethods } from "./api/local-socket.ts";
+import { isListening, listenLocally, localMethods } from "./api/local-socket.ts";
 import { machineMethods } from "./api/machine-methods.ts";
 import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
@@ -26,6 +26,7 @@ import { CommandTurns } from "./engines/command-turns.ts";
 import { turnRunner } from "./engines/engine.ts";
 import { McpServers } from "./engines/mcp/servers.ts";
 import { Link } from "./link/link.ts";
+import { prepareHome } from "./machine/home.ts";
 import { type ThisMachine, thisMachine, whyUnconfined } from "./machine/machine.ts";
 import { Vitals } from "./machine/vitals.ts";
 import { Execs } from "./processes/execs.ts";
@@ -61,9 +62,11 @@ export interface Daemon {
 }
 
 /** Only one process at a time may write to a home's sessions. */
-export function lockHome(paths: Paths): { release(): void } {
+export async function lockHome(paths: Paths): Promise<Lock> {
   const lock = tryLock(paths.lock);
-  if (lock) return lock;
+  // A daemon whose lock file has been removed still answers on its socket.
+  if (lock && !(await isListening(paths.socket))) return lock;
+  lock?.release();
   throw new FarhandError(
     "conflict",
     `A daemon is already running on ${paths.socket}. Stop it first, or give this one its own FARHAND_HOME.`,
@@ -86,7 +89,8 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const machine = await thisMachine(paths, log);
   // A mistake in config.yaml is reported now rather than at the first call.
   machine.config();
-  const lock = lockHome(paths);
+  const lock = await lockHome(paths);
+  prepareHome(paths, log);
   reportProtection(machine, log);
   // A login shell can be slow. The first command waits for it, and is told of any failure.
   machine.probe().catch(() => undefined);
@@ -142,7 +146,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const stopWatchingRules = ruleChanges.watch((error) =>
     log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
   );
-  const socket = await listenLocally(paths.socket, api);
+  const socket = await listenLocally(paths.socket, api, log);
   sessions.recoverAll();
   commands.endTurnsBut(sessions.all());
   let servesHub = !onDemand;

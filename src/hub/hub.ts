@@ -19,7 +19,7 @@ import { Roster } from "./roster.ts";
 import { RunDrivers } from "./runs/drivers.ts";
 import { type ServerOptions, startServer } from "./server.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
-import { readSetting } from "./store/settings.ts";
+import { readSetting, writeSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
 
 /** How long work can outlast its access, when no message on the bus says that it has ended. */
@@ -49,7 +49,9 @@ export async function startHub(options: HubOptions): Promise<Hub> {
   const meter = metrics && new (await import("./metrics.ts")).Prometheus();
   const id = randomId();
   const vault = openVault(paths, { shared: Boolean(database) });
-  const db = await openStore(paths, database);
+  const db = await openStore(paths, database, {
+    onAbsent: (where) => log.info(`Making a new, empty database at ${where}.`),
+  });
   await closeIfBackup(db, log);
   const hub = {
     id,
@@ -76,6 +78,7 @@ export async function startHub(options: HubOptions): Promise<Hub> {
     await roster.leave();
     throw error;
   });
+  await writeSetting(db, "address", hub.site.sharedUrl ?? hub.site.localUrl);
   const runs = new RunDrivers(hub, (actor, work, abandoned) => asClient({ ...hub, actor }, work, abandoned));
   const chores = startChores(hub, roster, links, runs, options);
 

@@ -4,6 +4,7 @@ import websockets from "@fastify/websocket";
 import fastify, { type FastifyError, type FastifyInstance } from "fastify";
 import { pause } from "../base/async.ts";
 import { type ErrorKind, type Failure, FarhandError, messageOf, toFailure } from "../base/errors.ts";
+import { Damage } from "../platform/damage.ts";
 import { errorCode } from "../platform/files.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { HubContext } from "./context/context.ts";
@@ -21,7 +22,6 @@ import { signInRoutes } from "./routes/sign-in.ts";
 import { ssoRoutes } from "./routes/sso.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { teamRoutes } from "./routes/team.ts";
-import { isOutage } from "./store/transactions.ts";
 
 const HANDLERS: Handlers = {
   ...signInRoutes,
@@ -50,6 +50,7 @@ const STATUS: Partial<Record<ErrorKind, number>> = {
   model: 422,
   config: 422,
   internal: 500,
+  disk_full: 507,
 };
 
 /** How many HTTP connections are allowed, over and above the sockets. */
@@ -111,7 +112,7 @@ export async function startServer(hub: HubContext & Omit<Services, "track">, opt
   });
   app.setErrorHandler<FastifyError>((thrown, { method, routeOptions }, reply) => {
     const error = failureOf(thrown);
-    if (error.kind === "internal" && !isOutage(thrown))
+    if (error.kind === "internal" || thrown instanceof Damage)
       hub.log.error(`${method} ${routeOptions.url} failed`, thrown);
     return reply.status(STATUS[error.kind] ?? 400).send({ error });
   });

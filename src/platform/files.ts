@@ -16,6 +16,7 @@ import { dirname, join } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as z from "zod";
 import { FarhandError, messageOf } from "../base/errors.ts";
+import { clearWay, Damage, obstacleAt } from "./damage.ts";
 
 /** As many symlinks as Linux follows in one path. */
 const MAX_LINKS = 40;
@@ -25,7 +26,11 @@ export function errorCode(error: unknown): string | undefined {
 }
 
 export function makeParentFolder(path: string): void {
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw obstacleAt(dirname(path), "folder") ?? error;
+  }
 }
 
 /** Reads UTF-8, or the UTF-16 that a byte order mark announces. Gives `undefined` if there is no such file. */
@@ -41,7 +46,10 @@ export function readBytes(path: string): Buffer | undefined {
     return statSync(path, { throwIfNoEntry: false }) && readFileSync(path);
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
-    throw new FarhandError("config", `Could not read ${path}: ${messageOf(error)}`, { cause: error });
+    throw (
+      obstacleAt(path, "read") ??
+      new FarhandError("config", `Could not read ${path}: ${messageOf(error)}`, { cause: error })
+    );
   }
 }
 
@@ -50,22 +58,53 @@ export function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
   const text = readText(path);
   try {
     return text === undefined ? undefined : schema.parse(JSON.parse(text));
-  } catch (error) {
-    const reason = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
-    throw new FarhandError("config", `${path} is damaged. Restore or remove it. ${reason}`, { cause: error });
+  } catch (cause) {
+    // JSON's own message is left out, since it quotes the file, which may hold a key.
+    const [issue] = cause instanceof z.ZodError ? cause.issues : [];
+    const why = issue ? `${issue.path.join(".") || "its content"} is not valid` : "it is not whole JSON";
+    throw new Damage(path, text?.trim() ? `is damaged: ${why}` : "is empty", { cause });
   }
 }
 
 /** Replaces a file whole, readable by its owner alone. */
 export function writeJson(path: string, value: unknown): void {
-  renameSync(writeBeside(path, value), path);
+  const staged = writeBeside(path, value);
+  try {
+    renameSync(staged, path);
+  } catch (error) {
+    rmSync(staged);
+    throw obstacleAt(path, "write") ?? error;
+  }
+}
+
+/** Reads a file that Farhand can do without. One that can't be used counts as missing. */
+export function readCache<T>(path: string, schema: z.ZodType<T>): T | undefined {
+  try {
+    return readJson(path, schema);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Replaces such a file, whatever has become of it. */
+export function writeCache(path: string, value: unknown): void {
+  clearWay(path, "write");
+  writeJson(path, value);
 }
 
 /** Reads a file, making it first if need be. Processes that race all get the same content. */
 export function readOrCreateJson<T>(path: string, schema: z.ZodType<T>, create: () => T): T {
   const existing = readJson(path, schema);
   if (existing !== undefined) return existing;
-  const staged = writeBeside(path, create());
+  moveUnlessThere(writeBeside(path, create()), path);
+  // Only a link to nothing is there for `link`, and missing for a read.
+  const made = readJson(path, schema);
+  if (made === undefined) throw new Damage(path, "is a link that leads nowhere");
+  return made;
+}
+
+/** Gives a new file its name in one step. If another process was first, its file stays. */
+export function moveUnlessThere(staged: string, path: string): void {
   try {
     linkSync(staged, path);
   } catch (error) {
@@ -73,14 +112,17 @@ export function readOrCreateJson<T>(path: string, schema: z.ZodType<T>, create: 
   } finally {
     rmSync(staged);
   }
-  return readOrCreateJson(path, schema, create);
 }
 
 function writeBeside(path: string, value: unknown): string {
   makeParentFolder(path);
   const staged = `${path}.${process.pid}.tmp`;
-  writeFileSync(staged, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
-  return staged;
+  try {
+    writeFileSync(staged, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
+    return staged;
+  } catch (error) {
+    throw obstacleAt(dirname(path), "folder") ?? error;
+  }
 }
 
 /**

@@ -1,33 +1,128 @@
-import { closeSync, existsSync, openSync } from "node:fs";
+import { closeSync, existsSync, openSync, rmSync, statfsSync, statSync, truncateSync } from "node:fs";
+import { dirname } from "node:path";
 import { DatabaseSync, type DatabaseSyncInstance } from "@photostructure/sqlite";
 import { FarhandError, messageOf } from "../base/errors.ts";
-import { makeParentFolder } from "./files.ts";
+import { clearWay, Damage, isAnothersFile, obstacleAt } from "./damage.ts";
+import { makeParentFolder, moveUnlessThere } from "./files.ts";
 
 export type Database = DatabaseSyncInstance;
 
-function openFile(path: string): Database {
+const FULL = "database or disk is full";
+const CORRUPT = /disk image is malformed|file is not a database|malformed database schema/;
+const SMALLEST_DATABASE_BYTES = 512;
+/** With less room than this, a failure to write is put down to a full disk. */
+const NO_ROOM_BYTES = 64 * 1024;
+
+/** Opens a database, making it if there is none. Damage is named as such, by whichever statement comes upon it. */
+export function openDatabase(path: string): Database {
+  let database: Database | undefined;
+  try {
+    if (!findDatabase(path)) createDatabase(path);
+    database = connect(path);
+    database.exec(`
+      PRAGMA journal_mode = WAL;
+      PRAGMA synchronous = FULL;
+      PRAGMA foreign_keys = ON`);
+    return database;
+  } catch (error) {
+    database?.close();
+    throw cannotOpen(path, error);
+  }
+}
+
+/** Reads a whole database, if there is one, and then lets `more` look into it. Throws if it is damaged, and changes nothing. */
+export function inspectDatabase(path: string, more?: (database: Database) => void): void {
+  let database: Database | undefined;
+  try {
+    if (!findDatabase(path)) return;
+    database = connect(path, { readOnly: true });
+    if (database.prepare("PRAGMA quick_check(1)").get().quick_check !== "ok")
+      throw new Damage(path, "is damaged: it fails SQLite's check");
+    more?.(database);
+  } catch (error) {
+    throw cannotOpen(path, error);
+  } finally {
+    database?.close();
+  }
+}
+
+/** Whether there is a database. Throws for the remains of one, since SQLite would begin a new one and delete the old log. */
+export function findDatabase(path: string): boolean {
+  const log = `${path}-wal`;
+  const obstacle = [path, log, `${path}-shm`].map((file) => obstacleAt(file, "write")).find(Boolean);
+  if (obstacle) throw obstacle;
+  // The log is looked at first, since a process that is making the database makes that second.
+  const [logged, found] = [log, path].map((file) => statSync(file, { throwIfNoEntry: false }));
+  if (!found && logged?.size) throw new Damage(path, "is missing, though its log is there");
+  if (found && found.size < SMALLEST_DATABASE_BYTES)
+    throw new Damage(path, found.size === 0 ? "is empty" : "has been cut short");
+  return found !== undefined;
+}
+
+/** A database appears with its header in place, so an empty file is always one that has lost its content. */
+function createDatabase(path: string): void {
+  const staged = `${path}.${process.pid}.tmp`;
+  try {
+    const database = openPrivately(staged);
+    try {
+      database.exec("PRAGMA journal_mode = WAL");
+    } finally {
+      database.close();
+    }
+    moveUnlessThere(staged, path);
+  } finally {
+    rmSync(staged, { force: true });
+  }
+}
+
+function openPrivately(path: string): Database {
   makeParentFolder(path);
   // SQLite gives its journals the mode of the database. Closing a file drops its locks, so only a new one is touched.
   if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
   return new DatabaseSync(path);
 }
 
-export function openDatabase(path: string): Database {
-  try {
-    const database = openFile(path);
-    database.exec(`
-      PRAGMA busy_timeout = 5000;
-      PRAGMA journal_mode = WAL;
-      PRAGMA synchronous = FULL;
-      PRAGMA foreign_keys = ON`);
-    return database;
-  } catch (error) {
-    throw new FarhandError("config", `Could not open ${path}: ${messageOf(error)}`, { cause: error });
-  }
+function connect(path: string, options = {}): Database {
+  const database = new DatabaseSync(path, options);
+  const explainErrors = <Target extends object>(target: Target, ...names: string[]): Target => {
+    for (const name of names) {
+      const call = Reflect.get(target, name) as (...args: unknown[]) => object;
+      const value = (...args: unknown[]) => {
+        try {
+          const result = call.apply(target, args);
+          return name === "prepare" ? explainErrors(result, "run", "get", "all") : result;
+        } catch (error) {
+          throw explain(path, error);
+        }
+      };
+      // The driver's methods are read-only, so they can't be assigned to.
+      Object.defineProperty(target, name, { value });
+    }
+    return target;
+  };
+  explainErrors(database, "exec", "prepare");
+  database.exec("PRAGMA busy_timeout = 5000");
+  return database;
+}
+
+function explain(path: string, cause: unknown): unknown {
+  const message = messageOf(cause);
+  if (CORRUPT.test(message)) return new Damage(path, `is damaged: ${message}`, { cause });
+  // SQLite reports a full disk in these ways too, when it is a file beside the database that can't be made or grow.
+  if (!/disk I\/O error|unable to open database/.test(message)) return cause;
+  const { blocks, bavail, bsize } = statfsSync(dirname(path));
+  return blocks > 0 && bavail * bsize < NO_ROOM_BYTES ? new Error(FULL, { cause }) : cause;
+}
+
+function cannotOpen(path: string, cause: unknown): FarhandError {
+  if (cause instanceof FarhandError) return cause;
+  return isDiskFull(cause)
+    ? new FarhandError("disk_full", `The disk that holds ${path} is full. Make room there.`, { cause })
+    : new FarhandError("config", `Could not open ${path}: ${messageOf(cause)}`, { cause });
 }
 
 export function isDiskFull(error: unknown): boolean {
-  return /database or disk is full/.test(messageOf(error));
+  return messageOf(error).includes(FULL);
 }
 
 export function transaction<T>(database: Database, work: () => T): T {
@@ -55,15 +150,28 @@ export function isLocked(path: string): boolean {
 
 /** Takes a lock that the OS releases when the process ends, however it ends. Gives `undefined` if it is held. */
 export function tryLock(path: string): Lock | undefined {
-  const database = openFile(path);
+  const obstacle = lockObstacle(path);
+  if (obstacle) throw obstacle;
+  clearWay(path, "write");
+  const database = openPrivately(path);
   try {
     database.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return { release: () => database.close() };
   } catch (error) {
     database.close();
     if (/locked|busy/i.test(messageOf(error))) return undefined;
-    throw error;
+    if (!CORRUPT.test(messageOf(error))) throw cannotOpen(path, error);
   }
+  // A lock has no content. It is emptied in place, since a new file could be locked beside the old one.
+  truncateSync(path);
+  return tryLock(path);
+}
+
+/** What `tryLock` can't mend. Another account's file is left alone, since that account may be holding it. */
+export function lockObstacle(path: string): Damage | undefined {
+  return (
+    obstacleAt(dirname(path), "folder") ?? (isAnothersFile(path) ? obstacleAt(path, "write") : undefined)
+  );
 }
 
 /** Rewriting a file holds up its process, so a larger one waits until it is closed. */

@@ -30,12 +30,18 @@ export function peoplesHomes(): string[] {
   return [...new Set([realPath(homedir()), ...accounts.homes])].filter((home) => home !== "/");
 }
 
-function listedHomes(): string[] {
-  const listed = (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
-    const [, , id, , , home = ""] = line.split(":");
-    const isPerson = id === "0" || (Number(id) >= FIRST_HUMAN_UID && Number(id) < NOBODY);
-    return isPerson && home.startsWith("/") ? home : [];
+/** The accounts in /etc/passwd that have a home. */
+export function listedAccounts(): { name: string; uid: number; home: string }[] {
+  return (readText("/etc/passwd") ?? "").split("\n").flatMap((line) => {
+    const [name = "", , id = "", , , home = ""] = line.split(":");
+    return home.startsWith("/") ? { name, uid: Number.parseInt(id, 10), home } : [];
   });
+}
+
+function listedHomes(): string[] {
+  const listed = listedAccounts()
+    .filter(({ uid }) => uid === 0 || (uid >= FIRST_HUMAN_UID && uid < NOBODY))
+    .map(({ home }) => home);
   // Accounts from a directory service are not in that file.
   const usual = ["/home", "/Users"]
     .filter(existsSync)

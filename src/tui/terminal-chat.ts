@@ -61,7 +61,7 @@ export class TerminalChat implements Component, CommandContext {
   ) {
     this.files = start.files;
     this.cardDialogs = new CardDialogs(this.dialogs, locator, (error) => this.fail(error));
-    this.composer = new Composer(this.tui, readHistory(start.historyFile), {
+    this.composer = new Composer(this.tui, this.history(), {
       suggest: (draft) => {
         const { connection, machine, session } = this.chat.route;
         return suggest(connection, { machine: machine.id, session }, TERMINAL_COMMANDS, draft);
@@ -194,6 +194,16 @@ export class TerminalChat implements Component, CommandContext {
       if (this.composer.isEmpty) this.composer.setText(text);
       this.files.unshift(...files);
       throw error;
+    }
+  }
+
+  /** A damaged history is named and left as it is, and the chat opens without it. */
+  private history(): string[] {
+    try {
+      return readHistory(this.start.historyFile);
+    } catch (error) {
+      this.note = { text: messageOf(error), failed: true };
+      return [];
     }
   }
 

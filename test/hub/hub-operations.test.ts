@@ -1,13 +1,15 @@
 import { spawn } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ROUTES } from "../../src/protocol/http.ts";
+import { startServices } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
-import { jsonLines } from "../support/host.ts";
+import { jsonLines, newHost } from "../support/host.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
+import { newDatabase, queryPostgres } from "../support/services.ts";
 import { signIn } from "../support/sign-in.ts";
 
 const KEY = "provider-key-0123456789";
@@ -160,9 +162,20 @@ test("on a full disk the hub says so, goes on reading and relaying, and loses no
   const reply = model.holdAfter("before, ");
   await chat.send("go");
   await chat.sees("before, ");
+  const waiting = "echo ran >> count; until [ -e go ]; do sleep 0.02; done; touch ended";
+  const run = machine.start(["connect", "exec", "alph*", "--json", "--", waiting]);
+  await expect.poll(() => existsSync(join(machine.work, "count"))).toBe(true);
 
   expect(() => writeFileSync(join(folder, "filler"), Buffer.alloc(8_000_000))).toThrow("ENOSPC");
-  await expect(hub.enrol()).rejects.toThrow("The disk that holds the hub's database is full");
+  const full = "The disk that holds the hub's database is full";
+  await expect(hub.enrol()).rejects.toMatchObject({
+    kind: "disk_full",
+    message: expect.stringContaining(full),
+  });
+  const unready = await hub.request("readyz");
+  expect([unready.status, await unready.text()]).toEqual([503, expect.stringContaining(full)]);
+  machine.write({ go: "" });
+  await expect.poll(() => existsSync(join(machine.work, "ended"))).toBe(true);
   await expect(chat.send("!true")).rejects.toThrow("is full");
   expect((await hub.request(ROUTES.machines)).status).toBe(200);
   await reply.finish("during");
@@ -170,8 +183,35 @@ test("on a full disk the hub says so, goes on reading and relaying, and loses no
   await expect.poll(said).toMatch(/warn .*is full/);
 
   rmSync(join(folder, "filler"));
+  expect((await hub.request("readyz")).status).toBe(200);
+  expect(await run.exited).toMatchObject({ code: 0 });
+  expect(await (await hub.connect()).call("runs.list", {})).toMatchObject([{ status: "ok" }]);
+  expect(readFileSync(join(machine.work, "count"), "utf8")).toBe("ran\n");
   await expect.poll(() => hub.api("chats.list", { search: "before, during" })).toHaveLength(1);
   await hub.enrol();
   expect(await hub.api("machines.list")).toHaveLength(2);
   expect(said()).not.toContain(" error ");
+});
+
+test("on PostgreSQL an empty database is not taken for a hub, and a full disk fails readiness until there is room", async (context) => {
+  const { postgres } = await startServices(context);
+  const url = await newDatabase(postgres.url);
+  const host = newHost({ FARHAND_DATABASE: url, FARHAND_SECRET: "5e".repeat(32), FARHAND_HEARTBEAT: "1" });
+  expect((await host.run("hub", "user", "list")).stderr).toContain("There is no hub at postgres");
+  const hub = host.start(["hub", "--port", "0"]);
+  await hub.prints("Making a new, empty database at postgres");
+  const [, address] = await hub.prints(/Listening on (\S+)/);
+  const readiness = async () => (await fetch(new URL("readyz", address))).text();
+
+  // The server's own error for a full disk, from the tables that a hub at rest writes.
+  const refuse = (table) =>
+    `CREATE TRIGGER no_room BEFORE INSERT OR UPDATE ON ${table} EXECUTE FUNCTION no_room()`;
+  await queryPostgres(
+    url,
+    `CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+     ${refuse("hubs")}; ${refuse("settings")}`,
+  );
+  await expect.poll(readiness).toContain("The disk that holds the hub's database is full");
+  await queryPostgres(url, "DROP FUNCTION no_room CASCADE");
+  await expect.poll(readiness).toContain('"ready"');
 });

@@ -6,7 +6,7 @@ const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
 
 export function doctorCommand(command: Command): void {
   command
-    .description("Check the config, hub, clock, model, sandbox, PATH and service")
+    .description("Check the config, hub, clock, model, sandbox, PATH, service and Farhand's own files")
     .option("--json", "print JSON")
     .action(doctor);
 }

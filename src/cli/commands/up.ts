@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { FarhandError, parse } from "../../base/errors.ts";
 import { limitsRemoteWork, readConfig } from "../../config/config.ts";
-import { readCredentials, writeCredentials } from "../../config/credentials.ts";
+import { lostIdentity, readCredentials, writeCredentials } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import type { Daemon } from "../../daemon/daemon.ts";
 import type { Member } from "../../hub/auth/users.ts";
@@ -15,7 +15,7 @@ import { paint } from "../../present/node/paint.ts";
 import { HttpUrl } from "../../protocol/http.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { ownCommand, stopSignal } from "../process/lifetime.ts";
-import { print } from "../process/output.ts";
+import { print, remark } from "../process/output.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
 import { type ListenOptions, startHubHere, withListenOptions } from "./hub.ts";
 import { signIn } from "./login.ts";
@@ -40,7 +40,7 @@ async function up(options: ListenOptions): Promise<void> {
   readConfig(paths.config);
   const takeover = await takeOver(paths, log);
   const stopped = stopSignal();
-  lockHome(paths).release();
+  (await lockHome(paths)).release();
 
   const secrets = loadServiceEnvironment(paths, log);
   const ambientModel = modelInEnvironment();
@@ -145,7 +145,9 @@ async function pairWithOwnHub(
 
   // The port may differ from the last run's.
   if (saved) writeCredentials(paths, { ...saved, hub: site.localUrl });
-  if (!saved?.machine || !(await findCredential(db, hashSecret(saved.machine.credential)))) {
+  const lost = lostIdentity(paths, saved);
+  if (lost) remark(`${lost.path} ${lost.state}, so it is enrolled as a new machine.`, "yellow");
+  if (!saved?.machine || lost || !(await findCredential(db, hashSecret(saved.machine.credential)))) {
     const key = await issueCredential(db, {
       kind: "api",
       name: "farhand up",

@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
+import { dirname } from "node:path";
 import { pause, untilAborted } from "../../base/async.ts";
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import { Connection } from "../../client/connection.ts";
 import type { Paths } from "../../config/paths.ts";
+import { clearWay, obstacleAt } from "../../platform/damage.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import { dialDaemon } from "../../platform/network/dial.ts";
 import type { Result } from "../../protocol/methods.ts";
@@ -69,17 +71,19 @@ async function dialOrStart(paths: Paths, patienceMs: number, signal: AbortSignal
     await pause(POLL_MS);
     if (nextStart === -1) break;
   }
-  throw new FarhandError(
-    "offline",
-    `This machine's daemon did not start. ${readText(paths.onDemand)?.trim() ?? ""}`,
-  );
+  const said = readText(paths.onDemand)?.trim() ?? "";
+  const why = /^error \(\w+\): (.*)/ms.exec(said)?.[1] ?? said;
+  throw new FarhandError("offline", `This machine's daemon did not start. ${why}`);
 }
 
 async function startOnDemand(paths: Paths) {
   // A mistake in config.yaml is reported here, and not from a log.
   const { readConfig } = await import("../../config/config.ts");
   readConfig(paths.config);
+  const obstacle = obstacleAt(dirname(paths.onDemand), "folder");
+  if (obstacle) throw obstacle;
   makeParentFolder(paths.onDemand);
+  clearWay(paths.onDemand, "write");
   const log = openSync(paths.onDemand, "w", 0o600);
   const [program = "", ...args] = ownCommand("daemon", "--on-demand");
   const { FARHAND_API_KEY: _login, ...env } = process.env;

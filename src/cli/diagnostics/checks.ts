@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { isKind, messageOf } from "../../base/errors.ts";
+import { isKind } from "../../base/errors.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
 import { HUB_PROVIDER, type Provider } from "../../config/config.ts";
 import { farhandPaths } from "../../config/paths.ts";
@@ -19,9 +19,8 @@ import { callHubWithKey } from "../connections/hub.ts";
 import { keyWarnings, serviceVariables } from "../service/environment-file.ts";
 import { launchd } from "../service/launchd.ts";
 import { systemd } from "../service/systemd.ts";
-
-/** `warn`: something is missing that not every machine needs. `fail`: work here will not succeed. */
-type Finding = { status: "ok"; message: string } | { status: "warn" | "fail"; message: string; fix: string };
+import { checkFiles } from "./files.ts";
+import { type Finding, fail, ok, warn } from "./finding.ts";
 
 const PATIENCE_MS = 10_000;
 const MAX_SKEW_SECONDS = 60;
@@ -38,8 +37,14 @@ const CHECKS = {
 
 /** Runs every check of "farhand doctor". One that throws has failed. */
 export async function runChecks() {
-  const machine = await thisMachine(farhandPaths());
-  return Promise.all(
+  const paths = farhandPaths();
+  const files = checkFiles(paths).map((finding) => ({ check: "files", ...finding }));
+  const machine = await thisMachine(paths).catch((error) =>
+    files.some(({ status }) => status === "fail") ? undefined : Promise.reject(error),
+  );
+  // The other checks need the machine's identity.
+  if (!machine) return files;
+  const others = await Promise.all(
     Object.entries(CHECKS).map(async ([check, run]): Promise<Finding & { check: string }> => {
       try {
         return { check, ...(await run(machine)) };
@@ -49,6 +54,8 @@ export async function runChecks() {
       }
     }),
   );
+  // A damaged file is reported once, and not by each check that stumbles on it.
+  return [...others.filter((other) => !files.some(({ message }) => message === other.message)), ...files];
 }
 
 function checkConfig(machine: ThisMachine): Finding {
@@ -78,13 +85,13 @@ function checkSandbox(machine: ThisMachine): Finding {
   const why = whyUnconfined(machine);
   if (!why) return ok("It works.");
   const { sandbox } = machine.config();
-  const fix =
-    sandbox === "off"
-      ? `Set "sandbox: auto" in ${machine.paths.config}.`
-      : "It needs Linux 5.14 or later on x64 or arm64, with landlock among the kernel's security modules (lsm=).";
+  // Where the cause is known, a second sentence has the step that mends it.
+  const [, cause = why, step = "It needs Linux 5.14 or later on x64 or arm64, with Landlock"] =
+    /^(.*?)\. ([A-Z].*)$/.exec(why) ?? [];
+  const fix = sandbox === "off" ? `Set "sandbox: auto" in ${machine.paths.config}.` : `${step}.`;
   return sandbox === "require"
-    ? fail(`No command will run: ${why}.`, fix)
-    : warn(`Commands are not confined: ${why}.`, fix);
+    ? fail(`No command will run: ${cause}.`, fix)
+    : warn(`Commands are not confined: ${cause}.`, fix);
 }
 
 function checkPath(): Finding {
@@ -213,16 +220,4 @@ async function trial(title: string, model: Model): Promise<string> {
   const context = await tryModel(model, new AbortController().signal);
   const size = (context ?? USUAL_CONTEXT).toLocaleString("en");
   return `${title} made a tool call. Its context is ${context ? "" : "not known, and taken to be "}${size} tokens.`;
-}
-
-function ok(message: string): Finding {
-  return { status: "ok", message };
-}
-
-function warn(message: string, fix: string): Finding {
-  return { status: "warn", message, fix };
-}
-
-function fail(cause: unknown, fix: string): Finding {
-  return { status: "fail", message: messageOf(cause), fix };
 }

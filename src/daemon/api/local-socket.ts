@@ -1,8 +1,10 @@
 import { once } from "node:events";
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, rmSync, unwatchFile, watchFile } from "node:fs";
 import { createServer } from "node:http";
+import { connect } from "node:net";
 import { WebSocketServer } from "ws";
-import { FarhandError } from "../../base/errors.ts";
+import { FarhandError, messageOf } from "../../base/errors.ts";
+import type { Log } from "../../platform/log.ts";
 import { accountName } from "../../platform/system.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Peer } from "../../protocol/peer.ts";
@@ -16,20 +18,43 @@ import { SudoPrompts } from "./sudo.ts";
 
 /** The shorter of Linux's and macOS's limits. Past it, the path is silently cut. */
 const MAX_SOCKET_PATH_BYTES = 103;
+const SOCKET_WATCH_MS = 1_000;
+
+export async function isListening(path: string): Promise<boolean> {
+  const socket = connect(path);
+  return once(socket, "connect")
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
 
 /** Serves the machine API to this account's own clients. The caller holds the home's lock. */
-export async function listenLocally(path: string, api: MachineApi) {
+export async function listenLocally(path: string, api: MachineApi, log: Log) {
   if (Buffer.byteLength(path) > MAX_SOCKET_PATH_BYTES) {
     const message = `${path} is too long for a Unix socket (${MAX_SOCKET_PATH_BYTES} bytes). Use a shorter FARHAND_HOME.`;
     throw new FarhandError("config", message);
   }
   const account = accountName();
   const server = createServer();
-  rmSync(path, { force: true });
-  await once(server.listen(path), "listening");
-  chmodSync(path, 0o600);
+  async function listen(): Promise<void> {
+    rmSync(path, { force: true });
+    await once(server.listen(path), "listening");
+    chmodSync(path, 0o600);
+  }
+  await listen();
+  // Without its socket a daemon could not be reached, and its lock would keep any other from starting.
+  const listenIfRemoved = () => {
+    if (existsSync(path)) return;
+    server.close();
+    // The failure is logged as the server's error.
+    listen().catch(() => undefined);
+  };
+  watchFile(path, { interval: SOCKET_WATCH_MS, persistent: false }, listenIfRemoved);
 
   const sockets = new WebSocketServer({ server, maxPayload: LIMITS.frameBytes });
+  sockets.on("error", (error) => log.warn(`Could not listen on ${path}: ${messageOf(error)}`));
   sockets.on("connection", (socket) => {
     new Peer(socket, {
       role: "acceptor",
@@ -49,6 +74,7 @@ export async function listenLocally(path: string, api: MachineApi) {
       server.closeAllConnections();
     },
     close() {
+      unwatchFile(path, listenIfRemoved);
       for (const socket of sockets.clients) socket.terminate();
       server.close();
     },

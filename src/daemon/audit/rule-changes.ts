@@ -1,11 +1,11 @@
-import { unwatchFile, watchFile } from "node:fs";
+import { existsSync, unwatchFile, watchFile } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { messageOf } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { Paths } from "../../config/paths.ts";
 import { parsePermissions, permissionsPlace, permissionsText } from "../../config/permissions.ts";
-import { readJson, writeJson } from "../../platform/files.ts";
+import { readCache, writeCache } from "../../platform/files.ts";
 import { RULE_LISTS } from "../../policy/rule-grammar.ts";
 import { askedBy } from "./entries.ts";
 import type { AuditLog } from "./log.ts";
@@ -44,7 +44,8 @@ export class RuleChanges {
     const place = permissionsPlace(this.paths);
     const text = permissionsText(place);
     if (text === this.lastText) return;
-    const before = readJson(this.file, Recorded);
+    // If the record is damaged, every rule is logged as new, so that no change goes unseen.
+    const before = existsSync(this.file) ? (readCache(this.file, Recorded) ?? { lines: [] }) : undefined;
     const now = describe(place.path, text, before?.lines ?? []);
     const change = before && describeChange(before, now);
     if (change) {
@@ -58,7 +59,7 @@ export class RuleChanges {
         reason: now.mistake ?? (editor ? 'Changed with "farhand permissions".' : "The file was edited."),
       });
     }
-    if (change || !before) writeJson(this.file, now);
+    if (change || !before) writeCache(this.file, now);
     this.lastText = text;
   }
 

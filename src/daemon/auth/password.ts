@@ -2,7 +2,8 @@ import { rmSync } from "node:fs";
 import * as z from "zod";
 import { FarhandError } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
-import { readJson, writeJson } from "../../platform/files.ts";
+import { clearWay } from "../../platform/damage.ts";
+import { readCache, readJson, writeCache, writeJson } from "../../platform/files.ts";
 import { hashPassword, isPassword, PasswordHash } from "../../platform/hashes.ts";
 import type { ThisMachine } from "../machine/machine.ts";
 
@@ -19,7 +20,10 @@ export async function setPassword(paths: Paths, password: string): Promise<void>
 }
 
 export function clearPassword(paths: Paths): void {
-  for (const path of [paths.password, paths.unlocks]) rmSync(path, { force: true });
+  for (const path of [paths.password, paths.unlocks]) {
+    clearWay(path, "write");
+    rmSync(path, { force: true });
+  }
 }
 
 /** Refuses a remote caller until they have given the machine's password, if it has one. */
@@ -55,11 +59,11 @@ export class PasswordLock {
     }
     this.failures.delete(person);
     const until = { ...this.unlocksFor(stored.salt), [person]: Date.now() + UNLOCK_MS };
-    writeJson(paths.unlocks, { salt: stored.salt, until });
+    writeCache(paths.unlocks, { salt: stored.salt, until });
   }
 
   private unlocksFor(salt: string): Record<string, number> {
-    const unlocks = readJson(this.machine.paths.unlocks, Unlocks);
+    const unlocks = readCache(this.machine.paths.unlocks, Unlocks);
     return unlocks?.salt === salt ? unlocks.until : {};
   }
 }

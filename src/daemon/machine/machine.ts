@@ -4,6 +4,7 @@ import { isKind, messageOf } from "../../base/errors.ts";
 import { type Config, configReader } from "../../config/config.ts";
 import {
   type Credentials,
+  lostIdentity,
   machineIdentity,
   readCredentials,
   thisHostname,
@@ -47,6 +48,8 @@ export interface ThisMachine {
   started: number;
   config(): Config;
   credentials(): Credentials | undefined;
+  /** The credentials to link with. Throws if they are a lost identity's, and takes up the id of a new enrolment. */
+  linkCredentials(): Credentials | undefined;
   rules(): Pick<Policy, "rules" | "loadError">;
   policy(): Policy;
   /** Why no sandbox works. Until it has been probed, none does. Undefined: it works. */
@@ -86,6 +89,12 @@ export async function thisMachine(paths: Paths, log?: Log): Promise<ThisMachine>
     masker: machineMasker(paths),
     config: oncePerPass(configReader(paths.config)),
     credentials,
+    linkCredentials() {
+      const lost = lostIdentity(paths, credentials());
+      if (lost) throw lost;
+      if (credentials()?.machine) machine.id = machineIdentity(paths).id;
+      return credentials();
+    },
     rules: rulesReader(() => permissionsPlace(paths, credentials())),
     policy: oncePerPass(() => gatherPolicy(machine, searchPath)),
     started: performance.now(),

@@ -3,7 +3,7 @@ import fuzzysort, { type Snapshot } from "fuzzysort";
 import * as z from "zod";
 import { pause } from "../../base/async.ts";
 import { absolutePath } from "../../config/paths.ts";
-import { readJson, writeJson } from "../../platform/files.ts";
+import { readCache, writeCache } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { locatePath } from "../gate/judge.ts";
 import type { PathGate } from "../gate/path-gate.ts";
@@ -58,8 +58,10 @@ export class FileSearch {
   remember(directory: string, mentioned: string[]): void {
     const used = mentioned.map((path) => relative(directory, absolutePath(path, directory)));
     const paths = [...new Set([...used, ...this.recentIn(directory)])].slice(0, RECENT_FILES);
-    const others = (readJson(this.recentFile, Recent) ?? []).filter((entry) => entry.directory !== directory);
-    writeJson(this.recentFile, [{ directory, paths }, ...others].slice(0, RECENT_DIRECTORIES));
+    const others = (readCache(this.recentFile, Recent) ?? []).filter(
+      (entry) => entry.directory !== directory,
+    );
+    writeCache(this.recentFile, [{ directory, paths }, ...others].slice(0, RECENT_DIRECTORIES));
   }
 
   close(): void {
@@ -68,7 +70,7 @@ export class FileSearch {
   }
 
   private recentIn(directory: string): string[] {
-    return readJson(this.recentFile, Recent)?.find((entry) => entry.directory === directory)?.paths ?? [];
+    return readCache(this.recentFile, Recent)?.find((entry) => entry.directory === directory)?.paths ?? [];
   }
 
   private async indexOf(directory: string, gate: PathGate): Promise<Index> {

@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { sql } from "kysely";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
+import { Damage } from "../../platform/damage.ts";
 import { realPath } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { type Actor, recordChange } from "../auth/audit.ts";
@@ -53,7 +54,7 @@ export async function restoreFolder(
     for (const suffix of ["", "-wal"].filter((suffix) => existsSync(backup + suffix)))
       copyPrivately(backup + suffix, staged.hubDatabase + suffix);
     const db = await openSound(staged).catch((cause) => {
-      const why = isKind(cause, "unsupported") ? "it was written by a newer Farhand" : messageOf(cause);
+      const why = isKind(cause, "unsupported") ? "it was written by a newer Farhand" : faultOf(cause);
       throw new FarhandError("config", `Could not restore ${backup}: ${why}. Nothing was changed.`, {
         cause,
       });
@@ -106,7 +107,7 @@ export async function closeIfBackup(db: Db, log: Log): Promise<void> {
 async function reconcile(restored: Db, openReplaced: () => Promise<Db>, actor: Actor): Promise<Outcome> {
   // A database that an older hub still serves is not lost, so it is no reason to close everything.
   const later = await openReplaced().catch((error) =>
-    isKind(error, "conflict") ? Promise.reject(error) : messageOf(error),
+    isKind(error, "conflict") ? Promise.reject(error) : faultOf(error),
   );
   const closeAgain = async (db: Db): Promise<Outcome> => {
     if (typeof later === "string") return { because: later, check: await closeAll(db) };
@@ -118,6 +119,11 @@ async function reconcile(restored: Db, openReplaced: () => Promise<Db>, actor: A
     await noteRestore(db, actor, "closed" in outcome);
     return outcome;
   }).finally(() => typeof later === "string" || later.destroy());
+}
+
+/** What is wrong with a database, without the advice to restore it. */
+function faultOf(error: unknown): string {
+  return error instanceof Damage ? `it ${error.state}` : messageOf(error);
 }
 
 async function noteRestore(db: Db, actor: Actor, carried_over: boolean): Promise<void> {

@@ -5,11 +5,14 @@ import { ACCESS, hasBody, pathFields, type Route } from "../../protocol/routes/r
 import { ROUTE_GROUPS } from "../../protocol/routes/table.ts";
 import type { Handlers } from "../http/handlers.ts";
 import { databaseAnswers } from "../store/open.ts";
+import { hasRoom } from "../store/room.ts";
 
 /** The routes that describe the hub itself. */
 export const serviceRoutes: Handlers<"ready" | "openapi"> = {
   async ready(_input, { db, bus }) {
     if (!(await databaseAnswers(db))) throw new FarhandError("offline", "The hub can't reach its database.");
+    if (!(await hasRoom(db)))
+      throw new FarhandError("offline", "The disk that holds the hub's database is full.");
     if (!bus.isConnected) throw new FarhandError("offline", "The hub can't reach NATS.");
     return { status: "ready" };
   },

@@ -1,9 +1,10 @@
-import { Kysely } from "kysely";
+import { type Dialect, Kysely, sql } from "kysely";
 import { pause, untilAborted } from "../../base/async.ts";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
-import { tryLock } from "../../platform/sqlite.ts";
+import { findDatabase, isLocked, type Lock, tryLock } from "../../platform/sqlite.ts";
 import { migrate } from "./migrations.ts";
+import { noteFullDisk } from "./room.ts";
 import { readSetting } from "./settings.ts";
 import { scrubDeletedChats, sqliteDialect } from "./sqlite.ts";
 import type { Db, Tables } from "./tables.ts";
@@ -12,15 +13,24 @@ const PROBE_MS = 2_000;
 /** How many of a hub's pulses to wait, to see whether it still lives. */
 const PULSES_TO_WAIT = 2;
 
+interface OpenOptions {
+  isServed?(db: Db): Promise<boolean>;
+  /** Hears that there is no hub's database there, before one is made. It may throw, and then nothing is made. */
+  onAbsent?(where: string): void;
+}
+
 /** The PostgreSQL database at this URL or, with none, the SQLite file in the hub's folder. Its schema is brought up to date. */
 export async function openStore(
   paths: Paths,
   url?: string,
-  isServed?: (db: Db) => Promise<boolean>,
+  { isServed, onAbsent }: OpenOptions = {},
 ): Promise<Db> {
+  const where = url ? nameOfPostgres(url) : paths.hubDatabase;
+  if (!url && !findDatabase(where)) onAbsent?.(where);
   const db = url ? await connectPostgres(url) : connectSqlite(paths);
   try {
-    await migrate(db, url ? nameOfPostgres(url) : paths.hubDatabase, isServed);
+    if (url && !(await hasSchema(db))) onAbsent?.(where);
+    await migrate(db, where, isServed);
     if (!url) await scrubDeletedChats(db);
     return db;
   } catch (error) {
@@ -29,14 +39,18 @@ export async function openStore(
   }
 }
 
+async function hasSchema(postgres: Db): Promise<boolean> {
+  const { rows } = await sql`SELECT 1 WHERE to_regclass('settings') IS NOT NULL`.execute(postgres);
+  return rows.length > 0;
+}
+
 /** Opens the store for a command. A running hub would break if its schema changed, so only an idle one is upgraded. */
-export function openBesideHub(paths: Paths, url?: string): Promise<Db> {
-  return openStore(paths, url, async (db) => {
-    if (url) return (await findLiving(db, await db.selectFrom("hubs").selectAll().execute())) !== undefined;
-    const lock = tryLock(paths.hubLock);
-    lock?.release();
-    return !lock;
-  });
+export function openBesideHub(paths: Paths, url?: string, onAbsent?: OpenOptions["onAbsent"]): Promise<Db> {
+  const isServed = async (db: Db) =>
+    url
+      ? (await findLiving(db, await db.selectFrom("hubs").selectAll().execute())) !== undefined
+      : isLocked(paths.hubLock);
+  return openStore(paths, url, { isServed, onAbsent });
 }
 
 /** One of these hubs that goes on changing its entry. A hub that has crashed leaves an entry that stands still. */
@@ -47,7 +61,7 @@ export async function findLiving(db: Db, hubs: Tables["hubs"][]): Promise<Tables
 }
 
 /** Takes the folder's lock, or throws. Only one hub can serve a SQLite file, since its bus reaches no other. */
-export function lockHubFolder(paths: Paths, advice: string): { release(): void } {
+export function lockHubFolder(paths: Paths, advice: string): Lock {
   const lock = tryLock(paths.hubLock);
   if (lock) return lock;
   throw new FarhandError("conflict", `A hub is already running on ${paths.hubDatabase}. ${advice}`);
@@ -55,14 +69,19 @@ export function lockHubFolder(paths: Paths, advice: string): { release(): void }
 
 /** Opens the file, and leaves its schema as it is. */
 export function connectSqlite(paths: Paths): Db {
-  return new Kysely<Tables>({ dialect: sqliteDialect(paths.hubDatabase) });
+  return connect(sqliteDialect(paths.hubDatabase));
+}
+
+function connect(dialect: Dialect): Db {
+  const db: Db = new Kysely<Tables>({ dialect, log: (event) => noteFullDisk(db, event) });
+  return db;
 }
 
 /** Connects, and changes nothing. */
 export async function connectPostgres(url: string): Promise<Db> {
   const name = nameOfPostgres(url);
   const { postgresDialect } = await import("./postgres.ts");
-  const db = new Kysely<Tables>({ dialect: postgresDialect(url) });
+  const db = connect(postgresDialect(url));
   try {
     await db.connection().execute(async () => undefined);
     return db;

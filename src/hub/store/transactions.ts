@@ -52,7 +52,7 @@ export function unreachable(cause: unknown): StoreError {
 export function diskFull(cause: unknown): StoreError {
   const message =
     "The disk that holds the hub's database is full, so this was not done. It works again once there is room.";
-  return new StoreError("internal", message, { cause });
+  return new StoreError("disk_full", message, { cause });
 }
 
 /** Whether the database is away or full. The hub's chores log that once, so other callers need not. */

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { buildFilter } from "./filter.ts";
-import { call, callOnPoolThread, ERRNO, libc, OPEN, SystemError, words } from "./kernel.ts";
+import { attempt, call, callOnPoolThread, ERRNO, libc, OPEN, SystemError, words } from "./kernel.ts";
 
 const PR_SET_NO_NEW_PRIVS = 38;
 
@@ -71,18 +71,22 @@ export class Launcher {
 
 /** Nothing can be written, made or removed. The supervisor does that on a command's behalf, where it may be done. */
 function landlockRuleset(programFolders: readonly string[]): number {
-  let ruleset: number;
-  try {
-    ruleset = call("landlock_create_ruleset", words(LANDLOCK.handled), 8);
-  } catch {
-    throw new Error("this kernel has no Landlock, or it is switched off");
-  }
+  const ruleset = attempt("landlock_create_ruleset", words(LANDLOCK.handled), 8);
+  if (ruleset < 0) throw new Error(whyNoLandlock(-ruleset));
   for (const folder of programFolders.filter(existsSync)) {
     const descriptor = openSync(folder, OPEN.O_PATH);
     call("landlock_add_rule", ruleset, LANDLOCK.pathBeneath, words(LANDLOCK.execute, descriptor));
     closeSync(descriptor);
   }
   return ruleset;
+}
+
+function whyNoLandlock(errno: number): string {
+  if (errno === ERRNO.EOPNOTSUPP)
+    return 'Landlock is switched off in this kernel. Boot it with "lsm=landlock," followed by the list in /sys/kernel/security/lsm';
+  if (errno === ERRNO.ENOSYS)
+    return "this kernel has no Landlock, or a container hides it. Use Linux 5.14 or later with CONFIG_SECURITY_LANDLOCK, and a recent container runtime";
+  return "a seccomp filter around Farhand forbids Landlock. Allow the landlock_* calls in the container's profile, or in the unit's SystemCallFilter";
 }
 
 /** With no_new_privs, running a program can't win them back. */
@@ -101,8 +105,15 @@ async function installFilter(): Promise<number> {
   const install = (flags: number) =>
     callOnPoolThread("seccomp", SECCOMP.setFilter, flags, words(filter.length / 8, filter));
   // Since Linux 5.19, a signal need not interrupt a call that the supervisor is working on.
-  return install(SECCOMP.newListener | SECCOMP.waitKillable).catch((error) => {
+  const installing = install(SECCOMP.newListener | SECCOMP.waitKillable).catch((error) => {
     if (error instanceof SystemError && error.errno === ERRNO.EINVAL) return install(SECCOMP.newListener);
     throw error;
+  });
+  return installing.catch((error) => {
+    throw new Error(
+      error instanceof SystemError && error.errno === ERRNO.EBUSY
+        ? "another sandbox already supervises Farhand's system calls, and the kernel allows only one. Run the daemon outside that sandbox"
+        : "this system allows no seccomp filter. Use a kernel with CONFIG_SECCOMP_FILTER, and allow the seccomp call in any container's profile",
+    );
   });
 }

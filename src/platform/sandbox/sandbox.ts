@@ -8,6 +8,7 @@ import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { deferred } from "../../base/async.ts";
 import { messageOf } from "../../base/errors.ts";
+import { readText } from "../files.ts";
 import type { Exit, Shell, ShellListener } from "../processes/shell.ts";
 import { ProcessTree } from "../processes/tree.ts";
 import { type CommandSpec, OUTPUT_DESCRIPTORS, type SupervisorReport, TEMPORARY_PREFIX } from "./messages.ts";
@@ -66,12 +67,29 @@ export class Sandbox {
   }
 }
 
-/** Why no sandbox works here. Undefined: one has just been seen to. `rules` must let `/bin/sh` read, and not write. */
+/**
+ * Why no sandbox works here. Undefined: one has just been seen to. Where the cause is known, a second sentence says
+ * what mends it. `rules` must let `/bin/sh` read, and not write.
+ */
 export async function probeSandbox(script: string, rules: unknown): Promise<string | undefined> {
   const { platform } = process;
   if (platform !== "linux") return `there is no sandbox on ${platform === "darwin" ? "macOS" : platform}`;
   if (!ARCHITECTURE) return `there is no sandbox for ${process.arch} processors`;
-  return trial(script, rules).catch(messageOf);
+  return trial(script, rules).catch((error) =>
+    UNREAD_FIRST_CALL.test(messageOf(error)) ? whyNoInspection() : messageOf(error),
+  );
+}
+
+/** How a shell fails to start, with EPERM or EFAULT, when its supervisor can't read the arguments of its first call. */
+const UNREAD_FIRST_CALL = /^Starting \S+ failed with error (1|14)$/;
+
+function whyNoInspection(): string {
+  const scope = Number(readText("/proc/sys/kernel/yama/ptrace_scope") ?? 0);
+  const cause = "the sandbox may not inspect its own commands";
+  if (scope < 2)
+    return `${cause}. Allow ptrace and process_vm_readv in the AppArmor, SELinux or container profile that Farhand runs under`;
+  const apply = scope === 2 ? 'run "sudo sysctl --system"' : "reboot";
+  return `${cause}, since kernel.yama.ptrace_scope is ${scope}. Set it to 1 in /etc/sysctl.d, and ${apply}`;
 }
 
 /** Runs a command that the sandbox must stop. Gives what went wrong, if anything did. */

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { Key } from "../../../protocol/routes/account.ts";
 import { duration } from "../../parsing/values.ts";
 import { print, printJson, printTable } from "../../process/output.ts";
-import { withHubDatabase, workspaceOption } from "./database.ts";
+import { manageHub, workspaceOption } from "./database.ts";
 
 interface CreateOptions {
   workspace: string;
@@ -36,7 +36,7 @@ export function keyCommand(key: Command): void {
 async function create(user: string, { workspace, enrol, shared, name, expires }: CreateOptions) {
   const { createKey } = await import("../../../hub/auth/keys.ts");
   const { memberNamed } = await import("../../../hub/auth/users.ts");
-  return withHubDatabase(async (context) => {
+  return manageHub(async (context) => {
     const member = await memberNamed(context.db, user, workspace);
     const wanted = { kind: enrol ? "enrol" : "api", shared, name, lifetimeMs: expires } as const;
     print((await createKey(context, member, wanted)).key);
@@ -45,7 +45,7 @@ async function create(user: string, { workspace, enrol, shared, name, expires }:
 
 async function list({ json }: { json?: boolean }) {
   const { listKeys } = await import("../../../hub/auth/keys.ts");
-  return withHubDatabase(async ({ db }) => {
+  return manageHub(async ({ db }) => {
     const keys = await listKeys(db);
     if (json) printJson(keys);
     else printKeys(keys);
@@ -71,7 +71,7 @@ export function printKeys(keys: Key[]): void {
 async function expire(id: string, afterMs: number) {
   const { expireKey } = await import("../../../hub/auth/keys.ts");
   const end = new Date(Date.now() + afterMs);
-  return withHubDatabase(async (context) => {
+  return manageHub(async (context) => {
     await expireKey(context, id, end.getTime());
     print(`The key ${id} ends at ${end.toISOString()}.`);
   });
@@ -79,7 +79,7 @@ async function expire(id: string, afterMs: number) {
 
 async function revoke(id: string) {
   const { revokeKey } = await import("../../../hub/auth/keys.ts");
-  return withHubDatabase(async (context) => {
+  return manageHub(async (context) => {
     await revokeKey(context, id);
     print(
       `Revoked the key ${id}, the keys and sign-ins made with it, and their work. Machines that it enrolled stay.`,

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { FarhandError, messageOf, parse } from "../../../base/errors.ts";
 import { VariableName } from "../../../config/config.ts";
@@ -12,7 +13,8 @@ import { fillHeaders, PROVIDER_TYPES, type ProviderType, parseHeaders } from "..
 import { examples } from "../../parsing/lazy-command.ts";
 import { httpUrl, oneOf, tokens } from "../../parsing/values.ts";
 import { print, printJson, printTable, remark, warnIfPlain } from "../../process/output.ts";
-import { shellBacking, withHubDatabase } from "./database.ts";
+import { manageHub, setUpHub, shellBacking } from "./database.ts";
+import { refuseRootsFile } from "./whereabouts.ts";
 
 /** Ollama has to load a model before it can say how large its context is. */
 const LOADING_MS = 120_000;
@@ -119,7 +121,7 @@ async function add(
     if (!agent) remark(`Agents can't use it until "farhand hub model set ${name} --agent".`);
     if (keyIsElsewhere)
       remark(`${keyVariable} is not set here, so the hub must be started with it.`, "yellow");
-  });
+  }, setUpHub);
 }
 
 /** Throws if the model can't work. A server that is down or busy only gets a warning, since it may be started later. */
@@ -213,13 +215,19 @@ function headersIn(lines: string[]) {
   );
 }
 
-async function withModels(work: (models: Catalogue, context: ActorContext) => Promise<void>) {
+async function withModels(
+  work: (models: Catalogue, context: ActorContext) => Promise<void>,
+  open = manageHub,
+) {
   const { Catalogue } = await import("../../../hub/gateway/catalogue.ts");
   const { requireSameSecret } = await import("../../../hub/roster.ts");
   const { openVault } = await import("../../../hub/store/vault.ts");
   const shared = Boolean(shellBacking().database);
-  const vault = openVault(farhandPaths(), { shared });
-  return withHubDatabase(async (context) => {
+  return open(async (context) => {
+    const paths = farhandPaths();
+    if (!process.env.FARHAND_SECRET && !shared && !existsSync(paths.hubSecret))
+      refuseRootsFile(paths.hubSecret);
+    const vault = openVault(paths, { shared });
     if (shared) await requireSameSecret(context.db, vault);
     await work(new Catalogue(context.db, vault), context);
   });

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { oneOf } from "../../parsing/values.ts";
 import { print } from "../../process/output.ts";
-import { withHubDatabase } from "./database.ts";
+import { setUpHub } from "./database.ts";
 
 export function setCommand(command: Command): void {
   command
@@ -13,7 +13,7 @@ export function setCommand(command: Command): void {
 
 async function switchAgents(value: "on" | "off") {
   const { setAgents } = await import("../../../hub/auth/permissions.ts");
-  return withHubDatabase(async (context) => {
+  return setUpHub(async (context) => {
     await setAgents(context, value === "on");
     print(`Agents are ${value}.`);
   });

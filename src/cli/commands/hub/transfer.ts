@@ -7,6 +7,7 @@ import { examples } from "../../parsing/lazy-command.ts";
 import { print, remark } from "../../process/output.ts";
 import { shellActor, shellBacking } from "./database.ts";
 import { printKeys } from "./key.ts";
+import { hubElsewhere, refuseRootsFile } from "./whereabouts.ts";
 
 export function backupCommand(command: Command): void {
   command
@@ -67,8 +68,16 @@ async function restore(given: string | undefined, { replaces }: { replaces?: str
       replaces ? "--replaces is for PostgreSQL. Give --database too." : "Give the folder of a backup.",
     );
   const folder = absolutePath(given);
+  refuseRootsFile(paths.hubDatabase);
+  const elsewhere = !existsSync(paths.hubDatabase) && hubElsewhere();
+  if (elsewhere)
+    throw new FarhandError(
+      "not_found",
+      `There is no hub at ${paths.hubDatabase}. ${elsewhere} To restore here, set FARHAND_HOME.`,
+    );
   const { kept, ...outcome } = await restoreFolder(paths, folder, shellActor());
   print(`Restored ${folder}.`);
+  if (!kept) remark(`There was no hub at ${paths.hubDatabase}. It is there now.`);
   report(outcome);
   if (kept) remark(`The database that it replaced is at ${kept}. Delete that once all is well.`);
 }

@@ -6,7 +6,7 @@ import type { Permission } from "../../../protocol/http.ts";
 import { UserChange } from "../../../protocol/routes/admin.ts";
 import { DEFAULT_PORT, hubUrl, someOf } from "../../parsing/values.ts";
 import { print, printJson, printTable, remark } from "../../process/output.ts";
-import { withHubDatabase, workspaceOption } from "./database.ts";
+import { manageHub, setUpHub, workspaceOption } from "./database.ts";
 
 interface AddOptions {
   workspace: string;
@@ -17,12 +17,10 @@ interface AddOptions {
 
 export function userCommand(user: Command): void {
   user.description("Manage users");
-  const usual = `http://127.0.0.1:${DEFAULT_PORT}`;
   const publicUrl = () =>
-    new Option("--public-url <url>", "where the browser reaches the hub")
+    new Option("--public-url <url>", "where the browser reaches the hub, if not at the hub's own address")
       .env("FARHAND_PUBLIC_URL")
-      .argParser(hubUrl)
-      .default(new URL(usual), usual);
+      .argParser(hubUrl);
   user
     .command("add <name>")
     .description("Add a user, or give one more rights")
@@ -81,7 +79,7 @@ function add(name: string, { admin = false, allow: permissions = [], ...options 
     if (before.length > 0 && !before.some(({ id }) => id === workspace.id))
       remark(`There was no workspace ${workspace.name}, so it has been made.`, "yellow");
     if (!user.permissions.includes("run")) remark("To chat they need the run permission: add --allow run.");
-  });
+  }, setUpHub);
 }
 
 function list({ json }: { json?: boolean }) {
@@ -101,18 +99,30 @@ function list({ json }: { json?: boolean }) {
   });
 }
 
-function link(name: string, { workspace, publicUrl }: { workspace: string; publicUrl: URL }) {
+function link(name: string, { workspace, publicUrl }: { workspace: string; publicUrl?: URL }) {
   return withUsers(async (hub, context) => {
     const member = await hub.memberNamed(context.db, name, workspace);
     await hub.recordChange(context, "user.link", member.user.name);
-    print(await hub.signInLink(context.db, member, publicUrl.href));
+    print(await hub.signInLink(context.db, member, await addressOf(context, publicUrl)));
   });
 }
 
-function invite(name: string, { publicUrl }: { publicUrl: URL }) {
-  return withUsers(async (hub, context) =>
-    print(await hub.invitationLink(context, await hub.requireUser(context.db, name), publicUrl.href)),
+function invite(name: string, { publicUrl }: { publicUrl?: URL }) {
+  return withUsers(async (hub, context) => {
+    const user = await hub.requireUser(context.db, name);
+    print(await hub.invitationLink(context, user, await addressOf(context, publicUrl)));
+  });
+}
+
+/** Where a link should lead: to the URL that was given, or else to where the hub listens, or last did. */
+async function addressOf({ db }: ActorContext, given: URL | undefined): Promise<string> {
+  const { readSetting } = await import("../../../hub/store/settings.ts");
+  const known = given?.href ?? (await readSetting(db, "address"));
+  if (known) return known;
+  remark(
+    "The hub has not said where it listens, so this link has the usual address. --public-url gives another.",
   );
+  return `http://127.0.0.1:${DEFAULT_PORT}/`;
 }
 
 function setDisabled(name: string, disabled: boolean) {
@@ -139,9 +149,10 @@ function setBudget(name: string, credits: string) {
 
 async function withUsers(
   work: (hub: Awaited<ReturnType<typeof loadHub>>, context: ActorContext) => Promise<void>,
+  open = manageHub,
 ) {
   const hub = await loadHub();
-  return withHubDatabase((context) => work(hub, context));
+  return open((context) => work(hub, context));
 }
 
 async function loadHub() {
