@@ -24,7 +24,7 @@ const STEPS: Record<string, string> = {
   "turns.json": `${RESTORE}. /undo then forgets that chat's earlier turns.`,
   "secret.json": `${RESTORE} and enter the providers' keys and the single sign-on secret again.`,
   "sessions.db":
-    "Stop the daemon, and move sessions.db* to another folder. Then restore it from a backup, or start with no chats. The hub keeps its copies.",
+    "Stop the daemon, and move sessions.db* to another folder. Then restore it from a backup, or start with no chats. Those begun through a hub can still be read there.",
   "hub.db":
     'Stop the hub, and run "farhand hub restore FOLDER" on a backup. With no backup, move hub.db* to another folder, and set up a new hub.',
 };

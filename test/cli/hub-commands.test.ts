@@ -62,3 +62,16 @@ test.runIf(process.getuid() === 0)("root makes no database in another account's 
   expect((await host.run(...ADD)).stderr).toContain(`sudo -H -u nobody env FARHAND_HOME=${host.farhandHome}`);
   expect(readdirSync(host.farhandHome)).toEqual(["state"]);
 });
+
+test("a restore keeps closed what was closed since the backup, also when no chat was deleted", async () => {
+  const host = newHost();
+  const backup = join(host.work, "backup");
+  await host.succeed("hub", "user", "add", "sam");
+  await host.succeed("hub", "backup", backup);
+  await host.succeed("hub", "user", "disable", "sam");
+  await host.succeed("hub", "restore", backup);
+  expect(await host.run("hub", "user", "list")).toMatchObject({
+    stdout: expect.stringContaining("disabled"),
+    stderr: "",
+  });
+});

@@ -59,7 +59,13 @@ export async function restoreFolder(
         cause,
       });
     });
-    const outcome = await reconcile(db, () => openSound(paths), actor).finally(() => db.destroy());
+    const outcome = await reconcile(db, () => openSound(paths), actor)
+      .then(async (outcome) => {
+        // Only the file is put in place, and closing doesn't empty its log while the driver still has statements.
+        await sql`PRAGMA wal_checkpoint(TRUNCATE)`.execute(db);
+        return outcome;
+      })
+      .finally(() => db.destroy());
     return { ...outcome, kept: swapIn(paths, staged.hubDatabase, join(folder, basename(paths.hubSecret))) };
   } finally {
     removeStaged();
