@@ -198,11 +198,10 @@ test("a daemon that dies is started again, and the chat goes on", async () => {
   await terminal.shows("Half a");
   await daemon.kill("SIGKILL");
   await terminal.shows("out of reach");
-  terminal.say("Sent while down");
-  await terminal.shows(/no connection.*\n[\s\S]*─\nSent while down/);
-  await terminal.shows("Interrupted");
   model.reply("Back again.");
-  terminal.type(KEYS.enter);
+  terminal.say("Sent while down");
+  await terminal.shows("Sending: Sent while down");
+  await terminal.shows("Interrupted");
   await terminal.shows("Back again.");
   expect(model.requests).toHaveLength(2);
 });
