@@ -55,7 +55,7 @@ export function findDatabase(path: string): boolean {
   const [logged, found] = [log, path].map((file) => statSync(file, { throwIfNoEntry: false }));
   if (!found && logged?.size) throw new Damage(path, "is missing, though its log is there");
   if (found && found.size < SMALLEST_DATABASE_BYTES)
-    throw new Damage(path, found.size === 0 ? "is empty" : "has been cut short");
+    throw new Damage(path, found.size === 0 ? "is empty" : "is not a database: it is too short");
   return found !== undefined;
 }
 

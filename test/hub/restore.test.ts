@@ -130,7 +130,7 @@ test("a folder that is no backup is refused, and the hub stays as it was", async
   const refusals = {
     "There is no": scratch(),
     "the hub's own folder": own,
-    "not a hub's database": scratch({ "hub.db": "" }),
+    "it is empty": scratch({ "hub.db": "" }),
     "not a database": scratch({ "hub.db": "text ".repeat(100) }),
   };
   for (const [message, folder] of Object.entries(refusals))
