@@ -5,12 +5,12 @@ import type { Paths } from "../config/paths.ts";
 import type { Log } from "../platform/log.ts";
 import { commandEnvironment } from "../platform/processes/environment.ts";
 import { Reaper } from "../platform/processes/tree.ts";
-import { tryLock } from "../platform/sqlite.ts";
+import { type Lock, tryLock } from "../platform/sqlite.ts";
 import { titleOf } from "../protocol/messages.ts";
 import { machineApi } from "./api/api.ts";
 import { copyMethods } from "./api/copy-methods.ts";
 import { execMethods } from "./api/exec-methods.ts";
-import { listenLocally, localMethods } from "./api/local-socket.ts";
+import { isListening, listenLocally, localMethods } from "./api/local-socket.ts";
 import { machineMethods } from "./api/machine-methods.ts";
 import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
@@ -26,6 +26,7 @@ import { CommandTurns } from "./engines/command-turns.ts";
 import { turnRunner } from "./engines/engine.ts";
 import { McpServers } from "./engines/mcp/servers.ts";
 import { Link } from "./link/link.ts";
+import { prepareHome } from "./machine/home.ts";
 import { type ThisMachine, thisMachine, whyUnconfined } from "./machine/machine.ts";
 import { Vitals } from "./machine/vitals.ts";
 import { Execs } from "./processes/execs.ts";
@@ -51,15 +52,21 @@ export interface Daemon {
   linked: Promise<void>;
   /** It has no client, run, job or shell. */
   isIdle(): boolean;
+  /** A turn is running, which closing would cut short. Jobs and shells would go on under the next daemon. */
+  isInTurn(): boolean;
+  /** Has an on-demand daemon serve the hub as a lasting one does, or stop doing so. */
+  standIn(serving: boolean): void;
   /** Why commands are not confined. Absent: they are. */
   unconfined?: string;
   close(): Promise<void>;
 }
 
 /** Only one process at a time may write to a home's sessions. */
-export function lockHome(paths: Paths): { release(): void } {
+export async function lockHome(paths: Paths): Promise<Lock> {
   const lock = tryLock(paths.lock);
-  if (lock) return lock;
+  // A daemon whose lock file has been removed still answers on its socket.
+  if (lock && !(await isListening(paths.socket))) return lock;
+  lock?.release();
   throw new FarhandError(
     "conflict",
     `A daemon is already running on ${paths.socket}. Stop it first, or give this one its own FARHAND_HOME.`,
@@ -82,7 +89,8 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const machine = await thisMachine(paths, log);
   // A mistake in config.yaml is reported now rather than at the first call.
   machine.config();
-  const lock = lockHome(paths);
+  const lock = await lockHome(paths);
+  prepareHome(paths, log);
   reportProtection(machine, log);
   // A login shell can be slow. The first command waits for it, and is told of any failure.
   machine.probe().catch(() => undefined);
@@ -138,10 +146,12 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const stopWatchingRules = ruleChanges.watch((error) =>
     log.warn(`A change of the rules may be missing from the audit log: ${messageOf(error)}`),
   );
-  const socket = await listenLocally(paths.socket, api);
+  const socket = await listenLocally(paths.socket, api, log);
   sessions.recoverAll();
   commands.endTurnsBut(sessions.all());
-  const link: Link = new Link({ ...services, leases, log }, api, onDemand);
+  let servesHub = !onDemand;
+  const newLink = (): Link => new Link({ ...services, leases, log }, api, !servesHub);
+  let link = newLink();
   const closing = new AbortController();
   const giveWay = () => void keptOutput.makeRoom();
   const diskWatch = setInterval(giveWay, DISK_WATCH_MS).unref();
@@ -152,6 +162,14 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
     linked: link.linked,
     unconfined: whyUnconfined(machine),
     isIdle: () => socket.clients() === 0 && !sessions.busy && !processes.busy,
+    isInTurn: () => sessions.busy,
+    standIn(serving) {
+      if (serving === servesHub) return;
+      servesHub = serving;
+      link.close();
+      visibility.serve(serving);
+      link = newLink();
+    },
     async close() {
       closing.abort();
       // A client that came now would find the store closed. Refused, it waits for the next daemon.

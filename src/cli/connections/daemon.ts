@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
+import { dirname } from "node:path";
 import { pause, untilAborted } from "../../base/async.ts";
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import { Connection } from "../../client/connection.ts";
 import type { Paths } from "../../config/paths.ts";
+import { clearWay, obstacleAt } from "../../platform/damage.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import { dialDaemon } from "../../platform/network/dial.ts";
 import type { Result } from "../../protocol/methods.ts";
@@ -15,7 +17,7 @@ const START_MS = 20_000;
 const POLL_MS = 25;
 /** A daemon that exits at once may have found another starting or stopping, so it is started again after this. */
 const RESTART_MS = 1_000;
-/** A service that is restarting gets this long to come back, since an on-demand daemon would hold it up. */
+/** A service that is restarting gets this long to come back, before an on-demand daemon is started in its place. */
 const SERVICE_RESTART_MS = 5_000;
 
 /** Stands for the machine's id on its own socket, which ignores it. Looking the id up would create one. */
@@ -45,6 +47,7 @@ export async function linkStatus(paths: Paths): Promise<Result<"machine.status">
 export function openOrStartDaemon(paths: Paths): Promise<Connection> {
   let dialled = false;
   return Connection.open({
+    revives: true,
     dial(signal) {
       const patience = dialled ? SERVICE_RESTART_MS : 0;
       dialled = true;
@@ -68,17 +71,19 @@ async function dialOrStart(paths: Paths, patienceMs: number, signal: AbortSignal
     await pause(POLL_MS);
     if (nextStart === -1) break;
   }
-  throw new FarhandError(
-    "offline",
-    `This machine's daemon did not start. ${readText(paths.onDemand)?.trim() ?? ""}`,
-  );
+  const said = readText(paths.onDemand)?.trim() ?? "";
+  const why = /^error \(\w+\): (.*)/ms.exec(said)?.[1] ?? said;
+  throw new FarhandError("offline", `This machine's daemon did not start. ${why}`);
 }
 
 async function startOnDemand(paths: Paths) {
   // A mistake in config.yaml is reported here, and not from a log.
   const { readConfig } = await import("../../config/config.ts");
   readConfig(paths.config);
+  const obstacle = obstacleAt(dirname(paths.onDemand), "folder");
+  if (obstacle) throw obstacle;
   makeParentFolder(paths.onDemand);
+  clearWay(paths.onDemand, "write");
   const log = openSync(paths.onDemand, "w", 0o600);
   const [program = "", ...args] = ownCommand("daemon", "--on-demand");
   const { FARHAND_API_KEY: _login, ...env } = process.env;
