@@ -23,7 +23,7 @@ test("a command keeps a code cache for each script that it loaded, and for no ot
   const folder = join(host.farhandHome, "state/code-cache");
   // It is a link to the cache that all tests share.
   rmSync(folder);
-  await host.run("hub", "user", "list");
+  await host.succeed("hub", "user", "add", "ops");
   const caches = readdirSync(folder);
   expect(caches).toEqual(expect.arrayContaining(["hub-user", "hub-user.kysely"]));
   expect(caches).not.toContain("hub-user.pg");

@@ -71,7 +71,7 @@ export class Link {
     }
     let credentials: Credentials | undefined;
     try {
-      credentials = this.deps.machine.credentials();
+      credentials = this.deps.machine.linkCredentials();
     } catch (error) {
       this.say("warn", messageOf(error));
       return;
