@@ -1,15 +1,22 @@
+import { loadavg } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { chromium } from "playwright-core";
-import { deferred } from "../src/base/async.ts";
+import { deferred, inParallel } from "../src/base/async.ts";
 import { randomId } from "../src/base/ids.ts";
+import { startRun } from "../src/fleet/attend.ts";
+import { LIMITS } from "../src/protocol/limits.ts";
+import { EXEC_LANES } from "../src/protocol/processes.ts";
+import { recordSource } from "../src/protocol/stream-records.ts";
 import { REPLY, startFarhand } from "./support/farhand.ts";
 import { startModel } from "./support/model.ts";
+import { simulateMachine } from "./support/simulated-machine.ts";
 import { onStage, run } from "./support/stage.ts";
 import { describeHost, printHeading, printTimes } from "./support/timing.ts";
 
 const MESSAGES = 5_000;
 const MACHINES = 1_000;
+const RUN = { machines: 10_000, seconds: 30 };
 const ROUNDS = 11;
 const TOKENS = 1_500;
 
@@ -121,6 +128,68 @@ async function largeFleet(page, farhand) {
   for (const link of links) link.close();
 }
 
+/** A machine that answers any command with this output, after so long that the whole run takes `RUN.seconds`. */
+async function linkAnswering({ api, url }, hostname, stdout) {
+  const { credential } = await api("machines.enrol", {
+    id: crypto.randomUUID(),
+    proof: "p".repeat(32),
+    hostname,
+  });
+  const end = { effect: "done", exit_code: 0, stdout, stderr: "", digest: stdout, printed: [0, 0] };
+  const { connection, linked } = simulateMachine(url, credential, {
+    "exec.run"({ stream: offer }) {
+      const stream = connection.peer.openStream(offer, "machine");
+      const records = [{ cards: [], ended: [], end }];
+      const nothing = { read: async () => undefined };
+      const sources = {
+        stdout: nothing,
+        stderr: nothing,
+        progress: recordSource(async () => records.shift()),
+      };
+      setTimeout((1000 * RUN.seconds * LIMITS.parallelMachines) / RUN.machines)
+        .then(() =>
+          Promise.all(Object.entries(sources).map(([lane, source]) => stream.send(EXEC_LANES[lane], source))),
+        )
+        // The hub closes the stream once it has the last record.
+        .catch(() => undefined);
+      return {};
+    },
+  });
+  await linked;
+  return connection;
+}
+
+/** Most machines print the same, and every tenth something of its own. */
+async function largeRun(page, farhand) {
+  await page.goto("about:blank");
+  const links = [];
+  await inParallel([...Array(RUN.machines).keys()], 50, async (n) =>
+    links.push(await linkAnswering(farhand, `node-${n}`, `nginx 1.26\nworkers ${n % 10 ? 4 : n}\nok\n`)),
+  );
+  const machines = (await farhand.api("machines.list", {})).filter(({ hostname }) =>
+    hostname.startsWith("node-"),
+  );
+  await page.goto(new URL("/fleet", farhand.url).href);
+  await page.getByText("Your runs").waitFor();
+  const id = await startRun(
+    farhand.window,
+    { task: { command: "nginx -v" }, canary: 100, batch: 3_300 },
+    machines,
+  );
+  const started = performance.now();
+  await page.locator(`a[href="/fleet/${id}"]`).waitFor();
+  await watchFrames(page, `follow a rollout to ${RUN.machines} machines`, async () => {
+    await page.locator(`a[href="/fleet/${id}"]`).click();
+    // The hub is asked, since a search of the page would itself hold up its frames.
+    while ((await farhand.window.call("runs.list", { running: true })).length > 0) await setTimeout(500);
+    await setTimeout(2_000);
+  });
+  const seconds = ((performance.now() - started) / 1000).toFixed(0);
+  await page.getByText(`${RUN.machines} ok.`).waitFor();
+  console.log(`  it took ${seconds} s, and the host's load was ${loadavg()[0].toFixed(1)}`);
+  for (const link of links) link.close();
+}
+
 await onStage(async (stage) => {
   const executablePath = (await run("sh", ["-c", "command -v chromium || true"])).stdout.trim();
   if (!executablePath) return console.log("Install chromium to measure the web app.");
@@ -134,6 +203,7 @@ await onStage(async (stage) => {
     printHeading();
     await longChat(page, farhand, model);
     await largeFleet(page, farhand);
+    await largeRun(page, farhand);
   } finally {
     farhand.close();
     await browser.close();

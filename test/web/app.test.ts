@@ -207,47 +207,6 @@ test("files are pasted and dropped, and a long chat is drawn from its end", asyn
   );
 });
 
-test("the fleet view groups answers as they come, opens one, and retries only the failures", async (context) => {
-  useProcesses("daemon");
-  const { hub, machines, page } = await withPage(context, startMachines(["web-1", "web-2", "web-3"]));
-  for (const { id } of machines) await hub.api("machines.update", { machine: id, labels: { role: "web" } });
-  await link(page, "Fleet").click();
-  await button(page, "role=web").click();
-  const slow = machines[2].model.holdAfter("Disk is ");
-  for (const { model } of machines.slice(0, 2)) model.reply("All fine.");
-  await page.getByRole("textbox", { name: "Question" }).fill("How are you?");
-  await button(page, "Ask 3 machines").click();
-  await page.getByRole("figure", { name: "web-1, web-2" }).getByText("All fine.").waitFor();
-  await sees(page, "2 of 3 done. Waiting for web-3.");
-  await slow.finish("**full**.");
-  await sees(page, "2 the same, 1 differs");
-  await expectAccessible(page);
-  await page.getByRole("figure").getByRole("button", { name: "web-3" }).click();
-  await link(page, "Open its chat").click();
-  await expect.poll(() => replies(page)).toEqual(["Disk is full."]);
-
-  await page.goBack();
-  await sees(page, "2 the same, 1 differs");
-  machines[0].write({ ready: "" });
-  machines[2].write({ ready: "" });
-  await machines[2].crash();
-  await sees(page, "(1 offline)");
-  await button(page, "Run a command").click();
-  await page.getByRole("textbox", { name: "Command" }).fill("echo ran >> log; cat ready");
-  await button(page, "Run on 3 machines").click();
-  await page.getByRole("figure", { name: "web-2" }).getByText("exit code 1").waitFor();
-  machines[1].write({ ready: "" });
-  await machines[2].restart();
-  await page.getByText("(1 offline)").waitFor({ state: "detached" });
-  await button(page, "Retry 2 failures").click();
-  await sees(page, "3 the same");
-  expect(machines.map(({ work }) => readFileSync(join(work, "log"), "utf8"))).toEqual([
-    "ran\n",
-    "ran\nran\n",
-    "ran\n",
-  ]);
-});
-
 test("the inbox has the cards that wait for me on any machine, on a phone too, and nobody else's", async (context) => {
   const { hub, machines, page } = await withPage(context, startMachines(["web-1", "web-2"]));
   await page.setViewportSize({ width: 390, height: 800 });

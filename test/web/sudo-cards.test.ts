@@ -42,12 +42,13 @@ test("the Fleet page asks once for all machines, and tries a mistyped password o
   await page.getByText("Run a command").click();
   await page.locator("textarea").fill("sudo id -un");
   await page.getByRole("button", { name: "Run on 2 machines" }).click();
+  await page.getByRole("button", { name: "Start the run" }).click();
   await card.getByText("One machine tries it").waitFor();
   await give("mistyped");
   await card.getByText("sudo refused that password").waitFor();
   await give(password);
   const results = page.getByRole("region", { name: "Results" });
-  await results.getByRole("status").waitFor({ state: "detached" });
+  await page.getByText("on 2 machines: 2 ok").waitFor();
   const text = await results.innerText();
   expect([text.match(/root/g).length, text.match(/Sorry, try again/g).length]).toEqual([2, 1]);
 });

@@ -124,7 +124,7 @@ export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss 
   const { mutate, isPending, error } = useAction();
   return (
     <CardFrame
-      label="Machine password"
+      label={`Machine password of ${hostname}`}
       icon={LockKeyhole}
       title={`${hostname} needs its password. It is remembered for 24 hours.`}
       error={error}

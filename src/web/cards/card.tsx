@@ -1,17 +1,16 @@
 import { Check, X } from "lucide-react";
-import { createContext, memo, type ReactNode, use, useState } from "react";
+import { createContext, memo, use } from "react";
 import { isKind } from "../../base/errors.ts";
-import { type CardGroup, groupCards, type PlacedCard } from "../../client/cards.ts";
+import type { PlacedCard } from "../../client/cards.ts";
 import { DISMISS, describeCardEnd, UNLOCK } from "../../present/cards.ts";
 import type { ApprovalCard, OwnCard, SudoCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useMethodQuery } from "../data/queries.ts";
-import { ErrorNotice } from "../ui/status.tsx";
 import { Approval } from "./approval.tsx";
 import { type Answering, PasswordForm, useAnswer } from "./card-frame.tsx";
 import { Plan, Question } from "./question-and-plan.tsx";
-import { Sudo, useSudoPasswords } from "./sudo.tsx";
+import { Sudo } from "./sudo.tsx";
 
 /** True inside a chat that is shared with the reader only to watch. */
 export const Watching = createContext(false);
@@ -35,76 +34,6 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
   );
 });
 
-interface GroupedProps {
-  cards: PlacedCard[];
-  /** They come from one turn or run, so a password for sudo also serves the machines that ask for it later. */
-  fanOut?: boolean;
-  /** What stands beside a group's machines. */
-  about?(alike: CardGroup): ReactNode;
-}
-
-/** Other machines' cards, with those that ask the same thing as one. Unmounting it forgets sudo's passwords. */
-export function GroupedCards({ cards, fanOut = false, about }: GroupedProps) {
-  const { toAsk, give, error } = useSudoPasswords(cards);
-  return (
-    <>
-      {groupCards(toAsk).map(([key, alike]) => (
-        <RelayedCards
-          key={key}
-          alike={alike}
-          onPassword={(chosen, password) =>
-            give(chosen, password, { forLater: fanOut && chosen.length === alike.length })
-          }
-        >
-          {about?.(alike)}
-        </RelayedCards>
-      ))}
-      <ErrorNotice error={error} />
-    </>
-  );
-}
-
-interface RelayedProps {
-  alike: CardGroup;
-  onPassword(chosen: PlacedCard[], password: string): void;
-  children?: ReactNode;
-}
-
-/** The same card from one or more other machines. Once the person has chosen among them, a latecomer is not ticked. */
-function RelayedCards({ alike, onPassword, children }: RelayedProps) {
-  const [ticked, setTicked] = useState<Record<string, boolean>>({});
-  const touched = Object.keys(ticked).length > 0;
-  const chosen = alike.filter(({ card }) => !touched || ticked[card.id]);
-  const answering = useAnswer(chosen);
-  const send: Answering["send"] = (answer) =>
-    answer.password === undefined ? answering.send(answer) : onPassword(chosen, answer.password);
-  const tick = (id: string, on: boolean) =>
-    setTicked({ ...Object.fromEntries(chosen.map(({ card }) => [card.id, true])), [id]: on });
-  return (
-    <div className="space-y-1.5">
-      <fieldset
-        aria-label="Machines that ask"
-        className="flex flex-wrap items-center gap-x-3 gap-y-1 px-1 text-[13px]"
-      >
-        <span className="text-muted">On</span>
-        {alike.map((placed) => (
-          <label key={placed.card.id} className="flex items-center gap-1.5 font-medium">
-            <input
-              type="checkbox"
-              className="accent-accent"
-              checked={chosen.includes(placed)}
-              onChange={(event) => tick(placed.card.id, event.target.checked)}
-            />
-            {placed.machine.hostname}
-          </label>
-        ))}
-        {children}
-      </fieldset>
-      <OpenCard card={alike[0].card} answering={{ ...answering, send }} approver alike={chosen} />
-    </div>
-  );
-}
-
 interface OpenProps {
   card: OwnCard;
   answering: Answering;
@@ -113,9 +42,11 @@ interface OpenProps {
   session?: string;
   /** Present for a group: the cards that the answer goes to. */
   alike?: PlacedCard[];
+  /** A password for sudo also goes to the machines that ask later. */
+  passesOn?: boolean;
 }
 
-function OpenCard(props: OpenProps) {
+export function OpenCard(props: OpenProps) {
   return (
     <fieldset disabled={use(Watching)} className="min-w-0">
       <CardOfKind {...props} />

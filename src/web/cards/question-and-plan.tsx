@@ -15,7 +15,7 @@ export function Question({ card, answering }: { card: QuestionCard; answering: A
             key={id}
             type="button"
             disabled={busy}
-            className="wrap-anywhere block w-full rounded-md border px-3 py-2 text-left text-[13px] hover:bg-wash"
+            className="wrap-anywhere block w-full rounded-md border px-3 py-2 text-left text-[13px] enabled:hover:bg-wash disabled:opacity-45"
             onClick={() => send(answer)}
           >
             <span className="font-medium">{label}</span>

@@ -21,9 +21,11 @@ interface Props {
   session?: string;
   /** The cards that the answer goes to. Absent: this one. */
   alike?: PlacedCard[];
+  /** The password also goes to the machines that ask later. */
+  passesOn?: boolean;
 }
 
-export function Sudo({ card, answering: { busy, error, send }, approver, session, alike }: Props) {
+export function Sudo({ card, answering: { busy, error, send }, approver, session, alike, passesOn }: Props) {
   const [password, setPassword] = useState("");
   const label = sudoPrompt(alike ?? [{ card }]);
   const ready = !busy && password !== "";
@@ -45,6 +47,7 @@ export function Sudo({ card, answering: { busy, error, send }, approver, session
       <p className="text-muted text-xs">
         {SUDO_STAKES}
         {alike && alike.length > 1 && " One machine tries it before the others get it."}
+        {passesOn && " Machines that ask later, for this same command, get it too."}
       </p>
       {approver ? (
         <InputRow

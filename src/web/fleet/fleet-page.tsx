@@ -1,163 +1,89 @@
-import { useEffect, useMemo, useState, useSyncExternalStore } from "react";
-import { messageOf } from "../../base/errors.ts";
-import type { Connection } from "../../client/connection.ts";
-import { resolveMachines } from "../../fleet/targets.ts";
-import { type Machine, nameOf } from "../../protocol/records.ts";
-import { useHub } from "../data/hub.tsx";
-import { labelsOf } from "../data/lists.ts";
+import { useState } from "react";
+import { Link } from "wouter";
+import { timeAgo } from "../../base/time.ts";
+import { describeCounts } from "../../present/runs.ts";
+import type { Machine } from "../../protocol/records.ts";
+import type { RunSummary } from "../../protocol/runs.ts";
+import { useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { SegmentedControl } from "../ui/controls.tsx";
-import { Field, INPUT } from "../ui/form.tsx";
+import { dropSecondClick } from "../ui/clicks.ts";
+import { dateTimeOf } from "../ui/format.ts";
 import { PageHeader } from "../ui/page.tsx";
-import { FleetRun } from "./fleet-run.ts";
-import { namesOf, RunView } from "./run-view.tsx";
+import { Section } from "../ui/sections.tsx";
+import { Loaded } from "../ui/status.tsx";
+import { machinesCounted } from "./names.tsx";
+import { RunForm } from "./run-form.tsx";
+import { StatusMark, Title } from "./run-heading.tsx";
 
-const KINDS = { ask: "Ask a question", run: "Run a command" };
-
-interface FleetForm {
-  list: string;
-  kind: keyof typeof KINDS;
-  text: string;
-  run?: FleetRun;
-}
-
-/** The form is kept by connection, so that a run outlives a visit to another page but not a sign-out. */
-const kept = new WeakMap<Connection, FleetForm>();
+const RUNS_PER_PAGE = 20;
 
 export default function FleetPage({ machines }: { machines: Machine[] }) {
-  const { connection } = useHub();
-  const [form, setForm] = useState<FleetForm>(kept.get(connection) ?? { list: "", kind: "ask", text: "" });
-  useEffect(() => void kept.set(connection, form), [connection, form]);
-  const { list, kind, text, run } = form;
-  const change = (part: Partial<FleetForm>) => setForm({ ...form, ...part });
-  const picked = useMemo(() => pick(machines, list), [machines, list]);
-  const busy = useSyncExternalStore(
-    run?.progress.subscribe ?? never,
-    () => (run?.progress.get().pending.length ?? 0) > 0,
-  );
-  const targets = typeof picked === "string" ? [] : picked;
-  const ready = !busy && targets.length > 0 && text.trim() !== "";
-
-  function start() {
-    if (!ready) return;
-    const task = kind === "ask" ? { prompt: text } : { command: text, typed: true };
-    change({ run: new FleetRun(connection, task, targets) });
-  }
-
   return (
     <>
       <PageHeader title="Fleet">
         <h1 className="font-semibold">Fleet</h1>
       </PageHeader>
-      <div className="min-h-0 flex-1 overflow-y-auto">
-        <div className="mx-auto max-w-3xl space-y-5 p-4 md:p-6">
-          <form className="space-y-3" action={start}>
-            <MachinePicker
-              machines={machines}
-              list={list}
-              picked={picked}
-              onChange={(list) => change({ list })}
-            />
-            <textarea
-              aria-label={kind === "ask" ? "Question" : "Command"}
-              placeholder={kind === "ask" ? "Is anything short of disk?" : "uptime"}
-              spellCheck={kind === "ask"}
-              autoCapitalize="off"
-              className={`${INPUT} field-sizing-content block h-auto! max-h-56 min-h-16 resize-none py-2 ${kind === "run" ? "font-mono" : ""}`}
-              value={text}
-              onChange={({ target }) => change({ text: target.value })}
-              onKeyDown={({ key, ctrlKey, metaKey }) => key === "Enter" && (ctrlKey || metaKey) && start()}
-            />
-            <div className="flex flex-wrap justify-between gap-2">
-              <SegmentedControl
-                label="What to do"
-                options={KINDS}
-                value={kind}
-                onChange={(kind) => change({ kind })}
-              />
-              <Button type="submit" look="primary" disabled={!ready}>
-                {kind === "ask" ? "Ask" : "Run on"} {targets.length || "the"} machine
-                {targets.length === 1 ? "" : "s"}
-              </Button>
+      <div className="min-h-0 flex-1 overflow-y-auto" onClickCapture={dropSecondClick}>
+        <div className="mx-auto max-w-3xl space-y-8 p-4 md:p-6">
+          <RunForm machines={machines} />
+          <Section title="Your runs">
+            <div className="divide-y overflow-hidden rounded-lg border text-[13px]">
+              <History />
             </div>
-          </form>
-          {run ? (
-            <RunView run={run} machines={machines} />
-          ) : (
-            <p className="border-t pt-5 text-[13px] text-muted">
-              Machines that answer alike are grouped, so the odd one out shows at once.
-            </p>
-          )}
+          </Section>
         </div>
       </div>
     </>
   );
 }
 
-function never() {
-  return () => undefined;
-}
-
-function pick(machines: Machine[], list: string): Machine[] | string {
-  try {
-    return /[^\s,]/.test(list) ? resolveMachines(machines, list) : [];
-  } catch (error) {
-    return messageOf(error).replace(/ "farhand .*/, "");
-  }
-}
-
-const CHIPS = 12;
-
-interface PickerProps {
-  machines: Machine[];
-  /** Names, globs and labels, with commas between. */
-  list: string;
-  /** The machines that it names, or why it names none. */
-  picked: Machine[] | string;
-  onChange(list: string): void;
-}
-
-function MachinePicker({ machines, list, picked, onChange }: PickerProps) {
-  const parts = list.split(",").flatMap((part) => part.trim() || []);
-  const chips = useMemo(
-    () => [
-      "*",
-      ...[...new Set(machines.flatMap(labelsOf))].sort().slice(0, CHIPS),
-      ...new Set(machines.slice(0, CHIPS).map(nameOf)),
-    ],
-    [machines],
-  );
-  const toggle = (chip: string) =>
-    onChange((parts.includes(chip) ? parts.filter((part) => part !== chip) : [...parts, chip]).join(", "));
+/** A page of runs and, on request, those before it. Each page goes on from the last, so a new run leaves no gap. */
+function History({ before }: { before?: string }) {
+  const query = useMethodQuery("runs.list", { before, limit: RUNS_PER_PAGE + 1 });
+  const [wantsMore, setWantsMore] = useState(false);
   return (
-    <div className="space-y-2">
-      <Field
-        label="Machines"
-        placeholder="web-1, db-*, env=prod"
-        value={list}
-        onChange={({ target }) => onChange(target.value)}
-      />
-      <div className="flex flex-wrap gap-1.5">
-        {chips.map((chip) => (
-          <button
-            key={chip}
-            type="button"
-            aria-pressed={parts.includes(chip)}
-            className="h-6 rounded-full border px-2.5 text-muted text-xs hover:bg-wash aria-pressed:border-accent aria-pressed:text-accent"
-            onClick={() => toggle(chip)}
-          >
-            {chip === "*" ? "All" : chip}
-          </button>
-        ))}
-      </div>
-      <p role="status" className="wrap-anywhere min-h-4 text-muted text-xs">
-        {typeof picked === "string" ? picked : describePicked(picked)}
-      </p>
-    </div>
+    <Loaded query={query}>
+      {(runs) => (
+        <>
+          {runs.length === 0 && (
+            <p className="p-4 text-muted">
+              None yet. A run goes on when you close this page, and those from the command line are here too.
+            </p>
+          )}
+          {runs.slice(0, RUNS_PER_PAGE).map((run) => (
+            <Row key={run.id} run={run} />
+          ))}
+          {runs.length > RUNS_PER_PAGE &&
+            (wantsMore ? (
+              <History before={runs[RUNS_PER_PAGE - 1]?.id} />
+            ) : (
+              <Button look="quiet" className="w-full" onClick={() => setWantsMore(true)}>
+                Show earlier runs
+              </Button>
+            ))}
+        </>
+      )}
+    </Loaded>
   );
 }
 
-function describePicked(picked: Machine[]): string {
-  const offline = picked.filter(({ online }) => !online).length;
-  return `${namesOf(picked)}${offline > 0 ? ` (${offline} offline)` : ""}`;
+function Row({ run }: { run: RunSummary }) {
+  return (
+    <Link href={`/fleet/${run.id}`} className="block space-y-0.5 px-3 py-2 -outline-offset-2 hover:bg-panel">
+      <span className="flex items-center gap-3">
+        <span className="flex-1 truncate font-medium">
+          <Title summary={run} />
+        </span>
+        <StatusMark status={run.status} />
+      </span>
+      <span className="flex gap-3 text-muted text-xs">
+        <span className="flex-1 truncate">
+          {machinesCounted(run.machines)}: {describeCounts(run.counts)}
+        </span>
+        <time dateTime={run.started} title={dateTimeOf(run.started)}>
+          {timeAgo(run.started)}
+        </time>
+      </span>
+    </Link>
+  );
 }

@@ -84,10 +84,10 @@ export function Form({ submit, danger, wide, onSubmit, other, children }: Props)
 }
 
 /** A form in a dialog, which closes when `onSubmit` succeeds. */
-export function FormModal({ title, onSubmit, ...form }: Props & { title: string }) {
+export function FormModal({ title, sticky, onSubmit, ...form }: Props & { title: string; sticky?: boolean }) {
   const close = use(CloseDialog);
   return (
-    <Modal title={title}>
+    <Modal title={title} sticky={sticky}>
       <Form
         {...form}
         onSubmit={(values) => onSubmit(values).then(close)}

@@ -3,6 +3,7 @@ import { createContext, type ReactNode, use } from "react";
 import { Link, useLocation } from "wouter";
 import type { Machine } from "../../protocol/records.ts";
 import { useLists } from "../data/queries.ts";
+import { useInboxCount } from "../data/runs.ts";
 import { Button } from "./button.tsx";
 import { Badge, Logo } from "./status.tsx";
 
@@ -14,18 +15,28 @@ export const ShowOverlay = createContext<(overlay: Overlay | undefined) => void>
 /** `title` names the browser's tab. */
 export function PageHeader({ title, children }: { title?: string; children?: ReactNode }) {
   const show = use(ShowOverlay);
-  const { lists, stale } = useLists();
+  const { stale } = useLists();
   return (
     <header className="flex h-13 shrink-0 items-center gap-2.5 border-b px-2 md:px-4">
       <span className="relative md:hidden">
         <Button look="quiet" icon={Menu} label="Menu" onClick={() => show("menu")} />
-        {!!lists?.inbox.length && <span className="absolute top-1 right-1 size-2 rounded-full bg-warn" />}
+        <InboxDot />
       </span>
       {title && <title>{`${title} · Farhand`}</title>}
       {stale && <Badge tone="warn">Not up to date</Badge>}
       {children}
     </header>
   );
+}
+
+function InboxDot() {
+  return useInboxCount() > 0 && <span className="absolute top-1 right-1 size-2 rounded-full bg-warn" />;
+}
+
+/** It keeps the count itself, so that the news of a large run redraws nothing else. */
+export function InboxBadge() {
+  const count = useInboxCount();
+  return count > 0 && <Badge tone="warn">{count}</Badge>;
 }
 
 export function SettingsPage(props: { title: string; tabs?: ReactNode; children: ReactNode }) {
