@@ -137,6 +137,7 @@ async function linkAnswering({ api, url }, hostname, stdout) {
   });
   const end = { effect: "done", exit_code: 0, stdout, stderr: "", digest: stdout, printed: [0, 0] };
   const { connection, linked } = simulateMachine(url, credential, {
+    "exec.judge": () => ({}),
     "exec.run"({ stream: offer }) {
       const stream = connection.peer.openStream(offer, "machine");
       const records = [{ cards: [], ended: [], end }];
