@@ -2,15 +2,13 @@ import { loadavg } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { chromium } from "playwright-core";
-import { deferred, inParallel } from "../src/base/async.ts";
+import { deferred } from "../src/base/async.ts";
 import { randomId } from "../src/base/ids.ts";
 import { startRun } from "../src/fleet/attend.ts";
 import { LIMITS } from "../src/protocol/limits.ts";
-import { EXEC_LANES } from "../src/protocol/processes.ts";
-import { recordSource } from "../src/protocol/stream-records.ts";
 import { REPLY, startFarhand } from "./support/farhand.ts";
 import { startModel } from "./support/model.ts";
-import { simulateMachine } from "./support/simulated-machine.ts";
+import { enrolMachines, inBatches, printing, simulateMachine } from "./support/simulated-machine.ts";
 import { onStage, run } from "./support/stage.ts";
 import { describeHost, printHeading, printTimes } from "./support/timing.ts";
 
@@ -128,33 +126,12 @@ async function largeFleet(page, farhand) {
   for (const link of links) link.close();
 }
 
-/** A machine that answers any command with this output, after so long that the whole run takes `RUN.seconds`. */
-async function linkAnswering({ api, url }, hostname, stdout) {
-  const { credential } = await api("machines.enrol", {
-    id: crypto.randomUUID(),
-    proof: "p".repeat(32),
-    hostname,
-  });
-  const end = { effect: "done", exit_code: 0, stdout, stderr: "", digest: stdout, printed: [0, 0] };
+/** Links a machine that prints this, after so long that the whole run takes `RUN.seconds`. */
+async function linkPrinting(url, credential, stdout) {
+  const delayMs = (1000 * RUN.seconds * LIMITS.parallelMachines) / RUN.machines;
   const { connection, linked } = simulateMachine(url, credential, {
     "exec.judge": () => ({}),
-    "exec.run"({ stream: offer }) {
-      const stream = connection.peer.openStream(offer, "machine");
-      const records = [{ cards: [], ended: [], end }];
-      const nothing = { read: async () => undefined };
-      const sources = {
-        stdout: nothing,
-        stderr: nothing,
-        progress: recordSource(async () => records.shift()),
-      };
-      setTimeout((1000 * RUN.seconds * LIMITS.parallelMachines) / RUN.machines)
-        .then(() =>
-          Promise.all(Object.entries(sources).map(([lane, source]) => stream.send(EXEC_LANES[lane], source))),
-        )
-        // The hub closes the stream once it has the last record.
-        .catch(() => undefined);
-      return {};
-    },
+    "exec.run": (...call) => setTimeout(delayMs).then(() => printing(stdout)["exec.run"](...call)),
   });
   await linked;
   return connection;
@@ -163,12 +140,9 @@ async function linkAnswering({ api, url }, hostname, stdout) {
 /** Most machines print the same, and every tenth something of its own. */
 async function largeRun(page, farhand) {
   await page.goto("about:blank");
-  const links = [];
-  await inParallel([...Array(RUN.machines).keys()], 50, async (n) =>
-    links.push(await linkAnswering(farhand, `node-${n}`, `nginx 1.26\nworkers ${n % 10 ? 4 : n}\nok\n`)),
-  );
-  const machines = (await farhand.api("machines.list", {})).filter(({ hostname }) =>
-    hostname.startsWith("node-"),
+  const machines = await enrolMachines(farhand.url, farhand.key, RUN.machines);
+  const links = await inBatches([...machines.entries()], ([n, { credential }]) =>
+    linkPrinting(farhand.url, credential, `nginx 1.26\nworkers ${n % 10 ? 4 : n}\nok\n`),
   );
   await page.goto(new URL("/fleet", farhand.url).href);
   await page.getByText("Your runs").waitFor();

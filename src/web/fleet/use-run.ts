@@ -36,12 +36,12 @@ export function useRun(id: string): { run?: ShownRun; error?: Error } {
     async function draw(): Promise<void> {
       isResting = true;
       while (latest && latest !== drawn && !leaving.signal.aborted) {
-        const { targets, summary } = latest;
+        const { plan, targets, summary } = latest;
         const hasTurned = !drawn || isRunning(drawn.summary) !== isRunning(summary);
         for (const position of hasTurned ? targets.keys() : outdated) {
           const target = targets[position];
           if (!target) continue;
-          results[position] = excerptOf(latest, target);
+          results[position] = resultOf(plan, target, isRunning(summary));
           // The hub sends no notice of a card that is for someone else.
           if (target.waits === "card") void queries.invalidateQueries({ queryKey: cardsKey(target.id) });
         }
@@ -74,14 +74,4 @@ export function useRun(id: string): { run?: ShownRun; error?: Error } {
 
 export function hasExcerpt(target: RunTarget): boolean {
   return STEPS.some((name) => target[name]?.outcome?.excerpt);
-}
-
-/** A machine's result, with what the hub has only in part marked as cut. */
-function excerptOf({ plan, summary }: RunView, target: RunTarget): FleetResult {
-  const marked = { ...target };
-  for (const name of STEPS) {
-    const step = target[name];
-    if (step?.outcome?.excerpt) marked[name] = { ...step, outcome: { ...step.outcome, truncated: true } };
-  }
-  return resultOf(plan, marked, isRunning(summary));
 }
