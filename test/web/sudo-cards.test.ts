@@ -49,8 +49,13 @@ test("the Fleet page asks once for all machines, and tries a mistyped password o
   await give(password);
   const results = page.getByRole("region", { name: "Results" });
   await page.getByText("on 2 machines: 2 ok").waitFor();
-  const text = await results.innerText();
-  expect([text.match(/root/g).length, text.match(/Sorry, try again/g).length]).toEqual([2, 1]);
+  const outputs = [];
+  for (const name of ["a", "b"]) {
+    await results.getByRole("button", { name, exact: true }).click();
+    outputs.push(await page.getByRole("dialog").locator("pre").innerText());
+    await page.keyboard.press("Escape");
+  }
+  expect(outputs.sort()).toEqual(["root", "root\nSorry, try again."]);
 });
 
 test("an approver gives the password for someone else's command in the inbox", async (context) => {

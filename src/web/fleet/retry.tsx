@@ -77,7 +77,7 @@ export function Retry({ run }: { run: ShownRun }) {
       `Go on without ${on.length === 1 ? "it" : "them"}`,
       on,
       { skip: idsOf(on) },
-      "Nothing more runs there, not even a check. Whatever was done there stays, finished or not.",
+      "The task is neither run nor checked there again. What it began there may be left half done.",
     );
   const decide = (on: RunTarget[]) => (
     <>
