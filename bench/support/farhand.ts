@@ -32,7 +32,7 @@ export async function startFarhand({ host }, model, name = "", settings = {}) {
   await hub.run("hub", "user", "add", "ops", "--admin", "--allow", "run");
   await hub.run("hub", "set", "agents", "on");
   const key = await hub.run("hub", "key", "create", "ops");
-  const [, url] = await hub.start(["hub", "--port", "0"], /Listening on (\S+)\n/);
+  const [, url] = await hub.start(["hub", "--port", "0", "--max-rate", "10000"], /Listening on (\S+)\n/);
   const machine = host(`alpha${name}`, (work) => ({
     ...model.config,
     mode: "auto",

@@ -96,6 +96,7 @@ test("a run from the command line is listed, and Retry starts it only where it n
   await sees(group(page, "Unfinished"), "Starts it on 1 machine: web-3");
   await sees(page, "The output of 1 machine is cut or masked here");
   expect(await region(page, "Results").textContent()).not.toContain("the end");
+  await expectAccessible(page);
   await button(region(page, "Results"), "web-1").click();
   await sees(page.getByRole("dialog"), "the end");
   await button(page, "Close").click();

@@ -50,6 +50,7 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
     "/machines",
     "/machines/*",
     "/fleet",
+    "/fleet/*",
     "/inbox",
     "/chats/*",
     "/device",

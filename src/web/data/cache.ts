@@ -64,6 +64,7 @@ export class HubCache {
   constructor() {
     const { connection } = this;
     const { signal } = this.closing;
+    connection.on("runs.changed", () => this.refresh(({ queryKey }) => queryKey[0] === "runs.list"));
     connection.onStatus(({ state }) => state === "open" && this.refresh());
     connection.on("machines.changed", () => this.refresh());
     connection.on("chats.changed", () => this.refresh(concernsChats));

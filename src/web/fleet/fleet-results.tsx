@@ -136,7 +136,8 @@ function Replies({ members }: { members: FleetResult[] }) {
 function Reply({ text }: { text: string }) {
   if (text === "") return null;
   return (
-    <div className="max-h-48 overflow-auto">
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+    <div tabIndex={0} className="max-h-48 overflow-auto">
       <Markdown text={text} />
     </div>
   );
@@ -149,6 +150,8 @@ function Lines({ text, marked, inset }: { text: string; marked?: boolean; inset?
   const shown = plainText(text.slice(0, length));
   return (
     <pre
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+      tabIndex={0}
       className={`wrap-anywhere max-h-48 overflow-auto whitespace-pre-wrap text-xs leading-5 ${inset ? "pl-[2ch]" : ""}`}
     >
       {marked

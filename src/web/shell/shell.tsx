@@ -17,6 +17,7 @@ import { Sidebar } from "./sidebar.tsx";
 const AccountPage = lazy(() => import("../account/account-page.tsx"));
 const Admin = lazy(() => import("../admin/admin.tsx"));
 const FleetPage = lazy(() => import("../fleet/fleet-page.tsx"));
+const RunPage = lazy(() => import("../fleet/run-page.tsx"));
 const InboxPage = lazy(() => import("../inbox/inbox-page.tsx"));
 const Inspector = lazy(() => import("../machines/inspector.tsx"));
 const MachinesPage = lazy(() => import("../machines/machines-page.tsx"));
@@ -92,6 +93,7 @@ function ListPages(lists: Lists) {
       <Route path="/fleet">
         <FleetPage machines={machines} />
       </Route>
+      <Route path="/fleet/:id">{({ id }) => <RunPage key={id} id={id} machines={machines} />}</Route>
       <Route path="/machines">
         <MachinesPage machines={machines} />
       </Route>

@@ -7,15 +7,14 @@ import { useHub } from "../data/hub.tsx";
 import { useAction, useLists } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { Menu, MenuItem, MenuSeparator } from "../ui/menu.tsx";
-import { ShowOverlay } from "../ui/page.tsx";
-import { Badge, ErrorNotice, Logo } from "../ui/status.tsx";
+import { InboxBadge, ShowOverlay } from "../ui/page.tsx";
+import { ErrorNotice, Logo } from "../ui/status.tsx";
 import { AgentList, NavRow, ROW } from "./agent-list.tsx";
 import { MAIN_PAGES, MODIFIER } from "./shortcuts.tsx";
 
 export function Sidebar() {
   const { lists, stale } = useLists();
   const show = use(ShowOverlay);
-  const waiting = lists?.inbox.length ?? 0;
   return (
     <div className="flex h-full flex-col bg-panel">
       <div className="flex h-13 shrink-0 items-center gap-1 pr-2 pl-4">
@@ -29,10 +28,10 @@ export function Sidebar() {
           <kbd className="font-sans text-[11px] text-muted max-md:hidden">{MODIFIER} K</kbd>
         </button>
         {MAIN_PAGES.map(({ name, href, Icon }) => (
-          <NavRow key={href} href={href}>
+          <NavRow key={href} href={href} deep={name === "Fleet"}>
             <Icon className="size-3.5 text-muted" />
             <span className="flex-1">{name}</span>
-            {name === "Inbox" && waiting > 0 && <Badge tone="warn">{waiting}</Badge>}
+            {name === "Inbox" && <InboxBadge />}
           </NavRow>
         ))}
       </nav>
