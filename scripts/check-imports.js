@@ -30,7 +30,7 @@ const MAY_IMPORT = {
     "fleet",
     "tools",
   ],
-  hub: ["platform", "config", "models", "client", "fleet"],
+  hub: ["platform", "config", "secrets", "models", "client", "fleet"],
   web: ["models", "client", "fleet", "present"],
   tui: ["config", "client", "fleet", "present"],
   bridges: ["platform", "config", "client", "fleet", "present", "tools"],

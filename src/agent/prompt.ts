@@ -17,6 +17,8 @@ export interface PromptFacts {
   machineInstructions?: string;
   /** The text of the AGENTS.md in the session's directory. */
   projectInstructions?: string;
+  /** The rules that allow more than looking. Absent: a person is there. */
+  unattended?: readonly string[];
   /** What is said of the short answer. Absent: none is wanted. */
   shortAnswer?: string;
   skills?: readonly { name: string; description: string }[];
@@ -76,6 +78,7 @@ export function systemPrompt(facts: PromptFacts): string {
     project: `Working directory: ${facts.directory}`,
     project_instructions: facts.projectInstructions,
     skills: facts.skills?.length ? describeSkills(facts.skills) : undefined,
+    unattended: facts.unattended && describeUnattended(facts.unattended),
     short_answer: facts.shortAnswer,
   });
 }
@@ -105,6 +108,17 @@ function describeLimits({ scope, roots, readRoots }: NonNullable<PromptFacts["li
     ? `${listed} Elsewhere you can list everything, and read what any account could, homes excepted. Any other
 read there and any change needs approval, in every mode. Use the file tools there too, so that the person sees the diff.`
     : `${listed} Files elsewhere are refused, though commands can use the system's programs and /proc.`;
+}
+
+function describeUnattended(rules: readonly string[]): string {
+  return lines(
+    `A schedule or an alert began this turn, and nobody is watching. You can only look: whatever would need approval is refused.
+Don't try to fix anything, and ask no questions. The person reads your reply later, perhaps on a phone, and can then go on
+in this chat. So start with what you found, in one sentence. Then give the evidence, what you could not check, and any fix that you propose.`,
+    rules.length > 0
+      ? `These calls are allowed as well, exactly as they are written: ${rules.join(", ")}`
+      : undefined,
+  );
 }
 
 function describeSkills(skills: NonNullable<PromptFacts["skills"]>): string {

@@ -28,6 +28,9 @@ program
   .lazy("chat", () => import("./commands/chat.ts"))
   .lazy("connect", () => import("./commands/connect.ts"))
   .lazy("runs", () => import("./commands/runs.ts"))
+  .lazy("schedules", () => import("./commands/routines.ts"))
+  .lazy("triggers", () => import("./commands/routines.ts"))
+  .lazy("notices", () => import("./commands/routines.ts"))
   .lazy("desktop", () => import("./commands/desktop.ts"))
   .lazy("sessions", () => import("./commands/sessions.ts"))
   .lazy("approvals", () => import("./commands/approvals.ts"));

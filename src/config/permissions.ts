@@ -3,10 +3,11 @@ import * as z from "zod";
 import { messageOf } from "../base/errors.ts";
 import { readText } from "../platform/files.ts";
 import {
+  FILE_LISTS,
+  type FileList,
   GATE_MODES,
   type Permissions,
   parseRule,
-  RULE_LISTS,
   type RuleList,
   SELF_MODES,
 } from "../policy/rule-grammar.ts";
@@ -40,6 +41,7 @@ export const PermissionsFile = z.strictObject({
   allow: rules("allow"),
   ask: rules("ask"),
   deny: rules("deny"),
+  unattended: rules("allow"),
 });
 
 export const NO_RULES: Permissions = PermissionsFile.parse({});
@@ -64,18 +66,16 @@ export function parsePermissions(path: string, text: string): Permissions {
 
 export interface PermissionsChange {
   set?: Partial<Pick<Permissions, "mode" | "self">>;
-  /** These are taken out of every list first. */
-  remove?: string[];
-  add?: { list: RuleList; rules: string[] };
+  /** These are taken out first. */
+  remove?: { lists: readonly FileList[]; rules: string[] };
+  add?: { list: FileList; rules: string[] };
 }
 
-export function editPermissions(
-  place: PermissionsPlace,
-  { set = {}, remove = [], add }: PermissionsChange,
-): void {
+export function editPermissions(place: PermissionsPlace, { set = {}, remove, add }: PermissionsChange): void {
   const edit: Parameters<typeof editYaml>[2] = (document) => {
     for (const [key, value] of Object.entries(set)) document.set(key, value);
-    for (const list of RULE_LISTS) {
+    for (const list of FILE_LISTS) {
+      const removed = remove?.lists.includes(list) ? remove.rules : [];
       const added = add?.list === list ? add.rules : [];
       const written = document.get(list, true);
       if (!written && added.length === 0) continue;
@@ -83,7 +83,7 @@ export function editPermissions(
         ? written
         : document.createNode(isScalar(written) && written.value ? [written] : []);
       entries.items = entries.items.filter(
-        (item) => !(isScalar(item) && remove.includes(String(item.value).trim())),
+        (item) => !(isScalar(item) && removed.includes(String(item.value).trim())),
       );
       for (const rule of added) entries.add(document.createNode(rule));
       if (added.length > 0) entries.flow = false;

@@ -53,7 +53,8 @@ export function taskOf({ task, ...plan }: RunPlan, name: StepName): Task {
   return {
     prompt: task.prompt,
     attachments: task.attachments,
-    answer: { choices: task.choices },
+    answer: plan.unattended === "trigger" ? undefined : { choices: task.choices },
+    notesRefusals: plan.unattended !== undefined,
     fanOut: true,
   };
 }

@@ -15,6 +15,7 @@ import { offlineError } from "./targets.ts";
 
 /** How long a machine gets to report that it has enforced a deadline, or has stopped. */
 const GRACE_MS = 6_000;
+const NOTED_REFUSALS = 3;
 
 interface Question {
   prompt: string;
@@ -24,6 +25,8 @@ interface Question {
   answer?: AnswerWanted;
   /** It is one of many, and so is left out of the list of chats. */
   fanOut?: boolean;
+  /** Its result's `note` is to say which of the agent's calls were refused. */
+  notesRefusals?: boolean;
 }
 
 export type Task = Question | Command;
@@ -181,13 +184,15 @@ type Asking = Pick<
 async function askAgent(
   connection: Connection,
   machine: Target,
-  question: Question,
+  { notesRefusals, ...question }: Question,
   { onCard, onCardEnd, onEvent: passOn, ...options }: Asking & Pick<RunOptions, "onEvent">,
 ): Promise<Attempt> {
   let error: Failure | undefined;
   let usedTools = false;
+  const refusals = new Set<string>();
   const onEvent = (event: TurnEvent) => {
     usedTools ||= event.type === "tool_start" && event.tool !== SUBMIT_ANSWER;
+    if (event.type === "tool_end" && event.status === "denied" && notesRefusals) refusals.add(event.output);
     if (event.type === "card") onCard(event);
     if (event.type === "card_end") onCardEnd(event.id, event);
     if (event.type === "error") error = { kind: event.kind, message: event.message };
@@ -199,7 +204,12 @@ async function askAgent(
     fresh: true,
     onEvent,
   });
-  if (status === "ok") return { status, effect: "done", text, answer };
+  const note =
+    [...refusals]
+      .slice(0, NOTED_REFUSALS)
+      .map((why) => `Refused: ${why.slice(0, 1_000)}`)
+      .join("\n") || undefined;
+  if (status === "ok") return { status, effect: "done", text, answer, note };
   // A turn that called no tool has done nothing, however it ended.
   const outcome = { effect: usedTools ? "maybe" : "none", text } as const;
   if (status === "cancelled" && !error) return { ...outcome, ...STOPPED };

@@ -66,6 +66,11 @@ export async function removeExpiredRows(db: Db): Promise<void> {
   await db
     .deleteFrom("runs")
     .where("ended", "<", now - KEPT_RUNS_MS)
+    .where("id", "not in", db.selectFrom("routines").select("last_run").where("last_run", "is not", null))
+    .execute();
+  await db
+    .deleteFrom("notices")
+    .where("at", "<", now - KEPT_RUNS_MS)
     .execute();
   await db
     .deleteFrom("device_requests")

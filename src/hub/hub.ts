@@ -16,6 +16,10 @@ import type { Services } from "./http/handlers.ts";
 import { asClient } from "./relay/inner-client.ts";
 import { Links } from "./relay/links.ts";
 import { Roster } from "./roster.ts";
+import { pushNotices } from "./routines/notices.ts";
+import { endRoutinesWithoutAccess, settleEndedRuns } from "./routines/outcomes.ts";
+import { startDueSchedules } from "./routines/schedules.ts";
+import { postNotices } from "./routines/webhooks.ts";
 import { RunDrivers } from "./runs/drivers.ts";
 import { type ServerOptions, startServer } from "./server.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
@@ -24,6 +28,7 @@ import { openVault } from "./store/vault.ts";
 
 /** How long work can outlast its access, when no message on the bus says that it has ended. */
 const LEASE_REVIEW_MS = 1_000;
+const ROUTINES_MS = 500;
 
 export interface HubOptions extends Backing, ServerOptions, QuotaOptions, Pick<Services, "tryModel"> {
   paths: Paths;
@@ -110,6 +115,13 @@ function startChores(
   const hurryRuns = chores.repeat("drive its runs", LEASE_REVIEW_MS, () => runs.review());
   hub.bus.subscribe("leases", EVERYONE, hurryRuns);
   hub.bus.subscribe("runs", hub.id, (unlock) => (unlock ? runs.unlock(unlock) : hurryRuns()));
+  chores.repeat("keep its schedules", ROUTINES_MS, async () => {
+    await endRoutinesWithoutAccess(hub);
+    await settleEndedRuns(hub);
+    await startDueSchedules(hub);
+    await pushNotices(hub);
+  });
+  chores.repeat("post its notices", ROUTINES_MS, (stopping) => postNotices(hub, stopping));
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);

@@ -16,6 +16,7 @@ import { downloadRoute } from "./routes/download.ts";
 import { fleetRoutes, socketRoutes } from "./routes/fleet.ts";
 import { modelRoutes } from "./routes/models.ts";
 import { pushRoutes } from "./routes/push.ts";
+import { routineRoutes } from "./routes/routines.ts";
 import { serviceRoutes } from "./routes/service.ts";
 import { signInRoutes } from "./routes/sign-in.ts";
 import { ssoRoutes } from "./routes/sso.ts";
@@ -31,6 +32,7 @@ const HANDLERS: Handlers = {
   ...modelRoutes,
   ...fleetRoutes,
   ...taskRoutes,
+  ...routineRoutes,
   ...downloadRoute,
   ...pushRoutes,
   ...serviceRoutes,

@@ -9,6 +9,9 @@ export const SELF_MODES = ["rules", "bypass", "enforce"] as const;
 
 export const RULE_LISTS = ["allow", "ask", "deny"] as const;
 export type RuleList = (typeof RULE_LISTS)[number];
+/** The file has one more: the allow rules of schedules and triggers. */
+export const FILE_LISTS = ["unattended", ...RULE_LISTS] as const;
+export type FileList = (typeof FILE_LISTS)[number];
 
 /** What each tool's pattern is matched against. */
 const SUBJECTS = {
@@ -51,7 +54,7 @@ export interface Rule {
   pattern?: string;
 }
 
-export interface Permissions extends Record<RuleList, readonly Rule[]> {
+export interface Permissions extends Record<FileList, readonly Rule[]> {
   mode: GateMode;
   self: (typeof SELF_MODES)[number];
 }

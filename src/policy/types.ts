@@ -48,6 +48,8 @@ export interface Authority {
   role: Role;
   /** The owner, the local user, or a workspace admin on a shared machine. */
   approver: boolean;
+  /** It is a schedule's or a trigger's work, for which nobody can answer a card. */
+  unattended?: boolean;
 }
 
 /** Who is acting, in which mode and directory. */

@@ -215,6 +215,8 @@ export type Role = "local" | "owner" | "other";
 export interface MessageTerms {
   role: Role;
   approver: boolean;
+  /** A schedule or a trigger sent it. */
+  unattended?: boolean;
   /** The machine that made this onward call. */
   via?: string;
   /** The hub's leases for the message and its turn, and for a guest's place in the queue. Absent: none bounds it. */

@@ -125,6 +125,8 @@ export const NOTICES = {
   "machines.changed": z.object({ machine: MachineId }),
   "chats.changed": OfSession,
   "runs.changed": z.object({ run: z.string() }),
+  /** The person's schedules, triggers or notices should be read again. */
+  "routines.changed": Nothing,
   /** From a machine: `mirror.heads` would now name other terminal sessions, or other audiences. */
   "mirror.changed": Nothing,
   /** From a machine: `mirror.cards` would now give another answer. */

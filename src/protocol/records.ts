@@ -10,6 +10,8 @@ export const CallerIdentity = Person.extend({
   admin: z.boolean(),
   /** The machine that is calling on this person's behalf. Absent: they are calling themselves. */
   via: Target.optional(),
+  /** A schedule or a trigger is calling, while its author is away. Absent: none is. */
+  unattended: z.boolean().optional(),
   /** The caller has the session through a share that covers this call. Absent: they don't. */
   guest: z.boolean().optional(),
   /** With a message: the token that its turn shows the hub, to ask other machines and to call the hub's models. */

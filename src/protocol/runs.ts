@@ -39,6 +39,8 @@ export const RunPlan = z.object({
    * `open`: none has come yet. Absent: there is none.
    */
   input: z.enum(["open", "given"]).optional(),
+  /** What started it while nobody was looking, so that it may only look. Absent: a person did. */
+  unattended: z.enum(["schedule", "trigger"]).optional(),
 });
 export type RunPlan = z.infer<typeof RunPlan>;
 
@@ -128,7 +130,7 @@ export const RUN_METHODS = {
     }),
     result: Nothing,
   },
-  /** Newest first. Give the last one's id as `before` for the next page. */
+  /** Newest first, without those of schedules and triggers. Give the last one's id as `before` for the next page. */
   "runs.list": {
     access: MEMBER,
     readOnly: true,

@@ -1,7 +1,10 @@
 // A clock that a test moves by hand, for the hubs and daemons inside its own process. Vitest's fake timers would stop
 // every timer, heartbeats and polls too, so only its fake date is used.
+import { renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
+import { scratch } from "./scratch.ts";
 
 export const SECOND = 1_000;
 export const MINUTE = 60 * SECOND;
@@ -100,4 +103,16 @@ async function settle() {
     process.getActiveResourcesInfo().some((kind) => /^(FSReq|CloseReq|Immediate)/.test(kind));
   await new Promise(setImmediate);
   while (isBusy()) await sleep(1);
+}
+
+/** A clock for processes of their own, which are given `env`. It runs on in real time from wherever it is set. */
+export function startShiftedClock() {
+  const file = join(scratch({ shift: "0" }), "shift");
+  return {
+    env: { SHIFTED_CLOCK: file, NODE_OPTIONS: `--require ${join(import.meta.dirname, "shifted-clock.cjs")}` },
+    set(time) {
+      writeFileSync(`${file}.new`, `${Date.parse(time) - Date.now()}`);
+      renameSync(`${file}.new`, file);
+    },
+  };
 }

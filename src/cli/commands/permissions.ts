@@ -4,11 +4,12 @@ import { farhandPaths, type Paths } from "../../config/paths.ts";
 import type { editPermissions } from "../../config/permissions.ts";
 import { accountName } from "../../platform/system.ts";
 import {
+  FILE_LISTS,
+  type FileList,
   type Permissions,
   parseRule,
   RULE_LISTS,
   type Rule,
-  type RuleList,
 } from "../../policy/rule-grammar.ts";
 import { paint } from "../../present/node/paint.ts";
 import { examples, type LazyCommand } from "../parsing/lazy-command.ts";
@@ -43,10 +44,12 @@ export function permissionsCommand(permissions: LazyCommand): void {
   permissions.command("list").description("Show the rules").option("--json", "print JSON").action(list);
   const purposes = { allow: "spare everyone the card", ask: "ask for an approver", deny: "refuse a call" };
   for (const to of ["allow", "ask", "deny"] as const) {
-    permissions
+    const adding = permissions
       .command(`${to} <rules...>`)
       .description(`Add rules that ${purposes[to]}, each as tool or tool(pattern)`)
-      .action((rules) => add(to, rules));
+      .action((rules, { unattended }) => add(unattended ? "unattended" : to, rules));
+    if (to === "allow")
+      adding.option("--unattended", "allow it to schedules and triggers, and to nobody else");
   }
   permissions.command("remove <rules...>").description("Remove rules").action(remove);
   permissions
@@ -67,7 +70,7 @@ export function permissionsCommand(permissions: LazyCommand): void {
 async function list({ json }: { json?: boolean }): Promise<void> {
   const { place, permissions } = await current();
   const { mode, self } = permissions;
-  const lists = RULE_LISTS.toReversed().map(
+  const lists = FILE_LISTS.toReversed().map(
     (name) => [name, permissions[name].map(({ text }) => text)] as const,
   );
   if (json) return printJson({ mode, self, ...Object.fromEntries(lists) });
@@ -79,21 +82,20 @@ async function list({ json }: { json?: boolean }): Promise<void> {
   remark(`From ${place.path}`);
 }
 
-/** Adds rules to a list, moving any that is in another. */
-async function add(to: RuleList, written: string[]): Promise<void> {
+/** Adds rules to a list, moving any that is in another. The rules of unattended work stand apart from the rest. */
+async function add(to: FileList, written: string[]): Promise<void> {
   const { place, permissions } = await current();
-  const rules = written.map((text) => parseRule(text, to));
-  const remove = rules.flatMap((rule) => spellingsOf(rule, permissions));
+  const lists: readonly FileList[] = to === "unattended" ? [to] : RULE_LISTS;
+  const rules = written.map((text) => parseRule(text, to === "unattended" ? "allow" : to));
+  const remove = { lists, rules: rules.flatMap((rule) => spellingsOf(rule, permissions)) };
   await change(place, { remove, add: { list: to, rules: [...new Set(rules.map(({ text }) => text))] } });
   for (const rule of rules) {
-    const from = RULE_LISTS.find(
-      (name) => name !== to && permissions[name].some((known) => isSame(known, rule)),
-    );
+    const from = lists.find((name) => name !== to && permissions[name].some((known) => isSame(known, rule)));
     print(from ? `Moved ${rule.text} from ${from} to ${to}.` : `Added ${rule.text} to ${to}.`);
   }
   // Rules on calls to other machines bind everyone.
   const skipped = rules.some(({ subject }) => subject !== "host" && subject !== "operation");
-  if (to !== "allow" && skipped && permissions.self === "bypass")
+  if ((to === "ask" || to === "deny") && skipped && permissions.self === "bypass")
     warnOfSelf(permissions, place.shared, `${to} rules`);
 }
 
@@ -104,7 +106,7 @@ async function remove(written: string[]): Promise<void> {
     if (same.length > 0) return same;
     throw new FarhandError("not_found", `There is no rule ${text}. "farhand permissions list" shows them.`);
   });
-  await change(place, { remove: found });
+  await change(place, { remove: { lists: FILE_LISTS, rules: found } });
   for (const text of new Set(found)) print(`Removed ${text}.`);
 }
 
@@ -138,7 +140,7 @@ function warnOfSelf({ self }: Permissions, shared: boolean, what: string): void 
 
 /** The file's spellings of a rule, from every list that has it. */
 function spellingsOf(rule: Rule, permissions: Permissions): string[] {
-  return RULE_LISTS.flatMap((name) =>
+  return FILE_LISTS.flatMap((name) =>
     permissions[name].flatMap((known) => (isSame(known, rule) ? known.text : [])),
   );
 }

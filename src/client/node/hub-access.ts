@@ -25,8 +25,13 @@ export function checkKey(key: string): string {
   throw new FarhandError("auth", "That is not a Farhand key. A key is one word that starts with fh_.");
 }
 
-export async function connectToHub(access: HubAccess | undefined): Promise<Connection> {
+export function requireAccess(access: HubAccess | undefined): HubAccess {
   if (!access) throw new FarhandError("auth", 'Nobody is signed in here. Run "farhand login URL".');
+  return access;
+}
+
+export async function connectToHub(given: HubAccess | undefined): Promise<Connection> {
+  const access = requireAccess(given);
   return Connection.open({
     heartbeatMs: heartbeatMs(),
     eager: true,

@@ -43,7 +43,7 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
     }
     const row = access.open({ session, kind: "exec", mode }, principal);
     if (isChat(row) || row.head > 1) throw new FarhandError("conflict", `${session} has been used already.`);
-    const typed = params.typed === true && !principal.via && shell === undefined;
+    const typed = params.typed === true && !principal.via && !principal.unattended && shell === undefined;
     const wanted = params.limit ?? (typed ? undefined : LIMITS.fleetOutputBytes);
     const limit = wanted === undefined ? undefined : Math.min(wanted, LIMITS.savedOutputBytes);
     const exec = { typed, unconfined, input, shell, limit };

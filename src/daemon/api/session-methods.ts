@@ -34,10 +34,11 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
     const row = access.find(session, sender);
     if (earlier !== undefined) return earlier;
     checkMessage(text, attachments.length);
-    if (sender.via && typedCommand(text) !== undefined)
-      throw new FarhandError("denied", "An onward call can't claim that a command was typed.");
+    const isPerson = !sender.via && !sender.unattended;
+    if (!isPerson && typedCommand(text) !== undefined)
+      throw new FarhandError("denied", "An onward or unattended call can't claim that a command was typed.");
     const { gate } = access.enter(session, sender, options.mode ?? row.mode);
-    const written = { text, attachments, typed: typed === true && !sender.via };
+    const written = { text, attachments, typed: typed === true && isPerson };
     const { builtIn, ...expansion } = await expandMessage(written, gate, files);
     const isLocal = sender.role === "local";
     if (isLocal) access.publish(access.find(session, sender));

@@ -6,7 +6,7 @@ import { LOCAL_PERSON } from "../../base/ids.ts";
 import type { Paths } from "../../config/paths.ts";
 import { parsePermissions, permissionsPlace, permissionsText } from "../../config/permissions.ts";
 import { readJson, writeJson } from "../../platform/files.ts";
-import { RULE_LISTS } from "../../policy/rule-grammar.ts";
+import { FILE_LISTS } from "../../policy/rule-grammar.ts";
 import { askedBy } from "./entries.ts";
 import type { AuditLog } from "./log.ts";
 
@@ -82,7 +82,7 @@ export class RuleChanges {
 function describe(path: string, text: string, lastReadable: string[]): Recorded {
   try {
     const permissions = parsePermissions(path, text);
-    const rules = RULE_LISTS.flatMap((list) => permissions[list].map((rule) => `${list}: ${rule.text}`));
+    const rules = FILE_LISTS.flatMap((list) => permissions[list].map((rule) => `${list}: ${rule.text}`));
     return { lines: [`mode: ${permissions.mode}`, `self: ${permissions.self}`, ...rules] };
   } catch (error) {
     return { lines: lastReadable, mistake: messageOf(error) };

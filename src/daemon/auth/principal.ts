@@ -47,7 +47,7 @@ export function localPrincipal(account: string, client: Peer): LocalPrincipal {
 
 /** The hub says who is calling, and the machine decides their authority from its own enrolment. */
 export function remotePrincipal(
-  { id, name, admin, via, grant, guest, lease, share }: CallerIdentity,
+  { id, name, admin, via, grant, guest, lease, share, unattended }: CallerIdentity,
   { owner, workspace }: Pick<Enrolled, "owner" | "workspace">,
 ): Principal {
   // A model makes an onward call, so it never has the authority of the person whom it is for.
@@ -60,6 +60,7 @@ export function remotePrincipal(
     lease,
     share,
     guest,
+    unattended,
     workspace: workspace.id,
     delegation: grant ? { grant } : undefined,
   };
@@ -82,6 +83,9 @@ export type Place = Pick<Situation, "mode" | "directory" | "ownFiles">;
 export const NO_FILES = "/dev/null";
 
 /** What the policy is told. It is also sent to the sandbox's process, so it must hold no delegation. */
-export function situationOf({ role, approver }: Principal, { mode, directory, ownFiles }: Place): Situation {
-  return { role, approver, mode, directory, ownFiles };
+export function situationOf(
+  { role, approver, unattended }: Principal,
+  { mode, directory, ownFiles }: Place,
+): Situation {
+  return { role, approver, unattended, mode, directory, ownFiles };
 }

@@ -53,20 +53,22 @@ export class AgentEngine implements Engine {
   async run(turn: Turn): Promise<void> {
     const { machine, message, session } = turn;
     const { jobs, changes } = this.deps;
+    const { unattended } = message.principal;
     const fleet = new TurnFleet(turn);
     // The hub is asked first, so that its answer is on the way while the briefing is put together.
     const [onOthers, { system, loadSkill, mcpTools = [] }] = await Promise.all([
-      fleet.abilities(),
+      unattended ? undefined : fleet.abilities(),
       this.brief(turn, fleet.targets),
     ]);
     const own = toolbox({ jobs, fleet, onOthers, search: machine.config().search, skills: loadSkill });
     const tools = [...own.map((tool) => changes.recording(tool, message)), ...mcpTools];
     const review = isReview(message);
+    const withheld = unattended ? ["propose_plan", "ask_user"] : review ? ["propose_plan"] : [];
     const agentTurn: AgentTurn = {
       ...turn.callContext,
-      tools: review ? tools.filter(({ name }) => name !== "propose_plan") : tools,
-      // A message that arrives during a review is not part of it, and must not be held to its mode.
-      takeQueued: review ? () => undefined : turn.takeQueued,
+      tools: tools.filter(({ name }) => !withheld.includes(name)),
+      // A message that arrives during a review or unattended work is not part of it, and must not be held to its mode.
+      takeQueued: review || unattended ? () => undefined : turn.takeQueued,
       session: session.row.id,
       system: this.mask(system, machine.masker),
       choice: () => modelChoiceFor(turn),
@@ -130,6 +132,9 @@ async function promptFacts(gate: PathGate): Promise<PromptFacts> {
     directory: situation.directory,
     sandbox: policy.sandbox === "working",
     limits: situation.role === "local" ? undefined : policy.remote,
+    unattended: situation.unattended
+      ? policy.rules.permissions.unattended.map(({ text }) => text)
+      : undefined,
     unmatched: unmatched === "allow" ? undefined : unmatched,
     machineInstructions: readInstructions(machine.paths.instructions),
     projectInstructions: gate.allows(project) ? readInstructions(project.path) : undefined,

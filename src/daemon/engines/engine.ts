@@ -44,7 +44,8 @@ export function turnRunner(
   engines: Record<EngineName, Engine>,
   { visibility, audit, leases, commands }: Dependencies,
 ): TurnRunner {
-  const fixedMode = (message: Message) => engines[engineOf(message)].fixedMode?.(message);
+  const fixedMode = (message: Message) =>
+    message.principal.unattended ? "plan" : engines[engineOf(message)].fixedMode?.(message);
 
   function turnFor(session: ActiveSession, running: RunningTurn): Turn {
     const { row, log } = session;

@@ -5,6 +5,7 @@ import { absolutePath } from "../../config/paths.ts";
 import { realPath } from "../../platform/files.ts";
 import { decide } from "../../policy/decide/decide.ts";
 import { mayOpenUnnamed } from "../../policy/decide/path.ts";
+import { underUnattendedRules, withoutCard } from "../../policy/decide/unattended.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Access, Call, Decision, Policy, Run, Situation } from "../../policy/types.ts";
 import type { Effect } from "../../protocol/policy.ts";
@@ -26,15 +27,36 @@ export function judge(call: Call, situation: Situation, policy: Policy): Promise
   return judgeAfresh(() => ({ call, situation, policy }));
 }
 
+/** Judges a call. `ask` is called again for each new decision, as things then stand. */
+export async function judgeAfresh<Asked extends Question>(ask: () => Asked): Promise<Asked & Judgement> {
+  const first = ask();
+  if (!first.situation.unattended) return decideAfresh(ask, first);
+  const call = { ...first.call, typed: false };
+  const ruled = await decideAfresh(() => ({
+    ...first,
+    call,
+    ...underUnattendedRules(first.situation, first.policy),
+  }));
+  if (ruled.decision.decision === "allow") return ruled;
+  const looking = await decideAfresh(() => ({
+    ...first,
+    call,
+    situation: { ...first.situation, mode: "plan" },
+  }));
+  return { ...looking, decision: withoutCard(looking.decision, call, first.policy) };
+}
+
 /**
  * Runs `decide()`, and finds the facts that it can't wait for: whether a git repository is tame, and whether a tree that
- * a command would search unconfined holds secrets. `ask` is called again for each new decision, as things then stand.
+ * a command would search unconfined holds secrets.
  */
-export async function judgeAfresh<Asked extends Question>(ask: () => Asked): Promise<Asked & Judgement> {
+async function decideAfresh<Asked extends Question>(
+  ask: () => Asked,
+  first = ask(),
+): Promise<Asked & Judgement> {
   const repositories = new Repositories();
   const tameRepository = (directory: string) => repositories.tameTop(directory);
-  for (let secretsInTrees = false; ; ) {
-    const asked = ask();
+  for (let asked = first, secretsInTrees = false; ; asked = ask()) {
     const { call, policy } = asked;
     const situation = { ...asked.situation, secretsInTrees };
     const decision = decide(call, situation, { ...policy, disk: { ...policy.disk, tameRepository } });

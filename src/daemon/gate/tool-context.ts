@@ -49,7 +49,7 @@ export function contextFor(
     vouched: consent !== undefined && files.some((file) => isUnder(path, file.path)),
   });
   const launch = launchFor(judged, consent);
-  if (launch?.confinement === "none")
+  if (launch?.confinement === "none" && !situation.unattended)
     launch.environment = askpassEnvironment(machine.paths, { session: session.row.id, call: id });
   return {
     signal,

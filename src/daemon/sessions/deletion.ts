@@ -18,6 +18,8 @@ import type { SessionServices } from "./services.ts";
 const FIRST_SWEEP_MS = 1_000;
 const HOUR_MS = 60 * 60 * 1000;
 const DAY_MS = 24 * HOUR_MS;
+/** A schedule makes a chat each time, and so would fill the machine. */
+const UNATTENDED_DAYS = 30;
 
 interface Dependencies extends SessionServices {
   processes: Processes;
@@ -64,6 +66,7 @@ export class SessionDeleter {
 
     const forgotten = Date.now() - LIMITS.commandMemoryMs;
     await this.deleteIdle(store.idleSince("commands", forgotten), signal);
+    await this.deleteIdle(store.idleSince("unattended", daysAgo(UNATTENDED_DAYS)), signal);
     const chats = await this.deleteIdle(store.idleSince("chats", daysAgo(transcripts)), signal);
     if (chats > 0) log.info(`Deleted the sessions that were idle for ${transcripts} days: ${chats}.`);
     store.forgetReceiptsBefore(forgotten);

@@ -314,8 +314,8 @@ function mayJoin(message: Message): boolean {
 
 /** A message as it is stored: with what it takes to run it after a restart, and without its delegation. */
 function toEvent({ id, text, principal, ...options }: Message, { content, ...listed }: Expansion): NewEvent {
-  const { person: author, role, approver, via, lease, share } = principal;
-  const terms = { ...options, role, approver, via, lease, share };
+  const { person: author, role, approver, unattended, via, lease, share } = principal;
+  const terms = { ...options, role, approver, unattended, via, lease, share };
   return { type: "message", id, text, author, ...listed, machineOnly: { terms, content } };
 }
 
@@ -326,7 +326,12 @@ function messagesIn(history: readonly LoggedEvent[], ids: string[]): Message[] {
     const terms = stored?.machineOnly?.terms;
     if (stored?.type !== "message" || !terms) return [];
     const { text, author } = stored;
-    const { role, approver, via, lease, share, ...options } = terms;
-    return { id, text, ...options, principal: { person: author, role, approver, via, lease, share } };
+    const { role, approver, unattended, via, lease, share, ...options } = terms;
+    return {
+      id,
+      text,
+      ...options,
+      principal: { person: author, role, approver, unattended, via, lease, share },
+    };
   });
 }

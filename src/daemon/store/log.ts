@@ -131,6 +131,9 @@ function maskEvent(event: NewEvent, masker: Masker): NewEvent {
       const content = machineOnly?.content?.map((part) =>
         part.type === "text" && part.text !== text ? { ...part, text: masker.mask(part.text) } : part,
       );
+      // A trigger's message holds an alert, which is nobody's own words.
+      if (machineOnly?.terms?.unattended && !isCommand)
+        return { ...event, text: masker.mask(text), machineOnly: { ...machineOnly, content: undefined } };
       return {
         ...event,
         text: isCommand ? masker.maskCommand(text) : text,

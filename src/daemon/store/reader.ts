@@ -10,6 +10,12 @@ import { requireCurrentVersion } from "./migrations.ts";
 import { IS_CHAT, type SessionRow } from "./session-row.ts";
 
 const RECENT_TURNS = 30;
+const KINDS = {
+  chats: IS_CHAT,
+  commands: "kind = 'exec'",
+  /** The chats of schedules and triggers, in which no person has written. */
+  unattended: `fan_out AND EXISTS (SELECT 1 FROM events WHERE session = id AND seq = 2 AND machine_only ->> '$.terms.unattended')`,
+};
 
 /** The queries on the sessions' SQLite file. `SessionStore` adds the writes. */
 export class SessionReader {
@@ -64,10 +70,9 @@ export class SessionReader {
   }
 
   /** The sessions in which nothing has happened since then, and nothing waits to. */
-  idleSince(which: "chats" | "commands", time: number): SessionRow[] {
+  idleSince(which: keyof typeof KINDS, time: number): SessionRow[] {
     const idle = "NOT deleted AND turn_seq IS NULL AND queued = 0 AND updated < ?";
-    const kind = which === "chats" ? IS_CHAT : "kind = 'exec'";
-    return this.sql(`SELECT * FROM sessions WHERE ${kind} AND ${idle}`).all(time);
+    return this.sql(`SELECT * FROM sessions WHERE ${KINDS[which]} AND ${idle}`).all(time);
   }
 
   /** The sessions that have an open turn or a queued message. */

@@ -57,6 +57,9 @@ async function closeRuns(db: Db): Promise<void> {
     .where("ended", "is", null)
     .execute();
   await db.updateTable("runs").set({ restored: 1 }).execute();
+  // A schedule or a trigger may have been removed since, so each waits for its author. Its notices may have been sent.
+  await db.updateTable("routines").set({ lease_id: "" }).execute();
+  await db.updateTable("notices").set({ pushed: 1, post_at: null }).execute();
 }
 
 /** Ends every share and sign-in, and all work under way. Keys that were made on purpose stay, since scripts depend on them. */

@@ -20,6 +20,8 @@ export interface Origin {
   onward?: { grant: Grant; via: Target };
   /** Present if the hub itself is calling, for a person's run. The run's lease then stands for `credential`. */
   lease?: string;
+  /** That run is a schedule's or a trigger's. */
+  unattended?: boolean;
 }
 
 /** The person who makes a call, with the rights that they have at this moment. */
@@ -36,8 +38,8 @@ export async function principalOf(db: Db, origin: Origin): Promise<Principal> {
 }
 
 /** What a machine is told of who is calling. */
-export function identityOf({ user, workspaceAdmin, onward }: Principal): CallerIdentity {
-  return { id: user.id, name: user.name, admin: workspaceAdmin, via: onward?.via };
+export function identityOf({ user, workspaceAdmin, onward, unattended }: Principal): CallerIdentity {
+  return { id: user.id, name: user.name, admin: workspaceAdmin, via: onward?.via, unattended };
 }
 
 const GRANT_LIFETIME_MS = 2 * 60 * 60 * 1000;

@@ -20,6 +20,11 @@ export class Site {
     return this.publicUrl?.pathname ?? "/";
   }
 
+  /** Undefined: its operator gave none. */
+  get configuredUrl(): string | undefined {
+    return this.publicUrl?.href;
+  }
+
   /** The URL for programs on the hub's own machine. */
   get localUrl(): string {
     return this.urlAt(EVERYWHERE.includes(this.host) ? "127.0.0.1" : this.host);

@@ -20,6 +20,9 @@ const BODY_LIMITS: Partial<Record<RouteName, number>> = {
   "gateway.personal": 64_000_000,
   ask: 6_100_000,
   exec: 800_000,
+  "schedules.add": 1_500_000,
+  "triggers.add": 1_500_000,
+  "triggers.fire": 1_000_000,
 };
 
 type Entry<Name extends RouteName> = (typeof HTTP_API)[Name];

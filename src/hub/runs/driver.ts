@@ -55,7 +55,12 @@ export class RunDriver {
     };
     const stored: Origin = JSON.parse(row.origin);
     // With the run's id, the connection outlasts a sign-out of the credential that began it.
-    const origin = { ...stored, credential: { ...stored.credential, id: row.id }, lease: row.lease_id };
+    const origin = {
+      ...stored,
+      credential: { ...stored.credential, id: row.id },
+      lease: row.lease_id,
+      unattended: run.plan.unattended && true,
+    };
     const name = await principalOf(hub.db, origin).then(
       (principal) => principal.name,
       (error) => (isKind(error, "auth") ? "" : Promise.reject(error)),
@@ -161,7 +166,8 @@ export class RunDriver {
         if (++cards === 1) onWait("card");
         return () => --cards === 0 && onWait(undefined);
       },
-      unlock: (machine) => {
+      unlock: async (machine) => {
+        if (this.row.routine_id !== null) return false;
         onWait("password");
         return this.awaitPassword(connection, machine).finally(() => onWait(undefined));
       },

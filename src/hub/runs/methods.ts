@@ -1,16 +1,16 @@
 import { FarhandError } from "../../base/errors.ts";
 import { machineOf } from "../../base/ids.ts";
-import { advance, newTarget } from "../../fleet/run.ts";
+import { advance } from "../../fleet/run.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { checkMessage, titleOf } from "../../protocol/messages.ts";
+import { checkMessage } from "../../protocol/messages.ts";
 import type { Handlers, Params } from "../../protocol/methods.ts";
 import type { RUN_METHODS, RunTarget } from "../../protocol/runs.ts";
 import { record } from "../auth/audit.ts";
-import { leaseOf } from "../auth/leases.ts";
-import type { CallContext, Origin } from "../auth/principal.ts";
+import type { CallContext } from "../auth/principal.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
+import { accessOf, insertRun } from "./start.ts";
 import { loadRun, planOf, type RunRow, requireRun, saveTargets, summaryOf, Tally } from "./store.ts";
 
 const RUNNING_PER_PERSON = 100;
@@ -26,7 +26,8 @@ export const runMethods: Handlers<typeof RUN_METHODS, CallContext> = {
       .selectFrom("runs")
       .selectAll()
       .where("user_id", "=", actor.user.id)
-      .where("workspace_id", "=", actor.workspace.id);
+      .where("workspace_id", "=", actor.workspace.id)
+      .where("routine_id", "is", null);
     if (running) query = query.where("ended", "is", null);
     if (before) {
       const { started } = await requireRun(db, actor, before);
@@ -83,45 +84,37 @@ async function start(
   { run: id, plan, machines, earlier }: Params<"runs.start">,
   context: CallContext,
 ): Promise<void> {
-  const { vault, actor } = context;
+  const { actor } = context;
   const { task } = plan;
   if ("prompt" in task) checkMessage(task.prompt, task.attachments?.length);
   if (new Set(machines).size < machines.length)
     throw new FarhandError("invalid", "A machine is named twice.");
   const known = await namesIn(context.db, actor.workspace.id, machines);
-  const targets = machines.map((machine, position) => {
-    const named = known.get(machine);
-    if (!named) throw new FarhandError("not_found", `There is no machine ${machine} in this workspace.`);
-    const past = earlier?.[position];
-    return past ? withPast(newTarget(id, named), past) : newTarget(id, named);
+  const named = machines.map((machine) => {
+    const found = known.get(machine);
+    if (!found) throw new FarhandError("not_found", `There is no machine ${machine} in this workspace.`);
+    return found;
   });
-  const driven = await drivenBy(context);
+  const run = {
+    id,
+    workspace_id: actor.workspace.id,
+    user_id: actor.user.id,
+    routine_id: null,
+    ...(await accessOf(context)),
+  };
   await exclusively(context.db, `run ${id}`, async (db) => {
     if (await findRow(db, "runs", { id })) return void (await requireRun(db, actor, id));
     await requireRoom(db, actor.user.id);
-    const isOver = earlier !== undefined;
-    const row: RunRow = {
-      id,
-      workspace_id: actor.workspace.id,
-      user_id: actor.user.id,
-      plan: vault.seal(JSON.stringify(plan)),
-      kind: "prompt" in task ? "ask" : "exec",
-      title: vault.seal(titleOf("prompt" in task ? task.prompt : task.command)),
-      input: plan.input === "given" ? "" : null,
-      rolling_back: 0,
-      restored: 0,
-      round: 0,
-      version: targets.length,
-      started: Date.now(),
-      ...driven,
-      ...new Tally(plan, targets, !isOver).columns,
-      ...(isOver && { status: "failed", ended: Date.now() }),
-    };
-    await db.insertInto("runs").values(row).execute();
-    await saveTargets(db, id, 0, targets.entries());
+    await insertRun(
+      { ...context, db },
+      run,
+      plan,
+      named,
+      earlier && ((target, at) => withPast(target, earlier[at])),
+    );
     await record(
       { db, actor },
-      { kind: "dispatch", action: "runs.start", target: id, detail: { machines: targets.length } },
+      { kind: "dispatch", action: "runs.start", target: id, detail: { machines: machines.length } },
     );
   });
   announce(context, id, context.id);
@@ -130,8 +123,10 @@ async function start(
 /** A machine as a client of release 0.1.0 left it. With no outcome, it is sent the task under the same session. */
 function withPast(
   target: RunTarget,
-  { session, outcome }: NonNullable<Params<"runs.start">["earlier"]>[number],
+  past: NonNullable<Params<"runs.start">["earlier"]>[number] | undefined,
 ): RunTarget {
+  if (!past) return target;
+  const { session, outcome } = past;
   if (machineOf(session) !== target.id)
     throw new FarhandError("invalid", `${session} is not on ${target.hostname}.`);
   return {
@@ -146,7 +141,12 @@ async function retry(
   context: CallContext,
 ): Promise<void> {
   const { vault, actor } = context;
-  const driven = await drivenBy(context);
+  const driven = {
+    ...(await accessOf(context)),
+    hub_id: context.id,
+    status: "running",
+    ended: null,
+  } as const;
   await exclusively(context.db, `run ${id}`, async (db) => {
     const row = await requireRun(db, actor, id);
     if (row.version !== version || row.status === "ok") return;
@@ -186,20 +186,6 @@ function whyNotRetried(
   return `had ${given ? "other input than this" : "input"}. Give it the same input again: farhand connect retry ${id} < FILE`;
 }
 
-/** The columns of a run that this hub is to drive, as the caller. */
-async function drivenBy({ db, id, actor }: CallContext) {
-  const { credential, address, path } = actor;
-  const origin: Origin = { credential: { ...credential, hash: "" }, address, path };
-  const lease = await leaseOf(db, credential);
-  return {
-    lease_id: lease.id,
-    origin: JSON.stringify(origin),
-    hub_id: id,
-    status: "running",
-    ended: null,
-  } as const;
-}
-
 async function namesIn(db: Db, workspace: string, ids: string[]) {
   let query = db
     .selectFrom("machines")
@@ -216,6 +202,7 @@ async function requireRoom(db: Db, user: string): Promise<void> {
     .select("id")
     .where("ended", "is", null)
     .where("user_id", "=", user)
+    .where("routine_id", "is", null)
     .execute();
   if (running.length >= RUNNING_PER_PERSON)
     throw new FarhandError(

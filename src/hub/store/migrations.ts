@@ -256,6 +256,7 @@ const MIGRATIONS = [
     version INTEGER NOT NULL,
     counts TEXT NOT NULL,
     locked TEXT NOT NULL,
+    routine_id TEXT,
     started BIGINT NOT NULL,
     ended BIGINT,
     FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
@@ -279,6 +280,70 @@ const MIGRATIONS = [
   ALTER TABLE machines ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
   DROP INDEX machines_by_workspace;
   CREATE INDEX machines_in_order ON machines (workspace_id, hostname, id)`,
+
+  `CREATE TABLE routines (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    machines TEXT NOT NULL,
+    task TEXT NOT NULL,
+    notify TEXT,
+    notify_host TEXT,
+    hub_url TEXT NOT NULL,
+    state TEXT NOT NULL,
+    lease_id TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    cron TEXT NOT NULL,
+    time_zone TEXT NOT NULL,
+    next_at BIGINT,
+    planned_at BIGINT NOT NULL,
+    last_run TEXT,
+    secret_hash TEXT UNIQUE,
+    created BIGINT NOT NULL,
+    UNIQUE (user_id, workspace_id, kind, name),
+    FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
+  );
+
+  CREATE TABLE occurrences (
+    routine_id TEXT NOT NULL REFERENCES routines ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    at BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    detail TEXT NOT NULL,
+    run_id TEXT REFERENCES runs ON DELETE SET NULL,
+    alerts TEXT NOT NULL,
+    quiet INTEGER NOT NULL,
+    PRIMARY KEY (routine_id, number)
+  );
+  CREATE INDEX occurrences_by_status ON occurrences (status);
+  CREATE INDEX occurrences_by_run ON occurrences (run_id);
+
+  CREATE TABLE notices (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    title TEXT NOT NULL,
+    body TEXT NOT NULL,
+    page TEXT NOT NULL,
+    hub_url TEXT NOT NULL,
+    run_id TEXT REFERENCES runs ON DELETE SET NULL,
+    session TEXT,
+    dismissed INTEGER NOT NULL,
+    pushed INTEGER NOT NULL,
+    webhook TEXT,
+    attempts INTEGER NOT NULL,
+    post_at BIGINT,
+    problem TEXT,
+    FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
+  );
+  CREATE INDEX notices_by_person ON notices (user_id, workspace_id, at);
+  CREATE INDEX notices_by_run ON notices (run_id);
+  CREATE INDEX notices_to_push ON notices (pushed);
+  CREATE INDEX notices_to_post ON notices (post_at)`,
 ];
 
 /**

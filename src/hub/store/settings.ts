@@ -6,7 +6,15 @@ import type { Db } from "./tables.ts";
  * `backed_up` is only in a backup, and says when it was taken.
  */
 type Setting =
-  "version" | "id" | "backed_up" | "agents" | "first_admin" | "default_model" | "sso" | "push_keys";
+  | "version"
+  | "id"
+  | "backed_up"
+  | "agents"
+  | "first_admin"
+  | "default_model"
+  | "sso"
+  | "push_keys"
+  | "webhook_hosts";
 
 export async function readSetting(db: Db, name: Setting): Promise<string | undefined> {
   return (await findRow(db, "settings", { name }))?.value;

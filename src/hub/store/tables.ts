@@ -4,6 +4,7 @@ import type { SessionKind } from "../../protocol/events.ts";
 import type { ProviderType } from "../../protocol/model.ts";
 import type { ChatAccess } from "../../protocol/records.ts";
 import type { HubAuditEntry, LedgerEntry } from "../../protocol/routes/admin.ts";
+import type { Occurrence, Routine, RoutineNotice } from "../../protocol/routes/routines.ts";
 import type { DeviceScope } from "../../protocol/routes/sign-in.ts";
 import type { RunStatus, RunSummary } from "../../protocol/runs.ts";
 
@@ -181,8 +182,63 @@ export interface Tables {
     /** These two are those of a `RunSummary`, in JSON. */
     counts: string;
     locked: string;
+    /** The schedule or trigger that began it, which may have been removed since. Null: a person did. */
+    routine_id: string | null;
     started: number;
     ended: number | null;
+  };
+  routines: {
+    id: string;
+    workspace_id: string;
+    user_id: string;
+    kind: "schedule" | "trigger";
+    name: string;
+    machines: string;
+    /** A run's task in JSON. It and `notify`, the webhook's address, are encrypted. */
+    task: string;
+    notify: string | null;
+    notify_host: string | null;
+    /** How its author reached the hub, for the links in its notices. */
+    hub_url: string;
+    state: Routine["state"];
+    /** As a run's. */
+    lease_id: string;
+    origin: string;
+    /** These five are a schedule's. `planned_at` is when `next_at` was worked out, and `last_run` what the next is compared with. */
+    cron: string;
+    time_zone: string;
+    next_at: number | null;
+    planned_at: number;
+    last_run: string | null;
+    /** The SHA-256 of the secret in a trigger's URL. */
+    secret_hash: string | null;
+    created: number;
+  };
+  occurrences: Pick<Occurrence, "status" | "count" | "detail"> & {
+    routine_id: string;
+    number: number;
+    at: number;
+    run_id: string | null;
+    /** The keys of a trigger's alerts, in JSON. */
+    alerts: string;
+    /** Its outcome gives no notice. */
+    quiet: Flag;
+  };
+  notices: Pick<RoutineNotice, "id" | "title" | "body" | "page" | "session"> & {
+    workspace_id: string;
+    user_id: string;
+    at: number;
+    hub_url: string;
+    run_id: string | null;
+    dismissed: Flag;
+    pushed: Flag;
+    /** Its routine's `notify`. */
+    webhook: string | null;
+    attempts: number;
+    /** When it is next to be posted. Null: never. */
+    post_at: number | null;
+    /** Why the last attempt failed. */
+    problem: string | null;
   };
   /** `body` is a `RunTarget` in JSON, and `version` the run's at its last change. */
   run_targets: { run_id: string; position: number; version: number; body: string };

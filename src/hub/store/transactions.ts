@@ -9,7 +9,7 @@ type Subject =
   | "roster"
   | "team"
   | "push"
-  | `${"budget" | "chat" | "credentials" | "machine" | "names" | "run"} ${string}`;
+  | `${"budget" | "chat" | "credentials" | "machine" | "names" | "routine" | "run"} ${string}`;
 
 /**
  * Runs a transaction that no other on the same subject overlaps, on any hub, so that what it reads still holds when it

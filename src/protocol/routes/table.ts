@@ -3,6 +3,7 @@ import { ACCOUNT_ROUTES, PUSH_ROUTES } from "./account.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
 import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
 import { route } from "./route.ts";
+import { ROUTINE_ROUTES } from "./routines.ts";
 import { SIGN_IN_ROUTES } from "./sign-in.ts";
 
 const DOCUMENT_ROUTES = {
@@ -22,6 +23,7 @@ const HEALTH_ROUTES = {
 
 export const ROUTE_GROUPS = {
   Fleet: FLEET_ROUTES,
+  "Schedules and triggers": ROUTINE_ROUTES,
   "Sign-in": SIGN_IN_ROUTES,
   Account: ACCOUNT_ROUTES,
   Push: PUSH_ROUTES,
@@ -34,6 +36,7 @@ export const ROUTE_GROUPS = {
 /** Every route of the API. The hub serves and guards these and no others, and its clients and OpenAPI document follow. */
 export const HTTP_API = {
   ...FLEET_ROUTES,
+  ...ROUTINE_ROUTES,
   ...SIGN_IN_ROUTES,
   ...ACCOUNT_ROUTES,
   ...PUSH_ROUTES,

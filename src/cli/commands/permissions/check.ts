@@ -18,6 +18,7 @@ interface Options {
   mode?: Mode;
   dir?: string;
   unconfined?: boolean;
+  unattended?: boolean;
   json?: boolean;
 }
 
@@ -30,7 +31,8 @@ export function checkCommand(command: Command): void {
     .option("--as <caller>", "local, owner or other", oneOf(["local", "owner", "other"]), "local")
     .addOption(modeOption(`the session's mode: ${MODES.join(", ")}`))
     .option("--dir <dir>", "the session's directory (default: here, or for a remote caller the first root)")
-    .option("--unconfined", "as when the agent asks to leave the sandbox");
+    .option("--unconfined", "as when the agent asks to leave the sandbox")
+    .option("--unattended", "as for a schedule or a trigger");
   withJsonOption(command).action((tool, words, options) => check(tool, words.join(" "), options));
 }
 
@@ -47,6 +49,7 @@ async function check(tool: string, argument: string, options: Options): Promise<
   const situation = {
     role,
     approver: role !== "other",
+    unattended: options.unattended,
     mode: options.mode ?? machine.config().mode,
     directory,
     ownFiles: join(machine.paths.sessionFiles, "none"),
