@@ -1,4 +1,4 @@
-import { existsSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { startShiftedClock } from "../support/clock.ts";
@@ -199,13 +199,14 @@ test("two hubs run each time once, and one finishes what the other was killed in
     services: { postgres: postgres.url, nats: nats.url },
   });
   const machine = await startMachine(hub, "a", { env: { FARHAND_HEARTBEAT: "1" } });
-  machine.setRules({ unattended: ["execute_command(sh probe.sh)"] });
-  machine.write({ "probe.sh": "echo >> runs; while [ -e hold ]; do sleep 0.05; done; wc -l < runs" });
+  machine.setRules({ unattended: ["execute_command(./probe.sh)"] });
+  machine.write({ "probe.sh": "#!/bin/sh\necho >> runs; while [ -e hold ]; do sleep 0.05; done; wc -l < runs" });
+  chmodSync(join(machine.work, "probe.sh"), 0o755);
   await hub.api("schedules.add", {
     name: "count",
     machines: "a",
     cron: "0 * * * *",
-    command: "sh probe.sh",
+    command: "./probe.sh",
     notify: webhook.url,
   });
   await expect

@@ -26,6 +26,11 @@ const FOR_ANY_PERSON = [
   "machines.list",
   "machines.enrol",
   "chats.list",
+  "schedules.list",
+  "triggers.list",
+  "notices.list",
+  "notices.dismiss",
+  "webhooks.hosts",
   "socket.window",
 ];
 

@@ -43,7 +43,7 @@ export async function judgeAfresh<Asked extends Question>(ask: () => Asked): Pro
     call,
     situation: { ...first.situation, mode: "plan" },
   }));
-  return { ...looking, decision: withoutCard(looking.decision, call, first.policy) };
+  return { ...looking, decision: withoutCard(looking.decision, call, first.situation, first.policy) };
 }
 
 /**

@@ -96,7 +96,7 @@ export const routineRoutes: HandlersOf<"schedules." | "triggers." | "notices." |
   },
 
   "webhooks.hosts": async (_input, { db }) => ({ hosts: await allowedHosts(db) }),
-  "webhooks.allow": ({ hosts }, context) => allowHosts(context, hosts),
+  "webhooks.allow": async ({ hosts }, context) => void (await allowHosts(context, hosts)),
 };
 
 /** Stores a routine, and does `first` with it in the same transaction. */
