@@ -136,6 +136,7 @@ async function stage() {
     ...{ stream: { id: "0".repeat(16), window: 1 }, path: "a", sources: ["a"], target: "a", names: ["a"] },
     ...{ terminal: "t", window: "w", size: { cols: 80, rows: 24 }, number: 1 },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
+    ...{ cron: "@daily", paused: true, secret: "s", ids: [], hosts: [] },
     ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },
   };
   const special = {
