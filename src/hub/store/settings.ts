@@ -15,6 +15,7 @@ type Setting =
   | "default_model"
   | "sso"
   | "push_keys"
+  | "webhook_hosts"
   | "address"
   | "trial";
 
