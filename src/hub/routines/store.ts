@@ -12,7 +12,7 @@ import { findRow } from "../store/rows.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
-export const KEPT_OCCURRENCES = 200;
+const KEPT_OCCURRENCES = 200;
 /** An agent that looks into an alert takes more steps than one that answers a question. */
 const TRIGGER_SECONDS = 600;
 

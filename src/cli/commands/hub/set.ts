@@ -19,7 +19,7 @@ export function setCommand(command: Command): void {
 
 async function setWebhookHosts(given: string[]) {
   const { allowHosts } = await import("../../../hub/routines/webhooks.ts");
-  return withHubDatabase(async (context) => {
+  return setUpHub(async (context) => {
     const hosts = await allowHosts(context, given);
     print(
       hosts.length > 0
