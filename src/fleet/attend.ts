@@ -97,7 +97,7 @@ export async function attendRun(
     const options = {
       session,
       sentAt: 0,
-      prompts: { ...(prompts ?? NO_PROMPTS), unlock: NO_PROMPTS.unlock },
+      prompts: { ...NO_PROMPTS, ...(prompts && { show: prompts.show.bind(prompts) }) },
     };
     for (const abandon = leaving.signal; !abandon.aborted; await pause(REJOIN_MS, abandon)) {
       const given = name === "task" ? input : undefined;

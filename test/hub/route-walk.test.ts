@@ -45,6 +45,10 @@ const MAY_USE = {
 const MAY_CALL = [
   "machines.list",
   "machines.locate",
+  "machines.changes",
+  "chats.changes",
+  "lists.sum",
+  "runs.list",
   "workspaces.list",
   "chats.list",
   "inbox.list",
@@ -136,17 +140,22 @@ async function stage() {
     ...{ stream: { id: "0".repeat(16), window: 1 }, path: "a", sources: ["a"], target: "a", names: ["a"] },
     ...{ terminal: "t", window: "w", size: { cols: 80, rows: 24 }, number: 1 },
     ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
+    ...{ run: "0123abcd", plan: { task: { command: "touch walked" } }, commands: ["touch walked"], held: {} },
     ...{ cron: "@daily", paused: true, secret: "s", ids: [], hosts: [] },
     ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },
   };
   const special = {
     "session.create": { kind: "direct" },
     "terminal.write": { keys: "touch walked\r" },
+    "schedules.add": { prompt: undefined },
+    "runs.start": { machines: [machine.id] },
+    "runs.retry": { version: 0 },
+    "lists.sum": { list: "chats" },
     "audit.extend": { after: { entries: 0, hash: "" } },
   };
   /** Fails the test if a route needs a field that is not above, since a refusal of bad input would prove nothing. */
   const inputFor = (name, schema) => {
-    const all = { ...values, ...(name in MACHINE_METHODS || name in LINK_METHODS ? special[name] : {}) };
+    const all = { ...values, ...special[name] };
     const fitting = Object.entries(schema.shape).flatMap(([field, type]) =>
       type.safeParse(all[field]).success ? [[field, all[field]]] : [],
     );
