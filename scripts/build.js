@@ -1,8 +1,16 @@
 import { isAscii } from "node:buffer";
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import {
+  chmodSync,
+  copyFileSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join, relative, resolve } from "node:path";
 import { promisify } from "node:util";
 import { brotliCompressSync, constants, gzipSync } from "node:zlib";
 import { build as bundle } from "esbuild";
@@ -10,7 +18,8 @@ import { build as buildSite } from "vite";
 
 const root = join(import.meta.dirname, "..");
 const outdir = resolve(process.argv[2] ?? join(root, "dist"));
-const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const { dependencies, engines, version } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const oldestNode = engines.node.replace(">=", "");
 const forNode = {
   absWorkingDir: root,
   outdir,
@@ -134,7 +143,9 @@ async function buildProgram() {
   await bundle({
     ...forNode,
     entryPoints: { farhand: join(root, "src/cli/launch.ts") },
-    define: { BUILD: JSON.stringify(main.digest) },
+    // An old Node must be able to read the launcher, to be told that it is too old.
+    target: "node10",
+    define: { BUILD: JSON.stringify(main.digest), OLDEST_NODE: JSON.stringify(oldestNode) },
   });
   writeFileSync(join(outdir, "package.json"), '{ "type": "commonjs" }\n');
   chmodSync(join(outdir, "farhand.js"), 0o755);
@@ -205,5 +216,28 @@ function precompress(folder) {
   }
 }
 
+/** Writes what `src/platform/build.ts` reads: the build's id, its files, and the packages that go with it. */
+function describeBuild() {
+  const lock = JSON.parse(readFileSync(join(root, "package-lock.json"), "utf8"));
+  const packages = Object.entries(lock.packages)
+    .filter(([path, { dev, os }]) => path && !dev && (!os || os.includes("linux") || os.includes("darwin")))
+    .map(([path, { version, integrity, os, cpu }]) => {
+      return { name: path.split("node_modules/").at(-1), version, integrity, os, cpu };
+    });
+  const files = readdirSync(outdir, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(outdir, join(entry.parentPath, entry.name)))
+    .sort();
+  const build = { version, node: oldestNode, files, packages };
+  const digest = createHash("sha256").update(JSON.stringify(build));
+  for (const file of files) digest.update(readFileSync(join(outdir, file)));
+  writeFileSync(
+    join(outdir, "build.json"),
+    JSON.stringify({ id: digest.digest("hex").slice(0, 12), ...build }),
+  );
+}
+
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([buildProgram(), buildHelpers(), buildPackageExport(), buildWebApp()]);
+copyFileSync(join(root, "src/hub/install/install.sh"), join(outdir, "install.sh"));
+describeBuild();

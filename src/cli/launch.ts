@@ -1,7 +1,9 @@
 #!/usr/bin/env node
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Script } from "node:vm";
+import { crc32 } from "node:zlib";
+import { isNewer } from "../base/version.ts";
 import { farhandPaths } from "../config/paths.ts";
 
 /*
@@ -11,8 +13,16 @@ import { farhandPaths } from "../config/paths.ts";
 
 /** The main script's digest, which covers its libraries. V8 alone would accept a cache from any source of the same length. */
 declare const BUILD: string;
+declare const OLDEST_NODE: string;
 
 const MAIN = "./main.js";
+
+if (isNewer(OLDEST_NODE, process.versions.node)) {
+  const advice = "Upgrade Node, or use your hub's install line, which brings its own.";
+  refuse(
+    `Farhand needs Node ${OLDEST_NODE} or later, and ${process.execPath} is ${process.versions.node}. ${advice}`,
+  );
+}
 
 const [, , first = "", second = ""] = process.argv;
 const command = /^(connect|hub)$/.test(first) && /^\w/.test(second) ? `${first}-${second}` : first;
@@ -28,7 +38,7 @@ load(MAIN);
 
 /** The scripts' `require`. A relative name is another of them, and any other is Node's to find. */
 function load(name: string): unknown {
-  if (!name.startsWith("./")) return require(name);
+  if (!name.startsWith("./")) return requirePackage(name);
   let module = modules.get(name);
   if (!module) {
     module = { exports: {} };
@@ -36,6 +46,22 @@ function load(name: string): unknown {
     modules.set(name, module);
   }
   return module.exports;
+}
+
+function requirePackage(name: string): unknown {
+  try {
+    return require(name);
+  } catch (error) {
+    const [, needed] = /version .(GLIBC\w*_[\d.]+). not found/.exec(String(error)) ?? [];
+    if (!needed) throw error;
+    const systems = "Debian 11, Ubuntu 20.04, RHEL 9 or later";
+    refuse(`This system's C library is too old for Farhand: ${name} needs ${needed}. Use ${systems}.`);
+  }
+}
+
+function refuse(message: string): never {
+  console.error(`error (unsupported): ${message}`);
+  process.exit(1);
 }
 
 function compile(name: string): Script {
@@ -50,16 +76,34 @@ function compile(name: string): Script {
 }
 
 function readCache(path: string | undefined): Buffer | undefined {
-  const stored = path && existsSync(path) ? readFileSync(path) : undefined;
-  return stored?.toString("latin1", 0, BUILD.length) === BUILD ? stored.subarray(BUILD.length) : undefined;
+  if (!path || !isOwn(path)) return undefined;
+  try {
+    const stored = readFileSync(path);
+    const data = stored.subarray(headerOf("").length);
+    return stored.toString("latin1", 0, headerOf("").length) === headerOf(data) ? data : undefined;
+  } catch {
+    // A cache that can't be read is made again.
+    return undefined;
+  }
+}
+
+/** V8 does not check a cache's bytes, and crashes on damaged ones. */
+function headerOf(data: Buffer | ""): string {
+  return BUILD + crc32(data).toString(16).padStart(8, "0");
+}
+
+/** A cache is code. Under sudo, root must neither run another account's nor leave its own files in that home. */
+function isOwn(path: string): boolean {
+  return existsSync(path) && statSync(path).uid === process.getuid?.();
 }
 
 function saveCache(path: string, script: Script): void {
   // A home that has no state yet is left as it is.
-  if (!existsSync(dirname(dirname(path)))) return;
+  if (!isOwn(dirname(dirname(path)))) return;
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    writeFileSync(`${path}.${process.pid}`, Buffer.concat([Buffer.from(BUILD), script.createCachedData()]));
+    const data = script.createCachedData();
+    writeFileSync(`${path}.${process.pid}`, Buffer.concat([Buffer.from(headerOf(data)), data]));
     renameSync(`${path}.${process.pid}`, path);
   } catch {
     // On a full or read-only disk the next start is only slower.

@@ -1,3 +1,4 @@
+import { fstatSync } from "node:fs";
 import { FarhandError } from "../base/errors.ts";
 
 type Fields = Record<string, string | number | undefined>;
@@ -14,6 +15,9 @@ export interface Log {
 const LEVELS = ["debug", "info", "warn", "error"] as const;
 type Level = (typeof LEVELS)[number];
 
+/** syslog's numbers, which the journal takes from the start of a line. */
+const PRIORITIES: Record<Level, number> = { debug: 7, info: 6, warn: 4, error: 3 };
+
 /** Secrets to hide. No caller should log one, but an error from a library or another machine can quote one. */
 const SECRETS = [/(?<=\bfh_[a-z]{1,12}_)[0-9a-f]{16,}/g, /(?<=\bBearer )\S+/gi, /(?<=:\/\/)[^\s/]+(?=@)/g];
 
@@ -24,6 +28,7 @@ const ignore = () => undefined;
 export function createLog(source: string): Log {
   const format = setting("FARHAND_LOG_FORMAT", ["text", "json"], "text");
   const lowest = LEVELS.indexOf(setting("FARHAND_LOG_LEVEL", LEVELS, "info"));
+  const toJournal = isJournal();
   process.stderr.off("error", ignore).on("error", ignore);
 
   function write(level: Level, message: string, fields: Fields = {}): void {
@@ -33,11 +38,13 @@ export function createLog(source: string): Log {
       value === undefined ? [] : [[name, typeof value === "string" ? scrub(value) : value] as const],
     );
     const pairs = given.map(([name, value]) => ` ${name}=${JSON.stringify(value)}`).join("");
+    // The journal records the time and the level itself.
+    const lead = toJournal ? "" : `${time} ${level.padEnd(5)} `;
     const line =
       format === "json"
         ? JSON.stringify({ time, level, source, message: scrub(message), ...Object.fromEntries(given) })
-        : `${time} ${level.padEnd(5)} ${source}: ${scrub(message)}${pairs}`;
-    process.stderr.write(`${line}\n`);
+        : `${lead}${source}: ${scrub(message)}${pairs}`;
+    process.stderr.write(`${toJournal ? `<${PRIORITIES[level]}>` : ""}${line}\n`);
   }
 
   return {
@@ -47,6 +54,13 @@ export function createLog(source: string): Log {
     error: (message, cause) =>
       write("error", message, { cause: cause instanceof Error ? cause.stack : String(cause) }),
   };
+}
+
+/** systemd names the journal's stream in a variable, which a process inherits even if its stderr goes elsewhere. */
+function isJournal(): boolean {
+  if (!process.env.JOURNAL_STREAM) return false;
+  const { dev, ino } = fstatSync(process.stderr.fd);
+  return process.env.JOURNAL_STREAM === `${dev}:${ino}`;
 }
 
 function scrub(text: string): string {

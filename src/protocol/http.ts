@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { MachineId, Person } from "../base/ids.ts";
 import { ProviderHeaders, ProviderType } from "./model.ts";
-import { Hostname } from "./records.ts";
+import { Hostname, LabelPart } from "./records.ts";
 
 /** Relative to the hub's URL, which may have a path of its own. These are the routes that a daemon or a socket dials. */
 export const ROUTES = {
@@ -96,6 +96,8 @@ export const Enrolment = z.object({
   /** A secret that the machine keeps for life. Only its holder can enrol under that id again. */
   proof: z.string().min(32).max(200),
   hostname: Hostname,
+  /** Added to those that it has. Absent: none. */
+  labels: z.record(LabelPart, LabelPart).optional(),
 });
 export type Enrolment = z.infer<typeof Enrolment>;
 

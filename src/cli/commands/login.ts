@@ -15,6 +15,7 @@ import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../connections/device-login.ts";
 import { callHubWithKey } from "../connections/hub.ts";
+import { labelOption } from "../parsing/labels.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { keyOption } from "../parsing/options.ts";
 import { hubUrl } from "../parsing/values.ts";
@@ -27,6 +28,7 @@ interface LoginOptions {
   /** The key was made for this sign-in, so signing out ends it. */
   device?: boolean;
   name?: string;
+  label?: Record<string, string>;
   /** No login stays on this machine, not even an earlier one. */
   machineOnly?: boolean;
   enrol: boolean;
@@ -38,6 +40,7 @@ export function loginCommand(command: Command): void {
     .argument("<url>", "the hub's URL", hubUrl)
     .addOption(keyOption("an API key or an enrolment key, in place of a browser"))
     .option("--name <hostname>", "the hostname to enrol under")
+    .addOption(labelOption().conflicts("enrol"))
     .addOption(new Option("--machine-only", "enrol, and keep no login here").conflicts("enrol"))
     .option("--no-enrol", "sign in, and leave this machine out")
     .addHelpText(
@@ -51,7 +54,7 @@ export function logoutCommand(command: Command): void {
   command.description("Forget the hub, and end this machine's credential").action(logout);
 }
 
-async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: string }): Promise<void> {
+export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: string }): Promise<void> {
   const paths = farhandPaths();
   warnIfPlain(url);
   const scope = options.machineOnly ? "enrol" : options.enrol ? "login enrol" : "login";
@@ -79,6 +82,8 @@ async function login(url: URL, options: Omit<LoginOptions, "key"> & { key?: stri
   if (!machine) return;
   const whose = machine.owner ? `for ${machine.owner.name}` : "shared";
   print(oneLine(`Enrolled this machine as ${machine.hostname}, ${whose}, in ${machine.workspace.name}.`));
+  const labels = Object.entries(options.label ?? {}).map((label) => label.join("="));
+  if (labels.length > 0) print(`Labelled it ${labels.join(", ")}.`);
 }
 
 /** Signs in, enrols, or both, and saves what the hub gave. Nothing is saved unless all of it worked. */
@@ -103,7 +108,7 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   const account = machineOnly ? undefined : await callHubWithKey({ hub, key }, "session.get", {}, deadline());
   const machine = options.enrol
     ? {
-        ...(await enrolMachine(paths, hub, key, hostnameFor(options, saved))),
+        ...(await enrolMachine(paths, hub, key, hostnameFor(options, saved), options.label)),
         enrolment: kept?.machine ? kept.machine.enrolment : randomId(),
       }
     : undefined;
@@ -121,7 +126,7 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   return { account, machine };
 }
 
-async function logout(): Promise<void> {
+export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
@@ -135,8 +140,14 @@ function hostnameFor(options: Pick<LoginOptions, "name">, saved: Credentials | u
   return parse(Hostname, name.trim(), `The hostname "${name}"`);
 }
 
-async function enrolMachine(paths: Paths, hub: string, key: string, hostname: string) {
-  const enrolment = { ...machineIdentity(paths), hostname };
+async function enrolMachine(
+  paths: Paths,
+  hub: string,
+  key: string,
+  hostname: string,
+  labels?: Record<string, string>,
+) {
+  const enrolment = { ...machineIdentity(paths), hostname, labels };
   return { ...(await callHubWithKey({ hub, key }, "machines.enrol", enrolment, deadline())), hostname };
 }
 

@@ -1,10 +1,11 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
 import { editRemote, readConfig } from "../../config/config.ts";
+import { readCredentials } from "../../config/credentials.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
 import { setTrust, trustedDirectories } from "../../config/trust.ts";
-import { realDirectory, realPath } from "../../platform/files.ts";
+import { readText, realDirectory, realPath } from "../../platform/files.ts";
+import { accountName } from "../../platform/system.ts";
 import { isUnderAny } from "../../policy/paths.ts";
 import { describeScope } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
@@ -12,6 +13,8 @@ import { MODES, type Mode, SCOPES, type Scope } from "../../protocol/policy.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { oneOf } from "../parsing/values.ts";
 import { print, printJson, remark } from "../process/output.ts";
+import { accessWarnings, whyUnusable } from "../service/access.ts";
+import { systemd } from "../service/systemd.ts";
 
 interface EnableOptions {
   root?: string[];
@@ -52,8 +55,6 @@ function enable(options: EnableOptions): void {
     (old) => ![...roots, ...read_roots].includes(old),
   );
   if (dropped.length > 0) remark(`No longer listed: ${dropped.join(", ")}`, "yellow");
-  for (const missing of read_roots.filter((path) => !existsSync(path)))
-    remark(`${missing} does not exist.`, "yellow");
 }
 
 /** A list that is given replaces the one in the file; one that is not given stays. */
@@ -61,6 +62,8 @@ export function enableRemote(paths: Paths, { root, read, scope, maxMode, termina
   const absolute = (list: string[]) => [...new Set(list.map((path) => absolutePath(path)))];
   const roots = root ? absolute(root) : readConfig(paths.config).remote.roots;
   if (roots.length === 0) throw new FarhandError("invalid", "Name a directory to work in, with --root DIR.");
+  const unusable = roots.map(whyUnusable).find(Boolean);
+  if (unusable) throw new FarhandError("denied", unusable);
   const real = roots.map(realDirectory);
   editRemote(paths.config, {
     enabled: "true",
@@ -82,6 +85,7 @@ function status({ json }: { json?: boolean }): void {
   const paths = farhandPaths();
   const { remote } = readConfig(paths.config);
   const trusted = trustedDirectories(paths);
+  for (const warning of [...accessWarnings(remote), ...ofAnotherAccount(paths)]) remark(warning, "yellow");
   if (json) {
     printJson({ ...remote, trusted });
     return;
@@ -95,4 +99,14 @@ function status({ json }: { json?: boolean }): void {
   print(`  Highest mode  ${remote.max_mode}`);
   print(`  Shells        ${remote.terminal ? ["approvers", ...remote.terminal_users].join(", ") : "nobody"}`);
   print(`  Set in        ${paths.config}`);
+}
+
+/** Each account has its own limits, and on a server those that count are the service's. */
+function ofAnotherAccount(paths: Paths): string[] {
+  const unit = systemd(true);
+  const { account = accountName() } = unit.placesIn(readText(unit.file) ?? "");
+  if (account === accountName() || readCredentials(paths)?.machine) return [];
+  return [
+    `These are not the limits of the service, which runs as ${account}. Use "sudo -Hu ${account} farhand remote …".`,
+  ];
 }

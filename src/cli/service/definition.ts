@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
+import { ownInstallation } from "../../config/installation.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
 import { errorCode } from "../../platform/files.ts";
 import { AUTHORITY_VARIABLES } from "../../platform/network/authorities.ts";
@@ -15,7 +16,11 @@ const PATH_VARIABLES = ["FARHAND_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XD
 
 /** What a service manager is to run. */
 export interface ServiceDefinition {
+  /** What runs Farhand, and the whole of what the service runs. */
+  program: string[];
   command: string[];
+  /** True: it is a hub. Absent: a daemon. */
+  hub?: boolean;
   environment: Record<string, string>;
   /** Proxies whose URL holds a password. They go in service.env. */
   secretProxies: Record<string, string>;
@@ -33,23 +38,31 @@ export interface LogOptions {
 export interface ServiceManager {
   name: "systemd" | "launchd";
   file: string;
+  isInstalled(): boolean;
+  /** Whether the installed file names this program. */
+  runs(program: string): boolean;
   render(definition: ServiceDefinition): string;
   /** What the installed file says of where the service's own files are. */
   placesIn(text: string): Pick<ServiceDefinition, "environment" | "account">;
   /** Throws, saying what to do, unless the manager can be reached. */
   check(): void;
   /** Starts the service from its file, afresh if it runs already, and at every boot or login. */
-  start(paths: Paths): void | Promise<void>;
+  start(definition: ServiceDefinition): void | Promise<void>;
   /** Stops it for good, and removes its file. */
   remove(): void | Promise<void>;
   /** `state` is in the manager's own words, and `pid` is null if the service has no process. */
   state(): { running: boolean; state: string; pid: number | null };
+  /** Has it start at boot with nobody logged in, if this account may decide that. */
+  linger(): void;
   /** What more it takes to keep the service up. */
   advice(): string | undefined;
   logCommand(options: LogOptions, paths: Paths): string[];
 }
 
-export function defineService(account?: string): ServiceDefinition {
+export function defineService({
+  account,
+  hub,
+}: Pick<ServiceDefinition, "account" | "hub">): ServiceDefinition {
   const environment: Record<string, string> = { PATH: ownPath().join(delimiter) };
   const someoneElse = account !== undefined && account !== accountName();
   // This account's XDG folders are not another's.
@@ -66,13 +79,16 @@ export function defineService(account?: string): ServiceDefinition {
     const value = process.env[name]?.trim().replace(/\s+/g, " ");
     if (value) (value.includes("@") ? secretProxies : environment)[name] = value;
   }
-  const command = ownCommand("daemon");
+  // The install line's command follows upgrades.
+  const program = [ownInstallation()?.command ?? ownCommand()].flat();
+  const command = [...program, ...(hub ? ["service", "run-hub"] : ["daemon"])];
   const unwritable = [...command, ...Object.values(environment)].find((text) => /\p{Cc}/u.test(text));
   if (unwritable) {
     const message = `${JSON.stringify(unwritable)} has a control character, which a service's file can't hold.`;
     throw new FarhandError("invalid", message);
   }
-  return { command, environment, secretProxies, account, paths: servicePaths({ environment, account }) };
+  const paths = servicePaths({ environment, account });
+  return { program, command, hub, environment, secretProxies, account, paths };
 }
 
 /** Farhand's files as the service finds them. */

@@ -1,5 +1,7 @@
 import { chmodSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { parseEnv } from "node:util";
+import { FarhandError } from "../../base/errors.ts";
 import { keyVariables, readConfig } from "../../config/config.ts";
 import type { Paths } from "../../config/paths.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
@@ -17,15 +19,38 @@ export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
 }
 
 /** Puts the proxies that have a password in service.env, and drops its lines for any that the shell now sets. */
-export function saveProxies({ environment, secretProxies, paths, account }: ServiceDefinition): void {
+export function saveProxies(definition: ServiceDefinition): void {
+  saveVariables(definition.paths.serviceEnvironment, definition, {});
+}
+
+/** A hub's settings can hold passwords, so they are kept out of its unit. */
+export function hubSettingsFile({ config }: Paths): string {
+  return join(dirname(config), "hub.env");
+}
+
+/** Saves the settings that are given, with the proxies, and keeps the others that the file has. */
+export function saveHubSettings(definition: ServiceDefinition, settings: Record<string, string>): void {
+  saveVariables(hubSettingsFile(definition.paths), definition, settings);
+}
+
+export function loadHubSettings(paths: Paths): void {
+  for (const [name, value] of Object.entries(variablesIn(hubSettingsFile(paths))))
+    process.env[name] ||= value;
+}
+
+function saveVariables(
+  file: string,
+  { environment, secretProxies, account }: ServiceDefinition,
+  settings: Record<string, string>,
+): void {
   const given = Object.keys({ ...environment, ...secretProxies }).map((name) => name.toUpperCase());
-  const replaced = PROXY_VARIABLES.filter((name) => given.includes(name));
+  const replaced = [...PROXY_VARIABLES.filter((name) => given.includes(name)), ...Object.keys(settings)];
   if (replaced.length === 0) return;
   const outdated = new RegExp(`^[ \\t]*(export +)?(${replaced.join("|")}) *=.*\\r?\\n?`, "gim");
-  const added = Object.entries(secretProxies).map(
-    ([name, url]) => `${name}='${url.replaceAll("'", "%27")}'\n`,
+  const proxies = Object.entries(secretProxies).map(
+    ([name, url]) => [name, url.replaceAll("'", "%27")] as const,
   );
-  const file = paths.serviceEnvironment;
+  const added = [...proxies, ...Object.entries(settings)].map(([name, value]) => lineFor(name, value));
   asAccount(account, () => {
     const before = readText(file) ?? "";
     const after = added.join("") + before.replace(outdated, "");
@@ -34,6 +59,16 @@ export function saveProxies({ environment, secretProxies, paths, account }: Serv
     writeFileSync(file, after, { mode: 0o600 });
     chmodSync(file, 0o600);
   });
+}
+
+/** The format has no escapes, so a value goes between quotes that it does not hold. */
+function lineFor(name: string, value: string): string {
+  const quote = ["'", "`"].find((mark) => !value.includes(mark));
+  if (quote && !/\p{Cc}/u.test(value)) return `${name}=${quote}${value}${quote}\n`;
+  throw new FarhandError(
+    "invalid",
+    `${name} can't be saved: it holds a control character, or both ' and \`.`,
+  );
 }
 
 /** Root must not write in an account's folder as root: a link there could lead anywhere. */
@@ -64,7 +99,11 @@ export function keyWarnings(paths: Paths): string[] {
 }
 
 export function serviceVariables(paths: Paths): NodeJS.Dict<string> {
-  return parseEnv(readText(paths.serviceEnvironment) ?? "") as NodeJS.Dict<string>;
+  return variablesIn(paths.serviceEnvironment);
+}
+
+function variablesIn(file: string): NodeJS.Dict<string> {
+  return parseEnv(readText(file) ?? "") as NodeJS.Dict<string>;
 }
 
 function exposureWarning({ serviceEnvironment }: Paths): string | undefined {

@@ -1,21 +1,25 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
-import { makeParentFolder } from "../../platform/files.ts";
+import type { Paths } from "../../config/paths.ts";
+import { makeParentFolder, readText } from "../../platform/files.ts";
 import { run, type ServiceDefinition, type ServiceManager, tryRun } from "./definition.ts";
 
-const LABEL = "farhand.daemon";
 const ENTITIES = Object.entries({ "&": "&amp;", "<": "&lt;", ">": "&gt;" });
 const POLL_MS = 250;
 /** launchd kills a job that has not exited after 20 s. */
 const MAX_POLLS = 100;
 
-export function launchd(): ServiceManager {
+const labelOf = (hub?: boolean) => (hub ? "farhand.hub" : "farhand.daemon");
+const logOf = ({ serviceLog }: Paths, hub?: boolean) =>
+  hub ? join(dirname(serviceLog), "hub.log") : serviceLog;
+
+export function launchd(hub = false): ServiceManager {
   const domain = `gui/${process.getuid?.()}`;
-  const target = `${domain}/${LABEL}`;
-  const file = join(homedir(), "Library/LaunchAgents", `${LABEL}.plist`);
+  const target = `${domain}/${labelOf(hub)}`;
+  const file = join(homedir(), "Library/LaunchAgents", `${labelOf(hub)}.plist`);
   const describe = () => tryRun("launchctl", "print", target).output;
 
   /** `bootout` returns before the job has gone, and `bootstrap` fails until it has. */
@@ -30,6 +34,8 @@ export function launchd(): ServiceManager {
   return {
     name: "launchd",
     file,
+    isInstalled: () => existsSync(file),
+    runs: (program) => readText(file)?.includes(xmlString(program)) ?? false,
     render: plist,
     placesIn: placesInPlist,
 
@@ -39,8 +45,8 @@ export function launchd(): ServiceManager {
       throw new FarhandError("unsupported", `${message} Log in there, or run "farhand daemon".`);
     },
 
-    async start({ serviceLog }) {
-      makeParentFolder(serviceLog);
+    async start({ paths }) {
+      makeParentFolder(paths.serviceLog);
       await unload();
       run("launchctl", "enable", target);
       run("launchctl", "bootstrap", domain, file);
@@ -58,19 +64,20 @@ export function launchd(): ServiceManager {
       return { running: state === "running", state, pid: Number(value("pid")) || null };
     },
 
+    linger: () => undefined,
     advice: () => undefined,
 
-    logCommand: ({ lines, follow }, { serviceLog }) => [
+    logCommand: ({ lines, follow }, paths) => [
       "tail",
       "-n",
       String(lines),
       ...(follow ? ["-F"] : []),
-      serviceLog,
+      logOf(paths, hub),
     ],
   };
 }
 
-export function plist({ command, environment, paths }: ServiceDefinition): string {
+export function plist({ command, environment, paths, hub }: ServiceDefinition): string {
   const variables = Object.entries(environment).map(
     ([name, value]) => `<key>${name}</key>${xmlString(value)}`,
   );
@@ -78,7 +85,7 @@ export function plist({ command, environment, paths }: ServiceDefinition): strin
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <plist version="1.0">
 <dict>
-  <key>Label</key>${xmlString(LABEL)}
+  <key>Label</key>${xmlString(labelOf(hub))}
   <key>ProgramArguments</key>
   <array>
     ${command.map(xmlString).join("\n    ")}
@@ -89,8 +96,8 @@ export function plist({ command, environment, paths }: ServiceDefinition): strin
   </dict>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><true/>
-  <key>StandardOutPath</key>${xmlString(paths.serviceLog)}
-  <key>StandardErrorPath</key>${xmlString(paths.serviceLog)}
+  <key>StandardOutPath</key>${xmlString(logOf(paths, hub))}
+  <key>StandardErrorPath</key>${xmlString(logOf(paths, hub))}
 </dict>
 </plist>
 `;

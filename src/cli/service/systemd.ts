@@ -1,32 +1,37 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
+import { readText } from "../../platform/files.ts";
 import { accountName } from "../../platform/system.ts";
 import { run, type ServiceDefinition, type ServiceManager, tryRun } from "./definition.ts";
 
-const UNIT = "farhand.service";
-const BY_HAND = 'Have whatever starts programs here run "farhand daemon".';
+const nameOf = (hub?: boolean) => (hub ? "farhand-hub" : "farhand");
 
-export function systemd(system: boolean): ServiceManager {
+export function systemd(system: boolean, hub = false): ServiceManager {
+  const unit = `${nameOf(hub)}.service`;
+  const byHand = `"farhand ${hub ? "hub" : "daemon"}"`;
   const scope = system ? "--system" : "--user";
   const systemctl = (...args: string[]) => run("systemctl", scope, ...args);
   const config = process.env.XDG_CONFIG_HOME || join(homedir(), ".config");
-  const file = join(system ? "/etc/systemd/system" : join(config, "systemd/user"), UNIT);
+  const file = join(system ? "/etc/systemd/system" : join(config, "systemd/user"), unit);
   return {
     name: "systemd",
     file,
+    isInstalled: () => existsSync(file),
+    runs: (program) => readText(file)?.includes(quoteWord(program)) ?? false,
     render: unitFile,
     placesIn: placesInUnit,
 
     check() {
       const { problem, missing } = tryRun("systemctl", scope, "show", "--property=Version");
       if (!problem) return;
+      const withoutSystemd = `Have whatever starts programs here run ${byHand}.`;
       if (missing || /not been booted with systemd/.test(problem))
-        throw new FarhandError("unsupported", `This machine does not run systemd. ${BY_HAND}`);
+        throw new FarhandError("unsupported", `This machine does not run systemd. ${withoutSystemd}`);
       const advice = system
-        ? BY_HAND
-        : `su and sudo give no user bus: log in as ${accountName()} directly, or use --system. With no systemd, run "farhand daemon".`;
+        ? withoutSystemd
+        : `su and sudo give no user bus: log in as ${accountName()} directly, or use --system. With no systemd, run ${byHand}.`;
       const whose = system ? "the system's" : "this account's";
       throw new FarhandError("unsupported", `Could not reach ${whose} systemd: ${problem}\n${advice}`);
     },
@@ -35,17 +40,17 @@ export function systemd(system: boolean): ServiceManager {
       systemctl("daemon-reload");
       // The unit is enabled by its path, because systemd may not share this shell's XDG_CONFIG_HOME.
       systemctl("enable", file);
-      systemctl("restart", UNIT);
+      systemctl("restart", unit);
     },
 
     remove() {
-      systemctl("disable", "--now", UNIT);
+      systemctl("disable", "--now", unit);
       rmSync(file);
       systemctl("daemon-reload");
     },
 
     state() {
-      const shown = systemctl("show", UNIT, "--property=ActiveState,SubState,MainPID");
+      const shown = systemctl("show", unit, "--property=ActiveState,SubState,MainPID");
       const value = (name: string) => new RegExp(`^${name}=(.*)$`, "m").exec(shown)?.[1];
       return {
         running: value("SubState") === "running",
@@ -54,30 +59,42 @@ export function systemd(system: boolean): ServiceManager {
       };
     },
 
+    linger() {
+      if (!system) tryRun("loginctl", "--no-ask-password", "enable-linger");
+    },
+
     advice() {
       if (system) return undefined;
       const { output } = tryRun("loginctl", "show-user", accountName(), "--property=Linger");
       if (output?.includes("Linger=yes")) return undefined;
-      return `It stops when you log out. To keep it running, and start it at boot: loginctl enable-linger ${accountName()}`;
+      return `It stops when you log out, and does not start at boot, until you run: sudo loginctl enable-linger ${accountName()}`;
     },
 
     logCommand: ({ lines, follow }) => [
       "journalctl",
-      `--${system ? "unit" : "user-unit"}=${UNIT}`,
+      `--${system ? "unit" : "user-unit"}=${unit}`,
       `--lines=${lines}`,
-      "--output=cat",
+      "--output=short-iso",
       "--no-pager",
       ...(follow ? ["--follow"] : []),
     ],
   };
 }
 
+const DAEMON_LINES = [
+  "# Commands and shells go on through a restart, and so do the programs that they detached.",
+  "KillMode=process",
+  "# A command that runs out of memory does not take the daemon with it.",
+  "OOMPolicy=continue",
+];
+const HUB_LINES = ["# Each machine and each client holds a socket.", "LimitNOFILE=65536"];
+
 /** The unit has no hardening options: they would change what commands see of the machine, and take setuid from sudo. */
-export function unitFile({ command, environment, account }: ServiceDefinition): string {
+export function unitFile({ command, environment, account, hub }: ServiceDefinition): string {
   const system = account !== undefined;
   return [
     "[Unit]",
-    "Description=Farhand daemon",
+    `Description=Farhand ${hub ? "hub" : "daemon"}`,
     ...(system ? ["Wants=network-online.target", "After=network-online.target"] : []),
     "StartLimitIntervalSec=0",
     "",
@@ -87,10 +104,10 @@ export function unitFile({ command, environment, account }: ServiceDefinition): 
     ...Object.entries(environment).map(([name, value]) => `Environment=${quote(`${name}=${value}`)}`),
     "Restart=always",
     "RestartSec=5",
-    "# Commands and shells go on through a restart, and so do the programs that they detached.",
-    "KillMode=process",
-    "# A command that runs out of memory does not take the daemon with it.",
-    "OOMPolicy=continue",
+    `SyslogIdentifier=${nameOf(hub)}`,
+    "# The log's lines carry their own priority. Any other line is a failure to start, or a crash.",
+    "SyslogLevel=err",
+    ...(hub ? HUB_LINES : DAEMON_LINES),
     "",
     "[Install]",
     `WantedBy=${system ? "multi-user" : "default"}.target`,
@@ -107,7 +124,11 @@ export function placesInUnit(text: string): Pick<ServiceDefinition, "environment
 function commandLine(command: string[]): string {
   // systemd refuses a quote or a backslash in the program's own path, and treats a $ there differently.
   const words = /["'\\$]/.test(command[0] ?? "") ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...command] : command;
-  return words.map((word) => quote(word.replaceAll("$", () => "$$"))).join(" ");
+  return words.map(quoteWord).join(" ");
+}
+
+function quoteWord(word: string): string {
+  return quote(word.replaceAll("$", () => "$$"));
 }
 
 function quote(text: string): string {

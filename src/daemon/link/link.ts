@@ -6,6 +6,7 @@ import { VERSION } from "../../base/version.ts";
 import { Connection, type ConnectionStatus } from "../../client/connection.ts";
 import type { Credentials } from "../../config/credentials.ts";
 import { heartbeatMs } from "../../config/heartbeat.ts";
+import { OWN_BUILD } from "../../platform/build.ts";
 import type { Log } from "../../platform/log.ts";
 import { dialHub } from "../../platform/network/dial.ts";
 import { describeSystem } from "../../platform/system.ts";
@@ -54,6 +55,7 @@ export class Link {
     return {
       linked: this.current?.connection.status.state === "open",
       link: this.lastSaid ?? "Dialling the hub.",
+      build: OWN_BUILD,
     };
   }
 

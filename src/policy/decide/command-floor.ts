@@ -8,7 +8,7 @@ const SYSTEM_DIRECTORY =
 const FORMATS = /^(mkfs(\..+)?|mke2fs|mkdosfs|mkntfs|newfs(_.+)?)$/;
 const OVERWRITES_OPERANDS = ["tee", "shred", "wipefs", "blkdiscard", "mkswap", "truncate"];
 const POLICY_COMMAND =
-  /^(permissions (allow|ask|deny|remove|mode|self)|remote (enable|disable)|approvals (allow|deny|reply|accept|dismiss)|sessions set|connect password|service (un)?install|trust|login|logout|up|hub|acp)( |$)/;
+  /^(permissions (allow|ask|deny|remove|mode|self)|remote (enable|disable)|approvals (allow|deny|reply|accept|dismiss)|sessions set|connect password|service (un)?install|uninstall|installer|trust|login|logout|up|hub|acp)( |$)/;
 
 /** What no command may do. Against an unconfined command this prevents accidents, not attacks. */
 export function commandFloor(facts: CommandFacts, situation: Situation, policy: Policy): Verdict | undefined {

@@ -1,0 +1,160 @@
+import { spawnSync } from "node:child_process";
+import { chmodSync, existsSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { pause } from "../../base/async.ts";
+import { FarhandError } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
+import { InstallRecord, type Layout } from "../../config/installation.ts";
+import { farhandPaths, type Paths } from "../../config/paths.ts";
+import { DIST, OWN_BUILD } from "../../platform/build.ts";
+import { readJson, readText, realPath, writeJson } from "../../platform/files.ts";
+import { isMusl } from "../../platform/libc.ts";
+import { ownPath } from "../../platform/processes/environment.ts";
+import { accountName } from "../../platform/system.ts";
+import { linkStatus } from "../connections/daemon.ts";
+import { oneLine, print, remark } from "../process/output.ts";
+import { asAccountCommand, hasAccount, makeAccount } from "../service/accounts.ts";
+import { defineService, type ServiceManager } from "../service/definition.ts";
+import { installService, managerFor } from "../service/install.ts";
+import { pointAt, pruneBuilds } from "./builds.ts";
+import { type EnrolOptions, enrolAndEnable } from "./enrol.ts";
+
+const ACCOUNT = "farhand";
+const LINK_MS = 60_000;
+const POLL_MS = 100;
+
+export interface SetUpOptions extends EnrolOptions {
+  /** Where install.sh found Node. */
+  node: string;
+  account?: string;
+  service: boolean;
+}
+
+/** All that the install line does once the build is in place. Each step is safe to repeat. */
+export async function setUp(layout: Layout, options: SetUpOptions): Promise<void> {
+  const system = options.service && process.getuid?.() === 0;
+  if (options.account !== undefined && !system)
+    throw new FarhandError("invalid", "--account needs root, and does not go with --no-service.");
+  // What can fail is checked first, so that a key that works once is not spent in vain.
+  const manager = options.service ? checkedManager(system) : undefined;
+  if (system)
+    for (const path of [layout.folder, dirname(layout.command), process.execPath]) requireRoots(path);
+  if (
+    options.key === "" &&
+    !existsSync(layout.record) &&
+    !manager?.isInstalled() &&
+    !existsSync(farhandPaths().credentials)
+  )
+    throw new FarhandError("invalid", 'Give --key KEY. "Add a machine" in the web app makes one.');
+
+  // A service that is here already keeps its account and its folders, and so stays the same machine.
+  const earlier = manager?.placesIn(readText(manager.file) ?? "");
+  Object.assign(process.env, { ...earlier?.environment, ...process.env });
+  const account = system ? (options.account ?? earlier?.account ?? ACCOUNT) : undefined;
+  installProgram(layout, options, account);
+
+  if (account === undefined || account === accountName()) await enrolAndEnable(options);
+  else enrolAs(account, layout, options);
+
+  if (manager) {
+    const { paths, warnings } = await installService(manager, { account, byLine: true });
+    print(`Started ${manager.file}${account ? ` as ${account}` : ""}.`);
+    for (const warning of warnings) remark(warning, "yellow");
+    print(await awaitLink(paths));
+  }
+  pruneBuilds(layout);
+  printNextSteps(layout, account, options);
+}
+
+function checkedManager(system: boolean): ServiceManager {
+  try {
+    const manager = managerFor({ system });
+    manager.check();
+    return manager;
+  } catch (error) {
+    if (!(error instanceof FarhandError)) throw error;
+    const asRoot = system ? "" : "Run the line as root, or add";
+    const advice = `${asRoot || "Add"} --no-service and have something here run "farhand daemon".`;
+    throw new FarhandError(
+      error.kind,
+      `${error.message.split(/(?<=\.) |\n/)[0]}\nNothing was installed. ${advice}`,
+    );
+  }
+}
+
+/** Whoever could replace the program would be root at the next upgrade. */
+function requireRoots(path: string): void {
+  for (let part = realPath(path); part !== "/"; part = dirname(part)) {
+    const { uid, mode } = statSync(part);
+    if (uid === 0 && (mode & 0o1002) !== 0o002) continue;
+    const why = `${part} can be changed by an account other than root, so the program would not be safe there.`;
+    throw new FarhandError("denied", `${why} Choose another --prefix, or give it to root.`);
+  }
+}
+
+/** Makes this build the current one, behind the command, and makes the account if there is none. */
+function installProgram(layout: Layout, { hub, node }: SetUpOptions, account: string | undefined): void {
+  const isNew = account !== undefined && !hasAccount(account);
+  const groups = isNew ? makeAccount(account) : [];
+  const made_account = isNew ? account : readJson(layout.record, InstallRecord)?.made_account;
+  writeJson(layout.record, { hub, hub_node: node === "hub", made_account } satisfies InstallRecord);
+  chmodSync(layout.record, 0o644);
+  pointAt(layout.current, dirname(DIST));
+  // The link is resolved first, so that a process names its own build, and goes on with that one after an upgrade.
+  const script = `#!/bin/sh
+farhand_build=$(cd -P '${layout.current.replaceAll("'", "'\\''")}' && pwd) || exit
+exec "$farhand_build/node" "$farhand_build/dist/farhand.js" "$@"
+`;
+  writeFileSync(`${layout.command}.new`, script, { mode: 0o755, flush: true });
+  renameSync(`${layout.command}.new`, layout.command);
+  print(`Installed Farhand ${VERSION} (build ${OWN_BUILD}) as ${layout.command}.`);
+  if (isNew) print(`Made the account ${account}${groups.length > 0 ? `, in ${groups.join(" and ")}` : ""}.`);
+}
+
+/** Root must not write in an account's folders as root: a link there could lead anywhere. */
+function enrolAs(account: string, layout: Layout, { hub, key, name, label }: EnrolOptions): void {
+  const { environment, secretProxies } = defineService({ account });
+  const [program = "", ...args] = asAccountCommand(account, [layout.command, "installer", "enrol"]);
+  const { status, error } = spawnSync(program, args, {
+    cwd: "/",
+    env: { ...environment, ...secretProxies },
+    input: JSON.stringify({ hub, key, name, label }),
+    stdio: ["pipe", "inherit", "inherit"],
+  });
+  if (status === 0) return;
+  const why = error ? `: ${error.message}` : "";
+  throw new FarhandError("config", `This machine was not enrolled as ${account}${why}. Run the line again.`);
+}
+
+async function awaitLink(paths: Paths): Promise<string> {
+  for (const deadline = performance.now() + LINK_MS; ; await pause(POLL_MS)) {
+    const { linked, link } = await linkStatus(paths);
+    if (linked) return oneLine(link);
+    if (performance.now() < deadline && !link.endsWith("No longer dialling.")) continue;
+    const advice = 'The service stays installed, and "farhand service logs" says more.';
+    throw new FarhandError("offline", `The machine is not online. ${oneLine(link)} ${advice}`);
+  }
+}
+
+function printNextSteps({ command }: Layout, account: string | undefined, { service }: SetUpOptions): void {
+  const isOnPath = ownPath().some((folder) => realPath(join(folder, "farhand")) === realPath(command));
+  const farhand = isOnPath ? "farhand" : command;
+  const sudo = account ? "sudo " : "";
+  const steps = [
+    !service && ["To start it", `${farhand} daemon`],
+    !isOnPath && ["To put it on your PATH", `export PATH="${dirname(command)}${delimiter}$PATH"`],
+    [
+      "To change what callers may do",
+      `${account ? `sudo -Hu ${account} ` : ""}${farhand} remote enable --help`,
+    ],
+    account &&
+      account !== "root" && [
+        "To let approved commands use sudo, add this with visudo",
+        `${account} ALL=(ALL) NOPASSWD: ALL`,
+      ],
+    ["To remove it all", `${sudo}${farhand} uninstall`],
+  ];
+  print();
+  for (const step of steps) if (step) print(`${step[0]}:\n  ${step[1]}`);
+  if (isMusl()) remark("This system uses musl, so it runs commands but opens no terminals.", "yellow");
+}
