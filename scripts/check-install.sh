@@ -30,6 +30,7 @@ from_git() {
 }
 
 use_installed() {
+  ls prefix/lib/node_modules/farhand/{deploy/nginx.conf,docs/service.md}
   mkdir -p home project/node_modules
   local as_user=(env -i "PATH=$PWD/prefix/bin:$work/bin" "HOME=$PWD/home")
   # As `npm link farhand` would.
@@ -67,6 +68,7 @@ TYPESCRIPT
 
   "${as_user[@]}" node --input-type=module - "$url" <<'JAVASCRIPT'
 import assert from "node:assert";
+import { gunzipSync } from "node:zlib";
 
 const url = process.argv[2];
 const page = await (await fetch(url)).text();
@@ -74,6 +76,10 @@ const [, script] = /<script type="module"[^>]* src="([^"]+)"/.exec(page);
 const served = await fetch(new URL(script, url));
 assert.match(`${served.status} ${served.headers.get("content-type")}`, /^200 .*javascript/);
 await served.arrayBuffer();
+// The build that it hands out has the native packages, wherever npm has put them.
+const offer = await (await fetch(new URL("install/build.json", url))).json();
+const archive = gunzipSync(await (await fetch(new URL(`install/${offer.archive}.gz`, url))).arrayBuffer());
+assert.ok(archive.includes("node_modules/node-gyp-build/package.json"));
 await assert.rejects(import("farhand/dist/main.js"), { code: "ERR_PACKAGE_PATH_NOT_EXPORTED" });
 JAVASCRIPT
 }

@@ -1,3 +1,4 @@
+import { renameSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import { DIST } from "../platform/build.ts";
@@ -49,4 +50,11 @@ export function ownInstallation(): Installation | undefined {
 /** The command line that runs the build in this folder. */
 export function buildCommand(build: string, ...args: string[]): string[] {
   return [join(build, "node"), join(build, "dist/farhand.js"), ...args];
+}
+
+/** Points a link at a build beside it, in one step. */
+export function pointAt(link: string, build: string): void {
+  rmSync(`${link}.new`, { force: true });
+  symlinkSync(basename(build), `${link}.new`);
+  renameSync(`${link}.new`, link);
 }

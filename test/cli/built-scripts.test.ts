@@ -1,9 +1,10 @@
-import { readdirSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { newHost } from "../support/host.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { startLoneChat } from "../support/lone-chat.ts";
+import { writeFiles } from "../support/scratch.ts";
 
 // The build keeps large libraries in scripts of their own, which only a real process loads through the launcher.
 
@@ -27,4 +28,34 @@ test("a command keeps a code cache for each script that it loaded, and for no ot
   const caches = readdirSync(folder);
   expect(caches).toEqual(expect.arrayContaining(["hub-user", "hub-user.kysely"]));
   expect(caches).not.toContain("hub-user.pg");
+});
+
+test("a code cache with a zeroed block is passed over, and written afresh", async () => {
+  const host = newHost();
+  const folder = join(host.farhandHome, "state/code-cache");
+  rmSync(folder);
+  await host.succeed("remote", "status");
+  const damaged = readFileSync(join(folder, "remote")).fill(0, 8_192, 65_536);
+  writeFileSync(join(folder, "remote"), damaged);
+  expect(await host.succeed("remote", "status")).toContain("Remote work is disabled");
+  expect(readFileSync(join(folder, "remote")).equals(damaged)).toBe(false);
+});
+
+test.for([
+  [
+    'Object.defineProperty(process.versions, "node", { value: "18.19.0" })',
+    /needs Node 20\.19 or later.* is 18\.19\.0/,
+  ],
+  [
+    `process.dlopen = () => { throw new Error("/lib64/libm.so.6: version \`GLIBC_2.29' not found") }`,
+    /C library is too old.*GLIBC_2\.29/,
+  ],
+])("a system that is too old is told so: %#", async ([pretence, words]) => {
+  const host = newHost();
+  writeFiles(host.home, { "old.cjs": pretence });
+  const env = { NODE_OPTIONS: `--require ${join(host.home, "old.cjs")}` };
+  expect(await host.start(["daemon"], { env }).exited).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(words),
+  });
 });

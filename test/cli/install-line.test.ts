@@ -21,7 +21,9 @@ async function tarOf(name, body, header = {}) {
 
 /** Serves these files on loopback, as they are at each request. */
 async function startMirror(files) {
-  const server = createServer(({ url }, response) => response.writeHead(files[url] ? 200 : 404).end(files[url]));
+  const server = createServer(({ url }, response) =>
+    response.writeHead(files[url] ? 200 : 404).end(files[url]),
+  );
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}/`;
@@ -34,65 +36,94 @@ function standIn(server, name, body) {
 }
 
 // A hub takes seconds to pack its build, so these steps share one.
-onLinux("the line takes a server with no Node from nothing to online, and an uninstall takes it back", async (context) => {
-  const hub = await startHub();
-  const server = bareServer(context);
-  const { key } = await hub.api("keys.create", { kind: "enrol", once: true });
+onLinux(
+  "the line takes a server with no Node from nothing to online, and an uninstall takes it back",
+  { timeout: 120_000 },
+  async (context) => {
+    const hub = await startHub();
+    const server = bareServer(context);
+    const { key } = await hub.api("keys.create", { kind: "enrol", single_use: true });
 
-  const first = await server.install(hub, ["--key", key, "--name", "web-1", "--label", "Env=prod", "--label=role=web"]);
-  expect(first, first.stderr).toMatchObject({ code: 0, stdout: expect.stringContaining("Enrolled this machine as web-1") });
-  expect(first.stdout + first.stderr + everythingIn(server.farhandHome)).not.toContain(key);
-  expect(await hub.api("machines.list")).toMatchObject([
-    { hostname: "web-1", online: false, labels: { env: "prod", role: "web" } },
-  ]);
-  const work = join(server.home, "farhand-work");
-  expect(JSON.parse(await server.succeed("remote", "status", "--json"))).toMatchObject({
-    enabled: true,
-    scope: "system",
-    roots: [work],
-    read_roots: ["/var/log"],
-  });
+    const first = await server.install(hub, [
+      "--key",
+      key,
+      "--name",
+      "web-1",
+      "--label",
+      "Env=prod",
+      "--label=role=web",
+    ]);
+    expect(first, first.stderr).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("Enrolled this machine as web-1"),
+    });
+    expect(first.stdout + first.stderr + everythingIn(server.farhandHome)).not.toContain(key);
+    expect(await hub.api("machines.list")).toMatchObject([
+      { hostname: "web-1", online: false, labels: { env: "prod", role: "web" } },
+    ]);
+    const work = join(server.home, "farhand-work");
+    expect(JSON.parse(await server.succeed("remote", "status", "--json"))).toMatchObject({
+      enabled: true,
+      scope: "system",
+      roots: [work],
+      read_roots: ["/var/log"],
+    });
 
-  // Run again with its spent key, it keeps the machine and the limits that were set since.
-  await server.succeed("remote", "enable", "--root", server.home);
-  const again = await server.install(hub, ["--key", key]);
-  expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/enrolled already, as web-1.*Kept the limits/s) });
+    // Run again with its spent key, it keeps the machine and the limits that were set since.
+    await server.succeed("remote", "enable", "--root", server.home);
+    const again = await server.install(hub, ["--key", key]);
+    expect(again).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/enrolled already, as web-1.*Kept the limits/s),
+    });
 
-  const daemon = server.start(["daemon"]);
-  await daemon.prints("Linked to");
-  const exec = async (command) => (await hub.api("exec", { machines: "web-1", command })).results[0];
-  expect(await exec("echo $((6 * 7))")).toMatchObject({ stdout: "42\n" });
-  for (const path of [server.command, join(server.lib, "current/dist/main.js"), join(server.lib, "installation.json")])
-    expect((await exec(`echo >> "${path}"`)).error.message).toContain("Farhand's own program is closed");
+    const daemon = server.start(["daemon"]);
+    await daemon.prints("Linked to");
+    const exec = async (command) => (await hub.api("exec", { machines: "web-1", command })).results[0];
+    expect(await exec("echo $((6 * 7))")).toMatchObject({ stdout: "42\n" });
+    for (const path of [
+      server.command,
+      join(server.lib, "current/dist/main.js"),
+      join(server.lib, "installation.json"),
+    ])
+      expect((await exec(`echo >> "${path}"`)).error.message).toContain("Farhand's own program is closed");
 
-  expect(await server.run("uninstall")).toMatchObject(refusal("Add --yes"));
-  expect(await server.run("uninstall", "--yes")).toMatchObject(refusal("Stop it first"));
-  await daemon.kill("SIGTERM");
-  await server.succeed("uninstall", "--yes");
-  expect([server.command, server.lib, server.farhandHome, work].filter(existsSync)).toEqual([]);
+    expect(await server.run("uninstall")).toMatchObject(refusal("Add --yes"));
+    expect(await server.run("uninstall", "--yes")).toMatchObject(refusal("Stop it first"));
+    await daemon.kill("SIGTERM");
+    await server.succeed("uninstall", "--yes");
+    expect([server.command, server.lib, server.farhandHome, work].filter(existsSync)).toEqual([]);
 
-  await refusesWhatIsWrong(context, hub);
-  await fetchesNodeElsewhere(context, hub);
-  await limitsDownloads(hub);
-});
+    await refusesWhatIsWrong(context, hub);
+    await fetchesNodeElsewhere(context, hub);
+    await limitsDownloads(hub);
+  },
+);
 
 async function refusesWhatIsWrong(context, hub) {
   const server = bareServer(context);
   const script = await (await hub.request("install.sh", { as: null })).text();
-  const run = (text, ...args) => server.sh('text=$1; shift; printf %s "$text" | sh -s -- "$@"', [text, ...args]);
+  const run = (text, ...args) =>
+    server.sh('text=$1; shift; printf %s "$text" | sh -s -- "$@"', [text, ...args]);
 
   for (const length of [script.indexOf("umask"), script.lastIndexOf('"$@"'), script.lastIndexOf("}")])
     expect((await run(script.slice(0, length), "--key", hub.key)).code).not.toBe(0);
   expect(await run(script, hub.key)).toMatchObject({ code: 1, stderr: expect.not.stringContaining(hub.key) });
   expect(readdirSync(server.home)).toEqual([]);
 
-  const [, sha256] = /^archive_sha256='(\w+)'/m.exec(script);
-  const altered = await startMirror({ [`/install/${sha256}.gz`]: gzipSync(await tarOf("dist/farhand.js", "")) });
-  expect(await run(script.replace(hub.url, altered), "--key", hub.key)).toMatchObject(refusal("the right checksum"));
+  const [, sha256] = /^archive_sha256=(\w+)/m.exec(script);
+  const altered = await startMirror({
+    [`/install/${sha256}.gz`]: gzipSync(await tarOf("dist/farhand.js", "")),
+  });
+  expect(await run(script.replace(hub.url, altered), "--key", hub.key)).toMatchObject(
+    refusal("the right checksum"),
+  );
   expect(existsSync(join(server.home, ".local/lib/farhand"))).toBe(false);
 
   standIn(server, "getconf", "echo glibc 2.28");
-  expect(await run(script, "--key", hub.key)).toMatchObject(refusal("has glibc 2.28, and Farhand needs 2.29"));
+  expect(await run(script, "--key", hub.key)).toMatchObject(
+    refusal("has glibc 2.28, and Farhand needs 2.29"),
+  );
 
   for (const host of ["a$(id).localhost", "x';id;'@127.0.0.1"]) {
     const [response] = await once(get(new URL("install.sh", hub.url), { headers: { host } }), "response");
@@ -121,7 +152,7 @@ async function fetchesNodeElsewhere(context, hub) {
 async function limitsDownloads(hub) {
   const { node, archive } = await (await hub.request("install/build.json", { as: null })).json();
   const url = new URL(`install/${node?.sha256 ?? archive}.gz`, hub.url);
-  const start = async () => (await once(get(url, { agent: false }), "response"))[0];
+  const start = async () => (await once(get(url), "response"))[0];
   const unread = await Promise.all(Array.from({ length: 9 }, start));
   expect(unread.filter(({ statusCode }) => statusCode === 429)).toHaveLength(1);
   for (const response of unread) response.destroy();
@@ -134,7 +165,12 @@ test("a native package that the hub lacks comes from the registry, and only with
   const folder = scratch();
   const pinning = (bytes) => ({
     packages: [
-      { name: "@made/up", version: "1.2.3", integrity: `sha512-${digest("sha512", bytes, "base64")}`, cpu: [process.arch] },
+      {
+        name: "@made/up",
+        version: "1.2.3",
+        integrity: `sha512-${digest("sha512", bytes, "base64")}`,
+        cpu: [process.arch],
+      },
       { name: "for-another", version: "1.0.0", integrity: "", cpu: ["other"] },
     ],
   });

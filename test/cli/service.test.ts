@@ -1,7 +1,17 @@
-import { spawnSync } from "node:child_process";
-import { chmodSync, chownSync, existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { spawn, spawnSync } from "node:child_process";
+import {
+  chmodSync,
+  chownSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { findAccount, servicePaths } from "../../src/cli/service/definition.ts";
 import { saveProxies } from "../../src/cli/service/environment-file.ts";
 import { placesInPlist, plist } from "../../src/cli/service/launchd.ts";
@@ -152,7 +162,7 @@ test.runIf(process.platform === "linux")(
 
     const first = await service(machine, "install");
     expect(first).toMatchObject({ code: 0, stderr: expect.stringContaining(`LOCAL_TOKEN=… to ${keys}`) });
-    expect(first.stderr).toContain("loginctl enable-linger");
+    expect(first.stderr).toContain("sudo loginctl enable-linger");
     expect(readFileSync(unit, "utf8")).not.toContain("from-the-shell");
     expect(calls().filter((call) => !call.includes(" show"))).toEqual([
       "systemctl --user daemon-reload",
@@ -183,6 +193,7 @@ test.runIf(process.platform === "linux")(
       running: true,
       pid: 42,
       linked: true,
+      outdated: false,
       file: unit,
     });
     expect((await service(machine, "logs", "-n", "5", "-f")).stdout).toBe("a line\n");
@@ -192,6 +203,7 @@ test.runIf(process.platform === "linux")(
     await machine.daemon.prints("No longer dialling");
     const revoked = expect.stringMatching(/credential was revoked.*farhand login.*No longer dialling/);
     expect(await status()).toMatchObject({ daemon: true, linked: false, link: revoked });
+    expect((await service(machine, "status")).code).toBe(1);
     await machine.succeed("login", hub.url, "--key", hub.key);
     await expect
       .poll(async () => (await service(machine, "status")).stdout)
@@ -207,3 +219,61 @@ test.runIf(process.platform === "linux")(
     expect((await service(machine, "uninstall")).stdout).toContain("There is no service");
   },
 );
+
+test.runIf(process.platform === "linux")(
+  "a hub's service keeps its settings out of its unit, and logs with the journal's priorities",
+  async () => {
+    const host = newHost();
+    const secret = "5e".repeat(32);
+    const { service } = standIns(
+      { systemctl: RUNNING, loginctl: "echo Linger=yes" },
+      { FARHAND_SECRET: secret },
+    );
+    expect(await service(host, "install", "--port", "0")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("Add --hub"),
+    });
+    expect((await service(host, "install", "--hub", "--port", "many")).code).not.toBe(0);
+    expect(await service(host, "install", "--hub", "--port", "0")).toMatchObject({ code: 0 });
+    const unit = readFileSync(join(host.home, ".config/systemd/user/farhand-hub.service"), "utf8");
+    expect(unit).toMatch(/"service" "run-hub"\n.*SyslogIdentifier=farhand-hub\n.*LimitNOFILE/s);
+    expect(unit).not.toContain(secret);
+    const settings = join(host.farhandHome, "hub.env");
+    expect([readFileSync(settings, "utf8"), statSync(settings).mode & 0o777]).toEqual([
+      `FARHAND_PORT='0'\nFARHAND_SECRET='${secret}'\n`,
+      0o600,
+    ]);
+
+    const journal = join(host.home, "journal");
+    const stderr = openSync(journal, "w");
+    const { dev, ino } = statSync(journal);
+    const env = { ...host.environment, JOURNAL_STREAM: `${dev}:${ino}` };
+    const hub = spawn(host.farhand[0], [host.farhand[1], "service", "run-hub"], {
+      env,
+      stdio: ["ignore", "ignore", stderr],
+    });
+    onTestFinished(() => void hub.kill("SIGKILL"));
+    closeSync(stderr);
+    await expect
+      .poll(() => readFileSync(journal, "utf8"))
+      .toMatch(/^<6>hub: Listening on http:\/\/127.0.0.1:(?!7433)/m);
+  },
+);
+
+test("a root that the account can't open is refused, and one that it can't write is named", async () => {
+  const { uid, gid } = process.getuid() === 0 ? findAccount("nobody") : {};
+  const host = newHost({}, { uid, gid });
+  const [closed, readOnly] = ["closed", "read-only"].map((name) => join(host.work, name));
+  mkdirSync(closed, { mode: 0 });
+  onTestFinished(() => chmodSync(closed, 0o700));
+  mkdirSync(readOnly, { mode: 0o555 });
+  expect(await host.run("remote", "enable", "--root", join(closed, "app"))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`can't open ${closed}/app`),
+  });
+  const { code, stderr } = await host.run("remote", "enable", "--root", readOnly, "--read", closed);
+  expect([code, stderr]).toEqual([
+    0,
+    expect.stringMatching(/can't write in .*read-only.*can't read .*closed/s),
+  ]);
+});

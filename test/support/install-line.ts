@@ -7,7 +7,8 @@ import { needProgram } from "./programs.ts";
 import { scratch } from "./scratch.ts";
 
 /** All that install.sh may rely on, with what the tests' own commands use. There is no Node among them. */
-const PROGRAMS = "sh bash curl tar gzip sha256sum uname getconf id cat cp cut grep head sort ln chmod mkdir rm touch sleep";
+const PROGRAMS =
+  "sh bash curl tar gzip sha256sum uname getconf id cat cp cut grep head sort ln chmod mkdir rm touch sleep";
 
 /** A server with no Node, and an account on it that is not root: as root, the line would change this very machine. */
 export function bareServer(context, env = {}) {
@@ -19,7 +20,8 @@ export function bareServer(context, env = {}) {
   const prefix = join(host.home, "it's a prefix");
   const command = join(prefix, "bin/farhand");
   host.farhand.splice(0, 2, command);
-  if (uid) for (const folder of [join(host.home, ".."), host.home, host.farhandHome]) chownSync(folder, uid, gid);
+  if (uid)
+    for (const folder of [join(host.home, ".."), host.home, host.farhandHome]) chownSync(folder, uid, gid);
 
   /** Runs a shell's line, whose "$@" are `args`. */
   function sh(line, args = [], env = {}) {
@@ -39,6 +41,10 @@ export function bareServer(context, env = {}) {
     lib: join(prefix, "lib/farhand"),
     sh,
     install: (hub, args, env) =>
-      sh(`curl -fsSL ${hub.url}install.sh | sh -s -- "$@"`, ["--prefix", prefix, "--no-service", ...args], env),
+      sh(
+        `curl -fsSL ${hub.url}install.sh | sh -s -- "$@"`,
+        ["--prefix", prefix, "--no-service", ...args],
+        env,
+      ),
   };
 }

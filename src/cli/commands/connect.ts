@@ -7,6 +7,7 @@ export function connectCommand(connect: LazyCommand): void {
     .lazy("shell", () => import("./connect/shell.ts"), { isDefault: true })
     .lazy("exec", () => import("./connect/exec.ts"))
     .lazy("retry", () => import("./connect/exec.ts"))
+    .lazy("upgrade", () => import("./connect/upgrade.ts"))
     .lazy("cp", () => import("./connect/cp.ts"))
     .lazy("forward", () => import("./connect/forward.ts"))
     .lazy("jobs", () => import("./connect/jobs.ts"))

@@ -2,13 +2,17 @@ import { dirname } from "node:path";
 import { json, text } from "node:stream/consumers";
 import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
-import { type Layout, ownLayout } from "../../config/installation.ts";
+import { type Layout, ownInstallation, ownLayout } from "../../config/installation.ts";
 import { DIST, readBuild } from "../../platform/build.ts";
+import { createLog } from "../../platform/log.ts";
 import { addMissingPackages, placeBuild, whileLocked } from "../install/builds.ts";
-import { type EnrolOptions, enrolAndEnable } from "../install/enrol.ts";
-import { type SetUpOptions, setUp } from "../install/set-up.ts";
-import { forgetMachine, uninstall } from "../install/uninstall.ts";
+import { type EnrolOptions, type SetUpOptions, setUp } from "../install/set-up.ts";
+import { uninstall } from "../install/uninstall.ts";
+import { upgrade } from "../install/upgrader.ts";
 import { labelOption } from "../parsing/labels.ts";
+import { stopSignal } from "../process/lifetime.ts";
+import { UpgradeUnits } from "../service/upgrade-units.ts";
+import { enrolAndEnable, forgetMachine } from "./installer-account.ts";
 
 export function uninstallCommand(command: Command): void {
   command
@@ -34,6 +38,20 @@ export function installerCommand(installer: Command): void {
     });
   installer.command("enrol").action(async () => enrolAndEnable((await json(process.stdin)) as EnrolOptions));
   installer.command("forget").action(forgetMachine);
+  installer.command("upgrade <state>").option("--system").action(upgradeService);
+}
+
+function upgradeService(state: string, { system = false }: { system?: boolean }): Promise<void> {
+  const installation = ownInstallation();
+  if (!installation)
+    throw new FarhandError("unsupported", "This Farhand was not installed by the install line.");
+  const stopping = new AbortController();
+  void stopSignal().then(() => stopping.abort());
+  return upgrade(installation, new UpgradeUnits(system), {
+    state,
+    log: createLog("upgrade"),
+    signal: stopping.signal,
+  });
 }
 
 /** Completes the staged build that this runs from, and moves it into its place. */
@@ -41,7 +59,7 @@ async function place(): Promise<void> {
   const [layout, build, staged] = [requireLayout(), readBuild(DIST), dirname(DIST)];
   if (!build) throw new FarhandError("invalid", `${DIST} has no build.json.`);
   await addMissingPackages(staged, build);
-  await whileLocked(layout, async () => placeBuild(layout, staged, build.id));
+  await whileLocked(layout, () => placeBuild(layout, staged, build.id));
 }
 
 function requireLayout(): Layout {

@@ -1,19 +1,11 @@
 import { createHash } from "node:crypto";
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { open, readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { unpackTar } from "modern-tar";
-import { backoff, pause } from "../../base/async.ts";
+import { backoff, inParallel, pause } from "../../base/async.ts";
 import { FarhandError, rootCause } from "../../base/errors.ts";
 import type { Layout } from "../../config/installation.ts";
 import { type Build, packagesHere } from "../../platform/build.ts";
@@ -26,9 +18,10 @@ import { tryRun } from "../service/definition.ts";
 // The folders of PREFIX/lib/farhand, one for each build.
 
 const NPM_REGISTRY = "https://registry.npmjs.org";
-const DOWNLOAD_MS = 10 * 60_000;
+export const DOWNLOAD_MS = 10 * 60_000;
 /** A server that is busy is waited for until the time is up, and one that fails is tried this often. */
 const ATTEMPTS = 4;
+const FLUSHES_AT_ONCE = 16;
 const MAX_UNZIPPED_BYTES = 512 * 1024 * 1024;
 
 /** Does work that changes the installation, unless another process is at it. */
@@ -86,21 +79,21 @@ export async function addMissingPackages(folder: string, build: Build, signal?: 
 }
 
 /** Moves a whole build into its place. A copy that is there already may be damaged, so it is replaced. */
-export function placeBuild({ folder }: Layout, staged: string, id: string): string {
+export async function placeBuild({ folder }: Layout, staged: string, id: string): Promise<string> {
   const [place, replaced] = [join(folder, id), `${staged}.replaced`];
   // Otherwise a power cut could leave `current` leading to empty files.
-  if (tryRun("sync", "-f", staged).problem) tryRun("sync");
+  const entries = await readdir(staged, { recursive: true, withFileTypes: true });
+  const files = entries
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name));
+  await inParallel(files, FLUSHES_AT_ONCE, async (path) => {
+    const file = await open(path);
+    await file.sync().finally(() => file.close());
+  });
   if (existsSync(place)) renameSync(place, replaced);
   renameSync(staged, place);
   rmSync(replaced, { recursive: true, force: true });
   return place;
-}
-
-/** Points a link at a build beside it, in one step. */
-export function pointAt(link: string, build: string): void {
-  rmSync(`${link}.new`, { force: true });
-  symlinkSync(basename(build), `${link}.new`);
-  renameSync(`${link}.new`, link);
 }
 
 /** Removes the builds that nothing needs. A keeper loads its own build's files for as long as its commands run. */

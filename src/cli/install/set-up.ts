@@ -1,27 +1,34 @@
-import { spawnSync } from "node:child_process";
 import { chmodSync, existsSync, renameSync, statSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
-import { InstallRecord, type Layout } from "../../config/installation.ts";
+import { InstallRecord, type Layout, pointAt } from "../../config/installation.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { DIST, OWN_BUILD } from "../../platform/build.ts";
 import { readJson, readText, realPath, writeJson } from "../../platform/files.ts";
 import { isMusl } from "../../platform/libc.ts";
 import { ownPath } from "../../platform/processes/environment.ts";
-import { accountName } from "../../platform/system.ts";
+import { shellWord } from "../../platform/processes/quoting.ts";
 import { linkStatus } from "../connections/daemon.ts";
 import { oneLine, print, remark } from "../process/output.ts";
-import { asAccountCommand, hasAccount, makeAccount } from "../service/accounts.ts";
+import { hasAccount, makeAccount } from "../service/accounts.ts";
 import { defineService, type ServiceManager } from "../service/definition.ts";
 import { installService, managerFor } from "../service/install.ts";
-import { pointAt, pruneBuilds } from "./builds.ts";
-import { type EnrolOptions, enrolAndEnable } from "./enrol.ts";
+import { pruneBuilds } from "./builds.ts";
+import { runStep } from "./steps.ts";
 
 const ACCOUNT = "farhand";
 const LINK_MS = 60_000;
 const POLL_MS = 100;
+
+export interface EnrolOptions {
+  hub: string;
+  /** Empty: none was given. */
+  key: string;
+  name?: string;
+  label?: Record<string, string>;
+}
 
 export interface SetUpOptions extends EnrolOptions {
   /** Where install.sh found Node. */
@@ -53,8 +60,12 @@ export async function setUp(layout: Layout, options: SetUpOptions): Promise<void
   const account = system ? (options.account ?? earlier?.account ?? ACCOUNT) : undefined;
   installProgram(layout, options, account);
 
-  if (account === undefined || account === accountName()) await enrolAndEnable(options);
-  else enrolAs(account, layout, options);
+  const { environment, secretProxies } = defineService({ account });
+  runStep(layout, "enrol", {
+    account,
+    env: { ...environment, ...secretProxies },
+    input: JSON.stringify(options),
+  });
 
   if (manager) {
     const { paths, warnings } = await installService(manager, { account, byLine: true });
@@ -102,28 +113,13 @@ function installProgram(layout: Layout, { hub, node }: SetUpOptions, account: st
   pointAt(layout.current, dirname(DIST));
   // The link is resolved first, so that a process names its own build, and goes on with that one after an upgrade.
   const script = `#!/bin/sh
-farhand_build=$(cd -P '${layout.current.replaceAll("'", "'\\''")}' && pwd) || exit
+farhand_build=$(cd -P ${shellWord(layout.current)} && pwd) || exit
 exec "$farhand_build/node" "$farhand_build/dist/farhand.js" "$@"
 `;
   writeFileSync(`${layout.command}.new`, script, { mode: 0o755, flush: true });
   renameSync(`${layout.command}.new`, layout.command);
   print(`Installed Farhand ${VERSION} (build ${OWN_BUILD}) as ${layout.command}.`);
   if (isNew) print(`Made the account ${account}${groups.length > 0 ? `, in ${groups.join(" and ")}` : ""}.`);
-}
-
-/** Root must not write in an account's folders as root: a link there could lead anywhere. */
-function enrolAs(account: string, layout: Layout, { hub, key, name, label }: EnrolOptions): void {
-  const { environment, secretProxies } = defineService({ account });
-  const [program = "", ...args] = asAccountCommand(account, [layout.command, "installer", "enrol"]);
-  const { status, error } = spawnSync(program, args, {
-    cwd: "/",
-    env: { ...environment, ...secretProxies },
-    input: JSON.stringify({ hub, key, name, label }),
-    stdio: ["pipe", "inherit", "inherit"],
-  });
-  if (status === 0) return;
-  const why = error ? `: ${error.message}` : "";
-  throw new FarhandError("config", `This machine was not enrolled as ${account}${why}. Run the line again.`);
 }
 
 async function awaitLink(paths: Paths): Promise<string> {
@@ -138,11 +134,11 @@ async function awaitLink(paths: Paths): Promise<string> {
 
 function printNextSteps({ command }: Layout, account: string | undefined, { service }: SetUpOptions): void {
   const isOnPath = ownPath().some((folder) => realPath(join(folder, "farhand")) === realPath(command));
-  const farhand = isOnPath ? "farhand" : command;
+  const farhand = isOnPath ? "farhand" : shellWord(command);
   const sudo = account ? "sudo " : "";
   const steps = [
     !service && ["To start it", `${farhand} daemon`],
-    !isOnPath && ["To put it on your PATH", `export PATH="${dirname(command)}${delimiter}$PATH"`],
+    !isOnPath && ["To put it on your PATH", `export PATH=${shellWord(dirname(command))}:"$PATH"`],
     [
       "To change what callers may do",
       `${account ? `sudo -Hu ${account} ` : ""}${farhand} remote enable --help`,

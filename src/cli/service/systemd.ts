@@ -1,10 +1,13 @@
-import { existsSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
+import { type Installation, ownInstallation } from "../../config/installation.ts";
+import { UPGRADER_VARIABLE } from "../../config/upgrade-files.ts";
 import { readText } from "../../platform/files.ts";
 import { accountName } from "../../platform/system.ts";
 import { run, type ServiceDefinition, type ServiceManager, tryRun } from "./definition.ts";
+import { commandLine, environmentLines, quoteWord, unitFolder } from "./unit-syntax.ts";
+import { UpgradeUnits } from "./upgrade-units.ts";
 
 const nameOf = (hub?: boolean) => (hub ? "farhand-hub" : "farhand");
 
@@ -13,8 +16,8 @@ export function systemd(system: boolean, hub = false): ServiceManager {
   const byHand = `"farhand ${hub ? "hub" : "daemon"}"`;
   const scope = system ? "--system" : "--user";
   const systemctl = (...args: string[]) => run("systemctl", scope, ...args);
-  const config = process.env.XDG_CONFIG_HOME || join(homedir(), ".config");
-  const file = join(system ? "/etc/systemd/system" : join(config, "systemd/user"), unit);
+  const file = join(unitFolder(system), unit);
+  const upgradeUnits = hub ? undefined : new UpgradeUnits(system);
   return {
     name: "systemd",
     file,
@@ -36,7 +39,10 @@ export function systemd(system: boolean, hub = false): ServiceManager {
       throw new FarhandError("unsupported", `Could not reach ${whose} systemd: ${problem}\n${advice}`);
     },
 
-    start() {
+    start(definition) {
+      const installation = upgradedByUnits(system);
+      if (installation) upgradeUnits?.install(installation, definition);
+      else upgradeUnits?.remove();
       systemctl("daemon-reload");
       // The unit is enabled by its path, because systemd may not share this shell's XDG_CONFIG_HOME.
       systemctl("enable", file);
@@ -44,6 +50,7 @@ export function systemd(system: boolean, hub = false): ServiceManager {
     },
 
     remove() {
+      upgradeUnits?.remove();
       systemctl("disable", "--now", unit);
       rmSync(file);
       systemctl("daemon-reload");
@@ -72,13 +79,22 @@ export function systemd(system: boolean, hub = false): ServiceManager {
 
     logCommand: ({ lines, follow }) => [
       "journalctl",
-      `--${system ? "unit" : "user-unit"}=${unit}`,
+      ...[...(hub ? [] : ["farhand-upgrade.service"]), unit].map(
+        (name) => `--${system ? "unit" : "user-unit"}=${name}`,
+      ),
       `--lines=${lines}`,
       "--output=short-iso",
       "--no-pager",
       ...(follow ? ["--follow"] : []),
     ],
   };
+}
+
+/** The installation, if it is the install line's and belongs to whom this scope's units run as. */
+function upgradedByUnits(system: boolean): Installation | undefined {
+  const installation = ownInstallation();
+  const owner = system ? 0 : process.getuid?.();
+  return installation && statSync(installation.folder).uid === owner ? installation : undefined;
 }
 
 const DAEMON_LINES = [
@@ -101,7 +117,8 @@ export function unitFile({ command, environment, account, hub }: ServiceDefiniti
     "[Service]",
     ...(system ? [`User=${account}`] : []),
     `ExecStart=${commandLine(command)}`,
-    ...Object.entries(environment).map(([name, value]) => `Environment=${quote(`${name}=${value}`)}`),
+    ...environmentLines(environment),
+    ...(!hub && upgradedByUnits(system) ? [`Environment=${UPGRADER_VARIABLE}=systemd`] : []),
     "Restart=always",
     "RestartSec=5",
     `SyslogIdentifier=${nameOf(hub)}`,
@@ -119,18 +136,4 @@ export function placesInUnit(text: string): Pick<ServiceDefinition, "environment
   const variables = [...text.matchAll(/^Environment="(\w+)=(.*)"$/gm)];
   const entries = variables.map(([, name, value = ""]) => [name, value.replace(/\\(.)|%(%)/g, "$1$2")]);
   return { environment: Object.fromEntries(entries), account: /^User=(.+)$/m.exec(text)?.[1] };
-}
-
-function commandLine(command: string[]): string {
-  // systemd refuses a quote or a backslash in the program's own path, and treats a $ there differently.
-  const words = /["'\\$]/.test(command[0] ?? "") ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...command] : command;
-  return words.map(quoteWord).join(" ");
-}
-
-function quoteWord(word: string): string {
-  return quote(word.replaceAll("$", () => "$$"));
-}
-
-function quote(text: string): string {
-  return `"${text.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
 }

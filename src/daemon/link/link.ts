@@ -1,9 +1,9 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { deferred } from "../../base/async.ts";
-import { FarhandError, messageOf } from "../../base/errors.ts";
+import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
 import { plainHttpWarning } from "../../base/loopback.ts";
 import { VERSION } from "../../base/version.ts";
-import { Connection, type ConnectionStatus } from "../../client/connection.ts";
+import { Connection, type ConnectionStatus, isTransient } from "../../client/connection.ts";
 import type { Credentials } from "../../config/credentials.ts";
 import { heartbeatMs } from "../../config/heartbeat.ts";
 import { OWN_BUILD } from "../../platform/build.ts";
@@ -18,6 +18,7 @@ import type { MachineApi } from "../api/api.ts";
 import type { Leases } from "../auth/leases.ts";
 import { remotePrincipal } from "../auth/principal.ts";
 import type { SessionServices } from "../sessions/services.ts";
+import type { Upgrades } from "../upgrade/upgrades.ts";
 import { mirrorMethods, reportAudit } from "./mirror.ts";
 
 const CREDENTIALS_POLL_MS = 500;
@@ -25,6 +26,7 @@ const ENROLMENT_MS = 3_000;
 
 interface Dependencies extends SessionServices {
   leases: Leases;
+  upgrades: Upgrades;
   log: Log;
 }
 
@@ -36,6 +38,8 @@ export class Link {
   private current?: { connection: Connection; credential: string };
   private lastSaid?: string;
   private enrolmentWait?: NodeJS.Timeout;
+  /** Runs while the hub turns the link down, since an upgrade may be the cure and no nudge can come. */
+  private askingForUpgrade?: NodeJS.Timeout;
 
   /** Resolves when the hub first has this machine online. */
   readonly linked = this.firstLink.promise;
@@ -112,6 +116,7 @@ export class Link {
           os: describeSystem().slice(0, 200),
           arch: process.arch,
           version: VERSION,
+          build: OWN_BUILD,
         });
         reportAudit(audit, peer, log);
       },
@@ -134,7 +139,17 @@ export class Link {
 
   /** A call with no caller is the hub's own. Any other gets its principal here. */
   private serve(call: Call, enrolment: Enrolled, link: Peer): Promise<unknown> {
-    if (!call.caller) return dispatch(mirrorMethods(this.deps, enrolment.workspace.id), call, undefined);
+    if (!call.caller) {
+      const nudged = () => {
+        if (!this.onDemand) this.deps.upgrades.check();
+        return {};
+      };
+      return dispatch(
+        { ...mirrorMethods(this.deps, enrolment.workspace.id), "link.upgrade": nudged },
+        call,
+        undefined,
+      );
+    }
     if (this.onDemand && !this.servesSharedSession(call))
       throw new FarhandError("offline", "Its daemon is running only for a terminal.");
     return this.api(call, { ...remotePrincipal(call.caller, enrolment), link });
@@ -147,7 +162,13 @@ export class Link {
   }
 
   private report(status: ConnectionStatus, hub: string): void {
+    const problem = status.state === "open" ? undefined : status.problem;
+    // A copy of a machine, which is refused as a conflict, must not take the original's orders.
+    this.askForUpgrades(
+      problem !== undefined && !isTransient(problem) && !isKind(problem, "auth", "conflict"),
+    );
     if (status.state === "open") {
+      this.deps.upgrades.noteLinked();
       this.say("info", `Linked to ${hub} as ${this.deps.machine.hostname()}.`);
       this.firstLink.resolve();
     } else if (status.state === "connecting") {
@@ -162,6 +183,16 @@ export class Link {
     }
   }
 
+  private askForUpgrades(wanted: boolean): void {
+    if (!wanted || this.onDemand) {
+      clearInterval(this.askingForUpgrade);
+      this.askingForUpgrade = undefined;
+    } else if (!this.askingForUpgrade) {
+      this.askingForUpgrade = setInterval(() => this.deps.upgrades.check(), this.heartbeatMs);
+      this.deps.upgrades.check();
+    }
+  }
+
   /** Logs a message unless it was the last, so that an outage is one line however many attempts it takes. */
   private say(level: "info" | "warn", message: string): void {
     if (message !== this.lastSaid) this.deps.log[level](message);
@@ -172,6 +203,7 @@ export class Link {
     const connection = this.current?.connection;
     this.current = undefined;
     clearTimeout(this.enrolmentWait);
+    this.askForUpgrades(false);
     connection?.close();
   }
 }

@@ -18,7 +18,7 @@ const GATHER_MS = 500;
 export function mirrorMethods(
   { store, visibility, sessions }: SessionServices,
   workspace: string,
-): Handlers<typeof MIRROR_METHODS> {
+): Omit<Handlers<typeof MIRROR_METHODS>, "link.upgrade"> {
   const isMirrored = (row: SessionRow) =>
     row.workspace === workspace || visibility.audienceOf(row) !== undefined;
   return {

@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { FarhandError } from "../../base/errors.ts";
+import { shellWord } from "../../platform/processes/quoting.ts";
 import { downloadPath, OFFER_PATH } from "../../protocol/install.ts";
 import type { HubContext } from "../context/context.ts";
 import { openTo } from "../http/guard.ts";
@@ -87,7 +88,7 @@ function scriptFor({ script, offer, build }: Downloads, hub: string): string {
     oldest_node: build.node,
   };
   return Object.entries(settings).reduce(
-    (text, [name, value]) => text.replace(`'@${name}@'`, () => `'${value.replaceAll("'", "'\\''")}'`),
+    (text, [name, value]) => text.replace(`'@${name}@'`, () => shellWord(value)),
     script,
   );
 }

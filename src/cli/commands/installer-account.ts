@@ -1,34 +1,32 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { limitsRemoteWork, readConfig } from "../../config/config.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
+import { endKeepers } from "../../daemon/processes/keepers.ts";
+import { accountName } from "../../platform/system.ts";
+import { isUnder } from "../../policy/paths.ts";
 import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
-import { login } from "../commands/login.ts";
-import { enableRemote } from "../commands/remote.ts";
+import { linkStatus } from "../connections/daemon.ts";
 import { callHubWithKey } from "../connections/hub.ts";
+import type { EnrolOptions } from "../install/set-up.ts";
 import { oneLine, print, remark } from "../process/output.ts";
 import { accessWarnings } from "../service/access.ts";
+import { login, logout } from "./login.ts";
+import { enableRemote } from "./remote.ts";
+
+// The steps of the install line, and of the uninstall, that run in the daemon's own account.
 
 const LOGS = "/var/log";
 const ANSWER_MS = 15_000;
 
-export interface EnrolOptions {
-  hub: string;
-  /** Empty: none was given. */
-  key: string;
-  name?: string;
-  label?: Record<string, string>;
-}
-
 /** Where the install line has remote callers work. It is apart from the home, whose start-up files run by themselves. */
-export function workDirectory(): string {
+function workDirectory(): string {
   return join(homedir(), "farhand-work");
 }
 
-/** The install line's work in the daemon's own account. */
 export async function enrolAndEnable(options: EnrolOptions): Promise<void> {
   const paths = farhandPaths();
   await enrol(paths, options);
@@ -75,4 +73,27 @@ async function enrolledName(paths: Paths, hub: string): Promise<string | undefin
     () => hostname,
     (error) => (isKind(error, "auth") ? undefined : Promise.reject(error)),
   );
+}
+
+/** Signs out and removes the account's files. A hub's data, and whatever else shares a folder, stays. */
+export async function forgetMachine(): Promise<void> {
+  const paths = farhandPaths();
+  if ((await linkStatus(paths)).daemon)
+    throw new FarhandError("conflict", "A daemon that was started by hand is running. Stop it first.");
+  await endKeepers(paths.keepers);
+  const hostname = readCredentials(paths)?.machine?.hostname;
+  if (existsSync(paths.credentials)) await logout();
+  // If the hub could not be told, that has been said, and is no reason to stop.
+  process.exitCode = 0;
+
+  const { folders, ...files } = paths;
+  const ownFiles = Object.values(files).filter((path) => !isUnder(path, dirname(paths.hubDatabase)));
+  for (const path of [...ownFiles, dirname(paths.sessions)]) rmSync(path, { recursive: true, force: true });
+  for (const folder of [...folders.toReversed(), workDirectory()].filter(existsSync)) {
+    if (readdirSync(folder).length === 0) rmdirSync(folder);
+    else if (folder === workDirectory()) remark(`${folder} is not empty, so it stays with its account.`);
+  }
+  print(`Removed the settings and chats of the account ${accountName()}.`);
+  if (hostname)
+    remark(`The hub lists it as offline, with its chats, until "farhand connect remove ${hostname}".`);
 }
