@@ -107,6 +107,10 @@ farhand login "$url" --no-enrol --key "$(farhand hub key create ops)" >/dev/null
 key=$(farhand hub key create ops --enrol)
 line="curl -fsSL $url/install.sh | sh -s -- --key $key"
 
+step "A prefix that another account could change"
+inside 'install -d -o nobody /opt/theirs'
+expect 'would not be safe' "$(inside "$line --prefix /opt/theirs/new" 2>&1 || true)"
+
 step "One line to online"
 started=$SECONDS
 inside "$line --name web-1 --label env=prod"
@@ -120,6 +124,9 @@ expect 'Linked to' "$(farhand connect exec web-1 -- journalctl --identifier=farh
 expect '^$' "$(inside 'runuser -u farhand -- find /usr/local/lib/farhand /usr/local/bin/farhand ! -type l -writable')"
 inside "! grep -rqsF $key /var/log /etc /home /usr/local /run/systemd" || fail "the key was written down"
 inside 'farhand service status'
+inside 'mv /home/farhand/farhand-work /home/farhand/kept && mkdir -m 700 /home/farhand/farhand-work'
+expect "can't open /home/farhand/farhand-work" "$(farhand connect exec web-1 -- pwd 2>&1 || true)"
+inside 'rmdir /home/farhand/farhand-work && mv /home/farhand/kept /home/farhand/farhand-work'
 expect 'add --system' "$(inside 'farhand service uninstall' 2>&1 || true)"
 
 step "The line again, with no key"

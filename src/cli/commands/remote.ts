@@ -4,6 +4,7 @@ import { editRemote, readConfig } from "../../config/config.ts";
 import { readCredentials } from "../../config/credentials.ts";
 import { absolutePath, farhandPaths, type Paths } from "../../config/paths.ts";
 import { setTrust, trustedDirectories } from "../../config/trust.ts";
+import { whyUnusable } from "../../platform/access.ts";
 import { readText, realDirectory, realPath } from "../../platform/files.ts";
 import { accountName } from "../../platform/system.ts";
 import { isUnderAny } from "../../policy/paths.ts";
@@ -13,7 +14,7 @@ import { MODES, type Mode, SCOPES, type Scope } from "../../protocol/policy.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { oneOf } from "../parsing/values.ts";
 import { print, printJson, remark } from "../process/output.ts";
-import { accessWarnings, whyUnusable } from "../service/access.ts";
+import { accessWarnings } from "../service/access.ts";
 import { systemd } from "../service/systemd.ts";
 
 interface EnableOptions {

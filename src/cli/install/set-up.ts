@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
@@ -44,8 +44,6 @@ export async function setUp(layout: Layout, options: SetUpOptions): Promise<void
     throw new FarhandError("invalid", "--account needs root, and does not go with --no-service.");
   // What can fail is checked first, so that a key that works once is not spent in vain.
   const manager = options.service ? checkedManager(system) : undefined;
-  if (system)
-    for (const path of [layout.folder, dirname(layout.command), process.execPath]) requireRoots(path);
   if (
     options.key === "" &&
     !existsSync(layout.record) &&
@@ -90,16 +88,6 @@ function checkedManager(system: boolean): ServiceManager {
       error.kind,
       `${error.message.split(/(?<=\.) |\n/)[0]}\nNothing was installed. ${advice}`,
     );
-  }
-}
-
-/** Whoever could replace the program would be root at the next upgrade. */
-function requireRoots(path: string): void {
-  for (let part = realPath(path); part !== "/"; part = dirname(part)) {
-    const { uid, mode } = statSync(part);
-    if (uid === 0 && (mode & 0o1002) !== 0o002) continue;
-    const why = `${part} can be changed by an account other than root, so the program would not be safe there.`;
-    throw new FarhandError("denied", `${why} Choose another --prefix, or give it to root.`);
   }
 }
 

@@ -1,19 +1,13 @@
-import { lstatSync, readdirSync, statSync } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../../config/config.ts";
-import { canAccess } from "../../platform/access.ts";
-import { errorCode, readText } from "../../platform/files.ts";
+import { canAccess, isMissing, whyUnusable } from "../../platform/access.ts";
+import { readText } from "../../platform/files.ts";
 import { accountName } from "../../platform/system.ts";
 import { LOG_GROUPS } from "./accounts.ts";
 
 /** Deep enough for /var/log/journal/MACHINE/system.journal. */
 const LOG_DEPTH = 3;
-
-/** Why this account can't work in a root. Undefined: it can, or there is no such directory. */
-export function whyUnusable(root: string): string | undefined {
-  if (canAccess(root, "list") || isMissing(root)) return undefined;
-  return `The account ${accountName()} can't open ${root}, so nobody could work there. Give it access, or choose another root.`;
-}
 
 /** Says where the limits offer callers more than this account can do. */
 export function accessWarnings({ roots, read_roots }: Config["remote"]): string[] {
@@ -32,15 +26,6 @@ export function accessWarnings({ roots, read_roots }: Config["remote"]): string[
     return `The account ${account} can't read all the logs in ${root}. ${fix}`;
   };
   return [...roots.flatMap(ofRoot), ...read_roots.flatMap(ofReadRoot)];
-}
-
-/** A path behind a folder that this account can't enter may well be there. */
-function isMissing(path: string): boolean {
-  try {
-    return !statSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    return errorCode(error) !== "EACCES";
-  }
 }
 
 /** The groups for readers of logs that would open files under this folder. */

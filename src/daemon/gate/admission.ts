@@ -1,4 +1,5 @@
 import { FarhandError } from "../../base/errors.ts";
+import { whyUnusable } from "../../platform/access.ts";
 import { realDirectory } from "../../platform/files.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, directoryRefusal, effectiveMode } from "../../policy/limits.ts";
@@ -43,6 +44,7 @@ export function admitWork(
     refuse(`${hostname} refused to work in ${place.named}: it is closed to agents.`, "floor");
   // This comes before looking for the directory, so that the answer says nothing of what lies outside the roots.
   refuse(directoryRefusal(place.path, role, policy));
+  refuse(whyUnusable(place.path));
 
   const from = asked.mode ?? machine.config().mode;
   const mode = effectiveMode(from, role, policy);

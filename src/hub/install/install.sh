@@ -89,8 +89,22 @@ find_platform() {
   esac
 }
 
+# Prints the part of a path that an account other than root could replace, if there is one.
+not_roots() {
+  part=$1
+  while [ "$part" != / ]; do
+    if [ -e "$part" ]; then
+      [ ! -d "$part" ] || part=$(cd -P "$part" && pwd)
+      found=$(find "$part" -prune \( ! -user 0 -o -perm -0002 ! -perm -1000 \) -print)
+      [ -z "$found" ] || break
+    fi
+    part=$(dirname "$part")
+  done
+  printf '%s' "${found:-}"
+}
+
 is_suitable() {
-  found=$("$1" -p process.versions.node 2>/dev/null) && at_least "$found" "$oldest_node"
+  its_version=$("$1" -p process.versions.node 2>/dev/null) && at_least "$its_version" "$oldest_node"
 }
 
 hub_node() {
@@ -107,9 +121,10 @@ hub_node() {
 system_node() {
   is_suitable node || return 0
   path=$(node -p process.execPath)
-  # Root must not depend on a Node in someone's home, which they could replace and the daemon's account can't reach.
-  if [ "$(id -u)" = 0 ]; then
-    case $path in /root/* | /home/* | /Users/*) return 0 ;; esac
+  # A system unit needs a Node that its account can reach, and that only root can replace.
+  if [ "$system" = yes ]; then
+    case $path in /root/*) return 0 ;; esac
+    [ -z "$(not_roots "$path")" ] || return 0
   fi
   ln -s "$path" "$stage/node"
   node_source=system
@@ -140,7 +155,8 @@ clean_up() {
 }
 
 # Takes out the key and the prefix, and leaves the other options in "$@" for the build.
-key='' prefix=''
+key='' prefix='' system=no
+[ "$(id -u)" != 0 ] || system=yes
 left=$#
 while [ "$left" -gt 0 ]; do
   option=$1
@@ -158,6 +174,7 @@ while [ "$left" -gt 0 ]; do
       left=$((left - 1))
       ;;
     --no-service)
+      system=no
       set -- "$@" "$option"
       continue
       ;;
@@ -190,6 +207,13 @@ case $prefix in
   *) prefix=$PWD/$prefix ;;
 esac
 lib=$prefix/lib/farhand
+if [ "$system" = yes ]; then
+  for folder in "$prefix/bin" "$lib"; do
+    unsafe=$(not_roots "$folder")
+    [ -z "$unsafe" ] ||
+      fail "An account other than root can change $unsafe, so the program would not be safe there. Choose another --prefix."
+  done
+fi
 umask 022
 mkdir -p "$prefix/bin" "$prefix/lib" 2>/dev/null || true
 if [ ! -w "$prefix/bin" ] || [ ! -w "$prefix/lib" ]; then
