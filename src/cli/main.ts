@@ -42,6 +42,8 @@ program
   .commandsGroup("Set up this machine:")
   .lazy("login", () => import("./commands/login.ts"))
   .lazy("logout", () => import("./commands/login.ts"))
+  .lazy("uninstall", () => import("./commands/installer.ts"))
+  .lazy("installer", () => import("./commands/installer.ts"), { hidden: true })
   .lazy("trust", () => import("./commands/trust.ts"))
   .lazy("remote", () => import("./commands/remote.ts"))
   .lazy("permissions", () => import("./commands/permissions.ts"))

@@ -43,6 +43,8 @@ import { SessionDeleter } from "./sessions/deletion.ts";
 import { Subscriptions } from "./sessions/subscriptions.ts";
 import { LocalSessionVisibility } from "./sessions/visibility.ts";
 import { SessionStore } from "./store/store.ts";
+import { copySessions, restoreSessions } from "./upgrade/trial.ts";
+import { Upgrades } from "./upgrade/upgrades.ts";
 
 /** How often kept output is made to give way, if something else is filling the disk. */
 const DISK_WATCH_MS = 30_000;
@@ -82,6 +84,8 @@ export interface DaemonOptions {
   secrets?: string[];
   /** It serves this machine's own clients, and links to the hub only for a session that one of them shares. */
   onDemand?: boolean;
+  /** An upgrader watches for its requests. */
+  upgradable?: boolean;
 }
 
 export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
@@ -95,6 +99,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   // A login shell can be slow. The first command waits for it, and is told of any failure.
   machine.probe().catch(() => undefined);
 
+  restoreSessions(paths, log);
   const store = new SessionStore(paths.sessions);
   const audit = new AuditLog(paths.audit, machine.masker);
   const ruleChanges = new RuleChanges(paths, audit);
@@ -149,8 +154,9 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const socket = await listenLocally(paths.socket, api, log);
   sessions.recoverAll();
   commands.endTurnsBut(sessions.all());
+  const upgrades = new Upgrades({ machine, audit, password, log, upgradable: options.upgradable });
   let servesHub = !onDemand;
-  const newLink = (): Link => new Link({ ...services, leases, log }, api, !servesHub);
+  const newLink = (): Link => new Link({ ...services, leases, upgrades, log }, api, !servesHub);
   let link = newLink();
   const closing = new AbortController();
   const giveWay = () => void keptOutput.makeRoom();
@@ -172,6 +178,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
     },
     async close() {
       closing.abort();
+      upgrades.close();
       // A client that came now would find the store closed. Refused, it waits for the next daemon.
       socket.refuseNew();
       clearInterval(diskWatch);
@@ -184,6 +191,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
       for (const part of [execs, reaper]) part.close();
       stopWatchingRules();
       for (const part of [link, visibility, vitals, files, changes, socket, store]) part.close();
+      copySessions(paths, log);
       lock.release();
     },
   };

@@ -7,6 +7,7 @@ import { LIMITS } from "../protocol/limits.ts";
 import type { Params } from "../protocol/methods.ts";
 import { type RetryChoices, type RunPlan, type RunTarget, STEPS, type StepName } from "../protocol/runs.ts";
 import type { Source } from "../protocol/stream.ts";
+import { UPGRADE_COMMAND } from "../protocol/upgrade.ts";
 import { nextStep, resultOf } from "./run.ts";
 import { attempt, type PromptHandler, type Task } from "./run-on-machine.ts";
 import { isRunning, type RunView, type WatchOptions, watchRun } from "./watch.ts";
@@ -50,6 +51,7 @@ export async function retryRun(
 export function taskOf({ task, ...plan }: RunPlan, name: StepName): Task {
   if (name !== "task") return { command: plan[name] ?? "", typed: true };
   if ("command" in task) return { command: task.command, typed: true };
+  if ("upgrade" in task) return { command: UPGRADE_COMMAND, typed: true };
   return {
     prompt: task.prompt,
     attachments: task.attachments,

@@ -264,7 +264,7 @@ export function resultOf(plan: RunPlan, target: RunTarget, running: boolean): Fl
 
 function nothingYet({ task }: RunPlan, error?: Failure): Partial<Attempt> {
   if (!error) return {};
-  return "command" in task ? { exit_code: null, stdout: "", stderr: "", error } : { text: "", error };
+  return "prompt" in task ? { text: "", error } : { exit_code: null, stdout: "", stderr: "", error };
 }
 
 function statusOf(plan: RunPlan, target: RunTarget, running: boolean): FleetResult["status"] {

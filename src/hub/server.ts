@@ -11,6 +11,7 @@ import type { HubContext } from "./context/context.ts";
 import { guard, openTo } from "./http/guard.ts";
 import { type Handlers, type Services, serveTable } from "./http/handlers.ts";
 import { pageRoutes } from "./http/pages.ts";
+import { installRoutes } from "./install/routes.ts";
 import { hubFault } from "./relay/accept-peer.ts";
 import { deviceRoutes } from "./routes/device.ts";
 import { downloadRoute } from "./routes/download.ts";
@@ -128,6 +129,7 @@ export async function startServer(hub: HubContext & Omit<Services, "track">, opt
   };
   app.addHook("onClose", () => Promise.all(unfinished));
   serveTable(app, { ...hub, track }, HANDLERS, socketRoutes);
+  installRoutes(app, hub);
   await pageRoutes(app, hub, options.webFolder);
   await app.listen({ host, port, backlog: ACCEPT_QUEUE }).catch((cause) => {
     throw cannotListen(options, "--port", cause);

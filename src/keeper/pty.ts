@@ -1,6 +1,7 @@
 import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { Writable } from "node:stream";
 import type { IPty } from "@lydell/node-pty";
+import { isMusl } from "../platform/libc.ts";
 import { closeOnExec } from "../platform/processes/descriptors.ts";
 import type { ShellListener } from "../platform/processes/shell.ts";
 import { ProcessTree, signal } from "../platform/processes/tree.ts";
@@ -16,6 +17,11 @@ export async function startOnTerminal(
   { program, args, name, size, directory, environment }: Extract<Spec, { type: "terminal" }>,
   listener: ShellListener,
 ): Promise<Running> {
+  // node-pty is built for glibc alone.
+  if (isMusl())
+    throw new Error(
+      "This machine uses musl, as Alpine does, where Farhand opens no terminals. Commands do run.",
+    );
   const { spawn } = await import("@lydell/node-pty");
   const pty = spawn(program, args, { ...size, name, cwd: directory, env: environment }) as IPty & {
     fd: number;

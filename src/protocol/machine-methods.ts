@@ -68,7 +68,12 @@ export const MACHINE_METHODS = {
   "machine.status": {
     access: RUNNER,
     params: OfMachine,
-    result: z.object({ linked: z.boolean(), link: z.string() }),
+    result: z.object({
+      linked: z.boolean(),
+      link: z.string(),
+      /** The id of the build that the daemon runs. Absent: it is too old to say. */
+      build: z.string().optional(),
+    }),
   },
   /** The best matches for what follows an `@`. A directory ends in a slash. */
   "files.search": {

@@ -84,6 +84,8 @@ export const LINK_METHODS = {
 export const MIRROR_METHODS = {
   /** Tells a live link from one whose machine has gone, when a second daemon claims its identity. */
   "link.ping": { access: "hub", params: Nothing, result: Nothing },
+  /** An order waits for the machine, which fetches it by the exchange in `upgrade.ts`. */
+  "link.upgrade": { access: "hub", params: Nothing, result: Nothing },
   "mirror.heads": {
     access: "hub",
     /** Sessions come in order of id. Absent `after`: from the first. An empty result is the end. */

@@ -43,6 +43,8 @@ export const MachineFacts = z.object({
   os: z.string().max(200),
   arch: z.string().max(40),
   version: z.string().max(40),
+  /** The id of its build. Absent: it is too old to say. */
+  build: z.string().max(64).optional(),
 });
 export type MachineFacts = z.infer<typeof MachineFacts>;
 
@@ -64,6 +66,8 @@ export const Machine = z.object({
   arch: z.string().nullable(),
   version: z.string().nullable(),
   last_seen: z.string().nullable(),
+  /** It runs another build than the hub, and no later version. Absent: it does not, or has never linked. */
+  behind: z.boolean().optional(),
   audit: AuditHead,
 });
 export type Machine = z.infer<typeof Machine>;

@@ -22,6 +22,8 @@ export const RunPlan = z.object({
       attachments: z.array(Upload).max(LIMITS.attachmentsPerMessage).optional(),
     }),
     z.object({ command: CommandLine }),
+    /** Brings each machine to the hub's build. A machine bounds that itself, so `timeout` does not apply. */
+    z.object({ upgrade: z.literal(true) }),
   ]),
   mode: Mode.optional(),
   /** Seconds for each command or question, not counting waits on a person. */
@@ -87,7 +89,7 @@ export type RunStatus = z.infer<typeof RunStatus>;
 
 export const RunSummary = z.object({
   id: z.string(),
-  kind: z.enum(["ask", "exec"]),
+  kind: z.enum(["ask", "exec", "upgrade"]),
   /** The start of the question or the command. */
   title: z.string(),
   status: RunStatus,

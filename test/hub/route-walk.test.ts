@@ -38,7 +38,7 @@ const MAY_USE = {
   anonymous: FOR_ANYONE,
   "a member of another workspace": [...FOR_ANY_PERSON, "gateway.personal"],
   "a member without the permission": [...FOR_ANY_PERSON, "members.list"],
-  "a machine credential": [...FOR_ANYONE, "gateway", "lentModels", "auditHead", "socket.link"],
+  "a machine credential": [...FOR_ANYONE, "gateway", "lentModels", "auditHead", "upgrade", "socket.link"],
   "an enrolment key": [...FOR_ANYONE, "machines.enrol"],
 };
 
@@ -139,7 +139,7 @@ async function stage() {
     },
     ...{ stream: { id: "0".repeat(16), window: 1 }, path: "a", sources: ["a"], target: "a", names: ["a"] },
     ...{ terminal: "t", window: "w", size: { cols: 80, rows: 24 }, number: 1 },
-    ...{ shell: "s", os: "", arch: "", version: "", digests: [], seq: 1 },
+    ...{ shell: "s", os: "", arch: "", version: "", build: "", digests: [], seq: 1 },
     ...{ run: "0123abcd", plan: { task: { command: "touch walked" } }, commands: ["touch walked"], held: {} },
     ...{ cron: "@daily", paused: true, secret: "s", ids: [], hosts: [] },
     ...{ endpoint: model.url, keys: { p256dh: "B".repeat(87), auth: "a".repeat(22) } },

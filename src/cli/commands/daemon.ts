@@ -15,7 +15,6 @@ export function reapCommand(command: Command): void {
 }
 
 async function daemon({ onDemand }: { onDemand?: boolean }): Promise<void> {
-  const { startDaemon } = await import("../../daemon/daemon.ts");
   const { serveOnDemand, takeOver } = await import("../../daemon/on-demand.ts");
   const { loadServiceEnvironment } = await import("../service/environment-file.ts");
   const paths = farhandPaths();
@@ -24,9 +23,10 @@ async function daemon({ onDemand }: { onDemand?: boolean }): Promise<void> {
   const options = { paths, log, secrets, reapCommand: ownCommand("reap") };
   if (onDemand) return serveOnDemand(options, stopSignal());
 
+  const { startUpgradable } = await import("../install/upgradable.ts");
   const takeover = await takeOver(paths, log);
   const stopped = stopSignal();
-  const running = await startDaemon(options);
+  const running = await startUpgradable(options, stopped);
   takeover.release();
   await stopped;
   await running.close();

@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { isKind, messageOf } from "../../base/errors.ts";
 import { type Config, configReader } from "../../config/config.ts";
 import {
@@ -9,6 +9,7 @@ import {
   readCredentials,
   thisHostname,
 } from "../../config/credentials.ts";
+import { ownLayout } from "../../config/installation.ts";
 import { machineMasker } from "../../config/mask-key.ts";
 import { absolutePath, type Paths } from "../../config/paths.ts";
 import {
@@ -34,10 +35,17 @@ import { DISK } from "./disk.ts";
 /** A rule's directory can be a link that a deployment moves, so compiled rules are not kept for long. */
 const RULES_FRESH_MS = 1_000;
 
-/** The bundle's folder, and what Node reads beside it. */
-const PROGRAM = [".", "../node_modules", "../package.json"].map((path) =>
-  realPath(join(import.meta.dirname, path)),
-);
+/** The bundle's folder, what Node reads beside it, Node itself and, from the install line, the command and every build. */
+const PROGRAM = [
+  ".",
+  "../node_modules",
+  "../package.json",
+  process.execPath,
+  ownLayout()?.folder,
+  ownLayout()?.command,
+]
+  .filter((path) => path !== undefined)
+  .map((path) => realPath(resolve(import.meta.dirname, path)));
 
 /** This machine's settings. The functions read the files as they are now, so an edit applies to the next call. */
 export interface ThisMachine {

@@ -44,6 +44,7 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   routines: 100,
   occurrences: 500,
   notices: 500,
+  upgrades: 1_000,
   models: 1_000,
   ledger: 1_000,
   audit: 1_000,

@@ -1,6 +1,8 @@
 import { sql } from "kysely";
+import { isNewer, VERSION } from "../../base/version.ts";
 import { namesSeveral, resolveList } from "../../fleet/targets.ts";
 import type { Nameable } from "../../fleet/targets-index.ts";
+import { OWN_BUILD } from "../../platform/build.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Params, Result } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -36,6 +38,7 @@ function toMachine({ id, hostname, name, os, arch, version, ...row }: WholeRow):
     os,
     arch,
     version,
+    ...(version !== null && row.build !== OWN_BUILD && !isNewer(version, VERSION) && { behind: true }),
     // An online machine was seen when its hub last was, so that a machine's heartbeat costs no write.
     last_seen: row.last_seen === null ? null : isoTime(Math.max(row.last_seen, row.hub_seen ?? 0)),
     audit: { entries: row.audit_entries, hash: row.audit_hash },

@@ -22,7 +22,13 @@ export async function openEpoch(
   { id: machine, epoch: seen }: Pick<Tables["machines"], "id" | "epoch">,
   facts: MachineFacts,
 ): Promise<Address | undefined> {
-  const online = { ...facts, epoch: seen + 1, hub_id: hub, last_seen: Date.now() };
+  const online = {
+    ...facts,
+    build: facts.build ?? null,
+    epoch: seen + 1,
+    hub_id: hub,
+    last_seen: Date.now(),
+  };
   const updated = await unsynced(database, (db) =>
     updateRows(db, "machines", { id: machine, epoch: seen }, online),
   ).catch((error) => (isKind(error, "conflict") ? undefined : Promise.reject(error)));

@@ -43,7 +43,10 @@ export function announceMachine({ bus }: HubContext, workspace: string, machine:
 }
 
 /** Adds a machine, or takes it in again under the same id. Its earlier credential ends. */
-export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, proof, hostname }: Enrolment) {
+export async function enrol(
+  hub: HubContext & { actor: Actor & Origin },
+  { id, proof, hostname, labels }: Enrolment,
+) {
   const key = hub.actor.credential;
   const { enrolled, ended } = await exclusively(hub.db, `machine ${id}`, async (db) => {
     const { user, workspace } = await requireMember(db, key);
@@ -61,9 +64,10 @@ export async function enrol(hub: HubContext & { actor: Actor & Origin }, { id, p
       workspace_id: workspace.id,
       owner_id: owner?.id ?? null,
       hostname,
+      labels: withLabels(known?.labels ?? "{}", labels),
       revision: newRevision(),
     };
-    const fresh = { id, proof_hash: hashSecret(proof), labels: "{}", epoch: 0 };
+    const fresh = { id, proof_hash: hashSecret(proof), epoch: 0 };
     await db
       .insertInto("machines")
       .values({ ...place, ...fresh, audit_entries: 0, audit_hash: "", created: Date.now() })
@@ -90,16 +94,19 @@ export async function updateMachine(
   await exclusively(hub.db, `names ${hub.actor.workspace.id}`, async (db) => {
     const machine = await requireOwn(db, hub.actor, id);
     if (name) await requireUnused(db, machine, name);
-    const merged = Object.entries({ ...JSON.parse(machine.labels), ...labels }).filter(
-      ([, value]) => value !== null,
-    );
-    if (merged.length > MAX_LABELS)
-      throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
-    const change = { name, labels: JSON.stringify(Object.fromEntries(merged)), revision: newRevision() };
+    const change = { name, labels: withLabels(machine.labels, labels), revision: newRevision() };
     await updateRows(db, "machines", { id }, change);
     await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
   });
   announceMachine(hub, hub.actor.workspace.id, id);
+}
+
+/** A machine's stored labels after these changes. Null removes one. */
+function withLabels(stored: string, changes: Record<string, string | null> = {}): string {
+  const merged = Object.entries({ ...JSON.parse(stored), ...changes }).filter(([, value]) => value !== null);
+  if (merged.length > MAX_LABELS)
+    throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
+  return JSON.stringify(Object.fromEntries(merged));
 }
 
 /** Removes a machine, with its credential and the hub's copies of its chats. */

@@ -14,9 +14,10 @@ import { candidatesFor, listMachines } from "../machines/listing.ts";
 import { auditHead, enrol, removeMachine, requireMachine, updateMachine } from "../machines/registry.ts";
 import { ClientConnection } from "../relay/client-connection.ts";
 import { asClient } from "../relay/inner-client.ts";
+import { exchangeUpgrade } from "../runs/upgrades.ts";
 
 /** What a client's socket offers for machines and chats, for a caller who has only HTTP. */
-export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead"> = {
+export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditHead" | "upgrade"> = {
   "machines.list": (page, { db, actor }) => listMachines(db, actor.workspace.id, page),
   "machines.enrol": (enrolment, context) => enrol(context, enrolment),
   "machines.update": async (change, context) =>
@@ -25,6 +26,7 @@ export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditH
   "machines.unlock": ({ machine, password }, context) =>
     asClient(context, async (hub) => sendPassword(hub, await idOf(context, machine), password)),
   auditHead: (_input, { db, actor }) => auditHead(db, actor.credential.machine_id ?? ""),
+  upgrade: (call, context) => exchangeUpgrade(context, call),
 
   "cards.list": ({ machine }, context) =>
     asClient(context, async (hub) => hub.call("cards.list", { machine: await idOf(context, machine) })),

@@ -10,10 +10,12 @@ import { attempt, notSent, type PromptHandler } from "../../fleet/run-on-machine
 import type { Attempt, Target } from "../../protocol/fleet.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { RunTarget } from "../../protocol/runs.ts";
+import { UPGRADE_COMMAND } from "../../protocol/upgrade.ts";
 import { type Origin, principalOf } from "../auth/principal.ts";
 import { notify } from "../chats/push.ts";
 import type { HubContext } from "../context/context.ts";
 import { loadRun, type RunRow } from "./store.ts";
+import { upgradeMachine } from "./upgrades.ts";
 import { RunWriter } from "./writer.ts";
 
 /** How long a machine waits for its password, and how often it is asked whether that has been given elsewhere. */
@@ -88,7 +90,7 @@ export class RunDriver {
     onWait: Assignment["onWait"],
   ): ReturnType<RunHost["judge"]> {
     const commands = [
-      "command" in plan.task ? plan.task.command : [],
+      "command" in plan.task ? plan.task.command : "upgrade" in plan.task ? UPGRADE_COMMAND : [],
       plan.check ?? [],
       plan.rollback ?? [],
     ].flat();
@@ -108,6 +110,11 @@ export class RunDriver {
 
   private async perform(connection: Connection, run: Run, assignment: Assignment): Promise<Attempt> {
     const { target, name, session, sentAt, onWait } = assignment;
+    if (name === "task" && "upgrade" in run.plan.task) {
+      const signals = { stopping: this.stopping.signal, dismissed: this.dismissed.signal };
+      const unlock = () => this.promptsFor(connection, onWait).unlock(target);
+      return upgradeMachine({ hub: this.hub, run: this.row, unlock, ...signals }, assignment);
+    }
     const { mode, timeout, input } = run.plan;
     const task = taskOf(run.plan, name);
     // A machine that was out of reach when the others were judged is judged now.

@@ -1,3 +1,4 @@
+import { VERSION } from "../../base/version.ts";
 import { newTarget } from "../../fleet/run.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { titleOf } from "../../protocol/messages.ts";
@@ -30,8 +31,10 @@ export async function insertRun(
     ...run,
     hub_id,
     plan: vault.seal(JSON.stringify(plan)),
-    kind: "prompt" in task ? "ask" : "exec",
-    title: vault.seal(titleOf("prompt" in task ? task.prompt : task.command)),
+    kind: "prompt" in task ? "ask" : "command" in task ? "exec" : "upgrade",
+    title: vault.seal(
+      titleOf("prompt" in task ? task.prompt : "command" in task ? task.command : `Upgrade to ${VERSION}`),
+    ),
     input: plan.input === "given" ? "" : null,
     rolling_back: 0,
     restored: 0,

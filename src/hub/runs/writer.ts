@@ -95,7 +95,8 @@ export class RunWriter {
       const { attempts = 0, session = "" } = after[name] ?? {};
       if (attempts <= (before?.[name]?.attempts ?? 0)) continue;
       const asks = name === "task" && "prompt" in this.run.plan.task;
-      const action = asks ? "session.send" : "exec.run";
+      const upgrades = name === "task" && "upgrade" in this.run.plan.task;
+      const action = asks ? "session.send" : upgrades ? "machine.upgrade" : "exec.run";
       const once = dispatchKey(this.row.user_id, action, session, asks ? session : undefined);
       this.dispatches.push({
         kind: "dispatch",

@@ -273,6 +273,19 @@ const MIGRATIONS = [
   );
   CREATE INDEX run_targets_by_version ON run_targets (run_id, version);
 
+  CREATE TABLE upgrades (
+    id TEXT PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    machine_id TEXT NOT NULL REFERENCES machines ON DELETE CASCADE,
+    body TEXT NOT NULL,
+    ordered BIGINT NOT NULL,
+    taken INTEGER NOT NULL,
+    report TEXT
+  );
+  CREATE INDEX upgrades_by_run ON upgrades (run_id);
+  CREATE INDEX upgrades_by_machine ON upgrades (machine_id);
+  ALTER TABLE machines ADD COLUMN build TEXT;
+
   ALTER TABLE chats ADD COLUMN fan_out INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE chats ADD COLUMN revision BIGINT NOT NULL DEFAULT 0;
   CREATE INDEX chats_in_order ON chats (workspace_id, deleted, fan_out, created);

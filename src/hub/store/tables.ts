@@ -105,6 +105,8 @@ export interface Tables {
     os: string | null;
     arch: string | null;
     version: string | null;
+    /** Null: it has not said. */
+    build: string | null;
     /** Rises with each link, so that only the latest speaks for the machine. */
     epoch: number;
     /** The hub that holds its link. Null: it is offline. */
@@ -242,6 +244,16 @@ export interface Tables {
   };
   /** `body` is a `RunTarget` in JSON, and `version` the run's at its last change. */
   run_targets: { run_id: string; position: number; version: number; body: string };
+  /** An `UpgradeOrder` and its `UpgradeReport`, in JSON. `taken`: the machine may have it. */
+  upgrades: {
+    id: string;
+    run_id: string;
+    machine_id: string;
+    body: string;
+    ordered: number;
+    taken: Flag;
+    report: string | null;
+  };
   models: {
     name: string;
     type: ProviderType;

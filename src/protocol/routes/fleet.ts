@@ -13,6 +13,7 @@ import { HUB_METHODS } from "../methods.ts";
 import { GatewayCall, GatewayEvent } from "../model.ts";
 import { Mode } from "../policy.ts";
 import { AuditHead, ChatAccess, Machine, SessionSummary, Title } from "../records.ts";
+import { UPGRADE_PATH, UpgradeAnswer, UpgradeCall } from "../upgrade.ts";
 import { Id, route } from "./route.ts";
 
 const OneMachine = z.object({ machine: Id.describe("A hostname, name or id, or the start of one") });
@@ -151,6 +152,11 @@ export const LINK_ROUTES = {
   auditHead: route("GET", ROUTES.auditHead, "machine", {
     summary: "Give the head of this machine's audit chain",
     output: AuditHead,
+  }),
+  upgrade: route("POST", UPGRADE_PATH, "machine", {
+    summary: "Report on an upgrade, and fetch the next order for one",
+    input: UpgradeCall,
+    output: UpgradeAnswer,
   }),
   "socket.window": route("GET", ROUTES.clientSocket, "person", {
     summary: "A window's WebSocket",

@@ -24,7 +24,9 @@ export function handOver({
   const room = Math.min(TEXT.most, Math.max(TEXT.least, Math.floor(MAX_BYTES / 2 / groups.length)));
   const heading = {
     run: id,
-    ...("command" in task ? { command: cut(task.command) } : { question: cut(task.prompt) }),
+    ...("command" in task && { command: cut(task.command) }),
+    ...("prompt" in task && { question: cut(task.prompt) }),
+    ...("upgrade" in task && { task: summary.title }),
     check: check && cut(check, TEXT.least),
     rollback: rollback && cut(rollback, TEXT.least),
     status: summary.status,

@@ -41,9 +41,9 @@ export function PlanFacts({ plan }: { plan: RunPlan }) {
   ];
   return (
     <Facts>
-      {"command" in task ? (
-        <Fact name="Command">{code(task.command)}</Fact>
-      ) : (
+      {"command" in task && <Fact name="Command">{code(task.command)}</Fact>}
+      {"upgrade" in task && <Fact name="Task">Upgrade to the hub's build</Fact>}
+      {"prompt" in task && (
         <>
           <Fact name="Question">
             <span className="whitespace-pre-wrap">{task.prompt}</span>
