@@ -251,6 +251,30 @@ test.for(["machine", "window"])(
   },
 );
 
+test("of the renames made on both sides of a dead link, the one that was chosen last wins", async () => {
+  const { hub, proxy, machine, ops } = await fleetBehindProxy();
+  const [here, there] = [await openTerminal(machine), await openTerminal(machine)];
+  await lists(ops, "", "");
+  proxy.cut();
+  await becomes(ops, machine, false);
+  await renameChat(ops, here.session, "older, on the hub");
+  await there.call("session.rename", { id: "one", title: "older, on the machine" });
+  await lists(ops, "", "older, on the hub");
+  await here.call("session.rename", { id: "two", title: "newer, on the machine" });
+  await renameChat(ops, there.session, "newer, on the hub");
+  // A window that was itself cut off delivers its rename late.
+  await ops.call("chats.rename", { session: there.session, id: "late", title: "oldest", age: 60_000 });
+  await lists(ops, "newer, on the hub", "older, on the hub");
+
+  proxy.restore();
+  await obeyed(hub);
+  const winners = ["newer, on the hub", "newer, on the machine"];
+  expect(onMachine(machine, "SELECT title FROM sessions ORDER BY title").map(({ title }) => title)).toEqual(
+    winners,
+  );
+  await lists(ops, ...winners);
+});
+
 test("a queued rename that the machine's password held up does not overtake a later one", async () => {
   const { hub, machine } = await startFleet();
   const ops = await hub.connect();

@@ -17,3 +17,15 @@ export function addChats(hub, count) {
     SELECT 'machine_' || ${MACHINE_ID} || '_abc' || i, ${MACHINE_ID}, (SELECT id FROM workspaces),
       (SELECT id FROM users WHERE name = 'ops'), 0, 'agent', 'Chat ' || i, '/', 0, 0, 0, 0, 0, 0, 1000 + i / 7, ${Date.now()} FROM n`);
 }
+
+/** Gives the chat of `addChats` that has this title a reply for each text. */
+export async function addMessages(hub, title, texts) {
+  const [{ id }] = await hub.query(`SELECT id FROM chats WHERE title = '${title}'`);
+  const rows = texts.map((text, at) => {
+    const body = JSON.stringify({ type: "text", seq: at + 1, at: 1, item: `item ${at}`, text });
+    return `('${id}', ${at + 1}, ${body.length}, '${body.replaceAll("'", "''")}')`;
+  });
+  await hub.query(`INSERT INTO chat_events (chat_id, seq, bytes, body) VALUES ${rows.join()}`);
+  await hub.query(`UPDATE chats SET head = ${texts.length} WHERE id = '${id}'`);
+  return id;
+}

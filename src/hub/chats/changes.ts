@@ -36,21 +36,29 @@ export async function shareChat(hub: CallContext, { session, access }: Params<"c
 /** Renames a chat, or with no title deletes it: on the hub now, and on its machine when that is online. */
 export async function renameOrDelete(
   hub: CallContext,
-  { session, id, title }: { session: string; id: string; title?: string },
+  { session, id, title, age = 0 }: { session: string; id: string; title?: string; age?: number },
 ) {
   const { db } = hub;
   const { machine_id, workspace_id } = await requireOwnChat(db, hub.actor, session, {
     deleted: title === undefined,
   });
-  const change = { id, title: title ?? null, caller: JSON.stringify(identityOf(hub.actor)) };
-  await db
+  const chosen = Math.round(Date.now() - Math.min(age, Date.now()));
+  const change = { id, title: title ?? null, caller: JSON.stringify(identityOf(hub.actor)), chosen };
+  const queued = await db
     .insertInto("chat_orders")
     .values({ chat_id: session, machine_id, ...change })
-    // The latest rename wins, but not over a deletion.
-    .onConflict((conflict) =>
-      conflict.column("chat_id").doUpdateSet(change).where("chat_orders.title", "is not", null),
-    )
-    .execute();
+    // The rename that was chosen last wins, but not over a deletion.
+    .onConflict((conflict) => {
+      const replace = conflict
+        .column("chat_id")
+        .doUpdateSet(change)
+        .where("chat_orders.title", "is not", null);
+      if (title === undefined) return replace;
+      return replace.where((row) => row(row.fn.coalesce("chat_orders.chosen", row.lit(0)), "<=", chosen));
+    })
+    .returning("id")
+    .executeTakeFirst();
+  if (!queued && title !== undefined) return;
   const copies = new Copies(hub, { machine: machine_id, workspace: workspace_id });
   await (title === undefined ? copies.delete(session) : copies.rename(session, titleOf(title)));
   hub.bus.publish("orders", machine_id, null);
@@ -64,9 +72,11 @@ export async function deliverChanges(
   mirror: Mirror,
 ): Promise<void> {
   const waiting = await findRows(db, "chat_orders", { machine_id: machine });
-  for (const { chat_id: session, id, title, caller } of waiting) {
+  for (const { chat_id: session, id, title, caller, chosen } of waiting) {
+    // With its age, the machine can tell whether the chat was renamed there since, whatever the two clocks say.
+    const age = chosen === null ? undefined : Math.max(0, Date.now() - chosen);
     const [method, params] =
-      title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title }];
+      title === null ? ["session.delete", { session }] : ["session.rename", { session, id, title, age }];
     const outcome = await peer.forward(method, params, CallerIdentity.parse(JSON.parse(caller))).then(
       () => "taken",
       (error) => (isKind(error, "not_found", "invalid", "conflict") ? "refused" : "waits"),

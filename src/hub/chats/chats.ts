@@ -1,5 +1,4 @@
-import { setImmediate } from "node:timers/promises";
-import { expressionBuilder, type RawBuilder, sql } from "kysely";
+import { expressionBuilder, sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
 import { PAGE_CANDIDATES, type Page, pageEnd } from "../../protocol/events.ts";
@@ -10,8 +9,9 @@ import { approversOf } from "../machines/registry.ts";
 import { partOf, type StampedList } from "../store/stamps.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
+import { searchChats } from "./search.ts";
 
-const CHATS_PER_SEARCH = 100;
+const IDS_PER_QUERY = 1_000;
 
 /** Whether a chat is the person's own: they began it, or it is a terminal session and they are in its audience. */
 function isOwn(db: Db, { user, workspaceAdmin }: Member) {
@@ -94,11 +94,6 @@ export async function readersOf(db: Db, chat: Tables["chats"]): Promise<string[]
   return chat.for_approvers ? [...own, ...(await approversOf(db, chat.machine_id))] : own;
 }
 
-/** Text in the form that is stored for searching. SQL's own `lower` knows only ASCII, and a NUL would cut it short. */
-export function searchable(text: string): string {
-  return text.normalize().toLowerCase().replaceAll("\0", " ");
-}
-
 export async function markSeen(
   db: Db,
   member: Member,
@@ -119,10 +114,21 @@ export async function listChats(
   member: Member,
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
-  const { search: text, limit } = filter;
+  const { search, limit } = filter;
   const query = listingOf(db, member, filter).orderBy("created", "desc").orderBy("id");
-  const rows = await (text ? search(query, text, limit) : (limit ? query.limit(limit) : query).execute());
-  return rows.map((row) => summarise(member, row));
+  if (!search)
+    return (await (limit ? query.limit(limit) : query).execute()).map((row) => summarise(member, row));
+
+  const readable = await query.clearSelect().select(["id", "title", "head", "indexed"]).execute();
+  const matches = await searchChats(db, readable, search, limit);
+  const ids = [...matches.keys()];
+  const found: SessionSummary[] = [];
+  // The rows are read anew, since a chat may have been deleted or made private during the search.
+  for (let from = 0; from < ids.length; from += IDS_PER_QUERY) {
+    const rows = await query.where("id", "in", ids.slice(from, from + IDS_PER_QUERY)).execute();
+    found.push(...rows.map((row) => ({ ...summarise(member, row), match: matches.get(row.id) })));
+  }
+  return found;
 }
 
 /** The chats that are listed by default. A stamp covers all that `summarise` reads. */
@@ -182,7 +188,9 @@ function listingOf(db: Db, member: Member, { machine, kind, search, id, all, aft
   if (machine) query = query.where("machine_id", "=", machine);
   if (kind) query = query.where("kind", "=", kind);
   if (id)
-    query = /^[\da-f]+$/.test(id) ? query.where(isLike(sql`id`, `%!_${id}`)) : query.where("id", "=", id);
+    query = /^[\da-f]+$/.test(id)
+      ? query.where(sql<boolean>`id like ${`%!_${id}`} escape '!'`)
+      : query.where("id", "=", id);
   if (after) {
     const [time = "", last = ""] = after.split(",");
     const created = Date.parse(time);
@@ -191,31 +199,6 @@ function listingOf(db: Db, member: Member, { machine, kind, search, id, all, aft
       .where((row) => row.or([row("created", "<", created), row("id", ">", last)]));
   }
   return query;
-}
-
-function isLike(column: RawBuilder<unknown>, pattern: string) {
-  return sql<boolean>`${column} like ${pattern} escape '!'`;
-}
-
-/** Searches a few chats at a time. SQLite reads on the hub's only thread, and one long query would hold up every socket. */
-async function search(listing: ReturnType<typeof listingOf>, text: string, limit = Infinity) {
-  const pattern = `%${searchable(text).replace(/[%_!]/g, "!$&")}%`;
-  const holds = (column: RawBuilder<unknown>) => isLike(column, pattern);
-  const matching = listing.where(({ or, exists, selectFrom }) =>
-    or([
-      holds(sql`lower(title)`),
-      exists(
-        selectFrom("chat_events").select("seq").whereRef("chat_id", "=", "chats.id").where(holds(sql`words`)),
-      ),
-    ]),
-  );
-  const ids = (await listing.clearSelect().select("id").execute()).map(({ id }) => id);
-  const found = [];
-  for (let from = 0; from < ids.length && found.length < limit; from += CHATS_PER_SEARCH) {
-    await setImmediate();
-    found.push(...(await matching.where("id", "in", ids.slice(from, from + CHATS_PER_SEARCH)).execute()));
-  }
-  return found.slice(0, limit);
 }
 
 export function readChat(database: Db, member: Member, { session, after }: Params<"chats.read">) {

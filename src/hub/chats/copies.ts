@@ -9,7 +9,7 @@ import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { newRevision } from "../store/stamps.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively, unsynced } from "../store/transactions.ts";
-import { readersOf, searchable } from "./chats.ts";
+import { readersOf } from "./chats.ts";
 import { notify } from "./push.ts";
 
 type Chat = Tables["chats"];
@@ -144,6 +144,8 @@ export class Copies {
     const after = {
       ...known.reduce(afterEvent, start),
       head: span.through,
+      // An expired copy starts again, and its words went with its events.
+      indexed: Math.min(start.indexed, head),
       expired: flag(false),
       updated: Date.now(),
     };
@@ -181,6 +183,7 @@ export class Copies {
       title: "",
       directory: first.directory,
       head: 0,
+      indexed: 0,
       running: 0,
       finished: 0,
       diverged: 0,
@@ -220,18 +223,11 @@ function afterEvent(chat: Chat, event: SessionEvent): Chat {
   };
 }
 
-function changeable({ title, head, running, finished, fan_out, expired, updated }: Chat) {
-  return { title, head, running, finished, fan_out, expired, updated };
+function changeable({ title, head, indexed, running, finished, fan_out, expired, updated }: Chat) {
+  return { title, head, indexed, running, finished, fan_out, expired, updated };
 }
 
 function toRow(chat_id: string, event: WireEvent): Tables["chat_events"] {
   const body = JSON.stringify(event);
-  const said = (event.type === "message" || event.type === "text") && event.text;
-  return {
-    chat_id,
-    seq: event.seq,
-    bytes: Buffer.byteLength(body),
-    body,
-    words: typeof said === "string" ? searchable(said) : null,
-  };
+  return { chat_id, seq: event.seq, bytes: Buffer.byteLength(body), body };
 }
