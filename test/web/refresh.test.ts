@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { expectAccessible } from "../support/accessibility.ts";
 import { say, signIn, startBrowser } from "../support/browser.ts";
 import { startFleet, startHub } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
+import { addMachines } from "../support/many.ts";
+import { startProxy } from "../support/proxy.ts";
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
 const row = (page, name) => page.getByRole("row", { name });
@@ -56,6 +59,65 @@ test("while the hub is down a page says so and keeps what was typed, and it refr
   await hub.restart();
   await expect.poll(() => page.getByText(/Not up to date|may be out of date/).count()).toBe(0);
   expect(await page.getByLabel("Provider name").inputValue()).toBe("Example ID");
+});
+
+test("when the link goes silent or is cut, every page says so and claims nothing about the present", async (context) => {
+  const [browser, { hub }] = await Promise.all([startBrowser(context), startFleet()]);
+  await addMachines(hub, 29);
+  const proxy = await startProxy(hub);
+  const page = await browser.open("about:blank");
+  await page.clock.install();
+  await page.goto(`${proxy.url}inbox`);
+  await signIn(page, hub.key);
+  const go = (name) => page.getByRole("link", { name }).last().click();
+  const claims = page
+    .getByText(/Nothing waits for you|of 30 online|^Online$|^now$|Nothing is running/)
+    .or(page.getByRole("img", { name: /^o(n|ff)line$/ }));
+  const bar = page.getByRole("status", { name: "Connection" });
+  async function admitsIt() {
+    await bar.getByText("This page is from").waitFor();
+    expect(await claims.count()).toBe(0);
+    await expectAccessible(page);
+  }
+  await page.getByText("Nothing waits for you").waitFor();
+  await go("Machines");
+  await page.getByText("1 of 30 online").waitFor();
+  await go("alpha ops");
+  await page.getByText("Nothing is running.").waitFor();
+
+  proxy.stall();
+  await page.clock.fastForward(15_000);
+  await page.clock.fastForward(5_000);
+  await admitsIt();
+  proxy.restore();
+  await page.getByText("now", { exact: true }).first().waitFor();
+  expect(await bar.count()).toBe(0);
+
+  proxy.cut();
+  await bar.waitFor();
+  await page.clock.fastForward("05:10");
+  await page.getByRole("figure", { name: "Load" }).getByText("read 5 minutes ago").waitFor();
+  for (const name of ["Chat", "Machines", "Inbox"]) {
+    await go(name);
+    await admitsIt();
+  }
+  await page.keyboard.press("Control+k");
+  await page.getByRole("combobox", { name: "Search" }).fill("disk");
+  await page.getByText("Only the titles of chats were searched.").waitFor();
+  await page.keyboard.press("Escape");
+
+  // An attempt that nothing answers is given up, so that it doesn't keep the next from being made.
+  proxy.restore();
+  proxy.swallow("to hub");
+  const dialled = page.waitForEvent("websocket");
+  await button(page, "Try now").click();
+  await dialled;
+  const again = page.waitForEvent("websocket");
+  await page.clock.runFor(35_000);
+  await again;
+  proxy.restore();
+  await page.clock.runFor(15_000);
+  await page.getByText("Nothing waits for you").waitFor();
 });
 
 test("a refresh keeps a machine's half-typed password", async (context) => {

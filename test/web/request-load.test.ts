@@ -52,14 +52,15 @@ test("a tab loads a large fleet once, and opens a fan-out's chat by its link wit
   const sidebar = page.getByRole("navigation", { name: "Agents" });
   await sidebar.getByText("node-0").waitFor();
   const row = sidebar.getByText("How is the disk?");
-  expect(await row.count()).toBe(0);
+  await row.waitFor();
+  expect(await ops.call("chats.list", {})).toEqual([]);
 
   const loaded = received;
   await page.evaluate(() => dispatchEvent(new Event("focus")));
   await hub.api("machines.update", { machine: "node-0", name: "First" });
   await sidebar.getByText("First").waitFor();
   await say(page, "And /var?");
-  await row.waitFor();
+  await expect.poll(() => ops.call("chats.list", {})).toHaveLength(1);
   await page.getByText("Nearly empty.").waitFor();
   expect(received - loaded).toBeLessThan(loaded / 10);
 });

@@ -1,10 +1,9 @@
 import { MutationCache, notifyManager, type Query, QueryClient } from "@tanstack/react-query";
 import { deferred, pause } from "../../base/async.ts";
-import { Connection } from "../../client/connection.ts";
 import type { Replica } from "../../client/lists.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { SessionSummary } from "../../protocol/records.ts";
-import { dialHub } from "./api.ts";
+import { Contact } from "./contact.ts";
 
 declare module "@tanstack/react-query" {
   interface Register {
@@ -50,7 +49,8 @@ export function createQueryClient(mutationCache?: MutationCache): QueryClient {
  * on reconnecting, on focus and at each heartbeat.
  */
 export class HubCache {
-  readonly connection = new Connection({ dial: dialHub });
+  readonly contact = new Contact();
+  readonly connection = this.contact.connection;
   readonly queries = createQueryClient(
     // A mutation that failed may still have taken effect.
     new MutationCache({
@@ -68,11 +68,11 @@ export class HubCache {
     connection.on("machines.changed", () => this.refresh());
     connection.on("chats.changed", () => this.refresh(concernsChats));
     // Notices can be lost, and a change to people, keys or models sends none. An unchanged list costs one number.
-    const poll = setInterval(() => document.hidden || this.refresh(), LIMITS.heartbeatMs);
+    const poll = setInterval(() => document.hidden || this.check(), LIMITS.heartbeatMs);
     signal.addEventListener("abort", () => clearInterval(poll));
     const wake = () => {
       connection.redialNow();
-      this.refresh();
+      this.check();
     };
     for (const event of ["online", "focus"]) addEventListener(event, wake, { signal });
   }
@@ -92,6 +92,12 @@ export class HubCache {
     this.closing.abort();
     this.connection.close();
     this.queries.clear();
+  }
+
+  /** Refreshes everything, and so learns whether the hub still answers. */
+  private check(): void {
+    this.contact.expectAnswer();
+    this.refresh();
   }
 
   private refresh(predicate?: (query: Query) => boolean): void {

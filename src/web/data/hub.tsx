@@ -6,12 +6,15 @@ import type { Input, Output, RouteName } from "../../protocol/routes/table.ts";
 import { request } from "./api.ts";
 import { HubCache } from "./cache.ts";
 import { Outbox } from "./outbox.ts";
+import { useStore } from "./store.ts";
 
 /** What a signed-in page has of the hub. */
 interface Hub {
   account: Account;
   connection: Connection;
   status: ConnectionStatus;
+  /** Present while the hub is out of reach or silent: when it was last heard. */
+  lostSince?: number;
   outbox: Outbox;
   /** Calls a route with this sign-in's CSRF token. Use it in a mutation, so that the lists refresh afterwards. */
   request<Name extends RouteName>(name: Name, input: Input<Name>): Promise<Output<Name>>;
@@ -33,6 +36,7 @@ export function HubProvider({ account: first, onSignInChanged, children }: Props
   const { connection, queries } = cache;
   const [outbox] = useState(() => new Outbox(connection, first.user.id));
   const [status, setStatus] = useState(connection.status);
+  const lostSince = useStore(cache.contact.lostSince);
   const { data: account } = useQuery(
     { queryKey: ["session.get"], queryFn: () => request("session.get", {}), initialData: first },
     queries,
@@ -54,12 +58,13 @@ export function HubProvider({ account: first, onSignInChanged, children }: Props
       account,
       connection,
       status,
+      lostSince,
       outbox,
       // The token is read at the call, since a dialog can stay open while the person signs in again in another tab.
       request: (name, input) => request(name, input, cache.queries.getQueryData(["session.get"])),
       awaitChat: (session) => cache.awaitChat(session),
     }),
-    [account, connection, status, outbox, cache],
+    [account, connection, status, lostSince, outbox, cache],
   );
   return (
     <QueryClientProvider client={queries}>

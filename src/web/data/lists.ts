@@ -10,11 +10,18 @@ export function labelsOf({ labels }: Machine): string[] {
   return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
 }
 
+/** Whether a text has every word of a query, in any order and any case. */
+export function hasWords(text: string, query: string): boolean {
+  const fold = (given: string) => given.normalize().toLowerCase();
+  const known = fold(text);
+  return fold(query)
+    .split(/\s+/)
+    .every((word) => known.includes(word));
+}
+
 /** The machines that have every word of the query in their names, labels or system. */
 export function searchMachines(machines: readonly Machine[], query: string): Machine[] {
-  const words = query.toLowerCase().split(/\s+/);
-  return machines.filter((machine) => {
-    const known = [machine.hostname, machine.name, machine.os, ...labelsOf(machine)].join(" ").toLowerCase();
-    return words.every((word) => known.includes(word));
-  });
+  return machines.filter((machine) =>
+    hasWords([machine.hostname, machine.name, machine.os, ...labelsOf(machine)].join(" "), query),
+  );
 }

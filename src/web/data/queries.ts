@@ -18,6 +18,11 @@ export interface Fetched<T> {
   refetch(): void;
 }
 
+export interface Answered<T> extends Fetched<T> {
+  /** Present while the answer can't be kept up to date: when it came. */
+  asOf?: number;
+}
+
 /** What an HTTP route answers. With `once`, it is not refreshed. */
 export function useRouteQuery<Name extends RouteName>(
   name: Name,
@@ -34,17 +39,17 @@ export function useMethodQuery<M extends Method>(
   method: M,
   params: Params<M>,
   { enabled = true } = {},
-): Fetched<Result<M>> {
-  const { connection } = useHub();
-  return useSteadyError(
-    useQuery({
-      queryKey: [method, params],
-      queryFn: () => connection.call(method, params),
-      enabled,
-      placeholderData: keepPreviousData,
-      meta: { socket: true },
-    }),
-  );
+): Answered<Result<M>> {
+  const { connection, lostSince } = useHub();
+  const query = useQuery({
+    queryKey: [method, params],
+    queryFn: () => connection.call(method, params),
+    enabled,
+    placeholderData: keepPreviousData,
+    meta: { socket: true },
+  });
+  const stale = lostSince !== undefined || isOutage(query.error);
+  return { ...useSteadyError(query), asOf: stale ? query.dataUpdatedAt || lostSince : undefined };
 }
 
 export function useRouteMutation<Name extends RouteName>(name: Name) {
@@ -99,15 +104,29 @@ export interface Lists {
   inbox: Result<"inbox.list">;
 }
 
-/** The lists that the sidebar and most pages draw on, once all have loaded. `stale`: they may be out of date. */
-export function useLists(): { lists?: Lists; stale: boolean } {
-  const { status } = useHub();
+/**
+ * The lists that the sidebar and most pages draw on, once all have loaded.
+ * `stale`: they may be out of date, since the hub is out of reach or has answered with a `problem`.
+ */
+export function useLists(): { lists?: Lists; stale: boolean; problem?: Error } {
+  const { lostSince } = useHub();
   const machines = useReplica("machines", syncMachines);
   const chats = useReplica("chats", syncChats);
   const inbox = useMethodQuery("inbox.list", {});
-  if (!machines.data || !chats.data || !inbox.data) return { stale: false };
-  return {
-    lists: { machines: machines.data.rows, chats: chats.data.rows, inbox: inbox.data },
-    stale: status.state !== "open" || [machines, chats, inbox].some(({ error }) => error),
-  };
+  const problem = machines.error ?? chats.error ?? inbox.error ?? undefined;
+  const state = { stale: lostSince !== undefined || problem !== undefined, problem };
+  if (!machines.data || !chats.data || !inbox.data) return state;
+  return { ...state, lists: { machines: machines.data.rows, chats: chats.data.rows, inbox: inbox.data } };
+}
+
+/** A chat by its id. The hub is asked about one that is not listed, such as a fan-out's. */
+export function useChat(id: string | undefined, chats: Lists["chats"]) {
+  const listed = chats.find((chat) => chat.id === id);
+  const asked = useMethodQuery("chats.list", { id }, { enabled: id !== undefined && !listed });
+  const [lastListed, setLastListed] = useState<string>();
+  if (listed && lastListed !== id) setLastListed(id);
+  // One that has left the list is gone, whatever the hub said of it earlier.
+  if (listed || lastListed === id) return { chat: listed, missing: !listed };
+  const chat = asked.data?.find((found) => found.id === id);
+  return { chat, missing: !chat && asked.current && !isOutage(asked.error) };
 }

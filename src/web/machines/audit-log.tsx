@@ -6,11 +6,11 @@ import { useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { SegmentedControl } from "../ui/controls.tsx";
 import { EmptyState } from "../ui/status.tsx";
+import { Moment } from "../ui/time.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
 
 const FILTERS = { all: "All", allow: "Allowed", ask: "Asked", deny: "Denied" };
 const COLOURS: Record<string, string> = { allow: "text-good", ask: "text-warn", deny: "text-bad" };
-const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function MachineAuditLog({ machine }: { machine: Machine }) {
   const [filter, setFilter] = useState<keyof typeof FILTERS>("all");
@@ -72,12 +72,8 @@ function Entry({ time, user, tool, subject, decision, source, reason, answer, an
           <code className="whitespace-pre-wrap text-xs">{revealText(subject)}</code>
         </p>
         <p className="wrap-anywhere text-muted text-xs">
-          {[
-            TIME.format(new Date(time)),
-            user,
-            answered_by ? `${answer} by ${answered_by}` : answer,
-            `${source}: ${reason}`,
-          ]
+          <Moment time={time} seconds /> ·{" "}
+          {[user, answered_by ? `${answer} by ${answered_by}` : answer, `${source}: ${reason}`]
             .filter(Boolean)
             .join(" · ")}
         </p>

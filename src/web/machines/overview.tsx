@@ -1,7 +1,9 @@
+import { duration } from "../../base/time.ts";
 import { capitalised } from "../../present/settings.ts";
 import type { Inspection, Machine, Sample } from "../../protocol/records.ts";
 import { useMethodQuery } from "../data/queries.ts";
 import { Fact, Facts, Section } from "../ui/sections.tsx";
+import { Ago } from "../ui/time.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
 import { Labels } from "./machines-page.tsx";
 import { Running } from "./running.tsx";
@@ -13,14 +15,14 @@ export function Overview({ machine }: { machine: Machine }) {
   return (
     <>
       <MachineAnswer machine={machine} query={query}>
-        {(found) => <Vitals {...found} />}
+        {(found) => <Vitals {...found} asOf={query.asOf} />}
       </MachineAnswer>
-      {inspection && <Running machine={machine} />}
+      {inspection && !query.asOf && <Running machine={machine} />}
       <Section title="Machine">
         <Facts>
           <Fact name="Hostname">{hostname}</Fact>
           <Fact name="System">{os && `${os}, ${arch}`}</Fact>
-          <Fact name="Uptime">{inspection && formatUptime(inspection.uptime)}</Fact>
+          <Fact name="Uptime">{inspection && duration(inspection.uptime * 1_000)}</Fact>
           <Fact name="Farhand">{version}</Fact>
           <Fact name="Owner">{owner?.name ?? "Nobody: it is shared"}</Fact>
           <Fact name="Labels">
@@ -38,14 +40,15 @@ export function Overview({ machine }: { machine: Machine }) {
   );
 }
 
-function Vitals({ history, cpus, memory, disk }: Inspection) {
+function Vitals({ history, cpus, memory, disk, asOf }: Inspection & { asOf?: number }) {
+  const readings = { history, asOf };
   return (
     <div className="grid gap-3 sm:grid-cols-3">
-      <Gauge field="load" history={history} capacity={cpus} of={`on ${cpus} CPU${cpus > 1 ? "s" : ""}`} />
-      <Gauge field="memory" history={history} capacity={memory} of={`of ${gibibytes(memory)}`} />
+      <Gauge field="load" {...readings} capacity={cpus} of={`on ${cpus} CPU${cpus > 1 ? "s" : ""}`} />
+      <Gauge field="memory" {...readings} capacity={memory} of={`of ${gibibytes(memory)}`} />
       <Gauge
         field="disk"
-        history={history}
+        {...readings}
         capacity={disk.size}
         of={`of ${gibibytes(disk.size)} at ${disk.path}`}
       />
@@ -86,28 +89,23 @@ function gibibytes(bytes: number): string {
   return `${(bytes / 2 ** 30).toFixed(bytes < 2 ** 36 ? 1 : 0)} GiB`;
 }
 
-function formatUptime(seconds: number): string {
-  const [days, hours, minutes] = [seconds / 86_400, (seconds / 3_600) % 24, (seconds / 60) % 60].map(
-    Math.floor,
-  );
-  return days ? `${days} d ${hours} h` : hours ? `${hours} h ${minutes} min` : `${minutes} min`;
-}
-
 const [WIDTH, HEIGHT] = [240, 48];
 const SHORTEST_SPAN_SECONDS = 300;
 
 interface GaugeProps {
   history: Sample[];
+  /** When the history ends. Absent: now. */
+  asOf?: number;
   field: "load" | "memory" | "disk";
   /** What counts as full. */
   capacity: number;
   of: string;
 }
 
-/** A current reading, with a graph of its recent history. */
-function Gauge({ history, field, capacity, of }: GaugeProps) {
+/** The latest reading, with a graph of its recent history. */
+function Gauge({ history, asOf, field, capacity, of }: GaugeProps) {
   const label = capitalised(field);
-  const now = history.at(-1)?.[field] ?? 0;
+  const latest = history.at(-1)?.[field] ?? 0;
   const span = Math.max(SHORTEST_SPAN_SECONDS, history[0]?.ago ?? 0);
   const top = Math.max(capacity, ...history.map((sample) => sample[field])) || 1;
   const points = history.map((sample) => [
@@ -120,16 +118,16 @@ function Gauge({ history, field, capacity, of }: GaugeProps) {
       <figcaption className="text-muted text-xs">{label}</figcaption>
       <p className="mt-1 truncate">
         <span className="font-semibold text-lg tabular-nums">
-          {field === "load" ? now.toFixed(2) : gibibytes(now)}
+          {field === "load" ? latest.toFixed(2) : gibibytes(latest)}
         </span>{" "}
         <span className="text-muted text-xs">{of}</span>
       </p>
       <svg
         role="img"
-        aria-label={`${label} over the last ${Math.round(span / 60)} minutes`}
+        aria-label={`${label} over ${duration(span * 1_000)}`}
         viewBox={`0 0 ${WIDTH} ${HEIGHT}`}
         preserveAspectRatio="none"
-        className={`mt-2 h-12 w-full rounded-sm bg-panel ${now > capacity * 0.9 ? "text-warn" : "text-accent"}`}
+        className={`mt-2 h-12 w-full rounded-sm bg-panel ${latest > capacity * 0.9 ? "text-warn" : "text-accent"}`}
       >
         <polygon
           points={`${points[0]?.[0]},${HEIGHT} ${line} ${WIDTH},${HEIGHT}`}
@@ -145,8 +143,16 @@ function Gauge({ history, field, capacity, of }: GaugeProps) {
         />
       </svg>
       <p className="mt-1 flex justify-between text-[11px] text-muted">
-        <span>{Math.round(span / 60)} min ago</span>
-        <span>now</span>
+        <span>
+          {duration(span * 1_000)} {asOf ? "earlier" : "ago"}
+        </span>
+        {asOf ? (
+          <span>
+            read <Ago time={asOf} />
+          </span>
+        ) : (
+          <span>now</span>
+        )}
       </p>
     </figure>
   );

@@ -1,14 +1,14 @@
 import { FarhandError } from "../../base/errors.ts";
-import { timeAgo } from "../../base/time.ts";
 import { describeProcess, PROCESS_KINDS } from "../../present/processes.ts";
 import { revealText } from "../../present/text.ts";
 import { BEYOND_REACH, type RunningProcess } from "../../protocol/processes.ts";
-import type { Machine } from "../../protocol/records.ts";
+import { type Machine, nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { useMethodQuery } from "../data/queries.ts";
 import { Confirm } from "../ui/form.tsx";
 import { RowMenu } from "../ui/menu.tsx";
 import { type Column, DialogItem, QueryTable, Section } from "../ui/sections.tsx";
+import { Ago } from "../ui/time.tsx";
 
 const COLUMNS: Column<RunningProcess>[] = [
   {
@@ -18,7 +18,7 @@ const COLUMNS: Column<RunningProcess>[] = [
   },
   { title: "Kind", minor: true, cell: ({ kind }) => PROCESS_KINDS[kind] },
   { title: "Person", cell: ({ person }) => person.name },
-  { title: "Started", minor: true, cell: ({ started }) => timeAgo(new Date(started).toISOString()) },
+  { title: "Started", minor: true, cell: ({ started }) => <Ago time={started} /> },
 ];
 
 /** The commands, shells and forwards that run on a machine, each of which can be stopped. */
@@ -41,11 +41,7 @@ export function Running({ machine }: { machine: Machine }) {
         menu={(job) => (
           <RowMenu of={job.id}>
             <DialogItem text="Stop" danger>
-              <Confirm
-                title={`Stop this on ${machine.hostname}?`}
-                submit="Stop it"
-                onSubmit={() => stop(job)}
-              >
+              <Confirm title={`Stop this on ${nameOf(machine)}?`} submit="Stop it" onSubmit={() => stop(job)}>
                 <code className="text-xs">{revealText(job.command)}</code> ends, with all that it started.
               </Confirm>
             </DialogItem>

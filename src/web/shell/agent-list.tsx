@@ -1,35 +1,62 @@
 import { CircleAlert, type LucideIcon, MessageSquare, Plus, SquareTerminal, Users } from "lucide-react";
-import { type ReactNode, use, useMemo, useState } from "react";
-import { VList } from "virtua";
-import { Link, useLocation } from "wouter";
-import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
-import { directChats } from "../data/lists.ts";
-import type { Lists } from "../data/queries.ts";
+import { type ReactNode, use, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
+import { VList, type VListHandle } from "virtua";
+import { Link, useLocation, useRoute } from "wouter";
+import { nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { type Lists, useChat } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
+import { count } from "../ui/format.ts";
 import { ShowOverlay } from "../ui/page.tsx";
-import { PresenceDot, Spinner } from "../ui/status.tsx";
+import { PresenceDot, Spinner, Stale } from "../ui/status.tsx";
+import { byName, isLarge, type Row, rowsOf } from "./agent-rows.ts";
 
 export const ROW =
   "flex h-9 min-w-0 items-center gap-2 rounded-md px-2 text-[13px] -outline-offset-2 hover:bg-wash md:h-8";
-const CHATS_SHOWN = 5;
-
-type Row = { machine: Machine } & (
-  | { kind: "machine"; chat?: SessionSummary }
-  | { kind: "chat"; chat: SessionSummary }
-  | { kind: "more"; count: number }
-);
 
 /** A section for each machine, with its chats under it. Only the rows in view are drawn. */
 export function AgentList({ machines, chats, inbox }: Lists) {
   const show = use(ShowOverlay);
   const [unfolded, setUnfolded] = useState<string[]>([]);
   const waiting = useMemo(() => new Set(inbox.map(({ session }) => session)), [inbox]);
+  const stale = use(Stale);
+  const [typed, setTyped] = useState("");
+  const large = isLarge(machines);
+  const filter = useDeferredValue(large ? typed.trim() : "");
+  const openChat = useChat(useRoute("/chats/:id")[1]?.id, chats).chat;
+  const openMachine = useRoute("/machines/:id/*?")[1]?.id;
+  const sorted = useMemo(() => byName(machines), [machines]);
   const rows = useMemo(
-    () => rowsOf(machines, chats, waiting, unfolded),
-    [machines, chats, waiting, unfolded],
+    () => rowsOf(sorted, chats, { waiting, unfolded, filter, openChat, openMachine }),
+    [sorted, chats, waiting, unfolded, filter, openChat, openMachine],
   );
 
+  // The list goes to what is open when that changes or moves. A person who has scrolled away is left where they are.
+  const list = useRef<VListHandle>(null);
+  const at = rows.findIndex((row) =>
+    row.kind === "chat" ? row.chat === openChat : row.kind === "machine" && row.machine.id === openMachine,
+  );
+  const view = `${openChat?.id ?? openMachine} ${filter}`;
+  const last = useRef({ view: "", at });
+  useEffect(() => {
+    const before = last.current;
+    last.current = { view, at };
+    if (!list.current) return;
+    const { scrollOffset, viewportSize, findItemIndex, scrollToIndex } = list.current;
+    const inView = (index: number) =>
+      index >= findItemIndex(scrollOffset) && index <= findItemIndex(scrollOffset + viewportSize);
+    if (filter) {
+      if (view !== before.view && !inView(at)) scrollToIndex(0);
+    } else if (at >= 0 && (view !== before.view || before.at < 0 || inView(before.at)))
+      scrollToIndex(at, { align: inView(at) ? "nearest" : "center" });
+  }, [view, at, filter]);
+
   function draw(row: Row) {
+    if (row.kind === "note")
+      return (
+        <p key={row.text} className="px-2 pt-4 pb-1 font-medium text-muted text-xs">
+          {row.text}
+        </p>
+      );
     const { id, online } = row.machine;
     if (row.kind === "more") {
       return (
@@ -43,7 +70,9 @@ export function AgentList({ machines, chats, inbox }: Lists) {
         </button>
       );
     }
-    const mark = <ChatMark chat={row.chat} online={online} waiting={waiting.has(row.chat?.id ?? "")} />;
+    const mark = (
+      <ChatMark chat={row.chat} online={online && !stale} waiting={waiting.has(row.chat?.id ?? "")} />
+    );
     if (row.kind === "chat") {
       const [Icon, meaning] = iconOf(row.chat);
       return (
@@ -81,37 +110,24 @@ export function AgentList({ machines, chats, inbox }: Lists) {
   }
 
   return (
-    <VList data={rows} role="navigation" aria-label="Agents" className="px-2">
-      {draw}
-    </VList>
+    <div className="flex h-full flex-col">
+      {large && (
+        <input
+          type="search"
+          aria-label="Filter the sidebar"
+          placeholder={`Filter ${count(machines.length)} machines`}
+          className="mx-2 my-1.5 h-9 shrink-0 rounded-md border bg-page px-2 text-base placeholder:text-muted md:h-7 md:text-[13px]"
+          value={typed}
+          onChange={({ target }) => setTyped(target.value)}
+        />
+      )}
+      <div className="min-h-0 flex-1">
+        <VList ref={list} data={rows} role="navigation" aria-label="Agents" className="px-2">
+          {draw}
+        </VList>
+      </div>
+    </div>
   );
-}
-
-function rowsOf(
-  machines: Machine[],
-  chats: SessionSummary[],
-  waiting: Set<string>,
-  unfolded: string[],
-): Row[] {
-  const direct = directChats(chats);
-  const byMachine = new Map<string, SessionSummary[]>();
-  for (const chat of chats) {
-    // A chat with no title gets a row only if a person made it here on purpose.
-    const listed = chat.title ? direct.get(chat.machine) !== chat : chat.kind === "agent" && !chat.terminal;
-    if (listed) byMachine.set(chat.machine, byMachine.get(chat.machine)?.concat(chat) ?? [chat]);
-  }
-  return machines.flatMap((machine): Row[] => {
-    const own = byMachine.get(machine.id)?.sort((a, b) => b.updated.localeCompare(a.updated)) ?? [];
-    const shown = own.filter(
-      (chat, at) => at < CHATS_SHOWN || unfolded.includes(machine.id) || chat.unread || waiting.has(chat.id),
-    );
-    const count = own.length - shown.length;
-    return [
-      { kind: "machine", machine, chat: direct.get(machine.id) },
-      ...shown.map((chat): Row => ({ kind: "chat", machine, chat })),
-      ...(count > 0 ? [{ kind: "more", machine, count } as const] : []),
-    ];
-  });
 }
 
 function iconOf({ shared_by, access, terminal, kind }: SessionSummary): [LucideIcon, string] {

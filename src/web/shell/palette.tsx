@@ -2,20 +2,22 @@ import { Search } from "lucide-react";
 import { type KeyboardEvent, use, useId, useState } from "react";
 import { useLocation } from "wouter";
 import { timeAgo } from "../../base/time.ts";
-import { nameOf } from "../../protocol/records.ts";
+import { type Match, nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { linkTo } from "../chat/hit.tsx";
 import { useHub } from "../data/hub.tsx";
-import { labelsOf, searchMachines } from "../data/lists.ts";
+import { hasWords, labelsOf, searchMachines } from "../data/lists.ts";
 import { type Lists, useMethodQuery } from "../data/queries.ts";
 import { Dialog } from "../ui/dialog.tsx";
 import { type Option, OptionList } from "../ui/option-list.tsx";
 import { type Overlay, ShowOverlay } from "../ui/page.tsx";
+import { Stale } from "../ui/status.tsx";
 import { MAIN_PAGES } from "./shortcuts.tsx";
 
 const PER_GROUP = 8;
 const CHATS_FOUND = 50;
 
 /** An entry goes to a page, or opens an overlay. */
-type Entry = Option & { href?: string; overlay?: Overlay };
+type Entry = Option & { href?: string; state?: unknown; overlay?: Overlay };
 
 export function Palette({ machines, chats }: Lists) {
   const show = use(ShowOverlay);
@@ -26,7 +28,22 @@ export function Palette({ machines, chats }: Lists) {
   const listId = useId();
   const search = query.trim().slice(0, 200);
   const found = useMethodQuery("chats.list", { search, limit: CHATS_FOUND }, { enabled: search !== "" });
-  const fits = ({ label }: Entry) => label.toLowerCase().includes(search.toLowerCase());
+  const stale = use(Stale);
+  // Without the hub, the titles that this tab has can still be searched.
+  const titlesOnly = search !== "" && (stale || found.error !== null);
+  const searching = search !== "" && !titlesOnly && !found.current;
+  const listed =
+    search && !titlesOnly ? (found.data ?? []) : chats.filter(({ title }) => hasWords(title, search));
+
+  function entryOf(chat: SessionSummary): Entry {
+    const machine = machines.find(({ id }) => id === chat.machine);
+    return {
+      label: chat.title,
+      description: [machine && nameOf(machine), timeAgo(chat.updated)].filter(Boolean).join(" · "),
+      detail: chat.match && chat.match.snippet !== chat.title && <Snippet {...chat.match} />,
+      ...linkTo(chat),
+    };
+  }
 
   const commands: Entry[] = [
     ...MAIN_PAGES.map(({ name, href }) => ({ label: `Go to ${name}`, href })),
@@ -43,27 +60,28 @@ export function Palette({ machines, chats }: Lists) {
   const groups: Record<string, Entry[]> = {
     Machines: (search ? searchMachines(machines, search) : []).map((machine) => ({
       label: nameOf(machine),
-      description: machine.online ? labelsOf(machine).join(" ") : "offline",
+      description: [
+        machine.name && machine.hostname,
+        machine.online || stale ? labelsOf(machine).join(" ") : "offline",
+      ]
+        .filter(Boolean)
+        .join(" · "),
       href: `/machines/${machine.id}`,
     })),
-    Commands: commands.filter(fits),
-    Chats: ((search ? found.data : chats) ?? [])
+    Commands: commands.filter(({ label }) => hasWords(label, search)),
+    Chats: listed
       .filter(({ title }) => title)
       .slice(0, search ? CHATS_FOUND : PER_GROUP)
-      .map(({ id, title, machine, updated }) => ({
-        label: title,
-        description: `${machines.find((known) => known.id === machine)?.hostname} · ${timeAgo(updated)}`,
-        href: `/chats/${id}`,
-      })),
+      .map(entryOf),
   };
   const entries = Object.entries(groups).flatMap(([group, all]) =>
     (group === "Chats" ? all : all.slice(0, PER_GROUP)).map((entry) => ({ ...entry, group })),
   );
   const index = Math.min(marked, entries.length - 1);
 
-  function take({ href, overlay }: Entry) {
+  function take({ href, state, overlay }: Entry) {
     show(overlay);
-    if (href) navigate(href);
+    if (href) navigate(href, { state });
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -105,8 +123,27 @@ export function Palette({ machines, chats }: Lists) {
           onTake={take}
         />
       ) : (
-        <p className="p-6 text-center text-muted">{found.current ? "Nothing matches." : "Searching…"}</p>
+        <p className="p-6 text-center text-muted">{searching ? "Searching…" : "Nothing matches."}</p>
+      )}
+      {titlesOnly && (
+        <p role="status" className="border-t px-3.5 py-2 text-warn text-xs">
+          Only the titles of chats were searched. {found.error?.message ?? "The hub is not answering."}
+        </p>
       )}
     </Dialog>
   );
+}
+
+function Snippet({ snippet, marks }: Match) {
+  const cuts = [0, ...marks.flat(), snippet.length];
+  return cuts.slice(1).map((end, at) => {
+    const piece = snippet.slice(cuts[at], end);
+    return at % 2 ? (
+      <mark key={at} className="rounded-sm bg-accent/15 font-medium text-ink">
+        {piece}
+      </mark>
+    ) : (
+      piece
+    );
+  });
 }

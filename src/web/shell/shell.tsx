@@ -4,12 +4,12 @@ import { Redirect, Route, Switch } from "wouter";
 import { machineOf } from "../../base/ids.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { Chat } from "../chat/chat.tsx";
-import { useHub } from "../data/hub.tsx";
 import { directChats } from "../data/lists.ts";
-import { type Lists, useLists, useMethodQuery } from "../data/queries.ts";
+import { type Lists, useChat, useLists } from "../data/queries.ts";
 import { CloseDialog, Dialog } from "../ui/dialog.tsx";
 import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
-import { EmptyState, Loading, Spinner } from "../ui/status.tsx";
+import { EmptyState, IfCurrent, Loading, Stale } from "../ui/status.tsx";
+import { ConnectionBar } from "./connection-bar.tsx";
 import { Palette } from "./palette.tsx";
 import { ShortcutsDialog, useShortcuts } from "./shortcuts.tsx";
 import { Sidebar } from "./sidebar.tsx";
@@ -25,7 +25,15 @@ const AddMachine = lazy(() => import("../machines/add-machine.tsx"));
 const NewChat = lazy(() => import("../machines/new-chat.tsx"));
 
 export function Shell() {
-  const { lists } = useLists();
+  return (
+    <Stale value={useLists().stale}>
+      <Frame />
+    </Stale>
+  );
+}
+
+function Frame() {
+  const { lists, stale } = useLists();
   const [overlay, show] = useState<Overlay>();
   useShortcuts(show);
 
@@ -36,9 +44,12 @@ export function Shell() {
           <Sidebar />
         </aside>
         <main className="flex min-w-0 flex-1 flex-col">
-          <Suspense fallback={<Loading />}>
-            <Pages />
-          </Suspense>
+          <div className={`flex min-h-0 flex-1 flex-col ${stale ? "grayscale" : ""}`}>
+            <Suspense fallback={<Loading />}>
+              <Pages />
+            </Suspense>
+          </div>
+          <ConnectionBar />
         </main>
       </div>
       <CloseDialog value={() => show(undefined)}>
@@ -59,23 +70,13 @@ export function Shell() {
 }
 
 function Pages() {
-  const { status } = useHub();
   const { lists } = useLists();
   return (
     <Switch>
       <Route path="/account" component={AccountPage} />
       <Route path="/workspace" component={WorkspacePage} />
       <Route path="/admin/*?" component={Admin} />
-      <Route>
-        {lists ? (
-          <ListPages {...lists} />
-        ) : (
-          <div className="m-auto flex items-center gap-2 p-6 text-muted">
-            <Spinner label="Loading" />
-            {status.state !== "open" && status.problem?.message}
-          </div>
-        )}
-      </Route>
+      <Route>{lists ? <ListPages {...lists} /> : <Loading />}</Route>
     </Switch>
   );
 }
@@ -121,16 +122,19 @@ function ListPages(lists: Lists) {
   );
 }
 
-/** A chat by its link. The hub is asked about one that is not listed, such as a fan-out's. */
 function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats: Lists["chats"] }) {
-  const listed = chats.find((found) => found.id === id);
-  const asked = useMethodQuery("chats.list", { id }, { enabled: !listed });
-  const [wasListed, setWasListed] = useState(false);
-  if (listed && !wasListed) setWasListed(true);
-  // One that has left the list is gone, whatever the hub said of it earlier.
-  const chat = listed ?? (wasListed ? undefined : asked.data?.[0]);
-  if (!chat) return wasListed || asked.current ? <Missing what="chat" /> : <Loading />;
-  if (chat === directChats(chats).get(machine.id)) return <Redirect to={`/machines/${machine.id}`} replace />;
+  const { chat, missing } = useChat(id, chats);
+  if (missing) return <Missing what="chat" />;
+  if (!chat)
+    return (
+      <>
+        <PageHeader />
+        <Loading />
+      </>
+    );
+  // The address and the state can say where in the chat to open it.
+  if (chat === directChats(chats).get(machine.id))
+    return <Redirect to={`/machines/${machine.id}${location.search}`} state={history.state} replace />;
   return <Chat machine={machine} chat={chat} />;
 }
 
@@ -138,11 +142,13 @@ function Missing({ what }: { what: string }) {
   return (
     <>
       <PageHeader />
-      <EmptyState
-        icon={SearchX}
-        title={`No such ${what}`}
-        text="It was removed, or it is not yours to see."
-      />
+      <IfCurrent>
+        <EmptyState
+          icon={SearchX}
+          title={`No such ${what}`}
+          text="It was removed, or it is not yours to see."
+        />
+      </IfCurrent>
     </>
   );
 }

@@ -1,8 +1,10 @@
-import { Fragment } from "react";
+import { Fragment, type ReactNode } from "react";
 
 export interface Option {
   label: string;
   description?: string;
+  /** A second line. */
+  detail?: ReactNode;
   /** The heading that it stands under. */
   group?: string;
 }
@@ -31,14 +33,25 @@ export function OptionList<T extends Option>({ id, label, className, entries, in
             tabIndex={-1}
             aria-selected={at === index}
             ref={at === index ? reveal : undefined}
-            className="flex cursor-pointer gap-3 rounded-md px-2 py-1.5 hover:bg-wash aria-selected:bg-wash"
+            className="cursor-pointer rounded-md px-2 py-1.5 hover:bg-wash aria-selected:bg-wash"
             onMouseDown={(event) => {
               event.preventDefault();
               onTake(entry);
             }}
           >
-            <span className="max-w-full shrink-0 truncate font-medium">{entry.label}</span>
-            <span className="truncate text-muted">{entry.description}</span>
+            <div className="flex gap-3">
+              <span
+                className={`shrink-0 truncate font-medium ${entry.description ? "max-w-2/3" : "max-w-full"}`}
+              >
+                {entry.label}
+              </span>
+              <span className="truncate text-muted">{entry.description}</span>
+            </div>
+            {entry.detail && (
+              <p dir="auto" className="wrap-anywhere mt-0.5 line-clamp-2 text-muted text-xs">
+                {entry.detail}
+              </p>
+            )}
           </div>
         </Fragment>
       ))}

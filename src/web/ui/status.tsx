@@ -1,9 +1,12 @@
-import { CircleAlert, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
-import type { ReactNode } from "react";
+import { CircleAlert, CloudOff, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
+import { createContext, type ReactNode, use } from "react";
 import { isKind } from "../../base/errors.ts";
 import type { Fetched } from "../data/queries.ts";
 import { Button } from "./button.tsx";
 import logo from "./logo.svg";
+
+/** Whether what the page shows may be out of date. The shell provides it. */
+export const Stale = createContext(false);
 
 export function Logo({ className }: { className: string }) {
   return <img src={logo} alt="" className={className} />;
@@ -19,14 +22,15 @@ export function Spinner({ label }: { label: string }) {
   );
 }
 
+const PRESENCE = {
+  online: "bg-good",
+  offline: "border border-muted",
+  "state unknown": "bg-muted/40",
+};
+
 export function PresenceDot({ online }: { online: boolean }) {
-  return (
-    <span
-      role="img"
-      aria-label={online ? "online" : "offline"}
-      className={`size-2 shrink-0 rounded-full ${online ? "bg-good" : "border border-muted"}`}
-    />
-  );
+  const state = use(Stale) ? "state unknown" : online ? "online" : "offline";
+  return <span role="img" aria-label={state} className={`size-2 shrink-0 rounded-full ${PRESENCE[state]}`} />;
 }
 
 const BADGES = {
@@ -107,7 +111,19 @@ export function Loaded<T>({ query, children }: { query: Fetched<T>; children(dat
   );
 }
 
+export function OutOfReach() {
+  return (
+    <EmptyState icon={CloudOff} title="Not known right now" text="This shows once the hub answers again." />
+  );
+}
+
+/** For a claim about the present, such as that nothing waits, which must not be made from old data. */
+export function IfCurrent({ children }: { children: ReactNode }) {
+  return use(Stale) ? <OutOfReach /> : children;
+}
+
 export function Loading() {
+  if (use(Stale)) return <OutOfReach />;
   return (
     <div className="flex h-28 items-center justify-center">
       <Spinner label="Loading" />
