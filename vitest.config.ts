@@ -22,6 +22,7 @@ const HUB_SUITES = [
   "listing",
   "long-lists",
   "route-walk",
+  "search",
 ];
 
 export default defineConfig({

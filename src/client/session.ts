@@ -9,7 +9,7 @@ import type { Params } from "../protocol/methods.ts";
 import type { SessionSummary } from "../protocol/records.ts";
 import type { Source } from "../protocol/stream.ts";
 import { MAX_PIECE_BYTES } from "../protocol/stream-frames.ts";
-import { type Connection, deliver, type Trail } from "./connection.ts";
+import { type Connection, deliver, Trail } from "./connection.ts";
 import { together, withStream } from "./stream.ts";
 
 /** A session, and the connection that leads to its machine. */
@@ -195,13 +195,14 @@ async function applyOrQueue(
   change: "rename" | "delete",
   params: Params<"session.rename" | "session.delete">,
 ): Promise<Applied> {
+  const trail = new Trail(Date.now());
   try {
     await hub.call(`session.${change}`, params);
     return "done";
   } catch (error) {
     if (!isKind(error, "offline", "lost", "not_found")) throw error;
     // If it was the client's own connection that broke, the hub is out of reach until that is back.
-    await deliver(hub, `chats.${change}`, params, { sent: error.kind === "lost" });
+    await deliver(hub, `chats.${change}`, params, { trail, sent: error.kind === "lost" });
     return "queued";
   }
 }

@@ -7,6 +7,7 @@ import type { Log } from "../platform/log.ts";
 import { closeIfBackup } from "./admin/restore.ts";
 import { EVERYONE } from "./bus/bus.ts";
 import { type Backing, openBus } from "./bus/open.ts";
+import { INDEXING_MS, indexChats } from "./chats/search.ts";
 import { Chores, expireCopies, removeExpiredRows, SWEEP_MS } from "./chores.ts";
 import type { HubContext } from "./context/context.ts";
 import { Quota, type QuotaOptions } from "./context/quota.ts";
@@ -125,6 +126,7 @@ function startChores(
     await pushNotices(hub);
   });
   chores.repeat("post its notices", ROUTINES_MS, (stopping) => postNotices(hub, stopping));
+  chores.repeat("index its chats", INDEXING_MS, (stopping) => indexChats(hub.db, stopping));
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);

@@ -193,7 +193,11 @@ export class Scrubber {
   /** Prepared once, since a trigger may call `schedule` for every row that it deletes. */
   private readonly mark;
 
-  constructor(private readonly database: Database) {
+  /** `purge` removes deleted text that a table still holds, at once or else a step at a time. False: there is more. */
+  constructor(
+    private readonly database: Database,
+    private readonly purge = (_atOnce: boolean) => true,
+  ) {
     database.exec("PRAGMA secure_delete = ON");
     this.mark = database.prepare("PRAGMA application_id");
     // A large file waits for its next deletion, since a short command must not rewrite it under a running hub.
@@ -236,6 +240,7 @@ export class Scrubber {
     let emptied: boolean;
     try {
       this.pragma("busy_timeout = 0");
+      if (!this.purge(this.bytes <= maxBytes)) return false;
       // While a reader holds the log, each rewrite would only add to it.
       if (!emptyLog()) return false;
       if (this.bytes > maxBytes) return true;

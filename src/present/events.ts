@@ -1,3 +1,4 @@
+import { duration } from "../base/time.ts";
 import type { EventOf, Mention, ToolStatus, Upload } from "../protocol/events.ts";
 import { formatBytes } from "../protocol/messages.ts";
 import type { Confinement, Scope } from "../protocol/policy.ts";
@@ -45,7 +46,7 @@ export function describeAttached({
 }
 
 export function describeRetry({ message, delay_ms }: EventOf<"retry">): string {
-  return `${message} Trying again in ${Math.ceil(delay_ms / 1000)} s.`;
+  return `${message} Trying again in ${duration(delay_ms)}.`;
 }
 
 export function describeScope(scope: Scope): string {

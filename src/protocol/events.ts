@@ -189,6 +189,8 @@ export interface MachineOnly {
   content?: ContentPart[];
   /** On an "always": the lease that it was given under, and that it ends with. Absent: none bounds it. */
   lease?: string;
+  /** On a title that had to wait: when it was chosen. Absent: at the event's own time. */
+  chosen?: number;
   /** On a step: what its request left out. Absent: nothing. */
   without?: Without;
   /** On every summary: the `seq` of each event that it covers and that is still needed. */

@@ -92,7 +92,7 @@ export const LIST_METHODS = {
       machine: MachineId.optional(),
       /** Absent: of every kind. */
       kind: SessionKind.optional(),
-      /** Only those with this in their title, or in what was said. */
+      /** Only those with each of these words in their title, or in what was said. */
       search: z.string().trim().max(200).optional(),
       id: z.string().min(1).max(200).optional().describe("A whole id, or the digits after its last _"),
       all: z.union([z.boolean(), z.stringbool()]).optional().describe("Also the chats of fan-outs"),

@@ -17,7 +17,8 @@ export const OfSession = z.object({ session: SessionId });
 export const OfMachine = z.object({ machine: MachineId });
 /** With no session, it means the directory where a new direct chat would start. */
 const OfPlace = OfMachine.extend({ session: SessionId.optional() });
-export const Rename = OfSession.extend({ id: CommandId, title: Title });
+/** `age` is for a rename that had to wait: how many ms ago it was chosen. It gives way to a title that was chosen since. */
+export const Rename = OfSession.extend({ id: CommandId, title: Title, age: Age });
 export const Position = OfSession.extend({ after: z.int().nonnegative() });
 
 /**

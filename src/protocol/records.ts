@@ -76,6 +76,14 @@ export type Machine = z.infer<typeof Machine>;
 export const ChatAccess = z.enum(["watch", "drive"]);
 export type ChatAccess = z.infer<typeof ChatAccess>;
 
+/** Where a search found its words in a chat: the event, a line of it, and the start and end of each word in that line. */
+const Match = z.object({
+  seq: z.number(),
+  snippet: z.string(),
+  marks: z.array(z.tuple([z.number(), z.number()])),
+});
+export type Match = z.infer<typeof Match>;
+
 export const SessionSummary = z.object({
   id: SessionId,
   machine: MachineId,
@@ -101,6 +109,8 @@ export const SessionSummary = z.object({
   sharer_gone: z.boolean().optional(),
   /** The hub's copy holds events that the machine no longer has. Absent: the two agree. */
   diverged: z.boolean().optional(),
+  /** Absent: this is not from a search, or only its title has the words. */
+  match: Match.optional(),
 });
 export type SessionSummary = z.infer<typeof SessionSummary>;
 

@@ -87,7 +87,9 @@ test("migrate moves every row to PostgreSQL, from a stopped hub and to an empty 
   expect(await migrate()).toMatchObject({ code: 1, stderr: expect.stringContaining("is not empty") });
 
   const sorted = (rows) => rows.map((row) => Object.values(row).map(String).join()).sort();
-  const tables = await hub.query("SELECT name FROM sqlite_master WHERE type = 'table'");
+  const tables = await hub.query(
+    "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'chat_index%'",
+  );
   expect(tables.length).toBeGreaterThan(15);
   for (const { name } of tables) {
     const all = `SELECT * FROM ${name}`;
@@ -96,5 +98,8 @@ test("migrate moves every row to PostgreSQL, from a stopped hub and to an empty 
 
   const { secret } = JSON.parse(readFileSync(join(hub.farhandHome, "hub/secret.json"), "utf8"));
   await takeOver(newHost({ FARHAND_DATABASE: postgres.url, FARHAND_SECRET: secret }));
+  expect(await hub.api("chats.list", { search: "heard one" })).toMatchObject([
+    { match: { snippet: "heard one" } },
+  ]);
   expect(await hub.api("ledger.list", {}, key)).toHaveLength(2);
 });

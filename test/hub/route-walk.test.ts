@@ -220,7 +220,7 @@ test("every socket method refuses whoever it is not for", async () => {
   const expected = {
     "a member of another workspace": MAY_CALL,
     // These two reach only what the caller started.
-    "a member without the permission": [...MAY_CALL, "jobs.list", "forward.close"],
+    "a member without the permission": [...MAY_CALL, "machines.resolve", "jobs.list", "forward.close"],
     "a machine credential": Object.keys(LINK_METHODS),
   };
 

@@ -104,9 +104,12 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
       return {};
     },
 
-    "session.rename"({ title, ...command }, principal) {
-      const by = principal.person;
-      appendOnce(command, "title", principal, () => ({ type: "title", title: titleOf(title), by }));
+    "session.rename"({ title, age, ...command }, principal) {
+      const { id } = access.find(command.session, principal);
+      const chosen = Date.now() - (age ?? 0);
+      if (age !== undefined && chosen < (store.titleChosen(id) ?? 0)) return {};
+      const event = { type: "title", title: titleOf(title), by: principal.person } as const;
+      appendOnce(command, "title", principal, () => (age ? { ...event, machineOnly: { chosen } } : event));
       return {};
     },
 

@@ -134,6 +134,13 @@ export class SessionReader {
     return [...retained.map(toEvent), ...this.read(id, latest.through + 1)];
   }
 
+  /** When the session's title was chosen. Undefined: it was never renamed. */
+  titleChosen(id: string): number | undefined {
+    return this.sql(
+      "SELECT coalesce(machine_only ->> 'chosen', body ->> 'at') AS at FROM events WHERE session = ? AND body ->> 'type' = 'title' ORDER BY seq DESC LIMIT 1",
+    ).get(id)?.at;
+  }
+
   timeOf(id: string, seq: number): number | undefined {
     return this.sql("SELECT body ->> 'at' AS at FROM events WHERE session = ? AND seq = ?").get(id, seq)?.at;
   }

@@ -35,6 +35,7 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   leases: 1_000,
   // One event can be megabytes long.
   chat_events: 100,
+  chat_words: 500,
   chats_seen: 1_000,
   waiting_cards: 1_000,
   push_subscriptions: 1_000,

@@ -1,4 +1,5 @@
 import { FarhandError } from "../../base/errors.ts";
+import { duration } from "../../base/time.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import { type Db, isoTime } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -91,7 +92,7 @@ export async function expireKey(
   if (key.expires && Date.parse(key.expires) < expires)
     throw new FarhandError(
       "invalid",
-      `That key ends at ${key.expires}, and can't be made to last longer. Make a new one.`,
+      `That key ends in ${duration(Date.parse(key.expires) - Date.now())}, and can't be made to last longer. Make a new one.`,
     );
   // A key that is being made with this one must not miss the change.
   await exclusively(db, `credentials ${key.user.id}`, async (db) =>

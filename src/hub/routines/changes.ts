@@ -41,8 +41,16 @@ function changeOf(before: FleetResult | undefined, now: FleetResult): string | u
     before.digest && now.digest ? before.digest === now.digest : outputOf(before) === outputOf(now);
   if (isSame) return undefined;
   if (outputOf(before) === outputOf(now)) return "its output has changed, past the start that the hub keeps";
-  const difference = Baseline.of(outputOf(before)).differenceOf(outputOf(now), now.truncated);
-  return `its output has changed\n${indented(difference ?? (outputOf(now) || "(nothing)"))}`;
+  // With little in common, the start of each is shown.
+  const marked = (mark: string, result: FleetResult) =>
+    outputOf(result)
+      .split("\n", SHOWN.lines / 2)
+      .filter(Boolean)
+      .map((line) => `${mark} ${line}`);
+  const difference =
+    Baseline.of(outputOf(before)).differenceOf(outputOf(now), now.truncated) ??
+    [...marked("-", before), ...marked("+", now)].join("\n");
+  return `its output has changed\n${indented(difference)}`;
 }
 
 /** A machine that goes from losing contact to being offline has gone missing only once. */

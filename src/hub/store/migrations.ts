@@ -4,6 +4,7 @@ import { randomId } from "../../base/ids.ts";
 import { readSetting, writeSetting } from "./settings.ts";
 import type { Db } from "./tables.ts";
 import { exclusively } from "./transactions.ts";
+import { addWordIndex } from "./word-index.ts";
 
 /** Entry N takes the database from version N to N + 1, in SQL that PostgreSQL takes too. A released entry never changes. */
 const MIGRATIONS = [
@@ -357,6 +358,8 @@ const MIGRATIONS = [
   CREATE INDEX notices_by_run ON notices (run_id);
   CREATE INDEX notices_to_push ON notices (pushed);
   CREATE INDEX notices_to_post ON notices (post_at)`,
+  "ALTER TABLE chat_orders ADD COLUMN chosen BIGINT",
+  addWordIndex,
 ];
 
 /**
@@ -381,7 +384,9 @@ export function migrate(database: Db, where: string, isServed?: (db: Db) => Prom
       );
     }
     for (const migration of MIGRATIONS.slice(version)) {
-      for (const statement of migration.split(";")) await sql.raw(statement).execute(db);
+      const statements = typeof migration === "string" ? migration : migration(db);
+      // A semicolon inside a line is part of a trigger.
+      for (const statement of statements.split(";\n")) await sql.raw(statement).execute(db);
     }
     if (version === 0) await writeSetting(db, "id", randomId());
     await writeSetting(db, "version", String(MIGRATIONS.length));

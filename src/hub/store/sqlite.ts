@@ -2,6 +2,7 @@ import { type Dialect, type SqliteDatabase, SqliteDialect, type SqliteStatement,
 import { type Database, isDiskFull, openDatabase, Scrubber } from "../../platform/sqlite.ts";
 import type { Db } from "./tables.ts";
 import { diskFull, storable } from "./transactions.ts";
+import { IndexPurge } from "./word-index.ts";
 
 const MAX_PREPARED = 500;
 
@@ -9,8 +10,10 @@ export function sqliteDialect(path: string): Dialect {
   const database = openDatabase(path);
   // SQLite has one writer at a time, which is all that `exclusively` asks for.
   database.function("pg_advisory_xact_lock", { varargs: true }, () => null);
-  const scrubber = new Scrubber(database);
+  const purge = new IndexPurge(database);
+  const scrubber = new Scrubber(database, (atOnce) => purge.run(atOnce));
   database.function("scrub_soon", () => {
+    purge.schedule();
     scrubber.schedule();
     return null;
   });

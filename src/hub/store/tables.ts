@@ -135,6 +135,8 @@ export interface Tables {
     directory: string;
     /** The mirror is whole up to this `seq`. */
     head: number;
+    /** `chat_words` has what was said up to this `seq`. */
+    indexed: number;
     running: Flag;
     /** The `seq` at which the latest turn ended. */
     finished: number;
@@ -149,15 +151,25 @@ export interface Tables {
     created: number;
     updated: number;
   };
-  /** `words` is what a person or the agent said, in lower case, for searching. */
-  chat_events: { chat_id: string; seq: number; bytes: number; body: string; words: string | null };
+  /** Its column `words` is no longer used. To drop it, SQLite would rewrite every chat. */
+  chat_events: { chat_id: string; seq: number; bytes: number; body: string };
+  /** What was said in an event, in the form that is searched. It goes with its event. Only SQLite's index uses `id`. */
+  chat_words: { id?: number; chat_id: string; seq: number; part: number; words: string };
   chats_seen: { chat_id: string; user_id: string; seq: number };
   /** One row for each person that a card waits for. */
   waiting_cards: { machine_id: string; card: string; user_id: string; session: string };
   /** It ends with the browser's sign-in. `keys` is JSON. */
   push_subscriptions: { credential_id: string; endpoint: string; keys: string };
   /** A rename, or with no title a deletion, that its machine has yet to apply. `caller` is a `CallerIdentity` in JSON. */
-  chat_orders: { chat_id: string; machine_id: string; id: string; title: string | null; caller: string };
+  chat_orders: {
+    chat_id: string;
+    machine_id: string;
+    id: string;
+    title: string | null;
+    caller: string;
+    /** When the person asked for it. Null: 0.1.0 queued it. */
+    chosen: number | null;
+  };
   runs: {
     id: string;
     workspace_id: string;

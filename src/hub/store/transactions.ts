@@ -29,7 +29,7 @@ export function exclusively<T>(database: Db, subject: Subject, work: (db: Db) =>
  * machine's next link would make again: a power cut can undo them, though it can't damage the file.
  */
 export function unsynced<T>(database: Db, work: (db: Db) => Promise<T>): Promise<T> {
-  if (!(database.getExecutor().adapter instanceof SqliteAdapter)) return work(database);
+  if (!isSqlite(database)) return work(database);
   return database.connection().execute(async (db) => {
     await sql`PRAGMA synchronous = NORMAL`.execute(db);
     try {
@@ -38,6 +38,10 @@ export function unsynced<T>(database: Db, work: (db: Db) => Promise<T>): Promise
       await sql`PRAGMA synchronous = FULL`.execute(db);
     }
   });
+}
+
+export function isSqlite(db: Db): boolean {
+  return db.getExecutor().adapter instanceof SqliteAdapter;
 }
 
 /** The database failed, and not the caller or a machine. */

@@ -1,6 +1,5 @@
 import { KeyRound, Plus } from "lucide-react";
 import { useState } from "react";
-import { timeAgo } from "../../base/time.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
@@ -8,10 +7,11 @@ import { type Fetched, useRouteQuery } from "../data/queries.ts";
 import { Checkbox, Select } from "../ui/controls.tsx";
 import { DialogButton, SecretModal, useDialog } from "../ui/dialog.tsx";
 import { Confirm, Field, FormModal } from "../ui/form.tsx";
-import { dateOf, dateTimeOf } from "../ui/format.ts";
+import { dateOf } from "../ui/format.ts";
 import { RowMenu } from "../ui/menu.tsx";
 import { DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
 import { Badge, EmptyState } from "../ui/status.tsx";
+import { Ago, Moment } from "../ui/time.tsx";
 
 const LIFETIMES = [
   { id: "1", name: "In a day" },
@@ -154,12 +154,11 @@ export function KeyTable({ keys, showOwners }: { keys: Fetched<Key[]>; showOwner
         {
           title: "Last used",
           minor: true,
-          cell: ({ last_used }) => (last_used ? timeAgo(last_used) : "Never"),
+          cell: ({ last_used }) => (last_used ? <Ago time={last_used} /> : "Never"),
         },
         {
           title: "Expires",
-          cell: ({ expires }) =>
-            expires ? <span title={dateTimeOf(expires)}>{dateOf(expires)}</span> : "Never",
+          cell: ({ expires }) => (expires ? <Moment time={expires} /> : "Never"),
         },
       ]}
       menu={menu}

@@ -5,9 +5,10 @@ import type { HubAuditEntry } from "../../protocol/routes/admin.ts";
 import { useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { SegmentedControl } from "../ui/controls.tsx";
-import { dateOf } from "../ui/format.ts";
+import { dateTimeOf } from "../ui/format.ts";
 import { type Column, RowTitle, Section, Table } from "../ui/sections.tsx";
 import { EmptyState, Loaded } from "../ui/status.tsx";
+import { Moment } from "../ui/time.tsx";
 
 const PAGE = 50;
 const KINDS = { all: "All", "sign-in": "Sign-ins", change: "Changes", dispatch: "Dispatches" };
@@ -15,12 +16,7 @@ const KINDS = { all: "All", "sign-in": "Sign-ins", change: "Changes", dispatch: 
 const COLUMNS: Column<HubAuditEntry>[] = [
   {
     title: "When",
-    cell: ({ at }) => (
-      <time dateTime={at} className="tabular-nums">
-        {new Date(at).toLocaleTimeString()}
-        <span className="block text-muted text-xs leading-5">{dateOf(at)}</span>
-      </time>
-    ),
+    cell: ({ at }) => <Moment time={at} seconds />,
   },
   { title: "Who", minor: true, cell: ({ actor, address }) => <RowTitle name={actor} note={address} /> },
   {
@@ -97,6 +93,7 @@ function describeValue(name: string, value: unknown): string {
   const prices = Prices.safeParse(value).data;
   if (prices) return Object.values(prices).map(formatCredits).join(" / ");
   if (value === null) return "none";
+  if (name === "expires" && typeof value === "string") return dateTimeOf(value);
   if (Array.isArray(value)) return value.join(", ") || "none";
   return typeof value === "string" ? value : JSON.stringify(value);
 }

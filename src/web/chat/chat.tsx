@@ -170,13 +170,9 @@ interface StatusProps {
 
 /** The first thing that stands between this client and the agent, if anything does. */
 function ChatStatus({ machine, view, refusal, diverged }: StatusProps) {
-  const { status } = useHub();
   const { hostname, online, last_seen } = machine;
-  if (status.state === "closed")
-    return <Notice tone="error">{status.problem.message} Reload the page.</Notice>;
-  if (status.state === "connecting") {
-    return <Notice tone="warning">Reconnecting to the hub. Work on the machine goes on.</Notice>;
-  }
+  // The shell says that the hub is out of reach, and nothing is known of the machine meanwhile.
+  if (useHub().lostSince !== undefined) return null;
   if (!online) {
     return (
       <Notice tone="info">

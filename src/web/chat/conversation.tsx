@@ -7,6 +7,7 @@ import { GroupedCards } from "../cards/grouped-cards.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
 import { FilesOf } from "./download.tsx";
+import { useHit } from "./hit.tsx";
 import { Folded, Prose, UserMessage } from "./messages.tsx";
 import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
@@ -73,6 +74,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
   for (const { item, kind, text } of drafts) {
     if (kind !== "output") rows.push(<Prose key={item} kind={kind} text={text} finished={false} />);
   }
+  const shown = useHit(nested ? undefined : view, rows, from, setStart);
 
   return (
     <div
@@ -82,7 +84,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
       className="flex flex-col gap-2.5 empty:hidden"
     >
       {(from > 0 || transcript.partial) && <ShowEarlier find={findEarlier} />}
-      <FilesOf value={hasFiles ? session : undefined}>{rows}</FilesOf>
+      <FilesOf value={hasFiles ? session : undefined}>{shown}</FilesOf>
       {!nested && turn && <GroupedCards key={turn.id} cards={relayed} fanOut />}
       {turn && lowered && (
         <Notice tone="info">

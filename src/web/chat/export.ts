@@ -20,7 +20,7 @@ function blockFor(item: Item): string | undefined {
   switch (item.type) {
     case "message": {
       const lines = [...item.text.split("\n"), ...describeAttached(item).map(({ label }) => `+ ${label}`)];
-      return `## ${item.author.name}, ${new Date(item.at).toISOString()}${item.withdrawn ? " (not run)" : ""}\n\n${lines.map((line) => `> ${line}`).join("\n")}`;
+      return `## ${item.author.name}, ${new Date(item.at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" })}${item.withdrawn ? " (not run)" : ""}\n\n${lines.map((line) => `> ${line}`).join("\n")}`;
     }
     case "text":
       return item.text;

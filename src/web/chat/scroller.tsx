@@ -18,7 +18,13 @@ export function Scroller({ jumpOn, children }: { jumpOn?: string; children: Reac
     );
     observer.observe(box);
     observer.observe(box.firstElementChild);
-    return () => observer.disconnect();
+    // Something inside has scrolled to a place of its own, such as a search's hit.
+    const stay = () => Object.assign(position.current, { following: false });
+    box.addEventListener("stay", stay);
+    return () => {
+      observer.disconnect();
+      box.removeEventListener("stay", stay);
+    };
   }, []);
 
   useEffect(() => {

@@ -8,7 +8,7 @@ import type { Lists } from "../data/queries.ts";
 import { useLockedMachines } from "../data/runs.ts";
 import { dropSecondClick } from "../ui/clicks.ts";
 import { PageHeader } from "../ui/page.tsx";
-import { EmptyState } from "../ui/status.tsx";
+import { EmptyState, IfCurrent } from "../ui/status.tsx";
 import { PushToggle } from "./push-toggle.tsx";
 
 export default function InboxPage({ inbox, machines, chats }: Lists) {
@@ -22,11 +22,13 @@ export default function InboxPage({ inbox, machines, chats }: Lists) {
         <PushToggle />
       </PageHeader>
       {inbox.length + locked.length === 0 ? (
-        <EmptyState
-          icon={Inbox}
-          title="Nothing waits for you"
-          text="Approvals, questions, plans and requests for passwords from every machine gather here."
-        />
+        <IfCurrent>
+          <EmptyState
+            icon={Inbox}
+            title="Nothing waits for you"
+            text="Approvals, questions, plans and requests for passwords from every machine gather here."
+          />
+        </IfCurrent>
       ) : (
         <div className="min-h-0 flex-1 overflow-y-auto">
           <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6" onClickCapture={dropSecondClick}>

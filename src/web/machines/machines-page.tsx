@@ -2,16 +2,17 @@ import { Plus, SearchX, Server } from "lucide-react";
 import { use, useDeferredValue, useMemo, useState } from "react";
 import { VList } from "virtua";
 import { Link } from "wouter";
-import { timeAgo } from "../../base/time.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
 import { labelsOf, searchMachines } from "../data/lists.ts";
 import { Button } from "../ui/button.tsx";
 import { INPUT } from "../ui/form.tsx";
 import { PageHeader, ShowOverlay } from "../ui/page.tsx";
-import { EmptyState, PresenceDot } from "../ui/status.tsx";
+import { EmptyState, PresenceDot, Stale } from "../ui/status.tsx";
+import { Ago } from "../ui/time.tsx";
 
 export default function MachinesPage({ machines }: { machines: Machine[] }) {
   const show = use(ShowOverlay);
+  const stale = use(Stale);
   const [query, setQuery] = useState("");
   const wanted = useDeferredValue(query);
   const found = useMemo(() => searchMachines(machines, wanted), [machines, wanted]);
@@ -20,7 +21,9 @@ export default function MachinesPage({ machines }: { machines: Machine[] }) {
       <PageHeader title="Machines">
         <h1 className="font-semibold">Machines</h1>
         <span role="status" className="flex-1 truncate text-muted text-xs">
-          {found.length > 0 && `${found.filter(({ online }) => online).length} of ${found.length} online`}
+          {found.length > 0 &&
+            !stale &&
+            `${found.filter(({ online }) => online).length} of ${found.length} online`}
         </span>
       </PageHeader>
       {machines.length === 0 ? (
@@ -77,7 +80,17 @@ function Row({ machine }: { machine: Machine }) {
       <span className="w-56 truncate text-muted max-xl:hidden">{os}</span>
       <span className="w-14 truncate text-muted max-lg:hidden">{version}</span>
       <span className="w-36 text-right text-muted max-sm:hidden">
-        {online ? "Online" : last_seen ? `Seen ${timeAgo(last_seen)}` : "Never linked"}
+        {use(Stale) ? (
+          "Unknown"
+        ) : online ? (
+          "Online"
+        ) : last_seen ? (
+          <>
+            Seen <Ago time={last_seen} />
+          </>
+        ) : (
+          "Never linked"
+        )}
       </span>
     </Link>
   );

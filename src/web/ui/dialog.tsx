@@ -25,7 +25,7 @@ export function DialogButton({ text, children, ...button }: ButtonProps & { text
   );
 }
 
-const TEXT_FIELD = "input:not([type=radio], [type=checkbox], [hidden]), textarea";
+const TEXT_FIELD = "input:not([type=radio], [type=checkbox], [type=search], [hidden]), textarea";
 
 const POSITIONS = {
   centre:
