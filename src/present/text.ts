@@ -21,26 +21,6 @@ export function revealCommand(command: string): string {
     .replace(/[^\S\n]{40,}/g, (gap) => ` [${gap.length} spaces] `);
 }
 
-/** The argument that says most about a tool call. */
-export function subjectOf(input: unknown): string {
-  const given: Record<string, unknown> = Object(input);
-  const names = [
-    "command",
-    "pattern",
-    "path",
-    "prompt",
-    "input",
-    "url",
-    "query",
-    "question",
-    "answer",
-    "operation",
-  ];
-  const subject = names.map((name) => given[name]).find((value) => typeof value === "string") ?? "";
-  const where = given.hostname ?? given.hostnames;
-  return where ? `${[where].flat().join(",")}: ${subject}` : subject;
-}
-
 /** Text as a Markdown code block. The fence is longer than any inside it, so all of it stays text. */
 export function fenced(text: string, language = ""): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import { parsePatch, type StructuredPatch } from "diff";
-import { fenced, subjectOf } from "../../present/text.ts";
+import { fenced } from "../../present/text.ts";
+import { describeToolCall, wordsFor } from "../../present/tool-calls.ts";
 import type { EventOf } from "../../protocol/events.ts";
 import { titleOf } from "../../protocol/messages.ts";
 import { openCards, type Transcript } from "../../protocol/transcript.ts";
@@ -47,7 +48,7 @@ export function describeCall(start: Start, directory: string | undefined): ToolC
   return {
     toolCallId: toolCallIdOf(start),
     name: tool,
-    title: titleOf(`${tool === "execute_command" ? "" : tool} ${subjectOf(input)}`) || tool,
+    title: titleOf((tool === "execute_command" && wordsFor(start).subject) || describeToolCall(start)),
     kind: KINDS[tool] ?? "other",
     rawInput: input,
     locations: known ? [{ path: resolve(directory, path), line }] : [],

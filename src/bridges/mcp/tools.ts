@@ -1,6 +1,6 @@
 import type { CallToolResult, McpServer, ServerContext } from "@modelcontextprotocol/server";
 import type * as z from "zod";
-import { subjectOf } from "../../present/text.ts";
+import { describeToolCall } from "../../present/tool-calls.ts";
 import type { DispatchContext, FleetScope } from "../../tools/dispatch/scope.ts";
 import {
   ASK_ONE,
@@ -53,7 +53,7 @@ export function registerFleetTools(server: McpServer, run: RunCall): void {
   );
   registerTask("ask", "Ask a machine", ASK_ONE, (fleet, input, caller) =>
     askOne(fleet, input, caller, (event) => {
-      if (event.type === "tool_start") caller.emit(`${event.tool} ${subjectOf(event.input)}`);
+      if (event.type === "tool_start") caller.emit(describeToolCall({ ...event, status: "running" }));
     }),
   );
   registerTask("ask_many", "Ask several machines", ASK_SEVERAL, askSeveral);

@@ -1,7 +1,8 @@
 import { describeEnd } from "../../present/cards.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeAttached, describeSettings } from "../../present/events.ts";
 import { paint } from "../../present/node/paint.ts";
-import { plainText, revealText, subjectOf } from "../../present/text.ts";
+import { plainText, revealText } from "../../present/text.ts";
+import { describeToolCall } from "../../present/tool-calls.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 import { print } from "../process/output.ts";
 
@@ -29,7 +30,7 @@ function describeItem(item: Item): string | undefined {
     case "text":
       return plainText(item.text);
     case "tool": {
-      const heading = revealText(`→ ${item.tool} ${subjectOf(item.input)}`.trimEnd());
+      const heading = revealText(`→ ${describeToolCall(item)}`);
       const output = plainText(item.output).trimEnd().replace(/^/gm, "  ");
       return `${paint("cyan", heading)} (${item.status}${item.confinement ? `, ${CONFINEMENT_LABELS[item.confinement]}` : ""})\n${paint("dim", output)}`;
     }

@@ -4,7 +4,8 @@ import { type AskOptions, ask, type TurnEvent } from "../../client/turn.ts";
 import { formGroups } from "../../fleet/grouping.ts";
 import { COMPACTED, CONFINEMENT_LABELS, describeSettings } from "../../present/events.ts";
 import { formatGroups } from "../../present/node/groups.ts";
-import { plainText, subjectOf } from "../../present/text.ts";
+import { plainText } from "../../present/text.ts";
+import { describeToolCall, wordsFor } from "../../present/tool-calls.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { hasTerminal } from "../process/input.ts";
@@ -90,8 +91,9 @@ class TurnPrinter {
       case "tool_start":
         this.typed = event.typed === true;
         if (["ask_agent_stream", "ask_agents", "connect"].includes(event.tool)) this.watched.add(event.id);
-        this.subjects.set(event.id, `${event.tool} ${subjectOf(event.input)}`);
-        if (!this.typed) this.aside(oneLine(`→ ${this.subjects.get(event.id)}`, this.width()));
+        this.subjects.set(event.id, wordsFor(event).subject);
+        if (!this.typed)
+          this.aside(oneLine(`→ ${describeToolCall({ ...event, status: "running" })}`, this.width()));
         break;
       case "card":
         this.callsOfCards.set(event.id, event.call);

@@ -8,7 +8,8 @@ import { deliver } from "../../client/connection.ts";
 import { withUnlock } from "../../client/passwords.ts";
 import type { TurnEvent } from "../../client/turn.ts";
 import { offlineError } from "../../fleet/targets.ts";
-import { plainText, subjectOf } from "../../present/text.ts";
+import { plainText } from "../../present/text.ts";
+import { describeToolCall } from "../../present/tool-calls.ts";
 import type { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
 import type { Params } from "../../protocol/methods.ts";
 import type { Machine } from "../../protocol/records.ts";
@@ -55,7 +56,11 @@ function showProgress(event: TurnEvent, { emit }: ToolContext): void {
   if (event.type === "token") emit(event.text);
   if (event.type === "retry") emit("\n(starting again)\n");
   if (event.type === "tool_start")
-    emit(`\n→ ${event.tool} ${subjectOf(event.input).slice(0, 200).toWellFormed()}\n`);
+    emit(
+      `\n→ ${describeToolCall({ ...event, status: "running" })
+        .slice(0, 200)
+        .toWellFormed()}\n`,
+    );
 }
 
 const ConnectInput = z.object({

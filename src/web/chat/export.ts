@@ -1,6 +1,7 @@
 import { describeCardEnd } from "../../present/cards.ts";
 import { describeAttached } from "../../present/events.ts";
-import { fenced, subjectOf } from "../../present/text.ts";
+import { fenced } from "../../present/text.ts";
+import { describeToolCall } from "../../present/tool-calls.ts";
 import type { Item, Transcript } from "../../protocol/transcript.ts";
 
 /** Saves a chat as a Markdown file. */
@@ -25,9 +26,7 @@ function blockFor(item: Item): string | undefined {
     case "text":
       return item.text;
     case "tool":
-      return fenced(
-        `${item.tool} ${subjectOf(item.input)} (${item.status})\n${item.diff ?? item.output}`.trimEnd(),
-      );
+      return fenced(`${describeToolCall(item)} (${item.status})\n${item.diff ?? item.output}`.trimEnd());
     case "card":
       return [item.kind === "plan" && item.plan, item.end && describeCardEnd(item, item.end)]
         .filter(Boolean)

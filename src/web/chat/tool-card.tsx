@@ -18,9 +18,11 @@ import {
 import { type ComponentType, lazy, memo, Suspense, useId, useState } from "react";
 import { RIGHTS } from "../../present/cards.ts";
 import { CONFINEMENT_LABELS, TOOL_ENDINGS } from "../../present/events.ts";
-import { plainText, revealText, subjectOf } from "../../present/text.ts";
+import { plainText, revealText } from "../../present/text.ts";
+import { wordsFor } from "../../present/tool-calls.ts";
 import type { ToolItem } from "../../protocol/transcript.ts";
 import { DiffLines } from "../cards/approval.tsx";
+import { Markdown } from "../markdown/markdown.tsx";
 import { Spinner } from "../ui/status.tsx";
 import { DownloadButton, Downloads } from "./download.tsx";
 
@@ -62,18 +64,24 @@ interface Props {
   streamed?: string;
   /** A card for it is open. */
   waiting: boolean;
+  /** It proposed a plan, which was accepted. */
+  approved: boolean;
   /** Shows the session on another machine that carries a call out. */
   Nested: ComponentType<{ session: string }>;
 }
 
-export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested }: Props) {
+export const ToolCard = memo(function ToolCard({ call, streamed, waiting, approved, Nested }: Props) {
   const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? (call.typed === true || (streamed ?? call.results ?? call.diff) !== undefined);
+  const open =
+    chosen ?? (approved || call.typed === true || (streamed ?? call.results ?? call.diff) !== undefined);
   const bodyId = useId();
   const Icon = ICONS.get(call.tool) ?? Wrench;
   const Shield = call.confinement === "none" ? ShieldOff : ShieldCheck;
   const output = plainText(streamed?.slice(-LIVE_TAIL_LENGTH) ?? call.output);
-  const hideOutput = call.results || call.diff || (call.remote && ["running", "ok"].includes(call.status));
+  const { action, subject } = wordsFor(waiting ? { ...call, status: "waiting" } : call);
+  const plan: unknown = call.tool === "propose_plan" && call.status !== "error" && Object(call.input).plan;
+  const hideOutput =
+    plan || call.results || call.diff || (call.remote && ["running", "ok"].includes(call.status));
   const path: unknown = FILE_TOOLS.includes(call.tool) && Object(call.input).path;
 
   return (
@@ -88,9 +96,11 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
             onClick={() => setChosen(!open)}
           >
             <Icon className="size-4 shrink-0 text-muted" />
-            <span className="max-w-1/2 shrink-0 truncate font-medium">{call.tool}</span>
+            <span title={call.tool} className={`truncate font-medium ${subject ? "max-w-1/2 shrink-0" : ""}`}>
+              {revealText(action.slice(0, 300))}
+            </span>
             <span className="flex-1 truncate font-mono text-muted text-xs">
-              {revealText(subjectOf(call.input).slice(0, 300))}
+              {revealText(subject.slice(0, 300))}
             </span>
             {call.confinement && (
               <span
@@ -110,7 +120,14 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, Nested
         </div>
         <div id={bodyId} className="divide-y rounded-b-lg border-t bg-panel empty:hidden">
           {open && call.diff && <DiffLines text={call.diff} />}
-          {open && !call.typed && !call.diff && <Block label="Input" text={describeInput(call.input)} />}
+          {open && typeof plan === "string" && (
+            <article aria-label="Proposed plan" className="p-3 text-sm">
+              <Markdown text={plan} />
+            </article>
+          )}
+          {open && !plan && !call.typed && !call.diff && (
+            <Block label="Input" text={describeInput(call.input)} />
+          )}
           {open && call.remote && (
             <div className="bg-page p-3">
               <Nested session={call.remote} />
