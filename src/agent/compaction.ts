@@ -4,6 +4,7 @@ import { CHARACTERS_PER_TOKEN, estimateTokens, type Model, replyText } from "../
 import { withRetries } from "../models/retry.ts";
 import type { EventOf, LoggedEvent } from "../protocol/events.ts";
 import type { ModelMessage, ModelReply, ModelRequest } from "../protocol/model.ts";
+import { charging, storeCharge } from "./charges.ts";
 import { clipTo } from "./clip.ts";
 import { conversation, latestStepOfModel, userMessage } from "./context.ts";
 import type { Journal } from "./journal.ts";
@@ -103,13 +104,15 @@ async function summaryOf(through: number, context: SummaryContext, focus = "") {
   const { content, usage, finish } = await summarise(text, focus, context);
   const summary = replyText(content).trim();
   if (summary && finish === "stop") return { summary, usage };
+  storeCharge(context.journal, usage);
   const fault = summary ? "summary was cut off" : "summary was empty";
   throw new FarhandError("model", `The model's ${fault}, so nothing was compacted.`);
 }
 
 /** Asks for a summary. The model's context may be smaller than is known, so each overflow halves the text. */
 async function summarise(text: string, focus: string, context: SummaryContext): Promise<ModelReply> {
-  const { journal, model, signal } = context;
+  const { journal, signal } = context;
+  const model = charging(context.model, journal);
   const refused = latestStepOfModel(journal.history())?.machineOnly?.without?.extras ?? [];
   const system = focus
     ? `${SUMMARY_PROMPT}\nThe person asks you to keep this above all: ${focus}`

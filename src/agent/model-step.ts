@@ -13,6 +13,7 @@ import {
   type ReplyPart,
   USUAL_CONTEXT,
 } from "../protocol/model.ts";
+import { charging, storeCharge } from "./charges.ts";
 import { compact, compactRefused, contextLimit, findCut, fitContext, isNearlyFull } from "./compaction.ts";
 import { conversation, type ImageReader, latestStepOfModel, note, userMessage } from "./context.ts";
 import { FALLBACKS, type Fallback, hasTooMuchText, isStuckOnRefusal, noticesOf } from "./fallbacks.ts";
@@ -163,9 +164,11 @@ class Step {
     if (!cut) return undefined;
     const latest = this.history.filter(({ seq, type }) => type === "message" || seq > cut.through);
     const alone = this.compose(this.fallbacks, latest);
-    const { model } = this.choice;
-    if (!(await model(alone, { signal: this.turn.signal, onDelta() {} }).catch(unlessRefused)))
-      return undefined;
+    const { journal, signal } = this.turn;
+    const model = charging(this.choice.model, journal);
+    const trial = await model(alone, { signal, onDelta() {} }).catch(unlessRefused);
+    if (!trial) return undefined;
+    storeCharge(journal, trial.usage);
     await compactRefused(cut, { ...this.turn, ...this.choice });
     return this.call(this.request());
   }
@@ -173,7 +176,7 @@ class Step {
   /** Makes one model call, and streams it as it comes. */
   private call(request: ModelRequest): Promise<ModelReply> {
     const { journal, signal } = this.turn;
-    const { model } = this.choice;
+    const model = charging(this.choice.model, journal);
     const onDelta = ({ part, kind, text }: ModelDelta) =>
       journal.stream({ item: this.itemFor(part), kind, text });
     const attempt = () => {

@@ -28,11 +28,12 @@ export function gatewayModel(hub: {
     stalled: () => hubDown("it went silent"),
   };
 
-  return (request, { signal, onDelta }) =>
+  return (request, { signal, onDelta, onCharge }) =>
     withWatchdog({ ...watchdog, signal }, async (signal, alive) => {
       let whole: ModelReply | undefined;
       const take = (data: string) => {
-        const { delta, reply, failure } = parse(GatewayEvent, JSON.parse(data), "The hub's answer");
+        const { delta, charge, reply, failure } = parse(GatewayEvent, JSON.parse(data), "The hub's answer");
+        if (charge) onCharge?.(charge);
         if (delta) onDelta(delta);
         whole ??= reply;
         if (!failure) return;

@@ -14,6 +14,8 @@ export interface CallOptions {
   onDelta(delta: ModelDelta): void;
   /** How long the reply is so far, its tool calls included. */
   onProgress?(characters: number): void;
+  /** What the hub charges for the call so far. A reply's own `usage` replaces it. */
+  onCharge?(usage: Usage): void;
 }
 
 /**

@@ -107,6 +107,8 @@ const SessionEvent = z.discriminatedUnion("type", [
     /** How many tokens the model takes. */
     context: z.number().optional(),
   }),
+  /** What the hub charged for a model call that no `step` or `compacted` counts, such as one that was stopped. */
+  event("charged", { usage: Usage }),
   /** The conversation is being summarised, until `compacted` or `done`. */
   event("compacting", {}),
   /** For the model, this replaces the events up to `through`, but for the messages in `kept`. */

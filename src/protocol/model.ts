@@ -141,6 +141,8 @@ export type GatewayCall = z.infer<typeof GatewayCall>;
 /** The answer is server-sent events, each holding one of these. It ends with a reply or a failure. */
 export const GatewayEvent = z.object({
   delta: ModelDelta.optional(),
+  /** What the call is charged if it ends here, since a caller that hangs up hears no more. Absent: as last told, or nothing. */
+  charge: Usage.optional(),
   reply: ModelReply.optional(),
   failure: Failure.extend({
     retryable: z.boolean(),

@@ -157,6 +157,9 @@ function apply(state: Working, event: SessionEvent): void {
       if (event.usage && event.context)
         state.context = { used: event.usage.input + event.usage.output, size: event.context };
       break;
+    case "charged":
+      state.usage = addUsage(state.usage, event.usage);
+      break;
     case "compacting":
       state.compacting = true;
       break;

@@ -68,6 +68,7 @@ export function afterEvent(row: SessionRow, event: SessionEvent): SessionRow {
         effort: event.effort === undefined ? row.effort : event.effort,
       };
     case "step":
+    case "charged":
     case "compacted":
       return event.usage
         ? { ...next, usage: JSON.stringify(addUsage(JSON.parse(row.usage), event.usage)) }
