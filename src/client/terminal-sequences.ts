@@ -50,12 +50,17 @@ export function drawingOnly(text: string): string {
 /** Each mark costs a little for every line that scrolls. */
 const MAX_MARKS = 500;
 
+/** How a shell begins its complaint about a line that it will not run. */
+const COMPLAINT = /^-?(?:bash|zsh): /;
+
 export type LiveMark = Omit<Mark, "row"> & { marker: IMarker };
 
 interface Listeners {
   /** The prompt has been drawn, and typing starts here. */
   onInput?(): void;
   onStart?(details: string): void;
+  /** The shell would not run the line, and says why from `row` on. `onEnd` follows. */
+  onRefused?(details: string, row: number): void;
   onEnd?(exitCode: number, marker: IMarker): void;
 }
 
@@ -64,6 +69,8 @@ export class CommandMarks {
   private marks: LiveMark[] = [];
   /** The latest prompt, until its command ends. It outlasts its row, which a long output pushes out. */
   private current?: LiveMark;
+  /** What the shell has said of the line at that prompt. Absent: it has reported on that line already. */
+  private line?: string;
 
   constructor(
     private readonly terminal: Pick<Terminal, "parser" | "buffer" | "registerMarker">,
@@ -104,14 +111,36 @@ export class CommandMarks {
 
   /** A shell may send marks of its own beside ours, so a repeated one changes nothing. */
   private follow(kind: string, details: string): void {
-    if (kind === "A") this.prompt(0, false);
-    else if (kind === "B") this.listeners.onInput?.();
-    else if (kind === "D" && this.running) this.end(Number.parseInt(details, 10) % 256 || 0);
+    const exitCode = Number.parseInt(details, 10) % 256 || 0;
+    if (kind === "A") {
+      // After a history expansion that fails, bash only prompts again.
+      this.endIfRefused(1);
+      this.prompt(0, false);
+    } else if (kind === "B") this.listeners.onInput?.();
+    else if (kind === "E") this.line = details;
+    else if (kind === "D" && this.running) this.end(exitCode);
+    else if (kind === "D") this.endIfRefused(exitCode);
     else if (kind === "C" && !this.running) {
       // Clearing the screen takes the prompt's mark with it.
       if (this.current && !this.current.marker.isDisposed) this.current.ran = true;
       else this.prompt(-1, true);
       this.listeners.onStart?.(details);
+    }
+  }
+
+  /** A line with a syntax error never starts. Only the shell's complaint tells it from one that was empty or abandoned. */
+  private endIfRefused(exitCode: number): void {
+    const { current, line } = this;
+    this.line = undefined;
+    if (!current || current.ran || current.marker.isDisposed || line === undefined) return;
+    const buffer = this.terminal.buffer.normal;
+    for (let row = current.marker.line + 1; row < buffer.baseY + buffer.cursorY; row++) {
+      const drawn = buffer.getLine(row);
+      if (!drawn || drawn.isWrapped || !COMPLAINT.test(drawn.translateToString())) continue;
+      current.ran = true;
+      this.listeners.onRefused?.(line, row);
+      this.end(exitCode);
+      return;
     }
   }
 
@@ -125,6 +154,7 @@ export class CommandMarks {
   private add(offset: number, ran: boolean): void {
     const marker = this.terminal.registerMarker(offset);
     this.current = marker && { marker, ran };
+    this.line = "";
     if (this.current) this.marks.push(this.current);
   }
 

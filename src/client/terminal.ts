@@ -6,7 +6,7 @@ import type { Params } from "../protocol/methods.ts";
 import type { Stream } from "../protocol/stream.ts";
 import { recordSink } from "../protocol/stream-records.ts";
 import {
-  type FinishedCommand,
+  type ShellCommand,
   TERMINAL,
   TERMINAL_LANES,
   TerminalOutput,
@@ -81,7 +81,7 @@ export class TerminalClient {
     this.after = undefined;
   }
 
-  command(number: number): Promise<FinishedCommand | null> {
+  command(number: number): Promise<ShellCommand | null> {
     return this.retrying(() => this.connection.call("terminal.command", { ...this.address(), number }));
   }
 

@@ -11,6 +11,8 @@ export const TERMINAL = {
   windowBytes: 64 * 1024,
   /** How many finished commands `terminal.command` reaches back. */
   commands: 20,
+  /** How much of a running command each record names. */
+  runningLength: 100,
 } as const;
 
 /** `screen` is a lane of `TerminalOutput` records. */
@@ -32,8 +34,9 @@ const Mark = z.object({
 });
 export type Mark = z.infer<typeof Mark>;
 
-const FinishedCommand = z.object({ command: z.string(), output: z.string(), exit_code: z.int() });
-export type FinishedCommand = z.infer<typeof FinishedCommand>;
+/** Absent `exit_code`: it is still running. */
+const ShellCommand = z.object({ command: z.string(), output: z.string(), exit_code: z.int().optional() });
+export type ShellCommand = z.infer<typeof ShellCommand>;
 
 export const TerminalOutput = z.object({
   /** Whole characters and whole control sequences, for a screen of this size. */
@@ -46,6 +49,8 @@ export const TerminalOutput = z.object({
   directory: z.string(),
   /** How many commands have ended. */
   finished: z.int(),
+  /** The start of the command after those. Absent: none is running. */
+  running: z.string().optional(),
   /** Present: the shell has exited, and this is the last of its output. */
   exit_code: z.int().optional(),
 });
@@ -82,7 +87,7 @@ export const TERMINAL_METHODS = {
   "terminal.command": {
     access: SHELL_USER,
     params: OfTerminal.extend({ number: z.int().positive() }),
-    result: FinishedCommand.nullable(),
+    result: ShellCommand.nullable(),
   },
   /** Ends the shell and all that it started. */
   "terminal.close": { access: SHELL_USER, params: OfTerminal, result: z.object({}) },

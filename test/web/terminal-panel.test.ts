@@ -101,6 +101,38 @@ test.for(["bash", "zsh", "fish"])(
   },
 );
 
+test.for(["bash", "zsh"])(
+  "%s: Send attaches a line that the shell refused, and a command that is still running",
+  async (shell, context) => {
+    const { model, page, panel, screen, press, prompts, statuses, chips, enter } = await openPanel(
+      context,
+      shell,
+    );
+    async function send(line, shown) {
+      await prompts();
+      await enter(line);
+      await panel.locator("p", { hasText: shown }).waitFor();
+      await press("Send");
+    }
+    await send("echo )", /^exit [12]echo \)$/);
+    await enter("");
+    await send("echo !nope", /^exit 1echo( !nope)?$/);
+    await send("greet; sleep 600", /^runninggreet/);
+    await expect.poll(chips).toHaveLength(3);
+    await expect.poll(screen).toContain("hello-from-rc");
+    await press("Send");
+    await expect.poll(chips).toHaveLength(4);
+    expect(await statuses()).toHaveLength(2);
+    model.reply("Seen.");
+    await say(page, "why?");
+    await page.getByText("Seen.").waitFor();
+    const asked = JSON.stringify(model.requests).replaceAll("\\n", "|");
+    expect(asked).toMatch(/\$ echo \)\|(bash: syntax|zsh: parse) error near[^|]*\|\[exit code [12]\]/);
+    expect(asked).toContain("event not found");
+    expect(asked).toContain("$ greet; sleep 600|hello-from-rc|[still running]");
+  },
+);
+
 test("a refusal says what to change, and a shell can be restarted, or followed by a new one", async (context) => {
   const { machine, panel, screen, press, prompts, enter } = await openPanel(context, "bash", {});
   await panel.getByRole("alert").getByText("Set remote.terminal to true").waitFor();

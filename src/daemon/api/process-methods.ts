@@ -105,7 +105,7 @@ function terminalMethods({ machine, access, terminals, password, audit }: Depend
     },
 
     "terminal.command": ({ terminal, number }, principal) =>
-      find(terminal, principal).screen.commands.kept.get(number) ?? null,
+      find(terminal, principal).screen.commands.find(number) ?? null,
 
     async "terminal.close"({ terminal }, principal) {
       await find(terminal, principal).process.end();

@@ -1,46 +1,54 @@
 import { Paperclip, Zap } from "lucide-react";
-import type { FinishedCommand } from "../../protocol/terminal.ts";
+import type { ShellCommand } from "../../protocol/terminal.ts";
 import { Button, CopyButton } from "../ui/button.tsx";
 
 const NAME_LENGTH = 48;
 
-export function asAttachment({ command, output, exit_code }: FinishedCommand) {
+export function asAttachment({ command, output, exit_code }: ShellCommand) {
   const line = command.replace(/\s+/g, " ") || "command";
   return {
     name: line.length > NAME_LENGTH ? `${line.slice(0, NAME_LENGTH - 1).toWellFormed()}…` : line,
-    text: [`$ ${command}`, output, `[exit code ${exit_code}]`].filter(Boolean).join("\n"),
+    text: [`$ ${command}`, output, exit_code === undefined ? "[still running]" : `[exit code ${exit_code}]`]
+      .filter(Boolean)
+      .join("\n"),
   };
 }
 
 interface CommandBarProps {
-  latest: FinishedCommand | undefined;
+  latest: ShellCommand | undefined;
+  running: string | undefined;
   auto: boolean;
   onAuto(auto: boolean): void;
-  onSend(command: FinishedCommand): void;
+  onSend(): void;
 }
 
 /** The latest command, and the only ways in which any of a terminal reaches the chat. */
-export function CommandBar({ latest, auto, onAuto, onSend }: CommandBarProps) {
+export function CommandBar({ latest, running, auto, onAuto, onSend }: CommandBarProps) {
+  const finished = running === undefined ? latest : undefined;
+  const command = running ?? latest?.command;
+  const colour = finished && (finished.exit_code === 0 ? "text-good" : "text-bad");
   return (
     <div className="flex shrink-0 items-center gap-1 border-t py-1 pr-1.5 pl-3 text-xs">
-      {latest ? (
+      {command !== undefined ? (
         <p className="flex min-w-0 flex-1 gap-2 font-mono">
-          <span className={`shrink-0 font-semibold ${latest.exit_code === 0 ? "text-good" : "text-bad"}`}>
-            exit {latest.exit_code}
+          <span className={`shrink-0 font-semibold ${colour ?? "text-accent"}`}>
+            {finished ? `exit ${finished.exit_code}` : "running"}
           </span>
-          <span className="truncate text-muted">{latest.command}</span>
+          <span className="truncate text-muted">{command}</span>
         </p>
       ) : (
         <p className="min-w-0 flex-1 truncate text-muted">Hidden from the agent</p>
       )}
-      <fieldset disabled={!latest} aria-label="Latest command" className="flex items-center">
-        <CopyButton label="Copy" text={latest ? asAttachment(latest).text : ""} />
+      <fieldset disabled={command === undefined} aria-label="Latest command" className="flex items-center">
+        <fieldset disabled={!finished}>
+          <CopyButton label="Copy" text={finished ? asAttachment(finished).text : ""} />
+        </fieldset>
         <Button
           look="quiet"
           icon={Paperclip}
           title="Attach this command and its output to your message"
           className="px-2!"
-          onClick={() => latest && onSend(latest)}
+          onClick={onSend}
         >
           Send
         </Button>
@@ -60,7 +68,7 @@ export function CommandBar({ latest, auto, onAuto, onSend }: CommandBarProps) {
 }
 
 const TOUCH_KEYS = [
-  ["Esc", "Escape", "\x1b"],
+  ["Esc", "Esc", "\x1b"],
   ["Tab", "Tab", "\t"],
   ["^C", "Control C", "\x03"],
   ["^D", "Control D", "\x04"],

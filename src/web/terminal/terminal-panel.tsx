@@ -2,12 +2,12 @@ import { Power, SquareTerminal, X } from "lucide-react";
 import { useRef, useState } from "react";
 import { randomId } from "../../base/ids.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
-import type { FinishedCommand } from "../../protocol/terminal.ts";
-import { PasswordForm } from "../cards/card-frame.tsx";
+import type { ShellCommand } from "../../protocol/terminal.ts";
+import { Unlock } from "../cards/password-focus.tsx";
 import type { DraftStore } from "../data/drafts.ts";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { Notice, Spinner } from "../ui/status.tsx";
+import { ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
 import { asAttachment, CommandBar, TouchKeys } from "./terminal-bars.tsx";
 import { type TerminalState, useTerminal } from "./use-terminal.ts";
 
@@ -30,9 +30,9 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
   const [auto, setAuto] = useState(false);
   const [confirming, setConfirming] = useState(false);
   const closeButton = useRef<HTMLButtonElement>(null);
-  const attach = (command: FinishedCommand) =>
+  const attach = (command: ShellCommand) =>
     draft.change({ clips: [...draft.get().clips, { ...asAttachment(command), id: randomId() }] });
-  const { screen, state, press, focus, end } = useTerminal({
+  const { screen, state, press, focus, current, end } = useTerminal({
     machine: machine.id,
     session,
     onCommand: (command) => auto && attach(command),
@@ -41,6 +41,8 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
   const ending = useAction({ skipRefresh: true });
   const { directory, failure, exitCode, latest, overflows } = state;
   const shown = directory !== undefined;
+  const sending = useAction({ skipRefresh: true });
+  const send = () => sending.mutate(() => current().then((command) => command && attach(command)));
   const running = shown && !failure && exitCode === undefined;
   const confirm = (asking: boolean) => {
     setConfirming(asking);
@@ -62,7 +64,7 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
 
   return (
     <section aria-label="Terminal" className="flex size-full min-h-0 min-w-0 flex-col bg-panel">
-      <header className="flex h-10 shrink-0 items-center gap-2 border-b pr-1.5 pl-3 text-[13px]">
+      <header className="flex min-h-10 shrink-0 items-center gap-2 border-b pr-1.5 pl-3 text-[13px]">
         {shown || failure ? (
           <SquareTerminal className="size-4 shrink-0 text-muted" />
         ) : (
@@ -96,6 +98,9 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
           <div className="empty:hidden">
             <TerminalStatus machine={machine} state={state} onReopen={onReopen} />
           </div>
+          <div className="empty:hidden">
+            <ErrorNotice error={sending.error} />
+          </div>
           {running && confirming && (
             <div>
               <Notice tone={ending.error ? "error" : "warning"} action={endButtons}>
@@ -111,7 +116,13 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
         )}
       </div>
       <TouchKeys onPress={press} />
-      <CommandBar latest={latest} auto={auto} onAuto={setAuto} onSend={attach} />
+      <CommandBar
+        latest={latest}
+        running={running ? state.running : undefined}
+        auto={auto}
+        onAuto={setAuto}
+        onSend={send}
+      />
     </section>
   );
 }
@@ -121,7 +132,7 @@ function TerminalStatus(props: { machine: Machine; state: TerminalState; onReope
   const { machine, state, onReopen } = props;
   const { failure, exitCode, unreachable, directory } = state;
   const button = (text: string) => <Button onClick={onReopen}>{text}</Button>;
-  if (failure?.kind === "password_required") return <PasswordForm machine={machine} onUnlocked={onReopen} />;
+  if (failure?.kind === "password_required") return <Unlock machine={machine} onUnlocked={onReopen} />;
   if (failure) {
     const gone = failure.kind === "not_found" && directory !== undefined;
     return (

@@ -1,7 +1,7 @@
 import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { type Failure, toFailure } from "../../base/errors.ts";
 import { TerminalClient } from "../../client/terminal.ts";
-import { type FinishedCommand, TERMINAL } from "../../protocol/terminal.ts";
+import { type ShellCommand, TERMINAL } from "../../protocol/terminal.ts";
 import { useHub } from "../data/hub.tsx";
 import { Emulator } from "./emulator.ts";
 
@@ -11,7 +11,11 @@ export interface TerminalState {
   unreachable?: boolean;
   /** The shell is too large for this client, because another typed last. */
   overflows?: boolean;
-  latest?: FinishedCommand;
+  /** The last command to end. */
+  latest?: ShellCommand;
+  /** The start of the command that is running, and the number that it will have. */
+  running?: string;
+  next?: number;
   exitCode?: number;
   failure?: Failure;
 }
@@ -20,7 +24,7 @@ interface Options {
   machine: string;
   session: string | undefined;
   /** Called for each command that ends while the panel is open. */
-  onCommand(command: FinishedCommand): void;
+  onCommand(command: ShellCommand): void;
   onLeave(): void;
 }
 
@@ -79,6 +83,7 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
           update({ directory: output.directory });
           measure();
           await collect(output.finished);
+          update({ running: output.running, next: output.finished + 1 });
         },
       },
     );
@@ -101,6 +106,9 @@ export function useTerminal({ machine, session, onCommand, onLeave }: Options) {
     state,
     press: (key: string) => live.current?.emulator.press(key),
     focus: () => live.current?.emulator.focus(),
+    /** The running command with its output so far, or else the last to end. */
+    current: async () =>
+      state.running !== undefined && state.next ? live.current?.client.command(state.next) : state.latest,
     end: async () => live.current?.client.end(),
   };
 }
