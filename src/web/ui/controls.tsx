@@ -9,25 +9,25 @@ export function Checkbox({
 }: ComponentProps<"input"> & { label: string; hint?: string }) {
   const id = useId();
   return (
-    <div className="flex gap-2.5 text-[13px] has-disabled:opacity-60">
+    <label className="flex gap-2.5 text-[13px] has-disabled:opacity-60 pointer-coarse:items-center">
       <input
-        id={id}
+        aria-labelledby={id}
         type="checkbox"
         aria-describedby={hint && `${id}-hint`}
         className="mt-0.5 size-4 shrink-0 accent-accent"
         {...input}
       />
-      <div>
-        <label htmlFor={id} className="block font-medium leading-5">
+      <span>
+        <span id={id} className="block font-medium leading-5">
           {label}
-        </label>
+        </span>
         {hint && (
-          <p id={`${id}-hint`} className="text-muted text-xs leading-5">
+          <span id={`${id}-hint`} className="block text-muted text-xs leading-5">
             {hint}
-          </p>
+          </span>
         )}
-      </div>
-    </div>
+      </span>
+    </label>
   );
 }
 
@@ -65,12 +65,16 @@ export function Toggle(props: {
       aria-label={label}
       aria-checked={on}
       disabled={disabled}
-      className={`flex h-5 w-8.5 shrink-0 rounded-full p-0.5 transition-colors disabled:opacity-45 ${on ? "bg-accent" : "bg-muted/45"}`}
+      className="flex shrink-0 items-center rounded-full disabled:opacity-45"
       onClick={() => onChange(!on)}
     >
       <span
-        className={`size-4 rounded-full bg-white shadow-xs transition-transform ${on ? "translate-x-3.5" : ""}`}
-      />
+        className={`flex h-5 w-8.5 rounded-full p-0.5 transition-colors ${on ? "bg-accent" : "bg-muted/45"}`}
+      >
+        <span
+          className={`size-4 rounded-full bg-white shadow-xs transition-transform ${on ? "translate-x-3.5" : ""}`}
+        />
+      </span>
     </button>
   );
 }
@@ -83,7 +87,7 @@ export function SegmentedControl<T extends string>(props: {
   onChange(value: NoInfer<T>): void;
 }) {
   return (
-    <fieldset aria-label={props.label} className="flex h-8 w-fit rounded-md border bg-panel p-0.5">
+    <fieldset aria-label={props.label} className="flex min-h-8 w-fit rounded-md border bg-panel p-0.5">
       {(Object.entries(props.options) as [T, string][]).map(([value, name]) => (
         <button
           key={value}
