@@ -33,6 +33,9 @@ export interface Draft {
 }
 
 const OPEN_MENTION = /(?<![^\s(])@(?:"([^"\n]{0,1000})|([^\s"#]{0,1000}))$/;
+/** What follows the cursor where a bare mention ends, and where a quoted one does not. */
+const AFTER_MENTION = /^[).,;:!?]*(?:\s|$)/;
+const REST_OF_QUOTED = /^[^"\n@]*"(?![\p{L}\p{N}])/u;
 
 /** What could follow the `/` or `@` at the cursor. A machine that can't be asked suggests nothing; sending says why. */
 export async function suggest(
@@ -52,17 +55,22 @@ export async function suggest(
   }
   const [typed, quoted, bare] = OPEN_MENTION.exec(text.slice(Math.max(0, cursor - 1_003), cursor)) ?? [];
   if (typed === undefined || typedCommand(text) !== undefined) return [];
+  const rest = text.slice(cursor);
+  // Completing the first half of a mention would leave its second half behind.
+  if (!AFTER_MENTION.test(rest) || (quoted !== undefined && REST_OF_QUOTED.test(rest))) return [];
   const paths = await connection
     .call("files.search", { ...place, query: quoted ?? bare ?? "" })
     .catch(() => []);
-  return paths.map((path) => {
+  const suggestions = paths.map((path) => {
     // A directory stays open, so that the person can go on into it.
-    const mention = path.endsWith("/") ? mentionOf(path).replace(/"$/, "") : `${mentionOf(path)} `;
+    const whole = mentionOf(path) + (rest === "" ? " " : "");
+    const mention = path.endsWith("/") ? mentionOf(path).replace(/"$/, "") : whole;
     const start = cursor - typed.length;
     const head = text.slice(0, start) + mention;
-    const sends = mentionOf(path) === typed;
-    return { label: path, start, text: head + text.slice(cursor), cursor: head.length, sends };
+    return { label: path, start, text: head + rest, cursor: head.length, sends: mentionOf(path) === typed };
   });
+  // A path that is typed out comes first, so that Enter can't swap it for another.
+  return suggestions.toSorted((a, b) => Number(b.sends) - Number(a.sends));
 }
 
 /** A name that is typed out is the only suggestion, so that Enter on `/mode` can't run `/model`. */

@@ -64,6 +64,12 @@ export function settingChoices(
   };
 }
 
+/** What a new chat takes over from this one. A mode that was lowered is asked for again, and so judged again. */
+export function settingsToKeep({ session, mode, lowered, model, effort }: Transcript) {
+  if (!session) throw new FarhandError("conflict", "This chat has not loaded yet, so its mode is not known.");
+  return { mode: lowered?.from ?? mode ?? session.mode, model, effort };
+}
+
 /** The change that a command such as `/mode edit` asks for. A model need not be listed, since the machine judges the name. */
 export function changeNamed(
   setting: Setting,

@@ -87,6 +87,12 @@ export const MACHINE_METHODS = {
       directory: Path.optional(),
       /** Absent: the machine's `mode`. */
       mode: Mode.optional(),
+      /** PROVIDER/MODEL. Absent: the machine's own choice. */
+      model: z.string().max(200).optional(),
+      /** Absent: the provider's own. */
+      effort: Effort.optional(),
+      /** True: the caller sees no direct chat of theirs here. If another of their windows has just begun one, they get that. */
+      first: z.boolean().optional(),
       /** True: it is one machine's part of a fan-out, which lists of chats leave out. */
       fan_out: z.boolean().optional(),
       /** Present: a coordinator for these machines. */
@@ -95,7 +101,8 @@ export const MACHINE_METHODS = {
         .min(1)
         .optional(),
     }),
-    result: Nothing,
+    /** `instead`: with `first`, the session to use. Absent: the one that was asked for. */
+    result: z.object({ instead: SessionId.optional() }),
   },
   "session.send": {
     access: { ...DRIVER, grant: true, audit: "once", startsTurn: true },
@@ -128,14 +135,22 @@ export const MACHINE_METHODS = {
     result: Nothing,
   },
   /**
-   * Stops that turn if it runs, or withdraws its message if it is queued. Never touches another turn.
+   * Stops that turn if it runs, or withdraws its message if it is queued. Without `queued`, it touches no other turn.
    * It is not throttled, so that whoever has flooded the machine can still stop what they started.
    */
   "session.cancel": {
     access: { ...AUTHOR, grant: true, guest: "drive", throttled: false },
     urgent: true,
-    params: OfSession.extend({ turn: z.string() }),
-    result: Nothing,
+    params: OfSession.extend({
+      turn: z.string(),
+      /**
+       * The messages that the caller has seen waiting or has sent. Present: they are cancelled too, and if that stops
+       * a turn, so is all else that waits, so that nothing starts.
+       */
+      queued: z.array(z.string()).max(1_000).optional(),
+    }),
+    /** `withdrawn`: the caller's own messages that this call kept from running. Absent: there were none. */
+    result: z.object({ withdrawn: z.array(z.string()).optional() }),
   },
   /** Reads a page and starts `session.events` notices. Call again while the page says `more`. */
   "session.subscribe": {

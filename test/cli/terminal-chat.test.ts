@@ -31,6 +31,42 @@ async function startChat(host, args = [], options = {}) {
 const lastSaid = (model) =>
   model.requests.at(-1).body.messages.findLast(({ role }) => role === "user").content;
 
+test("Esc hands the queue back with its files, and /new keeps the settings and its text", async () => {
+  const { host, model } = await startAlone();
+  host.write({ "log.txt": "inside the log" });
+  const terminal = await startChat(host);
+  model.holdAfter("half");
+  terminal.say("Go");
+  await terminal.shows("half");
+  terminal.say("!touch queued");
+  terminal.say("/attach log.txt");
+  terminal.say("See this");
+  await terminal.shows("Queued: See this");
+  terminal.type(KEYS.escape);
+  await terminal.shows("Stopped.");
+  await terminal.shows(/Attached: log.txt.*\n─+\n !touch queued\n\nSee this/);
+  model.reply("Seen.");
+  terminal.type(KEYS.enter);
+  await terminal.shows("Seen.");
+  expect(JSON.stringify(lastSaid(model))).toContain("inside the log");
+  expect(existsSync(join(host.work, "queued"))).toBe(false);
+
+  terminal.say("/mode plan");
+  terminal.say("/model local/big");
+  await terminal.shows("switched to local/big");
+  model.reply("Fresh.");
+  terminal.say("/new Look again");
+  await terminal.shows("Fresh.");
+  const { model: used, messages } = model.requests.at(-1).body;
+  expect([used, JSON.stringify(messages.slice(1))]).toEqual([
+    "big",
+    expect.stringMatching(/plan mode.*Look again/),
+  ]);
+  expect(JSON.stringify(messages)).not.toContain("See this");
+  terminal.say("/help with nginx");
+  await terminal.shows(/─\nwith nginx/);
+});
+
 test("with no hub, it streams Markdown, shows diffs, queues, stops and comes back", async () => {
   const { host, model } = await startAlone();
   host.write({ "app.conf": "port = 80\n" });

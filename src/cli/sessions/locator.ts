@@ -33,7 +33,7 @@ export class ChatLocator implements SessionLocator {
 
   async create(machine: Target, start: Parameters<SessionLocator["create"]>[1]): Promise<SessionRoute> {
     const route = await this.open(mintSessionId(machine.id));
-    await new ClientSession(route).create({ ...start, kind: "agent", mode: this.options.mode });
+    await new ClientSession(route).create({ mode: this.options.mode, ...start, kind: "agent" });
     return { ...route, fresh: true };
   }
 

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../base/errors.ts";
+import { FarhandError, toFailure } from "../../base/errors.ts";
 import type { NewEvent } from "../../protocol/events.ts";
 import { checkMessage, titleOf, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
@@ -22,9 +22,53 @@ interface Dependencies extends SessionServices {
   files: FileSearch;
 }
 
+/** How long a person's first direct chat also takes the first messages of their other windows, which have yet to list it. */
+const FIRST_CHAT_MS = 60_000;
+
+/** A message whose mentions and files are being read, and which is therefore in no queue yet. */
+interface Arriving {
+  session: string;
+  id: string;
+  principal: Principal;
+  /** Present: it was cancelled meanwhile. */
+  refusal?: FarhandError;
+}
+
 /** The methods that write to sessions, follow them and answer their cards. */
 export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" | "card"> {
   const { machine, access, store, sessions, subscriptions, deleter, files, audit } = deps;
+  const arriving = new Set<Arriving>();
+  /** The latest session that was created as `first`, by workspace and person. */
+  const firstChats = new Map<string, { session: string; at: number }>();
+
+  function create({ first, model, effort, ...params }: Params<"session.create">, principal: Principal) {
+    const isNew = !store.find(params.session);
+    const whose = `${principal.workspace} ${principal.person.id}`;
+    const begun = first && isNew ? firstChats.get(whose) : undefined;
+    const other = begun && performance.now() - begun.at < FIRST_CHAT_MS && store.find(begun.session);
+    if (other && !other.deleted && access.mayDrive(other, principal)) return { instead: other.id };
+    if (model) checkModelChoice(machine, model, principal.approver);
+    const row = access.open(params, principal);
+    if (isNew && first) firstChats.set(whose, { session: row.id, at: performance.now() });
+    if (isNew && (model || effort))
+      sessions.use(row, ({ log }) => log.append([{ type: "settings", by: principal.person, model, effort }]));
+    return {};
+  }
+
+  function cancel({ session, turn, queued }: Params<"session.cancel">, caller: Principal) {
+    const reason = new FarhandError("denied", `${caller.person.name} stopped the turn before it.`);
+    const named = [turn, ...(queued ?? [])];
+    const unqueued = sessions.use(access.find(session, caller), ({ turns }) => {
+      const before = [...turns.waiting];
+      if (queued) turns.stop(named, toFailure(reason));
+      else turns.cancel(turn);
+      return before.filter((message) => !turns.waiting.includes(message) && (queued || message.id === turn));
+    });
+    const early = [...arriving].filter((one) => one.session === session && queued?.includes(one.id));
+    for (const one of early) one.refusal = reason;
+    const own = [...unqueued, ...early].filter(({ principal }) => principal.person.id === caller.person.id);
+    return own.length > 0 ? { withdrawn: own.map(({ id }) => id) } : {};
+  }
 
   async function send(params: Params<"session.send">, sender: Principal): Promise<number> {
     const { session, id, text, login, typed, attachments = [], age, ...options } = params;
@@ -38,7 +82,12 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
       throw new FarhandError("denied", "An onward call can't claim that a command was typed.");
     const { gate } = access.enter(session, sender, options.mode ?? row.mode);
     const written = { text, attachments, typed: typed === true && !sender.via };
-    const { builtIn, ...expansion } = await expandMessage(written, gate, files);
+    const arrival: Arriving = { session, id, principal: sender };
+    arriving.add(arrival);
+    const { builtIn, ...expansion } = await expandMessage(written, gate, files).finally(() =>
+      arriving.delete(arrival),
+    );
+    if (arrival.refusal) throw arrival.refusal;
     const isLocal = sender.role === "local";
     if (isLocal) access.publish(access.find(session, sender));
     const principal = isLocal && login ? { ...sender, delegation: { key: login } } : sender;
@@ -70,17 +119,11 @@ export function sessionMethods(deps: Dependencies): Methods<"session" | "cards" 
   }
 
   return {
-    "session.create"(params, principal) {
-      access.open(params, principal);
-      return {};
-    },
+    "session.create": create,
 
     "session.send": async (params, principal) => ({ seq: await send(params, principal) }),
 
-    "session.cancel"({ session, turn }, principal) {
-      sessions.use(access.find(session, principal), ({ turns }) => turns.cancel(turn));
-      return {};
-    },
+    "session.cancel": cancel,
 
     "session.subscribe"({ session, after, recent }, principal) {
       const row = access.find(session, principal);

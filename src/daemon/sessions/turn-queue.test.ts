@@ -74,6 +74,30 @@ function newQueue(store = newStore()) {
 
 const settle = () => vi.advanceTimersByTimeAsync(0);
 
+test("a stop empties the queue before the turn ends, and a repeat of it spares what came later", async () => {
+  const { queue, send, story } = newQueue();
+  const stop = () => queue.stop(["a", "seen"], { kind: "denied", message: "Stopped." });
+  send("a");
+  send("seen");
+  send("unseen", { principal: bob });
+  stop();
+  send("later");
+  stop();
+  await settle();
+  stop();
+  await settle();
+  expect(story()).toEqual(["turn a", "withdrawn seen", "withdrawn unseen", "cancelled a", "turn later"]);
+});
+
+test("a stop that comes just after its turn has ended stops the queued message that took its place", async () => {
+  const { queue, send, finish, story } = newQueue();
+  for (const id of ["a", "b", "c"]) send(id);
+  await finish();
+  queue.stop(["a", "b"], { kind: "denied", message: "Stopped." });
+  await settle();
+  expect(story()).toEqual(["turn a", "ok a", "turn b", "withdrawn c", "cancelled b"]);
+});
+
 /** The queue of a daemon that started after one died during turn "a", with these messages waiting. */
 function afterCrash(waiting, leasesChecked = false) {
   const before = newQueue();

@@ -101,6 +101,10 @@ export class TurnQueue {
     return this.draining !== undefined;
   }
 
+  get waiting(): readonly Message[] {
+    return this.queue;
+  }
+
   /** The leases that the queued messages wait under. */
   get queuedLeases(): (string | undefined)[] {
     return this.queue.flatMap(({ principal }) => [principal.lease, principal.share]);
@@ -174,6 +178,20 @@ export class TurnQueue {
     if (this.current?.id === id) this.stopCurrent(ending);
     else this.withdraw(id, ending.error ?? { kind: "denied", message: "It was cancelled before it ran." });
     if (!this.hasLeases()) this.release();
+  }
+
+  /**
+   * Cancels these messages, whether they run or wait. If that stops a turn, the whole queue goes first, so nothing starts.
+   * A repeat finds the turn stopped already, and leaves alone what was sent since.
+   */
+  stop(ids: readonly string[], reason: Failure): void {
+    const stopsTurn = this.current !== undefined && !this.current.ending && ids.includes(this.current.id);
+    try {
+      this.withdrawWhere(({ id }) => (stopsTurn || ids.includes(id) ? reason : undefined));
+    } finally {
+      // A full disk can refuse the withdrawal, and must not keep the turn going.
+      if (stopsTurn) this.stopCurrent({ status: "cancelled" });
+    }
   }
 
   /** Withdraws each queued message for which there is a reason. */

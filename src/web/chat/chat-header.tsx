@@ -30,12 +30,19 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
   return (
     <PageHeader title={chat?.title ? `${chat.title} · ${name}` : name}>
       <PresenceDot online={machine.online} />
-      <div className="flex min-w-0 flex-1 flex-col md:flex-row md:items-baseline md:gap-3">
-        <h1 className="truncate font-semibold md:max-w-1/2 md:shrink-0">{name}</h1>
-        <span title={directory} className="truncate font-mono text-muted text-xs">
-          {directory}
-        </span>
-        <span className="min-w-0 flex-1 truncate text-right text-[13px] max-md:hidden">{chat?.title}</span>
+      {/* On a phone the title has the first line, and the machine and its directory share the second. */}
+      <div className="flex min-w-0 flex-1 flex-col-reverse md:flex-row md:items-baseline md:gap-3">
+        <div className="flex min-w-0 items-baseline gap-1.5 md:contents">
+          <h1
+            className={`max-w-2/3 shrink-0 truncate font-semibold md:max-w-1/2 ${chat?.title ? "max-md:text-xs" : ""}`}
+          >
+            {name}
+          </h1>
+          <span dir="rtl" title={directory} className="truncate font-mono text-muted text-xs">
+            <bdi dir="ltr">{directory}</bdi>
+          </span>
+        </div>
+        <span className="min-w-0 truncate text-[13px] md:flex-1 md:text-right">{chat?.title}</span>
       </div>
       {offer?.unconfined_because && (
         <span

@@ -1,14 +1,17 @@
 import { MessageSquare } from "lucide-react";
-import { lazy, Suspense, use, useMemo, useState } from "react";
+import { lazy, Suspense, use, useCallback, useMemo, useState } from "react";
 import { isKind } from "../../base/errors.ts";
 import { timeAgo } from "../../base/time.ts";
 import type { CLIENT_COMMANDS } from "../../client/completion.ts";
 import type { SessionView } from "../../client/follower.ts";
+import type { Written } from "../../client/hand-back.ts";
 import { changeNamed, describeUse, type Setting, settingChoices } from "../../present/settings.ts";
+import type { Upload } from "../../protocol/events.ts";
 import { slashCommand } from "../../protocol/messages.ts";
 import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { openCards } from "../../protocol/transcript.ts";
 import { OthersCards, Watching } from "../cards/card.tsx";
-import { PasswordForm } from "../cards/card-frame.tsx";
+import { Unlock, usePasswordCardFocus } from "../cards/password-focus.tsx";
 import { DraftStore } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
 import { TerminalDock, useDock } from "../terminal/terminal-dock.tsx";
@@ -20,7 +23,7 @@ import { ChatHeader } from "./chat-header.tsx";
 import { Composer } from "./composer.tsx";
 import { SettingSelects, SettingsSummary } from "./composer-controls.tsx";
 import { Conversation } from "./conversation.tsx";
-import { PendingMessages } from "./messages.tsx";
+import { EditMessage, PendingMessages } from "./messages.tsx";
 import { Scroller } from "./scroller.tsx";
 import { useChatActions, useOffer, useSeen, useSession, useUnsent } from "./use-chat.ts";
 
@@ -43,14 +46,21 @@ export function Chat({ machine, chat, direct }: Props) {
   const unsent = useUnsent(machine.id, transcript).filter(
     ({ session, opens }) => session === chat?.id || (direct && opens),
   );
-  const actions = useChatActions(machine.id, chat, unsent[0]?.session);
   const [dialog, setDialog] = useState<ChatDialog>();
   const show = use(ShowOverlay);
   const place = direct || !chat ? machine.id : chat.id;
   const draft = useMemo(() => new DraftStore(`${account.user.id} ${place}`), [account.user.id, place]);
+  const actions = useChatActions({ machine: machine.id, chat, transcript, unsent, draft });
+  const edit = useCallback((message: Written) => draft.restore([message]), [draft]);
   const [docked, toggleDock] = useDock(place);
   useSeen(chat?.id, transcript, chat?.unread);
+  usePasswordCardFocus(
+    openCards(transcript).find((card) =>
+      ["sudo", "password"].includes((card.kind === "relayed" ? card.card : card).kind),
+    )?.id,
+  );
 
+  const locked = isKind(refusal, "password_required");
   const blank = transcript.items.length === 0 && unsent.length === 0;
   const needsModel = offer?.model === null && account.hub.default_model === null && account.user.admin;
   const choices = offer
@@ -60,19 +70,27 @@ export function Chat({ machine, chat, direct }: Props) {
 
   const change = (setting: Setting) => (name: string) =>
     name ? actions.switchTo(changeNamed(setting, name, choices[setting])) : setDialog(setting);
-  const commands: Record<keyof typeof CLIENT_COMMANDS, (argument: string) => unknown> = {
-    new: () => actions.startAfresh(transcript.session?.targets),
+  /** One that gives false has failed, and says why. */
+  const commands: Record<keyof typeof CLIENT_COMMANDS, (argument: string, files: Upload[]) => unknown> = {
+    new: actions.startAfresh,
     rename: (title) => (title ? actions.rename(title) : setDialog("rename")),
     model: change("model"),
     mode: change("mode"),
     effort: change("effort"),
-    help: () => show("shortcuts"),
+    help(text) {
+      draft.restore([{ text }]);
+      show("shortcuts");
+    },
   };
-  function runCommand(text: string): boolean {
+  function submit(text: string, attachments: Upload[]) {
     const { name, argument = "" } = slashCommand(text) ?? {};
     const command = Object.entries(commands).find(([known]) => known === name)?.[1];
-    command?.(argument);
-    return command !== undefined;
+    if (!command) return actions.send(text, attachments);
+    // Only the message that follows /new takes the files along.
+    if (name !== "new" || !argument) draft.restore([{ text: "", attachments }]);
+    void Promise.resolve(command(argument, attachments)).then(
+      (done) => done === false && draft.restore([{ text, attachments }]),
+    );
   }
   async function exportWhole() {
     const [{ exportChat }, whole] = await Promise.all([import("./export.ts"), view.readWhole()]);
@@ -86,7 +104,7 @@ export function Chat({ machine, chat, direct }: Props) {
         chat={chat}
         offer={offer}
         onDialog={setDialog}
-        onStartAfresh={() => commands.new("")}
+        onStartAfresh={() => actions.startAfresh()}
         onExport={() => actions.run(exportWhole)}
         terminalOpen={docked}
         onToggleTerminal={toggleDock}
@@ -107,9 +125,17 @@ export function Chat({ machine, chat, direct }: Props) {
             />
           )}
           {chat && (
-            <Conversation key={chat.id} session={chat.id} view={view} approver={offer?.approver ?? true} />
+            <EditMessage value={watching ? undefined : edit}>
+              <Conversation key={chat.id} session={chat.id} view={view} approver={offer?.approver ?? true} />
+            </EditMessage>
           )}
-          <PendingMessages queue={transcript.queue} unsent={unsent} onWithdraw={actions.cancel} />
+          <PendingMessages
+            session={chat?.id}
+            queue={transcript.queue}
+            unsent={unsent}
+            onWithdraw={actions.withdraw}
+            onEdit={(message) => actions.edit([message])}
+          />
           {offer?.approver && <OthersCards machine={machine.id} shown={chat?.id} />}
           {needsModel && (
             <Suspense>
@@ -125,14 +151,16 @@ export function Chat({ machine, chat, direct }: Props) {
               You are watching.{" "}
               {!chat.sharer_gone && `${chat.shared_by} can let the workspace drive this chat too.`}
             </Notice>
+          ) : locked ? (
+            // In the composer's place, so that the password can't be typed into a message.
+            <Unlock machine={machine} />
           ) : (
             <Composer
               hostname={nameOf(machine)}
               place={{ machine: machine.id, session: chat?.id }}
               store={draft}
-              onCommand={runCommand}
-              onSend={actions.send}
-              onStop={turn && (() => actions.cancel(turn.id))}
+              onSend={submit}
+              onStop={turn && (() => actions.stop(turn.id))}
             >
               {direct ? (
                 <SettingsSummary choices={choices} />
@@ -185,7 +213,7 @@ function ChatStatus({ machine, view, refusal, diverged }: StatusProps) {
       </Notice>
     );
   }
-  if (isKind(refusal, "password_required")) return <PasswordForm machine={machine} />;
+  if (isKind(refusal, "password_required")) return null;
   const problem = view.state === "failed" ? view.problem?.message : refusal?.message;
   if (problem) return <Notice tone="warning">{problem}</Notice>;
   if (!diverged) return null;

@@ -3,18 +3,13 @@ import { useRef } from "react";
 import { randomId } from "../../base/ids.ts";
 import type { LocalAttachment, SettingsChange } from "../../client/session.ts";
 import { capitalised, type Setting, type SettingChoice } from "../../present/settings.ts";
-import { checkAttachments, formatBytes } from "../../protocol/messages.ts";
+import type { Upload } from "../../protocol/events.ts";
+import { formatBytes } from "../../protocol/messages.ts";
 import type { SavedDraft } from "../data/drafts.ts";
 import { Button } from "../ui/button.tsx";
 
-/** Adds files to a message's attachments. Throws, before any is read, if they are too much for one message. */
-export function withFiles(earlier: readonly LocalAttachment[], added: FileList): LocalAttachment[] {
-  const all = [
-    ...earlier,
-    ...Array.from(added, (file) => ({ id: randomId(), name: file.name, bytes: file.size, content: file })),
-  ];
-  checkAttachments(all);
-  return all;
+export function pickedFile(file: File): LocalAttachment {
+  return { id: randomId(), name: file.name, bytes: file.size, content: file };
 }
 
 export function attachmentOf({ id, name, text }: SavedDraft["clips"][number]): LocalAttachment {
@@ -41,7 +36,7 @@ export function AttachButton({ onFiles }: { onFiles(files: FileList): void }) {
   );
 }
 
-export function AttachedFiles({ files, onRemove }: { files: LocalAttachment[]; onRemove(id: string): void }) {
+export function AttachedFiles({ files, onRemove }: { files: Upload[]; onRemove(id: string): void }) {
   return (
     <ul aria-label="Attachments" className="flex flex-wrap gap-1.5 text-xs empty:hidden">
       {files.map((file) => (

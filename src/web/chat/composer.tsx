@@ -1,27 +1,21 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ArrowUp, CircleStop } from "lucide-react";
-import {
-  type KeyboardEvent,
-  type ReactNode,
-  type SyntheticEvent,
-  useEffect,
-  useId,
-  useRef,
-  useState,
-} from "react";
+import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useId, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import { messageOf } from "../../base/errors.ts";
 import { CLIENT_COMMANDS, type Draft, type Suggestion, suggest } from "../../client/completion.ts";
-import type { LocalAttachment } from "../../client/session.ts";
+import type { Upload } from "../../protocol/events.ts";
 import { checkAttachments, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
-import type { DraftStore } from "../data/drafts.ts";
+import { type DraftStore, NO_DRAFT } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
+import { dropFiles, saveFile } from "../data/saved-files.ts";
 import { useStore } from "../data/store.ts";
 import { Button } from "../ui/button.tsx";
 import { OptionList } from "../ui/option-list.tsx";
 import { Notice } from "../ui/status.tsx";
-import { AttachButton, AttachedFiles, attachmentOf, withFiles } from "./composer-controls.tsx";
+import { AttachButton, AttachedFiles, attachmentOf, pickedFile } from "./composer-controls.tsx";
+import { FileDrop } from "./file-drop.tsx";
 
 /** Safari ends a composition before it reports the Enter that confirmed it, and marks that key so. */
 const INPUT_METHOD_KEY = 229;
@@ -32,28 +26,26 @@ interface Props {
   hostname: string;
   place: Place;
   store: DraftStore;
-  /** True if the text was one of the app's own commands. Throwing, here or in `onSend`, keeps the draft. */
-  onCommand(text: string): boolean;
-  onSend(text: string, files: LocalAttachment[]): void;
+  /** Takes the whole draft, and puts back what it does not use. Throwing keeps the draft. */
+  onSend(text: string, attachments: Upload[]): void;
   /** Absent: no turn is running. */
   onStop?(): void;
   /** The controls under the text. */
   children: ReactNode;
 }
 
-export function Composer({ hostname, place, store, onCommand, onSend, onStop, children }: Props) {
-  const [draft, setDraft] = useState<Draft>({ text: store.get().text, cursor: 0 });
-  useEffect(() => store.change({ text: draft.text }), [store, draft.text]);
-  const { clips } = useStore(store);
-  const [picked, setPicked] = useState<LocalAttachment[]>([]);
-  const files = [...clips.map(attachmentOf), ...picked];
+export function Composer({ hostname, place, store, onSend, onStop, children }: Props) {
+  const { text, clips, files } = useStore(store);
+  const attachments = [...clips.map(attachmentOf), ...files];
+  // The draft as it was last typed. Only typing opens the menu, so that Enter on a draft that is being read sends it.
+  const [typed, setTyped] = useState<Draft>();
   const [problem, setProblem] = useState<string>();
   const box = useRef<HTMLTextAreaElement>(null);
-  const menu = useSuggestions(place, draft);
+  const menu = useSuggestions(place, typed?.text === text ? typed : undefined);
   const menuId = useId();
   const menuOpen = menu.entries.length > 0;
-  const isCommand = typedCommand(draft.text) !== undefined;
-  const blank = draft.text.trim() === "" && files.length === 0;
+  const isCommand = typedCommand(text) !== undefined;
+  const blank = text.trim() === "" && attachments.length === 0;
 
   function attempt(work: () => void) {
     try {
@@ -64,63 +56,73 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
     }
   }
 
-  function send(text: string) {
+  function send(written: string) {
     if (blank) return;
     attempt(() => {
-      if (!onCommand(text)) {
-        checkAttachments(files);
-        onSend(text, files);
-        setPicked([]);
-        store.change({ clips: [] });
+      checkAttachments(attachments);
+      for (const clip of clips) void saveFile(attachmentOf(clip));
+      store.change(NO_DRAFT);
+      try {
+        onSend(
+          written,
+          attachments.map(({ id, name, bytes }) => ({ id, name, bytes })),
+        );
+      } catch (error) {
+        store.change({ text, clips, files });
+        throw error;
       }
-      setDraft({ text: "", cursor: 0 });
     });
   }
 
+  function type(draft: Draft) {
+    store.change({ text: draft.text });
+    setTyped(draft);
+    setProblem(undefined);
+  }
+
   function take({ text, cursor }: Suggestion) {
-    flushSync(() => setDraft({ text, cursor }));
+    flushSync(() => type({ text, cursor }));
     box.current?.setSelectionRange(cursor, cursor);
   }
 
   function attach(added: FileList, event?: SyntheticEvent) {
     if (added.length === 0) return;
     event?.preventDefault();
-    attempt(() => setPicked(withFiles(files, added).slice(clips.length)));
+    attempt(() => {
+      const picked = Array.from(added, pickedFile);
+      checkAttachments([...attachments, ...picked]);
+      for (const file of picked) void saveFile(file);
+      store.change({ files: [...files, ...picked.map(({ content: _content, ...upload }) => upload)] });
+    });
   }
 
   function remove(id: string) {
-    setPicked(picked.filter((file) => file.id !== id));
-    store.change({ clips: clips.filter((clip) => clip.id !== id) });
+    const others = (one: { id: string }) => one.id !== id;
+    store.change({ clips: clips.filter(others), files: files.filter(others) });
+    dropFiles([{ id }]);
   }
 
-  function follow({
-    currentTarget: { value: text, selectionStart: cursor },
-  }: SyntheticEvent<HTMLTextAreaElement>) {
-    if (text !== draft.text) setProblem(undefined);
-    setDraft((now) => (now.text === text && now.cursor === cursor ? now : { text, cursor }));
-  }
-
-  /** Tracks only the cursor: a select event can fire with the Enter that sends, while the box still holds the text. */
-  function followCursor({
-    currentTarget: { value, selectionStart: cursor },
-  }: SyntheticEvent<HTMLTextAreaElement>) {
-    setDraft((now) => (now.text === value && now.cursor !== cursor ? { ...now, cursor } : now));
+  function forgetIfMoved() {
+    if (typed?.cursor !== box.current?.selectionStart) setTyped(undefined);
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    const { key, shiftKey, keyCode, nativeEvent } = event;
-    const { chosen } = menu;
+    const { key, shiftKey, ctrlKey, metaKey, keyCode, nativeEvent } = event;
+    const chosen = typed?.cursor === box.current?.selectionStart ? menu.chosen : undefined;
+    // A phone's keyboard has no Shift+Enter, so there Enter starts a line and the button sends.
+    const sends = key === "Enter" && (ctrlKey || metaKey || !matchMedia("(pointer: coarse)").matches);
     if (nativeEvent.isComposing || keyCode === INPUT_METHOD_KEY || shiftKey) return;
     if (key === "Escape") (menuOpen ? menu.close : onStop)?.();
     else if (menuOpen && (key === "ArrowDown" || key === "ArrowUp")) menu.move(key === "ArrowDown" ? 1 : -1);
     else if (chosen && (key === "Tab" || (key === "Enter" && !chosen.sends))) take(chosen);
-    else if (key === "Enter") send(chosen?.text.trimEnd() ?? draft.text);
+    else if (sends) send(chosen?.text.trimEnd() ?? text);
     else return;
     event.preventDefault();
   }
 
   return (
     <>
+      <FileDrop onFiles={attach} onRefused={setProblem} />
       {problem && <Notice tone="error">{problem}</Notice>}
       {isCommand && (
         <p className="px-1 text-muted text-xs">This runs on {hostname} as you type it, with no model.</p>
@@ -128,8 +130,6 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
       <fieldset
         aria-label="Composer"
         className="relative min-w-0 space-y-1 rounded-xl border bg-raised p-2 shadow-xs focus-within:border-accent"
-        onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
-        onDrop={(event) => attach(event.dataTransfer.files, event)}
       >
         {menuOpen && (
           <OptionList
@@ -141,7 +141,7 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
             onTake={take}
           />
         )}
-        <AttachedFiles files={files} onRemove={remove} />
+        <AttachedFiles files={attachments} onRemove={remove} />
         <textarea
           ref={box}
           aria-label="Message"
@@ -153,9 +153,11 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
           // biome-ignore lint/a11y/noAutofocus: writing is what this page is for
           autoFocus
           className={`field-sizing-content block max-h-56 w-full resize-none px-1.5 py-1 text-base outline-none placeholder:text-muted sm:text-sm ${isCommand ? "font-mono" : ""}`}
-          value={draft.text}
-          onChange={follow}
-          onSelect={followCursor}
+          value={text}
+          onChange={({ target }) => type({ text: target.value, cursor: target.selectionStart })}
+          // Not `onSelect`: React stops reporting that once a closing dialog has given the focus back.
+          onKeyUp={forgetIfMoved}
+          onClick={forgetIfMoved}
           onBlur={menu.close}
           onKeyDown={onKeyDown}
           // An office program puts a picture of copied text beside the text itself.
@@ -167,13 +169,7 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
           <AttachButton onFiles={attach} />
           <div className="flex min-w-0 flex-1 items-center">{children}</div>
           {onStop && <Button icon={CircleStop} label="Stop" onClick={onStop} />}
-          <Button
-            look="primary"
-            icon={ArrowUp}
-            label="Send"
-            disabled={blank}
-            onClick={() => send(draft.text)}
-          />
+          <Button look="primary" icon={ArrowUp} label="Send" disabled={blank} onClick={() => send(text)} />
         </div>
       </fieldset>
     </>
@@ -181,11 +177,11 @@ export function Composer({ hostname, place, store, onCommand, onSend, onStop, ch
 }
 
 /** The menu for a draft. The last one stays up until the next comes, but only a current one has a `chosen` entry. */
-function useSuggestions(place: Place, draft: Draft) {
+function useSuggestions(place: Place, draft: Draft | undefined) {
   const { connection } = useHub();
   const { data, isPlaceholderData } = useQuery({
     queryKey: ["suggestions", place, draft],
-    queryFn: () => suggest(connection, place, CLIENT_COMMANDS, draft),
+    queryFn: () => (draft ? suggest(connection, place, CLIENT_COMMANDS, draft) : []),
     placeholderData: keepPreviousData,
     // A refresh could change the entry that Enter is about to take.
     meta: { once: true },
@@ -193,7 +189,7 @@ function useSuggestions(place: Place, draft: Draft) {
   // What the person has done in one list of suggestions. The next list starts afresh.
   const [state, setState] = useState<{ list?: Suggestion[]; index?: number; closed?: boolean }>({});
   const { index = 0, closed = false } = state.list === data ? state : {};
-  const entries = (!closed && data) || [];
+  const entries = (draft && !closed && data) || [];
   return {
     entries,
     index,

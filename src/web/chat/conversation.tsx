@@ -1,12 +1,11 @@
 import { memo, use, useState } from "react";
-import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
 import { COMPACTED, describeRetry, describeSettings, INTERRUPTED } from "../../present/events.ts";
 import { type Item, openCards } from "../../protocol/transcript.ts";
 import { Card, GroupedCards, Watching } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import { Notice, Spinner } from "../ui/status.tsx";
 import { FilesOf } from "./download.tsx";
-import { Folded, Prose, UserMessage } from "./messages.tsx";
+import { Folded, PastMessage, Prose } from "./messages.tsx";
 import { ShowEarlier } from "./scroller.tsx";
 import { ToolCard } from "./tool-card.tsx";
 import { type Followed, useSession } from "./use-chat.ts";
@@ -33,6 +32,9 @@ export function Conversation({ session, view, approver, nested }: Props) {
     card.kind === "relayed" ? { machine: card.machine, session: card.from, card: card.card } : [],
   );
   const waiting = new Set(cards.map(({ call }) => call));
+  const approved = new Set(
+    items.flatMap((item) => (item.type === "card" && item.end?.outcome === "accepted" ? item.call : [])),
+  );
   const busy = drafts.length > 0 || items.some((item) => item.type === "tool" && item.status === "running");
 
   // The `seq` of the first item that is drawn. It is fixed when the first items come, so that later ones move nothing.
@@ -65,6 +67,7 @@ export function Conversation({ session, view, approver, nested }: Props) {
         call={item}
         streamed={streamed}
         waiting={waiting.has(item.id)}
+        approved={approved.has(item.id)}
         Nested={NestedConversation}
       />
     );
@@ -113,15 +116,7 @@ type SimpleItem = Exclude<Item, { type: "text" | "thinking" | "tool" | "card" }>
 const SimpleRow = memo(function SimpleRow({ item, reader }: { item: SimpleItem; reader: string }) {
   switch (item.type) {
     case "message":
-      return (
-        <UserMessage
-          message={item}
-          from={authorLabel(item.author, reader)}
-          pending={item.withdrawn !== undefined}
-        >
-          {item.withdrawn && `Not run. ${item.withdrawn.message}`}
-        </UserMessage>
-      );
+      return <PastMessage message={item} reader={reader} />;
     case "retry":
       return <p className="wrap-anywhere text-muted text-xs">{describeRetry(item)}</p>;
     case "report":
@@ -146,8 +141,3 @@ const SimpleRow = memo(function SimpleRow({ item, reader }: { item: SimpleItem; 
       return <Notice tone="warning">{INTERRUPTED}</Notice>;
   }
 });
-
-function authorLabel({ id, name }: Person, reader: string): string | undefined {
-  if (id === reader) return undefined;
-  return id === LOCAL_PERSON ? `${name}, in the terminal` : name;
-}

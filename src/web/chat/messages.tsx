@@ -1,8 +1,11 @@
 import { ChevronRight } from "lucide-react";
-import { memo, type ReactNode, use, useDeferredValue } from "react";
+import { createContext, memo, type ReactNode, use, useDeferredValue } from "react";
+import { Link } from "wouter";
+import { LOCAL_PERSON, type Person } from "../../base/ids.ts";
+import type { Written } from "../../client/hand-back.ts";
 import { describeAttached } from "../../present/events.ts";
 import { typedCommand } from "../../protocol/messages.ts";
-import type { Transcript } from "../../protocol/transcript.ts";
+import type { MessageItem, Transcript } from "../../protocol/transcript.ts";
 import { Watching } from "../cards/card.tsx";
 import { useHub } from "../data/hub.tsx";
 import type { PendingMessage } from "../data/outbox.ts";
@@ -10,6 +13,11 @@ import { Markdown } from "../markdown/markdown.tsx";
 import { Button, CopyButton } from "../ui/button.tsx";
 import { Notice } from "../ui/status.tsx";
 import { Downloads } from "./download.tsx";
+
+/** Puts a message that never ran into the composer. Absent: there is no composer. */
+export const EditMessage = createContext<((message: Written) => void) | undefined>(undefined);
+
+const LINK = "underline underline-offset-2";
 
 interface UserMessageProps {
   message: Parameters<typeof describeAttached>[0] & { text: string };
@@ -20,7 +28,7 @@ interface UserMessageProps {
   children?: ReactNode;
 }
 
-export function UserMessage({ message, from, pending, children }: UserMessageProps) {
+function UserMessage({ message, from, pending, children }: UserMessageProps) {
   const { text } = message;
   const font = typedCommand(text) === undefined ? "" : "font-mono text-[13px]";
   return (
@@ -50,30 +58,58 @@ export function UserMessage({ message, from, pending, children }: UserMessagePro
   );
 }
 
+function authorLabel({ id, name }: Person, reader: string): string | undefined {
+  if (id === reader) return undefined;
+  return id === LOCAL_PERSON ? `${name}, in the terminal` : name;
+}
+
+/** A message that has left the queue. Its author can take up one that never ran. */
+export function PastMessage({ message, reader }: { message: MessageItem; reader: string }) {
+  const edit = use(EditMessage);
+  const { author, withdrawn } = message;
+  return (
+    <UserMessage message={message} from={authorLabel(author, reader)} pending={withdrawn !== undefined}>
+      {withdrawn && (
+        <span>
+          Not run. {withdrawn.message}{" "}
+          {edit && author.id === reader && (
+            <button type="button" className={LINK} onClick={() => edit(message)}>
+              Edit
+            </button>
+          )}
+        </span>
+      )}
+    </UserMessage>
+  );
+}
+
 interface PendingProps {
+  session: string | undefined;
   /** Accepted by the machine, and waiting for the running turn. */
   queue: Transcript["queue"];
   unsent: PendingMessage[];
-  onWithdraw(id: string): void;
+  onWithdraw(message: Written): void;
+  onEdit(message: Written): void;
 }
 
-export function PendingMessages({ queue, unsent, onWithdraw }: PendingProps) {
-  const { outbox } = useHub();
+export function PendingMessages({ session, queue, unsent, onWithdraw, onEdit }: PendingProps) {
+  const { outbox, account } = useHub();
   const watching = use(Watching);
   return (
     <>
       {queue.map((message) => (
-        <UserMessage key={message.id} message={message} pending>
+        <UserMessage
+          key={message.id}
+          message={message}
+          from={authorLabel(message.author, account.user.id)}
+          pending
+        >
           {watching ? (
             "Queued"
           ) : (
             <span>
               Queued ·{" "}
-              <button
-                type="button"
-                className="underline underline-offset-2"
-                onClick={() => onWithdraw(message.id)}
-              >
+              <button type="button" className={LINK} onClick={() => onWithdraw(message)}>
                 Withdraw
               </button>
             </span>
@@ -82,15 +118,14 @@ export function PendingMessages({ queue, unsent, onWithdraw }: PendingProps) {
       ))}
       {unsent.map((message) => (
         <UserMessage key={message.id} message={message} pending>
-          {message.problem === undefined ? (
-            "Sending…"
-          ) : (
+          {message.problem !== undefined ? (
             <Notice
               tone="error"
               action={
                 <span className="flex gap-1.5">
                   <Button onClick={() => outbox.retry(message)}>Retry</Button>
-                  <Button look="quiet" onClick={() => outbox.remove(message.id)}>
+                  <Button onClick={() => onEdit(message)}>Edit</Button>
+                  <Button look="quiet" onClick={() => outbox.remove(message)}>
                     Discard
                   </Button>
                 </span>
@@ -98,6 +133,12 @@ export function PendingMessages({ queue, unsent, onWithdraw }: PendingProps) {
             >
               {message.problem}
             </Notice>
+          ) : message.arrived && session && session !== message.session ? (
+            <Link href={`/chats/${message.session}`} className={LINK}>
+              Sent to the chat before this one
+            </Link>
+          ) : (
+            "Sending…"
           )}
         </UserMessage>
       ))}
@@ -118,10 +159,10 @@ export const Prose = memo(function Prose(props: {
   if (text.trim() === "") return null;
   return (
     <Downloads>
-      <article aria-label="Reply" className="group relative py-1 pr-8">
+      <article aria-label="Reply" className="group relative py-1 not-pointer-coarse:pr-8">
         <Markdown text={text} growing={!props.finished} />
         {props.finished && (
-          <div className="absolute top-0 right-0 rounded-md bg-page opacity-0 focus-within:opacity-100 group-hover:opacity-100">
+          <div className="top-0 right-0 rounded-md bg-page not-pointer-coarse:absolute pointer-coarse:-ml-3.5 pointer-fine:md:opacity-0 focus-within:opacity-100! group-hover:opacity-100!">
             <CopyButton text={props.text} label="Copy the reply" />
           </div>
         )}

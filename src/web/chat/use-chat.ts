@@ -2,21 +2,19 @@ import { useEffect, useMemo, useState } from "react";
 import { useLocation } from "wouter";
 import { machineOf, mintSessionId } from "../../base/ids.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
-import {
-  ClientSession,
-  deleteChat,
-  type LocalAttachment,
-  renameChat,
-  type SettingsChange,
-} from "../../client/session.ts";
-import type { Target } from "../../protocol/fleet.ts";
+import { stopAll, type Written, withdraw } from "../../client/hand-back.ts";
+import { ClientSession, deleteChat, renameChat, type SettingsChange } from "../../client/session.ts";
+import { settingsToKeep } from "../../present/settings.ts";
+import type { Upload } from "../../protocol/events.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
+import { type DraftStore, NO_DRAFT } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
-import type { PendingMessage } from "../data/outbox.ts";
+import { openDirectChat, type PendingMessage } from "../data/outbox.ts";
 import { isOutage, useAction, useMethodQuery } from "../data/queries.ts";
+import { dropFiles } from "../data/saved-files.ts";
 import { useStore } from "../data/store.ts";
 
 /** A long chat comes with its latest turns only, until `readWhole` is called. */
@@ -66,7 +64,7 @@ export function useUnsent(machine: string, { items, queue }: Transcript): Pendin
   const shown = ({ id }: PendingMessage) =>
     [...queue, ...items].some((item) => item.type === "message" && item.id === id);
   useEffect(() => {
-    for (const { id } of all.filter(shown)) outbox.remove(id);
+    for (const message of all.filter(shown)) outbox.remove(message);
   });
   return all.filter((message) => machineOf(message.session) === machine && !shown(message));
 }
@@ -87,44 +85,72 @@ export function useOffer(
   return error && !isOutage(error) ? { refusal: error } : { offer: data };
 }
 
-/**
- * What a person can do to a chat.
- * With no `chat`, the first action creates one, under the id `begun` if a message is already on its way there.
- */
-export function useChatActions(machine: string, chat: SessionSummary | undefined, begun: string | undefined) {
+interface OpenChat {
+  machine: string;
+  /** Absent: the first action creates one, under the id of a message that is already on its way there. */
+  chat: SessionSummary | undefined;
+  transcript: Transcript;
+  unsent: PendingMessage[];
+  draft: DraftStore;
+}
+
+/** What a person can do to a chat. A failure is shown as `error`, so a caller only learns whether the work was done. */
+export function useChatActions({ machine, chat, transcript, unsent, draft }: OpenChat) {
   const { connection, outbox, awaitChat } = useHub();
   const [, navigate] = useLocation();
   const { mutateAsync, error } = useAction({ skipRefresh: true });
-  // A failure is shown as `error`, so a caller only learns that the work has ended.
-  const run = (work: () => Promise<unknown>) => mutateAsync(work).catch(() => undefined);
+  const run = (work: () => Promise<unknown>) =>
+    mutateAsync(work).then(
+      () => true,
+      () => false,
+    );
   // The id for a chat that has yet to be made, until the hub lists it. A deleted one is never used again.
   const listed = chat !== undefined;
   const plannedId = useMemo(() => (listed ? "" : mintSessionId(machine)), [listed, machine]);
-  const session = chat?.id ?? begun ?? plannedId;
-  const commands = new ClientSession({ connection, session });
-  const runInChat = (work: () => Promise<unknown>) =>
-    run(async () => {
-      if (!chat) await commands.create({ kind: "direct" });
-      await work();
-    });
+  const session = chat?.id ?? unsent[0]?.session ?? plannedId;
+  const runInChat = (work: (session: string) => Promise<unknown>) =>
+    run(async () => work(chat?.id ?? (await openDirectChat(connection, session))));
+  function edit(messages: readonly Written[]) {
+    for (const { id } of messages) outbox.take(id);
+    if (messages.length > 0) draft.restore(messages);
+  }
 
   return {
     error,
     run,
-    send(text: string, files: LocalAttachment[]) {
-      checkMessage(text, files.length);
-      outbox.send({ session, text, opens: !chat }, files);
+    edit,
+    send(text: string, attachments: Upload[]) {
+      checkMessage(text, attachments.length);
+      outbox.send({ session, text, attachments, opens: !chat });
     },
-    cancel: (turn: string) => run(() => commands.cancel(turn)),
-    switchTo: (change: SettingsChange) => runInChat(() => commands.configure(change)),
-    rename: (title: string) => runInChat(() => renameChat(connection, session, title)),
-    delete: () => run(() => deleteChat(connection, session).then(() => navigate(`/machines/${machine}`))),
-    startAfresh: (targets?: Target[]) =>
+    stop(turn: string) {
+      const onTheirWay = unsent.filter(({ problem }) => problem === undefined);
+      outbox.holdBack(onTheirWay);
+      return run(() => stopAll(connection, session, turn, [...transcript.queue, ...onTheirWay]).then(edit));
+    },
+    withdraw: (message: Written) => run(() => withdraw(connection, session, message).then(edit)),
+    switchTo: (change: SettingsChange) =>
+      runInChat((session) => new ClientSession({ connection, session }).configure(change)),
+    rename: (title: string) => runInChat((session) => renameChat(connection, session, title)),
+    delete: () =>
       run(async () => {
+        await deleteChat(connection, session);
+        for (const message of unsent) outbox.remove(message);
+        dropFiles(draft.get().files);
+        draft.change(NO_DRAFT);
+        navigate(`/machines/${machine}`);
+      }),
+    /** Starts a chat like this one. With `text`, that is its first message. */
+    startAfresh: (text = "", attachments: Upload[] = []) =>
+      run(async () => {
+        if (text) checkMessage(text, attachments.length);
         const next = mintSessionId(machine);
+        const { targets } = transcript.session ?? {};
         const like =
           chat?.kind === "agent" ? { kind: chat.kind, directory: chat.directory, targets } : undefined;
-        await new ClientSession({ connection, session: next }).create({ kind: "direct", ...like });
+        const start = { kind: "direct" as const, ...like, ...(chat && settingsToKeep(transcript)) };
+        await new ClientSession({ connection, session: next }).create(start);
+        if (text) outbox.send({ session: next, text, attachments, opens: false });
         await awaitChat(next);
         navigate(like ? `/chats/${next}` : `/machines/${machine}`);
       }),
