@@ -28,7 +28,7 @@ export interface SessionRoute {
 /** How a long-lived client, such as the terminal chat or the ACP agent, finds sessions and the hub. */
 export interface SessionLocator {
   /** Starts an agent's chat. With no `directory`, it starts in the first of the machine's roots. */
-  create(machine: Target, start: Pick<SessionStart, "directory" | "targets">): Promise<SessionRoute>;
+  create(machine: Target, start: Omit<SessionStart, "kind">): Promise<SessionRoute>;
   open(session: string): Promise<SessionRoute>;
   /** The sessions that have a title, here and on the hub, the latest first. */
   list(): Promise<(SessionSummary & { hostname: string })[]>;

@@ -3,7 +3,7 @@ import { timeAgo } from "../base/time.ts";
 import { CLIENT_COMMANDS } from "../client/completion.ts";
 import { readLocalAttachments } from "../client/node/attachments.ts";
 import type { LocalAttachment, SessionLocator, SessionRoute } from "../client/session.ts";
-import { changeNamed, type Setting, settingChoices } from "../present/settings.ts";
+import { changeNamed, type Setting, settingChoices, settingsToKeep } from "../present/settings.ts";
 import type { LentModels } from "../protocol/http.ts";
 import type { Chat } from "./chat.ts";
 import type { Dialogs } from "./dialogs.ts";
@@ -23,7 +23,7 @@ const KEYS = {
   "@": "Mention a file, a folder/ or file#10-20",
   "/": "Commands, the machine's too",
   "!": "Run a command yourself",
-  esc: "Stop the turn",
+  esc: "Stop the turn, and take back what is queued",
   "alt+up": "Take back the last queued message",
   "shift+tab": "Next mode",
   "ctrl+o": "Show or fold reasoning and full output",
@@ -41,6 +41,9 @@ export interface CommandContext {
   /** Switches to another session. */
   show(route: SessionRoute): Promise<undefined>;
   leave(): void;
+  send(text: string): Promise<undefined>;
+  /** Puts text back into the composer. */
+  keep(text: string): void;
 }
 
 /** A command gives what to tell the person, if anything. */
@@ -53,7 +56,8 @@ const COMMANDS: Record<keyof typeof TERMINAL_COMMANDS, Command> = {
   model: (app, name) => change(app, "model", name),
   mode: (app, name) => change(app, "mode", name),
   effort: (app, name) => change(app, "effort", name),
-  help: () => {
+  help: (app, text) => {
+    app.keep(text);
     const commands = Object.entries(TERMINAL_COMMANDS).map(([name, { description }]) => [
       `/${name}`,
       description,
@@ -98,11 +102,13 @@ export async function resume(app: CommandContext): Promise<string | undefined> {
   return chosen && app.show(await app.locator.open(chosen.id));
 }
 
-/** Starts a chat in the same place as this one, and with the same targets. */
-async function startAnother(app: CommandContext): Promise<undefined> {
+/** Starts a chat in the same place as this one, with the same targets and settings. `text` is its first message. */
+async function startAnother(app: CommandContext, text: string): Promise<undefined> {
   const { machine, local } = app.chat.route;
   const { directory = local ? process.cwd() : undefined, targets } = app.chat.transcript.session ?? {};
-  return app.show(await app.locator.create(machine, { directory, targets }));
+  const settings = settingsToKeep(app.chat.transcript);
+  await app.show(await app.locator.create(machine, { directory, targets, ...settings }));
+  if (text) await app.send(text);
 }
 
 async function change(

@@ -1,5 +1,6 @@
 import { type Editor, matchesKey, type TUI } from "@mariozechner/pi-tui";
 import type { Draft, Suggestion } from "../client/completion.ts";
+import { asOneDraft } from "../client/hand-back.ts";
 import { Menu, newEditor } from "./dialogs.ts";
 import { dim, warning } from "./lines.ts";
 
@@ -32,6 +33,11 @@ export class Composer {
   setText(text: string): void {
     this.editor.setText(text);
     this.offered = undefined;
+  }
+
+  /** Puts messages back, before whatever has been typed since. */
+  restore(texts: readonly string[]): void {
+    if (texts.some(Boolean)) this.setText(asOneDraft([...texts, this.editor.getExpandedText()]));
   }
 
   /** False if there was no menu to close. */

@@ -10,6 +10,7 @@ import { deferred } from "../base/async.ts";
 import { isKind, messageOf } from "../base/errors.ts";
 import type { CardQueue } from "../client/cards.ts";
 import { suggest } from "../client/completion.ts";
+import { onMachine, stopAll, type Written, withdraw } from "../client/hand-back.ts";
 import type { LocalAttachment, SessionLocator, SessionRoute } from "../client/session.ts";
 import { extendHistory, readHistory } from "../config/prompt-history.ts";
 import { plainText } from "../present/text.ts";
@@ -49,6 +50,8 @@ export class TerminalChat implements Component, CommandContext {
   private typing = false;
   private ignoreKeysUntil = 0;
   private unlockAsked?: Chat;
+  /** Aborted by Esc, to hold back the messages that have not left yet. */
+  private sending = new AbortController();
 
   readonly dialogs = new Dialogs(this.tui, () => this.focusCard(this.composer.isEmpty));
   readonly files: LocalAttachment[];
@@ -144,7 +147,7 @@ export class TerminalChat implements Component, CommandContext {
     else if (dialog && !dialog.unasked) dialog.handle(key);
     else if (matchesKey(key, "escape")) {
       const { turn } = chat.transcript;
-      if (!composer.closeMenu() && turn) this.attempt(async () => void (await chat.session.cancel(turn.id)));
+      if (!composer.closeMenu() && turn) this.attempt(() => this.stop(turn.id));
     } else if (matchesKey(key, "shift+tab")) this.attempt(() => nextMode(this));
     else if (matchesKey(key, "alt+up")) this.attempt(() => this.withdraw());
     else if (dialog && matchesKey(key, "tab")) this.focusCard(this.typing);
@@ -186,14 +189,20 @@ export class TerminalChat implements Component, CommandContext {
     const command = typed && commandNamed(typed.name);
     if (text) this.remember(text);
     if (command) return command(this, typed.argument);
+    return this.send(text);
+  }
+
+  async send(text: string): Promise<undefined> {
     const files = this.files.splice(0);
+    let seq: number | undefined;
     try {
-      await this.chat.session.send({ text, files, typed: true, join: true });
-    } catch (error) {
-      // If something new is being typed, the message is still one press of Up away.
-      if (this.composer.isEmpty) this.composer.setText(text);
-      this.files.unshift(...files);
-      throw error;
+      seq = await this.chat.session.send({ text, files, typed: true, join: true }, this.sending.signal);
+    } finally {
+      if (seq === undefined) {
+        // If something new is being typed, the message is still one press of Up away.
+        if (this.composer.isEmpty) this.composer.setText(text);
+        this.files.unshift(...files);
+      }
     }
   }
 
@@ -207,6 +216,10 @@ export class TerminalChat implements Component, CommandContext {
     }
   }
 
+  keep(text: string): void {
+    this.composer.restore([text]);
+  }
+
   private remember(text: string): void {
     try {
       extendHistory(this.start.historyFile, this.chat.route.session, text);
@@ -215,11 +228,23 @@ export class TerminalChat implements Component, CommandContext {
     }
   }
 
+  private async stop(turn: string): Promise<undefined> {
+    const { route, session, transcript } = this.chat;
+    this.sending.abort();
+    this.sending = new AbortController();
+    const onTheirWay = [...session.unconfirmed].map(([id, text]) => ({ id, text }));
+    this.takeBack(await stopAll(route.connection, route.session, turn, [...transcript.queue, ...onTheirWay]));
+  }
+
   private async withdraw(): Promise<undefined> {
-    const last = this.chat.transcript.queue.at(-1);
-    if (!last) return;
-    await this.chat.session.cancel(last.id);
-    if (this.composer.isEmpty) this.composer.setText(plainText(last.text));
+    const { route, transcript } = this.chat;
+    const last = transcript.queue.at(-1);
+    if (last) this.takeBack(await withdraw(route.connection, route.session, last));
+  }
+
+  private takeBack(messages: Written[]): void {
+    this.composer.restore(messages.map(({ text }) => plainText(text)));
+    this.files.unshift(...messages.flatMap(({ attachments = [] }) => attachments.map(onMachine)));
   }
 
   /** Whatever the work has to say, or how it failed, shows above the composer until the next message. */

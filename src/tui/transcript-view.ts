@@ -11,7 +11,8 @@ import {
 } from "../present/events.ts";
 import { formatDiff } from "../present/node/card.ts";
 import { formatEach, formatGroups } from "../present/node/groups.ts";
-import { plainText, revealText, subjectOf } from "../present/text.ts";
+import { plainText, revealText } from "../present/text.ts";
+import { wordsFor } from "../present/tool-calls.ts";
 import type { Draft, Item, MessageItem, ToolItem, Transcript } from "../protocol/transcript.ts";
 import { accent, bad, bold, dim, fit, good, markdown, warning, wrap } from "./lines.ts";
 
@@ -49,8 +50,11 @@ export class TranscriptView {
     if (layout.width !== this.layout.width || layout.expanded !== this.layout.expanded)
       this.drawn = new WeakMap();
     this.layout = layout;
+    const waiting = new Set(items.flatMap((item) => (item.type === "card" && !item.end ? item.call : [])));
     const blocks = items.map((item) => {
       const live = item.type === "tool" && drafts.find((draft) => draft.item === item.id);
+      if (item.type === "tool" && waiting.has(item.id))
+        return ["", ...toolLines(item, layout, live ? live.text : undefined, true)];
       if (live) return this.once(live, () => ["", ...toolLines(item, layout, live.text)]);
       return this.once(item, () => {
         const lines = itemLines(item, layout, session?.author.id);
@@ -128,15 +132,16 @@ function messageLines(
 }
 
 /** `streamed` is the output so far of a call that is running. */
-function toolLines(call: ToolItem, layout: Layout, streamed?: string): string[] {
-  const { tool, status, confinement } = call;
+function toolLines(call: ToolItem, layout: Layout, streamed?: string, waiting = false): string[] {
+  const { status, confinement } = call;
   const colour = { running: accent, ok: good, error: bad, denied: warning, unknown: warning, cancelled: dim }[
     status
   ];
   const ending = status === "ok" || status === "running" ? "" : ` · ${TOOL_ENDINGS[status]}`;
   const confined = confinement && confinement !== "none" ? ` · ${CONFINEMENT_LABELS[confinement]}` : "";
-  const name = fit(tool, 24);
-  const subject = revealText(subjectOf(call.input));
+  const words = wordsFor(waiting ? { ...call, status: "waiting" } : call);
+  const name = fit(revealText(words.action), 40);
+  const subject = revealText(words.subject);
   const shown = layout.expanded
     ? subject
     : fit(subject, layout.width - 3 - (name + ending + confined).length);

@@ -47,7 +47,7 @@ test("a session on this machine starts its daemon, and streams text, thoughts, c
   expect(editor.text("agent_thought_chunk")).toBe("Hm.");
   expect(editor.text("user_message_chunk")).toBe("");
   expect(editor.calls()).toMatchObject([
-    { kind: "read", title: "read_file a.txt", status: "completed", locations: [{ path, line: 2 }] },
+    { kind: "read", title: "Read a.txt", status: "completed", locations: [{ path, line: 2 }] },
     { kind: "edit", content: [{ type: "diff", path, oldText: "one\ntwo\nthree", newText: "one\n2\nthree" }] },
     { kind: "edit", content: [{ type: "diff", oldText: null, newText: "```\n" }] },
     { kind: "read", status: "failed" },

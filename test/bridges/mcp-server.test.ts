@@ -73,7 +73,7 @@ test.for(["legacy", { pin: "2026-07-28" }])(
     machines[0].model.call("list_dir", { path: "." });
     machines[0].model.reply("Empty.");
     expect(await call("ask", { hostname: "web-1", prompt: "Look" }, watched)).toEqual(ok(/^Empty\.$/));
-    expect(progress).toContain("list_dir .");
+    expect(progress).toContain("Listing the folder .");
 
     for (const { model } of machines) model.reply("Fine.");
     expect(await call("ask_many", { hostnames: ["web-*"], prompt: "Well?" }, watched)).toEqual({

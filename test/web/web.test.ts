@@ -45,7 +45,7 @@ test("the agent reads a file and runs a command on the machine that is open", as
     expect(model.results()).toEqual([`this is ${target.hostname}`, `${target.work}\n`]);
     const card = page.getByRole("region", { name: "Tool read_file" });
     expect(await card.innerText()).not.toContain("this is");
-    await card.getByRole("button", { expanded: false, name: "read_file" }).click();
+    await card.getByRole("button", { expanded: false, name: "Read note.txt" }).click();
     expect(await card.locator("pre").allTextContents()).toEqual([
       "path: note.txt",
       `this is ${target.hostname}`,

@@ -54,11 +54,14 @@ __farhand_mark() {
 }
 __farhand_end() { __farhand_mark '133;D;' $? }
 __farhand_start() { __farhand_mark '133;C;cmdline_url=' "$1" }
+__farhand_read() { __farhand_mark '133;E;cmdline_url=' "$1" }
 __farhand_prompt() { __farhand_mark '7;file://' "$PWD"; __farhand_mark '133;A' '' }
 __farhand_install() {
   emulate -L zsh
   precmd_functions=(__farhand_end @{precmd_functions:#__farhand_install} __farhand_prompt)
   preexec_functions+=(__farhand_start)
+  # A line that does not parse never reaches preexec.
+  zshaddhistory_functions+=(__farhand_read)
   # zsh prints this before any hook runs, and it is no part of the output.
   PROMPT_EOL_MARK=$'%{\e]133;D;%?\a%}'@{PROMPT_EOL_MARK-%B%S%#%s%b}
   __farhand_prompt

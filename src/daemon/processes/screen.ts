@@ -3,7 +3,7 @@ import { SerializeAddon } from "@xterm/addon-serialize/lib/addon-serialize.mjs";
 import xterm from "@xterm/headless";
 import { CommandMarks } from "../../client/terminal-sequences.ts";
 import { LIMITS } from "../../protocol/limits.ts";
-import { type FinishedCommand, type Mark, TERMINAL, type TerminalSize } from "../../protocol/terminal.ts";
+import { type Mark, type ShellCommand, TERMINAL, type TerminalSize } from "../../protocol/terminal.ts";
 
 const SNAPSHOT_LENGTH = 1024 * 1024;
 const PATH_LENGTH = 4_096;
@@ -100,7 +100,7 @@ export class Screen {
 class Commands {
   readonly marks: CommandMarks;
   /** By their number, which counts from 1. */
-  readonly kept = new Map<number, FinishedCommand>();
+  private readonly kept = new Map<number, ShellCommand>();
   private command = "";
   /** Where the typing, and then the output, began. */
   private from: { marker?: xterm.IMarker; column: number } = { column: 0 };
@@ -110,10 +110,12 @@ class Commands {
     this.marks = new CommandMarks(terminal, {
       onInput: () => this.startHere(),
       onStart: (details) => {
-        const named = /cmdline_url=(.*)/s.exec(details)?.[1];
-        const command = named === undefined ? this.textSince() : decode(named);
-        this.command = command.trim().slice(0, COMMAND_LENGTH).toWellFormed();
+        this.name(details);
         this.startHere();
+      },
+      onRefused: (details, row) => {
+        this.name(details, row - 1);
+        this.startHere(row - this.cursorRow, 0);
       },
       onEnd: (exit_code) => {
         this.kept.set(++this.finished, { command: this.command, output: this.textSince(), exit_code });
@@ -122,16 +124,36 @@ class Commands {
     });
   }
 
-  private startHere(): void {
+  get running(): string | undefined {
+    return this.marks.running ? this.command : undefined;
+  }
+
+  /** The one that is running comes with its output so far. */
+  find(number: number): ShellCommand | undefined {
+    const isRunning = this.marks.running && number === this.finished + 1;
+    return isRunning ? { command: this.command, output: this.textSince() } : this.kept.get(number);
+  }
+
+  private get cursorRow(): number {
+    const { baseY, cursorY } = this.terminal.buffer.normal;
+    return baseY + cursorY;
+  }
+
+  private name(details: string, lastRow?: number): void {
+    const named = /cmdline_url=(.*)/s.exec(details)?.[1];
+    const command = named === undefined ? this.textSince(lastRow) : decode(named);
+    this.command = command.trim().slice(0, COMMAND_LENGTH).toWellFormed();
+  }
+
+  private startHere(offset = 0, column = this.terminal.buffer.normal.cursorX): void {
     this.from.marker?.dispose();
-    this.from = { marker: this.terminal.registerMarker(), column: this.terminal.buffer.normal.cursorX };
+    this.from = { marker: this.terminal.registerMarker(offset), column };
   }
 
   /** The end of a long output is kept, since that is where a failure is told. */
-  private textSince(): string {
+  private textSince(last = this.cursorRow): string {
     const buffer = this.terminal.buffer.normal;
     const start = this.from.marker?.line ?? -1;
-    const last = buffer.baseY + buffer.cursorY;
     const first = Math.max(start, last - LIMITS.toolOutputLines, 0);
     let text = "";
     for (let row = first; row <= last; row++) {

@@ -217,6 +217,7 @@ export class Terminal {
         position: `${this.epoch} ${next}`,
         directory,
         finished: commands.finished,
+        running: commands.running?.slice(0, TERMINAL.runningLength).toWellFormed(),
         exit_code,
       },
     };

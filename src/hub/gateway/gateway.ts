@@ -1,7 +1,8 @@
 import { FarhandError, toFailure } from "../../base/errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateTokens, ModelError } from "../../models/model.ts";
 import { providerModel } from "../../models/provider.ts";
-import { type GatewayCall, type GatewayEvent, NO_USAGE } from "../../protocol/model.ts";
+import { costOf, wholeTokens } from "../../protocol/credits.ts";
+import { type GatewayCall, type GatewayEvent, NO_USAGE, type Usage } from "../../protocol/model.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import { requirePermission } from "../auth/permissions.ts";
@@ -45,8 +46,16 @@ export async function openModelCall(
   };
 
   return async (send: (event: GatewayEvent) => void, signal: AbortSignal) => {
+    let told = 0;
+    function tellCharge(usage: Usage) {
+      const cost = costOf(usage, model.prices);
+      if (cost !== told) send({ charge: { ...wholeTokens(usage), cost } });
+      told = cost;
+    }
+    tellCharge(guess());
     function onProgress(characters: number) {
       heard = characters;
+      tellCharge(guess());
       if (heard - saved < CHECKPOINT_CHARACTERS) return;
       saved = heard;
       void settle(guess(), { estimated: true });
@@ -58,17 +67,18 @@ export async function openModelCall(
         onDelta: (delta) => send({ delta }),
       });
       const { usage, content } = whole;
-      const cost = await settle(
-        usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) },
-        { estimated: !usage },
-      );
+      const counted = usage ?? { input, output: estimateTokens([{ role: "assistant", content }]) };
+      const cost = await settle(counted, { estimated: !usage });
+      tellCharge(counted);
       meter?.modelCall("ok");
       send({ reply: { ...whole, usage: usage && { ...usage, cost: cost || undefined } } });
     } catch (error) {
       const advice: Partial<ModelError["advice"]> = error instanceof ModelError ? error.advice : {};
       const { retryable = false, retryAfterMs, usage, context } = advice;
       // A provider that fails before its first word is taken to charge nothing.
-      await settle(usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess()), { estimated: !usage });
+      const counted = usage ?? (heard === 0 && !signal.aborted ? NO_USAGE : guess());
+      await settle(counted, { estimated: !usage });
+      tellCharge(counted);
       meter?.modelCall(signal.aborted ? "stopped" : "failed");
       send({ failure: { ...toFailure(error), retryable, retry_after_ms: retryAfterMs, context } });
     }

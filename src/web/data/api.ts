@@ -46,6 +46,6 @@ export function restart(url = document.baseURI): void {
 /** Ends this browser's sign-in, or all of the person's, and forgets their drafts. */
 export async function signOut(route: "session.end" | "session.endAll", account: Account): Promise<void> {
   await request(route, {}, account);
-  forgetDrafts();
+  await forgetDrafts();
   restart();
 }

@@ -46,7 +46,7 @@ const KEYS = [
   ["Ctrl+`", "Open or close the terminal"],
   ["Ctrl+Shift+↑ ↓", "In the terminal, the previous or next command"],
   ["Shift+Enter", "New line"],
-  ["Esc", "Stop the turn"],
+  ["Esc", "Stop the turn, and take back what is queued"],
   ["@", "Mention a file, a folder/ or file#10-20 on the machine"],
   ["!", "Run a command yourself"],
   ["/", "Commands, the machine's too"],
