@@ -213,9 +213,13 @@ export class Peer {
       if (!this.options.onCall) throw new FarhandError("unsupported", "This peer takes no calls.");
       this.send({ type: "result", id: call.id, value: await this.options.onCall(call, this) });
     } catch (error) {
-      const { kind, message } = toFailure(error);
+      const failure = toFailure(error);
       // The message can quote the call, which can be as large as a value may be.
-      this.send({ type: "failure", id: call.id, error: { kind, message: message.slice(0, 4_000) } });
+      this.send({
+        type: "failure",
+        id: call.id,
+        error: { ...failure, message: failure.message.slice(0, 4_000) },
+      });
     }
   }
 

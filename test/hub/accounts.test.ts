@@ -5,21 +5,11 @@ import { openChat, startFleet, startHub } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { needSandbox } from "../support/programs.ts";
-import { signIn } from "../support/sign-in.ts";
+import { invite, PASSWORD, signIn, tokenIn } from "../support/sign-in.ts";
 
-const PASSWORD = "correct horse battery";
-
-const tokenIn = (link) => link.split("=").at(-1);
 const refusal = (kind) => expect.objectContaining({ kind });
 const closes = (connection) =>
   expect.poll(() => connection.status).toMatchObject({ state: "closed", problem: { kind: "auth" } });
-
-async function invite(hub, name, more = {}) {
-  const { workspace } = await hub.api("session.get");
-  const { link } = await hub.api("users.invite", { name, workspace: workspace.id, ...more });
-  const accept = () => signIn(hub, { token: tokenIn(link), password: PASSWORD }, "api/v1/invitation");
-  return { browser: await accept(), accept };
-}
 
 test("an invitation works once, guessing is limited, and the hub's shell is a way back in", async () => {
   useProcesses("hub");

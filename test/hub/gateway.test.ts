@@ -125,3 +125,39 @@ test("images, effort and cache marks reach the provider as they would with no hu
   for (const part of ['"cache_control"', '"type":"image"', '"effort":"high"']) expect(lent).toContain(part);
   expect(await hub.api("ledger.list")).toHaveLength(1);
 });
+
+test("a model that is added again or edited keeps what was not given, but its secrets stay with their address", async () => {
+  const [hub, model, elsewhere] = await Promise.all([startHub(), startScriptedModel(), startScriptedModel()]);
+  const keyed = ["--api-key-env", "KEY"];
+  const all = [...keyed, "--agent", "--prices", "3/1/15", "--context", "50000", "--header", "x-team: blue"];
+  await lendModel(hub, model, { env: { KEY }, args: all });
+  const listed = await hub.api("models.list");
+  await lendModel(hub, model, { env: { KEY: "second-key" }, args: keyed });
+  expect(await hub.api("models.list")).toEqual(listed);
+  async function headersAfter(provider, route, change) {
+    provider.passTrial();
+    await hub.api(route, { name: "lent", ...change });
+    return provider.requests.at(-1).headers;
+  }
+  const same = { type: "openai-compatible", base_url: model.url, model: "scripted" };
+  const sent = (key) => ({ authorization: `Bearer ${key}`, "x-team": "blue" });
+  expect(await headersAfter(model, "models.save", same)).toMatchObject(sent("second-key"));
+  expect(await headersAfter(model, "models.update", { api_key: "third" })).toMatchObject(sent("third"));
+  model.fail(401, "Bad key");
+  await expect(hub.api("models.update", { name: "lent", api_key: "wrong" })).rejects.toThrow("Bad key");
+  model.passTrial();
+  await hub.succeed("hub", "model", "set", "lent", "--model", "scripted");
+  expect(model.requests.at(-1).headers).toMatchObject(sent("third"));
+  expect(await hub.api("models.list")).toEqual(listed);
+
+  await hub.api("models.update", { name: "lent", prices: { output: 9 } });
+  await headersAfter(elsewhere, "models.update", { base_url: elsewhere.url });
+  expect(await hub.api("models.list")).toMatchObject([
+    { has_key: false, agent: true, prices: { input: 3_000_000, output: 9 } },
+  ]);
+  const seen = JSON.stringify([
+    elsewhere.requests.map(({ headers }) => headers),
+    await hub.api("audit.list"),
+  ]);
+  expect(seen).not.toMatch(/third|second-key|blue/);
+});

@@ -80,6 +80,9 @@ test("migrate moves every row to PostgreSQL, from a stopped hub and to an empty 
   const { postgres } = await startServices(context);
   const { hub, takeOver } = await usedHub();
   const { key } = await hub.api("keys.create", { kind: "api" });
+  // An older SQLite hub took names that differ only in case.
+  for (const name of ["Ünal", "twin"]) await hub.addUser(name);
+  await hub.query("UPDATE users SET name = 'ünal' WHERE name = 'twin'");
   const migrate = () => hub.run("hub", "migrate", "--database", postgres.url);
   expect(await migrate()).toMatchObject({ code: 1, stderr: expect.stringContaining("Stop it first") });
   await hub.running.kill("SIGTERM");

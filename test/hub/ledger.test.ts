@@ -161,3 +161,28 @@ test("calls that start together can't all slip under a budget", async () => {
   const answers = await Promise.all(Array.from({ length: 20 }, (_, number) => call(number)));
   expect(answers.filter(({ ok }) => ok)).toHaveLength(3);
 });
+
+test("usage goes by today's names, and tells apart those that are the same", async () => {
+  const [hub, model] = await Promise.all([startHub(), startScriptedModel()]);
+  await lendModel(hub, model, PRICED);
+  const dev = await hub.addUser("dev", "--allow", "run");
+  const machines = [];
+  for (const key of [hub.key, hub.key, dev]) {
+    const { id, credential } = await hub.enrol(key, "web-1");
+    model.reply("Paid.");
+    await gatewayModel({ hubUrl: hub.url, credential })(requestOf("hi"), {
+      signal: new AbortController().signal,
+      onDelta() {},
+    });
+    machines.push(id);
+  }
+  await hub.api("machines.update", { machine: machines[0], name: "shop" });
+  await hub.api("users.update", { user: "ops", name: "Olga" });
+  await hub.api("users.delete", { user: "dev", remove_machines: true });
+  const names = async (by) => (await hub.api("usage.get", { by })).map(({ name }) => name).sort();
+  const expected = ["shop", ...machines.slice(1).map((id) => `web-1 (${id.slice(0, 8)})`)].sort();
+  expect(await names("machine")).toEqual(expected);
+  expect(await names("person")).toEqual(["Olga", "dev"]);
+  const csv = await (await hub.request("api/v1/admin/usage.csv?by=machine")).text();
+  for (const name of expected) expect(csv).toContain(`,${name},`);
+});

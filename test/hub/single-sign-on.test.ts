@@ -70,3 +70,16 @@ test("an account with no address, and one with another's address, are each told 
     "taken",
   ]);
 });
+
+test("the workspace that people join can't be deleted, and one setting changes by itself", async () => {
+  const { hub, arrive } = await hubWith({});
+  const [{ workspace }, lab] = [
+    await hub.api("session.get"),
+    await hub.api("workspaces.create", { name: "lab" }),
+  ];
+  await hub.api("sso.update", { workspace: lab.id });
+  await expect(hub.api("workspaces.delete", { workspace: lab.id })).rejects.toThrow(/single sign-on/i);
+  await hub.api("sso.update", { workspace: workspace.id });
+  await hub.api("workspaces.delete", { workspace: lab.id });
+  expect(await arrive("qa@example.com")).toBe("in");
+});

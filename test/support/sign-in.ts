@@ -8,7 +8,20 @@ export async function signIn(hub, body, route = ROUTES.session) {
   const answer = await response.json();
   if (!response.ok) throw answer.error;
   const headers = { cookie: response.headers.get("set-cookie").split(";")[0], [CSRF_HEADER]: answer.csrf };
-  return (name, input = {}) => callHub(hub.url, name, input, { headers });
+  const call = (name, input = {}) => callHub(hub.url, name, input, { headers });
+  return Object.assign(call, { secret: headers.cookie.split("=")[1] });
+}
+
+export const PASSWORD = "correct horse battery";
+
+export const tokenIn = (link) => link.split("=").at(-1);
+
+/** Invites someone, who accepts with `PASSWORD`. */
+export async function invite(hub, name, more = {}) {
+  const { workspace } = await hub.api("session.get");
+  const { link } = await hub.api("users.invite", { name, workspace: workspace.id, ...more });
+  const accept = () => signIn(hub, { token: tokenIn(link), password: PASSWORD }, "api/v1/invitation");
+  return { browser: await accept(), accept };
 }
 
 /** The key that a device gets when the hub's admin approves it. */

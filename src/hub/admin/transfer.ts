@@ -29,6 +29,7 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   members: 1_000,
   machines: 1_000,
   credentials: 1_000,
+  ended_sign_ins: 1_000,
   attempts: 1_000,
   device_requests: 1_000,
   chats: 1_000,

@@ -6,6 +6,7 @@ import { type Bus, EVERYONE } from "../bus/bus.ts";
 import { deleteRows, findRow, findRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
+import { noteEnding } from "./ended-sign-ins.ts";
 
 const MAX_DEPTH = 8;
 
@@ -94,13 +95,18 @@ export async function spendCredential(db: Db, { id, single_use }: Credential): P
   if (numDeletedRows === 0n) throw notAccepted();
 }
 
-/** Ends these credentials and all that were made with them, closes their sockets, and stops the work of the keys among them. */
+/**
+ * Ends these credentials and all that were made with them, closes their sockets, and stops the work of the keys among them.
+ * The browsers among them are told the `reason`.
+ */
 export async function endCredentials(
   { db, bus }: { db: Db; bus: Bus },
   which: readonly Pick<Credential, "id">[],
+  reason: string,
 ): Promise<void> {
   for (const { id } of which) {
     const family = await familyOf(db, id);
+    await noteEnding(db, family, reason);
     await deleteRows(db, "credentials", { id });
     for (const ended of family) bus.publish("revoked", ended, null);
   }

@@ -1,4 +1,4 @@
-import { FarhandError } from "../../base/errors.ts";
+import { FarhandError, FieldError } from "../../base/errors.ts";
 import type { Key } from "../../protocol/routes/account.ts";
 import { type Db, isoTime } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -74,7 +74,7 @@ export async function createKey(
 /** Ends one of `asker`'s keys, or anyone's for an admin. With no `asker`, the call is from the hub's shell. */
 export async function revokeKey(context: ActorContext, id: string, asker?: Member): Promise<void> {
   const key = await requireKey(context.db, id, asker);
-  await endCredentials(context, [key]);
+  await endCredentials(context, [key], "The key that you signed in with was revoked.");
   await recordChange(context, "key.revoke", key.user.name, { key: id, name: key.name });
 }
 
@@ -89,8 +89,9 @@ export async function expireKey(
   const key = await requireKey(db, id, asker);
   if (expires <= Date.now()) return revokeKey(context, id, asker);
   if (key.expires && Date.parse(key.expires) < expires)
-    throw new FarhandError(
+    throw new FieldError(
       "invalid",
+      "expires",
       `That key ends at ${key.expires}, and can't be made to last longer. Make a new one.`,
     );
   // A key that is being made with this one must not miss the change.

@@ -18,9 +18,11 @@ const IDS_PER_QUERY = 500;
 export type Lease = Tables["leases"];
 
 /** The lease for work that is begun with a person's credential. It is made at first need. */
-export function leaseOf(database: Db, { id, hash, user_id }: Credential): Promise<Lease> {
-  return findOrMake(database, user_id, { credential_id: id, parent_id: null }, async (db) => {
-    const credential = await requireCredential(db, hash);
+export function leaseOf(database: Db, credential: Credential): Promise<Lease> {
+  const { id, hash, user_id, workspace_id } = credential;
+  // A browser's sign-in moves between workspaces, and has a lease in each.
+  return findOrMake(database, user_id, { credential_id: id, workspace_id, parent_id: null }, async (db) => {
+    await requireCredential(db, hash);
     const { user, workspace } = await requireMember(db, credential);
     return {
       workspace_id: workspace.id,

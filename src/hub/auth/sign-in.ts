@@ -8,7 +8,8 @@ import { type Attempt, clearAttempts, countAttempt, forgiveAttempt } from "./att
 import { type ActorContext, recordChange, recordSignIn } from "./audit.ts";
 import { endCredentials, issueCredential } from "./credentials.ts";
 import { endLeases } from "./leases.ts";
-import { findNamed, firstMembership, type Member, requireUser } from "./users.ts";
+import { idsNamed } from "./names.ts";
+import { firstMembership, type Member, requireUser } from "./users.ts";
 
 const LINK_MS = 24 * 60 * 60 * 1000;
 const INVITATION_MS = 7 * 24 * 60 * 60 * 1000;
@@ -23,8 +24,7 @@ export async function checkPassword(
 ): Promise<User> {
   const { db, actor } = context;
   const typed = nameOrEmail.trim().toLowerCase();
-  const id = (await findNamed(db, "users", nameOrEmail)) ?? "";
-  const user = (await findRow(db, "users", { id })) ?? (await findRow(db, "users", { email: typed }));
+  const user = await userSigningInAs(db, nameOrEmail);
   const from: Attempt = ["password from", actor.address ?? ""];
   await countAttempt(db, from);
   await countAttempt(db, ["password for", user?.id ?? typed]);
@@ -41,6 +41,14 @@ export async function checkPassword(
   await forgiveAttempt(db, from);
   await clearAttempts(db, ["password for", user.id]);
   return user;
+}
+
+/** A name comes before an address: where an older database has the same text as both, its other holder has a name too. */
+async function userSigningInAs(db: Db, typed: string): Promise<User | undefined> {
+  const [id, twin] = await idsNamed(db, "users", typed);
+  return id && !twin
+    ? findRow(db, "users", { id })
+    : findRow(db, "users", { email: typed.trim().toLowerCase() });
 }
 
 /** Throws if the user's password has been changed since this row was read. */
@@ -63,7 +71,7 @@ export async function setPassword(
   await updateRows(context.db, "users", { id: user.id }, { password: hash });
   await clearAttempts(context.db, ["password for", user.id]);
   await recordSignIn(context, user.name, "password.set");
-  await signOutEverywhere(context, user, except);
+  await signOutEverywhere(context, user, { except, reason: "Your password was changed." });
 }
 
 /** A link that sets a user's password once. It replaces any earlier one. */
@@ -89,6 +97,7 @@ export async function invitationLink(
       await endCredentials(
         { ...context, db },
         await findRows(db, "credentials", { user_id: id, kind: "invite" }),
+        "A newer link was made.",
       );
     },
   });
@@ -106,7 +115,7 @@ export async function signInLink(db: Db, { user, workspace }: Member, hubUrl: st
 export async function signOutEverywhere(
   context: ActorContext,
   user: { id: string; name: string },
-  except = "",
+  { except = "", reason = "You were signed out everywhere." } = {},
 ): Promise<void> {
   await exclusively(context.db, `credentials ${user.id}`, async (db) => {
     const signIns = await db
@@ -116,7 +125,7 @@ export async function signOutEverywhere(
       .where("id", "!=", except)
       .where((row) => row.or([row("kind", "in", ["cookie", "link", "invite"]), row("login", "=", 1)]))
       .execute();
-    await endCredentials({ ...context, db }, signIns);
+    await endCredentials({ ...context, db }, signIns, reason);
     await endLeases({ ...context, db }, { user_id: user.id, sign_in: 1 }, except);
   });
   await recordSignIn(context, user.name, "sign-out.everywhere");

@@ -1,6 +1,6 @@
 import type { ClientAuth } from "openid-client";
 import * as z from "zod";
-import { FarhandError, messageOf } from "../../base/errors.ts";
+import { FarhandError, FieldError, messageOf } from "../../base/errors.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import type { SSO_FAILURES } from "../../protocol/http.ts";
 import { SsoSettings } from "../../protocol/routes/admin.ts";
@@ -30,7 +30,7 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
   const url = new URL(issuer);
   const plain = url.protocol === "http:";
   if (plain && !isLoopback(url.hostname))
-    throw new FarhandError("invalid", "The issuer must be an https:// URL.");
+    throw new FieldError("invalid", "issuer", "The issuer must be an https:// URL.");
   const execute = [oidc.enableNonRepudiationChecks, ...(plain ? [oidc.allowInsecureRequests] : [])];
   const options = { timeout: DISCOVERY_SECONDS, execute };
   const found = await oidc.discovery(url, client_id, undefined, undefined, options).catch((cause) => {

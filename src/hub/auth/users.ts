@@ -1,13 +1,11 @@
-import { sql } from "kysely";
-import { FarhandError } from "../../base/errors.ts";
+import { FarhandError, FieldError } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import type { Account, Permission } from "../../protocol/http.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { type Credential, notAccepted } from "./credentials.ts";
-
-const NAME = /^[\p{L}\p{N}_][\p{L}\p{N} ._@+'-]{0,63}$/u;
+import { findNamed, requireFreeName } from "./names.ts";
 
 /** A user, within one workspace. */
 export type Member = Pick<Account, "user" | "workspace"> & { workspaceAdmin: boolean };
@@ -65,8 +63,9 @@ export async function requireUser(db: Db, given: string): Promise<Tables["users"
   const withId = (id = "") => findRow(db, "users", { id });
   const user = (await withId(given)) ?? (await withId(await findNamed(db, "users", given)));
   if (user) return user;
-  throw new FarhandError(
+  throw new FieldError(
     "not_found",
+    "user",
     `There is no user "${given}". An admin can invite them, or run "farhand hub user add".`,
   );
 }
@@ -126,18 +125,6 @@ export async function findMember(db: Db, ids: Pick<Credential, "user_id" | "work
   );
 }
 
-export async function findNamed(
-  db: Db,
-  table: "users" | "workspaces",
-  name: string,
-): Promise<string | undefined> {
-  const query = db
-    .selectFrom(table)
-    .select("id")
-    .where(sql`lower(name)`, "=", sql`lower(${tidy(name)})`);
-  return (await query.executeTakeFirst())?.id;
-}
-
 export async function addUser(db: Db, name: string): Promise<string> {
   const row = await newRow(db, "users", name);
   await db
@@ -153,21 +140,6 @@ export async function addWorkspace(db: Db, name: string): Promise<Member["worksp
   return { id: row.id, name: row.name };
 }
 
-export function isName(name: string): boolean {
-  return NAME.test(tidy(name));
-}
-
 async function newRow(db: Db, table: "users" | "workspaces", name: string) {
-  if (!isName(name))
-    throw new FarhandError(
-      "invalid",
-      `"${name}" can't be a name. Use up to 64 letters, digits, spaces and . _ @ + ' -`,
-    );
-  if (await findNamed(db, table, name))
-    throw new FarhandError("conflict", `The name "${tidy(name)}" is taken.`);
-  return { id: randomId(), name: tidy(name), created: Date.now() };
-}
-
-function tidy(name: string): string {
-  return name.trim().normalize();
+  return { id: randomId(), name: await requireFreeName(db, table, name), created: Date.now() };
 }

@@ -3,22 +3,38 @@ import type { Endpoint } from "../../models/model.ts";
 import { checkContext } from "../../models/model-info.ts";
 import { FREE, type Prices } from "../../protocol/credits.ts";
 import type { LentModels } from "../../protocol/http.ts";
-import type { LentModel } from "../../protocol/routes/admin.ts";
-import type { Parsed } from "../../protocol/routes/table.ts";
+import type { LentModel, ModelChange } from "../../protocol/routes/admin.ts";
 import { blocked } from "../auth/permissions.ts";
 import { deleteRows, findRow } from "../store/rows.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
+import { exclusively, overtaken } from "../store/transactions.ts";
 import type { Vault } from "../store/vault.ts";
 
 export interface HubModel extends Endpoint {
   name: string;
   /** Marked for agent execution. */
   agent: boolean;
-  /** If the hub's own environment has this variable, it wins over the stored key. */
+  /** The variable that the key of a model from the environment came from. */
   keyVariable?: string;
-  /** Absent: as they were, or free. */
-  prices?: Prices;
+  /** Present if its key is only in this variable, which is not set in this process. */
+  missingVariable?: string;
+}
+
+/** If the hub's own environment has the variable `api_key_env`, it wins over the stored key. */
+export type Change = ModelChange & { api_key_env?: string; default?: true };
+
+type Row = Tables["models"];
+
+/** Whether a change bears on how the provider is reached, and so calls for a trial. */
+export function changesEndpoint({ type, base_url, model, api_key, api_key_env, headers }: Change): boolean {
+  return [type, base_url, model, api_key, api_key_env, headers].some(Boolean);
+}
+
+/** A change as the audit log may hold it, with no secret. */
+export function describeChange({ base_url, api_key, headers, ...rest }: Change): object {
+  const host = base_url && new URL(base_url).host;
+  return { ...rest, host, key: api_key ? "set" : undefined, headers: headers && "set" };
 }
 
 /** The models that a hub lends to its machines. */
@@ -30,53 +46,61 @@ export class Catalogue {
     private readonly ambient?: HubModel,
   ) {}
 
-  /** Adds a model, or replaces the one of that name. */
-  async save(given: HubModel): Promise<void> {
-    const { name, type, baseUrl, model, apiKey, keyVariable, headers, context, maxOutput, agent, prices } =
-      given;
-    checkContext(context);
-    const api_key = apiKey ? this.vault.seal(apiKey) : null;
-    const fields = {
-      type,
-      base_url: baseUrl,
-      model,
-      api_key,
-      api_key_env: keyVariable ?? null,
-      headers: headers ? this.vault.seal(JSON.stringify(headers)) : null,
-      context: context ?? null,
-      max_output: maxOutput ?? null,
-      agent: flag(agent),
-      ...(prices && { prices: JSON.stringify(prices) }),
-    };
-    await this.db
-      .insertInto("models")
-      .values({ name, created: Date.now(), prices: JSON.stringify(FREE), ...fields })
-      .onConflict((conflict) => conflict.column("name").doUpdateSet(fields))
-      .execute();
+  /** Adds a model, or changes the one of that name. `check` first gets it as it would be, and throws to save nothing. */
+  async save(name: string, change: Change, check?: (model: HubModel) => Promise<unknown>): Promise<void> {
+    checkContext(change.context);
+    const checked = await this.changed(this.db, name, change);
+    await check?.({ ...this.endpointOf(checked), name, agent: checked.agent === 1 });
+    await exclusively(this.db, "team", async (db) => {
+      const row = await this.changed(db, name, change);
+      // A new key was meant for the address that was checked.
+      if (row.base_url !== checked.base_url) throw overtaken(undefined);
+      if (change.default && !row.agent)
+        throw new FarhandError("invalid", `Mark "${name}" for agent execution before making it the default.`);
+      await db
+        .insertInto("models")
+        .values(row)
+        .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
+        .execute();
+      if (change.default) await writeSetting(db, "default_model", name);
+    });
   }
 
-  async update(name: string, change: Omit<Parsed<"models.update">, "name">): Promise<void> {
-    const row = await this.stored(name);
-    const { agent, prices, context, max_output } = change;
-    checkContext(context);
-    if (change.default && !(agent ?? row.agent))
-      throw new FarhandError("invalid", `Mark "${name}" for agent execution before making it the default.`);
-    await this.db
-      .updateTable("models")
-      .set((row) => ({
-        agent: agent === undefined ? row.ref("agent") : flag(agent),
-        prices: prices && JSON.stringify(prices),
-        context,
-        max_output,
-      }))
-      .where("name", "=", name)
-      .execute();
-    if (change.default) await writeSetting(this.db, "default_model", name);
+  /** The row with the change applied. What the change leaves out stays, but a secret only while its address does. */
+  private async changed(db: Db, name: string, change: Change): Promise<Row> {
+    const before = await findRow(db, "models", { name });
+    const { type = before?.type, base_url = before?.base_url, model = before?.model } = change;
+    if (!type || !base_url || !model) throw noSuchModel(name);
+    const secrets = before && isSameAddress(before.base_url, base_url) ? before : undefined;
+    const {
+      api_key,
+      api_key_env,
+      headers,
+      context = before?.context,
+      max_output = before?.max_output,
+    } = change;
+    const key =
+      api_key || api_key_env ? { api_key: api_key && this.vault.seal(api_key), api_key_env } : secrets;
+    const { cache_write, ...prices } = { ...FREE, ...JSON.parse(before?.prices ?? "{}"), ...change.prices };
+    return {
+      name,
+      type,
+      base_url,
+      model,
+      api_key: key?.api_key || null,
+      api_key_env: key?.api_key_env ?? null,
+      headers: headers ? this.vault.seal(JSON.stringify(headers)) : (secrets?.headers ?? null),
+      context: context ?? null,
+      max_output: max_output ?? null,
+      agent: flag(change.agent ?? before?.agent === 1),
+      prices: JSON.stringify({ ...prices, cache_write: cache_write ?? undefined }),
+      created: before?.created ?? Date.now(),
+    };
   }
 
   async remove(name: string): Promise<void> {
-    await this.stored(name);
-    await deleteRows(this.db, "models", { name });
+    const { numDeletedRows } = await exclusively(this.db, "team", (db) => deleteRows(db, "models", { name }));
+    if (numDeletedRows === 0n) throw noSuchModel(name);
   }
 
   async list(): Promise<LentModel[]> {
@@ -152,48 +176,40 @@ export class Catalogue {
         "Models",
         `model set ${name} --agent`,
       );
+    return { ...requireKey({ ...this.endpointOf(row), name }), prices: JSON.parse(row.prices) };
+  }
+
+  private endpointOf({ type, base_url, model, api_key, api_key_env, headers, ...limits }: Row) {
+    const apiKey =
+      (api_key_env && process.env[api_key_env]) || (api_key && this.vault.open(api_key)) || undefined;
     return {
-      name,
-      type: row.type,
-      baseUrl: row.base_url,
-      model: row.model,
-      apiKey: this.keyOf(row),
-      headers: this.headersOf(row),
-      context: row.context ?? undefined,
-      maxOutput: row.max_output ?? undefined,
-      prices: JSON.parse(row.prices),
+      type,
+      baseUrl: base_url,
+      model,
+      apiKey,
+      missingVariable: (!apiKey && api_key_env) || undefined,
+      headers: headers ? JSON.parse(this.vault.open(headers)) : undefined,
+      context: limits.context ?? undefined,
+      maxOutput: limits.max_output ?? undefined,
     };
   }
+}
 
-  /** A model's stored key, but only for the address that it was given for. */
-  async storedKey(name: string, base_url: string): Promise<Pick<HubModel, "apiKey" | "keyVariable">> {
-    const row = await findRow(this.db, "models", { name, base_url });
-    return row ? { apiKey: this.keyOf(row), keyVariable: row.api_key_env ?? undefined } : {};
-  }
+/** Gives the model, unless its key is in a variable that is not set here. */
+export function requireKey<Model extends Pick<HubModel, "name" | "missingVariable">>(model: Model): Model {
+  const { name, missingVariable } = model;
+  if (!missingVariable) return model;
+  throw new FarhandError(
+    "config",
+    `The hub's model "${name}" needs ${missingVariable} in the hub's environment.`,
+  );
+}
 
-  /** A model's stored headers, under the same rule as its key. */
-  async storedHeaders(name: string, base_url: string): Promise<HubModel["headers"]> {
-    const row = await findRow(this.db, "models", { name, base_url });
-    return row && this.headersOf(row);
-  }
+/** A slash at the end makes no other address, and the command line adds one to a bare host. */
+function isSameAddress(one: string, other: string): boolean {
+  return one.replace(/\/$/, "") === other.replace(/\/$/, "");
+}
 
-  private headersOf({ headers }: Tables["models"]): HubModel["headers"] {
-    return headers ? JSON.parse(this.vault.open(headers)) : undefined;
-  }
-
-  private async stored(name: string): Promise<Tables["models"]> {
-    const row = await findRow(this.db, "models", { name });
-    if (row) return row;
-    throw new FarhandError("not_found", `The hub has no stored model "${name}".`);
-  }
-
-  private keyOf({ name, api_key, api_key_env }: Tables["models"]): string | undefined {
-    const key =
-      (api_key_env && process.env[api_key_env]) || (api_key && this.vault.open(api_key)) || undefined;
-    if (key || !api_key_env) return key;
-    throw new FarhandError(
-      "config",
-      `The hub's model "${name}" needs ${api_key_env} in the hub's environment.`,
-    );
-  }
+function noSuchModel(name: string): FarhandError {
+  return new FarhandError("not_found", `The hub has no stored model "${name}".`);
 }

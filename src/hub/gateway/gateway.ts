@@ -2,6 +2,7 @@ import { FarhandError, toFailure } from "../../base/errors.ts";
 import { CHARACTERS_PER_TOKEN, estimateTokens, ModelError } from "../../models/model.ts";
 import { providerModel } from "../../models/provider.ts";
 import { type GatewayCall, type GatewayEvent, NO_USAGE } from "../../protocol/model.ts";
+import { nameOf } from "../../protocol/records.ts";
 import type { Credential } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import { requirePermission } from "../auth/permissions.ts";
@@ -87,7 +88,8 @@ export async function payerOf(
   { workspace_id, machine_id }: Credential,
   token: string | undefined,
 ): Promise<Payer> {
-  const { id, hostname, owner_id } = await requireMachine(db, workspace_id, machine_id ?? "");
+  const machine = await requireMachine(db, workspace_id, machine_id ?? "");
+  const [{ id, owner_id }, hostname] = [machine, nameOf(machine)];
   const grant = token === undefined ? undefined : checkInForce(openGrant(vault, token, id));
   async function permitted(user_id: string, who: string) {
     const member = await findMember(db, { user_id, workspace_id });

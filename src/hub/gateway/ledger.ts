@@ -75,10 +75,21 @@ async function checkBudget(db: Db, user: string, cost: number): Promise<void> {
   throw await blocked(db, what, "People", "user budget");
 }
 
+/** `name` is the column with the name at the time of the call, and `today` gives the present one, if there still is one. */
 const SUBJECTS = {
-  person: { id: sql<string>`coalesce(user_id, workspace_id)`, name: "payer" },
-  model: { id: sql<string>`model`, name: "model" },
-  machine: { id: sql<string>`machine_id`, name: "hostname" },
+  person: {
+    id: sql<string>`coalesce(user_id, workspace_id)`,
+    name: "payer",
+    today: sql<string | null>`(select users.name from users where users.id = totals.id)`,
+  },
+  model: { id: sql<string>`model`, name: "model", today: sql<string | null>`totals.id` },
+  machine: {
+    id: sql<string>`machine_id`,
+    name: "hostname",
+    today: sql<
+      string | null
+    >`(select coalesce(machines.name, hostname) from machines where machines.id = totals.id)`,
+  },
 } as const;
 
 const SUMMED = ["input", "cached_input", "cache_write", "output", "cost"] as const;
@@ -90,8 +101,8 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
   if (end - start > MAX_DAYS * DAY_MS)
     throw new FarhandError("too_large", `A report can cover ${MAX_DAYS} days.`);
   const day = sql<number>`at / ${sql.lit(DAY_MS)}`;
-  const { id, name } = SUBJECTS[by];
-  const rows = await db
+  const { id, name, today } = SUBJECTS[by];
+  const totals = db
     .selectFrom("ledger")
     .select(({ fn }) => [
       day.as("day"),
@@ -103,11 +114,30 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
     ])
     .where("at", ">=", start)
     .where("at", "<", end)
-    .groupBy([day, id])
+    .groupBy([day, id]);
+  const rows = await db
+    .selectFrom(totals.as("totals"))
+    .selectAll()
+    .select(today.as("today"))
     .orderBy("day")
-    .orderBy("name")
     .execute();
-  return rows.map((row) => ({ ...row, day: isoTime(row.day * DAY_MS).slice(0, 10) }));
+  const names = toldApart(new Map(rows.map((row) => [row.id, row.today ?? row.name])));
+  return rows
+    .map(({ today: _today, ...row }) => ({
+      ...row,
+      day: isoTime(row.day * DAY_MS).slice(0, 10),
+      name: names.get(row.id) ?? row.name,
+    }))
+    .sort((a, b) => a.day.localeCompare(b.day) || a.name.localeCompare(b.name));
+}
+
+/** Names by id, with the start of the id added to each that several share. */
+function toldApart(names: Map<string, string>): Map<string, string> {
+  const holders = new Map<string, number>();
+  for (const name of names.values()) holders.set(name, (holders.get(name) ?? 0) + 1);
+  return new Map(
+    [...names].map(([id, name]) => [id, holders.get(name) === 1 ? name : `${name} (${id.slice(0, 8)})`]),
+  );
 }
 
 export async function usageCsv(db: Db, query: UsageQuery): Promise<string> {

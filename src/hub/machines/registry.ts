@@ -1,4 +1,4 @@
-import { FarhandError } from "../../base/errors.ts";
+import { FarhandError, FieldError } from "../../base/errors.ts";
 import { LOCAL_PERSON } from "../../base/ids.ts";
 import { extendChain } from "../../platform/hashes.ts";
 import type { Enrolled, Enrolment } from "../../protocol/http.ts";
@@ -121,7 +121,7 @@ async function requireUnused(db: Db, { id, workspace_id }: Tables["machines"], n
       other.id !== id &&
       [other.hostname, other.name].some((known) => known?.toLowerCase() === name.toLowerCase()),
   );
-  if (rival) throw new FarhandError("conflict", `"${name}" already names ${rival.hostname}.`);
+  if (rival) throw new FieldError("conflict", "name", `"${name}" already names ${rival.hostname}.`);
 }
 
 async function requireOwn(db: Db, { user, workspace, workspaceAdmin }: Member, id: string) {

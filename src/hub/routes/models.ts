@@ -1,9 +1,16 @@
-import { checkContext, listModels } from "../../models/model-info.ts";
+import { listModels } from "../../models/model-info.ts";
 import { providerModel } from "../../models/provider.ts";
 import { GRANT_HEADER } from "../../protocol/http.ts";
 import type { GatewayCall } from "../../protocol/model.ts";
 import { recordChange } from "../auth/audit.ts";
 import { requireAgents } from "../auth/permissions.ts";
+import {
+  type Change,
+  changesEndpoint,
+  describeChange,
+  type HubModel,
+  requireKey,
+} from "../gateway/catalogue.ts";
 import { openModelCall, type Payer, paidByCaller, payerOf } from "../gateway/gateway.ts";
 import { listLedger, usageCsv, usageRows } from "../gateway/ledger.ts";
 import { type HandlersOf, hangUpOf, type RequestContext, streamEvents } from "../http/handlers.ts";
@@ -29,26 +36,9 @@ export const modelRoutes: HandlersOf<"gateway" | "lentModels" | "models." | "usa
       AbortSignal.timeout(LISTING_SECONDS * 1000),
     ),
 
-  async "models.save"({ base_url: baseUrl, api_key, headers, ...given }, context) {
-    const { models, reply } = context;
-    const model = {
-      ...given,
-      baseUrl,
-      ...(api_key ? { apiKey: api_key } : await models.storedKey(given.name, baseUrl)),
-      headers: headers ?? (await models.storedHeaders(given.name, baseUrl)),
-      context: given.context ?? undefined,
-      maxOutput: given.max_output ?? undefined,
-    };
-    checkContext(model.context);
-    await context.tryModel(providerModel(model), hangUpOf(reply));
-    await models.save(model);
-    await recordChange(context, "model.save", given.name, { ...given, host: new URL(baseUrl).host });
-  },
+  "models.save": ({ name, ...change }, context) => saveModel(context, "model.save", name, change),
 
-  async "models.update"({ name, ...change }, context) {
-    await context.models.update(name, change);
-    await recordChange(context, "model.update", name, change);
-  },
+  "models.update": ({ name, ...change }, context) => saveModel(context, "model.update", name, change),
 
   async "models.delete"({ name }, context) {
     await context.models.remove(name);
@@ -67,6 +57,18 @@ export const modelRoutes: HandlersOf<"gateway" | "lentModels" | "models." | "usa
 
   "ledger.list": (query, { db }) => listLedger(db, query),
 };
+
+async function saveModel(
+  context: RequestContext,
+  action: string,
+  name: string,
+  change: Change,
+): Promise<void> {
+  const trial = (model: HubModel) =>
+    context.tryModel(providerModel(requireKey(model)), hangUpOf(context.reply));
+  await context.models.save(name, change, changesEndpoint(change) ? trial : undefined);
+  await recordChange(context, action, name, describeChange(change));
+}
 
 /** Streams a model's reply. Hanging up cancels the call. */
 function callModel(context: RequestContext, call: GatewayCall, payer: Payer): Promise<void> {

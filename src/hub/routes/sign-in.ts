@@ -1,6 +1,7 @@
-import { FarhandError, isKind } from "../../base/errors.ts";
+import { FarhandError, FieldError, isKind } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import { type Account, SSO_FAILURES } from "../../protocol/http.ts";
+import { locate } from "../admin/workspaces.ts";
 import { recordSignIn } from "../auth/audit.ts";
 import {
   endCredentials,
@@ -12,6 +13,7 @@ import {
   requireCredential,
   spendCredential,
 } from "../auth/credentials.ts";
+import { whyEnded } from "../auth/ended-sign-ins.ts";
 import { releaseLeases } from "../auth/leases.ts";
 import { agentsAreOn } from "../auth/permissions.ts";
 import { checkPassword, requireSamePassword, setPassword, signOutEverywhere } from "../auth/sign-in.ts";
@@ -27,13 +29,21 @@ import {
 import { spentThisMonth } from "../gateway/ledger.ts";
 import { csrfToken } from "../http/guard.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import { updateRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
+import { exclusively } from "../store/transactions.ts";
 
 const COOKIE_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
 const COOKIE = { path: "/", httpOnly: true, sameSite: "strict" } as const;
 
 export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> = {
-  "session.options": async (_input, { db }) => ({ sso: (await readSso(db))?.label ?? null }),
+  async "session.options"(_input, { db, request, site }) {
+    const cookie = request.cookies[site.cookieName];
+    return {
+      sso: (await readSso(db))?.label ?? null,
+      ended: cookie ? await whyEnded(db, hashSecret(cookie)) : null,
+    };
+  },
 
   async "session.create"({ key, name, password }, context) {
     const { db } = context;
@@ -66,7 +76,7 @@ export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> =
     const { credential } = context.actor;
     // A plain sign-out ends no work.
     if (credential.login) await releaseLeases(db, credential);
-    await endCredentials(context, [credential]);
+    await endCredentials(context, [credential], "You signed out.");
     reply.clearCookie(site.cookieName, COOKIE);
     if (credential.user_id)
       await recordSignIn(context, (await requireUser(db, credential.user_id)).name, "sign-out", {
@@ -76,13 +86,20 @@ export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> =
 
   "session.endAll": (_input, context) => signOutEverywhere(context, context.actor.user),
 
+  // The sign-in itself moves. A new one would end the cookie under the browser's other tabs before they had the next.
   async "session.switch"({ workspace }, context) {
-    const member = await findMember(context.db, { user_id: context.actor.user.id, workspace_id: workspace });
-    if (!member) throw new FarhandError("not_found", "You are not in that workspace.");
-    return signBrowserIn(context, member, "switch", {
-      precondition: async (db) =>
-        endCredentials({ ...context, db }, [await requireCredential(db, context.actor.credential.hash)]),
+    const { user, credential } = context.actor;
+    const member = await exclusively(context.db, "team", async (db) => {
+      const member = await findMember(db, { user_id: user.id, workspace_id: workspace });
+      if (!member) throw new FarhandError("not_found", "You are not in that workspace.");
+      await updateRows(db, "credentials", { id: credential.id }, { workspace_id: workspace });
+      // A device that has yet to fetch its key was approved for the workspace that is being left.
+      await updateRows(db, "device_requests", { approver_hash: credential.hash }, { state: "refused" });
+      return member;
     });
+    await recordSignIn(context, user.name, "sign-in", { how: "switch", workspace: member.workspace.name });
+    context.bus.publish("user", user.id, { name: "team.changed", params: {} });
+    return describeAccount(context, member, context.request.cookies[context.site.cookieName]);
   },
 
   "invitation.read": async ({ token }, { db }) => (await openInvitation(db, token)).member.user,
@@ -107,13 +124,15 @@ export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> =
     };
   },
 
+  "account.locate": async (thing, { db, actor }) => ({ workspace: await locate(db, actor, thing) }),
+
   async "account.setPassword"({ current = "", password }, context) {
     const user = await requireUser(context.db, context.actor.user.id);
     if (user.password !== null) {
       await checkPassword(context, user.name, current).catch((error) => {
         // `auth` would tell the page that it has been signed out.
         throw isKind(error, "auth")
-          ? new FarhandError("denied", "That is not your current password.")
+          ? new FieldError("denied", "current", "That is not your current password.")
           : error;
       });
     }
@@ -145,7 +164,8 @@ export async function signBrowserIn(
     lifetimeMs: COOKIE_LIFETIME_MS,
   });
   const secure = (request.headers.origin ?? hubUrl).startsWith("https:");
-  reply.setCookie(site.cookieName, secret, { ...COOKIE, secure, maxAge: COOKIE_LIFETIME_MS / 1000 });
+  // The cookie outlasts its sign-in, so that the browser can be told that it has expired.
+  reply.setCookie(site.cookieName, secret, { ...COOKIE, secure, maxAge: (2 * COOKIE_LIFETIME_MS) / 1000 });
   await recordSignIn(context, user.name, "sign-in", { how, workspace: workspace.name });
   return describeAccount(context, member, secret);
 }

@@ -2,7 +2,9 @@ import * as z from "zod";
 import { FarhandError, messageOf, rootCause } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { SSO_FAILURE_FRAGMENT, type SSO_FAILURES } from "../../protocol/http.ts";
+import type { SsoSettings } from "../../protocol/routes/admin.ts";
 import { recordChange, recordSignIn } from "../auth/audit.ts";
+import { nameRefusal } from "../auth/names.ts";
 import {
   checkMayJoin,
   discover,
@@ -15,19 +17,12 @@ import {
   trustedAddress,
   withProfile,
 } from "../auth/sso-provider.ts";
-import {
-  addUser,
-  findNamed,
-  findWorkspace,
-  firstMembership,
-  isName,
-  joinWorkspace,
-  requireWorkspace,
-} from "../auth/users.ts";
+import { addUser, findWorkspace, firstMembership, joinWorkspace, requireWorkspace } from "../auth/users.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import { removeSetting, writeSetting } from "../store/settings.ts";
-import { exclusively } from "../store/transactions.ts";
+import type { Db } from "../store/tables.ts";
+import { exclusively, overtaken } from "../store/transactions.ts";
 import { signBrowserIn } from "./sign-in.ts";
 
 const PENDING_SECONDS = 600;
@@ -51,23 +46,16 @@ export const ssoRoutes: HandlersOf<"sso."> = {
     redirect_uri: redirectUri(hubUrl),
   }),
 
-  async "sso.set"({ client_secret, ...settings }, context) {
-    const { db, vault } = context;
-    await requireWorkspace(db, settings.workspace);
-    const before = await readSso(db);
-    // A stored secret goes only to the provider that it was given for.
-    const kept = before?.issuer === settings.issuer ? before.secret : undefined;
-    const stored = { ...settings, secret: client_secret ? vault.seal(client_secret) : kept };
-    await discover(stored, vault);
-    await writeSetting(db, "sso", JSON.stringify(stored));
-    await recordChange(context, "sso.set", settings.issuer, {
-      domains: settings.domains,
-      trust_addresses: settings.trust_addresses,
-    });
-  },
+  "sso.set": ({ client_secret, ...settings }, context) => saveSso(context, client_secret, () => settings),
+
+  "sso.update": ({ client_secret, ...change }, context) =>
+    saveSso(context, client_secret, (before) => {
+      if (before) return { ...before, ...change };
+      throw new FarhandError("not_found", "Single sign-on has been switched off. Set it up again.");
+    }),
 
   async "sso.remove"(_input, context) {
-    await removeSetting(context.db, "sso");
+    await exclusively(context.db, "team", (db) => removeSetting(db, "sso"));
     await recordChange(context, "sso.remove", "hub");
   },
 
@@ -111,6 +99,32 @@ export const ssoRoutes: HandlersOf<"sso."> = {
     });
   },
 };
+
+/** Checks the provider, which can be slow, and only then takes the lock and applies the change to what is stored by then. */
+async function saveSso(
+  context: RequestContext,
+  secret: string | undefined,
+  change: (before: SsoSettings | undefined) => SsoSettings,
+): Promise<void> {
+  const { vault } = context;
+  async function changed(db: Db): Promise<StoredSso> {
+    const before = await readSso(db);
+    const settings = change(before);
+    await requireWorkspace(db, settings.workspace);
+    // A stored secret goes only to the provider that it was given for.
+    const kept = before?.issuer === settings.issuer ? before.secret : undefined;
+    return { ...settings, secret: secret ? vault.seal(secret) : kept };
+  }
+  const checked = await changed(context.db);
+  await discover(checked, vault);
+  await exclusively(context.db, "team", async (db) => {
+    const stored = await changed(db);
+    const { issuer, domains, trust_addresses } = stored;
+    if (issuer !== checked.issuer) throw overtaken(undefined);
+    await writeSetting(db, "sso", JSON.stringify(stored));
+    await recordChange({ ...context, db }, "sso.set", issuer, { domains, trust_addresses });
+  });
+}
 
 /** Redirects the browser. A failure leads back to the page `next`, since a person can't be answered with JSON. */
 async function redirectTo(
@@ -207,7 +221,7 @@ function userFor(context: RequestContext, identity: Identity, settings: StoredSs
       if (!(await findWorkspace(db, workspace)))
         throw new SsoRefusal("unknown", "the workspace that people join no longer exists");
       // The whole address is the name, so that nobody can arrive under one that a machine's config already trusts.
-      const name = isName(email) && !(await findNamed(db, "users", email)) ? email : `user-${randomId()}`;
+      const name = (await nameRefusal(db, "users", email)) ? `user-${randomId()}` : email;
       id = await addUser(db, name);
       await joinWorkspace(db, id, workspace);
       await recordChange({ db, actor: { ...context.actor, name } }, "user.add", name, { how: "sso" });

@@ -1,10 +1,12 @@
 import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
-import { listUsers, removeMember, updateUser } from "../admin/people.ts";
+import { deleteUser, listUsers, updateUser } from "../admin/people.ts";
+import { deleteWorkspace, listMembers, removeMember, setRole } from "../admin/workspaces.ts";
 import { readAudit, recordChange } from "../auth/audit.ts";
-import { endCredentials, isFullSignIn, keyBehind, refuseIfLimited } from "../auth/credentials.ts";
+import { isFullSignIn, keyBehind, refuseIfLimited } from "../auth/credentials.ts";
 import { createKey, expireKey, listKeys, revokeKey } from "../auth/keys.ts";
 import { requirePermission, setAgents } from "../auth/permissions.ts";
+import type { Principal } from "../auth/principal.ts";
 import { invitationLink, signOutEverywhere } from "../auth/sign-in.ts";
 import {
   addUser,
@@ -15,8 +17,7 @@ import {
   requireWorkspace,
 } from "../auth/users.ts";
 import type { HandlersOf } from "../http/handlers.ts";
-import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
-import { flag } from "../store/tables.ts";
+import type { Db } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
 type TeamHandlers = HandlersOf<"users." | "keys." | "workspaces." | "members." | "agents." | "audit.">;
@@ -42,11 +43,16 @@ export const teamRoutes: TeamHandlers = {
     const self = (await requireUser(context.db, user)).id === context.actor.user.id;
     if (self && (change.disabled || change.admin === false))
       throw new FarhandError("denied", "You can't disable or demote yourself. Another admin can.");
-    await exclusively(context.db, "team", async (db) => {
-      // Two admins who remove each other at once must not leave the hub with none.
-      if (!(await requireMember(db, context.actor.credential)).user.admin)
-        throw new FarhandError("denied", "You are no longer an admin of the hub.");
-      await updateUser({ ...context, db }, user, change);
+    await updateUser(context, user, change, { precondition: (db) => requireStillAdmin(db, context.actor) });
+  },
+
+  async "users.delete"({ user, remove_machines: removeMachines }, context) {
+    const { id } = await requireUser(context.db, user);
+    if (id === context.actor.user.id)
+      throw new FarhandError("denied", "You can't delete yourself. Another admin can.");
+    await deleteUser(context, id, {
+      removeMachines,
+      precondition: (db) => requireStillAdmin(db, context.actor),
     });
   },
 
@@ -61,7 +67,9 @@ export const teamRoutes: TeamHandlers = {
   },
 
   "users.signOut": async ({ user }, context) =>
-    signOutEverywhere(context, await requireUser(context.db, user)),
+    signOutEverywhere(context, await requireUser(context.db, user), {
+      reason: "An admin has signed you out everywhere.",
+    }),
 
   "keys.list": (_input, { db, actor }) => listKeys(db, actor),
   "keys.listAll": (_input, { db }) => listKeys(db),
@@ -107,34 +115,19 @@ export const teamRoutes: TeamHandlers = {
     const { id, name } = await requireWorkspace(db, workspace);
     if (id === actor.workspace.id)
       throw new FarhandError("conflict", `You are signed in to ${name}. Switch to another workspace first.`);
-    if (await findRow(db, "machines", { workspace_id: id }))
-      throw new FarhandError("conflict", `${name} still has machines. Remove them first.`);
-    await endCredentials(context, await findRows(db, "credentials", { workspace_id: id }));
-    // A machine that has moved to another workspace leaves its copies behind.
-    await deleteRows(db, "chats", { workspace_id: id });
-    await deleteRows(db, "workspaces", { id });
-    await recordChange(context, "workspace.delete", name);
+    await deleteWorkspace(context, { id, name });
   },
 
-  async "members.list"({ workspace }, { db }) {
-    const rows = await db
-      .selectFrom("members")
-      .innerJoin("users", "users.id", "members.user_id")
-      .select(["id", "name", "members.admin"])
-      .where("workspace_id", "=", (await requireWorkspace(db, workspace)).id)
-      .orderBy("name")
-      .execute();
-    return rows.map((row) => ({ ...row, admin: row.admin === 1 }));
-  },
+  "members.list": ({ workspace }, { db }) => listMembers(db, workspace),
 
-  async "members.put"({ workspace, user, admin }, context) {
-    const { db } = context;
-    const [place, { id, name }] = [await requireWorkspace(db, workspace), await requireUser(db, user)];
-    await joinWorkspace(db, id, workspace);
-    await updateRows(db, "members", { workspace_id: workspace, user_id: id }, { admin: flag(admin) });
-    await recordChange(context, "member.set", name, { workspace: place.name, admin });
-    if (!admin) context.bus.publish("demoted", id, null);
-  },
+  "members.put": (wanted, context) =>
+    exclusively(context.db, "team", async (db) => {
+      const { id } = await requireWorkspace(db, wanted.workspace);
+      await joinWorkspace(db, (await requireUser(db, wanted.user)).id, id);
+      await setRole({ ...context, db }, wanted);
+    }),
+
+  "members.update": (wanted, context) => setRole(context, wanted),
 
   async "members.remove"({ workspace, user }, context) {
     const { db, actor } = context;
@@ -152,6 +145,12 @@ export const teamRoutes: TeamHandlers = {
     await removeMember(context, leaving, await requireWorkspace(db, workspace));
   },
 };
+
+/** Two admins who remove each other at once must not leave the hub with none, so this is checked under the lock. */
+async function requireStillAdmin(db: Db, { credential }: Principal): Promise<void> {
+  if ((await requireMember(db, credential)).user.admin) return;
+  throw new FarhandError("denied", "You are no longer an admin of the hub.");
+}
 
 function countIn(table: "members" | "machines") {
   return sql<number>`(select count(*) from ${sql.table(table)} where workspace_id = workspaces.id)`;

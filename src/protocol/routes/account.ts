@@ -54,6 +54,11 @@ export const ACCOUNT_ROUTES = {
     summary: "Set your password, and sign out everywhere else",
     input: z.object({ current: z.string().max(1_000).optional(), password: NewPassword }),
   }),
+  "account.locate": route("GET", "api/v1/account/locate", "person", {
+    summary: "Say in which of your other workspaces you could open a machine, a chat or a run",
+    input: z.object({ kind: z.enum(["machine", "chat", "run"]), id: Id }),
+    output: z.object({ workspace: Workspace.nullable() }),
+  }),
   "keys.list": route("GET", "api/v1/keys", "person", {
     summary: "List your keys in this workspace",
     output: z.array(Key),
@@ -74,11 +79,20 @@ export const ACCOUNT_ROUTES = {
   "members.list": route("GET", "api/v1/workspaces/:workspace/members", "member", {
     summary: "List a workspace's members",
     input: InWorkspace,
-    output: z.array(Person.extend({ admin: z.boolean() })),
+    output: z.array(
+      Person.extend({
+        admin: z.boolean(),
+        hub_admin: z.boolean().describe("And so of every workspace that they are in"),
+      }),
+    ),
   }),
   "members.put": route("PUT", "api/v1/workspaces/:workspace/members/:user", "manager", {
     summary: "Add a user to a workspace, or say whether they are its admin",
-    input: OneMember.extend({ admin: z.boolean().default(false) }),
+    input: OneMember.extend({ admin: z.boolean().optional().describe("Absent: as they were, or not") }),
+  }),
+  "members.update": route("PATCH", "api/v1/workspaces/:workspace/members/:user", "manager", {
+    summary: "Say whether a member is an admin of the workspace",
+    input: OneMember.extend({ admin: z.boolean() }),
   }),
   "members.remove": route("DELETE", "api/v1/workspaces/:workspace/members/:user", "manager", {
     summary: "Remove a member, and end their keys there",

@@ -22,15 +22,19 @@ export const User = Person.extend({
   has_sso: z.boolean(),
   budget: MicroCredits.nullable(),
   spent: MicroCredits.describe("In this month"),
+  machines: z.int().describe("How many they own"),
   workspaces: z.array(Workspace.extend({ admin: z.boolean() })),
 });
 export type User = z.infer<typeof User>;
 
 export const UserChange = z
   .object({
+    name: z.string(),
     email: Email.nullable().describe("What single sign-on first knows them by"),
     admin: z.boolean(),
-    permissions: z.array(Permission),
+    permissions: z.array(Permission).describe("Replaces all that they have"),
+    grant: z.array(Permission).describe("Adds these permissions, and leaves the others as they are"),
+    withdraw: z.array(Permission).describe("Takes these away, and leaves the others as they are"),
     disabled: z.boolean(),
     budget: MicroCredits.nullable().describe("For each calendar month, in UTC. Null: no limit."),
   })
@@ -61,13 +65,16 @@ export const LentModel = z.object({
 });
 export type LentModel = z.infer<typeof LentModel>;
 
-const NewModel = ProviderAccess.extend({
-  name: ModelName,
+/** What is absent stays as it is. A stored key and stored headers are dropped if the address changes. */
+const ModelChange = ProviderAccess.extend({
   model: z.string().trim().min(1).max(200),
-  agent: z.boolean().default(false),
-  prices: Prices.optional().describe("Absent: as they were, or free"),
-  ...ModelLimits.partial().shape,
-});
+  agent: z.boolean().describe("A new model starts without the mark"),
+  prices: Prices.extend({ cache_write: Prices.shape.cache_write.nullable() })
+    .partial()
+    .describe("A new model starts free"),
+  ...ModelLimits.shape,
+}).partial();
+export type ModelChange = z.infer<typeof ModelChange>;
 
 export const SsoSettings = z.object({
   label: z.string().trim().min(1).max(40).describe("What the sign-in button calls the provider"),
@@ -90,6 +97,13 @@ export const SsoSettings = z.object({
     .describe("Takes this issuer's addresses as verified, whatever it says of them"),
 });
 export type SsoSettings = z.infer<typeof SsoSettings>;
+
+const ClientSecret = z
+  .string()
+  .trim()
+  .max(2_000)
+  .optional()
+  .describe("Absent: the stored one, if the issuer is the same");
 
 const Tokens = {
   input: z.int(),
@@ -159,12 +173,24 @@ export const ADMIN_ROUTES = {
   }),
   "users.invite": route("POST", "api/v1/admin/users", "admin", {
     summary: "Add a user, and give the link that lets them in",
-    input: UserChange.omit({ disabled: true }).extend({ name: z.string(), workspace: Id }),
+    input: UserChange.omit({ disabled: true, grant: true, withdraw: true }).extend({
+      name: z.string(),
+      workspace: Id,
+    }),
     output: Invitation.extend({ id: z.string() }),
   }),
   "users.update": route("PATCH", "api/v1/admin/users/:user", "admin", {
-    summary: "Change a user's rights or budget, or disable them",
+    summary: "Change a user's name, rights or budget, or disable them",
     input: OneUser.extend(UserChange.shape),
+  }),
+  "users.delete": route("DELETE", "api/v1/admin/users/:user", "admin", {
+    summary: "Delete a user, with their keys, their runs and the hub's copies of their chats",
+    input: OneUser.extend({
+      remove_machines: z
+        .union([z.boolean(), z.stringbool()])
+        .default(false)
+        .describe("Removes the machines that they own. Without it, someone who owns one is not deleted."),
+    }),
   }),
   "users.reset": route("POST", "api/v1/admin/users/:user/invitation", "admin", {
     summary: "Give a link with which a user sets a new password",
@@ -189,7 +215,7 @@ export const ADMIN_ROUTES = {
     output: Workspace,
   }),
   "workspaces.delete": route("DELETE", "api/v1/admin/workspaces/:workspace", "admin", {
-    summary: "Delete a workspace that has no machines",
+    summary: "Delete a workspace that no machine, person or single sign-on depends on",
     input: z.object({ workspace: Id }),
   }),
   "sso.get": route("GET", "api/v1/admin/sso", "admin", {
@@ -198,14 +224,15 @@ export const ADMIN_ROUTES = {
   }),
   "sso.set": route("PUT", "api/v1/admin/sso", "admin", {
     summary: "Check a provider, and switch single sign-on on",
+    input: SsoSettings.extend({ client_secret: ClientSecret }),
+  }),
+  "sso.update": route("PATCH", "api/v1/admin/sso", "admin", {
+    summary: "Check a provider, and change only the given settings",
     input: SsoSettings.extend({
-      client_secret: z
-        .string()
-        .trim()
-        .max(2_000)
-        .optional()
-        .describe("Absent: the stored one, if the issuer is the same"),
-    }),
+      domains: SsoSettings.shape.domains.unwrap(),
+      trust_addresses: z.boolean(),
+      client_secret: ClientSecret,
+    }).partial(),
   }),
   "sso.remove": route("DELETE", "api/v1/admin/sso", "admin", {
     summary: "Switch single sign-on off",
@@ -215,8 +242,8 @@ export const ADMIN_ROUTES = {
     output: z.array(LentModel),
   }),
   "models.save": route("POST", "api/v1/admin/models", "admin", {
-    summary: "Have a model make a tool call, then add it or replace the one of that name",
-    input: NewModel,
+    summary: "Have a model make a tool call, then add it or change the one of that name",
+    input: ModelChange.required({ type: true, base_url: true, model: true }).extend({ name: ModelName }),
   }),
   "models.choices": route("POST", "api/v1/admin/models/choices", "admin", {
     summary: "List the models that a provider offers",
@@ -224,14 +251,8 @@ export const ADMIN_ROUTES = {
     output: z.array(z.string()),
   }),
   "models.update": route("PATCH", "api/v1/admin/models/:name", "admin", {
-    summary: "Change a model's mark, prices or limits, or make it the default",
-    input: z.object({
-      name: ModelName,
-      agent: z.boolean().optional(),
-      prices: Prices.optional(),
-      ...ModelLimits.partial().shape,
-      default: z.literal(true).optional(),
-    }),
+    summary: "Change a model, or make it the default. A new address, key or id is tried first.",
+    input: ModelChange.extend({ name: ModelName, default: z.literal(true).optional() }),
   }),
   "models.delete": route("DELETE", "api/v1/admin/models/:name", "admin", {
     summary: "Remove a model",

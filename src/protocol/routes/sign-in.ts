@@ -17,7 +17,13 @@ const Claim = z.string().max(253).default("");
 export const SIGN_IN_ROUTES = {
   "session.options": route("GET", "api/v1/sign-in", "anyone", {
     summary: "Say how one can sign in",
-    output: z.object({ sso: z.string().nullable().describe("The name of the single sign-on provider") }),
+    output: z.object({
+      sso: z.string().nullable().describe("The name of the single sign-on provider"),
+      ended: z
+        .string()
+        .nullable()
+        .describe("Why this browser was signed out. Null: it wasn't, or did so itself."),
+    }),
   }),
   "session.create": route("POST", ROUTES.session, "anyone", {
     summary: "Sign a browser in, with a name and password, or with an API key or the token of a link",

@@ -113,12 +113,12 @@ export function KeyTable({ keys, showOwners }: { keys: Fetched<Key[]>; showOwner
           title={`Set when ${nameOf(key)} expires`}
           submit="Set expiry"
           onSubmit={({ text }) =>
-            hub.request("keys.expire", { key: key.id, expires: new Date(text("at")).toISOString() })
+            hub.request("keys.expire", { key: key.id, expires: new Date(text("expires")).toISOString() })
           }
         >
           <Field
             label="Expires"
-            name="at"
+            name="expires"
             type="datetime-local"
             required
             hint="In your time zone. It can be brought forward later, but never put back."

@@ -1,4 +1,5 @@
 import { useState } from "react";
+import { FieldError } from "../../base/errors.ts";
 import type { Account } from "../../protocol/http.ts";
 import { request, restart, urlOf } from "../data/api.ts";
 import { useRouteQuery } from "../data/queries.ts";
@@ -16,6 +17,7 @@ export function SignInPage({
 }) {
   const [byKey, setByKey] = useState(false);
   const [tried, setTried] = useState(false);
+  const options = useRouteQuery("session.options", {}).data;
   async function signIn({ text }: FormValues) {
     setTried(true);
     const given = byKey ? { key: text("key") } : { name: text("name").trim(), password: text("password") };
@@ -24,8 +26,9 @@ export function SignInPage({
   return (
     <StandalonePage title="Sign in to Farhand">
       {problem && !tried && <Notice tone="error">{problem}</Notice>}
+      {options?.ended && !problem && !tried && <Notice tone="info">{options.ended}</Notice>}
       <PlainHttpWarning />
-      <SsoLink />
+      {options?.sso && <SsoLink provider={options.sso} />}
       <Form key={String(byKey)} submit="Sign in" wide onSubmit={signIn}>
         {byKey ? (
           <Field label="API key" name="key" type="password" placeholder="fh_api_…" autoFocus required />
@@ -62,10 +65,8 @@ export function SignInPage({
   );
 }
 
-/** The link to the hub's single sign-on provider, if it has one. The provider sends the browser back to this page. */
-function SsoLink() {
-  const provider = useRouteQuery("session.options", {}).data?.sso;
-  if (!provider) return null;
+/** The link to the hub's single sign-on provider. The provider sends the browser back to this page. */
+function SsoLink({ provider }: { provider: string }) {
   const next = location.pathname.slice(new URL(document.baseURI).pathname.length) + location.search;
   return (
     <>
@@ -139,6 +140,7 @@ export function NewPasswordFields({ name, autoFocus }: { name: string; autoFocus
 }
 
 export function newPassword({ text }: FormValues): string {
-  if (text("password") !== text("again")) throw new Error("The two passwords differ.");
+  if (text("password") !== text("again"))
+    throw new FieldError("invalid", "again", "The two passwords differ.");
   return text("password");
 }

@@ -1,6 +1,6 @@
 import { Plus, Users } from "lucide-react";
-import type { Person } from "../../base/ids.ts";
 import type { Workspace } from "../../protocol/http.ts";
+import type { Output } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteQuery } from "../data/queries.ts";
 import { Checkbox } from "../ui/controls.tsx";
@@ -20,7 +20,7 @@ export default function WorkspacePage() {
   );
 }
 
-type Member = Person & { admin: boolean };
+type Member = Output<"members.list">[number];
 const ADMINS_MAY = "An admin of the workspace manages its members and its shared machines.";
 
 export function Members(props: { workspace: Workspace; manager: boolean }) {
@@ -29,13 +29,9 @@ export function Members(props: { workspace: Workspace; manager: boolean }) {
   const hub = useHub();
   const me = hub.account;
 
-  async function add({ text, ticked }: FormValues) {
-    const user = text("user").trim();
-    // The same route sets a role, so adding an admin again would demote them.
-    if (members.data?.some((member) => member.name.toLowerCase() === user.toLowerCase()))
-      throw new Error(`${user} is already a member.`);
-    await hub.request("members.put", { workspace, user, admin: ticked("admin") });
-  }
+  // An unticked box says nothing, so that adding an admin again does not demote them.
+  const add = ({ text, ticked }: FormValues) =>
+    hub.request("members.put", { workspace, user: text("user").trim(), admin: ticked("admin") || undefined });
   const addButton = (
     <DialogButton text="Add a member" look="primary" icon={Plus}>
       <FormModal title={`Add a member to ${name}`} submit="Add" onSubmit={add}>
@@ -50,20 +46,26 @@ export function Members(props: { workspace: Workspace; manager: boolean }) {
       </FormModal>
     </DialogButton>
   );
+  const isMeHere = ({ id }: Member) => id === me.user.id && workspace === me.workspace.id;
   const menu = (member: Member) =>
-    props.manager && (
+    props.manager &&
+    (!member.hub_admin || (me.user.admin && !isMeHere(member))) && (
       <RowMenu of={member.name}>
-        <DialogItem text={member.admin ? "Make a member…" : "Make an admin…"}>
-          <Confirm
-            title={`Make ${member.name} ${member.admin ? "an ordinary member" : "an admin"}?`}
-            submit="Change role"
-            danger={false}
-            onSubmit={() => hub.request("members.put", { workspace, user: member.id, admin: !member.admin })}
-          >
-            {ADMINS_MAY}
-          </Confirm>
-        </DialogItem>
-        {(member.id !== me.user.id || workspace !== me.workspace.id) && (
+        {!member.hub_admin && (
+          <DialogItem text={member.admin ? "Make a member…" : "Make an admin…"}>
+            <Confirm
+              title={`Make ${member.name} ${member.admin ? "an ordinary member" : "an admin"}?`}
+              submit="Change role"
+              danger={false}
+              onSubmit={() =>
+                hub.request("members.update", { workspace, user: member.id, admin: !member.admin })
+              }
+            >
+              {ADMINS_MAY}
+            </Confirm>
+          </DialogItem>
+        )}
+        {!isMeHere(member) && (
           <DialogItem text="Remove…" danger>
             <Confirm
               title={`Remove ${member.name}?`}
@@ -95,7 +97,10 @@ export function Members(props: { workspace: Workspace; manager: boolean }) {
               <RowTitle name={name}>{id === me.user.id && <Badge>You</Badge>}</RowTitle>
             ),
           },
-          { title: "Role", cell: ({ admin }) => (admin ? "Admin" : "Member") },
+          {
+            title: "Role",
+            cell: ({ admin, hub_admin }) => (hub_admin ? "Hub admin" : admin ? "Admin" : "Member"),
+          },
         ]}
         menu={menu}
       />

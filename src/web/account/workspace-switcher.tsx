@@ -1,17 +1,25 @@
 import { Check, ChevronsUpDown } from "lucide-react";
-import { restart } from "../data/api.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction, useRouteQuery } from "../data/queries.ts";
 import { CloseDialog, Modal } from "../ui/dialog.tsx";
 import { Menu, MenuItem } from "../ui/menu.tsx";
 import { ErrorNotice, Spinner } from "../ui/status.tsx";
 
-/** With `stay`, the same page is loaded again in the other workspace. */
+/** With `stay`, the same page is loaded again in the other workspace. Unsent messages wait for the way back. */
+export async function switchWorkspace(
+  hub: Pick<ReturnType<typeof useHub>, "request">,
+  workspace: string,
+  { stay = false },
+): Promise<void> {
+  await hub.request("session.switch", { workspace });
+  if (stay) location.reload();
+  else location.assign(document.baseURI);
+}
+
 export function WorkspaceSwitcher({ stay }: { stay?: boolean }) {
   const { account, request } = useHub();
   const { mutate, error, reset } = useAction({ skipRefresh: true });
-  const reload = () => restart(stay ? location.pathname + location.search : undefined);
-  const choose = (workspace: string) => mutate(() => request("session.switch", { workspace }).then(reload));
+  const choose = (workspace: string) => mutate(() => switchWorkspace({ request }, workspace, { stay }));
   const trigger = (
     <button
       type="button"

@@ -1,12 +1,23 @@
 import { Boxes, Plus } from "lucide-react";
-import { use } from "react";
+import { use, useState } from "react";
+import { FieldError } from "../../base/errors.ts";
 import { FREE, formatCredits, type Prices, parseCredits } from "../../protocol/credits.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
+import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
-import { isPlainHttp, LimitFields, ProviderForm, readLimits } from "../models/provider-form.tsx";
+import {
+  HeadersField,
+  isPlainHttp,
+  KeyWarnings,
+  LimitFields,
+  ProviderForm,
+  readHeaders,
+  readLimits,
+} from "../models/provider-form.tsx";
 import { Checkbox, Toggle } from "../ui/controls.tsx";
 import { CloseDialog, DialogButton, Modal } from "../ui/dialog.tsx";
+import { atField } from "../ui/field-errors.tsx";
 import { Confirm, Field, FormModal, type FormValues } from "../ui/form.tsx";
 import { MenuItem, RowMenu } from "../ui/menu.tsx";
 import { type Column, DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
@@ -43,11 +54,16 @@ export function Models() {
   const menu = ({ name, ...model }: LentModel) =>
     model.stored && (
       <RowMenu of={name}>
+        <DialogItem text="Edit…">
+          <EditModel model={{ name, ...model }} />
+        </DialogItem>
         <DialogItem text="Set prices…">
           <FormModal
             title={`Prices of ${name}`}
             submit="Save"
-            onSubmit={(values) => hub.request("models.update", { name, prices: readPrices(values) })}
+            onSubmit={(values) =>
+              hub.request("models.update", { name, prices: changesFrom(model.prices, readPrices(values)) })
+            }
           >
             <PriceFields prices={model.prices} />
           </FormModal>
@@ -56,7 +72,9 @@ export function Models() {
           <FormModal
             title={`Limits of ${name}`}
             submit="Save"
-            onSubmit={(values) => hub.request("models.update", { name, ...readLimits(values) })}
+            onSubmit={(values) =>
+              hub.request("models.update", { name, ...changesFrom(model, readLimits(values)) })
+            }
           >
             <LimitFields limits={model} />
           </FormModal>
@@ -129,14 +147,17 @@ function AddModel({ taken }: { taken: string[] }) {
         onSave={async (model, values) => {
           const given = values.text("name").trim();
           if (!given && taken.includes(model.name))
-            throw new Error(
-              `There is already a model named ${model.name}. Give this one another name, or that name to replace it.`,
+            throw new FieldError(
+              "conflict",
+              "name",
+              `There is already a model named ${model.name}. Give this one another name, or edit that one from its menu.`,
             );
+          // What is left as it was offered is not sent, so that a model of this name keeps its own.
           await hub.request("models.save", {
             ...model,
             name: given || model.name,
-            agent: values.ticked("agent"),
-            prices: readPrices(values),
+            agent: values.ticked("agent") || undefined,
+            prices: changesFrom(FREE, readPrices(values)),
           });
           close();
         }}
@@ -145,12 +166,55 @@ function AddModel({ taken }: { taken: string[] }) {
           label="Name on this hub"
           name="name"
           placeholder="Optional"
-          hint="The provider's name, if empty. Giving an existing name replaces that model."
+          hint="The provider's name, if empty. An existing name changes that model, which keeps what you leave unset."
         />
         <PriceFields prices={FREE} />
         <Checkbox label="Agent execution" name="agent" hint="Agents may use this model." />
       </ProviderForm>
     </Modal>
+  );
+}
+
+function EditModel({ model }: { model: LentModel }) {
+  const hub = useHub();
+  const [form, setForm] = useState({
+    base_url: model.base_url,
+    api_key: "",
+    headers: "",
+    model: model.model,
+  });
+  const bind = (name: keyof typeof form) => ({
+    name,
+    value: form[name],
+    onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [name]: target.value }),
+  });
+  const base_url = form.base_url.trim();
+  const hasSecret = Boolean(form.api_key || form.headers);
+  const ifEmpty =
+    base_url === model.base_url
+      ? "Empty keeps what is stored."
+      : "What is stored is dropped, and never sent to the new address.";
+  const save = async () =>
+    hub.request("models.update", {
+      name: model.name,
+      ...changesFrom(model, { base_url, model: form.model }),
+      // A secret goes with the address that was on show as it was typed.
+      ...(hasSecret && { base_url, api_key: form.api_key, headers: readHeaders(form.headers) }),
+    });
+  return (
+    <FormModal title={`Edit ${model.name}`} submit="Check and save" onSubmit={save}>
+      <Field label="Base URL" type="url" required {...bind("base_url")} />
+      <Field
+        label="API key"
+        type="password"
+        autoComplete="new-password"
+        hint={ifEmpty}
+        {...bind("api_key")}
+      />
+      <Field label="Model" required {...bind("model")} />
+      <HeadersField hint={`One to a line. ${ifEmpty}`} {...bind("headers")} />
+      {hasSecret && <KeyWarnings address={base_url} />}
+    </FormModal>
   );
 }
 
@@ -181,8 +245,8 @@ function PriceFields({ prices }: { prices: Prices }) {
   );
 }
 
-function readPrices({ text }: FormValues): Prices {
-  const price = (name: keyof Prices) => parseCredits(text(name));
-  const cache_write = text("cache_write").trim() ? price("cache_write") : undefined;
+function readPrices({ text }: FormValues) {
+  const price = (name: keyof Prices) => atField(name, () => parseCredits(text(name)));
+  const cache_write = text("cache_write").trim() ? price("cache_write") : null;
   return { input: price("input"), cached_input: price("cached_input"), output: price("output"), cache_write };
 }

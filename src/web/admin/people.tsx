@@ -2,10 +2,12 @@ import { UserPlus } from "lucide-react";
 import { formatCredits, parseCredits } from "../../protocol/credits.ts";
 import { PERMISSION_TITLES, Permission } from "../../protocol/http.ts";
 import type { User, UserChange } from "../../protocol/routes/admin.ts";
+import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
 import { Checkbox, Select, Toggle } from "../ui/controls.tsx";
 import { DialogButton, SecretModal, useDialog } from "../ui/dialog.tsx";
+import { atField } from "../ui/field-errors.tsx";
 import { Confirm, Field, FormModal, type FormValues } from "../ui/form.tsx";
 import { credits } from "../ui/format.ts";
 import { MenuItem, MenuSeparator, RowMenu } from "../ui/menu.tsx";
@@ -26,17 +28,12 @@ export function People() {
     );
 
   async function invite(values: FormValues) {
-    const name = values.text("name");
-    const person = { name, workspace: values.text("workspace"), ...readPerson(values) };
-    showLink(name, await hub.request("users.invite", person));
+    const person = { ...readPerson(values), workspace: values.text("workspace") };
+    showLink(person.name, await hub.request("users.invite", person));
   }
 
-  const permit = (user: User, permission: Permission, on: boolean) => {
-    const permissions = Permission.options.filter((one) =>
-      one === permission ? on : user.permissions.includes(one),
-    );
-    update.mutate({ user: user.id, permissions });
-  };
+  const permit = (user: User, permission: Permission, on: boolean) =>
+    update.mutate({ user: user.id, [on ? "grant" : "withdraw"]: [permission] });
   const toggles = Permission.options.map(
     (permission): Column<User> => ({
       title: PERMISSION_TITLES[permission],
@@ -60,8 +57,18 @@ export function People() {
           <FormModal
             title={`Edit ${name}`}
             submit="Save"
-            onSubmit={(values) => hub.request("users.update", { user: id, ...readPerson(values, self) })}
+            onSubmit={(values) =>
+              hub.request("users.update", { user: id, ...readChange(user, values, self) })
+            }
           >
+            <Field
+              label="Name"
+              name="name"
+              maxLength={64}
+              required
+              defaultValue={name}
+              hint="They sign in with it, and a machine's remote.terminal_users goes by it."
+            />
             <PersonFields user={user} self={self} />
           </FormModal>
         </DialogItem>
@@ -104,6 +111,11 @@ export function People() {
             )}
           </>
         )}
+        {!self && (
+          <DialogItem text="Delete…" danger>
+            <DeletePerson user={user} />
+          </DialogItem>
+        )}
       </RowMenu>
     );
   }
@@ -143,6 +155,33 @@ export function People() {
       />
       {dialog}
     </Section>
+  );
+}
+
+function DeletePerson({ user: { id, name, machines } }: { user: User }) {
+  const hub = useHub();
+  return (
+    <FormModal
+      title={`Delete ${name}?`}
+      submit="Delete"
+      danger
+      onSubmit={({ ticked }) =>
+        hub.request("users.delete", { user: id, remove_machines: ticked("machines") })
+      }
+    >
+      <p className="text-muted leading-relaxed">
+        Their work stops. Their keys, their runs and the hub's copies of their chats, shared ones too, go for
+        good. Usage and the audit log keep their entries. To keep everything, disable them instead.
+      </p>
+      {machines > 0 && (
+        <Checkbox
+          name="machines"
+          required
+          label={`Remove ${machines === 1 ? "the machine" : `the ${machines} machines`} that they own`}
+          hint="To keep one on the hub, first enrol it again with another key."
+        />
+      )}
+    </FormModal>
   );
 }
 
@@ -221,11 +260,25 @@ function PersonFields({ user, self }: { user?: User; self?: boolean }) {
   );
 }
 
-function readPerson({ text, ticked }: FormValues, self = false): Omit<UserChange, "disabled"> {
+function readPerson({ text, ticked }: FormValues) {
   return {
+    name: text("name"),
     email: text("email") || null,
-    budget: text("budget").trim() ? parseCredits(text("budget")) : null,
+    budget: text("budget").trim() ? atField("budget", () => parseCredits(text("budget"))) : null,
     permissions: Permission.options.filter(ticked),
-    admin: self || ticked("admin"),
+    admin: ticked("admin"),
   };
+}
+
+/** Only what was changed in the form, which opened with `user`. */
+function readChange(user: User, values: FormValues, self: boolean): UserChange {
+  const { permissions, admin, ...rest } = readPerson(values);
+  const grant = permissions.filter((one) => !user.permissions.includes(one));
+  const withdraw = Permission.options.filter(
+    (one) => user.permissions.includes(one) && !permissions.includes(one),
+  );
+  return changesFrom(
+    { ...user, grant: [], withdraw: [] },
+    { ...rest, admin: self || admin, grant, withdraw },
+  );
 }

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { Workspace } from "../../protocol/http.ts";
 import type { SsoSettings } from "../../protocol/routes/admin.ts";
+import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteQuery } from "../data/queries.ts";
 import { Button, Copyable } from "../ui/button.tsx";
@@ -16,30 +17,35 @@ export function SingleSignOn() {
   const [saved, setSaved] = useState(false);
   const [dialog, open] = useDialog();
   const on = Boolean(sso.data?.settings);
-  // A new key resets the form to the hub's settings. It is held while there are edits, so a refresh keeps them.
-  const [heldKey, holdKey] = useState<string>();
-  const formKey = heldKey ?? JSON.stringify(sso.data?.settings);
+  // The form follows the hub's settings. From the first edit they are held, so a refresh keeps what was typed.
+  const [held, hold] = useState<SsoSettings | null>();
+  const shown = held === undefined ? (sso.data?.settings ?? null) : held;
   async function save({ text, ticked }: FormValues) {
     setSaved(false);
-    await hub.request("sso.set", {
+    const typed = {
       label: text("label"),
       issuer: text("issuer").trim(),
       client_id: text("client_id"),
-      client_secret: text("client_secret") || undefined,
       domains: text("domains")
         .split(/[\s,@]+/)
         .filter(Boolean),
       workspace: text("workspace"),
       trust_addresses: ticked("trust_addresses"),
-    });
+    };
+    // A secret goes with the issuer that was on show as it was typed.
+    const secret = text("client_secret")
+      ? { client_secret: text("client_secret"), issuer: typed.issuer }
+      : {};
+    if (shown && on) await hub.request("sso.update", { ...changesFrom(shown, typed), ...secret });
+    else await hub.request("sso.set", { ...typed, ...secret });
     setSaved(true);
-    holdKey(undefined);
+    hold(undefined);
   }
   const confirmOff = (
     <Confirm
       title="Switch single sign-on off?"
       submit="Switch off"
-      onSubmit={() => hub.request("sso.remove", {}).then(() => holdKey(undefined))}
+      onSubmit={() => hub.request("sso.remove", {}).then(() => hold(undefined))}
     >
       The hub forgets these settings. People with no password will need a link from Admin → People to sign in
       again.
@@ -52,8 +58,8 @@ export function SingleSignOn() {
       action={sso.data && <Badge tone={on ? "good" : "plain"}>{on ? "On" : "Off"}</Badge>}
     >
       <Loaded query={sso}>
-        {({ settings, redirect_uri }) => (
-          <div className="max-w-2xl space-y-4" onInput={() => holdKey(formKey)}>
+        {({ redirect_uri }) => (
+          <div className="max-w-2xl space-y-4" onInput={() => hold(shown)}>
             <div className="space-y-1.5">
               <h3 className="font-medium text-[13px]">Redirect URI</h3>
               <Copyable text={redirect_uri} label="Copy the redirect URI" />
@@ -62,12 +68,12 @@ export function SingleSignOn() {
             <Loaded query={workspaces}>
               {(all) => (
                 <Form
-                  key={formKey}
+                  key={JSON.stringify(shown)}
                   submit="Check and save"
                   onSubmit={save}
                   other={on && <Button onClick={() => open(confirmOff)}>Switch off</Button>}
                 >
-                  <ProviderFields settings={settings} workspaces={all} />
+                  <ProviderFields settings={shown} workspaces={all} />
                   {saved && on && (
                     <Notice tone="info">
                       Saved. Try it in a private window: only a sign-in tests the client's ID and secret.
@@ -133,6 +139,11 @@ function ProviderFields({ settings, workspaces }: { settings: SsoSettings | null
         hint="For one that doesn't mark them verified, such as Authentik. Only if people can't choose their own address there: they could arrive as someone you invited."
         defaultChecked={settings?.trust_addresses}
       />
+      {settings && !workspaces.some(({ id }) => id === settings.workspace) && (
+        <Notice tone="warning">
+          The workspace that people joined has been deleted, so nobody can join. Choose another, and save.
+        </Notice>
+      )}
       <PlainHttpWarning />
     </>
   );

@@ -61,7 +61,8 @@ function WorkspaceList() {
             submit="Delete"
             onSubmit={() => hub.request("workspaces.delete", { workspace: id })}
           >
-            Its keys and the hub's copies of its chats go for good. Its machines must be removed first.
+            Its keys and the hub's copies of its chats go for good. First remove its machines, and give anyone
+            who is in no other workspace another.
           </Confirm>
         </DialogItem>
       )}

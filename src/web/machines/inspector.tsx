@@ -1,16 +1,18 @@
 import { Pencil } from "lucide-react";
 import { use, useState } from "react";
 import { useLocation } from "wouter";
-import { FarhandError } from "../../base/errors.ts";
+import { FieldError } from "../../base/errors.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
+import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { labelsOf } from "../data/lists.ts";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { CloseDialog, DialogButton, Modal } from "../ui/dialog.tsx";
+import { Fields } from "../ui/field-errors.tsx";
 import { Field } from "../ui/form.tsx";
 import { MachineTabs, PageHeader } from "../ui/page.tsx";
-import { ErrorNotice, Notice, PresenceDot } from "../ui/status.tsx";
+import { Notice, PresenceDot } from "../ui/status.tsx";
 import { MachineAuditLog } from "./audit-log.tsx";
 import { Overview } from "./overview.tsx";
 
@@ -43,13 +45,14 @@ function EditMachine({ machine }: { machine: Machine }) {
   const close = use(CloseDialog);
   const { connection } = useHub();
   const [, navigate] = useLocation();
+  const [opened] = useState(machine);
   const [name, setName] = useState(machine.name ?? "");
   const [labels, setLabels] = useState(labelsOf(machine).join(" "));
   const [removing, setRemoving] = useState(false);
   const { mutate, isPending, error } = useAction();
 
   async function save() {
-    const gone = Object.keys(machine.labels).map((key) => [key, null]);
+    const gone = Object.keys(opened.labels).map((key) => [key, null] as const);
     const wanted = labels
       .replace(/\s*=\s*/g, "=")
       .split(/[\s,]+/)
@@ -57,8 +60,11 @@ function EditMachine({ machine }: { machine: Machine }) {
       .map(splitLabel);
     await connection.call("machines.update", {
       machine: machine.id,
-      name: name.trim() || null,
-      labels: Object.fromEntries([...gone, ...wanted]),
+      ...changesFrom(opened, { name: name.trim() || null }),
+      labels: changesFrom(opened.labels, Object.fromEntries<string | null>([...gone, ...wanted])) as Record<
+        string,
+        string | null
+      >,
     });
     close();
   }
@@ -71,19 +77,22 @@ function EditMachine({ machine }: { machine: Machine }) {
   return (
     <Modal title={`Edit ${machine.hostname}`}>
       <form className="space-y-4" action={() => mutate(save)}>
-        <Field
-          label="Friendly name"
-          placeholder={machine.hostname}
-          value={name}
-          onChange={({ target }) => setName(target.value)}
-        />
-        <Field
-          label="Labels"
-          placeholder="env=prod role=web"
-          value={labels}
-          onChange={({ target }) => setLabels(target.value)}
-        />
-        <ErrorNotice error={error} />
+        <Fields error={error}>
+          <Field
+            label="Friendly name"
+            name="name"
+            placeholder={machine.hostname}
+            value={name}
+            onChange={({ target }) => setName(target.value)}
+          />
+          <Field
+            label="Labels"
+            name="labels"
+            placeholder="env=prod role=web"
+            value={labels}
+            onChange={({ target }) => setLabels(target.value)}
+          />
+        </Fields>
         {removing && (
           <Notice tone="warning" action={<Button onClick={() => mutate(remove)}>Remove it</Button>}>
             Its link ends, and the hub's copies of its chats go. Nothing on the machine is deleted.
@@ -102,8 +111,8 @@ function EditMachine({ machine }: { machine: Machine }) {
   );
 }
 
-function splitLabel(label: string): string[] {
-  const parts = label.split("=");
-  if (parts.length === 2) return parts;
-  throw new FarhandError("invalid", `Write "${label}" as key=value.`);
+function splitLabel(label: string): [string, string] {
+  const [key = "", value, more] = label.split("=");
+  if (value !== undefined && more === undefined) return [key, value];
+  throw new FieldError("invalid", "labels", `Write "${label}" as key=value.`);
 }

@@ -1,13 +1,15 @@
-import { type ReactNode, useId, useState } from "react";
-import { FarhandError } from "../../base/errors.ts";
+import { type ComponentProps, type ReactNode, useId, useState } from "react";
+import { FieldError } from "../../base/errors.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { PROVIDER_PRESETS, type ProviderPreset } from "../../models/presets.ts";
 import { parseHeaders } from "../../protocol/model.ts";
 import type { LentModel } from "../../protocol/routes/admin.ts";
 import type { Input } from "../../protocol/routes/table.ts";
+import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
+import { atField, Fields, useRefusal } from "../ui/field-errors.tsx";
 import {
   Field,
   type FormValues,
@@ -17,7 +19,7 @@ import {
   VERBATIM,
   valuesOf,
 } from "../ui/form.tsx";
-import { ErrorNotice, Notice } from "../ui/status.tsx";
+import { Notice } from "../ui/status.tsx";
 
 const OTHER: ProviderPreset = { name: "custom", label: "Other", type: "openai-compatible", baseUrl: "" };
 const CHOICES = [...PROVIDER_PRESETS, OTHER];
@@ -83,8 +85,9 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
   const { mutate, isPending, error } = useAction();
   const listId = useId();
   const access = { type: preset.type, base_url: form.base_url.trim(), api_key: form.api_key };
-  const headers = () => parseHeaders(form.headers.split("\n"));
+  const headers = () => readHeaders(form.headers);
   const bind = (name: keyof typeof form) => ({
+    name,
     value: form[name],
     onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [name]: target.value }),
   });
@@ -96,7 +99,7 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
   }
 
   async function save(values: FormValues) {
-    const limits = readLimits(values);
+    const limits = changesFrom({}, readLimits(values));
     await onSave({ ...access, ...limits, headers: headers(), name: preset.name, model: form.model }, values);
   }
 
@@ -109,63 +112,47 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
         mutate(() => save(values));
       }}
     >
-      <Field
-        label="Base URL"
-        type="url"
-        required
-        placeholder="http://127.0.0.1:8080/v1"
-        hint={
-          preset === OTHER
-            ? "Any OpenAI-compatible server, such as llama.cpp or vLLM, as the hub reaches it."
-            : undefined
-        }
-        {...bind("base_url")}
-      />
-      {(preset.keyVariable || preset === OTHER) && (
-        <Field label="API key" type="password" required={preset !== OTHER} {...bind("api_key")} />
-      )}
-      <Field
-        label="Model"
-        required
-        list={listId}
-        hint={offered && describeOffer(offered)}
-        {...bind("model")}
-      />
-      <datalist id={listId}>
-        {offered?.map((id) => (
-          <option key={id} value={id} />
-        ))}
-      </datalist>
-      <details>
-        <summary className="cursor-pointer text-[13px] text-muted">Limits and headers</summary>
-        <div className="space-y-3 pt-3">
-          <LimitFields />
-          <Labelled
-            label="Headers"
-            hint="One to a line, for Azure or a gateway. The hub keeps them as it does a key."
-          >
-            {(id) => (
-              <textarea
-                id={id}
-                rows={2}
-                placeholder="Name: value"
-                className={`${INPUT} block h-auto! py-1.5`}
-                {...VERBATIM}
-                {...bind("headers")}
-              />
-            )}
-          </Labelled>
-        </div>
-      </details>
-      {children}
-      {(form.api_key || form.headers) && <PlainHttpWarning />}
-      {(form.api_key || form.headers) && isPlainHttp(access.base_url) && (
-        <Notice tone="warning">
-          The hub would send this key over plain HTTP, where anyone on the way can read it. Use an https://
-          URL.
-        </Notice>
-      )}
-      <ErrorNotice error={error} />
+      <Fields error={error}>
+        <Field
+          label="Base URL"
+          type="url"
+          required
+          placeholder="http://127.0.0.1:8080/v1"
+          hint={
+            preset === OTHER
+              ? "Any OpenAI-compatible server, such as llama.cpp or vLLM, as the hub reaches it."
+              : undefined
+          }
+          {...bind("base_url")}
+        />
+        {(preset.keyVariable || preset === OTHER) && (
+          <Field label="API key" type="password" required={preset !== OTHER} {...bind("api_key")} />
+        )}
+        <Field
+          label="Model"
+          required
+          list={listId}
+          hint={offered && describeOffer(offered)}
+          {...bind("model")}
+        />
+        <datalist id={listId}>
+          {offered?.map((id) => (
+            <option key={id} value={id} />
+          ))}
+        </datalist>
+        <details>
+          <summary className="cursor-pointer text-[13px] text-muted">Limits and headers</summary>
+          <div className="space-y-3 pt-3">
+            <LimitFields />
+            <HeadersField
+              hint="One to a line, for Azure or a gateway. The hub keeps them as it does a key."
+              {...bind("headers")}
+            />
+          </div>
+        </details>
+        {children}
+        {(form.api_key || form.headers) && <KeyWarnings address={access.base_url} />}
+      </Fields>
       <div className="flex gap-2 pt-1">
         <Button type="submit" look="primary" disabled={isPending}>
           {isPending ? "Checking…" : "Check and save"}
@@ -176,6 +163,43 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
       </div>
     </form>
   );
+}
+
+/** Says where a key that has been typed would travel in the clear. */
+export function KeyWarnings({ address }: { address: string }) {
+  return (
+    <>
+      <PlainHttpWarning />
+      {isPlainHttp(address) && (
+        <Notice tone="warning">
+          The hub would send this key over plain HTTP, where anyone on the way can read it. Use an https://
+          URL.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+export function HeadersField({ hint, ...area }: ComponentProps<"textarea"> & { hint: string }) {
+  const { problem, marks } = useRefusal(area.name);
+  return (
+    <Labelled label="Headers" hint={hint} problem={problem}>
+      {(id) => (
+        <textarea
+          {...marks(id)}
+          rows={2}
+          placeholder="Name: value"
+          className={`${INPUT} block h-auto! py-1.5`}
+          {...VERBATIM}
+          {...area}
+        />
+      )}
+    </Labelled>
+  );
+}
+
+export function readHeaders(text: string) {
+  return atField("headers", () => parseHeaders(text.split("\n")));
 }
 
 function describeOffer(ids: string[]): string {
@@ -210,7 +234,8 @@ export function readLimits({ text }: FormValues): Limits {
   const tokens = (name: keyof Limits) => {
     const given = text(name).trim();
     if (/^(\d+|\d{1,3}(,\d{3})+)$/.test(given)) return Number(given.replaceAll(",", ""));
-    if (given) throw new FarhandError("invalid", `"${given}" is not a number of tokens. Write it as 32768.`);
+    if (given)
+      throw new FieldError("invalid", name, `"${given}" is not a number of tokens. Write it as 32768.`);
     return null;
   };
   return { context: tokens("context"), max_output: tokens("max_output") };

@@ -1,9 +1,11 @@
 import { Check, Copy, type LucideIcon } from "lucide-react";
 import { type ComponentProps, useState } from "react";
 
+// A filled button moves towards the ink under the pointer, since fading would take its words below the needed contrast.
 const LOOKS = {
-  primary: "bg-accent text-on-accent enabled:hover:opacity-90",
-  danger: "bg-bad text-on-accent enabled:hover:opacity-90",
+  primary:
+    "bg-accent text-on-accent enabled:hover:bg-[color-mix(in_srgb,var(--color-accent)_88%,var(--color-ink))]",
+  danger: "bg-bad text-on-accent enabled:hover:bg-[color-mix(in_srgb,var(--color-bad)_88%,var(--color-ink))]",
   plain: "border bg-raised enabled:hover:bg-wash",
   quiet: "text-muted enabled:hover:bg-wash enabled:hover:text-ink",
 };

@@ -1,0 +1,52 @@
+import { ArrowLeftRight, SearchX } from "lucide-react";
+import type { Input } from "../../protocol/routes/table.ts";
+import { useHub } from "../data/hub.tsx";
+import { useAction, useRouteQuery } from "../data/queries.ts";
+import { Button } from "../ui/button.tsx";
+import { PageHeader } from "../ui/page.tsx";
+import { EmptyState, ErrorNotice, Loading } from "../ui/status.tsx";
+import { switchWorkspace } from "./workspace-switcher.tsx";
+
+/** The page for a link to something that is not in this workspace. If it is in another of the person's, it leads there. */
+export default function Missing(thing: Input<"account.locate">) {
+  const hub = useHub();
+  const [found, profile] = [useRouteQuery("account.locate", thing), useRouteQuery("account.get", {})];
+  const { mutate, error } = useAction({ skipRefresh: true });
+  const { kind } = thing;
+  const workspace = found.data?.workspace;
+  const byKey = profile.data?.full_sign_in === false;
+  return (
+    <>
+      <PageHeader />
+      {!found.current || !profile.current ? (
+        <Loading />
+      ) : workspace ? (
+        <EmptyState
+          icon={ArrowLeftRight}
+          title={`This ${kind} is in the workspace ${workspace.name}`}
+          text={
+            byKey
+              ? "An API key is for one workspace. To open it, sign in with a password or single sign-on."
+              : `You are in ${hub.account.workspace.name}. All of this browser's tabs switch together.`
+          }
+        >
+          <ErrorNotice error={error} />
+          {!byKey && (
+            <Button
+              look="primary"
+              onClick={() => mutate(() => switchWorkspace(hub, workspace.id, { stay: true }))}
+            >
+              Switch and open it
+            </Button>
+          )}
+        </EmptyState>
+      ) : (
+        <EmptyState
+          icon={SearchX}
+          title={`No such ${kind}`}
+          text="It was removed, or it is not yours to see."
+        />
+      )}
+    </>
+  );
+}
