@@ -163,6 +163,6 @@ function ownsMachines(owner: string, machines: Named[]): FarhandError {
   const more = machines.length > MACHINES_NAMED ? ` and ${machines.length - MACHINES_NAMED} more` : "";
   return new FarhandError(
     "conflict",
-    `${owner} owns ${names}${more}. Enrol those again with another key first, or choose to remove their machines too.`,
+    `${owner} owns ${names}${more}. Enrol those again with another key first, or remove them too (--remove-machines, or remove_machines over HTTP).`,
   );
 }
