@@ -21,6 +21,7 @@ const HUB_SUITES = [
   "ledger",
   "listing",
   "long-lists",
+  "people",
   "route-walk",
   "search",
 ];

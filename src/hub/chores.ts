@@ -62,6 +62,7 @@ const CHATS_PER_QUERY = 200;
 export async function removeExpiredRows(db: Db): Promise<void> {
   const now = Date.now();
   await db.deleteFrom("credentials").where("expires", "<", now).execute();
+  await db.deleteFrom("ended_sign_ins").where("expires", "<", now).execute();
   await db.deleteFrom("attempts").where("resets", "<=", now).execute();
   await db
     .deleteFrom("runs")

@@ -126,6 +126,8 @@ export const NOTICES = {
   "session.deleted": OfSession,
   "machines.changed": z.object({ machine: MachineId }),
   "chats.changed": OfSession,
+  /** People, workspaces, models or settings have changed, or the workspace that a browser is signed in to. */
+  "team.changed": Nothing,
   "runs.changed": z.object({ run: z.string() }),
   /** The person's schedules, triggers or notices should be read again. */
   "routines.changed": Nothing,

@@ -61,8 +61,12 @@ export function App() {
       );
     case "in":
       return (
-        // Each sign-in has its own CSRF token, and so gets a new connection and an empty cache.
-        <HubProvider key={signIn.account.csrf} account={signIn.account} onSignInChanged={setAccount}>
+        // Each sign-in has its own CSRF token. In each workspace it gets a new connection and an empty cache.
+        <HubProvider
+          key={`${signIn.account.csrf} ${signIn.account.workspace.id}`}
+          account={signIn.account}
+          onSignInChanged={setAccount}
+        >
           <Switch>
             <Route path="/device">
               <Suspense>

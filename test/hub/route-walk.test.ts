@@ -21,6 +21,7 @@ const FOR_ANY_PERSON = [
   "session.get",
   "session.endAll",
   "account.get",
+  "account.locate",
   "keys.list",
   "keys.create",
   "machines.list",
@@ -90,6 +91,7 @@ async function stage() {
       expires: "2020-01-01T00:00:00Z",
       code: "BCDF-GHJK",
       approve: true,
+      admin: true,
     },
     ...{
       name: "taken",
@@ -148,6 +150,7 @@ async function stage() {
     "session.create": { kind: "direct" },
     "terminal.write": { keys: "touch walked\r" },
     "schedules.add": { prompt: undefined },
+    "account.locate": { kind: "machine", id: machine.id },
     "runs.start": { machines: [machine.id] },
     "runs.retry": { version: 0 },
     "lists.sum": { list: "chats" },

@@ -26,7 +26,7 @@ test("a list refreshes on focus, even while the browser says that it is offline"
   const page = await openAt(context, hub, "admin/workspaces");
   await page.getByRole("table").waitFor();
   await page.evaluate(() => dispatchEvent(new Event("offline")));
-  await hub.api("workspaces.create", { name: "staging" });
+  await hub.addUser("ops", "--workspace", "staging");
   await focus(page);
   await row(page, "staging").waitFor();
 

@@ -70,12 +70,8 @@ export class Copies {
     return true;
   }
 
-  /** Deletes a chat's events and title. Its row stays, so that the chat is never copied again. */
   async delete(session: string): Promise<void> {
-    await exclusively(this.hub.db, `chat ${session}`, async (db) => {
-      await deleteRows(db, "chat_events", { chat_id: session });
-      await updateRows(db, "chats", { id: session }, { deleted: 1, title: "", directory: "" });
-    });
+    await eraseCopy(this.hub.db, session);
     await this.announce(await this.find(session));
   }
 
@@ -205,6 +201,14 @@ export class Copies {
           this.hub.bus.publish("user", reader, notice);
     }
   }
+}
+
+/** Deletes a chat's events and title. Its row stays, so that the chat is never copied again. */
+export async function eraseCopy(database: Db, session: string): Promise<void> {
+  await exclusively(database, `chat ${session}`, async (db) => {
+    await deleteRows(db, "chat_events", { chat_id: session });
+    await updateRows(db, "chats", { id: session }, { deleted: 1, title: "", directory: "" });
+  });
 }
 
 /** The `seq` up to which the hub holds a chat's events. */

@@ -7,6 +7,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { Socket } from "../../protocol/peer.ts";
 import { hasBody, type Route } from "../../protocol/routes/route.ts";
 import { HTTP_API, type Output, type Parsed, type RouteName } from "../../protocol/routes/table.ts";
+import { announceTeamChange } from "../admin/workspaces.ts";
 import type { Actor } from "../auth/audit.ts";
 import type { Origin, Principal } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
@@ -114,6 +115,8 @@ export function serveTable(
           reply,
           hubUrl: hub.site.urlFor(headers.host ?? ""),
         });
+        if (route.method !== "GET" && (route.access === "admin" || route.access === "manager"))
+          await announceTeamChange(hub);
         // Parsing leaves out whatever the table doesn't promise, such as a stored secret.
         return reply.sent || (route.style && route.style !== "form")
           ? reply

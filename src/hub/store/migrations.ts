@@ -360,6 +360,15 @@ const MIGRATIONS = [
   CREATE INDEX notices_to_post ON notices (post_at)`,
   "ALTER TABLE chat_orders ADD COLUMN chosen BIGINT",
   addWordIndex,
+  // Case is now judged in `auth/names.ts`. Names that SQLite told apart would break the old indexes in PostgreSQL.
+  `
+  DROP INDEX users_by_name;
+  CREATE UNIQUE INDEX users_by_name ON users (name);
+  DROP INDEX workspaces_by_name;
+  CREATE UNIQUE INDEX workspaces_by_name ON workspaces (name);
+
+  CREATE TABLE ended_sign_ins (hash TEXT PRIMARY KEY, reason TEXT NOT NULL, expires BIGINT NOT NULL);
+  CREATE INDEX ended_sign_ins_by_expiry ON ended_sign_ins (expires)`,
 ];
 
 /**

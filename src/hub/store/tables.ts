@@ -76,6 +76,8 @@ export interface Tables {
     via_id: string | null;
     chat_id: string | null;
   };
+  /** Why the browser whose credential had this hash was signed out. */
+  ended_sign_ins: { hash: string; reason: string; expires: number };
   attempts: { subject: string; count: number; resets: number };
   device_requests: {
     /** Of the device code. */
@@ -291,6 +293,7 @@ export interface Tables {
     user_id: string | null;
     payer: string;
     machine_id: string;
+    /** The machine's given name at the time, if it had one. */
     hostname: string;
     estimated: Flag;
   };

@@ -4,7 +4,7 @@ import { useHub } from "../data/hub.tsx";
 import { useAction, useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { PageHeader } from "../ui/page.tsx";
-import { EmptyState, ErrorNotice, Loading } from "../ui/status.tsx";
+import { EmptyState, ErrorNotice, IfCurrent, Loading } from "../ui/status.tsx";
 import { switchWorkspace } from "./workspace-switcher.tsx";
 
 /** The page for a link to something that is not in this workspace. If it is in another of the person's, it leads there. */
@@ -41,11 +41,13 @@ export default function Missing(thing: Input<"account.locate">) {
           )}
         </EmptyState>
       ) : (
-        <EmptyState
-          icon={SearchX}
-          title={`No such ${kind}`}
-          text="It was removed, or it is not yours to see."
-        />
+        <IfCurrent>
+          <EmptyState
+            icon={SearchX}
+            title={`No such ${kind}`}
+            text="It was removed, or it is not yours to see."
+          />
+        </IfCurrent>
       )}
     </>
   );

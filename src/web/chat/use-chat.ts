@@ -108,8 +108,8 @@ export function useChatActions({ machine, chat, transcript, unsent, draft }: Ope
   const listed = chat !== undefined;
   const plannedId = useMemo(() => (listed ? "" : mintSessionId(machine)), [listed, machine]);
   const session = chat?.id ?? unsent[0]?.session ?? plannedId;
-  const runInChat = (work: (session: string) => Promise<unknown>) =>
-    run(async () => work(chat?.id ?? (await openDirectChat(connection, session))));
+  const inChat = async (work: (session: string) => Promise<unknown>) =>
+    void (await work(chat?.id ?? (await openDirectChat(connection, session))));
   function edit(messages: readonly Written[]) {
     for (const { id } of messages) outbox.take(id);
     if (messages.length > 0) draft.restore(messages);
@@ -130,8 +130,9 @@ export function useChatActions({ machine, chat, transcript, unsent, draft }: Ope
     },
     withdraw: (message: Written) => run(() => withdraw(connection, session, message).then(edit)),
     switchTo: (change: SettingsChange) =>
-      runInChat((session) => new ClientSession({ connection, session }).configure(change)),
-    rename: (title: string) => runInChat((session) => renameChat(connection, session, title)),
+      run(() => inChat((session) => new ClientSession({ connection, session }).configure(change))),
+    // Its form shows a failure, and keeps the title.
+    rename: (title: string) => inChat((session) => renameChat(connection, session, title)),
     delete: () =>
       run(async () => {
         await deleteChat(connection, session);

@@ -67,8 +67,9 @@ export class HubCache {
     connection.on("runs.changed", () => this.refresh(({ queryKey }) => queryKey[0] === "runs.list"));
     connection.onStatus(({ state }) => state === "open" && this.refresh());
     connection.on("machines.changed", () => this.refresh());
+    connection.on("team.changed", () => this.refresh());
     connection.on("chats.changed", () => this.refresh(concernsChats));
-    // Notices can be lost, and a change to people, keys or models sends none. An unchanged list costs one number.
+    // Notices can be lost, and a change from the hub's shell sends none. An unchanged list costs one number.
     const poll = setInterval(() => document.hidden || this.check(), LIMITS.heartbeatMs);
     signal.addEventListener("abort", () => clearInterval(poll));
     const wake = () => {

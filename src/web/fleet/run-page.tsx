@@ -1,4 +1,4 @@
-import { CircleStop, MessageSquare, SearchX } from "lucide-react";
+import { CircleStop, MessageSquare } from "lucide-react";
 import { memo } from "react";
 import { Link } from "wouter";
 import { isKind } from "../../base/errors.ts";
@@ -7,6 +7,7 @@ import { isRollout } from "../../fleet/run.ts";
 import { isRunning } from "../../fleet/watch.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { RunId, STEPS } from "../../protocol/runs.ts";
+import Missing from "../account/missing.tsx";
 import { WaitingCards } from "../cards/waiting-cards.tsx";
 import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
@@ -15,7 +16,7 @@ import { dropSecondClick } from "../ui/clicks.ts";
 import { DialogButton } from "../ui/dialog.tsx";
 import { PageHeader } from "../ui/page.tsx";
 import { Section } from "../ui/sections.tsx";
-import { EmptyState, ErrorNotice, Loading } from "../ui/status.tsx";
+import { ErrorNotice, Loading } from "../ui/status.tsx";
 import { FollowUp } from "./follow-up.tsx";
 import { Account, Progress, Stages } from "./progress.tsx";
 import { Retry } from "./retry.tsx";
@@ -27,7 +28,7 @@ export default function RunPage({ id, machines }: { id: string; machines: Machin
   const { connection } = useHub();
   const { run, error } = useRun(id);
   const stop = useAction({ skipRefresh: true });
-  const isMissing = isKind(error, "not_found") || !RunId.safeParse(id).success;
+  if (isKind(error, "not_found") || !RunId.safeParse(id).success) return <Missing kind="run" id={id} />;
   const status = run?.summary.status;
   return (
     <div className="flex min-h-0 flex-1 flex-col" onClickCapture={dropSecondClick}>
@@ -50,20 +51,12 @@ export default function RunPage({ id, machines }: { id: string; machines: Machin
           </Button>
         )}
       </PageHeader>
-      {isMissing ? (
-        <EmptyState
-          icon={SearchX}
-          title="No such run"
-          text="A run is seen only by the person who started it, in its own workspace."
-        />
-      ) : (
-        <div className="min-h-0 flex-1 overflow-y-auto">
-          <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6">
-            <ErrorNotice error={error ?? stop.error} />
-            {run ? <Body run={run} machines={machines} /> : !error && <Loading />}
-          </div>
+      <div className="min-h-0 flex-1 overflow-y-auto">
+        <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6">
+          <ErrorNotice error={error ?? stop.error} />
+          {run ? <Body run={run} machines={machines} /> : !error && <Loading />}
         </div>
-      )}
+      </div>
     </div>
   );
 }

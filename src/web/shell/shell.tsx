@@ -1,4 +1,3 @@
-import { SearchX } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
 import { Redirect, Route, Switch } from "wouter";
 import { machineOf } from "../../base/ids.ts";
@@ -8,7 +7,7 @@ import { directChats } from "../data/lists.ts";
 import { type Lists, useChat, useLists } from "../data/queries.ts";
 import { CloseDialog, Dialog } from "../ui/dialog.tsx";
 import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
-import { EmptyState, IfCurrent, Loading, Stale } from "../ui/status.tsx";
+import { Loading, Stale } from "../ui/status.tsx";
 import { ConnectionBar } from "./connection-bar.tsx";
 import { Palette } from "./palette.tsx";
 import { ShortcutsDialog, useShortcuts } from "./shortcuts.tsx";
@@ -21,6 +20,7 @@ const RunPage = lazy(() => import("../fleet/run-page.tsx"));
 const InboxPage = lazy(() => import("../inbox/inbox-page.tsx"));
 const Inspector = lazy(() => import("../machines/inspector.tsx"));
 const MachinesPage = lazy(() => import("../machines/machines-page.tsx"));
+const Missing = lazy(() => import("../account/missing.tsx"));
 const WorkspacePage = lazy(() => import("../account/workspace-page.tsx"));
 const AddMachine = lazy(() => import("../machines/add-machine.tsx"));
 const NewChat = lazy(() => import("../machines/new-chat.tsx"));
@@ -101,7 +101,7 @@ function ListPages(lists: Lists) {
       <Route path="/machines/:id/:tab?">
         {({ id, tab }) => {
           const machine = machineWith(id);
-          if (!machine) return <Missing what="machine" />;
+          if (!machine) return <Missing kind="machine" id={id} />;
           if (tab === "overview" || tab === "audit")
             return <Inspector key={id} machine={machine} tab={tab} />;
           return <Chat key={id} machine={machine} chat={directChats(chats).get(id)} direct />;
@@ -113,7 +113,7 @@ function ListPages(lists: Lists) {
           return machine ? (
             <ChatPage key={id} id={id} machine={machine} chats={chats} />
           ) : (
-            <Missing what="chat" />
+            <Missing kind="chat" id={id} />
           );
         }}
       </Route>
@@ -126,7 +126,7 @@ function ListPages(lists: Lists) {
 
 function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats: Lists["chats"] }) {
   const { chat, missing } = useChat(id, chats);
-  if (missing) return <Missing what="chat" />;
+  if (missing) return <Missing kind="chat" id={id} />;
   if (!chat)
     return (
       <>
@@ -138,19 +138,4 @@ function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats:
   if (chat === directChats(chats).get(machine.id))
     return <Redirect to={`/machines/${machine.id}${location.search}`} state={history.state} replace />;
   return <Chat machine={machine} chat={chat} />;
-}
-
-function Missing({ what }: { what: string }) {
-  return (
-    <>
-      <PageHeader />
-      <IfCurrent>
-        <EmptyState
-          icon={SearchX}
-          title={`No such ${what}`}
-          text="It was removed, or it is not yours to see."
-        />
-      </IfCurrent>
-    </>
-  );
 }

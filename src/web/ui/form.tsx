@@ -2,13 +2,19 @@ import { useMutation } from "@tanstack/react-query";
 import { type ComponentProps, type ReactNode, use, useId } from "react";
 import { Button } from "./button.tsx";
 import { CloseDialog, Modal } from "./dialog.tsx";
-import { ErrorNotice, Notice } from "./status.tsx";
+import { Fields, useRefusal } from "./field-errors.tsx";
+import { Notice } from "./status.tsx";
 
 export const INPUT =
-  "h-9 w-full min-w-0 rounded-md border bg-raised px-2.5 text-base placeholder:text-muted sm:text-sm";
+  "h-9 w-full min-w-0 rounded-md border bg-raised px-2.5 text-base placeholder:text-muted aria-invalid:border-bad aria-invalid:outline-bad sm:text-sm";
 
-/** Puts a label over a control, and a hint under it. */
-export function Labelled(props: { label: string; hint?: string; children(id: string): ReactNode }) {
+/** Puts a label over a control, and under it a hint or what is wrong with it. */
+export function Labelled(props: {
+  label: string;
+  hint?: string;
+  problem?: string;
+  children(id: string): ReactNode;
+}) {
   const id = useId();
   return (
     <div className="space-y-1.5">
@@ -16,7 +22,13 @@ export function Labelled(props: { label: string; hint?: string; children(id: str
         {props.label}
       </label>
       {props.children(id)}
-      {props.hint && <p className="text-muted text-xs">{props.hint}</p>}
+      {props.problem ? (
+        <p id={`${id}-problem`} role="alert" className="wrap-anywhere text-bad text-xs">
+          {props.problem}
+        </p>
+      ) : (
+        props.hint && <p className="text-muted text-xs">{props.hint}</p>
+      )}
     </div>
   );
 }
@@ -25,9 +37,10 @@ export function Labelled(props: { label: string; hint?: string; children(id: str
 export const VERBATIM = { spellCheck: false, autoComplete: "off", autoCapitalize: "off" };
 
 export function Field({ label, hint, ...input }: ComponentProps<"input"> & { label: string; hint?: string }) {
+  const { problem, marks } = useRefusal(input.name);
   return (
-    <Labelled label={label} hint={hint}>
-      {(id) => <input id={id} className={INPUT} {...VERBATIM} {...input} />}
+    <Labelled label={label} hint={hint} problem={problem}>
+      {(id) => <input {...marks(id)} className={INPUT} {...VERBATIM} {...input} />}
     </Labelled>
   );
 }
@@ -65,8 +78,7 @@ export function Form({ submit, danger, wide, onSubmit, other, children }: Props)
         if (!isPending) mutate(valuesOf(event.currentTarget));
       }}
     >
-      {children}
-      <ErrorNotice error={error} />
+      <Fields error={error}>{children}</Fields>
       <div className="flex flex-wrap gap-2">
         {/* A button that is really disabled would drop the keyboard's focus. */}
         <Button

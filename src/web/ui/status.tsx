@@ -1,6 +1,6 @@
 import { CircleAlert, CloudOff, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
 import { createContext, type ReactNode, use } from "react";
-import { isKind } from "../../base/errors.ts";
+import { isKind, plainMessageOf } from "../../base/errors.ts";
 import type { Fetched } from "../data/queries.ts";
 import { Button } from "./button.tsx";
 import logo from "./logo.svg";
@@ -73,7 +73,7 @@ export function Notice(props: { tone: keyof typeof TONES; action?: ReactNode; ch
 }
 
 export function ErrorNotice({ error }: { error: Error | null }) {
-  return error && <Notice tone="error">{error.message}</Notice>;
+  return error && <Notice tone="error">{plainMessageOf(error)}</Notice>;
 }
 
 export function EmptyState(props: {

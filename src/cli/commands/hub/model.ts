@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { FarhandError, messageOf, parse } from "../../../base/errors.ts";
 import { VariableName } from "../../../config/config.ts";
 import { farhandPaths } from "../../../config/paths.ts";
 import type { ActorContext } from "../../../hub/auth/audit.ts";
-import type { Catalogue } from "../../../hub/gateway/catalogue.ts";
+import type { Catalogue, Change } from "../../../hub/gateway/catalogue.ts";
 import { type Endpoint, ModelError } from "../../../models/model.ts";
 import { usualBaseUrl } from "../../../models/presets.ts";
-import { formatCredits, type Prices, parseCredits } from "../../../protocol/credits.ts";
+import { formatCredits, parseCredits } from "../../../protocol/credits.ts";
 import { ModelName } from "../../../protocol/http.ts";
 import { fillHeaders, PROVIDER_TYPES, type ProviderType, parseHeaders } from "../../../protocol/model.ts";
 import { examples } from "../../parsing/lazy-command.ts";
@@ -20,36 +20,41 @@ import { refuseRootsFile } from "./whereabouts.ts";
 const LOADING_MS = 120_000;
 
 interface ModelOptions {
+  type?: ProviderType;
+  baseUrl?: URL;
+  model?: string;
+  apiKeyEnv?: string;
+  header?: string[];
+  trial: boolean;
   agent?: boolean;
+  default?: true;
   /** INPUT/CACHED/OUTPUT, and perhaps /WRITE. */
   prices?: string;
   context?: number | "auto";
   maxOutput?: number | "auto";
 }
 
-interface AddOptions extends ModelOptions {
-  type: ProviderType;
-  baseUrl?: URL;
-  model: string;
-  apiKeyEnv?: string;
-  header?: string[];
-  trial: boolean;
-}
-
 export function modelCommand(model: Command): void {
   model.description("Manage the models that the hub lends to machines");
-  const prices = () =>
-    new Option("--prices <input/cached/output[/write]>", "credits for a million tokens of each");
-  const context = () =>
-    new Option("--context <tokens>", "how many tokens it takes, or auto").argParser(tokens);
-  const maxOutput = () =>
-    new Option("--max-output <tokens>", "how many a reply may have, or auto").argParser(tokens);
-  model
-    .command("add <name>")
-    .description("Add a model, or replace the one of that name")
+  withSettings(model.command("add <name>"))
+    .description("Add a model, or change the one of that name")
     .requiredOption("--type <type>", PROVIDER_TYPES.join(", "), oneOf(PROVIDER_TYPES))
-    .option("--base-url <url>", "the provider's API (default: its usual one, or a local Ollama)", httpUrl)
     .requiredOption("--model <id>", "the provider's id for the model")
+    .addHelpText("after", examples("hub model add qwen --type openai-compatible --model qwen3 --agent"))
+    .action(add);
+  withSettings(model.command("set <name>"))
+    .description("Change a model's address, key, mark, limits or prices")
+    .option("--model <id>", "the provider's id for the model")
+    .option("--default", "for machines with no model of their own")
+    .addHelpText("after", examples("hub model set sonnet --prices 3/0.3/15 --default"))
+    .action(set);
+  model.command("list").description("List the models").option("--json", "print JSON").action(list);
+  model.command("remove <name>").description("Remove a model").action(remove);
+}
+
+function withSettings(command: Command): Command {
+  return command
+    .option("--base-url <url>", "the provider's API (at first: its usual one, or a local Ollama)", httpUrl)
     .option("--api-key-env <variable>", "the environment variable that holds the provider's key")
     .option(
       "--header <name: value>",
@@ -57,71 +62,77 @@ export function modelCommand(model: Command): void {
       (line, earlier: string[] = []) => [...earlier, line],
     )
     .option("--agent", "mark it for agent execution")
-    .option("--no-trial", "do not first ask an agent's model for a tool call")
-    .addOption(context())
-    .addOption(maxOutput())
-    .addOption(prices())
-    .addHelpText("after", examples("hub model add qwen --type openai-compatible --model qwen3 --agent"))
-    .action(add);
-  model
-    .command("set <name>")
-    .description("Change a model's mark, limits or prices")
-    .option("--agent", "mark it for agent execution")
     .option("--no-agent", "take the mark away")
-    .option("--default", "for machines with no model of their own")
-    .addOption(context())
-    .addOption(maxOutput())
-    .addOption(prices())
-    .addHelpText("after", examples("hub model set sonnet --prices 3/0.3/15 --default"))
-    .action(set);
-  model.command("list").description("List the models").option("--json", "print JSON").action(list);
-  model.command("remove <name>").description("Remove a model").action(remove);
+    .option("--no-trial", "do not first ask an agent's model for a tool call")
+    .option("--context <tokens>", "how many tokens it takes, or auto", tokens)
+    .option("--max-output <tokens>", "how many a reply may have, or auto", tokens)
+    .option("--prices <input/cached/output[/write]>", "credits for a million tokens of each");
 }
 
-async function add(
-  given: string,
-  { type, baseUrl, model, apiKeyEnv, agent = false, ...options }: AddOptions,
-) {
-  const { recordChange } = await import("../../../hub/auth/audit.ts");
-  const { checkContext, limitsOf } = await import("../../../models/model-info.ts");
+function add(given: string, options: ModelOptions & { type: ProviderType }) {
   const name = parse(ModelName, given, "The model's name");
-  const prices = pricesIn(options.prices);
-  const keyVariable = parse(VariableName.optional(), apiKeyEnv, "--api-key-env");
-  const apiKey = keyVariable && process.env[keyVariable]?.trim();
-  const headers = headersIn(options.header ?? []);
-  const limits = limitsIn(options);
-  const endpoint = {
-    type,
-    baseUrl: baseUrl?.href ?? usualBaseUrl(type),
-    model,
-    apiKey,
-    headers,
-    context: limits.context ?? undefined,
-    maxOutput: limits.max_output ?? undefined,
-  };
-  if (baseUrl && (keyVariable || headers)) warnIfPlain(baseUrl);
-  // Only a server of one's own can have too small a context. If it is not running yet, its first call checks.
-  if (type === "openai-compatible") {
-    const found = await limitsOf(endpoint, AbortSignal.timeout(LOADING_MS)).catch(() => undefined);
-    checkContext(found?.context);
-  }
-  const keyIsElsewhere = keyVariable && !apiKey;
-  if (agent && options.trial && !keyIsElsewhere) await tryOut(endpoint);
+  const change = changeIn(options);
   return withModels(async (models, context) => {
-    await models.save({ ...endpoint, name, keyVariable, agent, prices });
-    await recordChange(context, "model.save", name, {
-      type,
-      model,
-      agent,
-      prices,
-      ...limits,
-      host: baseUrl?.host,
-    });
-    print(`Saved hub/${name}${(await models.defaultName()) === name ? ", the default for agents" : ""}.`);
-    if (!agent) remark(`Agents can't use it until "farhand hub model set ${name} --agent".`);
-    if (keyIsElsewhere)
-      remark(`${keyVariable} is not set here, so the hub must be started with it.`, "yellow");
+    const stored = async () => (await models.list()).find((model) => model.name === name);
+    if ((await stored())?.type !== options.type) change.base_url ??= usualBaseUrl(options.type);
+    await save(models, name, change, options);
+    await record(context, "model.save", name, change);
+    const saved = await stored();
+    print(`Saved hub/${name}${saved?.default ? ", the default for agents" : ""}.`);
+    if (!saved?.agent) remark(`Agents can't use it until "farhand hub model set ${name} --agent".`);
   }, setUpHub);
+}
+
+function set(name: string, options: ModelOptions) {
+  const change = changeIn(options);
+  return withModels(async (models, context) => {
+    await save(models, name, change, options);
+    await record(context, "model.update", name, change);
+    print(`Saved hub/${name}.`);
+  });
+}
+
+function changeIn({ type, baseUrl, model, agent, ...options }: ModelOptions): Change {
+  const api_key_env = parse(VariableName.optional(), options.apiKeyEnv, "--api-key-env");
+  return {
+    type,
+    base_url: baseUrl?.href,
+    model,
+    api_key_env,
+    api_key: api_key_env && process.env[api_key_env]?.trim(),
+    headers: headersIn(options.header ?? []),
+    agent,
+    default: options.default,
+    prices: pricesIn(options.prices),
+    ...limitsIn(options),
+  };
+}
+
+async function save(models: Catalogue, name: string, change: Change, { trial }: ModelOptions): Promise<void> {
+  const { changesEndpoint } = await import("../../../hub/gateway/catalogue.ts");
+  const { checkContext, limitsOf } = await import("../../../models/model-info.ts");
+  if (!changesEndpoint(change)) return models.save(name, change);
+  const hadKey = (await models.list()).some((model) => model.name === name && model.has_key);
+  await models.save(name, change, async (model) => {
+    const { apiKey, missingVariable } = model;
+    if (change.api_key_env || change.headers) warnIfPlain(new URL(model.baseUrl));
+    if (hadKey && !apiKey && !missingVariable)
+      remark("The stored key is not sent to a new address. If it needs one, add --api-key-env.", "yellow");
+    // Only a server of one's own can have too small a context. If it is not running yet, its first call checks.
+    if (model.type === "openai-compatible") {
+      const found = await limitsOf(model, AbortSignal.timeout(LOADING_MS)).catch(() => undefined);
+      checkContext(found?.context);
+    }
+    if (missingVariable)
+      remark(`${missingVariable} is not set here, so the hub must be started with it.`, "yellow");
+    else if (model.agent && trial) await tryOut(model);
+  });
+}
+
+async function record(context: ActorContext, action: string, name: string, change: Change): Promise<void> {
+  const { recordChange } = await import("../../../hub/auth/audit.ts");
+  const { describeChange } = await import("../../../hub/gateway/catalogue.ts");
+  await recordChange(context, action, name, describeChange(change));
 }
 
 /** Throws if the model can't work. A server that is down or busy only gets a warning, since it may be started later. */
@@ -139,21 +150,6 @@ async function tryOut(endpoint: Endpoint): Promise<void> {
       );
     remark(`${error.message} The model is untried, so run "farhand doctor" on a machine later.`, "yellow");
   }
-}
-
-async function set(name: string, options: ModelOptions & { default?: true }) {
-  const { recordChange } = await import("../../../hub/auth/audit.ts");
-  const change = {
-    agent: options.agent,
-    default: options.default,
-    prices: pricesIn(options.prices),
-    ...limitsIn(options),
-  };
-  return withModels(async (models, context) => {
-    await models.update(name, change);
-    await recordChange(context, "model.update", name, change);
-    print(`Saved hub/${name}.`);
-  });
 }
 
 function list({ json }: { json?: boolean }) {
@@ -184,7 +180,7 @@ async function remove(name: string) {
   });
 }
 
-function pricesIn(text: string | undefined): Prices | undefined {
+function pricesIn(text: string | undefined): Change["prices"] {
   if (text === undefined) return undefined;
   const parts = text.split("/");
   if (parts.length !== 3 && parts.length !== 4)
@@ -192,7 +188,7 @@ function pricesIn(text: string | undefined): Prices | undefined {
       "invalid",
       "Give --prices as INPUT/CACHED/OUTPUT, such as 3/0.3/15. A fourth is the price of cache writes.",
     );
-  const [input = 0, cached_input = 0, output = 0, cache_write] = parts.map(parseCredits);
+  const [input = 0, cached_input = 0, output = 0, cache_write = null] = parts.map(parseCredits);
   return { input, cached_input, output, cache_write };
 }
 

@@ -54,6 +54,12 @@ export function userCommand(user: Command): void {
     .command("budget <name> <credits>")
     .description('Set their credits for each month, or "none"')
     .action(setBudget);
+  user.command("rename <name> <new-name>").description("Give a user another name").action(rename);
+  user
+    .command("delete <name>")
+    .description("Delete a user, with their keys, their runs and the hub's copies of their chats")
+    .option("--remove-machines", "also remove the machines that they own")
+    .action(remove);
 }
 
 function add(name: string, { admin = false, allow: permissions = [], ...options }: AddOptions) {
@@ -144,6 +150,20 @@ function setBudget(name: string, credits: string) {
   return withUsers(async (hub, context) => {
     await hub.updateUser(context, name, { budget });
     print(`${name} has ${budget === null ? "no budget" : `${formatCredits(budget)} credits a month`}.`);
+  });
+}
+
+function rename(name: string, newName: string) {
+  return withUsers(async (hub, context) => {
+    await hub.updateUser(context, name, { name: newName });
+    print(`${name} is now ${newName}.`);
+  });
+}
+
+function remove(name: string, { removeMachines = false }: { removeMachines?: boolean }) {
+  return withUsers(async (hub, context) => {
+    await hub.deleteUser(context, name, { removeMachines });
+    print(`Deleted ${name}. The ledger and the audit log keep their entries.`);
   });
 }
 
