@@ -9,7 +9,9 @@ import {
   type QuestionCard,
   type SudoCard,
 } from "../protocol/cards.ts";
+import type { Target } from "../protocol/fleet.ts";
 import type { Confinement } from "../protocol/policy.ts";
+import { nameOf } from "../protocol/records.ts";
 import { revealText } from "./text.ts";
 
 /** One way to answer a card. */
@@ -217,8 +219,12 @@ export function describeEnd(kind: Card["kind"], { outcome, by, note, always, com
 }
 
 /** How a card in a transcript ended. A relayed one names its machine. */
-export function describeCardEnd(card: Card, end: CardEnd): string {
+export function describeCardEnd(
+  card: Card,
+  end: CardEnd,
+  name: (machine: Target) => string = nameOf,
+): string {
   return card.kind === "relayed"
-    ? `${card.machine.hostname}: ${describeEnd(card.card.kind, end)}`
+    ? `${name(card.machine)}: ${describeEnd(card.card.kind, end)}`
     : describeEnd(card.kind, end);
 }

@@ -37,7 +37,7 @@ export const proposePlan = defineTool({
   async run({ plan }, { raise }) {
     const { outcome, by, note, mode } = await raise({ kind: "plan", plan });
     if (outcome === "accepted")
-      return `${by?.name} accepted the plan. The session is now in ${mode} mode: carry it out.`;
+      return `${by?.name} accepted the plan. The session is now in ${mode} mode: carry it out.${note ? ` Their notes: ${note}` : ""}`;
     if (outcome === "replied")
       return `${by?.name} sent the plan back. Revise it and propose it again. Their notes: ${note}`;
     return "The plan was dismissed. Don't carry it out or propose another; wait for the next message.";

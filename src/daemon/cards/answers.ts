@@ -76,7 +76,7 @@ export function endFor(
   if (outcome === "replied" && !note) throw unfit("A reply needs some text.");
   if (outcome === "accepted" && card.kind === "plan") {
     const chosen = mode ?? card.modes.at(-1);
-    if (chosen && card.modes.includes(chosen)) return { ...end, mode: chosen };
+    if (chosen && card.modes.includes(chosen)) return { ...end, mode: chosen, note };
     throw unfit(
       `This machine can carry a plan out in ${card.modes.join(" or ") || "no mode, because of its max_mode"}.`,
     );

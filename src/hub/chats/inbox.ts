@@ -1,6 +1,7 @@
 import { machineOf } from "../../base/ids.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Peer } from "../../protocol/peer.ts";
+import { nameOf } from "../../protocol/records.ts";
 import type { Member } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
 import { approversOf, requireMachine } from "../machines/registry.ts";
@@ -34,7 +35,7 @@ export async function syncCards(hub: HubContext, { machine, workspace }: Source,
   const open = (await peer.call("mirror.cards", {})).filter(({ session }) => machineOf(session) === machine);
   const stale = await findRows(db, "waiting_cards", { machine_id: machine });
   if (open.length + stale.length === 0) return;
-  const { hostname } = await requireMachine(db, workspace, machine);
+  const name = nameOf(await requireMachine(db, workspace, machine));
   const approvers = await approversOf(db, machine);
   const members = await findRows(db, "members", { workspace_id: workspace });
   const changed = (user: string, session: string) =>
@@ -58,7 +59,7 @@ export async function syncCards(hub: HubContext, { machine, workspace }: Source,
       // The machine's last link, on another hub, may have got there first.
       if (!numInsertedOrUpdatedRows) continue;
       changed(user_id, session);
-      const title = `${hostname} ${Object.hasOwn(NEEDS, kind) ? NEEDS[kind] : "is waiting"}`;
+      const title = `${name} ${Object.hasOwn(NEEDS, kind) ? NEEDS[kind] : "is waiting"}`;
       notify(
         hub,
         { user: user_id, workspace },

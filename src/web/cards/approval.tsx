@@ -4,6 +4,7 @@ import { answerOf, cardChoices, describeRequest, describeStakes } from "../../pr
 import { revealCommand, revealText } from "../../present/text.ts";
 import type { ApprovalCard } from "../../protocol/cards.ts";
 import { Button } from "../ui/button.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import { type Answering, CardFrame, ChoiceButtons, CODE, NoteForm } from "./card-frame.tsx";
 
 interface Props {
@@ -18,6 +19,10 @@ interface Props {
 export function Approval({ card, answering, approver, foreign }: Props) {
   const { busy, error, send } = answering;
   const [edited, setEdited] = useState<string>();
+  const [note, setNote] = useState("");
+  // The agent hears a note only with a denial, and "yes, but not in /srv" must not become a plain yes.
+  const hasNote = note.trim() !== "";
+  const allowing = { ...answering, busy: busy || hasNote };
   const choices = cardChoices(card, approver);
   const allows = choices.filter(({ answer, input }) => answer.answer !== "deny" && !input);
   const edit = choices.find(({ id }) => id === "edit");
@@ -41,20 +46,26 @@ export function Approval({ card, answering, approver, foreign }: Props) {
       )}
       {stakes && <p className="whitespace-pre-line text-muted text-xs">{stakes}</p>}
       <div className="flex flex-wrap gap-2">
-        {edited === undefined && <ChoiceButtons choices={allows} answering={answering} />}
+        {edited === undefined && <ChoiceButtons choices={allows} answering={allowing} />}
         {edit && edited === undefined && (
           <Button icon={Pencil} label={edit.label} onClick={() => setEdited(edit.input?.prefilled)} />
         )}
         {edit && edited !== undefined && (
-          <Button look="primary" disabled={busy} onClick={() => send(answerOf(edit, edited))}>
+          <WorkButton look="primary" disabled={allowing.busy} onClick={() => send(answerOf(edit, edited))}>
             {edit.input?.submit}
-          </Button>
+          </WorkButton>
         )}
         {edited !== undefined && <Button onClick={() => setEdited(undefined)}>Cancel</Button>}
         <div className="min-w-60 flex-1">
-          <NoteForm card={card} answering={answering} />
+          <NoteForm card={card} answering={answering} note={note} onChange={setNote} />
         </div>
       </div>
+      {allows.length > 0 && (
+        // It always has its room, so that typing a note moves no button.
+        <p className={`-mt-1 text-muted text-xs ${hasNote ? "" : "invisible"}`}>
+          A note goes only with Deny. Clear it to allow.
+        </p>
+      )}
     </CardFrame>
   );
 }

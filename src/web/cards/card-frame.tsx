@@ -17,6 +17,8 @@ import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { INPUT } from "../ui/form.tsx";
 import { ErrorNotice } from "../ui/status.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
+import { useMachineNames } from "./machine-names.ts";
 
 export const CODE =
   "wrap-anywhere w-full whitespace-pre-wrap rounded-md border bg-panel p-2.5 font-mono text-xs leading-5";
@@ -53,41 +55,55 @@ export function CardFrame({ label, icon: Icon, title, error, children }: Props) 
   );
 }
 
+interface ChoicesProps {
+  choices: CardChoice[];
+  answering: Answering;
+  /** It goes with whichever is chosen. */
+  note?: string;
+}
+
 /** A button for each choice. The first is the main one. */
-export function ChoiceButtons({ choices, answering }: { choices: CardChoice[]; answering: Answering }) {
+export function ChoiceButtons({ choices, answering, note }: ChoicesProps) {
   return choices.map(({ id, label, answer }, index) => (
-    <Button
+    <WorkButton
       key={id}
       look={index === 0 ? "primary" : "plain"}
       disabled={answering.busy}
-      onClick={() => answering.send(answer)}
+      onClick={() => answering.send({ ...answer, note })}
     >
       {label}
-    </Button>
+    </WorkButton>
   ));
 }
 
+interface NoteProps {
+  card: CardWithNote;
+  answering: Answering;
+  note: string;
+  onChange(note: string): void;
+  /** Absent: the one that every client has. */
+  prompt?: string;
+}
+
 /** The field for the person's own words. A denial needs none; a reply does, and can be dismissed instead. */
-export function NoteForm({ card, answering }: { card: CardWithNote; answering: Answering }) {
-  const { busy, send } = answering;
-  const [note, setNote] = useState("");
+export function NoteForm({ card, answering: { busy, send }, note, onChange, prompt }: NoteProps) {
   const choice = noteChoice(card);
   const isReply = choice.answer.answer === "reply";
   return (
     <InputRow
-      aria-label={choice.input.prompt}
-      placeholder={choice.input.prompt}
+      aria-label={prompt ?? choice.input.prompt}
+      placeholder={prompt ?? choice.input.prompt}
       value={note}
-      onChange={(event) => setNote(event.target.value)}
+      onChange={(event) => onChange(event.target.value)}
       onEnter={() => send(answerOf(choice, note))}
     >
-      <Button type="submit" disabled={busy || (isReply && note.trim() === "")}>
+      <WorkButton type="submit" disabled={busy || (isReply && note.trim() === "")}>
         {choice.input.submit}
-      </Button>
+      </WorkButton>
       {isReply && (
-        <Button look="quiet" disabled={busy} onClick={() => send(DISMISS.answer)}>
+        <WorkButton look="quiet" disabled={busy} onClick={() => send(DISMISS.answer)}>
           {DISMISS.label}
-        </Button>
+        </WorkButton>
       )}
     </InputRow>
   );
@@ -118,32 +134,34 @@ interface PasswordProps {
 }
 
 /** Asks for a machine's password. It goes from this client to the machine, and never into a chat. */
-export function PasswordForm({ machine: { id, hostname }, onUnlocked, onDismiss }: PasswordProps) {
+export function PasswordForm({ machine, onUnlocked, onDismiss }: PasswordProps) {
   const { connection } = useHub();
+  const name = useMachineNames().name(machine);
   const [password, setPassword] = useState("");
   const { mutate, isPending, error } = useAction();
   return (
     <CardFrame
-      label={`Machine password of ${hostname}`}
+      label={`Machine password of ${name}`}
       icon={LockKeyhole}
-      title={`${hostname} needs its password. It is remembered for 24 hours.`}
+      title={`${name} needs its password. It is remembered for 24 hours.`}
       error={error}
     >
       <InputRow
         type="password"
         autoComplete="off"
-        aria-label={`Password for ${hostname}`}
+        aria-label={`Password for ${name}`}
         value={password}
         onChange={(event) => setPassword(event.target.value)}
-        onEnter={() => mutate(() => sendPassword(connection, id, password).then(onUnlocked))}
+        onEnter={() => mutate(() => sendPassword(connection, machine.id, password).then(onUnlocked))}
       >
+        {/* It needs no pause, since it sends only what was typed here, to this one machine. */}
         <Button type="submit" look="primary" disabled={isPending || password === ""}>
           {UNLOCK.label}
         </Button>
         {onDismiss && (
-          <Button look="quiet" onClick={onDismiss}>
+          <WorkButton look="quiet" onClick={onDismiss}>
             {DISMISS.label}
-          </Button>
+          </WorkButton>
         )}
       </InputRow>
     </CardFrame>

@@ -3,12 +3,14 @@ import { createContext, memo, use } from "react";
 import { isKind } from "../../base/errors.ts";
 import type { PlacedCard } from "../../client/cards.ts";
 import { DISMISS, describeCardEnd, UNLOCK } from "../../present/cards.ts";
-import type { ApprovalCard, OwnCard, SudoCard } from "../../protocol/cards.ts";
+import type { ApprovalCard, CardEnd, OwnCard, SudoCard } from "../../protocol/cards.ts";
 import type { CardItem } from "../../protocol/transcript.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useMethodQuery } from "../data/queries.ts";
 import { Approval } from "./approval.tsx";
+import { useArrivalOrder } from "./arrival-order.ts";
 import { type Answering, PasswordForm, useAnswer } from "./card-frame.tsx";
+import { useMachineNames } from "./machine-names.ts";
 import { Plan, Question } from "./question-and-plan.tsx";
 import { Sudo } from "./sudo.tsx";
 
@@ -25,14 +27,19 @@ export const Card = memo(function Card(props: { session: string; card: CardItem;
         <OpenCard card={card} answering={answering} approver={approver} session={session} />
       )
     );
-  const Icon = ["allowed", "replied", "accepted"].includes(card.end.outcome) ? Check : X;
+  return <Ended card={card} end={card.end} />;
+});
+
+function Ended({ card, end }: { card: CardItem; end: CardEnd }) {
+  const { name } = useMachineNames();
+  const Icon = ["allowed", "replied", "accepted"].includes(end.outcome) ? Check : X;
   return (
     <p className="wrap-anywhere flex gap-2 px-2.5 text-muted text-xs">
       <Icon className="size-4 shrink-0" />
-      {describeCardEnd(card, card.end)}
+      {describeCardEnd(card, end, name)}
     </p>
   );
-});
+}
 
 interface OpenProps {
   card: OwnCard;
@@ -81,7 +88,7 @@ export function OthersCards({ machine, shown }: { machine: string; shown?: strin
   const { lists } = useLists();
   const { data = [], error } = useMethodQuery("cards.list", { machine });
   // A machine that can't be asked has no card that could be answered. One lost call doesn't show that.
-  const waiting = error && !isKind(error, "lost") ? [] : data;
+  const waiting = useArrivalOrder(error && !isKind(error, "lost") ? [] : data, ({ card }) => [card.id]);
   return waiting.map(
     ({ session, card }) =>
       (card.kind === "approval" || card.kind === "sudo") &&

@@ -1,13 +1,15 @@
-import { type PointerEvent, type ReactNode, useMemo, useState } from "react";
-import { type CardGroup, groupCards, hostnamesOf, type PlacedCard } from "../../client/cards.ts";
+import { Fragment, type PointerEvent, type ReactNode, useMemo, useState } from "react";
+import { type CardGroup, groupCards, type PlacedCard } from "../../client/cards.ts";
 import { needsApprover, type OwnCard, type QuestionCard } from "../../protocol/cards.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { useNoticed } from "../ui/clicks.ts";
 import { ErrorNotice, Notice } from "../ui/status.tsx";
+import { WorkSubject } from "../ui/work-button.tsx";
+import { useArrivalOrder } from "./arrival-order.ts";
 import { OpenCard } from "./card.tsx";
 import { type Answering, useAnswer } from "./card-frame.tsx";
+import { useMachineNames } from "./machine-names.ts";
 import { useSudoPasswords } from "./sudo.tsx";
 
 interface Props {
@@ -16,10 +18,13 @@ interface Props {
   fanOut?: boolean;
   /** What stands beside a group's machines. */
   about?(alike: CardGroup): ReactNode;
+  /** What else waits, such as a machine's password, each by a key. It takes its turn among the cards. */
+  also?: [key: string, row: ReactNode][];
 }
 
 /** Other machines' cards, with those that ask the same thing as one. Unmounting it forgets sudo's passwords. */
-export function GroupedCards({ cards, fanOut = false, about }: Props) {
+export function GroupedCards({ cards: open, fanOut = false, about, also = [] }: Props) {
+  const cards = useArrivalOrder(open, ({ card }) => [card.id]);
   const isMine = useMayAllow();
   const { toAsk, give, error } = useSudoPasswords(cards.filter(isMine));
   const [together, setTogether] = useState(false);
@@ -32,11 +37,29 @@ export function GroupedCards({ cards, fanOut = false, about }: Props) {
     together && first
       ? [["questions", [first, ...rest]], ...mine.filter(([, [{ card }]]) => card.kind !== "question")]
       : mine;
-  const offersTogether = questions.length > 1;
-  const keys = groups.map(([key]) => key);
+  const idsOf = (alike: CardGroup) => alike.map(({ card }) => card.id);
+  const rows = useArrivalOrder(
+    [
+      ...groups.map(([key, alike]) => ({
+        key,
+        ids: idsOf(alike),
+        row: <Group alike={alike} forLater={fanOut} onPassword={give} about={about} />,
+      })),
+      ...others.map(([key, alike]) => ({
+        key: `others ${key}`,
+        ids: idsOf(alike),
+        row: <Group alike={alike} about={about} />,
+      })),
+      ...also.map(([key, row]) => ({ key, ids: [key], row })),
+    ],
+    ({ ids }) => ids,
+  );
   return (
     <>
-      {offersTogether && (
+      {rows.map(({ key, row }) => (
+        <Fragment key={key}>{row}</Fragment>
+      ))}
+      {questions.length > 1 && (
         <Notice
           tone="info"
           action={
@@ -48,19 +71,6 @@ export function GroupedCards({ cards, fanOut = false, about }: Props) {
           There are {questions.length} questions, in different words.
         </Notice>
       )}
-      {groups.map(([key, alike], at) => (
-        <Group
-          key={key}
-          alike={alike}
-          above={[offersTogether, ...keys.slice(0, at)].join()}
-          forLater={fanOut}
-          onPassword={give}
-          about={about}
-        />
-      ))}
-      {others.map(([key, alike]) => (
-        <Group key={`others ${key}`} alike={alike} above={keys.join()} about={about} />
-      ))}
       <ErrorNotice error={error} />
     </>
   );
@@ -68,23 +78,20 @@ export function GroupedCards({ cards, fanOut = false, about }: Props) {
 
 interface GroupProps extends Pick<Props, "about"> {
   alike: CardGroup;
-  /** Changes when what stands above the group does, which moves its buttons. */
-  above: string;
   forLater?: boolean;
   /** Absent: only someone else can allow these. */
   onPassword?: ReturnType<typeof useSudoPasswords>["give"];
 }
 
 /** The same card from one or more machines. An answer goes to those that the person has had time to see ticked. */
-function Group({ alike, above, forLater = false, onPassword, about }: GroupProps) {
+function Group({ alike, forLater = false, onPassword, about }: GroupProps) {
   const [unticked, setUnticked] = useState<string[]>([]);
   const { shown, late, joined, admit, watchers } = useLatecomers(alike, unticked.length > 0);
   const chosen = shown.filter(({ card }) => !unticked.includes(card.id));
   const answering = useAnswer(chosen);
-  const noticed = useNoticed(`${joined} ${above}`);
+  const { name, names } = useMachineNames();
   const passesOn = forLater && chosen.length === shown.length;
   const send: Answering["send"] = (answer) => {
-    if (!noticed) return;
     if (answer.password === undefined) answering.send(answer);
     else onPassword?.(chosen, answer.password, { forLater: passesOn });
   };
@@ -105,22 +112,24 @@ function Group({ alike, above, forLater = false, onPassword, about }: GroupProps
               checked={chosen.includes(placed)}
               onChange={(event) => tick(placed.card.id, event.target.checked)}
             />
-            {placed.machine.hostname}
+            {name(placed.machine)}
           </label>
         ))}
         {about?.(shown)}
       </fieldset>
-      <OpenCard
-        card={sharedCard(shown)}
-        answering={{ ...answering, busy: answering.busy || !noticed, send }}
-        approver={onPassword !== undefined}
-        alike={chosen}
-        passesOn={passesOn}
-      />
+      <WorkSubject value={joined}>
+        <OpenCard
+          card={sharedCard(shown, names)}
+          answering={{ ...answering, send }}
+          approver={onPassword !== undefined}
+          alike={chosen}
+          passesOn={passesOn}
+        />
+      </WorkSubject>
       {!onPassword && <WhoCanAllow cards={shown} />}
       {late.length > 0 && (
         <Notice tone="info" action={<Button onClick={admit}>Add to the card</Button>}>
-          Since you came to this card, {hostnamesOf(late)} asked too.
+          Since you came to this card, {names(late)} asked too.
         </Notice>
       )}
     </div>
@@ -150,11 +159,11 @@ function useLatecomers(alike: CardGroup, hasChosen: boolean) {
 }
 
 /** The card to draw for a group. Questions that are answered together show each wording, and the options that all have. */
-function sharedCard(group: CardGroup): OwnCard {
+function sharedCard(group: CardGroup, names: (cards: CardGroup) => string): OwnCard {
   const [{ card }] = group;
   if (card.kind !== "question") return card;
   const wordings = groupCards(group).flatMap(([, alike]): (QuestionCard & { on: string })[] =>
-    alike[0].card.kind === "question" ? [{ ...alike[0].card, on: hostnamesOf(alike) }] : [],
+    alike[0].card.kind === "question" ? [{ ...alike[0].card, on: names(alike) }] : [],
   );
   if (wordings.length === 1) return card;
   const isEverywhere = (label: string) =>
@@ -186,12 +195,13 @@ function useMayAllow(): (placed: PlacedCard) => boolean {
 function WhoCanAllow({ cards }: { cards: PlacedCard[] }) {
   const { workspace } = useHub().account;
   const owners = useOwners();
+  const { names } = useMachineNames();
   const { data: members = [] } = useRouteQuery("members.list", { workspace: workspace.id }, { once: true });
   const admins = members.flatMap(({ name, admin }) => (admin ? name : [])).join(" or ");
   const approverOf = ({ machine }: PlacedCard) =>
     owners.get(machine.id)?.name ?? (admins || "an admin of the workspace");
   const waits = [...new Set(cards.map(approverOf))].map(
-    (who) => `${who} on ${hostnamesOf(cards.filter((placed) => approverOf(placed) === who))}`,
+    (who) => `${who} on ${names(cards.filter((placed) => approverOf(placed) === who))}`,
   );
   return <Notice tone="warning">You can't allow this. It waits for {waits.join("; for ")}.</Notice>;
 }

@@ -7,10 +7,12 @@ import { SudoPasswords } from "../../client/sudo.ts";
 import { cardHeading, DISMISS, SUDO_STAKES, sudoPrompt, sudoReason } from "../../present/cards.ts";
 import { revealCommand } from "../../present/text.ts";
 import type { SudoCard } from "../../protocol/cards.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import { type Answering, CardFrame, CODE, InputRow } from "./card-frame.tsx";
+import { useMachineNames } from "./machine-names.ts";
 
 interface Props {
   card: SudoCard;
@@ -30,11 +32,11 @@ export function Sudo({ card, answering: { busy, error, send }, approver, session
   const label = sudoPrompt(alike ?? [{ card }]);
   const ready = !busy && password !== "";
   const machine = useLists().lists?.machines.find(({ id }) => session && id === machineOf(session));
-  const title = machine ? cardHeading(card, machine.hostname) : sudoReason(card);
+  const title = machine ? cardHeading(card, nameOf(machine)) : sudoReason(card);
   const dismiss = (
-    <Button look={approver ? "quiet" : "plain"} disabled={busy} onClick={() => send(DISMISS.answer)}>
+    <WorkButton look={approver ? "quiet" : "plain"} disabled={busy} onClick={() => send(DISMISS.answer)}>
       {DISMISS.label}
-    </Button>
+    </WorkButton>
   );
   function submit(): void {
     if (!ready) return;
@@ -61,9 +63,9 @@ export function Sudo({ card, answering: { busy, error, send }, approver, session
           onChange={(event) => setPassword(event.target.value)}
           onEnter={submit}
         >
-          <Button type="submit" look="primary" disabled={!ready}>
+          <WorkButton type="submit" look="primary" disabled={!ready}>
             Send to sudo
-          </Button>
+          </WorkButton>
           {dismiss}
         </InputRow>
       ) : (
@@ -76,6 +78,7 @@ export function Sudo({ card, answering: { busy, error, send }, approver, session
 /** Takes a password that is typed once to the machines that ask. `toAsk` has the cards that are left for the person. */
 export function useSudoPasswords(cards: PlacedCard[]) {
   const { connection } = useHub();
+  const { name } = useMachineNames();
   const [error, setError] = useState<Error | null>(null);
   const [, onChange] = useReducer((renders: number) => renders + 1, 0);
   async function send(placed: PlacedCard, password: string): Promise<boolean> {
@@ -86,7 +89,7 @@ export function useSudoPasswords(cards: PlacedCard[]) {
       const { kind, message } = toFailure(thrown);
       // A conflict means that another client answered first.
       if (!isKind(thrown, "conflict"))
-        setError(new FarhandError(kind, `${placed.machine.hostname}: ${message}`));
+        setError(new FarhandError(kind, `${name(placed.machine)}: ${message}`));
       return false;
     }
   }

@@ -1,5 +1,5 @@
 import { useQueries } from "@tanstack/react-query";
-import { type ComponentProps, useState } from "react";
+import type { ComponentProps, ReactNode } from "react";
 import { isKind } from "../../base/errors.ts";
 import { type PlacedCard, placeCard } from "../../client/cards.ts";
 import { deliver } from "../../client/connection.ts";
@@ -11,10 +11,11 @@ import type { LockedMachine } from "../data/runs.ts";
 import { ErrorNotice, Notice } from "../ui/status.tsx";
 import { PasswordForm } from "./card-frame.tsx";
 import { GroupedCards } from "./grouped-cards.tsx";
+import { useMachineNames } from "./machine-names.ts";
 
 export const cardsKey = (machine: string) => ["waiting cards", machine];
 
-interface Props extends Omit<ComponentProps<typeof GroupedCards>, "cards"> {
+interface Props extends Omit<ComponentProps<typeof GroupedCards>, "cards" | "also"> {
   /** The machines that have cards. */
   asking: Target[];
   /** Which of their cards belong here. */
@@ -25,21 +26,26 @@ interface Props extends Omit<ComponentProps<typeof GroupedCards>, "cards"> {
 /** All that machines wait for a person to give, for the inbox and for a run's page. */
 export function WaitingCards({ asking, belongs, locked, ...grouped }: Props) {
   const answers = useOpenCards(asking);
-  const isLocked = (machine: Target) => locked.some((other) => other.machine.id === machine.id);
+  const { name } = useMachineNames();
+  const passwords = new Map<string, ReactNode>();
+  for (const { machine, error } of answers)
+    if (isKind(error, "password_required")) passwords.set(machine.id, <PasswordForm machine={machine} />);
+  for (const wait of locked) passwords.set(wait.machine.id, <RunPassword {...wait} />);
   return (
     <>
-      <GroupedCards cards={answers.flatMap(({ cards }) => cards).filter(belongs)} {...grouped} />
-      {locked.map((wait) => (
-        <RunPassword key={wait.machine.id} {...wait} />
-      ))}
-      {answers.map(({ machine, error }) =>
-        isKind(error, "password_required")
-          ? !isLocked(machine) && <PasswordForm key={machine.id} machine={machine} />
-          : error && (
-              <Notice key={machine.id} tone="warning">
-                {machine.hostname}: {error.message}
-              </Notice>
-            ),
+      <GroupedCards
+        cards={answers.flatMap(({ cards }) => cards).filter(belongs)}
+        also={[...passwords]}
+        {...grouped}
+      />
+      {answers.map(
+        ({ machine, error }) =>
+          error &&
+          !passwords.has(machine.id) && (
+            <Notice key={machine.id} tone="warning">
+              {name(machine)}: {error.message}
+            </Notice>
+          ),
       )}
     </>
   );
@@ -70,8 +76,6 @@ function RunPassword({ machine, runs }: LockedMachine) {
 /** The hub knows only which machines have cards. Each is asked by itself, so that a slow one holds up no other. */
 function useOpenCards(machines: Target[]) {
   const { connection } = useHub();
-  // Machines are shown in the order that they first answered, so that a late one moves no button.
-  const [order] = useState(() => new Set<string>());
 
   /** A refusal is an answer, so that its password form lasts through a refetch. An outage keeps the last answer. */
   async function ask(machine: string): Promise<{ open?: Result<"cards.list">; refusal?: Error }> {
@@ -80,8 +84,6 @@ function useOpenCards(machines: Target[]) {
     } catch (error) {
       if (isOutage(error) || !(error instanceof Error)) throw error;
       return { refusal: error };
-    } finally {
-      order.add(machine);
     }
   }
   const results = useQueries({
@@ -92,12 +94,9 @@ function useOpenCards(machines: Target[]) {
     })),
   });
 
-  const rank = new Map([...order].map((id, at) => [id, at]));
-  return machines
-    .map((machine, at) => {
-      const { data, error = null } = results[at] ?? {};
-      const cards = (data?.open ?? []).map(({ session, card }) => placeCard(machine, session, card));
-      return { machine, cards, error: data?.refusal ?? error };
-    })
-    .sort((a, b) => (rank.get(a.machine.id) ?? 0) - (rank.get(b.machine.id) ?? 0));
+  return machines.map((machine, at) => {
+    const { data, error = null } = results[at] ?? {};
+    const cards = (data?.open ?? []).map(({ session, card }) => placeCard(machine, session, card));
+    return { machine, cards, error: data?.refusal ?? error };
+  });
 }

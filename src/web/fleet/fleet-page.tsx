@@ -6,7 +6,6 @@ import type { Machine } from "../../protocol/records.ts";
 import type { RunSummary } from "../../protocol/runs.ts";
 import { useMethodQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { dropSecondClick } from "../ui/clicks.ts";
 import { dateTimeOf } from "../ui/format.ts";
 import { PageHeader } from "../ui/page.tsx";
 import { Section } from "../ui/sections.tsx";
@@ -23,7 +22,7 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
       <PageHeader title="Fleet">
         <h1 className="font-semibold">Fleet</h1>
       </PageHeader>
-      <div className="min-h-0 flex-1 overflow-y-auto" onClickCapture={dropSecondClick}>
+      <div className="min-h-0 flex-1 overflow-y-auto">
         <div className="mx-auto max-w-3xl space-y-8 p-4 md:p-6">
           <RunForm machines={machines} />
           <Section title="Your runs">

@@ -9,11 +9,11 @@ import type { RetryChoices, RunTarget } from "../../protocol/runs.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { useNoticed } from "../ui/clicks.ts";
 import { useDialog } from "../ui/dialog.tsx";
 import { FormModal } from "../ui/form.tsx";
 import { Section } from "../ui/sections.tsx";
 import { ErrorNotice, Notice } from "../ui/status.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import { LongList, machinesCounted, Names, someOf } from "./names.tsx";
 import type { ShownRun } from "./use-run.ts";
 
@@ -31,8 +31,6 @@ export function Retry({ run }: { run: ShownRun }) {
   const { connection } = useHub();
   const { mutate, isPending, error } = useAction({ skipRefresh: true });
   const [dialog, open] = useDialog();
-  // These take the place of a run's cards, at which a click may have been aimed.
-  const disabled = !useNoticed(String(run.version)) || isPending;
   const { plan, rollingBack } = run;
   const [plain, failed, doubtful] = useMemo(
     () => [previewRetry(run), failedIn(run), doubtfulIn(run)] as const,
@@ -56,6 +54,7 @@ export function Retry({ run }: { run: ShownRun }) {
         <FormModal
           title={`${label}: ${someOf(on.map(nameOf))}`}
           sticky
+          startsWork
           submit={label}
           danger={!choices.skip}
           onSubmit={() => retryRun(connection, run, choices)}
@@ -67,7 +66,7 @@ export function Retry({ run }: { run: ShownRun }) {
         </FormModal>,
       );
     return (
-      <Button disabled={disabled} onClick={confirm}>
+      <Button disabled={isPending} onClick={confirm}>
         {label}
       </Button>
     );
@@ -112,14 +111,14 @@ export function Retry({ run }: { run: ShownRun }) {
           <Row
             label="Unfinished"
             actions={
-              <Button
+              <WorkButton
                 look="primary"
                 icon={RotateCw}
-                disabled={disabled}
+                disabled={isPending}
                 onClick={() => mutate(() => retryRun(connection, run, {}))}
               >
                 Retry
-              </Button>
+              </WorkButton>
             }
           >
             <p className="font-medium">A retry takes up the rest, and runs nothing twice.</p>

@@ -10,11 +10,11 @@ import { type Machine, nameOf } from "../../protocol/records.ts";
 import { useHub } from "../data/hub.tsx";
 import { labelsOf } from "../data/lists.ts";
 import { useAction } from "../data/queries.ts";
-import { Button } from "../ui/button.tsx";
 import { SegmentedControl } from "../ui/controls.tsx";
 import { useDialog } from "../ui/dialog.tsx";
 import { Field, FormModal, INPUT } from "../ui/form.tsx";
 import { ErrorNotice, Notice } from "../ui/status.tsx";
+import { WorkButton, WorkSubject } from "../ui/work-button.tsx";
 import { NO_DRAFT, partsOf, planOf, type RunDraft } from "./draft.ts";
 import { AllNames, machinesCounted, someOf } from "./names.tsx";
 import { PlanFacts } from "./run-heading.tsx";
@@ -61,7 +61,7 @@ export function RunForm({ machines }: { machines: Machine[] }) {
     if (targets.length === 1 || !hasCommand) return start();
     const offline = targets.filter(({ online }) => !online).map(nameOf);
     open(
-      <FormModal title={`${action}?`} sticky submit="Start the run" onSubmit={start}>
+      <FormModal title={`${action}?`} sticky startsWork submit="Start the run" onSubmit={start}>
         <div className="text-[13px]">
           <AllNames names={targets.map(nameOf)} />
         </div>
@@ -144,9 +144,11 @@ export function RunForm({ machines }: { machines: Machine[] }) {
         </details>
         <ErrorNotice error={error} />
         <div className="flex justify-end">
-          <Button type="submit" look="primary" disabled={targets.length === 0 || text.trim() === ""}>
-            {action}
-          </Button>
+          <WorkSubject value={targets.map(({ id }) => id).join()}>
+            <WorkButton type="submit" look="primary" disabled={targets.length === 0 || text.trim() === ""}>
+              {action}
+            </WorkButton>
+          </WorkSubject>
         </div>
       </form>
       {dialog}

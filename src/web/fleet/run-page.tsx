@@ -11,7 +11,6 @@ import { WaitingCards } from "../cards/waiting-cards.tsx";
 import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { dropSecondClick } from "../ui/clicks.ts";
 import { DialogButton } from "../ui/dialog.tsx";
 import { PageHeader } from "../ui/page.tsx";
 import { Section } from "../ui/sections.tsx";
@@ -30,7 +29,7 @@ export default function RunPage({ id, machines }: { id: string; machines: Machin
   const isMissing = isKind(error, "not_found") || !RunId.safeParse(id).success;
   const status = run?.summary.status;
   return (
-    <div className="flex min-h-0 flex-1 flex-col" onClickCapture={dropSecondClick}>
+    <div className="flex min-h-0 flex-1 flex-col">
       <PageHeader title={run?.summary.title ?? "Run"}>
         <Link href="/fleet" className="text-muted hover:text-ink">
           Fleet

@@ -1,14 +1,11 @@
 import { Inbox } from "lucide-react";
-import { Link } from "wouter";
 import { machineOf } from "../../base/ids.ts";
-import type { CardGroup } from "../../client/cards.ts";
 import { WaitingCards } from "../cards/waiting-cards.tsx";
-import { useHub } from "../data/hub.tsx";
 import type { Lists } from "../data/queries.ts";
 import { useLockedMachines } from "../data/runs.ts";
-import { dropSecondClick } from "../ui/clicks.ts";
 import { PageHeader } from "../ui/page.tsx";
 import { EmptyState } from "../ui/status.tsx";
+import { Origin } from "./origin.tsx";
 import { PushToggle } from "./push-toggle.tsx";
 
 export default function InboxPage({ inbox, machines, chats }: Lists) {
@@ -29,7 +26,7 @@ export default function InboxPage({ inbox, machines, chats }: Lists) {
         />
       ) : (
         <div className="min-h-0 flex-1 overflow-y-auto">
-          <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6" onClickCapture={dropSecondClick}>
+          <div className="mx-auto max-w-3xl space-y-6 p-4 md:p-6">
             <WaitingCards
               asking={machines.filter(({ id }) => asking.has(id))}
               belongs={({ card }) => waiting.has(card.id)}
@@ -38,28 +35,6 @@ export default function InboxPage({ inbox, machines, chats }: Lists) {
             />
           </div>
         </div>
-      )}
-    </>
-  );
-}
-
-/** Whose work a card is for, and the way to its chat. */
-function Origin({ alike, chats }: { alike: CardGroup; chats: Lists["chats"] }) {
-  const { user } = useHub().account;
-  const [{ card, session }] = alike;
-  const chat = alike.length === 1 && chats.find(({ id }) => id === session);
-  return (
-    <>
-      {"caller" in card && card.caller.id !== user.id && (
-        <span className="text-muted">for {card.caller.name}</span>
-      )}
-      {chat && (
-        <Link
-          href={`/chats/${session}`}
-          className="min-w-20 flex-1 truncate text-right text-muted underline underline-offset-2"
-        >
-          {chat.title}
-        </Link>
       )}
     </>
   );
