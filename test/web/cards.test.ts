@@ -8,7 +8,7 @@ import { openChat, startMachines } from "../support/fleet.ts";
 const button = (within, name) => within.getByRole("button", { name, exact: true });
 const approval = (page, text) => page.getByRole("region", { name: "Approval" }).filter({ hasText: text });
 /** Waits until a button takes a click. */
-const ready = (locator) => locator.click({ trial: true });
+const ready = (locator) => expect.poll(() => locator.isEnabled()).toBe(true);
 
 async function start(context, hostnames, path, options = {}) {
   const [browser, fleet] = await Promise.all([startBrowser(context, options), startMachines(hostnames)]);
@@ -78,7 +78,7 @@ test("cards keep their order, and one that slides under the pointer takes no cli
   await page.keyboard.down("Enter");
   await page.mouse.down();
   await clock.release();
-  await expect.poll(() => second.isEnabled()).toBe(true);
+  await ready(second);
   await page.mouse.up();
   await page.keyboard.down("Enter");
   await page.keyboard.up("Enter");

@@ -60,11 +60,8 @@ export function Approval({ card, answering, approver, foreign }: Props) {
           <NoteForm card={card} answering={answering} note={note} onChange={setNote} />
         </div>
       </div>
-      {allows.length > 0 && (
-        // It always has its room, so that typing a note moves no button.
-        <p className={`-mt-1 text-muted text-xs ${hasNote ? "" : "invisible"}`}>
-          A note goes only with Deny. Clear it to allow.
-        </p>
+      {hasNote && allows.length > 0 && (
+        <p className="text-muted text-xs">A note goes only with Deny. Clear it to allow.</p>
       )}
     </CardFrame>
   );

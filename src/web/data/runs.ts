@@ -1,5 +1,5 @@
 import type { Target } from "../../protocol/fleet.ts";
-import { useMethodQuery } from "./queries.ts";
+import { useMethodQuery, useRouteQuery } from "./queries.ts";
 
 /** As many runs as a person can have going. */
 const RUNNING = { running: true, limit: 100 };
@@ -19,8 +19,9 @@ export function useLockedMachines(): LockedMachine[] {
   return [...byId.values()];
 }
 
-/** How many cards and passwords wait in the inbox. */
+/** How many cards, passwords and notices wait in the inbox. */
 export function useInboxCount(): number {
   const { data: cards = [] } = useMethodQuery("inbox.list", {});
-  return cards.length + useLockedMachines().length;
+  const { data: notices = [] } = useRouteQuery("notices.list", {});
+  return cards.length + useLockedMachines().length + notices.length;
 }

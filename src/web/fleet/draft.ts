@@ -16,6 +16,7 @@ export const NO_DRAFT = {
   rollback: "",
 };
 export type RunDraft = typeof NO_DRAFT;
+export type TaskDraft = Pick<RunDraft, "kind" | "text" | "choices">;
 
 export function partsOf(list: string): string[] {
   return list.split(",").flatMap((part) => part.trim() || []);
@@ -24,7 +25,7 @@ export function partsOf(list: string): string[] {
 /** Throws if the form holds something that no run can have. */
 export function planOf(draft: RunDraft): RunPlan {
   const plan = {
-    task: draft.kind === "run" ? { command: draft.text } : questionOf(draft),
+    task: taskOf(draft),
     canary: wholeNumber("Canary", draft.canary),
     batch: wholeNumber("Batch", draft.batch),
     timeout: wholeNumber("Timeout", draft.timeout),
@@ -34,14 +35,20 @@ export function planOf(draft: RunDraft): RunPlan {
   return parse(RunPlan, plan, "The run");
 }
 
-function questionOf({ text: prompt, choices: typed }: RunDraft): RunPlan["task"] {
-  if (typedCommand(prompt) !== undefined)
-    throw new FarhandError("invalid", 'A question can\'t start with "!". Choose "Run a command" instead.');
+/** Throws if a question is one that no run can have. */
+export function taskOf({ kind, text: prompt, choices: typed }: TaskDraft) {
+  if (kind === "run") return { command: prompt };
+  checkQuestion(prompt);
   const choices = [...new Set(partsOf(typed))];
   if (choices.length === 0) return { prompt };
   if (choices.length < 2 || choices.length > 20 || choices.some(({ length }) => length > 100))
     throw new FarhandError("invalid", "Give 2 to 20 choices of up to 100 characters, with commas between.");
   return { prompt, choices };
+}
+
+export function checkQuestion(prompt: string): void {
+  if (typedCommand(prompt) !== undefined)
+    throw new FarhandError("invalid", 'A question can\'t start with "!". Choose "Run a command" instead.');
 }
 
 function wholeNumber(label: string, typed: string): number | undefined {

@@ -10,6 +10,7 @@ import { dateTimeOf } from "../ui/format.ts";
 import { PageHeader } from "../ui/page.tsx";
 import { Section } from "../ui/sections.tsx";
 import { Loaded } from "../ui/status.tsx";
+import { FleetTabs } from "./fleet-tabs.tsx";
 import { machinesCounted } from "./names.tsx";
 import { RunForm } from "./run-form.tsx";
 import { StatusMark, Title } from "./run-heading.tsx";
@@ -22,6 +23,7 @@ export default function FleetPage({ machines }: { machines: Machine[] }) {
       <PageHeader title="Fleet">
         <h1 className="font-semibold">Fleet</h1>
       </PageHeader>
+      <FleetTabs current="/fleet" />
       <div className="min-h-0 flex-1 overflow-y-auto">
         <div className="mx-auto max-w-3xl space-y-8 p-4 md:p-6">
           <RunForm machines={machines} />

@@ -1,3 +1,4 @@
+import { Link } from "wouter";
 import { RUN_STATUSES } from "../../present/runs.ts";
 import { revealCommand, revealText } from "../../present/text.ts";
 import type { RunPlan, RunStatus, RunSummary } from "../../protocol/runs.ts";
@@ -28,7 +29,7 @@ export function Title({ summary: { kind, title } }: { summary: RunSummary }) {
 
 /** What a run does and how, with nothing in its commands hidden. */
 export function PlanFacts({ plan }: { plan: RunPlan }) {
-  const { task, check, rollback, canary, batch, timeout, mode } = plan;
+  const { task, check, rollback, canary, batch, timeout, mode, unattended } = plan;
   const pace = [
     canary && `${count(canary)} first`,
     batch ? `${count(batch)} at a time` : canary && "the rest",
@@ -41,6 +42,17 @@ export function PlanFacts({ plan }: { plan: RunPlan }) {
   ];
   return (
     <Facts>
+      <Fact name="Begun by">
+        {unattended && (
+          <>
+            One of your{" "}
+            <Link href={`/${unattended}s`} className="text-accent underline underline-offset-2">
+              {unattended}s
+            </Link>
+            , so it can only look.
+          </>
+        )}
+      </Fact>
       {"command" in task ? (
         <Fact name="Command">{code(task.command)}</Fact>
       ) : (

@@ -36,7 +36,7 @@ function InboxDot() {
 /** It keeps the count itself, so that the news of a large run redraws nothing else. */
 export function InboxBadge() {
   const count = useInboxCount();
-  return count > 0 && <Badge tone="warn">{count}</Badge>;
+  return count > 0 && <Badge tone="warn">{count > 99 ? "99+" : count}</Badge>;
 }
 
 export function SettingsPage(props: { title: string; tabs?: ReactNode; children: ReactNode }) {
@@ -53,17 +53,30 @@ export function SettingsPage(props: { title: string; tabs?: ReactNode; children:
   );
 }
 
-const MACHINE_TABS = { "": "Chat", "/overview": "Overview", "/audit": "Audit log" };
-
 export function MachineTabs({ machine }: { machine: string }) {
   const [location] = useLocation();
+  const base = `/machines/${machine}`;
+  const tabs = { [base]: "Chat", [`${base}/overview`]: "Overview", [`${base}/audit`]: "Audit log" };
+  return <Tabs name="Inspector" tabs={tabs} current={location} />;
+}
+
+/** `tabs` has each one's label by its address. */
+export function Tabs({
+  name,
+  tabs,
+  current,
+}: {
+  name: string;
+  tabs: Record<string, string>;
+  current: string;
+}) {
   return (
-    <nav aria-label="Inspector" className="flex shrink-0 gap-4 border-b px-4 text-[13px]">
-      {Object.entries(MACHINE_TABS).map(([tail, label]) => (
+    <nav aria-label={name} className="flex shrink-0 gap-4 border-b px-4 text-[13px]">
+      {Object.entries(tabs).map(([href, label]) => (
         <Link
-          key={tail}
-          href={`/machines/${machine}${tail}`}
-          aria-current={location === `/machines/${machine}${tail}` ? "page" : undefined}
+          key={href}
+          href={href}
+          aria-current={href === current ? "page" : undefined}
           className="-mb-px border-transparent border-b-2 py-2 text-muted hover:text-ink aria-[current]:border-accent aria-[current]:font-medium aria-[current]:text-ink"
         >
           {label}
