@@ -14,6 +14,7 @@ const FATES = {
   ok: { runs: true, recorded: ok },
   fails: { runs: true, recorded: { status: "failed", effect: "done", exit_code: 1 } },
   "times out": { runs: true, recorded: { status: "timeout", effect: "maybe", error: error("timeout") } },
+  "is stopped": { runs: true, recorded: { status: "stopped", effect: "maybe", error: error("conflict") } },
   "is refused": { recorded: { status: "denied", effect: "none", refused: true, error: error("denied") } },
   "is offline": { heard: { status: "offline", effect: "none", error: error("offline") } },
   "is lost on the way": { heard: lost },
@@ -219,4 +220,32 @@ test("a rollout waits at a machine where it may have run, until a person chooses
   world.retry({ rerun: [0] });
   expect(await world.drive()).toBe("ok");
   expect(world.ran.map(({ hostname }) => hostname)).toEqual(["0", "0", "1"]);
+});
+
+test("a retry after a stop rolls nothing back, and a skipped rollback is not called done", async () => {
+  const plan = { parallel: 1, batch: 1, rollback: "undo" };
+  const stopped = new World({ machines: 3, plan, fates: ["ok", "is stopped"] });
+  await stopped.drive({ stopsAfter: 3 });
+  stopped.retry({});
+  await stopped.drive();
+  expect(stopped.ran.map(({ name }) => name)).toEqual(["task", "task"]);
+
+  const stuck = new World({ machines: 1, plan, fates: ["fails", "fails"] });
+  await stuck.drive();
+  stuck.retry({ skip: [0] });
+  expect(await stuck.drive()).toBe("failed");
+});
+
+test("where the only machine may have been changed, `rerun` runs its rollback and not its command", async () => {
+  const world = new World({
+    machines: 2,
+    plan: { parallel: 1, canary: 1, rollback: "undo" },
+    fates: ["times out"],
+  });
+  expect(await world.drive()).toBe("failed");
+  world.retry({ rerun: [0] });
+  expect([await world.drive(), world.ran.map(({ name }) => name)]).toEqual([
+    "rolled_back",
+    ["task", "rollback"],
+  ]);
 });

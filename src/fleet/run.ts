@@ -195,8 +195,12 @@ export function nextWave(run: Run, { stopping }: { stopping: boolean }): Wave {
   for (const stage of stages) {
     const wave = work(where(nextStep, stage));
     if (wave) return wave;
-    if (where((target) => !hasPassed(plan, target), stage).length === 0) continue;
-    const canRollBack = plan.rollback !== undefined && targets.some(({ effect }) => effect === "done");
+    const unpassed = where((target) => !hasPassed(plan, target), stage);
+    if (unpassed.length === 0) continue;
+    // A machine that a person stopped has not failed, and waits for their choice.
+    const hasFailed = where(({ task }) => task.outcome?.status !== "stopped", unpassed).length > 0;
+    const canRollBack =
+      hasFailed && plan.rollback !== undefined && targets.some(({ effect }) => effect !== "none");
     return { type: canRollBack ? "roll_back" : "end" };
   }
   return { type: "end" };
@@ -238,8 +242,8 @@ export function endingOf(
 ): RunStatus {
   if (!rollingBack && targets.every((target) => hasPassed(plan, target))) return "ok";
   if (stopping) return "stopped";
-  const isUndone = ({ effect, waived, rollback }: RunTarget) =>
-    effect === "none" || waived || rollback?.outcome?.status === "ok";
+  const isUndone = ({ effect, rollback }: RunTarget) =>
+    effect === "none" || rollback?.outcome?.status === "ok";
   return rollingBack && targets.every(isUndone) ? "rolled_back" : "failed";
 }
 

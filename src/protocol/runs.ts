@@ -43,6 +43,8 @@ export const RunPlan = z.object({
   input: z.enum(["open", "given"]).optional(),
   /** What started it while nobody was looking, so that it may only look. Absent: a person did. */
   unattended: z.enum(["schedule", "trigger"]).optional(),
+  /** A machine that is offline gets a moment to link again, as after a restart of its daemon or its hub. */
+  patient: z.boolean().optional(),
 });
 export type RunPlan = z.infer<typeof RunPlan>;
 

@@ -1,9 +1,12 @@
 import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { ByteLog } from "../../src/base/byte-log.ts";
 import { mintSessionId } from "../../src/base/ids.ts";
-import { retryRun, startRun } from "../../src/fleet/attend.ts";
+import { attendRun, retryRun, startRun } from "../../src/fleet/attend.ts";
 import { readRun, resultsOf, watchRun } from "../../src/fleet/watch.ts";
+import { LIMITS } from "../../src/protocol/limits.ts";
+import { startClock } from "../support/clock.ts";
 import { becomes, startMachines } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -154,6 +157,26 @@ test("a machine that is restored from a backup is not sent the command again", a
     { effect: "maybe", error: { message: expect.stringContaining("no record") } },
   ]);
   expect(counts(machines)).toEqual([1]);
+});
+
+test("a command whose caller goes in the middle of its input is stopped, though the hub still follows it", async () => {
+  const clock = startClock();
+  const { hub, machines } = await startMachines(["a"]);
+  const [caller, other] = [await hub.connect(), await hub.connect()];
+  const input = new ByteLog();
+  input.append(Buffer.from("ran\n"));
+  const run = await startRun(
+    caller,
+    { task: { command: "cat > count" }, input: "given", timeout: 86_400 },
+    machines,
+  );
+  const attending = attendRun(caller, run, { input }).catch(({ kind }) => kind);
+  await started(machines[0]);
+  caller.close();
+  await expect
+    .poll(() => clock.advance(LIMITS.absentCallerMs).then(async () => resultsOf(await readRun(other, run))))
+    .toMatchObject([{ effect: "maybe", error: { message: expect.stringContaining("went away") } }]);
+  await attending;
 });
 
 test("the hub keeps a masked excerpt, and whole output comes from the machine", async () => {

@@ -124,6 +124,11 @@ test("even its owner's command is never typed, and needs a rule for unattended w
     { status: "denied" },
   ]);
   expect(existsSync(join(machine.work, "ran"))).toBe(false);
+
+  const given = { env: { FARHAND_MACHINE_PASSWORD: "made up" } };
+  await machine.start(["connect", "password", "set"], given).exited;
+  await hub.api("machines.unlock", { machine: "a", password: "made up" });
+  expect((await tried("locked", "uptime")).error.message).toContain("takes no unattended work");
 });
 
 test("a webhook needs an admin or an allowed host, and a schedule stops, saying so, with its author's access", async () => {
@@ -176,10 +181,13 @@ test("each time runs once over a change to winter time, a clock that is put back
   clock.set("2037-10-25T01:30Z");
   await hub.crash();
   await hub.restart();
-  await becomes(await hub.connect(), machine, true);
   await hasHistory(hub, "night", history);
 
+  // The machine links only after its run has begun, and is not called missing.
+  await machine.daemon.kill("SIGTERM");
   clock.set("2037-10-29T01:31Z");
+  await hasHistory(hub, "night", [...history, "10-26T01:30 missed 3", "10-29T01:30 running 1"]);
+  await machine.restart();
   await hasHistory(hub, "night", [...history, "10-26T01:30 missed 3", "10-29T01:30 same 1"]);
 
   await hub.api("schedules.add", { ...schedule, name: "slow", cron: "* * * * *", command: "tail -f state" });

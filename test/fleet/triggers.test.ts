@@ -121,9 +121,9 @@ test("only a trigger's own machines are asked, a storm is capped, and its URL en
     capped: 0,
   });
   const storm = await Promise.all(Array.from({ length: 12 }, (_, n) => fire(url, { host: "web-1", n })));
-  expect(storm.filter(({ started }) => started)).toHaveLength(8);
+  expect(storm.filter(({ started }) => started)).toHaveLength(9);
   const titles = async () => (await hub.api("notices.list")).map(({ title }) => title);
-  await expect.poll(titles).toHaveLength(11);
+  await expect.poll(titles).toHaveLength(12);
   expect(await titles()).toEqual(
     expect.arrayContaining(["pages: DiskFull fits no machine", "pages: is getting too many alerts"]),
   );
@@ -132,6 +132,8 @@ test("only a trigger's own machines are asked, a storm is capped, and its URL en
   expect(await fire(url, { alerts: [firing("web-1")] })).toMatchObject({ repeated: 1 });
   expect(await fire(url, { host: "web-1", n: 0 })).toMatchObject({ started: 1 });
   expect(machines[1].model.requests).toEqual([]);
+
+  expect((await post(url, JSON.parse(`${"[".repeat(100)}${"]".repeat(100)}`))).status).toBe(413);
 
   await hub.api("triggers.update", { name: "pages", paused: true });
   expect((await post(url, {})).status).toBe(403);

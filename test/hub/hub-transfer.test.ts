@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readRun, watchRun } from "../../src/fleet/watch.ts";
 import { startServices } from "../support/cluster.ts";
 import { becomes, lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
@@ -32,12 +33,20 @@ async function usedHub() {
       .toMatchObject([{ running: false }]);
   }
   await say("one");
+  const { run } = await hub.api("schedules.add", {
+    name: "up",
+    machines: "alpha",
+    cron: "@yearly",
+    command: "true",
+  });
+  await watchRun(window, run);
 
   /** Starts a hub on the first one's port, and shows that the machine, the window and the key all work with it. */
   async function takeOver(host) {
     await startOneHub(() => host.start(["hub", "--port", new URL(hub.url).port]));
     await becomes(window, machine, true);
     await say("again");
+    expect((await readRun(window, run)).summary.counts).toEqual({ ok: 1 });
     expect(JSON.stringify(model.requests.at(-1).headers)).toContain(KEY);
   }
   return { hub, say, takeOver };

@@ -284,3 +284,32 @@ test.skipIf(process.platform !== "linux")(
     expect(await refusal([])).toContain("--browser");
   },
 );
+
+test("a notice is pushed once, across a hub restart too, and a card's push has its machine's given name", async () => {
+  const { model, hub, machine, subscribed, send } = await stage();
+  const phone = await subscribed();
+  const bystander = await subscribed({ key: await hub.addUser("dev", "--allow", "run") });
+  const { url } = await hub.api("triggers.add", { name: "pages", machines: "*", prompt: "Look." });
+  const fire = (title) => hub.request(url, { as: null, method: "POST", body: { title, host: "alpha" } });
+  model.reply("The disk is full.");
+  await fire("DiskFull");
+  await phone.has(1);
+
+  await hub.crash();
+  await hub.restart();
+  await becomes(await hub.connect(), machine, true);
+  model.reply("It is swapping.");
+  await fire("Slow");
+  await phone.has(2);
+  await hub.api("machines.update", { machine: machine.id, name: "Berlin" });
+  model.call("execute_command", { command: "touch it" });
+  await send("go");
+  await phone.has(3);
+  const notices = (await hub.api("notices.list")).reverse();
+  expect(notices.map(({ body }) => body)).toEqual(["The disk is full.", "It is swapping."]);
+  expect(phone.notes).toMatchObject([
+    ...notices.map(({ id, title, body, page }) => ({ tag: id, title, body, page })),
+    { title: "Berlin needs an approval" },
+  ]);
+  expect(bystander.notes).toEqual([]);
+});

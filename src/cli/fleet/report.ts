@@ -6,7 +6,6 @@ import { paint } from "../../present/node/paint.ts";
 import { ACCOUNT } from "../../present/runs.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
 import { nameOf } from "../../protocol/records.ts";
-import type { RunSummary } from "../../protocol/runs.ts";
 import { oneLine, print, printJson, remark } from "../process/output.ts";
 import type { CardPrompter } from "../turns/card-prompter.ts";
 
@@ -37,6 +36,11 @@ export class Progress {
     if (!this.prompter.isPrompting) this.flush();
   }
 
+  /** Takes the count off its line, for something else to be written there. */
+  clear(): void {
+    if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE);
+  }
+
   end(): void {
     process.stderr.write(process.stderr.isTTY ? `${CLEAR_LINE}${this.held.join("")}\n` : this.held.join(""));
   }
@@ -53,10 +57,11 @@ export function printResults(results: FleetResult[], more?: object): void {
 }
 
 export function printRun(
-  { id, plan, summary }: RunView,
+  view: RunView,
   results: FleetResult[],
   { json, each }: { json?: boolean; each?: boolean },
 ): void {
+  const { id, plan, summary } = view;
   const account = isRollout(plan) ? accountOf(results) : undefined;
   if (json) {
     printResults(results, { run: id, status: summary.status, ...account });
@@ -77,24 +82,35 @@ export function printRun(
   for (const [name, hostnames] of Object.entries(account ?? {}) as [keyof typeof ACCOUNT, string[]][])
     if (hostnames.length > 0 || Object(isShown)[name] !== false)
       print(`${ACCOUNT[name]}: ${hostnames.join(", ") || "none"}`);
-  const advice = adviceFor(summary, results);
+  const advice = adviceFor(view, results);
   if (advice.length > 0) remark(`\n${advice.join("\n")}`);
 }
 
-function adviceFor({ id, status }: RunSummary, results: FleetResult[]): string[] {
-  if (status === "ok") return [];
+function adviceFor(
+  { summary: { id, status }, plan, rollingBack }: RunView,
+  results: FleetResult[],
+): string[] {
   if (isRunning({ status })) return [`It is still going. "farhand runs show ${id} --follow" follows it.`];
+  if (status === "ok" || plan.unattended) return [];
   if (status === "rolled_back") return ["A stage failed, and every change was rolled back."];
-  const hasFailure = results.some(
-    ({ effect, exit_code, rollback }) => (effect === "done" && exit_code) || rollback?.exit_code,
-  );
-  const [doubtful] = results.filter(
-    ({ effect, status }) => effect !== "none" && ["unknown", "timeout", "stopped"].includes(status),
-  );
+  // Once a stage has failed, a retry only goes on with the rollback.
+  const steps = results.flatMap((result) => {
+    const step = rollingBack && result.rollback ? result.rollback : result;
+    return result.effect === "none"
+      ? []
+      : { ...step, hostname: result.hostname, isCurrent: !rollingBack || !!result.rollback };
+  });
+  const again = steps.some(({ exit_code, isCurrent }) => exit_code && isCurrent)
+    ? " Add --again to repeat it where it failed."
+    : "";
+  const doubtful = steps.find(
+    ({ status, exit_code }) => exit_code !== 0 && ["unknown", "timeout", "stopped"].includes(status),
+  )?.hostname;
+  const [retry, choice] = rollingBack
+    ? ["goes on with the rollback", `--rerun ${doubtful} to run the rollback there`]
+    : ["takes up the rest", `--rerun ${doubtful} to run it again, or --skip ${doubtful} to go on without`];
   return [
-    `"farhand connect retry ${id}" takes up the rest, and runs nothing twice.${hasFailure ? " Add --again to repeat it where it failed." : ""}`,
-    doubtful
-      ? `Where it may have run, look first. Then add --rerun ${doubtful.hostname} to run it again, or --skip ${doubtful.hostname} to go on without.`
-      : [],
-  ].flat();
+    `"farhand connect retry ${id}" ${retry}, and runs nothing twice.${again}`,
+    ...(doubtful ? [`Where it may have run, look first. Then add ${choice}.`] : []),
+  ];
 }

@@ -146,7 +146,10 @@ export async function followRun(
   id: string,
   { json, each, input, stop }: ClientOptions & { each?: boolean; input?: SharedInput; stop?: AbortSignal },
 ): Promise<void> {
-  const prompts = new CardPrompter({ hub: async () => hub });
+  const prompts: CardPrompter = new CardPrompter({
+    hub: async () => hub,
+    beforeWriting: () => progress.clear(),
+  });
   const progress = new Progress(prompts);
   const { view, results } = await attendRun(hub, id, {
     prompts,

@@ -39,6 +39,8 @@ const GATHER_MS = 300;
 interface PrompterOptions extends CardRoutes {
   /** Hears when a prompt starts and stops reading the terminal, which nothing else may read meanwhile. */
   onPrompt?(open: boolean): void;
+  /** Runs before it writes to the terminal. */
+  beforeWriting?(): void;
 }
 
 /** Shows cards and password prompts as lines at this terminal, one at a time. */
@@ -109,7 +111,7 @@ export class CardPrompter implements PromptHandler {
 
   /** Runs work that reads or writes the terminal, after all earlier such work. */
   private withTerminal<T>(work: () => Promise<T>): Promise<T> {
-    this.uses++;
+    if (this.uses++ === 0) this.options.beforeWriting?.();
     const done = this.lastUse.then(work).finally(() => this.uses--);
     this.lastUse = done.catch(() => undefined);
     return done;

@@ -33,7 +33,7 @@ export function machineApi(
   return async (call, principal) => {
     const { needsPassword, throttled, localOnly } = machineAccess(call.method);
     const { person, client } = principal;
-    if (needsPassword && !client) password.require(person.id);
+    if (needsPassword && !client) password.require(person.id, principal);
     const answer = async () => {
       if (!localOnly) return dispatch(methods, call, principal);
       if (!client) throw new FarhandError("denied", localOnly);

@@ -89,7 +89,8 @@ export function execMethods(deps: Dependencies): Methods<"exec"> {
         const admit = () => admitWork(machine, principal, { session: row.id });
         exec.serve(stream, admit, {
           limit: params.output ? 0 : params.limit,
-          feeds: params.input === "data",
+          // A hub that asks for an excerpt only says that there is input. Its run's caller brings that.
+          feeds: params.input === "data" && params.output !== "excerpt",
         });
         if (isOver(row)) exec.endTurn();
         stream.serve(stream.send(EXEC_LANES.progress, progressOf(params, principal, exec)));

@@ -32,8 +32,13 @@ export class PasswordLock {
 
   constructor(private readonly machine: ThisMachine) {}
 
-  require(person: string): void {
+  require(person: string, { unattended = false } = {}): void {
     const stored = readJson(this.machine.paths.password, PasswordHash);
+    if (stored && unattended)
+      throw new FarhandError(
+        "denied",
+        `${this.machine.hostname()} has a password, and so takes no unattended work.`,
+      );
     if (!stored || (this.unlocksFor(stored.salt)[person] ?? 0) > Date.now()) return;
     throw new FarhandError("password_required", `${this.machine.hostname()} needs its machine password.`);
   }

@@ -72,6 +72,8 @@ export class Exec {
   private readonly changes = new Changes();
   private readonly files: Record<OutputName, OutputFile>;
   private readonly streams = new Set<Stream>();
+  /** Those of the streams that bring its input. */
+  private readonly feeders = new Set<Stream>();
   private readonly absence = setTimeout(() => void this.onAbsence(), LIMITS.absentCallerMs).unref();
   private process?: KeptProcess<ExecNote>;
   /** Present if the caller takes the output as it comes. */
@@ -210,8 +212,10 @@ export class Exec {
     this.isFed ||= feeds;
     this.changes.notify();
     this.streams.add(stream);
+    if (feeds) this.feeders.add(stream);
     stream.closed.addEventListener("abort", () => {
       this.streams.delete(stream);
+      this.feeders.delete(stream);
       // A caller who took none of the output may come back for it, so it stays in memory unless it is on disk.
       if (this.over && (this.unwanted || !this.process || (limit === 0 && this.isKept))) this.release();
       else this.absence.refresh();
@@ -310,7 +314,7 @@ export class Exec {
   /** Lets the command go on without its caller, unless it would take half of its input for the whole. */
   private async onAbsence(): Promise<void> {
     const { process, live } = this;
-    if (this.streams.size > 0) return;
+    if (this.feeders.size > 0) return;
     if (
       process?.note.input &&
       process.note.input !== "keys" &&
@@ -320,6 +324,7 @@ export class Exec {
       this.inputCut = (await process.write("", 0).catch(() => 0)) > 0;
       if (this.inputCut) await process.end();
     }
+    if (this.streams.size > 0) return;
     // A card may still be open, so the command may yet start.
     if (!this.over) this.absence.refresh();
     const { over } = this;

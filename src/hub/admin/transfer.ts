@@ -143,16 +143,16 @@ async function requireEmpty(db: Db, name: string): Promise<void> {
 /** Copies rows in the order that they were made, so that a key comes after the one that it was made with. */
 async function copyTable(from: Db, to: Db, table: Table): Promise<number> {
   const rowid = sql<number>`rowid`;
-  const all = from.selectFrom(table).selectAll().select(rowid.as("position")).orderBy(rowid);
+  const all = from.selectFrom(table).selectAll().select(rowid.as("row_number")).orderBy(rowid);
   for (let copied = 0, after = 0; ; ) {
     const rows = await all.where(rowid, ">", after).limit(ROWS_PER_INSERT[table]).execute();
     const last = rows.at(-1);
     if (!last) return copied;
     await to
       .insertInto(table)
-      .values(rows.map(({ position: _position, ...row }) => row))
+      .values(rows.map(({ row_number: _number, ...row }) => row))
       .execute();
     copied += rows.length;
-    after = last.position;
+    after = last.row_number;
   }
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
+import { dueAfter, parseTimetable } from "../../fleet/cron.ts";
 import { resolveList } from "../../fleet/targets.ts";
 import type { Routine } from "../../protocol/routes/routines.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
@@ -12,7 +13,6 @@ import type { CallContext, Principal } from "../auth/principal.ts";
 import type { HubContext } from "../context/context.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
 import { candidatesFor } from "../machines/listing.ts";
-import { dueAfter, parseTimetable } from "../routines/cron.ts";
 import { dismissNotices, listNotices } from "../routines/notices.ts";
 import { runSchedule } from "../routines/schedules.ts";
 import {

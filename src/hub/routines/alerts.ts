@@ -62,7 +62,7 @@ function nameIn({ alertname, title, name }: Alert["labels"]): string {
 export function namesIn({ labels }: Alert): [string, string][] {
   return NAMING_LABELS.flatMap((label) => {
     const value = labels[label];
-    return typeof value === "string" && value.trim() ? [[label, value.trim().toLowerCase()]] : [];
+    return typeof value === "string" && value.trim() ? [[label, value.trim()]] : [];
   });
 }
 
@@ -70,7 +70,8 @@ export function namesIn({ labels }: Alert): [string, string][] {
 export function machineFor<T extends Nameable>(alert: Alert, machines: readonly T[]): T | undefined {
   const names = namesIn(alert);
   if (names.length === 0) return machines.length === 1 ? machines[0] : undefined;
-  for (const [label, value] of names) {
+  for (const [label, given] of names) {
+    const value = given.toLowerCase();
     const host = URL.parse(value.includes("://") ? value : `http://${value}`)?.hostname ?? value;
     const hostnameOf = ({ hostname }: T) => hostname.toLowerCase();
     const steps = [

@@ -41,16 +41,15 @@ function changeOf(before: FleetResult | undefined, now: FleetResult): string | u
     before.digest && now.digest ? before.digest === now.digest : outputOf(before) === outputOf(now);
   if (isSame) return undefined;
   if (outputOf(before) === outputOf(now)) return "its output has changed, past the start that the hub keeps";
-  // With little in common, the start of each is shown.
-  const marked = (mark: string, result: FleetResult) =>
-    outputOf(result)
-      .split("\n", SHOWN.lines / 2)
-      .filter(Boolean)
-      .map((line) => `${mark} ${line}`);
-  const difference =
-    Baseline.of(outputOf(before)).differenceOf(outputOf(now), now.truncated) ??
-    [...marked("-", before), ...marked("+", now)].join("\n");
-  return `its output has changed\n${indented(difference)}`;
+  const difference = Baseline.of(outputOf(before)).differenceOf(outputOf(now), now.truncated);
+  // Outputs with too little in common have no difference, so the start of each is shown.
+  const lines = difference ?? `${marked("-", outputOf(before))}\n${marked("+", outputOf(now))}`;
+  return `its output has changed\n${indented(lines)}`;
+}
+
+function marked(mark: string, output: string): string {
+  const lines = firstOf((output.trimEnd() || "(nothing)").split("\n"), SHOWN.lines / 2 - 1);
+  return lines.map((line) => `${mark} ${line}`).join("\n");
 }
 
 /** A machine that goes from losing contact to being offline has gone missing only once. */

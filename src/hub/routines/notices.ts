@@ -4,6 +4,7 @@ import type { Parsed } from "../../protocol/routes/table.ts";
 import type { Member } from "../auth/users.ts";
 import { notify } from "../chats/push.ts";
 import type { HubContext } from "../context/context.ts";
+import { masked } from "../runs/masking.ts";
 import { findRow, findRows, updateRows } from "../store/rows.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import type { RoutineRow } from "./store.ts";
@@ -37,15 +38,6 @@ export async function addNotice(
       ...{ webhook, attempts: 0, post_at: webhook === null ? null : Date.now(), problem: null },
     })
     .execute();
-}
-
-/** A machine masks what it says, but nothing has yet masked an alert. */
-export async function masked(text: string): Promise<string> {
-  const { findSecrets } = await import("../../secrets/find.ts");
-  return findSecrets(text).reduceRight(
-    (rest, { start, end }) => `${rest.slice(0, start)}[secret]${rest.slice(end)}`,
-    text,
-  );
 }
 
 /** Pushes each new notice once, whichever hub comes to it. */

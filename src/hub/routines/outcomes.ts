@@ -27,7 +27,9 @@ export async function settleEndedRuns(hub: HubContext): Promise<void> {
       const results = await resultsOf(locked, occurrence.run_id);
       const settle = routine.kind === "schedule" ? compare : report;
       const status = results ? await settle(locked, routine, occurrence, results) : "stopped";
-      await updateRows(locked.db, "occurrences", place, { status });
+      // An alert that nobody has looked into is taken afresh when it is sent again.
+      const alerts = results?.some((result) => result.status === "ok") ? undefined : "[]";
+      await updateRows(locked.db, "occurrences", place, { status, alerts });
     });
   }
 }

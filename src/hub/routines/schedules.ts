@@ -1,7 +1,7 @@
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
+import { dueAfter } from "../../fleet/cron.ts";
 import type { HubContext } from "../context/context.ts";
 import { findRow, updateRows } from "../store/rows.ts";
-import { dueAfter } from "./cron.ts";
 import { addNotice } from "./notices.ts";
 import {
   addOccurrence,
@@ -65,7 +65,9 @@ export async function runSchedule(
   const machines = await machinesOf(hub.db, schedule);
   if (machines.length === 0)
     throw new FarhandError("not_found", `No machine matches "${schedule.machines}" any more.`);
-  const run_id = await startRunOf(hub, schedule, taskOf(hub, schedule), machines);
+  const run_id = await startRunOf(hub, schedule, taskOf(hub, schedule), machines, {
+    byHand: occurrence.at === undefined,
+  });
   await addOccurrence(hub.db, schedule, { ...occurrence, status: "running", run_id });
   return run_id;
 }

@@ -86,10 +86,11 @@ export async function startRunOf(
   routine: RoutineRow,
   task: RunPlan["task"],
   machines: readonly Nameable[],
+  { byHand = false } = {},
 ): Promise<string> {
   const { id: routine_id, kind, workspace_id, user_id, lease_id, origin } = routine;
   const timeout = kind === "trigger" ? TRIGGER_SECONDS : LIMITS.dispatchSeconds;
-  const plan = { task, timeout, parallel: LIMITS.parallelMachines, unattended: kind };
+  const plan = { task, timeout, parallel: LIMITS.parallelMachines, unattended: kind, patient: !byHand };
   const id = randomId();
   await insertRun(hub, { id, workspace_id, user_id, lease_id, origin, routine_id }, plan, machines);
   return id;

@@ -4,10 +4,11 @@ import type { Output } from "../../protocol/routes/table.ts";
 import { hashSecret } from "../auth/credentials.ts";
 import { endedAmong } from "../auth/leases.ts";
 import type { HubContext } from "../context/context.ts";
+import { masked } from "../runs/masking.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import { type Alert, alertsIn, machineFor, namesIn, promptFor } from "./alerts.ts";
 import { firstOf } from "./changes.ts";
-import { addNotice, masked } from "./notices.ts";
+import { addNotice } from "./notices.ts";
 import {
   addOccurrence,
   historyOf,
@@ -23,6 +24,7 @@ const HOUR_MS = 60 * 60 * 1000;
 /** Each costs a model's turn or a notice, so a storm is held to this many. */
 const PER_HOUR = 10;
 const ALERTS_PER_REQUEST = 1_000;
+const DEPTH = 64;
 
 type Tally = Output<"triggers.fire">;
 
@@ -38,6 +40,8 @@ async function fire(hub: HubContext, trigger: RoutineRow, body: unknown): Promis
   if (trigger.state !== "active" || (await endedAmong(hub.db, [trigger.lease_id])).length > 0)
     throw new FarhandError("denied", "This trigger is paused, or its author's access has ended.");
   if (body === undefined) throw new FarhandError("invalid", "Send a body of JSON.");
+  if (isDeeperThan(body, DEPTH))
+    throw new FarhandError("too_large", `The body is nested over ${DEPTH} deep.`);
   const alerts = alertsIn(body);
   const history = await historyOf(hub.db, trigger);
   const recent = history.filter(({ at }) => at > Date.now() - HOUR_MS);
@@ -53,14 +57,25 @@ async function fire(hub: HubContext, trigger: RoutineRow, body: unknown): Promis
     if (!byMachine.get(machine)?.push(alert)) byMachine.set(machine, [alert]);
   }
   const tally = { started: 0, unmatched: 0, repeated: alerts.length - fresh.length };
-  const room = Math.max(0, PER_HOUR - recent.filter(({ status }) => status !== "capped").length);
-  for (const [machine, own] of [...byMachine].slice(0, room)) {
+  // Alerts that fit no machine are counted apart, so that they can't keep a real one from being looked into.
+  const room = {
+    started: PER_HOUR - recent.filter(({ status }) => status !== "capped" && status !== "unmatched").length,
+    unmatched: PER_HOUR - recent.filter(({ status }) => status === "unmatched").length,
+  };
+  for (const [machine, own] of byMachine) {
+    const fate = machine ? "started" : "unmatched";
+    if (room[fate]-- <= 0) continue;
     await take(hub, trigger, machine, own);
-    tally[machine ? "started" : "unmatched"] += own.length;
+    tally[fate] += own.length;
   }
   const capped = fresh.length - tally.started - tally.unmatched;
   if (capped > 0) await noteCapped(hub, trigger, capped, recent);
   return { ...tally, capped };
+}
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((part) => isDeeperThan(part, depth - 1));
 }
 
 function keysIn(occurrences: OccurrenceRow[]): Set<string> {

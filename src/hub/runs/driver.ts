@@ -14,6 +14,8 @@ import { UPGRADE_COMMAND } from "../../protocol/upgrade.ts";
 import { type Origin, principalOf } from "../auth/principal.ts";
 import { notify } from "../chats/push.ts";
 import type { HubContext } from "../context/context.ts";
+import { findRow } from "../store/rows.ts";
+import { masked } from "./masking.ts";
 import { loadRun, type RunRow } from "./store.ts";
 import { upgradeMachine } from "./upgrades.ts";
 import { RunWriter } from "./writer.ts";
@@ -36,7 +38,7 @@ export class RunDriver {
   readonly dismissed = new AbortController();
   /** By machine, what ends its wait for a password. */
   readonly unlocks = new Map<string, (refusal?: Failure) => void>();
-  private readonly relinkedBy: number;
+  private relinkedBy: number;
   private hasNotified = false;
 
   constructor(
@@ -55,6 +57,7 @@ export class RunDriver {
       ...loaded,
       plan: { ...loaded.plan, parallel: Math.min(loaded.plan.parallel, LIMITS.subscriptionsPerClient) },
     };
+    if (run.plan.patient) this.relinkedBy = performance.now() + RELINK_MS;
     const stored: Origin = JSON.parse(row.origin);
     // With the run's id, the connection outlasts a sign-out of the credential that began it.
     const origin = {
@@ -156,12 +159,10 @@ export class RunDriver {
   }
 
   /** A bare digest would let someone who has the database guess at a secret that the excerpt masks. */
-  private forKeeping({ digest, ...outcome }: Attempt): Attempt {
-    const { text = "" } = outcome;
-    const cut = text.length > LIMITS.excerptBytes && {
-      text: text.slice(0, LIMITS.excerptBytes).toWellFormed(),
-      excerpt: true,
-    };
+  private async forKeeping({ digest, ...outcome }: Attempt): Promise<Attempt> {
+    const { text } = outcome;
+    const kept = text && (await masked(text)).slice(0, LIMITS.excerptBytes).toWellFormed();
+    const cut = kept !== text && { text: kept, excerpt: true };
     return { ...outcome, ...cut, digest: digest && this.hub.vault.digest(digest) };
   }
 
@@ -173,8 +174,7 @@ export class RunDriver {
         if (++cards === 1) onWait("card");
         return () => --cards === 0 && onWait(undefined);
       },
-      unlock: async (machine) => {
-        if (this.row.routine_id !== null) return false;
+      unlock: (machine) => {
         onWait("password");
         return this.awaitPassword(connection, machine).finally(() => onWait(undefined));
       },
@@ -205,8 +205,9 @@ export class RunDriver {
         if (!("kind" in answer)) return true;
         if (this.hasNotified) continue;
         this.hasNotified = true;
+        const name = (await findRow(hub.db, "machines", { id }))?.name ?? hostname;
         const message = {
-          title: `${hostname} needs a password`,
+          title: `${name} needs a password`,
           body: "It waits for you in the inbox.",
           page: "inbox",
           tag: "inbox",

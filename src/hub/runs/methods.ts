@@ -173,10 +173,11 @@ async function retry(
 }
 
 function whyNotRetried(
-  { id, ended, restored, started, input }: RunRow,
+  { id, ended, restored, started, input, routine_id }: RunRow,
   given: string | undefined,
 ): string | undefined {
   if (ended === null) return `is still going. "farhand runs show ${id} --follow" follows it.`;
+  if (routine_id !== null) return "is a schedule's or a trigger's, and stands as it ended.";
   if (restored)
     return "came back with a backup of the hub, so what it has done since is not known. Start another.";
   if (Date.now() - started > LIMITS.commandMemoryMs)

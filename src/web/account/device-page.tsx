@@ -10,6 +10,7 @@ import { Field, Form, PlainHttpWarning } from "../ui/form.tsx";
 import { StandalonePage } from "../ui/page.tsx";
 import { Fact, Facts } from "../ui/sections.tsx";
 import { ErrorNotice, Loading } from "../ui/status.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import { WorkspaceSwitcher } from "./workspace-switcher.tsx";
 
 const GRANTS: Record<DeviceScope, string> = {
@@ -127,14 +128,14 @@ function DeviceApproval({ code, onOtherCode }: { code: string; onOtherCode(): vo
         <Button className="h-9" disabled={isPending} onClick={() => answer(false)}>
           Refuse
         </Button>
-        <Button
+        <WorkButton
           className="h-9"
           look="primary"
           disabled={isPending || (mustChoose && server === undefined)}
           onClick={() => answer(true)}
         >
           Approve
-        </Button>
+        </WorkButton>
       </div>
     </StandalonePage>
   );

@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import { PERMISSION_TITLES, type Permission } from "../../protocol/http.ts";
 import { useHub } from "../data/hub.tsx";
 import { useRouteMutation, useRouteQuery } from "../data/queries.ts";
+import { WebhookHosts } from "../routines/webhook-hosts.tsx";
 import { Toggle } from "../ui/controls.tsx";
 import { useDialog } from "../ui/dialog.tsx";
 import { Confirm } from "../ui/form.tsx";
@@ -71,6 +72,7 @@ export function Agents() {
           </Requirement>
         </ul>
       </Section>
+      <WebhookHosts />
       {dialog}
     </>
   );

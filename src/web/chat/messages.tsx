@@ -12,6 +12,7 @@ import type { PendingMessage } from "../data/outbox.ts";
 import { Markdown } from "../markdown/markdown.tsx";
 import { Button, CopyButton } from "../ui/button.tsx";
 import { Notice } from "../ui/status.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import { Downloads } from "./download.tsx";
 
 /** Puts a message that never ran into the composer. Absent: there is no composer. */
@@ -123,7 +124,7 @@ export function PendingMessages({ session, queue, unsent, onWithdraw, onEdit }: 
               tone="error"
               action={
                 <span className="flex gap-1.5">
-                  <Button onClick={() => outbox.retry(message)}>Retry</Button>
+                  <WorkButton onClick={() => outbox.retry(message)}>Retry</WorkButton>
                   <Button onClick={() => onEdit(message)}>Edit</Button>
                   <Button look="quiet" onClick={() => outbox.remove(message)}>
                     Discard

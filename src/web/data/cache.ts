@@ -21,6 +21,8 @@ const MAX_REST_MS = 1_000;
 /** A notice about a chat says nothing of the machines or of any route's answer, and both can be costly to fetch. */
 const concernsChats = ({ meta, queryKey }: Query) => meta?.socket === true && queryKey[0] !== "machines";
 
+const concernsRoutines = ({ queryKey }: Query) => /^(schedules|triggers|notices)\./.test(String(queryKey[0]));
+
 // The default is a timer, and a second click could then come before its button is disabled.
 notifyManager.setScheduler(queueMicrotask);
 
@@ -65,6 +67,7 @@ export class HubCache {
     const { connection } = this;
     const { signal } = this.closing;
     connection.on("runs.changed", () => this.refresh(({ queryKey }) => queryKey[0] === "runs.list"));
+    connection.on("routines.changed", () => this.refresh(concernsRoutines));
     connection.onStatus(({ state }) => state === "open" && this.refresh());
     connection.on("machines.changed", () => this.refresh());
     connection.on("team.changed", () => this.refresh());

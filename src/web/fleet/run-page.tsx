@@ -69,7 +69,7 @@ const Body = memo(function Body({ run, machines }: { run: ShownRun; machines: Ma
       {isRunning(summary) ? (
         <RunCards run={run} />
       ) : (
-        summary.status !== "ok" && <Retry key={run.version} run={run} />
+        summary.status !== "ok" && !plan.unattended && <Retry key={run.version} run={run} />
       )}
       {(plan.canary ?? plan.batch) !== undefined && <Stages run={run} />}
       {isRollout(plan) && <Account run={run} />}

@@ -21,11 +21,13 @@ export default function InboxPage({ inbox, machines, chats }: Lists) {
         <PushToggle />
       </PageHeader>
       {inbox.length + locked.length === 0 && notices.data?.length === 0 ? (
-<IfCurrent><EmptyState
-          icon={Inbox}
-          title="Nothing waits for you"
-          text="Approvals, questions, plans and requests for passwords from every machine gather here, with the notices of your schedules and triggers."
-        /></IfCurrent>
+        <IfCurrent>
+          <EmptyState
+            icon={Inbox}
+            title="Nothing waits for you"
+            text="Approvals, questions, plans and requests for passwords from every machine gather here, with the notices of your schedules and triggers."
+          />
+        </IfCurrent>
       ) : (
         // The scroll bar always has its room, so that a notice that makes the page scroll moves no card sideways.
         <div className="min-h-0 flex-1 overflow-y-auto [scrollbar-gutter:stable]">

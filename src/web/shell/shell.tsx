@@ -17,6 +17,7 @@ const AccountPage = lazy(() => import("../account/account-page.tsx"));
 const Admin = lazy(() => import("../admin/admin.tsx"));
 const FleetPage = lazy(() => import("../fleet/fleet-page.tsx"));
 const RunPage = lazy(() => import("../fleet/run-page.tsx"));
+const RoutinesPage = lazy(() => import("../routines/routines-page.tsx"));
 const InboxPage = lazy(() => import("../inbox/inbox-page.tsx"));
 const Inspector = lazy(() => import("../machines/inspector.tsx"));
 const MachinesPage = lazy(() => import("../machines/machines-page.tsx"));
@@ -95,6 +96,12 @@ function ListPages(lists: Lists) {
         <FleetPage machines={machines} />
       </Route>
       <Route path="/fleet/:id">{({ id }) => <RunPage key={id} id={id} machines={machines} />}</Route>
+      <Route path="/schedules/:name?">
+        {({ name }) => <RoutinesPage key="schedules" kind="schedule" name={name} machines={machines} />}
+      </Route>
+      <Route path="/triggers/:name?">
+        {({ name }) => <RoutinesPage key="triggers" kind="trigger" name={name} machines={machines} />}
+      </Route>
       <Route path="/machines">
         <MachinesPage machines={machines} />
       </Route>

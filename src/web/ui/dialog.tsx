@@ -81,11 +81,14 @@ export function Modal({ title, sticky, children }: Props) {
 }
 
 /** Shows a key or a link that the hub gives only once. */
-export function SecretModal(props: Props & { what: "key" | "link"; secret: string }) {
+export function SecretModal(
+  props: Props & { what: "key" | "link" | "URL"; secret: string; usage?: ReactNode },
+) {
   return (
     <Modal title={props.title} sticky>
       <p className="text-muted leading-relaxed">{props.children}</p>
       <Copyable text={props.secret} label={`Copy the ${props.what}`} />
+      {props.usage}
       <div className="flex items-center gap-3">
         <Button look="primary" onClick={use(CloseDialog)}>
           Done

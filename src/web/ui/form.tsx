@@ -4,6 +4,7 @@ import { Button } from "./button.tsx";
 import { CloseDialog, Modal } from "./dialog.tsx";
 import { Fields, useRefusal } from "./field-errors.tsx";
 import { Notice } from "./status.tsx";
+import { WorkButton } from "./work-button.tsx";
 
 export const INPUT =
   "h-9 w-full min-w-0 rounded-md border bg-raised px-2.5 text-base placeholder:text-muted aria-invalid:border-bad aria-invalid:outline-bad sm:text-sm";
@@ -61,6 +62,8 @@ interface Props {
   submit: string;
   danger?: boolean;
   wide?: boolean;
+  /** Its button is a `WorkButton`. */
+  startsWork?: boolean;
   onSubmit(values: FormValues): Promise<unknown>;
   /** Beside the button. */
   other?: ReactNode;
@@ -68,8 +71,9 @@ interface Props {
 }
 
 /** Runs `onSubmit` as a mutation. A failure is shown in place, and what was typed stays. */
-export function Form({ submit, danger, wide, onSubmit, other, children }: Props) {
+export function Form({ submit, danger, wide, startsWork, onSubmit, other, children }: Props) {
   const { mutate, isPending, error } = useMutation({ mutationFn: onSubmit });
+  const Submit = startsWork ? WorkButton : Button;
   return (
     <form
       className="space-y-4"
@@ -81,14 +85,14 @@ export function Form({ submit, danger, wide, onSubmit, other, children }: Props)
       <Fields error={error}>{children}</Fields>
       <div className="flex flex-wrap gap-2">
         {/* A button that is really disabled would drop the keyboard's focus. */}
-        <Button
+        <Submit
           type="submit"
           look={danger ? "danger" : "primary"}
           aria-disabled={isPending}
           className={`aria-disabled:opacity-45 ${wide ? "h-9 w-full" : ""}`}
         >
           {submit}
-        </Button>
+        </Submit>
         {other}
       </div>
     </form>
@@ -112,7 +116,7 @@ export function FormModal({ title, sticky, onSubmit, ...form }: Props & { title:
 /** Asks before something is done. Its children say what will happen. */
 export function Confirm({ danger = true, children, ...form }: Props & { title: string }) {
   return (
-    <FormModal {...form} danger={danger}>
+    <FormModal {...form} danger={danger} startsWork>
       <p className="wrap-anywhere text-muted leading-relaxed">{children}</p>
     </FormModal>
   );
