@@ -43,7 +43,7 @@ export default defineConfig({
       {
         test: {
           name: "cluster",
-          include: HUB_SUITES.map((name) => `test/*/${name}.test.ts`),
+          include: HUB_SUITES.map((name) => `test/{hub,faults}/${name}.test.ts`),
           globalSetup: ["test/support/build.ts", "test/support/shared-services.ts"],
           setupFiles: "test/support/need-services.ts",
           ...shared,

@@ -77,6 +77,7 @@ function obey(
         id,
         new Kept(id, note, holding, surroundings, (listener) => start(spec, sandbox, listener)),
       );
+      processes.get(id)?.setDeadline(order.msLeft);
       break;
     }
     case "note":

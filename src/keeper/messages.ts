@@ -68,7 +68,8 @@ export type Order =
   /** Ends everything, and then the keeper. */
   | { type: "quit" }
   | { type: "prepare"; programFolders: readonly string[] }
-  | { type: "start"; id: string; spec: Spec; holding: Holding; note: unknown }
+  /** The first deadline comes with it, since the daemon may die before it can say more. */
+  | { type: "start"; id: string; spec: Spec; holding: Holding; note: unknown; msLeft?: number }
   | { type: "note"; id: string; note: unknown }
   /** The keeper enforces this only while it has no daemon. */
   | { type: "deadline"; id: string; ms?: number }

@@ -68,8 +68,9 @@ export async function startCommand<Details extends CommandNote>(
     },
     holding,
     { ...note, ...details } as Omit<Details, "started">,
+    timeLeft,
   );
-  shareDeadline(process, timeLeft);
+  setTimeout(shareDeadline, DEADLINE_MS, process, timeLeft).unref();
   return process;
 }
 

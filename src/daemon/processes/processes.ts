@@ -62,13 +62,14 @@ export class Processes {
     spec: Spec,
     holding: Holding,
     details: Omit<Details, "started">,
+    timeLeft?: () => number | undefined,
   ): Promise<KeptProcess<Details>> {
     const keeper = await this.keeper();
     if (this.closed) throw outOfReach();
     const [id, note] = [randomId().slice(0, 8), { ...details, started: Date.now() } as Details];
     const process = new KeptProcess<Details>({ id, note, outputs: [] }, keeper);
     this.processes.set(id, process);
-    keeper.tell({ type: "start", id, spec, holding, note });
+    keeper.tell({ type: "start", id, spec, holding, note, msLeft: timeLeft?.() });
     const { state: unheard } = process;
     // The id of a confined command can come after its first incident.
     const hasStarted = () => (spec.type === "connection" ? process.state !== unheard : !!process.state.pid);
