@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { pause } from "../../base/async.ts";
+import { pause, untilAborted } from "../../base/async.ts";
 import { type Failure, FarhandError, isKind, toFailure } from "../../base/errors.ts";
 import { type Connection, deliver, isTransient, PATIENCE_MS } from "../../client/connection.ts";
 import { withUnlock } from "../../client/passwords.ts";
@@ -100,12 +100,13 @@ export class RunDriver {
     const params = { machine: target.id, commands, mode: plan.mode };
     await this.untilOnline(connection, target, 0);
     try {
-      await withUnlock(target, this.promptsFor(connection, onWait), () =>
-        deliver(connection, "exec.judge", params, { signal: this.stopping.signal }),
-      );
+      await withUnlock(target, this.promptsFor(connection, onWait), () => {
+        const signal = AbortSignal.any([this.stopping.signal, AbortSignal.timeout(PATIENCE_MS)]);
+        return untilAborted(deliver(connection, "exec.judge", params, { signal }), signal);
+      });
       return { reached: true };
     } catch (error) {
-      return isTransient(error) || this.stopping.signal.aborted
+      return isTransient(error) || error instanceof DOMException || this.stopping.signal.aborted
         ? { reached: false }
         : { reached: true, refusal: toFailure(error) };
     }
