@@ -1,5 +1,5 @@
 import { FarhandError } from "../base/errors.ts";
-import type { Machine } from "../protocol/records.ts";
+import { isTagged, type Machine, taggedName } from "../protocol/records.ts";
 
 /** What a list of machines can go by. */
 export type Nameable = Pick<Machine, "id" | "hostname" | "name" | "labels">;
@@ -17,19 +17,21 @@ export class MachineIndex<T extends Nameable> {
   private readonly ids: Entry[];
   private readonly hostnames: Entry[];
   private readonly names: Entry[];
+  private tags?: Entry[];
   private labels?: Entry[];
   private comparisons = 0;
 
   constructor(private readonly machines: readonly T[]) {
     this.ids = this.sortBy(({ id }) => [id]);
     this.hostnames = this.sortBy(({ hostname }) => [hostname]);
-    this.names = this.sortBy(({ name }) => (name ? [name] : []));
+    // A tag is left out, or a glob such as `*1` would fit the digits of an id.
+    this.names = this.sortBy((machine) => (machine.name && !isTagged(machine) ? [machine.name] : []));
   }
 
-  /** The machines with exactly this id, those with this hostname, and those with this friendly name. */
+  /** The machines with exactly this id or tagged name, those with this hostname, and those with this friendly name. */
   called(word: string): [T[], T[], T[]] {
     const among = (entries: Entry[]) => this.pick(this.from(entries, word, (known) => known === word));
-    return [among(this.ids), among(this.hostnames), among(this.names)];
+    return [[...among(this.ids), ...this.tagged(word)], among(this.hostnames), among(this.names)];
   }
 
   /** The machines that `prefix` is short for. It never ends inside a number, since web-1 is not short for web-10. */
@@ -53,6 +55,13 @@ export class MachineIndex<T extends Nameable> {
     this.labels ??= this.sortBy(({ labels }) => Object.entries(labels).map((label) => label.join("=")));
     const labels = this.from(this.labels, `${key}=${fixed}`);
     return this.pick(labels.filter(([label]) => fitsGlob(label.slice(key.length + 1), glob)));
+  }
+
+  /** A tagged name works whether or not the machine still bears it, so that a saved list outlasts a namesake. */
+  private tagged(word: string): T[] {
+    if (!word.includes("~")) return [];
+    this.tags ??= this.sortBy((machine) => [taggedName(machine)]);
+    return this.pick(this.from(this.tags, word, (known) => known === word));
   }
 
   private sortBy(wordsOf: (machine: T) => string[]): Entry[] {

@@ -53,6 +53,22 @@ test("only the names that were completed are described", () => {
   ]);
 });
 
+test("a tagged name is a target, borne or not, and its digits fit no glob", () => {
+  const namesakes = [
+    { id: "aaaaa1-0", hostname: "web", name: "web~aaaaa1" },
+    { id: "bbbbb2-0", hostname: "WEB", name: "Shop" },
+    { id: "ccccc3-0", hostname: "db-1", name: null },
+  ];
+  const ids = (list) => resolveMachines(namesakes, list).map(({ id }) => id[0]);
+  expect(["web~aaaaa1", "web~BBBBB2", "*1", "web*,!web~aaaaa1"].map(ids)).toEqual([
+    ["a"],
+    ["b"],
+    ["c"],
+    ["b"],
+  ]);
+  expect(() => ids("web")).toThrow('"web" could be web~aaaaa1, WEB ("Shop", bbbbb2-0).');
+});
+
 const fleet = [
   { id: "aa11", hostname: "web-1", name: null, labels: { env: "prod" } },
   { id: "bb22", hostname: "web-2", name: "Shop", labels: { env: "prod", Role: "Canary" } },

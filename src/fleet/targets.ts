@@ -3,7 +3,7 @@ import { timeAgo } from "../base/time.ts";
 import type { Connection } from "../client/connection.ts";
 import { machinesById } from "../client/lists.ts";
 import type { Params } from "../protocol/methods.ts";
-import type { Machine } from "../protocol/records.ts";
+import { isTagged, type Machine, type Named, nameOf } from "../protocol/records.ts";
 import { MachineIndex, type Nameable } from "./targets-index.ts";
 
 /** How many of an ambiguous name's candidates its error lists. */
@@ -71,19 +71,25 @@ function lookUp<T extends Nameable>(index: MachineIndex<T>, name: string, exclud
   const wanted = name.toLowerCase();
   const [byId, byHostname, byName] = index.called(wanted);
   // A person sees a machine under its friendly name, so another's hostname must not be spared in its place.
-  const steps = excludes ? [byId, [...new Set([...byHostname, ...byName])]] : [byId, byHostname, byName];
+  const either = [...new Set([...byHostname, ...byName])];
+  // A machine that enrols under another's friendly name is tagged, and does not take that name over.
+  const rivals = byName.length > 0 ? byHostname.filter((machine) => !isTagged(machine)) : byHostname;
+  const steps = excludes ? [byId, either] : [byId, rivals, byName];
   const matches = steps.find((found) => found.length > 0) ?? index.completing(wanted);
   const [match] = matches;
   if (!match) throw excludes ? nothingToExclude(name) : noMachineCalled(name);
   if (matches.length === 1) return match;
-  const candidates = matches
-    .slice(0, CANDIDATES_SHOWN)
-    .map(({ hostname, name, id }) => `${hostname} (${name ? `"${name}", ` : ""}${id})`);
+  const candidates = matches.slice(0, CANDIDATES_SHOWN).map(describeCandidate);
   const others = matches.length > CANDIDATES_SHOWN ? ` or ${matches.length - CANDIDATES_SHOWN} more` : "";
   throw new FarhandError(
     "ambiguous",
     `"${excludes ? "!" : ""}${name}" could be ${candidates.join(", ")}${others}. Give more of the name, or the id.`,
   );
+}
+
+function describeCandidate(machine: Nameable): string {
+  const { hostname, name, id } = machine;
+  return isTagged(machine) ? nameOf(machine) : `${hostname} (${name ? `"${name}", ` : ""}${id})`;
 }
 
 function matchPattern<T extends Nameable>(index: MachineIndex<T>, pattern: string, excludes: boolean): T[] {
@@ -148,10 +154,11 @@ export async function findMachine(
   throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
 }
 
-export function offlineError({ hostname, last_seen }: Pick<Machine, "hostname" | "last_seen">): FarhandError {
+export function offlineError(machine: Named & Pick<Machine, "last_seen">): FarhandError {
+  const { last_seen } = machine;
   const since = last_seen ? `was last seen ${timeAgo(last_seen)}` : "has never linked";
   return new FarhandError(
     "offline",
-    `${hostname} is offline; it ${since}. Check that "farhand daemon" is running there.`,
+    `${nameOf(machine)} is offline; it ${since}. Check that "farhand daemon" is running there.`,
   );
 }

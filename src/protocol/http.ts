@@ -109,6 +109,16 @@ export const Enrolled = z.object({
 });
 export type Enrolled = z.infer<typeof Enrolled>;
 
+/** Other machines of the workspace go by the hostname that one has enrolled under. */
+export const NameClash = z.object({
+  /** What the new one is called. */
+  name: z.string(),
+  others: z.int(),
+  /** One of them that is offline and has the same owner. Absent: none is. */
+  replaceable: z.string().optional(),
+});
+export type NameClash = z.infer<typeof NameClash>;
+
 export const HttpUrl = z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" });
 
 export const ProviderAccess = z.object({

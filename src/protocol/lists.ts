@@ -64,6 +64,8 @@ export const LIST_METHODS = {
     params: MachinePage.extend({
       /** Present: only these. */
       ids: z.array(MachineId).max(LIMITS.listedRows).optional(),
+      /** Present: only those that last enrolled with one of the keys that have these ids. */
+      keys: z.array(z.string().max(64)).max(100).optional(),
     }),
     result: z.array(Machine),
   },

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MachineId, Person, SessionId } from "../base/ids.ts";
+import { MachineId, machineOf, Person, SessionId } from "../base/ids.ts";
 import { SessionKind } from "./events.ts";
 import { Target } from "./fleet.ts";
 import { Mode, SCOPES } from "./policy.ts";
@@ -55,7 +55,7 @@ export type AuditHead = z.infer<typeof AuditHead>;
 export const Machine = z.object({
   id: MachineId,
   hostname: z.string(),
-  /** The friendly name. Null: it has none. */
+  /** The friendly name, or its `taggedName` while another machine goes by its hostname. Null: neither. */
   name: z.string().nullable(),
   online: z.boolean(),
   labels: z.record(z.string(), z.string()),
@@ -134,6 +134,32 @@ export interface Named {
 export function nameOf({ name, hostname }: Named): string {
   return name ?? hostname;
 }
+
+/** A hostname with the start of the machine's id, such as web-1~3f2a9c. It is no longer than a friendly name may be. */
+export function taggedName({ id, hostname }: Pick<Machine, "id" | "hostname">): string {
+  return `${[...hostname].slice(0, 57).join("")}~${id.slice(0, 6)}`;
+}
+
+/** Whether the hub gave the machine its name, to tell it from a namesake. */
+export function isTagged({ id, name }: Pick<Machine, "id" | "name">): boolean {
+  return name?.endsWith(`~${id.slice(0, 6)}`) ?? false;
+}
+
+/** Whether the chat is of a machine that has since been replaced. Only the hub has it, and it can't go on. */
+export function isInherited({ id, machine }: Pick<SessionSummary, "id" | "machine">): boolean {
+  return machineOf(id) !== machine;
+}
+
+/** A machine at this moment. Memory and disk are the shares in use, from 0 to 1. */
+export const Glance = z.object({
+  load: z.number(),
+  cpus: z.number(),
+  memory: z.number(),
+  disk: z.number(),
+  /** The sessions, shells and forwards at work there that the caller may know of. */
+  running: z.number(),
+});
+export type Glance = z.infer<typeof Glance>;
 
 /** One reading. `ago` is seconds before now, so that no two clocks need agree. Memory and disk are bytes in use. */
 const Sample = z.object({ ago: z.number(), load: z.number(), memory: z.number(), disk: z.number() });

@@ -3,8 +3,8 @@ import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
 import { Peer } from "../../src/protocol/peer.ts";
 
-/** A link with no daemon behind it. It has no sessions, never answers a window, and does not dial again. */
-export async function linkBareMachine(hub, enrolled = undefined) {
+/** A link with no daemon behind it. It has no sessions, gives a window only these `answers`, and does not dial again. */
+export async function linkBareMachine(hub, enrolled = undefined, answers = {}) {
   const { id, credential } = enrolled ?? (await hub.enrol());
   const socket = await dialHub(
     new URL(ROUTES.machineLink, hub.url),
@@ -14,7 +14,8 @@ export async function linkBareMachine(hub, enrolled = undefined) {
   const unanswered = [];
   const peer = new Peer(socket, {
     role: "dialler",
-    onCall: (call) => (call.caller ? new Promise(() => unanswered.push(call)) : []),
+    onCall: (call) =>
+      answers[call.method]?.() ?? (call.caller ? new Promise(() => unanswered.push(call)) : []),
   });
   onTestFinished(() => peer.close());
   await peer.call("link.open", { os: "bare", arch: "none", version: "0" });

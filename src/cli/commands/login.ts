@@ -6,12 +6,15 @@ import { randomId } from "../../base/ids.ts";
 import { checkKey } from "../../client/node/hub-access.ts";
 import {
   type Credentials,
+  lostIdentity,
   machineIdentity,
   readCredentials,
   writeCredentials,
 } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
-import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
+import { Damage } from "../../platform/damage.ts";
+import { shellWord } from "../../platform/processes/quoting.ts";
+import { ENROLMENT_KEY_PREFIX, type NameClash } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../connections/device-login.ts";
 import { callHubWithKey } from "../connections/hub.ts";
@@ -63,15 +66,19 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
   // The person in the browser may have said that this is a server.
   const machineOnly = options.machineOnly || (device && key.startsWith(ENROLMENT_KEY_PREFIX));
   const earlier = readCredentials(paths);
-  const { account, machine } = await signIn(paths, url.href, { ...options, key, device, machineOnly }).catch(
-    async (error) => {
-      if (device) await endKeys(url.href, [key]);
-      throw error;
-    },
-  );
+  const earlierKeys = ownKeys(paths, earlier);
+  const { account, machine, clash } = await signIn(paths, url.href, {
+    ...options,
+    key,
+    device,
+    machineOnly,
+  }).catch(async (error) => {
+    if (device) await endKeys(url.href, [key]);
+    throw error;
+  });
   // A key that is no longer saved would be out of logout's reach.
-  const kept = ownKeys(readCredentials(paths));
-  const dropped = ownKeys(earlier).filter((old) => !kept.includes(old));
+  const kept = ownKeys(paths, readCredentials(paths));
+  const dropped = earlierKeys.filter((old) => !kept.includes(old));
   if (earlier) await endKeys(earlier.hub, dropped);
   for (const login of machineOnly ? Object.values(earlier?.logins ?? {}) : []) {
     const caveat = login.device ? "" : " Its API key still works elsewhere, until it is revoked.";
@@ -84,6 +91,20 @@ export async function login(url: URL, options: Omit<LoginOptions, "key"> & { key
   print(oneLine(`Enrolled this machine as ${machine.hostname}, ${whose}, in ${machine.workspace.name}.`));
   const labels = Object.entries(options.label ?? {}).map((label) => label.join("="));
   if (labels.length > 0) print(`Labelled it ${labels.join(", ")}.`);
+  if (clash) warnOfClash(machine.hostname, clash);
+}
+
+export function warnOfClash(hostname: string, { name, others, replaceable }: NameClash): void {
+  const who = others === 1 ? "Another machine is" : `${others} other machines are`;
+  remark(oneLine(`${who} called ${hostname} too, so this one goes by ${name}.`), "yellow");
+  const [purpose, step] = replaceable
+    ? [
+        `${replaceable} is offline. If this one takes its place, replace it to keep its labels and chats`,
+        `replace ${shellWord(replaceable)} ${shellWord(name)}`,
+      ]
+    : ["Give it a name of its own", `rename ${shellWord(name)} NAME`];
+  remark(oneLine(`${purpose}. Use the web app, or run this where you are signed in:`));
+  remark(`  ${oneLine(`farhand connect ${step}`)}`);
 }
 
 /** Signs in, enrols, or both, and saves what the hub gave. Nothing is saved unless all of it worked. */
@@ -106,13 +127,13 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
   }
 
   const account = machineOnly ? undefined : await callHubWithKey({ hub, key }, "session.get", {}, deadline());
-  const machine = options.enrol
-    ? {
-        ...(await enrolMachine(paths, hub, key, hostnameFor(options, saved), options.label)),
-        enrolment: kept?.machine ? kept.machine.enrolment : randomId(),
-      }
-    : undefined;
+  const { enrolled, clash } = options.enrol
+    ? await enrolMachine(paths, hub, key, hostnameFor(options, saved), options.label)
+    : {};
+  const machine = enrolled && { ...enrolled, enrolment: kept?.machine ? kept.machine.enrolment : randomId() };
   const logins = options.machineOnly ? {} : { ...kept?.logins };
+  // The logins on a cloned disk are the original's too, so signing out here must never end them.
+  if (isCopied(paths, kept)) for (const login of Object.values(logins)) login.device = undefined;
   const active = kept && Object.keys(logins).length > 0 ? kept.workspace : machine?.workspace.id;
   if (account)
     logins[account.workspace.id] = {
@@ -123,14 +144,18 @@ export async function signIn(paths: Paths, hub: string, options: LoginOptions) {
     };
   const workspace = account?.workspace.id ?? active ?? "";
   writeCredentials(paths, { hub, workspace, logins, machine: machine ?? kept?.machine });
-  return { account, machine };
+  return { account, machine, clash };
 }
 
 export async function logout(): Promise<void> {
   const paths = farhandPaths();
   const saved = readCredentials(paths);
   if (!saved) return print("Nobody was signed in here.");
-  if (!(await endKeys(saved.hub, ownKeys(saved)))) process.exitCode = 1;
+  if (isCopied(paths, saved))
+    remark(
+      "The saved credentials are another identity's, as on a cloned disk, so the hub still honours them.",
+    );
+  if (!(await endKeys(saved.hub, ownKeys(paths, saved)))) process.exitCode = 1;
   rmSync(paths.credentials);
   print(`Signed out of ${saved.hub}`);
 }
@@ -148,11 +173,24 @@ async function enrolMachine(
   labels?: Record<string, string>,
 ) {
   const enrolment = { ...machineIdentity(paths), hostname, labels };
-  return { ...(await callHubWithKey({ hub, key }, "machines.enrol", enrolment, deadline())), hostname };
+  const { clash, ...enrolled } = await callHubWithKey({ hub, key }, "machines.enrol", enrolment, deadline());
+  return { enrolled: { ...enrolled, hostname }, clash };
+}
+
+/** Whether the credentials were saved under another identity. On a cloned disk, the original still uses them. */
+function isCopied(paths: Paths, saved: Credentials | undefined): boolean {
+  try {
+    return lostIdentity(paths, saved) !== undefined;
+  } catch (error) {
+    // A damaged machine.json must not keep anyone from signing out.
+    if (error instanceof Damage) return false;
+    throw error;
+  }
 }
 
 /** The keys that signing out ends. One that was given with --key is not among them: it may be in use elsewhere. */
-function ownKeys(saved: Credentials | undefined): string[] {
+function ownKeys(paths: Paths, saved: Credentials | undefined): string[] {
+  if (isCopied(paths, saved)) return [];
   const logins = Object.values(saved?.logins ?? {}).flatMap(({ key, device }) => (device ? key : []));
   return saved?.machine ? [saved.machine.credential, ...logins] : logins;
 }

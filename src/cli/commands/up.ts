@@ -18,7 +18,7 @@ import { ownCommand, stopSignal } from "../process/lifetime.ts";
 import { print, remark } from "../process/output.ts";
 import { loadServiceEnvironment } from "../service/environment-file.ts";
 import { type ListenOptions, startHubHere, withListenOptions } from "./hub.ts";
-import { signIn } from "./login.ts";
+import { signIn, warnOfClash } from "./login.ts";
 import { enableRemote } from "./remote.ts";
 
 const WORKSPACE = "default";
@@ -154,7 +154,8 @@ async function pairWithOwnHub(
       user: admin.user.id,
       workspace: admin.workspace.id,
     });
-    await signIn(paths, site.localUrl, { key, enrol: true });
+    const { machine, clash } = await signIn(paths, site.localUrl, { key, enrol: true });
+    if (machine && clash) warnOfClash(machine.hostname, clash);
   }
   return { admin, firstRun: !known };
 }

@@ -1,6 +1,6 @@
 import { existsSync, statfsSync } from "node:fs";
 import { availableParallelism, freemem, loadavg, totalmem, uptime } from "node:os";
-import type { Inspection, Sample } from "../../protocol/records.ts";
+import type { Glance, Inspection, Sample } from "../../protocol/records.ts";
 import type { ThisMachine } from "./machine.ts";
 
 const SAMPLE_MS = 30_000;
@@ -27,6 +27,13 @@ export class Vitals {
       disk: { path: this.diskPath, size: this.disk().size },
       history: [...this.samples, now].map(({ at, ...sample }) => ({ ...sample, ago: (now.at - at) / 1000 })),
     };
+  }
+
+  glance(): Omit<Glance, "running"> {
+    this.followConfig();
+    const { load, memory, disk } = this.measure();
+    const cpus = availableParallelism();
+    return { load, cpus, memory: memory / totalmem(), disk: disk / (this.disk().size || 1) };
   }
 
   close(): void {

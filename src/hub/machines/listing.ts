@@ -48,11 +48,12 @@ function toMachine({ id, hostname, name, os, arch, version, ...row }: WholeRow):
 export async function listMachines(
   db: Db,
   workspace: string,
-  { ids, after, limit }: Params<"machines.list">,
+  { ids, keys, after, limit }: Params<"machines.list">,
 ): Promise<Machine[]> {
-  if (ids?.length === 0) return [];
+  if (ids?.length === 0 || keys?.length === 0) return [];
   let query = wholeRows(db, workspace).orderBy("hostname").orderBy("machines.id");
   if (ids) query = query.where("machines.id", "in", ids);
+  if (keys) query = query.where("enrolled_with", "in", keys);
   if (after) query = query.where(sql<boolean>`(hostname, machines.id) > (${sql.join(after.split(","))})`);
   if (limit) query = query.limit(limit);
   return (await query.execute()).map(toMachine);

@@ -12,6 +12,7 @@ import { listChats, readChat } from "../chats/chats.ts";
 import type { HandlersOf, SocketHandlers } from "../http/handlers.ts";
 import { candidatesFor, listMachines } from "../machines/listing.ts";
 import { auditHead, enrol, removeMachine, requireMachine, updateMachine } from "../machines/registry.ts";
+import { replaceMachine } from "../machines/replace.ts";
 import { ClientConnection } from "../relay/client-connection.ts";
 import { asClient } from "../relay/inner-client.ts";
 import { exchangeUpgrade } from "../runs/upgrades.ts";
@@ -23,6 +24,11 @@ export const fleetRoutes: HandlersOf<"machines." | "cards." | "chats." | "auditH
   "machines.update": async (change, context) =>
     updateMachine(context, { ...change, machine: await idOf(context, change.machine) }),
   "machines.remove": async ({ machine }, context) => removeMachine(context, await idOf(context, machine)),
+  "machines.replace": async ({ machine, successor }, context) =>
+    replaceMachine(context, {
+      machine: await idOf(context, machine),
+      successor: await idOf(context, successor),
+    }),
   "machines.unlock": ({ machine, password }, context) =>
     asClient(context, async (hub) => sendPassword(hub, await idOf(context, machine), password)),
   auditHead: (_input, { db, actor }) => auditHead(db, actor.credential.machine_id ?? ""),

@@ -1,0 +1,42 @@
+import { Hostname, LabelPart } from "../../protocol/records.ts";
+
+/** What was typed for a new machine. Labels have spaces or commas between them. */
+export interface Typed {
+  name: string;
+  labels: string;
+}
+
+function labelsIn(typed: string): string[] {
+  return typed
+    .replace(/\s*=\s*/g, "=")
+    .split(/[\s,]+/)
+    .filter(Boolean);
+}
+
+/** Why the hub would refuse each field. It is said here, since the line would fail only after it has installed. */
+export function problemsOf({ name, labels }: Typed): Partial<Typed> {
+  const isLabel = (parts: string[]) =>
+    parts.length === 2 && parts.every((part) => LabelPart.safeParse(part).success);
+  const bad = labelsIn(labels).find((label) => !isLabel(label.split("=")));
+  const isName = name.trim() === "" || Hostname.safeParse(name.trim()).success;
+  return {
+    name: isName
+      ? undefined
+      : "Start with a letter or a digit, and use only those, dots, dashes and underscores.",
+    labels: bad && `Write "${bad}" as key=value, each of letters, digits and . _ : / -`,
+  };
+}
+
+export function installLine(hub: string, key: string, { name, labels }: Typed): string {
+  const options = [
+    ["--key", key],
+    name.trim() ? ["--name", name.trim()] : [],
+    ...labelsIn(labels).map((label) => ["--label", label]),
+  ];
+  const script = new URL("install.sh", hub).href;
+  return `curl -fsSL ${quoted(script)} | sh -s -- ${options.flat().map(quoted).join(" ")}`;
+}
+
+function quoted(word: string): string {
+  return /^[\w-][\w:/.=-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
