@@ -22,6 +22,7 @@ const HUB_SUITES = [
   "listing",
   "long-lists",
   "people",
+  "namesakes",
   "route-walk",
   "search",
 ];

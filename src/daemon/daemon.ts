@@ -15,6 +15,7 @@ import { machineMethods } from "./api/machine-methods.ts";
 import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
 import { sessionMethods } from "./api/session-methods.ts";
+import { vitalsMethods } from "./api/vitals-methods.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
 import { Leases } from "./auth/leases.ts";
@@ -141,6 +142,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const deleter = new SessionDeleter({ ...services, processes, jobs, keptOutput, terminals, log });
   const methods = {
     ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
+    ...vitalsMethods({ ...services, access, vitals, processes }),
     ...copyMethods({ ...services, access, leases }),
     ...sessionMethods({ ...services, access, deleter, files }),
     ...execMethods({ ...services, access, execs, shells, processes }),

@@ -8,7 +8,7 @@ import { AnswerWanted, Target } from "./fleet.ts";
 import { Effort } from "./model.ts";
 import { Mode } from "./policy.ts";
 import { PROCESS_METHODS } from "./processes.ts";
-import { CommandInfo, Decision, DirectoryListing, Inspection, Title } from "./records.ts";
+import { CommandInfo, Decision, DirectoryListing, Glance, Inspection, Title } from "./records.ts";
 import { TERMINAL_METHODS } from "./terminal.ts";
 
 export const Nothing = z.object({});
@@ -47,6 +47,7 @@ export const MACHINE_METHODS = {
   ...PROCESS_METHODS,
   ...TERMINAL_METHODS,
   "machine.inspect": { access: RUNNER, params: OfMachine, result: Inspection },
+  "vitals.read": { access: RUNNER, params: OfMachine, result: Glance },
   /** Lists a directory, for choosing where a chat starts. */
   "directories.list": {
     access: RUNNER,

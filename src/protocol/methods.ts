@@ -25,6 +25,12 @@ export const HUB_METHODS = {
     result: Nothing,
   },
   "machines.remove": { access: { ...MEMBER, audit: "by handler" }, params: OfMachine, result: Nothing },
+  /** Removes an offline machine, and gives its successor its friendly name, labels and chats. */
+  "machines.replace": {
+    access: { ...MEMBER, audit: "by handler" },
+    params: OfMachine.extend({ successor: MachineId }),
+    result: Nothing,
+  },
   /** The names of the caller's other workspaces in which this list of machines resolves. */
   "machines.locate": {
     access: MEMBER,

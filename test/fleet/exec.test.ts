@@ -208,6 +208,10 @@ test("machines with one hostname are told apart by their friendly names", async 
   expect(await laptop.succeed("connect", "exec", "*", "--", "ls")).toMatch(/^mail +ok\n\s*role/m);
   const { groups } = await json(laptop, "connect exec *", "--", "ls");
   expect(groups).toContainEqual(
-    expect.objectContaining({ ids: [machines[1].id], names: ["vm"], stdout: "" }),
+    expect.objectContaining({
+      ids: [machines[1].id],
+      names: [`vm~${machines[1].id.slice(0, 6)}`],
+      stdout: "",
+    }),
   );
 });

@@ -19,7 +19,7 @@ const METHODS = {
 };
 const ABOUT_A_CHAT = namesWhere((_rule, name) => "session" in METHODS[name].params.shape);
 /** Their handlers refuse everyone but the machine's owner, or the chat's. */
-const OWNERS_ONLY = ["machines.update", "machines.remove", "chats.share"];
+const OWNERS_ONLY = ["machines.update", "machines.replace", "machines.remove", "chats.share"];
 
 function namesWhere(holds) {
   return Object.keys(METHODS).filter((name) => holds(METHODS[name].access, name));
@@ -48,11 +48,15 @@ function paramsFor(name, machine, session) {
     ...(name === "session.send" && { answer: undefined }),
     ...(name.endsWith(".list") && { after: undefined }),
     ...(name === "lists.sum" && { list: "chats" }),
-    ...{ held: {} },
+    ...{ held: {}, successor: machine.id },
     ...(name.startsWith("shell.") && { shell: "s" }),
   };
   return METHODS[name].params.parse(values);
 }
+
+/** There is no such run, and no machine replaces itself. Only a call that has been admitted can find that out. */
+const failureOnceAdmitted = (name) =>
+  (name in RUN_METHODS && "not_found") || (name === "machines.replace" && "invalid");
 
 /** Calls each of these methods, and gives those that were not denied. */
 async function admitted(client, machine, session, names = Object.keys(METHODS)) {
@@ -60,8 +64,7 @@ async function admitted(client, machine, session, names = Object.keys(METHODS)) 
   for (const name of names) {
     const failure = await client.forward(name, paramsFor(name, machine, session)).then(
       () => void passed.push(name),
-      // There is no such run, which only a call that has been admitted can find out.
-      (error) => (name in RUN_METHODS && error.kind === "not_found" ? void passed.push(name) : error),
+      (error) => (error.kind === failureOnceAdmitted(name) ? void passed.push(name) : error),
     );
     expect(failure?.kind ?? "denied", `${name}: ${failure?.message}`).toBe("denied");
   }
@@ -94,7 +97,7 @@ test("the rules that widen or record access are these, and no others", () => {
     drive:
       "card.answer commands.list copy.check copy.read files.search machine.describe session.cancel session.configure session.send upload.put",
     audited:
-      "card.answer chats.share copy.read copy.write exec.run forward.open jobs.stop machines.remove machines.update runs.retry runs.start session.send shell.open terminal.open",
+      "card.answer chats.share copy.read copy.write exec.run forward.open jobs.stop machines.remove machines.replace machines.update runs.retry runs.start session.send shell.open terminal.open",
     noPassword: "machine.unlock",
     unthrottled: "jobs.stop session.cancel",
     localOnly: "audit.editing session.publish session.share sudo.ask",
@@ -116,7 +119,7 @@ test.for([
   await machine.mirroredChat();
   expect(await admitted(client, machine, own)).toEqual(
     namesWhere(
-      ({ permission }, name) => met.includes(permission) && !/^machines\.(update|remove)/.test(name),
+      ({ permission }, name) => met.includes(permission) && !/^machines\.(update|remove|replace)/.test(name),
     ),
   );
 });
@@ -168,7 +171,12 @@ test("a call that is made twice leaves as many audit entries as its rule says", 
     const before = await count();
     const times = name === "machines.remove" ? 1 : 2;
     await admitted(owner, machine, machine.chat, Array(times).fill(name));
-    const expected = { never: 0, once: 1, always: times, "by handler": name in RUN_METHODS ? 0 : times };
+    const expected = {
+      never: 0,
+      once: 1,
+      always: times,
+      "by handler": failureOnceAdmitted(name) ? 0 : times,
+    };
     expect((await count()) - before, name).toBe(expected[access.audit]);
   }
 });

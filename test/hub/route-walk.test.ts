@@ -82,6 +82,7 @@ async function stage() {
     ...{
       machine: machine.id,
       machines: machine.id,
+      successor: machine.id,
       session: chat.session,
       user: user.id,
       workspace: workspace.id,

@@ -14,6 +14,7 @@ export function connectCommand(connect: LazyCommand): void {
     .lazy("rename", () => import("./connect/machines.ts"))
     .lazy("label", () => import("./connect/machines.ts"))
     .lazy("remove", () => import("./connect/machines.ts"))
+    .lazy("replace", () => import("./connect/machines.ts"))
     .lazy("workspace", () => import("./connect/workspace.ts"))
     .lazy("password", () => import("./connect/password.ts"));
 }

@@ -8,7 +8,7 @@ import type { Paths } from "../../config/paths.ts";
 import { findMachine } from "../../fleet/targets.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { Mode } from "../../protocol/policy.ts";
-import { nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { isInherited, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { openOrStartDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, callHubWithKey, LazyConnection, openHub } from "../connections/hub.ts";
 import { hubSessions, localSessions } from "./sources.ts";
@@ -97,7 +97,7 @@ export class ChatLocator implements SessionLocator {
     );
     return chats.flatMap((chat) => {
       const machine = machines.get(chat.machine);
-      return machine ? { ...chat, hostname: nameOf(machine) } : [];
+      return machine && !isInherited(chat) ? { ...chat, hostname: nameOf(machine) } : [];
     });
   }
 }

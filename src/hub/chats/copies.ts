@@ -1,5 +1,5 @@
 import { FarhandError } from "../../base/errors.ts";
-import { LOCAL_PERSON } from "../../base/ids.ts";
+import { LOCAL_PERSON, machineOf } from "../../base/ids.ts";
 import { knownEvents, type SessionEvent, type Span, WireEvent } from "../../protocol/events.ts";
 import { isFollowUp, titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
@@ -34,14 +34,15 @@ export class Copies {
     return findRow(db, "chats", { id: session });
   }
 
-  /** The copies that are not deleted, by id. */
+  /** The copies that are not deleted, by id. Those of a machine that this one replaced are left out. */
   async all(): Promise<Map<string, Chat>> {
     const rows = await findRows(this.hub.db, "chats", {
       machine_id: this.source.machine,
       workspace_id: this.source.workspace,
       deleted: 0,
     });
-    return new Map(rows.map((chat) => [chat.id, chat]));
+    const own = rows.filter(({ id }) => machineOf(id) === this.source.machine);
+    return new Map(own.map((chat) => [chat.id, chat]));
   }
 
   async lastEvent(session: string): Promise<{ seq: number; at: number } | undefined> {

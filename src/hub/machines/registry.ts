@@ -1,7 +1,7 @@
 import { FarhandError, FieldError } from "../../base/errors.ts";
-import { LOCAL_PERSON } from "../../base/ids.ts";
+import { LOCAL_PERSON, mintSessionId } from "../../base/ids.ts";
 import { extendChain } from "../../platform/hashes.ts";
-import type { Enrolled, Enrolment } from "../../protocol/http.ts";
+import type { Enrolment } from "../../protocol/http.ts";
 import type { Params } from "../../protocol/methods.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import { type Actor, recordChange } from "../auth/audit.ts";
@@ -14,6 +14,7 @@ import { newRevision } from "../store/stamps.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { candidatesFor } from "./listing.ts";
+import { changingNames, clashOf, settleNames } from "./namesakes.ts";
 
 const MAX_LABELS = 64;
 
@@ -48,7 +49,7 @@ export async function enrol(
   { id, proof, hostname, labels }: Enrolment,
 ) {
   const key = hub.actor.credential;
-  const { enrolled, ended } = await exclusively(hub.db, `machine ${id}`, async (db) => {
+  const { enrolled, ended } = await changingNames(hub.db, key.workspace_id, id, async (db) => {
     const { user, workspace } = await requireMember(db, key);
     const known = await findRow(db, "machines", { id });
     if (known && known.proof_hash !== hashSecret(proof)) {
@@ -57,7 +58,11 @@ export async function enrol(
     await spendCredential(db, key);
     // Terminal sessions move with their machine, so the workspace that it leaves must not keep copies that would grow.
     if (known && known.workspace_id !== workspace.id)
-      await deleteRows(db, "chats", { machine_id: id, author_id: LOCAL_PERSON, deleted: 0 });
+      await db
+        .deleteFrom("chats")
+        .where((row) => row.and({ machine_id: id, author_id: LOCAL_PERSON, deleted: 0 }))
+        .where("id", "like", mintSessionId(id, "%"))
+        .execute();
 
     const owner = key.shared ? null : { id: user.id, name: user.name };
     const place = {
@@ -65,6 +70,7 @@ export async function enrol(
       owner_id: owner?.id ?? null,
       hostname,
       labels: withLabels(known?.labels ?? "{}", labels),
+      enrolled_with: key.id,
       revision: newRevision(),
     };
     const fresh = { id, proof_hash: hashSecret(proof), epoch: 0 };
@@ -73,6 +79,9 @@ export async function enrol(
       .values({ ...place, ...fresh, audit_entries: 0, audit_hash: "", created: Date.now() })
       .onConflict((conflict) => conflict.column("id").doUpdateSet(place))
       .execute();
+    const placed = { ...place, id, name: known?.name ?? null };
+    await settleNames(db, known, placed);
+    const clash = await clashOf(db, placed);
     const ended = await db.deleteFrom("credentials").where("machine_id", "=", id).returning("id").execute();
     const credential = await issueCredential(db, { kind: "machine", workspace: workspace.id, machine: id });
     await recordChange({ db, actor: { ...hub.actor, name: user.name } }, "machine.enrol", hostname, {
@@ -80,7 +89,7 @@ export async function enrol(
       workspace: workspace.name,
       shared: !owner,
     });
-    return { enrolled: { credential, owner, workspace } satisfies Enrolled, ended };
+    return { enrolled: { credential, owner, workspace, clash }, ended };
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
   announceMachine(hub, key.workspace_id, id);
@@ -96,13 +105,14 @@ export async function updateMachine(
     if (name) await requireUnused(db, machine, name);
     const change = { name, labels: withLabels(machine.labels, labels), revision: newRevision() };
     await updateRows(db, "machines", { id }, change);
+    if (name !== undefined) await settleNames(db, machine);
     await recordChange({ ...hub, db }, "machine.update", machine.hostname, { name, labels });
   });
   announceMachine(hub, hub.actor.workspace.id, id);
 }
 
 /** A machine's stored labels after these changes. Null removes one. */
-function withLabels(stored: string, changes: Record<string, string | null> = {}): string {
+export function withLabels(stored: string, changes: Record<string, string | null> = {}): string {
   const merged = Object.entries({ ...JSON.parse(stored), ...changes }).filter(([, value]) => value !== null);
   if (merged.length > MAX_LABELS)
     throw new FarhandError("too_large", `A machine can have ${MAX_LABELS} labels.`);
@@ -111,11 +121,12 @@ function withLabels(stored: string, changes: Record<string, string | null> = {})
 
 /** Removes a machine, with its credential and the hub's copies of its chats. */
 export async function removeMachine(hub: CallContext, id: string): Promise<void> {
-  const ended = await exclusively(hub.db, `machine ${id}`, async (db) => {
-    const { hostname } = await requireOwn(db, hub.actor, id);
-    await recordChange({ ...hub, db }, "machine.remove", hostname, { id });
+  const ended = await changingNames(hub.db, hub.actor.workspace.id, id, async (db) => {
+    const machine = await requireOwn(db, hub.actor, id);
+    await recordChange({ ...hub, db }, "machine.remove", machine.hostname, { id });
     const credentials = await findRows(db, "credentials", { machine_id: id });
     await deleteRows(db, "machines", { id });
+    await settleNames(db, machine);
     return credentials;
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);

@@ -9,6 +9,7 @@ import { listChats, markSeen, readChat, stampedChats } from "../chats/chats.ts";
 import { listInbox } from "../chats/inbox.ts";
 import { candidatesFor, listMachines, resolveInWorkspace, stampedMachines } from "../machines/listing.ts";
 import { removeMachine, updateMachine } from "../machines/registry.ts";
+import { replaceMachine } from "../machines/replace.ts";
 import { runMethods } from "../runs/methods.ts";
 import { changedParts, sumOf } from "../store/stamps.ts";
 
@@ -23,6 +24,7 @@ export const hubMethods: Handlers<typeof HUB_METHODS, CallContext> = {
     sumOf(db, list === "chats" ? stampedChats(db, actor) : stampedMachines(db, actor.workspace.id)),
   "machines.update": (params, context) => updateMachine(context, params).then(() => ({})),
   "machines.remove": ({ machine }, context) => removeMachine(context, machine).then(() => ({})),
+  "machines.replace": (params, context) => replaceMachine(context, params).then(() => ({})),
   async "machines.locate"({ list }, { db, actor: { user, workspace } }) {
     const names: string[] = [];
     for (const { id, name } of await workspacesOf(db, user.id)) {

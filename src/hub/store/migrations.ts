@@ -369,6 +369,15 @@ const MIGRATIONS = [
 
   CREATE TABLE ended_sign_ins (hash TEXT PRIMARY KEY, reason TEXT NOT NULL, expires BIGINT NOT NULL);
   CREATE INDEX ended_sign_ins_by_expiry ON ended_sign_ins (expires)`,
+
+  `ALTER TABLE machines ADD COLUMN enrolled_with TEXT;
+  CREATE INDEX machines_by_hostname ON machines (workspace_id, lower(hostname));
+  CREATE INDEX machines_by_name ON machines (workspace_id, lower(name));
+  UPDATE machines SET name = substr(hostname, 1, 57) || '~' || substr(id, 1, 6)
+  WHERE name IS NULL AND (workspace_id, lower(hostname)) IN (
+    SELECT workspace_id, lower(hostname) FROM machines GROUP BY 1, 2 HAVING count(*) > 1
+    UNION SELECT workspace_id, lower(name) FROM machines WHERE name IS NOT NULL
+  )`,
 ];
 
 /**

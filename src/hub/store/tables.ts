@@ -109,6 +109,8 @@ export interface Tables {
     version: string | null;
     /** Null: it has not said. */
     build: string | null;
+    /** The id of the key that it last enrolled with, which may have ended since. */
+    enrolled_with: string | null;
     /** Rises with each link, so that only the latest speaks for the machine. */
     epoch: number;
     /** The hub that holds its link. Null: it is offline. */

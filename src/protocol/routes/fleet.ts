@@ -4,7 +4,7 @@ import { Answer } from "../cards.ts";
 import { Page } from "../events.ts";
 import { GivenPath } from "../files.ts";
 import { FleetResult } from "../fleet.ts";
-import { Enrolled, Enrolment, LentModels, ROUTES } from "../http.ts";
+import { Enrolled, Enrolment, LentModels, NameClash, ROUTES } from "../http.ts";
 import { LIMITS } from "../limits.ts";
 import { MachinePage } from "../lists.ts";
 import { MACHINE_METHODS } from "../machine-methods.ts";
@@ -65,7 +65,7 @@ export const FLEET_ROUTES = {
   "machines.enrol": route("POST", ROUTES.machines, "enroller", {
     summary: "Enrol a machine",
     input: Enrolment,
-    output: Enrolled,
+    output: Enrolled.extend({ clash: NameClash.optional() }),
   }),
   "machines.update": route("PATCH", "api/v1/machines/:machine", "person", {
     summary: "Name or label a machine of yours",
@@ -74,6 +74,10 @@ export const FLEET_ROUTES = {
   "machines.remove": route("DELETE", "api/v1/machines/:machine", "person", {
     summary: "Remove a machine of yours",
     input: OneMachine,
+  }),
+  "machines.replace": route("POST", "api/v1/machines/:machine/replace", "person", {
+    summary: "Remove an offline machine of yours, and give its name, labels and chats to its successor",
+    input: OneMachine.extend({ successor: OneMachine.shape.machine }),
   }),
   "machines.unlock": route("POST", "api/v1/machines/:machine/unlock", "runner", {
     summary: "Give a machine's password",

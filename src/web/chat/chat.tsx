@@ -8,7 +8,7 @@ import type { Written } from "../../client/hand-back.ts";
 import { changeNamed, describeUse, type Setting, settingChoices } from "../../present/settings.ts";
 import type { Upload } from "../../protocol/events.ts";
 import { slashCommand } from "../../protocol/messages.ts";
-import { type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
+import { isInherited, type Machine, nameOf, type SessionSummary } from "../../protocol/records.ts";
 import { openCards } from "../../protocol/transcript.ts";
 import { OthersCards, Watching } from "../cards/card.tsx";
 import { Unlock, usePasswordCardFocus } from "../cards/password-focus.tsx";
@@ -41,7 +41,8 @@ export function Chat({ machine, chat, direct }: Props) {
   const { account } = useHub();
   const view = useSession(chat?.id);
   const { transcript } = view;
-  const watching = chat?.shared_by !== undefined && chat.access === "watch";
+  const inherited = chat !== undefined && isInherited(chat);
+  const watching = inherited || (chat?.shared_by !== undefined && chat.access === "watch");
   const { offer, refusal } = useOffer(machine, chat?.id, watching);
   const unsent = useUnsent(machine.id, transcript).filter(
     ({ session, opens }) => session === chat?.id || (direct && opens),
@@ -144,9 +145,15 @@ export function Chat({ machine, chat, direct }: Props) {
           )}
         </Scroller>
         <div className="@container mx-auto w-full max-w-3xl space-y-2 px-3 pb-3 md:px-6 md:pb-5">
-          <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
+          {!inherited && (
+            <ChatStatus machine={machine} view={view} refusal={refusal} diverged={chat?.diverged} />
+          )}
           <ErrorNotice error={actions.error} />
-          {watching ? (
+          {inherited ? (
+            <Notice tone="info">
+              This chat was on the machine that {nameOf(machine)} replaced. It can be read, but not continued.
+            </Notice>
+          ) : watching ? (
             <Notice tone="info">
               You are watching.{" "}
               {!chat.sharer_gone && `${chat.shared_by} can let the workspace drive this chat too.`}

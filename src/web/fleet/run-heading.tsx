@@ -36,7 +36,7 @@ export function PlanFacts({ plan }: { plan: RunPlan }) {
   ].filter(Boolean);
   const limits = [
     pace.join(", then "),
-    `${count(timeout)} s for each machine`,
+    !("upgrade" in task) && `${count(timeout)} s for each machine`,
     mode && `${mode} mode`,
     plan.input === "given" && "with standard input",
   ];

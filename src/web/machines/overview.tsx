@@ -5,7 +5,7 @@ import { useMethodQuery } from "../data/queries.ts";
 import { Fact, Facts, Section } from "../ui/sections.tsx";
 import { Ago } from "../ui/time.tsx";
 import { MachineAnswer } from "./machine-answer.tsx";
-import { Labels } from "./machines-page.tsx";
+import { Labels } from "./machine-row.tsx";
 import { Running } from "./running.tsx";
 
 export function Overview({ machine }: { machine: Machine }) {

@@ -116,7 +116,7 @@ function ListPages(lists: Lists) {
       </Route>
       <Route path="/chats/:id">
         {({ id }) => {
-          const machine = machineWith(machineOf(id));
+          const machine = machineWith(chats.find((chat) => chat.id === id)?.machine ?? machineOf(id));
           return machine ? (
             <ChatPage key={id} id={id} machine={machine} chats={chats} />
           ) : (
