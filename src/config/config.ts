@@ -52,6 +52,7 @@ const Remote = z.strictObject({
   require_trust: yesOrNo.default(true),
   terminal: yesOrNo.default(false),
   terminal_users: listOf(z.string()),
+  audit_copy: yesOrNo.default(false),
 });
 
 const McpServer = z

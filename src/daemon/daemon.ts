@@ -15,6 +15,7 @@ import { machineMethods } from "./api/machine-methods.ts";
 import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
 import { sessionMethods } from "./api/session-methods.ts";
+import { recordEnd } from "./audit/command-ends.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
 import { Leases } from "./auth/leases.ts";
@@ -110,7 +111,12 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
       path: machine.commandPath(),
       excludedRoots,
     });
-  const processes = new Processes({ folder: paths.keepers, reapCommand, leases });
+  const processes = new Processes({
+    folder: paths.keepers,
+    reapCommand,
+    leases,
+    onProcess: (process) => void recordEnd(process, audit, log),
+  });
   await processes.adopt();
   const keptOutput = new KeptOutput(paths.sessionFiles, dirname(paths.sessions));
   const host = { processes, environment, keptOutput, paths, masker: machine.masker };
@@ -135,7 +141,15 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const access = new SessionAccess(services);
   const deleter = new SessionDeleter({ ...services, processes, jobs, keptOutput, terminals, log });
   const methods = {
-    ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
+    ...machineMethods({
+      ...services,
+      access,
+      vitals,
+      password,
+      files,
+      processes,
+      linkStatus: () => link.status,
+    }),
     ...copyMethods({ ...services, access, leases }),
     ...sessionMethods({ ...services, access, deleter, files }),
     ...execMethods({ ...services, access, execs, shells, processes }),

@@ -25,6 +25,7 @@ test("rules are added, moved and removed with the file's comments kept, and a sk
   expect(JSON.parse(await host.succeed("permissions", "list", "--json"))).toEqual({
     mode: "strict",
     self: "enforce",
+    unattended: [],
     allow: ["reads", "read_file(/var/log/**)"],
     ask: [],
     deny: [rule],
@@ -93,9 +94,12 @@ test("every decision is audited, and the hub's record exposes a log that the mac
     { tool: "read_file", path: "/etc/shadow", source: "floor" },
   ]);
   expect([await audit("--until", "1h"), await audit("--user", "dev")]).toEqual([[], []]);
+  // How the command ended is in the chain, and is printed only for whoever asks for it.
+  expect(await audit()).toHaveLength(4);
+  expect(await audit("--decision", "end")).toMatchObject([{ outcome: "exited", exit_code: 0 }]);
   const connection = await hub.connect();
-  await expect.poll(() => connection.call("machines.list", {})).toMatchObject([{ audit: { entries: 4 } }]);
-  expect(await machine.succeed("permissions", "audit", "--verify")).toContain("agrees, up to entry 4");
+  await expect.poll(() => connection.call("machines.list", {})).toMatchObject([{ audit: { entries: 5 } }]);
+  expect(await machine.succeed("permissions", "audit", "--verify")).toContain("agrees, up to entry 5");
 
   await machine.daemon.kill("SIGTERM");
   rmSync(join(machine.farhandHome, "state/audit"), { recursive: true });

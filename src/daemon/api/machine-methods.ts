@@ -4,11 +4,13 @@ import { trustedDirectories } from "../../config/trust.ts";
 import { isClosed } from "../../policy/floor.ts";
 import { callerRefusal, effectiveMode } from "../../policy/limits.ts";
 import { isUnderAny } from "../../policy/paths.ts";
+import type { AuditEntry } from "../../protocol/audit.ts";
 import { LANES } from "../../protocol/files.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Decision, DirectoryListing } from "../../protocol/records.ts";
 import { uploadSink } from "../attachments/attachments.ts";
-import { type AuditEntry, entriesBefore } from "../audit/entries.ts";
+import { AuditedCalls } from "../audit/calls.ts";
+import { entriesBefore, masked } from "../audit/entries.ts";
 import type { PasswordLock } from "../auth/password.ts";
 import { acceptStream, NO_FILES, type Principal } from "../auth/principal.ts";
 import { ownModels } from "../engines/models.ts";
@@ -17,6 +19,8 @@ import { locatePath } from "../gate/judge.ts";
 import { PathGate } from "../gate/path-gate.ts";
 import { whyUnconfined } from "../machine/machine.ts";
 import type { Vitals } from "../machine/vitals.ts";
+import type { CommandNote } from "../processes/commands.ts";
+import type { Processes } from "../processes/processes.ts";
 import { listCommands } from "../project/commands.ts";
 import type { FileSearch } from "../project/file-search.ts";
 import { entriesOf } from "../project/list-files.ts";
@@ -35,6 +39,7 @@ interface Dependencies extends SessionServices {
   vitals: Vitals;
   password: PasswordLock;
   files: FileSearch;
+  processes: Processes;
   linkStatus(): Result<"machine.status">;
 }
 
@@ -42,13 +47,17 @@ interface Dependencies extends SessionServices {
 export function machineMethods(
   deps: Dependencies,
 ): Methods<"machine" | "directories" | "files" | "commands" | "upload" | "audit"> {
-  const { machine, access, store, vitals, password, files, linkStatus } = deps;
+  const { machine, access, store, vitals, password, files, processes, linkStatus } = deps;
+  const calls = new AuditedCalls(machine);
 
   /** An approver may look at a machine that takes no remote work, if only to learn that. */
   function admit({ role, approver }: Principal): void {
     const refused = !approver && callerRefusal(role, machine.policy());
     if (refused) throw new FarhandError("denied", refused);
   }
+
+  const maySee = ({ session, user_id }: AuditEntry, principal: Principal) =>
+    access.mayKnowOf({ session, person: user_id }, principal);
 
   return {
     "machine.status": linkStatus,
@@ -102,13 +111,22 @@ export function machineMethods(
       for (const entry of entriesBefore(machine.paths.audit, before)) {
         if (entries.length === PAGE_ENTRIES || ++scanned > SCANNED_ENTRIES)
           return { entries, next: entry.n + 1 };
-        if (
-          access.mayKnowOf({ session: entry.session, person: entry.user_id }, principal) &&
-          (!decision || decision === entry.decision)
-        )
-          entries.push(toDecision(entry));
+        const isWanted = decision ? decision === entry.decision : entry.decision !== "end";
+        if (isWanted && maySee(entry, principal)) entries.push(toDecision(masked(entry, machine.masker)));
       }
       return { entries };
+    },
+
+    async "audit.calls"(range, principal) {
+      admit(principal);
+      // This is read first, so that a command which ends meanwhile has its end in the log.
+      const running = new Set(
+        processes.all<CommandNote>("job", "exec").map(({ note }) => note.audited?.call),
+      );
+      const found = await calls.read(range, (entry) => maySee(entry, principal));
+      return found.map((call) =>
+        running.has(call.n) && !call.ended ? { ...call, outcome: "running" } : call,
+      );
     },
   };
 }

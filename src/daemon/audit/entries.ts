@@ -1,62 +1,39 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import * as z from "zod";
 import { parseObject } from "../../base/json.ts";
 import { readText } from "../../platform/files.ts";
 import { extendChain, sha256 } from "../../platform/hashes.ts";
+import { AuditEntry, type AuditFacts, hashedPart } from "../../protocol/audit.ts";
 import type { AuditHead } from "../../protocol/records.ts";
+import type { Masker } from "../../secrets/masker.ts";
 import type { Principal } from "../auth/principal.ts";
 
-/** One decision, or a `change` of the rules. A card gives two: `ask` when it is raised, and `allow` or `deny` when it ends. */
-const AuditFacts = z.object({
-  user: z.string(),
-  user_id: z.string(),
-  role: z.string(),
-  session: z.string(),
-  tool: z.string(),
-  command: z.string().optional(),
-  path: z.string().optional(),
-  /** Another machine, or something on the web. */
-  target: z.string().optional(),
-  /** The id of the copy that `path` is part of. */
-  copy: z.string().optional(),
-  /** The machine that made this onward call. */
-  via: z.string().optional(),
-  decision: z.string(),
-  source: z.string(),
-  reason: z.string(),
-  /** How a card ended, or what stood in for one. */
-  answer: z.string().optional(),
-  answered_by: z.string().optional(),
-  confinement: z.string().optional(),
-});
-export type AuditFacts = z.infer<typeof AuditFacts>;
-
 /** The fields of an entry that say who asked, and in which session. */
-export function askedBy({ person, role }: Pick<Principal, "person" | "role">, session = "") {
-  return { user: person.name, user_id: person.id, role, session };
+export function askedBy(
+  { person, role, unattended }: Pick<Principal, "person"> & Pick<AuditFacts, "role" | "unattended">,
+  session = "",
+) {
+  return { user: person.name, user_id: person.id, role, unattended, session };
 }
 
-/** `oldest` is the first entry that rotation had left when this one was written, and `previous` the hash before. */
-const AuditEntry = AuditFacts.extend({
-  n: z.int().positive(),
-  time: z.string(),
-  oldest: z.int(),
-  previous: z.string(),
-  hash: z.string(),
-});
-export type AuditEntry = z.infer<typeof AuditEntry>;
+/** An entry or a call with its secrets masked. Release 0.1.0 stored its entries as they were. */
+export function masked<Facts extends Pick<AuditFacts, "command" | "path" | "target" | "reason">>(
+  facts: Facts,
+  masker: Masker,
+): Facts {
+  const { command, path, target, reason } = facts;
+  const texts = Object.entries({ command, path, target, reason }).filter(([, text]) => text);
+  return { ...facts, ...masker.maskAll(Object.fromEntries(texts)) };
+}
 
 export const NO_ENTRIES: AuditHead = { entries: 0, hash: "" };
-
-/** The hash comes last, and covers the line's exact text without it. */
-const HASH_FIELD = /,"hash":"[0-9a-f]{64}"\}$/;
 
 export function formatEntry(facts: AuditFacts, after: AuditHead, oldest: number) {
   const body = JSON.stringify({
     n: after.entries + 1,
     time: new Date().toISOString(),
     ...facts,
+    call: facts.call ?? after.entries + 1,
     oldest,
     previous: after.hash,
   });
@@ -76,13 +53,15 @@ export function fileStarts(folder: string): number[] {
   return names.flatMap((name) => (/^audit-\d{10}\.jsonl$/.test(name) ? Number(name.slice(6, 16)) : []));
 }
 
-/** The whole lines of the files that can hold entries from `from` on. A line that is no entry has no `entry`. */
+/** The whole lines from the entry `from` on. A line that is no entry has no `entry`. */
 export function* readLines(folder: string, from = 1) {
   const starts = fileStarts(folder);
   for (const start of starts.filter((_, index) => (starts[index + 1] ?? Number.POSITIVE_INFINITY) > from)) {
     const file = fileFor(folder, start);
     for (const [index, text] of wholeLines(file).entries()) {
-      const digest = sha256(text.replace(HASH_FIELD, "}"));
+      // The number comes first in a line, so an earlier entry is passed over without being parsed or hashed.
+      if (from > 1 && Number.parseInt(text.slice('{"n":'.length), 10) < from) continue;
+      const digest = sha256(hashedPart(text));
       yield { place: `${file}:${index + 1}`, text, digest, entry: parseEntry(text) };
     }
   }
@@ -98,6 +77,11 @@ export function* entriesBefore(folder: string, before: number): Generator<AuditE
       if (entry) yield entry;
     }
   }
+}
+
+/** The entries of one file. Rotation may just have removed it. */
+export function entriesIn(file: string): AuditEntry[] {
+  return existsSync(file) ? wholeLines(file).flatMap((text) => parseEntry(text) ?? []) : [];
 }
 
 function wholeLines(file: string): string[] {

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { scratch } from "../../../test/support/scratch.ts";
 import { Masker } from "../../secrets/masker.ts";
-import { fileFor, fileStarts, NO_ENTRIES, verifyAudit } from "./entries.ts";
+import { fileFor, fileStarts, NO_ENTRIES, readHead, verifyAudit } from "./entries.ts";
 import { AuditLog } from "./log.ts";
 
 const masker = new Masker("key");
@@ -67,6 +67,18 @@ test("rotation keeps the chain, and can be told from a removed file", () => {
   expect(new AuditLog(folder, masker).linksAfter(NO_ENTRIES.entries)[0].after.entries).toBe(starts[0] - 1);
   rmSync(fileFor(folder, starts[0]));
   expect(faults()).toMatch(/At the start/);
+});
+
+test("a command's end that a power cut takes back leaves the log intact", () => {
+  const { folder, file, log, faults } = logOf(2);
+  const onDisk = readFileSync(file);
+  log.append({ ...facts(undefined), call: 2, decision: "end" });
+  writeFileSync(file, onDisk);
+  expect(faults()).toBe("");
+
+  const next = new AuditLog(folder, masker);
+  next.append({ ...facts(undefined), call: 2, decision: "end" });
+  expect([next.sync().entries, readHead(folder).entries]).toEqual([3, 3]);
 });
 
 test("half a line that a crash left is dropped", () => {

@@ -1,18 +1,11 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, truncateSync } from "node:fs";
 import { FarhandError, messageOf } from "../../base/errors.ts";
 import { sha256 } from "../../platform/hashes.ts";
+import type { AuditFacts } from "../../protocol/audit.ts";
 import type { AuditHead } from "../../protocol/records.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { sizeOf } from "../machine/disk.ts";
-import {
-  type AuditFacts,
-  fileFor,
-  fileStarts,
-  formatEntry,
-  readHead,
-  readLines,
-  writeHead,
-} from "./entries.ts";
+import { fileFor, fileStarts, formatEntry, readHead, readLines, writeHead } from "./entries.ts";
 
 /**
  * The latest `files` are always kept, and at most `most`. Between the two a file goes only when it is `days` old,
@@ -31,6 +24,8 @@ interface ChainLink {
 export class AuditLog {
   private readonly starts: number[];
   private recent: ChainLink[] = [];
+  /** The last entries may not be on disk yet, and the recorded head is behind them. */
+  private unsynced = false;
   /** Where the chain ends. */
   head: AuditHead;
   /** Runs before a decision is recorded. */
@@ -49,25 +44,31 @@ export class AuditLog {
     dropHalfLine(fileFor(folder, last));
     // If lines are missing, numbering goes on from the recorded head, and the gap stays there to be found.
     for (const { entry } of readLines(folder, last)) {
-      if (entry && entry.n > this.head.entries) this.head = { entries: entry.n, hash: entry.hash };
+      if (!entry || entry.n <= this.head.entries) continue;
+      this.head = { entries: entry.n, hash: entry.hash };
+      this.unsynced = true;
     }
   }
 
-  /** Returns once the entry is on disk. What can't be recorded doesn't run. */
-  append(unmasked: AuditFacts): void {
+  /**
+   * Gives the number of the entry's call, once the entry is on disk. What can't be recorded doesn't run.
+   * The `end` of a command holds nothing back, so it does not wait for the disk.
+   */
+  append(unmasked: AuditFacts): number {
     // A session's id looks like a token, and would have every pattern tried on it.
     const facts = { ...this.masker.maskAll({ ...unmasked, session: "" }), session: unmasked.session };
-    if (facts.decision !== "change") this.beforeDecision?.();
+    const flush = facts.decision !== "end";
+    if (flush && facts.decision !== "change") this.beforeDecision?.();
     const after = this.head;
     const file = this.currentFile();
-    const surplus = this.surplus();
+    const surplus = flush ? this.surplus() : 0;
     const { line, digest, head } = formatEntry(
       facts.decision === "deny" ? shortened(facts) : facts,
       after,
       this.starts[surplus] ?? 1,
     );
     try {
-      appendFileSync(file, line, { mode: 0o600, flush: true });
+      appendFileSync(file, line, { mode: 0o600, flush });
     } catch (cause) {
       dropHalfLine(file);
       throw new FarhandError(
@@ -78,9 +79,21 @@ export class AuditLog {
     }
     this.head = head;
     this.recent = [...this.recent.slice(1 - REMEMBERED), { after, digest }];
-    writeHead(this.folder, head);
+    this.unsynced = !flush;
+    if (flush) writeHead(this.folder, head);
     for (const start of this.starts.splice(0, surplus)) rmSync(fileFor(this.folder, start), { force: true });
     this.onAppend?.();
+    return facts.call ?? head.entries;
+  }
+
+  /** Gives the head, once all that leads to it is on disk. A head that outlasted its entries would look like tampering. */
+  sync(): AuditHead {
+    if (this.unsynced) {
+      appendFileSync(fileFor(this.folder, this.starts.at(-1) ?? 1), "", { mode: 0o600, flush: true });
+      writeHead(this.folder, this.head);
+      this.unsynced = false;
+    }
+    return this.head;
   }
 
   /** The chain's links after this many entries, for the hub. They start later if rotation has removed those. */
@@ -108,7 +121,7 @@ export class AuditLog {
   private currentFile(): string {
     const last = this.starts.at(-1);
     if (last === undefined || sizeOf(fileFor(this.folder, last)) >= this.rotation.bytes)
-      this.starts.push(this.head.entries + 1);
+      this.starts.push(this.sync().entries + 1);
     return fileFor(this.folder, this.starts.at(-1) ?? 1);
   }
 }

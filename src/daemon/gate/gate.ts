@@ -22,9 +22,12 @@ import { contextFor, type TurnScope } from "./tool-context.ts";
 
 const ROOM_FOR_DIFF = { bytes: 20_000, lines: 400 };
 
+/** `audited` is the number of its first entry in the audit log, which its later entries name. Absent: it has none yet. */
+type GatedCall = CheckedCall & { audited?: number };
+
 /** A tool call with all that the gate has found out about it. */
 interface Judged extends Judgement {
-  toolCall: CheckedCall;
+  toolCall: GatedCall;
   principal: Principal;
   /** What a card for it would ask. */
   request: ApprovalRequest;
@@ -50,6 +53,9 @@ type Earlier = Promise<unknown> | undefined;
 
 /** The one way from a tool call to the machine: judge it, ask if need be, record it, and hand over what was judged. */
 export class TurnGate implements Gate {
+  /** By the id of each command that has started, the number of its first entry. */
+  private readonly started = new Map<string, number>();
+
   constructor(
     private readonly scope: TurnScope,
     private readonly audit: AuditLog,
@@ -62,11 +68,14 @@ export class TurnGate implements Gate {
 
   admit(call: CheckedCall, earlier?: Earlier): Promise<Admitted> {
     const { person, approver } = this.scope.principal();
-    return this.pass(call, earlier, call.typed ? { outcome: "allowed", by: person, approver } : undefined);
+    // A command that its sandbox has stopped comes back as the same call.
+    const isBack = call.effects.some((effect) => effect.kind === "command" && effect.attempt);
+    const gated = { ...call, audited: isBack ? this.started.get(call.id) : undefined };
+    return this.pass(gated, earlier, call.typed ? { outcome: "allowed", by: person, approver } : undefined);
   }
 
   /** `given` is an answer that the call already has, because it was typed or was edited on a card. */
-  private async pass(call: CheckedCall, earlier?: Earlier, given?: CardEnd): Promise<Admitted> {
+  private async pass(call: GatedCall, earlier?: Earlier, given?: CardEnd): Promise<Admitted> {
     const judged = await this.judge(call);
     if (this.skipsSandbox(judged)) return this.pass(withUnconfined(call, true), earlier, given);
     const asks = judged.decision.decision === "ask";
@@ -81,7 +90,7 @@ export class TurnGate implements Gate {
   }
 
   /** Throws `denied` if that is the decision. */
-  private async judge(toolCall: CheckedCall): Promise<Judged> {
+  private async judge(toolCall: GatedCall): Promise<Judged> {
     const { machine } = this.scope;
     await machine.probe();
     // The policy judges the real values. Cards and the audit log get the call as it was written.
@@ -146,16 +155,16 @@ export class TurnGate implements Gate {
     if (request.access === "write" && preview && reveal) request.diff = preview.diff;
     else if (request.access === "write") request.input = toolCall.input;
     const timeout = machine.config().remote.approval_timeout;
-    this.record(judged, { decision: "ask" });
+    const asked = { ...judged, toolCall: { ...toolCall, audited: this.record(judged, { decision: "ask" }) } };
     const answer = await session.cards.raise({ ...request, timeout }, signal);
     if (answer.outcome !== "allowed" || answer.command !== undefined)
-      this.record(judged, { decision: "deny", answer });
+      this.record(asked, { decision: "deny", answer });
     signal.throwIfAborted();
     if (answer.outcome !== "allowed")
       throw new FarhandError("denied", describeRefusal(answer, request, timeout));
     if (answer.command !== undefined) return this.passEdited(judged, answer.command, answer, earlier);
     await earlier;
-    return this.passApproved(judged, answer);
+    return this.passApproved(asked, answer);
   }
 
   /** Judges an approved call again, since its card may have waited for minutes. The approval covers only what it showed. */
@@ -178,7 +187,10 @@ export class TurnGate implements Gate {
     const input = parse(call.tool.input, { ...Object(call.input), command }, "The edited command");
     const preface = `[${answer.by?.name} changed the command to: ${command.slice(0, 500)}]\n`;
     const effects = call.tool.effects(input);
-    const edited = withUnconfined({ ...call, input, effects }, runsUnconfinedIfApproved(shown));
+    const edited = withUnconfined(
+      { ...call, input, effects, audited: undefined },
+      runsUnconfinedIfApproved(shown),
+    );
     const admitted = await this.pass(edited, earlier, { ...answer, command: undefined }).catch((error) => {
       throw error instanceof FarhandError ? new FarhandError(error.kind, preface + error.message) : error;
     });
@@ -189,7 +201,15 @@ export class TurnGate implements Gate {
     this.scope.signal.throwIfAborted();
     const { toolCall, preview, secrets, realInput } = judged;
     const context = this.contextFor(toolCall, judged, consent);
-    this.record(judged, { decision: "allow", answer: consent, confinement: context.launch?.confinement });
+    const { launch, origin } = context;
+    const call = this.record(judged, {
+      decision: "allow",
+      answer: consent,
+      confinement: launch?.confinement,
+    });
+    if (launch) this.started.set(toolCall.id, call);
+    const { role, unattended } = judged.principal;
+    origin.audited = { call, role, unattended };
     const { masker } = context;
     for (const mask of secrets) masker.release(valueBehind(mask, masker));
     const diff =
@@ -199,7 +219,7 @@ export class TurnGate implements Gate {
 
   private contextFor(call: CheckedCall, judged: Judgement, consent?: CardEnd): ToolContext {
     const permit: ToolContext["permit"] = async (effect) => {
-      await this.pass({ ...call, effects: [effect] });
+      await this.pass({ ...call, effects: [effect], audited: undefined });
     };
     return { ...contextFor(call.id, judged, this.scope, consent), permit };
   }
@@ -212,12 +232,13 @@ export class TurnGate implements Gate {
     }
   }
 
-  private record(judged: Judged, { decision, answer, confinement, reason }: Outcome): void {
+  private record(judged: Judged, { decision, answer, confinement, reason }: Outcome): number {
     const { toolCall, principal } = judged;
     const { tool, command, path, target } = judged.request;
     const typed = toolCall.typed && answer?.by?.id === principal.person.id;
-    this.audit.append({
+    return this.audit.append({
       ...askedBy(principal, this.scope.session.row.id),
+      call: toolCall.audited,
       tool,
       command,
       path,
@@ -237,7 +258,7 @@ function policyCall({ tool, typed }: CheckedCall, effects: Effect[], { directory
   return { tool: tool.name, accesses: effects.map((effect) => locateEffect(effect, directory)), typed };
 }
 
-function withUnconfined(call: CheckedCall, unconfined: boolean): CheckedCall {
+function withUnconfined(call: GatedCall, unconfined: boolean): GatedCall {
   return { ...call, effects: call.effects.map((effect) => ({ ...effect, unconfined })) };
 }
 

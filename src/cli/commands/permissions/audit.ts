@@ -2,8 +2,9 @@ import type { Command } from "commander";
 import { messageOf } from "../../../base/errors.ts";
 import { readCredentials } from "../../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../../config/paths.ts";
-import { type AuditEntry, readLines, verifyAudit } from "../../../daemon/audit/entries.ts";
+import { readLines, verifyAudit } from "../../../daemon/audit/entries.ts";
 import { revealText } from "../../../present/text.ts";
+import type { AuditEntry } from "../../../protocol/audit.ts";
 import type { AuditHead } from "../../../protocol/records.ts";
 import { moment, oneOf } from "../../parsing/values.ts";
 import { type Cell, print, printJson, printTable, remark } from "../../process/output.ts";
@@ -29,8 +30,8 @@ export function auditCommand(command: Command): void {
     .option("--user <name>", "only this person's calls")
     .option(
       "--decision <decision>",
-      "allow, ask or deny; change, for the rules' own",
-      oneOf(["allow", "ask", "deny", "change"]),
+      "allow, ask or deny; change, for the rules' own; end, for how commands ended",
+      oneOf(["allow", "ask", "deny", "change", "end"]),
     )
     .option("--verify", "check that no line was altered or removed")
     .option("--json", "print the entries as they are stored, one a line")
@@ -60,7 +61,8 @@ function matches(entry: AuditEntry, { since, until, tool, user, decision }: Opti
     (!since || time >= since) &&
     (!until || time <= until) &&
     same(tool, entry.tool) &&
-    same(decision, entry.decision) &&
+    // A command's end is no decision, and a script that counts lines would count the command twice.
+    (decision ? decision === entry.decision : entry.decision !== "end") &&
     (same(user, entry.user) || user === entry.user_id)
   );
 }
@@ -74,8 +76,13 @@ function rowFor(entry: AuditEntry): Cell[] {
     source,
     answered_by ? `${answer} by ${answered_by}` : (answer ?? "-"),
     tool,
-    revealText(command ?? path ?? target ?? "").replaceAll("\n", "\\n"),
+    revealText(command ?? path ?? target ?? endOf(entry)).replaceAll("\n", "\\n"),
   ];
+}
+
+function endOf({ decision, call, outcome, exit_code }: AuditEntry): string {
+  if (decision !== "end") return "";
+  return `entry ${call}: ${outcome}${exit_code === undefined ? "" : `, exit code ${exit_code}`}`;
 }
 
 async function verify(paths: Paths, { json }: Options): Promise<void> {
