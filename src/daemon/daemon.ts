@@ -16,6 +16,7 @@ import { processMethods } from "./api/process-methods.ts";
 import { SessionAccess } from "./api/session-access.ts";
 import { sessionMethods } from "./api/session-methods.ts";
 import { vitalsMethods } from "./api/vitals-methods.ts";
+import { recordEnd } from "./audit/command-ends.ts";
 import { AuditLog } from "./audit/log.ts";
 import { RuleChanges } from "./audit/rule-changes.ts";
 import { Leases } from "./auth/leases.ts";
@@ -116,7 +117,12 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
       path: machine.commandPath(),
       excludedRoots,
     });
-  const processes = new Processes({ folder: paths.keepers, reapCommand, leases });
+  const processes = new Processes({
+    folder: paths.keepers,
+    reapCommand,
+    leases,
+    onProcess: (process) => void recordEnd(process, audit, log),
+  });
   await processes.adopt();
   const keptOutput = new KeptOutput(paths.sessionFiles, dirname(paths.sessions));
   const host = { processes, environment, keptOutput, paths, masker: machine.masker };
@@ -141,8 +147,16 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const access = new SessionAccess(services);
   const deleter = new SessionDeleter({ ...services, processes, jobs, keptOutput, terminals, log });
   const methods = {
-    ...machineMethods({ ...services, access, vitals, password, files, linkStatus: () => link.status }),
     ...vitalsMethods({ ...services, access, vitals, processes }),
+    ...machineMethods({
+      ...services,
+      access,
+      vitals,
+      password,
+      files,
+      processes,
+      linkStatus: () => link.status,
+    }),
     ...copyMethods({ ...services, access, leases }),
     ...sessionMethods({ ...services, access, deleter, files }),
     ...execMethods({ ...services, access, execs, shells, processes }),
