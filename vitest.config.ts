@@ -25,6 +25,7 @@ const HUB_SUITES = [
   "namesakes",
   "route-walk",
   "search",
+  "timeline-copy",
 ];
 
 export default defineConfig({

@@ -49,6 +49,8 @@ export interface Origin {
   leases: string[];
   /** The milliseconds that are left of the turn's deadline, if it has one. */
   timeLeft(): number | undefined;
+  /** What the audit log needs in order to record the command's end. */
+  audited?: { call: number; role: string; unattended?: boolean };
 }
 
 /** How the gate lets a command start. */

@@ -31,6 +31,7 @@ program
   .lazy("schedules", () => import("./commands/routines.ts"))
   .lazy("triggers", () => import("./commands/routines.ts"))
   .lazy("notices", () => import("./commands/routines.ts"))
+  .lazy("audit", () => import("./commands/audit.ts"))
   .lazy("desktop", () => import("./commands/desktop.ts"))
   .lazy("sessions", () => import("./commands/sessions.ts"))
   .lazy("approvals", () => import("./commands/approvals.ts"));

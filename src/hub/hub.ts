@@ -26,6 +26,7 @@ import { type ServerOptions, startServer } from "./server.ts";
 import { lockHubFolder, openStore } from "./store/open.ts";
 import { readSetting, writeSetting } from "./store/settings.ts";
 import { openVault } from "./store/vault.ts";
+import { expireAuditCopies } from "./timeline/copies.ts";
 
 /** How long work can outlast its access, when no message on the bus says that it has ended. */
 const LEASE_REVIEW_MS = 1_000;
@@ -129,6 +130,7 @@ function startChores(
   chores.repeat("index its chats", INDEXING_MS, (stopping) => indexChats(hub.db, stopping));
   chores.repeat("remove what has expired", SWEEP_MS, async (stopping) => {
     await removeExpiredRows(hub.db);
+    await expireAuditCopies(hub.db, stopping);
     if (keepChats) await expireCopies(hub.db, keepChats, stopping);
   });
   return chores;

@@ -24,6 +24,7 @@ import { signInRoutes } from "./routes/sign-in.ts";
 import { ssoRoutes } from "./routes/sso.ts";
 import { taskRoutes } from "./routes/tasks.ts";
 import { teamRoutes } from "./routes/team.ts";
+import { timelineRoutes } from "./routes/timeline.ts";
 
 const HANDLERS: Handlers = {
   ...signInRoutes,
@@ -34,6 +35,7 @@ const HANDLERS: Handlers = {
   ...fleetRoutes,
   ...taskRoutes,
   ...routineRoutes,
+  ...timelineRoutes,
   ...downloadRoute,
   ...pushRoutes,
   ...serviceRoutes,

@@ -10,6 +10,7 @@ import { Mode } from "./policy.ts";
 import { PROCESS_METHODS } from "./processes.ts";
 import { CommandInfo, Decision, DirectoryListing, Glance, Inspection, Title } from "./records.ts";
 import { TERMINAL_METHODS } from "./terminal.ts";
+import { AuditedCall, CallRange } from "./timeline.ts";
 
 export const Nothing = z.object({});
 const Path = z.string().max(4_000);
@@ -60,6 +61,8 @@ export const MACHINE_METHODS = {
     params: OfMachine.extend({ before: z.int().positive().optional(), decision: z.string().optional() }),
     result: z.object({ entries: z.array(Decision), next: z.int().optional() }),
   },
+  /** The same log as the timeline shows it, with each call's entries folded into one. */
+  "audit.calls": { access: RUNNER, params: OfMachine.extend(CallRange.shape), result: z.array(AuditedCall) },
   /** Says that the caller starts or stops editing the rules, so that the audit log can name them. */
   "audit.editing": {
     access: localOnly("The rules are changed only on the machine."),

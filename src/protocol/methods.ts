@@ -2,6 +2,7 @@ import * as z from "zod";
 import { FarhandError, parse } from "../base/errors.ts";
 import { MachineId, SessionId } from "../base/ids.ts";
 import { type HubMethod, type MachineAccess, MEMBER, type MethodEntry, RUNNER } from "./access.ts";
+import { COPIED_AT_ONCE, CopiedEntry } from "./audit.ts";
 import { Page, Span } from "./events.ts";
 import { LIST_METHODS } from "./lists.ts";
 import { MACHINE_METHODS, Nothing, OfMachine, OfSession, Position, Rename } from "./machine-methods.ts";
@@ -83,6 +84,12 @@ export const LINK_METHODS = {
     access: "machine",
     params: z.object({ after: AuditHead, digests: z.array(z.hash("sha256")).max(2_000) }),
     result: AuditHead,
+  },
+  /** Adds the entries that follow `after` to the hub's copy of the audit log, and says how far that copy goes. */
+  "audit.copy": {
+    access: "machine",
+    params: z.object({ after: AuditHead, entries: z.array(CopiedEntry).max(COPIED_AT_ONCE) }),
+    result: AuditHead.pick({ entries: true }),
   },
 } as const satisfies Record<string, MethodEntry<"machine">>;
 

@@ -65,6 +65,7 @@ onLinux(
     expect(JSON.parse(await server.succeed("remote", "status", "--json"))).toMatchObject({
       enabled: true,
       scope: "system",
+      audit_copy: true,
       roots: [work],
       read_roots: ["/var/log"],
     });

@@ -49,6 +49,7 @@ function paramsFor(name, machine, session) {
     ...(name.endsWith(".list") && { after: undefined }),
     ...(name === "lists.sum" && { list: "chats" }),
     ...{ held: {}, successor: machine.id },
+    ...(name === "audit.calls" && { after: undefined, order: "oldest", limit: 1 }),
     ...(name.startsWith("shell.") && { shell: "s" }),
   };
   return METHODS[name].params.parse(values);

@@ -156,6 +156,8 @@ async function stage() {
     "runs.retry": { version: 0 },
     "lists.sum": { list: "chats" },
     "audit.extend": { after: { entries: 0, hash: "" } },
+    "audit.copy": { after: { entries: 0, hash: "" }, entries: [] },
+    "audit.calls": { order: "oldest", limit: 10 },
   };
   /** Fails the test if a route needs a field that is not above, since a refusal of bad input would prove nothing. */
   const inputFor = (name, schema) => {

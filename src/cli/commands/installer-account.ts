@@ -33,13 +33,13 @@ export async function enrolAndEnable(options: EnrolOptions): Promise<void> {
   const isSet = limitsRemoteWork(paths.config);
   if (!isSet) {
     mkdirSync(workDirectory(), { recursive: true, mode: 0o750 });
-    enableRemote(paths, { root: [workDirectory()], read: [LOGS], scope: "system" });
+    enableRemote(paths, { root: [workDirectory()], read: [LOGS], scope: "system", auditCopy: true });
   }
   const { remote } = readConfig(paths.config);
   print(
     isSet
       ? `Kept the limits in ${paths.config}${remote.enabled ? "" : ", which take no remote work"}.`
-      : `Callers work in ${workDirectory()}, read ${LOGS}, and can look at the rest. Anything private, or a change elsewhere, needs an approver.`,
+      : `Callers work in ${workDirectory()}, read ${LOGS}, and can look at the rest. Anything private, or a change elsewhere, needs an approver. The hub keeps a masked copy of the audit log.`,
   );
   for (const warning of accessWarnings(remote)) remark(warning, "yellow");
 }

@@ -23,6 +23,7 @@ interface EnableOptions {
   scope?: Scope;
   maxMode?: Mode;
   terminal?: boolean;
+  auditCopy?: boolean;
 }
 
 export function remoteCommand(remote: Command): void {
@@ -36,6 +37,8 @@ export function remoteCommand(remote: Command): void {
     .option("--max-mode <mode>", `the highest mode: ${MODES.join(", ")}`, oneOf(MODES))
     .option("--terminal", "let its approvers open shells, which no rule or sandbox holds")
     .option("--no-terminal", "let nobody open a shell")
+    .option("--audit-copy", "keep a masked copy of the audit log on the hub")
+    .option("--no-audit-copy", "add no more to that copy")
     .addHelpText("after", examples("remote enable --root /srv/app --read /var/log"))
     .action(enable);
   remote.command("disable").description("Take no remote work").action(disable);
@@ -59,7 +62,10 @@ function enable(options: EnableOptions): void {
 }
 
 /** A list that is given replaces the one in the file; one that is not given stays. */
-export function enableRemote(paths: Paths, { root, read, scope, maxMode, terminal }: EnableOptions): void {
+export function enableRemote(
+  paths: Paths,
+  { root, read, scope, maxMode, terminal, auditCopy }: EnableOptions,
+): void {
   const absolute = (list: string[]) => [...new Set(list.map((path) => absolutePath(path)))];
   const roots = root ? absolute(root) : readConfig(paths.config).remote.roots;
   if (roots.length === 0) throw new FarhandError("invalid", "Name a directory to work in, with --root DIR.");
@@ -73,6 +79,7 @@ export function enableRemote(paths: Paths, { root, read, scope, maxMode, termina
     ...(scope && { scope }),
     ...(maxMode && { max_mode: maxMode }),
     ...(terminal !== undefined && { terminal: String(terminal) }),
+    ...(auditCopy !== undefined && { audit_copy: String(auditCopy) }),
   });
   for (const directory of real) setTrust(paths, directory, true);
 }
@@ -99,6 +106,7 @@ function status({ json }: { json?: boolean }): void {
   print(`  Scope         ${remote.scope}: ${describeScope(remote.scope)}`);
   print(`  Highest mode  ${remote.max_mode}`);
   print(`  Shells        ${remote.terminal ? ["approvers", ...remote.terminal_users].join(", ") : "nobody"}`);
+  print(`  Audit log     ${remote.audit_copy ? "here, with a masked copy on the hub" : "only here"}`);
   print(`  Set in        ${paths.config}`);
 }
 

@@ -19,7 +19,8 @@ import type { Leases } from "../auth/leases.ts";
 import { remotePrincipal } from "../auth/principal.ts";
 import type { SessionServices } from "../sessions/services.ts";
 import type { Upgrades } from "../upgrade/upgrades.ts";
-import { mirrorMethods, reportAudit } from "./mirror.ts";
+import { reportAudit } from "./audit-report.ts";
+import { mirrorMethods } from "./mirror.ts";
 
 const CREDENTIALS_POLL_MS = 500;
 const ENROLMENT_MS = 3_000;
@@ -93,7 +94,7 @@ export class Link {
   }
 
   private dial(hub: string, enrolment: Enrolled): void {
-    const { leases, sessions, subscriptions, audit, log } = this.deps;
+    const { leases, sessions, subscriptions, log } = this.deps;
     const { credential, workspace } = enrolment;
     const warning = plainHttpWarning(new URL(hub));
     if (warning) log.warn(warning);
@@ -118,7 +119,7 @@ export class Link {
           version: VERSION,
           build: OWN_BUILD,
         });
-        reportAudit(audit, peer, log);
+        reportAudit(this.deps, peer, workspace.id);
       },
     });
     connection.onStatus((status) => this.current?.connection === connection && this.report(status, hub));

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { ToolContext } from "../../agent/tool.ts";
+import type { Origin, ToolContext } from "../../agent/tool.ts";
 import { FarhandError } from "../../base/errors.ts";
 import type { Holding } from "../../keeper/messages.ts";
 import { confinedEnvironment } from "../../platform/processes/environment.ts";
@@ -27,6 +27,8 @@ export interface CommandNote extends Note {
   /** The tool call that waits for it. Absent: that call has returned, and left it running. */
   call?: string;
   confinement: Confinement;
+  /** Present until its end is in the audit log. */
+  audited?: Origin["audited"];
 }
 
 export interface CommandHost {
@@ -53,9 +55,17 @@ export async function startCommand<Details extends CommandNote>(
   }
   const { sandbox, confinement, excludedRoots } = launch;
   const own = { ...environment(excludedRoots), ...launch.environment, PWD: directory };
-  const { call, person, leases, timeLeft } = origin;
+  const { call, person, leases, timeLeft, audited } = origin;
   const title = masker.maskCommand(command).slice(0, TITLE_LENGTH).toWellFormed();
-  const note: Omit<CommandNote, "started" | "kind"> = { title, person, session, leases, call, confinement };
+  const note: Omit<CommandNote, "started" | "kind"> = {
+    title,
+    person,
+    session,
+    leases,
+    call,
+    confinement,
+    audited,
+  };
   const process = await processes.start<Details>(
     {
       type: "command",

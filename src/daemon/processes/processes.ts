@@ -15,6 +15,8 @@ interface Options {
   folder: string;
   reapCommand: readonly string[];
   leases: Pick<Leases, "tie">;
+  /** Is told of each process that is started or taken over. */
+  onProcess?(process: KeptProcess): void;
   /** The keeper's bundle. Absent: it is beside this one. */
   script?: string;
 }
@@ -38,6 +40,7 @@ export class Processes {
     const sockets = await findKeepers(this.options.folder);
     await Promise.all(sockets.map((socket) => this.attach(socket).ready));
     for (const process of this.all()) for (const lease of process.note.leases) this.tie(process, lease);
+    for (const process of this.all()) this.options.onProcess?.(process);
     this.dismissIdle();
   }
 
@@ -70,6 +73,7 @@ export class Processes {
     const process = new KeptProcess<Details>({ id, note, outputs: [] }, keeper);
     this.processes.set(id, process);
     keeper.tell({ type: "start", id, spec, holding, note, msLeft: timeLeft?.() });
+    this.options.onProcess?.(process);
     const { state: unheard } = process;
     // The id of a confined command can come after its first incident.
     const hasStarted = () => (spec.type === "connection" ? process.state !== unheard : !!process.state.pid);

@@ -50,6 +50,8 @@ const ROWS_PER_INSERT: Record<Table, number> = {
   models: 1_000,
   ledger: 1_000,
   audit: 1_000,
+  audit_copies: 1_000,
+  audit_entries: 500,
 };
 const TABLES = Object.keys(ROWS_PER_INSERT) as Table[];
 

@@ -1,6 +1,6 @@
-import { stringify } from "csv-stringify/sync";
 import { sql } from "kysely";
 import { FarhandError } from "../../base/errors.ts";
+import { toCsv } from "../../platform/csv.ts";
 import { costOf, formatCredits, type Prices, wholeTokens } from "../../protocol/credits.ts";
 import type { Usage } from "../../protocol/model.ts";
 import type { UsageQuery, UsageRow } from "../../protocol/routes/admin.ts";
@@ -152,14 +152,7 @@ export async function usageCsv(db: Db, query: UsageQuery): Promise<string> {
     output: "output_tokens",
     cost: "credits",
   };
-  // The BOM makes Excel read it as UTF-8, and a name must never run as a formula.
-  return stringify(rows, {
-    columns,
-    header: true,
-    bom: true,
-    escape_formulas: true,
-    record_delimiter: "windows",
-  });
+  return toCsv(rows, columns);
 }
 
 export async function listLedger(db: Db, { before, limit }: Parsed<"ledger.list">) {

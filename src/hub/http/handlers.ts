@@ -24,6 +24,7 @@ const BODY_LIMITS: Partial<Record<RouteName, number>> = {
   "schedules.add": 1_500_000,
   "triggers.add": 1_500_000,
   "triggers.fire": 1_000_000,
+  "timeline.search": 2_200_000,
 };
 
 type Entry<Name extends RouteName> = (typeof HTTP_API)[Name];

@@ -55,6 +55,7 @@ export async function pageRoutes(app: FastifyInstance, { site }: HubContext, fol
     "/schedules/*",
     "/triggers",
     "/triggers/*",
+    "/timeline",
     "/inbox",
     "/chats/*",
     "/device",

@@ -16,6 +16,7 @@ import { closeEpoch, openEpoch } from "../machines/presence.ts";
 import { announceMachine, extendAuditHead, requireMachine } from "../machines/registry.ts";
 import type { Tables } from "../store/tables.ts";
 import { isOutage } from "../store/transactions.ts";
+import { extendCopy } from "../timeline/copies.ts";
 import { acceptPeer } from "./accept-peer.ts";
 
 const PING_MS = 3_000;
@@ -54,6 +55,7 @@ export class MachineLink {
         return { leases: await endedAmong(hub.db, held.leases, workspace) };
       },
       "audit.extend": (params) => extendAuditHead(hub.db, this.machine, params),
+      "audit.copy": (params) => extendCopy(hub.db, { workspace, id: this.machine }, params),
     };
     this.peer = acceptPeer(hub, socket, credential, {
       kind: "link",

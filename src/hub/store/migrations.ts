@@ -378,6 +378,41 @@ const MIGRATIONS = [
     SELECT workspace_id, lower(hostname) FROM machines GROUP BY 1, 2 HAVING count(*) > 1
     UNION SELECT workspace_id, lower(name) FROM machines WHERE name IS NOT NULL
   )`,
+
+  `
+  CREATE TABLE audit_copies (
+    id TEXT PRIMARY KEY,
+    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    machine_id TEXT NOT NULL,
+    hostname TEXT NOT NULL,
+    name TEXT,
+    labels TEXT NOT NULL,
+    owner_id TEXT,
+    entries BIGINT NOT NULL,
+    hash TEXT NOT NULL,
+    checked BIGINT NOT NULL,
+    bytes BIGINT NOT NULL,
+    updated BIGINT NOT NULL
+  );
+  CREATE INDEX audit_copies_by_workspace ON audit_copies (workspace_id);
+
+  CREATE TABLE audit_entries (
+    copy_id TEXT NOT NULL REFERENCES audit_copies ON DELETE CASCADE,
+    n BIGINT NOT NULL,
+    first_n BIGINT NOT NULL,
+    row_id TEXT,
+    user_id TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    unchecked INTEGER NOT NULL,
+    end_byte BIGINT NOT NULL,
+    received BIGINT NOT NULL,
+    entry TEXT NOT NULL,
+    PRIMARY KEY (copy_id, n)
+  );
+  CREATE INDEX audit_entries_by_row ON audit_entries (copy_id, row_id);
+  CREATE INDEX audit_entries_by_call ON audit_entries (copy_id, first_n);
+  CREATE INDEX audit_entries_by_byte ON audit_entries (copy_id, end_byte, received)`,
 ];
 
 /**

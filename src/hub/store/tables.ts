@@ -301,6 +301,37 @@ export interface Tables {
   };
   /** `once` names a call that may be sent again, so that it is recorded one time. */
   audit: Omit<HubAuditEntry, "at" | "detail"> & { at: number; detail: string; once: string | null };
+  /** A machine's copy of its audit log. It has the machine's names and owner, since it outlasts the machine's row. */
+  audit_copies: Pick<Tables["machines"], "workspace_id" | "hostname" | "name" | "labels" | "owner_id"> & {
+    id: string;
+    machine_id: string;
+    /** The head of the chain as far as it has been copied. */
+    entries: number;
+    hash: string;
+    /** How many entries have been checked against the machine's head, and when that last rose. Only those are read. */
+    checked: number;
+    updated: number;
+    /** The size of all the entries that it has ever had. */
+    bytes: number;
+  };
+  audit_entries: {
+    copy_id: string;
+    n: number;
+    /** The first entry of the same call. Only that one has a `row_id`, its id in the timeline. */
+    first_n: number;
+    row_id: string | null;
+    user_id: string;
+    /** In lower case. */
+    user_name: string;
+    tool: string;
+    /** The machine masked it after it was hashed, so its text is not the chain's. */
+    unchecked: Flag;
+    /** The copy's `bytes` once it had this entry. */
+    end_byte: number;
+    received: number;
+    /** A JSON object. */
+    entry: string;
+  };
 }
 
 /** The database, or a transaction on it. */

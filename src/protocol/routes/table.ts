@@ -5,6 +5,7 @@ import { FLEET_ROUTES, LINK_ROUTES } from "./fleet.ts";
 import { route } from "./route.ts";
 import { ROUTINE_ROUTES } from "./routines.ts";
 import { SIGN_IN_ROUTES } from "./sign-in.ts";
+import { TIMELINE_ROUTES } from "./timeline.ts";
 
 const DOCUMENT_ROUTES = {
   openapi: route("GET", "api/v1/openapi.json", "anyone", {
@@ -24,6 +25,7 @@ const HEALTH_ROUTES = {
 export const ROUTE_GROUPS = {
   Fleet: FLEET_ROUTES,
   "Schedules and triggers": ROUTINE_ROUTES,
+  Timeline: TIMELINE_ROUTES,
   "Sign-in": SIGN_IN_ROUTES,
   Account: ACCOUNT_ROUTES,
   Push: PUSH_ROUTES,
@@ -37,6 +39,7 @@ export const ROUTE_GROUPS = {
 export const HTTP_API = {
   ...FLEET_ROUTES,
   ...ROUTINE_ROUTES,
+  ...TIMELINE_ROUTES,
   ...SIGN_IN_ROUTES,
   ...ACCOUNT_ROUTES,
   ...PUSH_ROUTES,

@@ -22,6 +22,7 @@ const InboxPage = lazy(() => import("../inbox/inbox-page.tsx"));
 const Inspector = lazy(() => import("../machines/inspector.tsx"));
 const MachinesPage = lazy(() => import("../machines/machines-page.tsx"));
 const Missing = lazy(() => import("../account/missing.tsx"));
+const TimelinePage = lazy(() => import("../timeline/timeline-page.tsx"));
 const WorkspacePage = lazy(() => import("../account/workspace-page.tsx"));
 const AddMachine = lazy(() => import("../machines/add-machine.tsx"));
 const NewChat = lazy(() => import("../machines/new-chat.tsx"));
@@ -77,6 +78,7 @@ function Pages() {
     <Switch>
       <Route path="/account" component={AccountPage} />
       <Route path="/workspace" component={WorkspacePage} />
+      <Route path="/timeline" component={TimelinePage} />
       <Route path="/admin/*?" component={Admin} />
       <Route>{lists ? <ListPages {...lists} /> : <Loading />}</Route>
     </Switch>

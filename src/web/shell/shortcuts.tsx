@@ -1,4 +1,4 @@
-import { Inbox, Network, Server } from "lucide-react";
+import { History, Inbox, Network, Server } from "lucide-react";
 import { Fragment, useEffect } from "react";
 import { useLocation } from "wouter";
 import { CLIENT_COMMANDS } from "../../client/completion.ts";
@@ -12,6 +12,7 @@ export const MAIN_PAGES = [
   { name: "Inbox", href: "/inbox", letter: "i", Icon: Inbox },
   { name: "Machines", href: "/machines", letter: "m", Icon: Server },
   { name: "Fleet", href: "/fleet", letter: "f", Icon: Network },
+  { name: "Timeline", href: "/timeline", letter: "t", Icon: History },
 ] as const;
 
 const SEQUENCE_MS = 1_500;
