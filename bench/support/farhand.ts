@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { deferred } from "../../src/base/async.ts";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
+import { VERSION } from "../../src/base/version.ts";
 import { Connection } from "../../src/client/connection.ts";
 import { Follower } from "../../src/client/follower.ts";
 import { callHub } from "../../src/client/hub-api.ts";
@@ -104,7 +105,7 @@ export async function startFarhand({ host }, model, name = "", settings = {}) {
       );
       const peer = new Peer(socket, { role: "dialler", onCall: () => [] });
       await peer.greeted;
-      await peer.call("link.open", { os: "Debian GNU/Linux 12", arch: "x64", version: "0.1.0" });
+      await peer.call("link.open", { os: "Debian GNU/Linux 12", arch: "x64", version: VERSION });
       return peer;
     },
   };

@@ -1,4 +1,5 @@
 import { deferred } from "../../src/base/async.ts";
+import { VERSION } from "../../src/base/version.ts";
 import { Connection } from "../../src/client/connection.ts";
 import { callHub } from "../../src/client/hub-api.ts";
 import { sha256 } from "../../src/platform/hashes.ts";
@@ -8,7 +9,7 @@ import { EXEC_LANES } from "../../src/protocol/processes.ts";
 import { recordSource } from "../../src/protocol/stream-records.ts";
 
 const AT_ONCE = 50;
-const FACTS = { os: "Debian GNU/Linux 12", arch: "x64", version: "0.1.0" };
+const FACTS = { os: "Debian GNU/Linux 12", arch: "x64", version: VERSION };
 
 /** Dials, backs off and greets as a daemon does, with the daemon's own code. `answers` is by method. */
 export function simulateMachine(url, credential, answers = {}) {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { mintSessionId, randomId } from "../../src/base/ids.ts";
 import { uploadFiles } from "../../src/client/session.ts";
+import { readRun, resultsOf } from "../../src/fleet/watch.ts";
 import { lendModel, openChat, startHub, startMachine } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
 import { writeFiles } from "../support/scratch.ts";
@@ -38,6 +39,7 @@ export async function recordRelease(folder) {
   await machine.succeed("permissions", "deny", "execute_command(reboot)");
   await machine.succeed("connect", "label", "alpha", "env=prod");
   await machine.succeed("connect", "exec", "alpha", "--", "echo", "pong");
+  await addRoutines(hub);
   const window = await hub.connect();
   const session = await holdChat(window, machine, model);
   await expect.poll(() => hub.api("chats.list")).toMatchObject([{ title: "Notes", running: false }]);
@@ -73,6 +75,15 @@ async function addTeammate(hub) {
   await signIn(hub, { token, password: PASSWORD }, "api/v1/invitation");
 }
 
+/** The schedule is paused, and keeps its trial's run for ever, so that neither depends on the day. */
+async function addRoutines(hub) {
+  const routine = { name: "watch", machines: "env=prod", notify: "https://chat.example.com/hooks/made-up" };
+  await hub.api("triggers.add", { ...routine, prompt: "Look into it." });
+  await hub.api("schedules.add", { ...routine, cron: "@yearly", command: "echo fine" });
+  await hub.api("schedules.update", { name: "watch", paused: true });
+  await expect.poll(() => hub.api("schedules.list")).toMatchObject([{ last: { status: "done" } }]);
+}
+
 /** One turn with an attachment, reasoning, a card and a change that can be undone. */
 async function holdChat(window, machine, model) {
   const chat = await openChat(window, machine);
@@ -95,9 +106,14 @@ async function holdChat(window, machine, model) {
 export async function readAll(hub, machine, session) {
   const pick = (list, ...fields) =>
     list.map((one) => Object.fromEntries(fields.map((field) => [field, one[field]])));
-  const { events } = await (await hub.connect()).call("session.subscribe", { session, after: 0 });
+  const window = await hub.connect();
+  const { events } = await window.call("session.subscribe", { session, after: 0 });
+  const schedules = await hub.api("schedules.list");
   return {
     events,
+    schedules,
+    triggers: await hub.api("triggers.list"),
+    runs: await Promise.all(schedules.map(({ last }) => readRun(window, last.run).then(resultsOf))),
     machines: pick(await hub.api("machines.list"), "id", "hostname", "labels", "online"),
     users: pick(await hub.api("users.list"), "id", "name", "admin", "permissions", "budget"),
     chats: pick(await hub.api("chats.list", { search: "wrote" }), "session", "title"),
