@@ -180,7 +180,7 @@ test("usage goes by today's names, and tells apart those that are the same", asy
   await hub.api("users.update", { user: "ops", name: "Olga" });
   await hub.api("users.delete", { user: "dev", remove_machines: true });
   const names = async (by) => (await hub.api("usage.get", { by })).map(({ name }) => name).sort();
-  const expected = ["shop", ...machines.slice(1).map((id) => `web-1 (${id.slice(0, 8)})`)].sort();
+  const expected = ["shop", ...machines.slice(1).map((id) => `web-1~${id.slice(0, 6)}`)].sort();
   expect(await names("machine")).toEqual(expected);
   expect(await names("person")).toEqual(["Olga", "dev"]);
   const csv = await (await hub.request("api/v1/admin/usage.csv?by=machine")).text();

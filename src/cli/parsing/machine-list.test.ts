@@ -28,7 +28,7 @@ test("all of an excluded file is left out", () => {
 test.for([
   [() => "@", "needs the path"],
   [() => "@no/such.txt", "There is no file no/such.txt"],
-  [() => `@${scratch()}`, "Could not read"],
+  [() => `@${scratch()}`, "is a folder"],
   [() => `*,!${fileOf("# nothing yet\n\n")}`, "names no machine"],
   [() => fileOf("a\n@other.txt"), /Line 2 of .* names another file/],
   [() => `*,!${fileOf("!a")}`, /Line 1 of .* is an exclusion/],

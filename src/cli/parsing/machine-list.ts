@@ -1,3 +1,4 @@
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { FarhandError } from "../../base/errors.ts";
 import { readText } from "../../platform/files.ts";
@@ -25,7 +26,10 @@ function entriesIn(path: string, areExcluded: boolean): string[] {
   const refusal = (why: string) => new FarhandError("invalid", why);
   if (path === "") throw refusal('"@" needs the path of a file of machines after it, as in @hosts.txt.');
   // A shell leaves a ~ alone after the @.
-  const text = readText(path.replace(/^~(?=\/)/, homedir));
+  const file = path.replace(/^~(?=\/)/, homedir);
+  if (existsSync(file) && statSync(file).isDirectory())
+    throw refusal(`${path} is a folder, not a file of machines.`);
+  const text = readText(file);
   if (text === undefined) throw refusal(`There is no file ${path} to read the machines from.`);
 
   const entries = text.split(/\r\n?|\n/).flatMap((line, index) => {

@@ -85,6 +85,7 @@ test("the policy's situation holds a principal's authority, and nothing else of 
   expect(situationOf(member(bob, "secret"), place)).toStrictEqual({
     role: "other",
     approver: false,
+    unattended: undefined,
     ...place,
   });
 });

@@ -131,12 +131,12 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
     .sort((a, b) => a.day.localeCompare(b.day) || a.name.localeCompare(b.name));
 }
 
-/** Names by id, with the start of the id added to each that several share. */
+/** Names by id, with the start of the id added to each that several share, as a removed machine and its successor can. */
 function toldApart(names: Map<string, string>): Map<string, string> {
   const holders = new Map<string, number>();
   for (const name of names.values()) holders.set(name, (holders.get(name) ?? 0) + 1);
   return new Map(
-    [...names].map(([id, name]) => [id, holders.get(name) === 1 ? name : `${name} (${id.slice(0, 8)})`]),
+    [...names].map(([id, name]) => [id, holders.get(name) === 1 ? name : `${name}~${id.slice(0, 6)}`]),
   );
 }
 

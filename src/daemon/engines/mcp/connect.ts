@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { homedir } from "node:os";
+import { finished } from "node:stream/promises";
 import {
   Client,
   type JSONRPCMessage,
@@ -165,6 +166,9 @@ class ProcessTransport implements Transport {
         await once(child, "exit", { signal: AbortSignal.timeout(EXIT_MS) }).catch(() => undefined);
       await new ProcessTree([child.pid]).end();
       this.reaper.forget(child.pid);
+      // Its last words can still be in the pipe after its exit.
+      if (child.stderr)
+        await finished(child.stderr, { signal: AbortSignal.timeout(EXIT_MS) }).catch(() => undefined);
       for (const stream of child.stdio) stream?.destroy();
     }
     this.onclose?.();
