@@ -72,6 +72,7 @@ test("the line that Add a machine shows installs a rebuilt server, which then re
   await page.getByText("This chat was on the machine that wéb-1 replaced").waitFor();
   await page.getByRole("main").getByText("said before").first().waitFor();
   expect(await page.getByRole("textbox", { name: "Message" }).count()).toBe(0);
+  expect(await button(page, "Terminal").count()).toBe(0);
 });
 
 test("a reusable key is made only when asked for, and the dialog notices a machine that enrols again", async (context) => {

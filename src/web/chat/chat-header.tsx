@@ -19,7 +19,8 @@ interface Props {
   onStartAfresh(): void;
   onExport(): void;
   terminalOpen: boolean;
-  onToggleTerminal(): void;
+  /** Absent: this chat can have no terminal. */
+  onToggleTerminal?(): void;
 }
 
 export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props) {
@@ -59,7 +60,7 @@ export function ChatHeader({ machine, chat, offer, terminalOpen, ...on }: Props)
         </Badge>
       )}
       <div className="flex">
-        {own && (
+        {on.onToggleTerminal && (
           <Button
             look="quiet"
             icon={SquareTerminal}

@@ -53,7 +53,9 @@ export function Chat({ machine, chat, direct }: Props) {
   const draft = useMemo(() => new DraftStore(`${account.user.id} ${place}`), [account.user.id, place]);
   const actions = useChatActions({ machine: machine.id, chat, transcript, unsent, draft });
   const edit = useCallback((message: Written) => draft.restore([message]), [draft]);
-  const [docked, toggleDock] = useDock(place);
+  const [dockWanted, toggleDock] = useDock(place);
+  const hasTerminal = !inherited && !chat?.shared_by;
+  const docked = hasTerminal && dockWanted;
   useSeen(chat?.id, transcript, chat?.unread);
   usePasswordCardFocus(
     openCards(transcript).find((card) =>
@@ -108,7 +110,7 @@ export function Chat({ machine, chat, direct }: Props) {
         onStartAfresh={() => actions.startAfresh()}
         onExport={() => actions.run(exportWhole)}
         terminalOpen={docked}
-        onToggleTerminal={toggleDock}
+        onToggleTerminal={hasTerminal ? toggleDock : undefined}
       />
       {direct && <MachineTabs machine={machine.id} />}
       <TerminalDock open={docked} machine={machine} session={chat?.id} draft={draft} onClose={toggleDock}>
