@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { expectAccessible } from "../support/accessibility.ts";
 import { say, signIn, startBrowser } from "../support/browser.ts";
-import { startFleet, startHub } from "../support/fleet.ts";
+import { openChat, startFleet, startHub } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 import { addMachines } from "../support/many.ts";
 import { startProxy } from "../support/proxy.ts";
@@ -62,7 +62,8 @@ test("while the hub is down a page says so and keeps what was typed, and it refr
 });
 
 test("when the link goes silent or is cut, every page says so and claims nothing about the present", async (context) => {
-  const [browser, { hub }] = await Promise.all([startBrowser(context), startFleet()]);
+  const [browser, { hub, machine }] = await Promise.all([startBrowser(context), startFleet()]);
+  await (await openChat(await hub.connect(), machine)).send("!echo said before");
   await addMachines(hub, 29);
   const proxy = await startProxy(hub);
   const page = await browser.open("about:blank");
@@ -71,7 +72,7 @@ test("when the link goes silent or is cut, every page says so and claims nothing
   await signIn(page, hub.key);
   const go = (name) => page.getByRole("link", { name }).last().click();
   const claims = page
-    .getByText(/Nothing waits for you|of 30 online|^Online$|^now$|Nothing is running/)
+    .getByText(/Nothing waits for you|of 30 online|^Online$|^now$|Nothing is running|Talk to the agent/)
     .or(page.getByRole("img", { name: /^o(n|ff)line$/ }));
   const bar = page.getByRole("status", { name: "Connection" });
   async function admitsIt() {
@@ -118,6 +119,17 @@ test("when the link goes silent or is cut, every page says so and claims nothing
   proxy.restore();
   await page.clock.runFor(15_000);
   await page.getByText("Nothing waits for you").waitFor();
+});
+
+test("a phone has its menu even if the lists never come", async (context) => {
+  const hub = await startHub();
+  const page = await (await startBrowser(context, { viewport: { width: 390, height: 800 } })).open(hub.url);
+  await page.routeWebSocket(/./, (socket) => socket.close());
+  await page.reload();
+  await signIn(page, hub.key);
+  await page.getByText("Not known right now").waitFor();
+  await button(page, "Menu").click();
+  await button(page, "Account: ops").waitFor();
 });
 
 test("a refresh keeps a machine's half-typed password", async (context) => {

@@ -17,7 +17,7 @@ import { useHub } from "../data/hub.tsx";
 import { TerminalDock, useDock } from "../terminal/terminal-dock.tsx";
 import { CloseDialog } from "../ui/dialog.tsx";
 import { MachineTabs, ShowOverlay } from "../ui/page.tsx";
-import { EmptyState, ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
+import { EmptyState, ErrorNotice, IfCurrent, Notice, Spinner } from "../ui/status.tsx";
 import { type ChatDialog, ChatDialogs } from "./chat-dialogs.tsx";
 import { ChatHeader } from "./chat-header.tsx";
 import { Composer } from "./composer.tsx";
@@ -121,11 +121,7 @@ export function Chat({ machine, chat, direct }: Props) {
             </div>
           )}
           {blank && view.state !== "loading" && !needsModel && (
-            <EmptyState
-              icon={MessageSquare}
-              title={`Talk to the agent on ${nameOf(machine)}`}
-              text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
-            />
+            <BlankChat machine={machine} exists={chat !== undefined} />
           )}
           {chat && (
             <EditMessage value={watching ? undefined : edit}>
@@ -196,6 +192,18 @@ export function Chat({ machine, chat, direct }: Props) {
       </CloseDialog>
     </Watching>
   );
+}
+
+/** A chat that could not be read while the hub is out of reach must not pass for an empty one. */
+function BlankChat({ machine, exists }: { machine: Machine; exists: boolean }) {
+  const invitation = (
+    <EmptyState
+      icon={MessageSquare}
+      title={`Talk to the agent on ${nameOf(machine)}`}
+      text="It works on that machine, within the limits that the machine sets. Type @ for its files, / for commands, or ! to run one yourself."
+    />
+  );
+  return exists ? <IfCurrent>{invitation}</IfCurrent> : invitation;
 }
 
 interface StatusProps {

@@ -80,7 +80,7 @@ function Pages() {
       <Route path="/workspace" component={WorkspacePage} />
       <Route path="/timeline" component={TimelinePage} />
       <Route path="/admin/*?" component={Admin} />
-      <Route>{lists ? <ListPages {...lists} /> : <Loading />}</Route>
+      <Route>{lists ? <ListPages {...lists} /> : <LoadingPage />}</Route>
     </Switch>
   );
 }
@@ -136,15 +136,19 @@ function ListPages(lists: Lists) {
 function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats: Lists["chats"] }) {
   const { chat, missing } = useChat(id, chats);
   if (missing) return <Missing kind="chat" id={id} />;
-  if (!chat)
-    return (
-      <>
-        <PageHeader />
-        <Loading />
-      </>
-    );
+  if (!chat) return <LoadingPage />;
   // The address and the state can say where in the chat to open it.
   if (chat === directChats(chats).get(machine.id))
     return <Redirect to={`/machines/${machine.id}${location.search}`} state={history.state} replace />;
   return <Chat machine={machine} chat={chat} />;
+}
+
+/** On a phone, the header holds the only way to the menu. */
+function LoadingPage() {
+  return (
+    <>
+      <PageHeader />
+      <Loading />
+    </>
+  );
 }
