@@ -224,6 +224,9 @@ test("an admin lifts the three switches that block a member, and sees what the m
   await button(admin, "Machine").click();
   const [download] = await Promise.all([admin.waitForEvent("download"), link(admin, "Download CSV").click()]);
   expect(readFileSync(await download.path(), "utf8")).toContain(",alpha,1,0,11,0,7,0.025");
+  await hub.query("UPDATE ledger SET cost = 0");
+  await admin.reload();
+  await admin.getByRole("img", { name: "Daily tokens" }).waitFor();
   await open("Audit log");
   await button(admin, "Changes").click();
   await expect

@@ -19,8 +19,11 @@ export function Usage() {
     const to = dayOf(Date.now());
     return { by: "person", from: `${to.slice(0, 8)}01`, to };
   });
-  const [unit, setUnit] = useState<Unit>("credits");
+  const [chosenUnit, setUnit] = useState<Unit>();
   const usage = useRouteQuery("usage.get", query);
+  // Models without prices cost no credits, and a chart of those would be blank.
+  const isFree = usage.data?.length && usage.data.every(({ cost }) => cost === 0);
+  const unit = chosenUnit ?? (isFree ? "tokens" : "credits");
   const date = (end: "from" | "to", label: string) => (
     <input
       type="date"
