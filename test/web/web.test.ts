@@ -175,7 +175,7 @@ test("a teammate's card has no Allow for them, and reaches the owner's window", 
   await expect.poll(() => button(teammates, "Allow").count()).toBe(0);
 
   await owners.getByText("dev asks.").waitFor();
-  expect(await owners.locator("body").innerText()).not.toContain("private");
+  expect(await owners.locator("body").innerText()).not.toMatch(/private|Only an approver/);
   await button(owners, "Allow").click();
   await teammates.getByText("Allowed by ops").waitFor();
   await expect.poll(() => replies(teammates)).toEqual(["Made."]);
