@@ -3,6 +3,7 @@ import { parse } from "yaml";
 import { expectAccessible } from "../support/accessibility.ts";
 import { signIn, startBrowser } from "../support/browser.ts";
 import { openChat, startMachines } from "../support/fleet.ts";
+import { addMachines } from "../support/many.ts";
 import { needSandbox } from "../support/programs.ts";
 import { startWebhook } from "../support/webhook.ts";
 
@@ -40,9 +41,14 @@ test("a schedule is added with its trial, run, paused, resumed after its access 
   const { hub, machines, page } = await start(context, ["web-1", "web-2"], "fleet");
   for (const machine of machines) machine.write({ state: "nginx up\n" });
   machines[1].setRules({ deny: ["execute_command(cat *)"] });
+  await button(page, "All").waitFor();
+  await addMachines(hub, 20);
+  await page.goto(`${hub.url}fleet`);
   await page.getByRole("link", { name: "Schedules" }).click();
   await button(page, "Add a schedule").click();
+  expect(await page.locator("aside [aria-current]").allTextContents()).toEqual(["Fleet"]);
   const form = page.getByRole("dialog");
+  await button(form, "web-2").waitFor();
   expect(await form.getByLabel("Time zone").inputValue()).toBe("Europe/Berlin");
   const fill = async (values) => {
     for (const [label, value] of Object.entries(values))

@@ -1,7 +1,7 @@
 import { Tabs } from "../ui/page.tsx";
 
-const TABS = { "/fleet": "Runs", "/schedules": "Schedules", "/triggers": "Triggers" };
+export const FLEET_TABS = { "/fleet": "Runs", "/schedules": "Schedules", "/triggers": "Triggers" };
 
-export function FleetTabs({ current }: { current: keyof typeof TABS }) {
-  return <Tabs name="Kinds of work" tabs={TABS} current={current} />;
+export function FleetTabs({ current }: { current: keyof typeof FLEET_TABS }) {
+  return <Tabs name="Kinds of work" tabs={FLEET_TABS} current={current} />;
 }

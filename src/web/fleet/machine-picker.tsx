@@ -2,7 +2,7 @@ import { useMemo } from "react";
 import { messageOf } from "../../base/errors.ts";
 import { resolveMachines } from "../../fleet/targets.ts";
 import { type Machine, nameOf } from "../../protocol/records.ts";
-import { labelsOf } from "../data/lists.ts";
+import { BY_NAME, labelsOf } from "../data/lists.ts";
 import { Field } from "../ui/form.tsx";
 import { Checked } from "./checked.tsx";
 import { partsOf } from "./draft.ts";
@@ -17,6 +17,13 @@ export function pick(machines: Machine[], list: string): Machine[] | string {
   } catch (error) {
     return messageOf(error).replace(/ "farhand .*/, "");
   }
+}
+
+/** Only a few machines get a chip, so those that can answer come first. */
+function onlineFirst(machines: Machine[]): Machine[] {
+  return machines.toSorted(
+    (a, b) => Number(b.online) - Number(a.online) || BY_NAME.compare(nameOf(a), nameOf(b)),
+  );
 }
 
 interface Props {
@@ -35,7 +42,7 @@ export function MachinePicker({ machines, list, picked, problem, onChange }: Pro
     () => [
       "*",
       ...[...new Set(machines.flatMap(labelsOf))].sort().slice(0, CHIPS),
-      ...new Set(machines.slice(0, CHIPS).map(nameOf)),
+      ...new Set(onlineFirst(machines).slice(0, CHIPS).map(nameOf)),
     ],
     [machines],
   );

@@ -1,5 +1,6 @@
 import { useEffect, useState } from "react";
 import { type Glance, type Machine, nameOf } from "../../protocol/records.ts";
+import { BY_NAME } from "../data/lists.ts";
 import type { Readings } from "./readings.ts";
 
 /** The figures that only a machine can give. */
@@ -19,8 +20,6 @@ export interface Order {
   /** What each machine had in that column at `at`. It is not renewed, so that no row moves under the pointer. */
   ranks?: { at: number; of: Map<string, number> };
 }
-
-const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
 /** The list's order. Sorting by a figure asks every online machine once, and `pending` is its column until then. */
 export function useOrder(machines: Machine[], waiting: Map<string, number>, readings: Readings) {

@@ -91,7 +91,11 @@ export function AgentList({ machines, chats, inbox }: Lists) {
     }
     return (
       <div key={id} className="flex items-center pt-1">
-        <NavRow href={`/machines/${id}`} deep className={`flex-1 font-medium ${online ? "" : "text-muted"}`}>
+        <NavRow
+          href={`/machines/${id}`}
+          covers={[`/machines/${id}`]}
+          className={`flex-1 font-medium ${online ? "" : "text-muted"}`}
+        >
           <span className="flex w-3.5 shrink-0 justify-center">
             <PresenceDot online={online} />
           </span>
@@ -144,12 +148,12 @@ function ChatMark({ chat, online, waiting }: { chat?: SessionSummary; online: bo
   ) : null;
 }
 
-/** A link in the sidebar. With `deep`, it is also current on the pages under it. */
-export function NavRow(props: { href: string; deep?: boolean; className?: string; children: ReactNode }) {
-  const { href, deep, className = "", children } = props;
+/** A link in the sidebar. It is also current at and under the paths that it `covers`. */
+export function NavRow(props: { href: string; covers?: string[]; className?: string; children: ReactNode }) {
+  const { href, covers = [], className = "", children } = props;
   const [location] = useLocation();
   const show = use(ShowOverlay);
-  const here = location === href || (deep && location.startsWith(`${href}/`));
+  const here = location === href || covers.some((path) => `${location}/`.startsWith(`${path}/`));
   return (
     <Link
       href={href}

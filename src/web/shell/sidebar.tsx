@@ -5,6 +5,7 @@ import { WorkspaceSwitcher } from "../account/workspace-switcher.tsx";
 import { signOut } from "../data/api.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction, useLists } from "../data/queries.ts";
+import { FLEET_TABS } from "../fleet/fleet-tabs.tsx";
 import { Button } from "../ui/button.tsx";
 import { Menu, MenuItem, MenuSeparator } from "../ui/menu.tsx";
 import { InboxBadge, ShowOverlay } from "../ui/page.tsx";
@@ -28,7 +29,7 @@ export function Sidebar() {
           <kbd className="font-sans text-[11px] text-muted max-md:hidden">{MODIFIER} K</kbd>
         </button>
         {MAIN_PAGES.map(({ name, href, Icon }) => (
-          <NavRow key={href} href={href} deep={name === "Fleet"}>
+          <NavRow key={href} href={href} covers={name === "Fleet" ? Object.keys(FLEET_TABS) : []}>
             <Icon className="size-3.5 text-muted" />
             <span className="flex-1">{name}</span>
             {name === "Inbox" && <InboxBadge />}
