@@ -147,7 +147,9 @@ test("a row shows what its machine lets the person see, and no figure once that 
   expect(await other.call("vitals.read", { machine: busy.id })).toMatchObject({ running: 0 });
 
   const page = await openMachines(context, hub, dev);
-  await expect.poll(() => rowOf(page, "busy").textContent()).toMatch(/Load [\d.]+Memory \d+%Disk \d+%0\.1/);
+  await expect
+    .poll(() => rowOf(page, "busy").textContent())
+    .toMatch(/Load [\d.]+Memory \d+%Disk \d+%\d+\.\d+\.\d+/);
   await rowOf(page, "locked").getByText("Locked", { exact: true }).waitFor();
   await rowOf(page, "off").getByText("Not yours to see").waitFor();
   await expectAccessible(page);
