@@ -98,8 +98,9 @@ function isOwn(path: string): boolean {
 }
 
 function saveCache(path: string, script: Script): void {
-  // A home that has no state yet is left as it is.
-  if (!isOwn(dirname(dirname(path)))) return;
+  const state = dirname(dirname(path));
+  // A home that has neither state nor a login is left as it is.
+  if (!isOwn(existsSync(state) ? state : farhandPaths().credentials)) return;
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     const data = script.createCachedData();

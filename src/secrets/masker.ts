@@ -6,6 +6,8 @@ import { MASK, type Span } from "./patterns.ts";
 /** How many characters of values and masks are remembered in all. */
 const REMEMBERED_LENGTH = 1_000_000;
 const LARGE_TEXT = 250_000;
+const SHORT_TEXT = 200;
+const REMEMBERED_CLEAN = 500;
 const MAX_RELEASED = 200;
 /** Masking such a word wherever it stands would hide much that is no secret. */
 const PLAIN_WORD = /^.{0,5}$|^[a-z]{0,9}$/;
@@ -33,6 +35,8 @@ export class Masker {
   private readonly released = new Set<string>();
   /** The last two large texts, by digest. An edit is planned several times, each with its file before and after. */
   private searched = new Map<string, Span[]>();
+  /** Short texts that have no secret. A command, and the fixed words around it, are masked for each record of it. */
+  private readonly clean = new Set<string>();
   private remembered = 0;
 
   constructor(private readonly key: string) {}
@@ -40,6 +44,7 @@ export class Masker {
   /** Finds the secrets in a text. `also` are values to mask wherever they stand. */
   find(text: string, also: string[] = []): Span[] {
     const known = [...this.released, ...also];
+    if (text.length <= SHORT_TEXT && known.length === 0) return this.findInShort(text);
     if (text.length < LARGE_TEXT) return findSecrets(text, known);
     const digest = createHash("sha256").update(JSON.stringify(known)).update(text).digest("hex");
     const spans = this.searched.get(digest) ?? findSecrets(text, known);
@@ -119,6 +124,14 @@ export class Masker {
   release(value: string): void {
     if (!PLAIN_WORD.test(value)) this.released.add(value);
     for (const oldest of [...this.released].slice(0, -MAX_RELEASED)) this.released.delete(oldest);
+  }
+
+  private findInShort(text: string): Span[] {
+    if (this.clean.has(text)) return [];
+    const spans = findSecrets(text);
+    if (this.clean.size >= REMEMBERED_CLEAN) this.clean.clear();
+    if (spans.length === 0) this.clean.add(structuredClone(text));
+    return spans;
   }
 
   private forgetOlderHalf(): void {

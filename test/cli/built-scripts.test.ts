@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { newHost } from "../support/host.ts";
@@ -28,6 +28,17 @@ test("a command keeps a code cache for each script that it loaded, and for no ot
   const caches = readdirSync(folder);
   expect(caches).toEqual(expect.arrayContaining(["hub-user", "hub-user.kysely"]));
   expect(caches).not.toContain("hub-user.pg");
+});
+
+test("a computer with a login and no state keeps a code cache, and one with neither is left as it is", async () => {
+  const host = newHost();
+  const state = join(host.farhandHome, "state");
+  rmSync(state, { recursive: true });
+  await host.succeed("--help");
+  expect(existsSync(state)).toBe(false);
+  writeFiles(host.farhandHome, { "credentials.json": "{}" });
+  await host.succeed("--help");
+  expect(readdirSync(join(state, "code-cache"))).not.toEqual([]);
 });
 
 test("a code cache with a zeroed block is passed over, and written afresh", async () => {
