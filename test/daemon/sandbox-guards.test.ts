@@ -306,8 +306,10 @@ describe("a confined command ends", () => {
   });
 
   test("with its keeper", async (context) => {
-    const { shell, supervisor } = await startLoop(context);
+    const { model, chat, shell, supervisor } = await startLoop(context);
+    model.reply("done");
     process.kill(Number(execFileSync("ps", ["-o", "ppid=", "-p", `${supervisor}`])), "SIGKILL");
+    await chat.has(1, "done");
     await expect.poll(() => [shell, supervisor].filter(isRunning)).toEqual([]);
   });
 
