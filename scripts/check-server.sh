@@ -177,7 +177,7 @@ release bbbbbbbbbbbb 'if (process.argv[2] === "daemon") {
   new DatabaseSync(process.env.HOME + "/.local/state/farhand/sessions.db").exec("DROP TABLE events; PRAGMA user_version = 99");
   throw new Error("This build is broken.");
 }'
-upgrade_fails() { expect 'went back to the old one' "$(farhand connect upgrade web-1 2>/dev/null | tee /dev/stderr)"; }
+upgrade_fails() { expect 'went back to the old one' "$(farhand connect upgrade web-1 2>/dev/null | tee >(cat >&2))"; }
 during_dpkg upgrade_fails
 expect aaaaaaaaaaaa "$(inside 'readlink /usr/local/lib/farhand/current')"
 expect said-before "$(inside 'cd / && runuser -u farhand -- farhand sessions list')"
@@ -189,7 +189,7 @@ await inside 'grep -q cccccccccccc "/proc/$(systemctl show farhand --property=Ma
 kill -KILL "$(pgrep --parent "$guest_pid" --exact systemd)"
 wait "$guest_pid" || true
 boot
-expect 'cut off' "$(farhand runs show "$run" --follow 2>/dev/null | tee /dev/stderr)"
+expect 'cut off' "$(farhand runs show "$run" --follow 2>/dev/null | tee >(cat >&2))"
 await is_online web-1
 
 step "The line without root, and an upgrade of that"

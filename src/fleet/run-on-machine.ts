@@ -71,7 +71,7 @@ const statusOf = ({ kind }: Failure) => STATUS_OF_ERROR[kind] ?? "failed";
 /** Runs a task on one machine that is known to be online or offline, and gives its result. */
 export async function runOnMachine(
   connection: Connection,
-  machine: Target & Pick<Machine, "online" | "last_seen">,
+  machine: Target & Pick<Machine, "online" | "last_seen" | "version">,
   task: Task,
   options: RunOptions,
 ): Promise<FleetResult> {

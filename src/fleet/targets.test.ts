@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import {
   describeCompletions,
   namesSeveral,
+  offlineError,
   resolveList,
   resolveMachine,
   resolveMachines,
@@ -141,4 +142,12 @@ test("10,000 names, prefixes or patterns resolve within the limit on comparisons
       listOf((n) => `*-${n}.*`),
     ),
   ).toThrow("too many wide patterns");
+});
+
+test("a machine that is too old to link is not told to start its daemon", () => {
+  const machine = { id: "0123456789", hostname: "old", last_seen: null };
+  expect(offlineError({ ...machine, version: "0.1.0" }).message).toMatch(
+    /0\.1\.0, is too old.*connect upgrade/,
+  );
+  expect(offlineError({ ...machine, version: "0.2.0" }).message).toContain('"farhand daemon" is running');
 });

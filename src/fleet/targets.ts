@@ -1,7 +1,9 @@
 import { FarhandError, isKind } from "../base/errors.ts";
 import { timeAgo } from "../base/time.ts";
+import { isNewer } from "../base/version.ts";
 import type { Connection } from "../client/connection.ts";
 import { machinesById } from "../client/lists.ts";
+import { PROTOCOL } from "../protocol/frames.ts";
 import type { Params } from "../protocol/methods.ts";
 import { isTagged, type Machine, type Named, nameOf } from "../protocol/records.ts";
 import { MachineIndex, type Nameable } from "./targets-index.ts";
@@ -154,8 +156,13 @@ export async function findMachine(
   throw new FarhandError("ambiguous", `"${name}" is ${others.length + 1} machines, and this takes one.`);
 }
 
-export function offlineError(machine: Named & Pick<Machine, "last_seen">): FarhandError {
-  const { last_seen } = machine;
+export function offlineError(machine: Named & Pick<Machine, "id" | "last_seen" | "version">): FarhandError {
+  const { last_seen, version, id } = machine;
+  if (version && isNewer(PROTOCOL.oldestLinkRelease, version)) {
+    const why = `its Farhand, ${version}, is too old to link to this hub`;
+    const advice = `"farhand connect upgrade ${id.slice(0, 8)}" says how to upgrade it.`;
+    return new FarhandError("offline", `${nameOf(machine)} is offline, since ${why}. ${advice}`);
+  }
   const since = last_seen ? `was last seen ${timeAgo(last_seen)}` : "has never linked";
   return new FarhandError(
     "offline",

@@ -10,6 +10,8 @@ export const PROTOCOL = {
   oldest: 1,
   /** For a machine's link. Before 2 there were no leases, so work went on after its access had ended. */
   oldestLink: 2,
+  /** The first release that speaks `oldestLink`. */
+  oldestLinkRelease: "0.2.0",
 } as const;
 
 const Hello = z.object({

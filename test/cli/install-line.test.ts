@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer, get } from "node:http";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { packTar } from "modern-tar";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -88,6 +88,12 @@ onLinux(
       join(server.lib, "installation.json"),
     ])
       expect((await exec(`echo >> "${path}"`)).error.message).toContain("Farhand's own program is closed");
+
+    expect((await server.install(hub, [])).stderr).toContain("keeps its own build until it is restarted");
+    const env = { PATH: `${dirname(server.command)}:${server.path}` };
+    expect((await server.start(["doctor"], { env }).exited).stdout).toContain(
+      `farhand is ${server.command}.`,
+    );
 
     expect(await server.run("uninstall")).toMatchObject(refusal("Add --yes"));
     expect(await server.run("uninstall", "--yes")).toMatchObject(refusal("Stop it first"));

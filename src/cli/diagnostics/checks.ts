@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { isKind } from "../../base/errors.ts";
 import { hubAccess } from "../../client/node/hub-access.ts";
 import { HUB_PROVIDER, type Provider } from "../../config/config.ts";
+import { ownLayout } from "../../config/installation.ts";
 import { farhandPaths } from "../../config/paths.ts";
 import { tryModel } from "../../daemon/engines/model-trial.ts";
 import { chooseModel, endpointOf, findProvider } from "../../daemon/engines/models.ts";
@@ -10,6 +11,7 @@ import { type ThisMachine, thisMachine, whyUnconfined } from "../../daemon/machi
 import type { Model } from "../../models/model.ts";
 import { listModels } from "../../models/model-info.ts";
 import { providerModel } from "../../models/provider.ts";
+import { OWN_BUILD } from "../../platform/build.ts";
 import { realPath } from "../../platform/files.ts";
 import { directoryRefusal } from "../../policy/limits.ts";
 import { PERMISSION_TITLES } from "../../protocol/http.ts";
@@ -98,10 +100,12 @@ function checkPath(): Finding {
   const found = process.env.PATH?.split(delimiter)
     .map((folder) => join(folder, "farhand"))
     .find(existsSync);
-  const install =
-    'Run "npm install -g ." in the checkout, and add the bin folder of "npm prefix -g" to PATH.';
+  const command = ownLayout()?.command;
+  const install = command
+    ? `Add ${dirname(command)} to PATH.`
+    : 'Run "npm install -g ." in the checkout, and add the bin folder of "npm prefix -g" to PATH.';
   if (!found) return warn("farhand is not on PATH.", install);
-  return realPath(found) === realPath(process.argv[1] ?? "")
+  return [process.argv[1], command].some((own) => own && realPath(own) === realPath(found))
     ? ok(`farhand is ${found}.`)
     : warn(`PATH leads to ${found}, which is another copy than this one.`, `Remove that one. ${install}`);
 }
@@ -109,8 +113,13 @@ function checkPath(): Finding {
 async function checkService({ paths, credentials }: ThisMachine): Promise<Finding> {
   const managers = process.platform === "darwin" ? [launchd()] : [systemd(false), systemd(true)];
   const manager = managers.find(({ file }) => existsSync(file));
-  const { daemon, linked, link } = await linkStatus(paths);
+  const { daemon, linked, link, build } = await linkStatus(paths);
   const enrolled = credentials()?.machine !== undefined;
+  if (daemon && build !== OWN_BUILD)
+    return (enrolled && !linked ? fail : warn)(
+      "The daemon that is running is of another build than this one.",
+      manager ? 'Restart it with "farhand service install".' : 'Stop it, and run "farhand daemon".',
+    );
   if (daemon && enrolled && !linked)
     return fail(link, 'The daemon\'s log says more: "farhand service logs".');
   if (!manager) {

@@ -72,7 +72,14 @@ export async function setUp(layout: Layout, options: SetUpOptions): Promise<void
     print(await awaitLink(paths));
   }
   pruneBuilds(layout);
-  printNextSteps(layout, account, options);
+  const isRunning = !manager && (await linkStatus(farhandPaths())).daemon;
+  if (isRunning)
+    remark("A daemon is running already, and keeps its own build until it is restarted.", "yellow");
+  printNextSteps(
+    layout,
+    account,
+    manager ? undefined : isRunning ? "To restart it, stop it and run" : "To start it",
+  );
 }
 
 function checkedManager(system: boolean): ServiceManager {
@@ -120,12 +127,12 @@ async function awaitLink(paths: Paths): Promise<string> {
   }
 }
 
-function printNextSteps({ command }: Layout, account: string | undefined, { service }: SetUpOptions): void {
+function printNextSteps({ command }: Layout, account: string | undefined, toStart?: string): void {
   const isOnPath = ownPath().some((folder) => realPath(join(folder, "farhand")) === realPath(command));
   const farhand = isOnPath ? "farhand" : shellWord(command);
   const sudo = account ? "sudo " : "";
   const steps = [
-    !service && ["To start it", `${farhand} daemon`],
+    toStart && [toStart, `${farhand} daemon`],
     !isOnPath && ["To put it on your PATH", `export PATH=${shellWord(dirname(command))}:"$PATH"`],
     [
       "To change what callers may do",
