@@ -104,3 +104,11 @@ test("a machine's own name, session or time splits no group, and the group speak
     1, 1,
   ]);
 });
+
+test("a whole result with no digest joins those that printed the same, and a cut one stands alone", () => {
+  const digested = printed("ran\n", { digest: "d1" });
+  const cut = printed("ran\n", { truncated: true });
+  expect(sizes(printed("ran\n"), digested, { ...cut, digest: "d1" }, cut, printed("other\n"))).toEqual([
+    3, 1, 1,
+  ]);
+});

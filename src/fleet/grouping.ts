@@ -50,7 +50,7 @@ export function formGroups(results: readonly FleetResult[]): Group[] {
       ),
     ),
   );
-  const keyOf = keyMaker(wording);
+  const keyOf = keyMaker(results, wording);
   const members = new Map<string, FleetResult[]>();
   for (const result of results) {
     const key = keyOf(result);
@@ -62,7 +62,7 @@ export function formGroups(results: readonly FleetResult[]): Group[] {
 }
 
 /** Gives a function whose value is equal for the results of one group. */
-function keyMaker(wording: SharedWording): (result: FleetResult) => string {
+function keyMaker(results: readonly FleetResult[], wording: SharedWording): (result: FleetResult) => string {
   const pieces = new Map<string, number>();
   function numbered(text = ""): number[] {
     return Array.from({ length: Math.ceil(text.length / PIECE_LENGTH) }, (_, n) => {
@@ -71,9 +71,17 @@ function keyMaker(wording: SharedWording): (result: FleetResult) => string {
       return pieces.get(piece) ?? 0;
     });
   }
+  const textOf = ({ text, stdout, stderr }: Printed) => JSON.stringify([text, stdout, stderr].map(numbered));
+  // A result with no digest takes that of one with the same whole text.
+  const digests = new Map(
+    results
+      .flatMap((result): Printed[] => [result, result.check ?? {}, result.rollback ?? {}])
+      .filter((printed) => printed.digest && isWhole(printed))
+      .map((printed) => [textOf(printed), printed.digest]),
+  );
   // What could not be compared is keyed by its machine, and so stands alone.
   const bytesOf = (printed: Printed, id: string) =>
-    printed.digest ?? (isWhole(printed) ? [printed.text, printed.stdout, printed.stderr].map(numbered) : id);
+    printed.digest ?? (isWhole(printed) ? (digests.get(textOf(printed)) ?? textOf(printed)) : id);
   const sideOf = (side: Side | undefined, id: string) =>
     side && [
       side.status,

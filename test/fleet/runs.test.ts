@@ -241,7 +241,8 @@ test("a run that the CLI of release 0.1.0 stored is retried, and nothing of it r
   store("mrecent0", Date.now());
 
   expect((await laptop.run("connect", "retry", "kold0000")).stderr).toContain("over seven days old");
-  for (const command of ["connect retry", "connect retry mrecent0"])
+  expect((await laptop.run("runs", "show", "mrecent0")).stderr).toContain('"farhand connect retry mrecent0"');
+  for (const command of ["connect retry", "connect retry mrecent0", "runs show mrecent0"])
     expect(states(await json(laptop, command))).toEqual(Array(4).fill("ok done"));
   expect(counts(machines)).toEqual([1, 1, 1, 1]);
 });

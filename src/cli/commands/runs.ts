@@ -6,7 +6,7 @@ import { describeCounts, RUN_STATUSES } from "../../present/runs.ts";
 import type { RunSummary } from "../../protocol/runs.ts";
 import { type ClientOptions, withHub } from "../connections/hub.ts";
 import { printRun } from "../fleet/report.ts";
-import { followRun, runId } from "../fleet/run.ts";
+import { followRun, hubRunId } from "../fleet/run.ts";
 import { examples } from "../parsing/lazy-command.ts";
 import { withClientOptions } from "../parsing/options.ts";
 import { count } from "../parsing/values.ts";
@@ -65,8 +65,8 @@ function list(options: ClientOptions & { limit: number }): Promise<void> {
 }
 
 function show(given: string, options: ClientOptions & { follow?: boolean; each?: boolean }): Promise<void> {
-  const id = runId(given);
   return withHub(options, async (hub) => {
+    const id = await hubRunId(hub, given);
     if (options.follow) return followRun(hub, id, { json: options.json, each: options.each });
     const view = await readRun(hub, id);
     printRun(view, await new WholeOutput(hub).resultsOf(view), options);
@@ -74,8 +74,8 @@ function show(given: string, options: ClientOptions & { follow?: boolean; each?:
 }
 
 function stop(given: string, options: ClientOptions): Promise<void> {
-  const id = runId(given);
   return withHub(options, async (hub) => {
+    const id = await hubRunId(hub, given);
     await hub.call("runs.stop", { run: id });
     const { summary } = await watchRun(hub, id);
     const how = summary.status === "stopped" ? "is stopped" : "had ended already";

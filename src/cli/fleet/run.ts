@@ -18,7 +18,7 @@ import { interruption } from "../process/lifetime.ts";
 import { print, remark, showFailure } from "../process/output.ts";
 import { CardPrompter } from "../turns/card-prompter.ts";
 import { Progress, printRun } from "./report.ts";
-import { findStoredRun, importRun } from "./stored-runs.ts";
+import { findStoredRun, importedId, importRun } from "./stored-runs.ts";
 
 export interface FleetOptions
   extends ClientOptions,
@@ -115,15 +115,30 @@ export function retry(given: string | undefined, options: RetryOptions): Promise
 async function findRun(hub: Connection, given: string | undefined): Promise<string> {
   const stored = findStoredRun(given);
   const [latest] = given === undefined ? await hub.call("runs.list", { limit: 1 }) : [];
-  if (stored && !(latest && Date.parse(latest.started) > stored.started))
-    return importRun(hub, stored, new Set((await findMachines(hub, "*")).map(({ id }) => id)));
+  if (stored && !(latest && Date.parse(latest.started) > stored.started)) {
+    const id = await importRun(hub, stored, new Set((await findMachines(hub, "*")).map(({ id }) => id)));
+    remark(`Run ${stored.id} is now kept on the hub, as ${id}.`);
+    return id;
+  }
   const id = given ?? latest?.id;
   if (id === undefined) throw new FarhandError("not_found", "You have started no run in this workspace.");
   return runId(id);
 }
 
+/** The hub's id of a run, which may be named by the id that it had on this computer. */
+export async function hubRunId(hub: Connection, given: string): Promise<string> {
+  const stored = findStoredRun(given);
+  if (!stored) return runId(given);
+  const advice = `"farhand connect retry ${given}" moves it to the hub, and takes up what it left unfinished.`;
+  const { id } = await readRun(hub, importedId(stored)).catch((error) => {
+    if (!isKind(error, "not_found")) throw error;
+    throw new FarhandError("not_found", `Run ${given} is stored on this computer alone. ${advice}`);
+  });
+  return id;
+}
+
 /** Refuses what can't be a run's id as one that isn't found. */
-export function runId(given: string): string {
+function runId(given: string): string {
   const id = given.trim().toLowerCase();
   if (/^[0-9a-f]{8,40}$/.test(id)) return id;
   throw new FarhandError("not_found", `There is no run ${given}. "farhand runs list" shows yours.`);

@@ -37,6 +37,11 @@ export function findStoredRun(id: string | undefined): StoredRun | undefined {
   return found ? readJson(join(runs, `${found}.json`), StoredRun) : undefined;
 }
 
+/** The id that a stored run has once it is on the hub. */
+export function importedId({ id, started }: StoredRun): string {
+  return sha256(`${id} ${started}`).slice(0, 16);
+}
+
 /** Hands a stored run to the hub, which keeps it from then on, and gives its id there. Machines that have gone are left out. */
 export async function importRun(
   hub: Connection,
@@ -52,10 +57,7 @@ export async function importRun(
   if (machines.length === 0)
     throw new FarhandError("not_found", `None of the machines of run ${id} is in this workspace.`);
   const earlier = machines.map((machine) => ({ session: machine.session, outcome: outcomeOf(machine) }));
-  return startRun(hub, { ...plan, task }, machines, {
-    run: sha256(`${id} ${started}`).slice(0, 16),
-    earlier,
-  });
+  return startRun(hub, { ...plan, task }, machines, { run: importedId(stored), earlier });
 }
 
 /** Undefined: it was not sent, as far as the file says. It is then sent under the same session, which can't run it twice. */
