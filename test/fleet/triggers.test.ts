@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
 import { HOUR, startClock } from "../support/clock.ts";
-import { openChat, startMachines } from "../support/fleet.ts";
+import { startMachines } from "../support/fleet.ts";
 import { needProgram } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
 import { startWebhook } from "../support/webhook.ts";
@@ -100,9 +100,9 @@ test("an alert of a real Alertmanager ends as one finding, in the inbox and at a
 
   model.call("file_write", { path: "fixed", content: "" });
   model.reply("Done.");
-  const chat = await openChat(await hub.connect(), undefined, notice.session);
-  await chat.send("Fix it.");
-  await chat.has(2, "done");
+  const [, goOn] = /To go on: farhand (.*) …/.exec(await laptop.succeed("notices"));
+  expect(await laptop.succeed(...goOn.split(" "), "Fix it.")).toContain("Done.");
+  expect(JSON.stringify(model.requests.at(-1).body)).toMatch(/Find the cause\..*Fix it\./);
   expect([existsSync(join(work, "fixed")), webhook.texts.length]).toEqual([true, 1]);
 });
 

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { FarhandError } from "../../base/errors.ts";
+import { machineOf } from "../../base/ids.ts";
 import { hubAccess, requireAccess } from "../../client/node/hub-access.ts";
 import { describeOccurrence } from "../../present/routines.ts";
 import { plainText } from "../../present/text.ts";
-import type { Routine, Schedule } from "../../protocol/routes/routines.ts";
+import type { Routine, RoutineNotice, Schedule } from "../../protocol/routes/routines.ts";
 import type { Input, RouteName } from "../../protocol/routes/table.ts";
 import { type ClientOptions, callHubWithKey, withHub } from "../connections/hub.ts";
 import { followRun } from "../fleet/run.ts";
@@ -12,6 +13,7 @@ import { machineList } from "../parsing/machine-list.ts";
 import { withClientOptions } from "../parsing/options.ts";
 import { choices } from "../parsing/values.ts";
 import { print, printJson, printOutcome, printTable, remark } from "../process/output.ts";
+import { shortSessionId } from "../sessions/ids.ts";
 
 const ANSWER_MS = 30_000;
 const MACHINES = "whole names, globs or labels: a,b or prod-* or env=prod,!web-3";
@@ -179,8 +181,10 @@ async function showNotices(options: ClientOptions & { all?: boolean; dismiss?: b
   const notices = await call(options, "notices.list", { all: options.all });
   if (options.json) printJson(notices);
   else if (notices.length === 0) remark("There are no notices.");
-  for (const { at, title, body, page, webhook } of options.json ? [] : notices.toReversed()) {
-    print(plainText(`${at}  ${title}\n${body}\n${new URL(page, requireAccess(hubAccess(options)).hub)}\n`));
+  for (const notice of options.json ? [] : notices.toReversed()) {
+    const { at, title, body, page, webhook } = notice;
+    const link = new URL(page, requireAccess(hubAccess(options)).hub);
+    print(plainText(`${at}  ${title}\n${body}\n${link}\n${nextStep(notice)}`));
     if (webhook?.problem)
       remark(
         `Its webhook ${webhook.status === "failed" ? "failed" : "is tried again"}: ${webhook.problem}`,
@@ -188,4 +192,10 @@ async function showNotices(options: ClientOptions & { all?: boolean; dismiss?: b
       );
   }
   if (options.dismiss) await call(options, "notices.dismiss", { ids: notices.map(({ id }) => id) });
+}
+
+/** The terminal's way to what a notice links to, as a line. */
+function nextStep({ session, run }: RoutineNotice): string {
+  if (!session) return run ? `To see it: farhand runs show ${run}\n` : "";
+  return `To go on: farhand ask ${machineOf(session).slice(0, 8)} --session ${shortSessionId(session)} …\n`;
 }
