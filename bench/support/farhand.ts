@@ -64,7 +64,10 @@ export async function startFarhand({ host }, model, name = "", settings = {}) {
     async newChat(messages = 0) {
       const session = mintSessionId(id);
       await window.call("session.create", { session, kind: "agent" });
-      if (messages > 0) writeHistory(join(machine.home, "state/sessions.db"), session, messages / 2);
+      if (messages === 0) return session;
+      writeHistory(join(machine.home, "state/sessions.db"), session, messages / 2);
+      // The daemon remembers the row that it last wrote, so it is made to write another.
+      await window.call("session.create", { session: mintSessionId(id), kind: "exec" });
       return session;
     },
 
