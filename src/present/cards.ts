@@ -185,11 +185,14 @@ export const RIGHTS: Record<Confinement, string> = {
 };
 
 /** What a person must know before allowing an approval, one sentence to a line. */
-export function describeStakes({ runs, for_approver, tried, covers, has_input }: ApprovalCard): string {
+export function describeStakes(card: ApprovalCard, approver: boolean): string {
+  const { runs, tried, covers, has_input } = card;
   const sentences = [
-    has_input && "It is given standard input, which is not shown here and may decide what it does.",
+    has_input === "keys" && "It can read what is typed at its caller's terminal while it runs.",
+    has_input === true && "It is given standard input, which is not shown here and may decide what it does.",
     tried && "Nothing has changed so far. If allowed, it runs again from the start.",
-    for_approver &&
+    !approver &&
+      needsApprover(card) &&
       "Only an approver can allow this. That is the machine's owner, or an admin if it has none.",
     runs &&
       (runs.approved === runs.otherwise

@@ -27,6 +27,11 @@ export function describeDecision({ decision, answer, answered_by }: TimelineRow)
   return isOverruled ? `${answered}, then denied` : answered;
 }
 
+/** Why a call was refused or waits. Empty: it was allowed, or a person's answer says it all. */
+export function explainDecision({ decision, answer, reason }: TimelineRow): string {
+  return decision === "allow" || answer ? "" : reason;
+}
+
 /** How a command ended. Empty: the call was no command, it never ran, or its end is not on record. */
 export function describeEnd({ outcome, exit_code }: TimelineRow): string {
   if (outcome === "exited") return `exit ${exit_code}`;

@@ -18,6 +18,8 @@ export const ApprovalCard = z.object({
   caller: Person,
   /** Absent: whoever drives the session may answer. */
   for_approver: z.boolean().optional(),
+  /** With `for_approver`: the caller is none, and so can't allow it themselves. */
+  beyond_caller: z.boolean().optional(),
   /** An approver's turn asks for the account's full rights, which someone who only drives their chat can't give. */
   full_rights: z.boolean().optional(),
   /** Exactly one of `command`, `path` and `target` is present. */
@@ -28,8 +30,8 @@ export const ApprovalCard = z.object({
   tried: z.string().optional(),
   /** With a command: what "always" covers, with "…" for any further arguments. Absent: only this very line. */
   covers: z.string().optional(),
-  /** With a command: it is given standard input, which the card can't show. Absent: it has none. */
-  has_input: z.boolean().optional(),
+  /** With a command: it is given standard input, which the card can't show. "keys": that is its caller's terminal. Absent: it has none. */
+  has_input: z.union([z.boolean(), z.literal("keys")]).optional(),
   /** Another machine, something on the web, or an MCP tool. `input` says what is asked of it. */
   target: z.string().optional(),
   path: z.string().optional(),
@@ -48,6 +50,11 @@ export function needsApprover({
   full_rights,
 }: Pick<ApprovalCard, "for_approver" | "full_rights">): boolean {
   return for_approver === true || full_rights === true;
+}
+
+/** Whether the person whose turn raised a card has to wait for someone else's yes. */
+export function isBeyondCaller(card: OwnCard): boolean {
+  return (card.kind === "approval" ? card.beyond_caller : card.kind === "sudo" && card.for_approver) === true;
 }
 
 export const QuestionCard = z.object({

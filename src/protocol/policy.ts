@@ -21,7 +21,7 @@ export type Effect =
       command: string;
       unconfined?: boolean;
       keystrokes?: boolean;
-      input?: boolean;
+      input?: boolean | "keys";
       attempt?: Attempt;
     }
   /** A call to another machine, which that machine judges again. */

@@ -12,7 +12,7 @@ import {
 } from "../present/cards.ts";
 import { formatCard } from "../present/node/card.ts";
 import { plainText } from "../present/text.ts";
-import type { Answer, OwnCard } from "../protocol/cards.ts";
+import { type Answer, isBeyondCaller, type OwnCard } from "../protocol/cards.ts";
 import type { Target } from "../protocol/fleet.ts";
 import type { Chat } from "./chat.ts";
 import type { Body, Dialogs, Entry } from "./dialogs.ts";
@@ -56,10 +56,10 @@ export class CardDialogs {
   private async ask(chat: Chat, group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
     for (let only = group; ; ) {
       const [{ card, session }] = only;
-      const body = cardBody(card, hostnamesOf(only));
-      // Only the chat's own machine has said whether the person is an approver.
-      const approver = session !== chat.route.session || chat.offer?.approver;
-      if (card.kind === "sudo" && approver !== false) return this.askSudo(group, signal);
+      const approver =
+        (session === chat.route.session ? chat.offer?.approver : undefined) ?? !isBeyondCaller(card);
+      const body = cardBody(card, hostnamesOf(only), approver);
+      if (card.kind === "sudo" && approver) return this.askSudo(group, signal);
       const choices = cardChoices(card, approver);
       const entries: (Entry & { choice?: CardChoice })[] = [
         ...choices.map((choice) => ({ label: plainLabel(choice), description: choice.description, choice })),
@@ -82,7 +82,7 @@ export class CardDialogs {
   private async askSudo(group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
     const [first] = group;
     const only = first.card.kind === "sudo" && first.card.wrong ? [first] : group;
-    const body = cardBody(first.card, hostnamesOf(only));
+    const body = cardBody(first.card, hostnamesOf(only), true);
     const password = await this.dialogs.password(body, sudoPrompt(only), signal);
     return { only, answer: password ? { answer: "allow", password } : DISMISS.answer };
   }
@@ -104,10 +104,10 @@ export class CardDialogs {
   }
 }
 
-function cardBody(card: OwnCard, hostnames: string): Body {
+function cardBody(card: OwnCard, hostnames: string, approver: boolean): Body {
   return (width) => {
     if (card.kind === "approval" || card.kind === "sudo")
-      return wrap(formatCard(card, hostnames, process.stdout), width);
+      return wrap(formatCard(card, hostnames, process.stdout, approver), width);
     const plan = card.kind === "plan" ? ["", ...markdown(card.plan, width)] : [];
     return [...heading(cardHeading(card, hostnames), width), ...plan];
   };

@@ -60,3 +60,21 @@ test("an empty reply is refused and asked again, and a number then picks its opt
   await terminal.exited;
   expect(model.results()).toEqual(["ops answered: Blue"]);
 });
+
+test("someone who is no approver waits for one, with no choice that the machine would refuse", async () => {
+  const { hub, laptop, machines } = await startMachines(["a"]);
+  machines[0].setRules({ ask: ["execute_command(touch *)"] });
+  const env = { FARHAND_API_KEY: await hub.addUser("sam", "--allow", "run") };
+  const terminal = openTerminal(laptop, ["connect", "exec", "a", "--", "touch made"], { cols: 140, env });
+  await terminal.shows(/caller's terminal[\s\S]*Only an approver[\s\S]*It waits for an approver\.$/);
+
+  const listed = await laptop.succeed("approvals");
+  expect(listed).not.toContain("Only an approver");
+  const [id] = listed.split("\n");
+  await laptop.start(["approvals", "allow", id], { env }).exited;
+  await laptop.succeed("approvals", "allow", id);
+  expect(await terminal.exited).toBe(0);
+  expect(await laptop.succeed("audit")).toMatch(
+    /approved by ops.*\n.*denied.*touch made +\(They are no approver/,
+  );
+});

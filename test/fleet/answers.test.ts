@@ -29,6 +29,7 @@ test("machines that answer alike in their own words are one group, and those wor
   expect(await laptop.succeed(...command.split(" "))).toContain(
     "a  answer: no\n  The fullest disk is at 40%.\n\nb  answer: no\n  Plenty of room.",
   );
+  expect(await laptop.succeed("audit", "--tool", "submit_answer", "--json")).toBe("");
 });
 
 test("the tool needs no card in any mode, is offered only when asked for, and refuses what can't be grouped", async () => {

@@ -69,7 +69,7 @@ function withdrawnBy(signal: AbortSignal): SendRequestOptions {
   return { cancellationSignal: signal, stopWaitingOnCancel: true };
 }
 
-function describeCard({ card, hostnames }: CardRequest): Pick<ToolCallUpdate, "title" | "content"> {
+function describeCard({ card, hostnames, approver }: CardRequest): Pick<ToolCallUpdate, "title" | "content"> {
   if (card.kind === "plan") return { title: `${hostnames} proposes a plan`, content: [prose(card.plan)] };
   if (card.kind === "question") {
     const options = card.options.flatMap(({ label, description }) =>
@@ -82,7 +82,7 @@ function describeCard({ card, hostnames }: CardRequest): Pick<ToolCallUpdate, "t
     title: titleOf(`${hostnames}: ${revealCommand(subjectOfCard(card))}`),
     content: [
       ...describeAction(card),
-      prose(`On ${hostnames}. ${card.reason} ${describeStakes(card)}`.trim()),
+      prose(`On ${hostnames}. ${card.reason} ${describeStakes(card, approver)}`.trim()),
     ],
   };
 }

@@ -6,6 +6,7 @@ import { type PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
 import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
 import { cardHeading, whereToAnswer } from "../../present/cards.ts";
 import { changeNamed, type Offer, type Setting, settingChoices } from "../../present/settings.ts";
+import { isBeyondCaller } from "../../protocol/cards.ts";
 import type { LentModels } from "../../protocol/http.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import { requestAnswer } from "./cards.ts";
@@ -131,8 +132,7 @@ export class EditorSession {
       card,
       toolCallId: toolCallIdOfCard(this.follower.view.transcript, card.id),
       hostnames,
-      // Only the session's own machine has said whether the person is an approver.
-      approver: session !== route.session || offer.approver,
+      approver: session === route.session ? offer.approver : !isBeyondCaller(card),
       signal,
     });
     return answer && { answer };

@@ -71,7 +71,7 @@ function list(options: Options): Promise<void> {
     if (all.length === 0) return remark("No card is waiting.");
     const blocks = all.map(({ card, hostname, answerable }) => {
       const next = answerable ? `farhand approvals ${HOW_TO_ANSWER[card.kind]}` : "It waits for an approver.";
-      return `${paint("cyan", card.id)}\n${formatCard(card, hostname, process.stdout)}\n${paint("dim", next)}`;
+      return `${paint("cyan", card.id)}\n${formatCard(card, hostname, process.stdout, answerable)}\n${paint("dim", next)}`;
     });
     print(blocks.join("\n\n"));
   });
@@ -108,7 +108,7 @@ async function readPassword(card: SudoCard, hostname: string): Promise<string> {
       "invalid",
       "sudo's password is typed at a terminal, and there is none. Use the web app.",
     );
-  process.stderr.write(`${formatCard(card, hostname, process.stderr)}\n`);
+  process.stderr.write(`${formatCard(card, hostname, process.stderr, true)}\n`);
   const password = await readSecret(`${sudoPrompt([{ card }])} `);
   if (password) return password;
   throw new FarhandError("invalid", "No password was typed, so the card still waits.");

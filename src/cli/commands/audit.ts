@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { hubAccess, requireAccess } from "../../client/node/hub-access.ts";
 import { timelinePages } from "../../client/timeline.ts";
 import { revealText } from "../../present/text.ts";
-import { describeDecision, describeEnd, hasFailed } from "../../present/timeline.ts";
+import { describeDecision, describeEnd, explainDecision, hasFailed } from "../../present/timeline.ts";
 import { describeMissing, PAGE_ROWS, subjectOfCall, type TimelineRow } from "../../protocol/timeline.ts";
 import { type ClientOptions, callHubWithKey } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
@@ -78,7 +78,8 @@ async function* pagesFor({ key, machine: machines, since, until, user, tool }: O
 
 function cellsOf(row: TimelineRow): Cell[] {
   const { time, hostname, from_copy, user, unattended, decision, tool } = row;
-  const subject = revealText(subjectOfCall(row)).replaceAll("\n", "\\n");
+  const reason = explainDecision(row);
+  const subject = revealText(subjectOfCall(row) + (reason && `  (${reason})`)).replaceAll("\n", "\\n");
   return [
     time.replace(/\.\d+Z$/, "Z"),
     from_copy ? `${hostname} (copy)` : hostname,

@@ -28,7 +28,14 @@ import {
   whereToAnswer,
 } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
-import type { Answer, Card, CardEnd, OwnCard, SudoCard } from "../../protocol/cards.ts";
+import {
+  type Answer,
+  type Card,
+  type CardEnd,
+  isBeyondCaller,
+  type OwnCard,
+  type SudoCard,
+} from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import { hasTerminal, readLine, readSecret } from "../process/input.ts";
 import { oneLine, remark } from "../process/output.ts";
@@ -137,10 +144,12 @@ export class CardPrompter implements PromptHandler {
   }
 }
 
-async function askGroup(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision> {
+async function askGroup(group: CardGroup, withdrawn: AbortSignal): Promise<CardDecision | undefined> {
   withdrawn.throwIfAborted();
   const [{ card }] = group;
-  process.stderr.write(`\n${formatCard(card, hostnamesOf(group), process.stderr)}\n`);
+  const mayAllow = !isBeyondCaller(card);
+  process.stderr.write(`\n${formatCard(card, hostnamesOf(group), process.stderr, mayAllow)}\n`);
+  if (!mayAllow) return void remark("It waits for an approver.");
   // Machines are taken to share a password for sudo, until they have refused it.
   const choosing = group.length > 1 && (card.kind !== "sudo" || card.wrong);
   const only = choosing ? await chooseMachines(group, withdrawn) : group;

@@ -55,7 +55,9 @@ function execTool(execs: Execs, terms: NonNullable<MessageTerms["exec"]>): Tool 
     name: "execute_command",
     description: "",
     input: z.object({ command: CommandText }),
-    effects: ({ command }) => [{ kind: "command", command, unconfined, input: input !== undefined }],
+    effects: ({ command }) => [
+      { kind: "command", command, unconfined, input: input === "keys" ? input : input !== undefined },
+    ],
     run: ({ command }, context) => execs.of(context.session).run(command, context, terms),
   });
 }

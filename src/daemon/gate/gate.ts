@@ -8,6 +8,7 @@ import { decide } from "../../policy/decide/decide.ts";
 import { effectiveMode } from "../../policy/limits.ts";
 import type { PathAccess } from "../../policy/paths.ts";
 import type { Call, Situation } from "../../policy/types.ts";
+import { SUBMIT_ANSWER } from "../../protocol/answers.ts";
 import type { CardEnd } from "../../protocol/cards.ts";
 import type { Effect } from "../../protocol/policy.ts";
 import { valueBehind } from "../../secrets/masker.ts";
@@ -201,6 +202,8 @@ export class TurnGate implements Gate {
     this.scope.signal.throwIfAborted();
     const { toolCall, preview, secrets, realInput } = judged;
     const context = this.contextFor(toolCall, judged, consent);
+    // A short answer is a part of the reply, and would add a row for each machine to every question's timeline.
+    if (toolCall.tool.name === SUBMIT_ANSWER) return { context, input: toolCall.input, realInput };
     const { launch, origin } = context;
     const call = this.record(judged, {
       decision: "allow",
@@ -286,6 +289,7 @@ function requestFor(
     reason,
     caller,
     for_approver: forApprover,
+    beyond_caller: (forApprover && !situation.approver) || undefined,
     full_rights:
       (situation.approver && (run?.confinement === "none" || subject?.kind === "mcp")) || undefined,
     ...(subject && "path" in subject && { path: subject.path, access: subject.kind }),
@@ -296,7 +300,7 @@ function requestFor(
       command: subject.command,
       tried: subject.attempt?.action,
       covers: run?.covers,
-      has_input: effects.some((effect) => effect.kind === "command" && effect.input) || undefined,
+      has_input: effects.find((effect) => effect.kind === "command")?.input || undefined,
     }),
     ...(run && { runs: { approved: run.approved, otherwise: forApprover ? run.approved : run.confinement } }),
   };

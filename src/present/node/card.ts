@@ -3,9 +3,14 @@ import { cardHeading, describeRequest, describeStakes, plainLabel, SUDO_STAKES }
 import { plainText, revealCommand, revealText } from "../text.ts";
 import { paint } from "./paint.ts";
 
-/** A whole card, as text for this stream. */
-export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStream): string {
-  if (card.kind === "relayed") return formatCard(card.card, card.machine.hostname, stream);
+/** A whole card, as text for this stream, and for a reader who is or is not an `approver`. */
+export function formatCard(
+  card: Card,
+  hostname: string,
+  stream: NodeJS.WriteStream,
+  approver: boolean,
+): string {
+  if (card.kind === "relayed") return formatCard(card.card, card.machine.hostname, stream, approver);
   const heading = paint("bold", plainText(cardHeading(card, hostname)), stream);
   if (card.kind === "password") return heading;
   if (card.kind === "sudo")
@@ -23,7 +28,7 @@ export function formatCard(card: Card, hostname: string, stream: NodeJS.WriteStr
   const lines = body.split("\n").length;
   // The top of a long request may have scrolled away by the time that the person answers.
   const length = lines > 10 ? `That was ${lines} lines. ` : "";
-  const stakes = paint("yellow", length + describeStakes(card), stream);
+  const stakes = paint("yellow", length + describeStakes(card, approver), stream);
   return [heading, body, plainText(stakes) && stakes].filter(Boolean).join("\n");
 }
 

@@ -26,8 +26,7 @@ export function Approval({ card, answering, approver, foreign }: Props) {
   const choices = cardChoices(card, approver);
   const allows = choices.filter(({ answer, input }) => answer.answer !== "deny" && !input);
   const edit = choices.find(({ id }) => id === "edit");
-  // An approver has no need to be told who can allow it.
-  const stakes = describeStakes(approver ? { ...card, for_approver: false } : card);
+  const stakes = describeStakes(card, approver);
   const title = foreign ? `${card.caller.name} asks. ${card.reason}` : card.reason;
 
   return (

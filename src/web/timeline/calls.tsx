@@ -1,6 +1,6 @@
 import { History } from "lucide-react";
 import { revealCommand } from "../../present/text.ts";
-import { describeDecision, describeEnd, hasFailed } from "../../present/timeline.ts";
+import { describeDecision, describeEnd, explainDecision, hasFailed } from "../../present/timeline.ts";
 import { subjectOfCall, type TimelineRow } from "../../protocol/timeline.ts";
 import { dateOf } from "../ui/format.ts";
 import { Badge, EmptyState } from "../ui/status.tsx";
@@ -77,14 +77,14 @@ function Who({ user, unattended }: TimelineRow) {
 
 /** In a narrow table, this cell has the whole row. */
 function Call(row: TimelineRow) {
-  const { tool, via, decision, answer, reason } = row;
-  const isExplained = decision !== "allow" && !answer;
+  const { tool, via } = row;
+  const reason = explainDecision(row);
   return (
     <>
       {tool !== "execute_command" && <span className="text-muted">{tool} </span>}
       <code className="whitespace-pre-wrap text-xs">{revealCommand(subjectOfCall(row))}</code>
       {via && <p className="text-muted text-xs leading-5">Asked by the agent on {via}</p>}
-      {isExplained && <p className="text-muted text-xs leading-5">{reason}</p>}
+      {reason && <p className="text-muted text-xs leading-5">{reason}</p>}
       <div className="mt-1 flex @4xl:hidden flex-wrap items-center gap-x-2.5 gap-y-0.5 text-xs">
         <Where {...row} />
         <Who {...row} />
