@@ -5,7 +5,11 @@ import { runInNewContext } from "node:vm";
 const SWEEP_BYTES = 3 * 1024 * 1024;
 /** How far the buffers that outlive those sweeps may grow before a full collection, or by half if that is more. */
 const OLD_BYTES = 8 * 1024 * 1024;
+/** Past this size a heap may grow only by `GROWTH_PERCENT` between full collections. */
+const LARGE_HEAP_BYTES = 64 * 1024 * 1024;
+const GROWTH_PERCENT = 60;
 
+let isGrowthBounded = false;
 let collect: ((options?: { type: "minor" }) => void) | undefined;
 let passed = 0;
 /** The least that buffers have taken since the last full collection. */
@@ -30,4 +34,14 @@ export function countTraffic(bytes: number): void {
     least = Number.POSITIVE_INFINITY;
     collect?.();
   }
+}
+
+/**
+ * On a host with much memory, V8 lets a heap grow fourfold before it collects, so a hub with 180 MiB of links would take 900.
+ * A small heap is left alone, since changing a flag spoils the code cache.
+ */
+export function boundHeapGrowth(): void {
+  if (isGrowthBounded || getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
+  isGrowthBounded = true;
+  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
 }

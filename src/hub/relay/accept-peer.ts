@@ -1,4 +1,5 @@
 import { FarhandError, toFailure } from "../../base/errors.ts";
+import { boundHeapGrowth } from "../../platform/garbage.ts";
 import type { Call } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { MACHINE_METHODS } from "../../protocol/machine-methods.ts";
@@ -33,6 +34,7 @@ export function acceptPeer(
 ): Peer {
   const { bus, log, meter, quota } = hub;
   const backlog = new Backlog(socket, quota);
+  boundHeapGrowth();
 
   async function onCall(call: Call): Promise<unknown> {
     const method = isMethodOf(KNOWN_METHODS, call.method) ? call.method : "(unknown)";
