@@ -69,6 +69,7 @@ as_op() { inside "runuser -l op -c '$1'"; }
 
 boot() {
   systemd-nspawn --quiet --directory "$guest" --boot --register=no --keep-unit --capability=CAP_NET_ADMIN \
+    --system-call-filter='landlock_create_ruleset landlock_add_rule landlock_restrict_self seccomp' \
     --network-namespace-path="/run/netns/$network" --console=pipe </dev/null >>"$work/guest.log" 2>&1 &
   guest_pid=$!
   await inside 'systemctl is-active multi-user.target'
@@ -110,10 +111,12 @@ line="curl -fsSL $url/install.sh | sh -s -- --key $key"
 step "A prefix that another account could change"
 inside 'install -d -o nobody /opt/theirs'
 expect 'would not be safe' "$(inside "$line --prefix /opt/theirs/new" 2>&1 || true)"
+inside 'install -d -g nogroup -m 775 /opt/shared'
+expect 'would not be safe' "$(inside "$line --prefix /opt/shared" 2>&1 || true)"
 
 step "One line to online"
 started=$SECONDS
-inside "$line --name web-1 --label env=prod"
+inside "curl -fsSL $url/install.sh | FARHAND_ENROL_KEY=$key sh -s -- --name web-1 --label env=prod"
 took=$((SECONDS - started))
 is_online web-1 || fail "web-1 is not online"
 echo "Online in $took s."
@@ -124,6 +127,8 @@ expect 'Linked to' "$(farhand connect exec web-1 -- journalctl --identifier=farh
 expect '^$' "$(inside 'runuser -u farhand -- find /usr/local/lib/farhand /usr/local/bin/farhand ! -type l -writable')"
 inside "! grep -rqsF $key /var/log /etc /home /usr/local /run/systemd" || fail "the key was written down"
 inside 'farhand service status'
+expect 'sandbox +It works' "$(inside 'cd / && runuser -u farhand -- farhand doctor' || true)"
+inside '! journalctl --identifier=farhand | grep "not confined"' || fail "the service has no sandbox"
 inside 'mv /home/farhand/farhand-work /home/farhand/kept && mkdir -m 700 /home/farhand/farhand-work'
 expect "can't open /home/farhand/farhand-work" "$(farhand connect exec web-1 -- pwd 2>&1 || true)"
 inside 'rmdir /home/farhand/farhand-work && mv /home/farhand/kept /home/farhand/farhand-work'
@@ -212,5 +217,19 @@ inside 'farhand service status --hub && farhand service uninstall --hub --system
 step "The uninstall"
 inside 'rm /etc/sudoers.d/farhand; farhand uninstall --yes'
 expect '^$' "$(inside 'find /etc /usr/local /home -iname "*farhand*" ! -path "/home/hub/*"; getent passwd farhand || true')"
+
+step "An account that was there, whose service is removed first, and which links its folder to one of root's"
+inside "useradd --create-home deploy && $line --name web-2 --account deploy" >/dev/null
+inside 'mkdir -p /opt/roots /root/.config/farhand && touch /opt/roots/file /root/.config/farhand/config.yaml
+  rm -rf /home/deploy/.local/state/farhand/keep && ln -s /opt/roots /home/deploy/.local/state/farhand/keep
+  farhand service uninstall --system
+  farhand uninstall --yes && ls /opt/roots/file /root/.config/farhand/config.yaml' >/dev/null
+expect '^$' "$(inside 'find /home/deploy -iname "*farhand*"')"
+
+step "A machine that root enrolled by hand stays that machine"
+inside "$line --name web-3 --no-service --prefix /opt/first" >/dev/null
+expect 'Add "--account root"' "$(inside "curl -fsSL $url/install.sh | sh" 2>&1 || true)"
+inside "curl -fsSL $url/install.sh | sh -s -- --account root" >/dev/null
+is_online web-3 || fail "web-3 is not online"
 
 step "All is well."

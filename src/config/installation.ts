@@ -10,6 +10,9 @@ export const InstallRecord = z.object({
   hub: z.string(),
   /** True: Node comes from the hub too. False: an upgrade keeps the one that is here. */
   hub_node: z.boolean(),
+  /** Whose the machine's files are, and the variables that say where. The unit says so too, but may be removed first. */
+  account: z.string().optional(),
+  environment: z.record(z.string(), z.string()).optional(),
   /** The account that the line made, and that an uninstall removes. Absent: it made none. */
   made_account: z.string().optional(),
 });

@@ -44,15 +44,8 @@ onLinux(
     const server = bareServer(context);
     const { key } = await hub.api("keys.create", { kind: "enrol", single_use: true });
 
-    const first = await server.install(hub, [
-      "--key",
-      key,
-      "--name",
-      "web-1",
-      "--label",
-      "Env=prod",
-      "--label=role=web",
-    ]);
+    const naming = ["--name", "web-1", "--label", "Env=prod", "--label=role=web"];
+    const first = await server.install(hub, naming, { FARHAND_ENROL_KEY: key });
     expect(first, first.stderr).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("Enrolled this machine as web-1"),

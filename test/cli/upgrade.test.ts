@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import {
   existsSync,
   readdirSync,
@@ -10,6 +12,7 @@ import {
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { randomId } from "../../src/base/ids.ts";
+import { stopChild } from "../../src/cli/install/upgradable.ts";
 import { sendPassword } from "../../src/client/passwords.ts";
 import { pointAt } from "../../src/config/installation.ts";
 import { farhandPaths } from "../../src/config/paths.ts";
@@ -181,4 +184,12 @@ test("an order for a machine that is away can be stopped, and one that can't obe
   expect((await upgrade(connection, away)).error.message).toMatch(
     /too old to upgrade itself.*install\.sh \| sh/,
   );
+});
+
+test("a build that hangs, and so ignores the order to stop, is killed", async () => {
+  const hang = 'process.on("SIGTERM", () => {}); console.log("hung"); setInterval(() => {}, 1000)';
+  const child = spawn(process.execPath, ["-e", hang]);
+  await once(child.stdout, "data");
+  await stopChild(child, 10);
+  expect(child.signalCode).toBe("SIGKILL");
 });

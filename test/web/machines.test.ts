@@ -86,7 +86,7 @@ test("a reusable key is made only when asked for, and the dialog notices a machi
     (await hub.api("keys.list")).filter(({ kind, single_use }) => kind === "enrol" && !single_use);
   expect(await reusable()).toEqual([]);
   await button(page, "Make a reusable key").click();
-  const [, key] = /--key (\S+)$/.exec(await page.locator("dialog pre").innerText());
+  const [, key] = /\| FARHAND_ENROL_KEY=(\S+) sh -s --$/.exec(await page.locator("dialog pre").innerText());
   const [{ created, expires }] = await reusable();
   expect(Math.round((Date.parse(expires) - Date.parse(created)) / 86_400_000)).toBe(7);
 

@@ -11,7 +11,7 @@ import { isUnder } from "../../policy/paths.ts";
 import { ENROLMENT_KEY_PREFIX } from "../../protocol/http.ts";
 import { linkStatus } from "../connections/daemon.ts";
 import { callHubWithKey } from "../connections/hub.ts";
-import type { EnrolOptions } from "../install/set-up.ts";
+import { type EnrolOptions, NO_KEY } from "../install/set-up.ts";
 import { oneLine, print, remark } from "../process/output.ts";
 import { accessWarnings } from "../service/access.ts";
 import { login, logout } from "./login.ts";
@@ -41,14 +41,15 @@ export async function enrolAndEnable(options: EnrolOptions): Promise<void> {
       ? `Kept the limits in ${paths.config}${remote.enabled ? "" : ", which take no remote work"}.`
       : `Callers work in ${workDirectory()}, read ${LOGS}, and can look at the rest. Anything private, or a change elsewhere, needs an approver. The hub keeps a masked copy of the audit log.`,
   );
+  if (remote.enabled && !remote.audit_copy)
+    remark('The hub keeps no copy of the audit log. "farhand remote enable --audit-copy" switches that on.');
   for (const warning of accessWarnings(remote)) remark(warning, "yellow");
 }
 
 /** A key that works once is spent by the second run of a line, which then keeps the enrolment that the first one made. */
 async function enrol(paths: Paths, { hub, key, name, label }: EnrolOptions): Promise<void> {
   try {
-    if (key === "")
-      throw new FarhandError("auth", 'Give --key KEY. "Add a machine" in the web app makes one.');
+    if (key === "") throw new FarhandError("auth", NO_KEY);
     // An API key must not stay on a server as its person's login.
     const machineOnly = !key.trim().startsWith(ENROLMENT_KEY_PREFIX);
     await login(new URL(hub), { key, name, label, machineOnly, enrol: true });

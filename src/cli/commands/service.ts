@@ -11,6 +11,7 @@ import { examples, LazyCommand } from "../parsing/lazy-command.ts";
 import { withJsonOption } from "../parsing/options.ts";
 import { wholeNumber } from "../parsing/values.ts";
 import { oneLine, print, printJson, remark } from "../process/output.ts";
+import { actAs } from "../service/accounts.ts";
 import { defineService, type LogOptions, type ServiceManager, servicePaths } from "../service/definition.ts";
 import { hubSettingsFile, loadHubSettings } from "../service/environment-file.ts";
 import { installService, managerFor, type Which } from "../service/install.ts";
@@ -134,14 +135,20 @@ async function uninstall(options: Which): Promise<void> {
   if (!manager.isInstalled()) return print(`There is no service at ${manager.file}.`);
   manager.check();
   requireRights(options);
-  const paths = installedPaths(manager);
+  const places = manager.placesIn(readText(manager.file) ?? "");
+  const paths = servicePaths(places);
   await manager.remove();
   if (options.hub)
     return print(`Stopped the hub and removed ${manager.file}. Its data and settings are kept.`);
   // A daemon that was started by hand owns what runs now.
-  const ended = !(await linkStatus(paths)).daemon && (await endKeepers(paths.keepers));
+  const ended = !(await linkStatus(paths)).daemon && (await endCommands(paths, places.account));
   const stopped = ended ? "Stopped the service, ended its commands and shells," : "Stopped the service";
   print(`${stopped} and removed ${manager.file}. Sessions and settings are kept.`);
+}
+
+function endCommands({ keepers }: Paths, account: string | undefined): Promise<boolean> {
+  const actAsRoot = actAs(account);
+  return endKeepers(keepers).finally(actAsRoot);
 }
 
 async function status(options: Which & { json?: boolean }): Promise<void> {

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { pause } from "../../base/async.ts";
 import { FarhandError } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
+import { readCredentials } from "../../config/credentials.ts";
 import { InstallRecord, type Layout, pointAt } from "../../config/installation.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { DIST, OWN_BUILD } from "../../platform/build.ts";
@@ -13,7 +14,7 @@ import { shellWord } from "../../platform/processes/quoting.ts";
 import { linkStatus } from "../connections/daemon.ts";
 import { oneLine, print, remark } from "../process/output.ts";
 import { hasAccount, makeAccount } from "../service/accounts.ts";
-import { defineService, type ServiceManager } from "../service/definition.ts";
+import { defineService, PATH_VARIABLES, type ServiceManager } from "../service/definition.ts";
 import { installService, managerFor } from "../service/install.ts";
 import { pruneBuilds } from "./builds.ts";
 import { runStep } from "./steps.ts";
@@ -21,6 +22,7 @@ import { runStep } from "./steps.ts";
 const ACCOUNT = "farhand";
 const LINK_MS = 60_000;
 const POLL_MS = 100;
+export const NO_KEY = 'Give --key KEY. "Add a machine" in the web app makes one.';
 
 export interface EnrolOptions {
   hub: string;
@@ -44,22 +46,20 @@ export async function setUp(layout: Layout, options: SetUpOptions): Promise<void
     throw new FarhandError("invalid", "--account needs root, and does not go with --no-service.");
   // What can fail is checked first, so that a key that works once is not spent in vain.
   const manager = options.service ? checkedManager(system) : undefined;
-  if (
-    options.key === "" &&
-    !existsSync(layout.record) &&
-    !manager?.isInstalled() &&
-    !existsSync(farhandPaths().credentials)
-  )
-    throw new FarhandError("invalid", 'Give --key KEY. "Add a machine" in the web app makes one.');
+  const record = readJson(layout.record, InstallRecord);
+  if (options.key === "" && !record && !manager?.isInstalled() && !existsSync(farhandPaths().credentials))
+    throw new FarhandError("invalid", NO_KEY);
 
   // A service that is here already keeps its account and its folders, and so stays the same machine.
-  const earlier = manager?.placesIn(readText(manager.file) ?? "");
+  const earlier = manager?.isInstalled() ? manager.placesIn(readText(manager.file) ?? "") : record;
   Object.assign(process.env, { ...earlier?.environment, ...process.env });
-  const account = system ? (options.account ?? earlier?.account ?? ACCOUNT) : undefined;
+  const account = system ? (options.account ?? earlier?.account ?? newAccount()) : undefined;
   installProgram(layout, options, account);
 
   const { environment, secretProxies } = defineService({ account });
-  runStep(layout, "enrol", {
+  const places = Object.entries(environment).filter(([name]) => PATH_VARIABLES.includes(name));
+  amendRecord(layout, { account, environment: Object.fromEntries(places) });
+  await runStep(layout, "enrol", {
     account,
     env: { ...environment, ...secretProxies },
     input: JSON.stringify(options),
@@ -82,6 +82,19 @@ export async function setUp(layout: Layout, options: SetUpOptions): Promise<void
   );
 }
 
+/** A daemon that root ran by hand would otherwise become a second machine, with none of its chats. */
+function newAccount(): string {
+  const hostname = readCredentials(farhandPaths())?.machine?.hostname;
+  if (hostname === undefined) return ACCOUNT;
+  const advice = `Add "--account root" to keep that machine, or "--account ${ACCOUNT}" and a key to enrol a new one.`;
+  throw new FarhandError("conflict", `The account root is enrolled already, as ${hostname}. ${advice}`);
+}
+
+function amendRecord({ record }: Layout, changes: Partial<InstallRecord>): void {
+  writeJson(record, { ...readJson(record, InstallRecord), ...changes });
+  chmodSync(record, 0o644);
+}
+
 function checkedManager(system: boolean): ServiceManager {
   try {
     const manager = managerFor({ system });
@@ -102,9 +115,7 @@ function checkedManager(system: boolean): ServiceManager {
 function installProgram(layout: Layout, { hub, node }: SetUpOptions, account: string | undefined): void {
   const isNew = account !== undefined && !hasAccount(account);
   const groups = isNew ? makeAccount(account) : [];
-  const made_account = isNew ? account : readJson(layout.record, InstallRecord)?.made_account;
-  writeJson(layout.record, { hub, hub_node: node === "hub", made_account } satisfies InstallRecord);
-  chmodSync(layout.record, 0o644);
+  amendRecord(layout, { hub, hub_node: node === "hub", ...(isNew && { made_account: account }) });
   pointAt(layout.current, dirname(DIST));
   // The link is resolved first, so that a process names its own build, and goes on with that one after an upgrade.
   const script = `#!/bin/sh

@@ -1,8 +1,8 @@
-import { spawnSync } from "node:child_process";
 import { FarhandError } from "../../base/errors.ts";
 import type { Layout } from "../../config/installation.ts";
 import { accountName } from "../../platform/system.ts";
-import { asAccountCommand } from "../service/accounts.ts";
+import { plainText } from "../../present/text.ts";
+import { runAsAccount } from "../service/accounts.ts";
 
 const OUTCOMES = { enrol: "This machine was not enrolled.", forget: "Farhand's files were not removed." };
 
@@ -15,22 +15,13 @@ interface StepOptions {
 }
 
 /** Runs a step as the daemon's account. Root must not write in that account's folders: a link there could lead anywhere. */
-export function runStep(
+export async function runStep(
   { command }: Layout,
   step: keyof typeof OUTCOMES,
-  { account = accountName(), env, input }: StepOptions,
-): void {
-  const [words, isOwn] = [[command, "installer", step], account === accountName()];
-  const [program = "", ...args] = isOwn ? words : asAccountCommand(account, words);
-  const { status, error } = spawnSync(program, args, {
-    cwd: "/",
-    env: { ...(isOwn && process.env), ...env },
-    input,
-    stdio: ["pipe", "inherit", "inherit"],
-  });
-  if (status !== 0)
-    throw new FarhandError(
-      "config",
-      `${OUTCOMES[step]} ${error?.message ?? "Put that right, and run this again."}`,
-    );
+  { account = accountName(), env = {}, input }: StepOptions,
+): Promise<void> {
+  const { stdout, stderr, succeeded } = await runAsAccount(account, [command, "installer", step], env, input);
+  process.stdout.write(plainText(stdout));
+  process.stderr.write(plainText(stderr));
+  if (!succeeded) throw new FarhandError("config", `${OUTCOMES[step]} Put that right, and run this again.`);
 }

@@ -4,7 +4,7 @@ import { type Installation, ownInstallation } from "../../config/installation.ts
 import { canAccess } from "../../platform/access.ts";
 import { readText } from "../../platform/files.ts";
 import { accountName } from "../../platform/system.ts";
-import { print } from "../process/output.ts";
+import { print, remark } from "../process/output.ts";
 import { hasAccount, removeAccount } from "../service/accounts.ts";
 import { findAccount, type ServiceManager } from "../service/definition.ts";
 import { managerFor } from "../service/install.ts";
@@ -20,8 +20,8 @@ export async function uninstall({ yes }: { yes?: boolean }): Promise<void> {
     const advice = 'Remove that first, with "farhand service uninstall --hub".';
     throw new FarhandError("conflict", `${hub.file} runs a hub from this installation. ${advice}`);
   }
-  const places = manager?.placesIn(readText(manager.file) ?? "");
-  const account = places?.account ?? made ?? accountName();
+  const places = manager?.placesIn(readText(manager.file) ?? "") ?? installation;
+  const account = places.account ?? accountName();
   if (!yes) {
     const parts = [
       manager && `the service ${manager.file}, and the commands and shells that run under it`,
@@ -36,10 +36,13 @@ export async function uninstall({ yes }: { yes?: boolean }): Promise<void> {
   await manager?.remove();
   if (manager) print(`Removed ${manager.file}.`);
   if (account === accountName() || hasAccount(account))
-    runStep(installation, "forget", { account, env: places?.environment });
+    await runStep(installation, "forget", { account, env: places.environment });
   if (made && hasAccount(made)) {
     await removeAccount(made);
     print(`Removed the account ${made}, and its home.`);
+    remark(
+      `If you gave ${made} a line in sudoers, remove it too. It would hold for any new account of that name.`,
+    );
   }
   for (const path of [command, folder]) rmSync(path, { recursive: true, force: true });
   print(`Removed ${command} and ${folder}.`);

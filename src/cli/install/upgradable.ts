@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { unwatchFile, watchFile } from "node:fs";
 import type { Socket } from "node:net";
 import { dirname } from "node:path";
@@ -12,6 +13,8 @@ import { realPath } from "../../platform/files.ts";
 import type { Starter } from "./upgrader.ts";
 
 const POLL_MS = 250;
+/** How long a daemon has to stop, as under systemd. A build that hangs never would. */
+const STOP_MS = 90_000;
 /** What `UPGRADER_VARIABLE` says in the child of an `OwnUpgrader`. */
 const PARENT = "parent";
 
@@ -68,10 +71,9 @@ class OwnUpgrader implements Starter, Running {
       env: { ...process.env, [UPGRADER_VARIABLE]: PARENT },
     });
     child.on("error", (error) => this.options.log.warn(`Could not start ${program}: ${messageOf(error)}`));
-    const exited = new Promise<void>((resolve) => child.once("close", () => resolve()));
-    void exited.then(() => this.endWithChild());
+    child.once("close", () => this.endWithChild());
     this.child = child;
-    this.daemon = { close: () => (child.kill() ? exited : Promise.resolve()) };
+    this.daemon = { close: () => stopChild(child, STOP_MS) };
     return () => isAlive(child);
   }
 
@@ -106,6 +108,12 @@ class OwnUpgrader implements Starter, Running {
     const { child, upgrading, closing } = this;
     if (child && !isAlive(child) && !upgrading && !closing.signal.aborted) process.exit(child.exitCode ?? 1);
   }
+}
+
+export async function stopChild(child: ChildProcess, patienceMs: number): Promise<void> {
+  if (!child.kill()) return;
+  const killing = setTimeout(() => child.kill("SIGKILL"), patienceMs);
+  await once(child, "close").finally(() => clearTimeout(killing));
 }
 
 function isAlive({ exitCode, signalCode }: ChildProcess): boolean {

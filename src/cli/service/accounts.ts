@@ -1,9 +1,12 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { pause } from "../../base/async.ts";
 import { isKind } from "../../base/errors.ts";
 import { SYSTEM_PATH } from "../../platform/processes/environment.ts";
+import { accountName } from "../../platform/system.ts";
 import { findAccount, run, tryRun } from "./definition.ts";
 
 // What root does with the account that a system unit runs as.
@@ -49,7 +52,40 @@ export async function removeAccount(account: string): Promise<void> {
   run(systemProgram("userdel"), "--remove", account);
 }
 
-/** The command line with which root runs a command as an account, in its groups and with its HOME. */
-export function asAccountCommand(account: string, command: string[]): string[] {
-  return [systemProgram("runuser"), "-u", account, "--", ...command];
+/**
+ * Runs a command as an account, in its groups and with its HOME. It gets no part of root's terminal, since it runs code
+ * that the account could have planted, which could type there.
+ */
+export async function runAsAccount(account: string, command: string[], env: NodeJS.ProcessEnv, input = "") {
+  const isOwn = account === accountName();
+  const [program = "", ...args] = isOwn
+    ? command
+    : [systemProgram("runuser"), "-u", account, "--", ...command];
+  const child = spawn(program, args, {
+    cwd: "/",
+    env: { ...(isOwn && process.env), ...env },
+    detached: !isOwn,
+  });
+  child.stdin.on("error", () => undefined).end(input);
+  const [stdout, stderr, [code]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "exit"),
+  ]);
+  return { stdout, stderr, succeeded: code === 0 };
+}
+
+/**
+ * Takes on an account's rights, and gives a function that takes root's back. Root must not change anything in an
+ * account's folders as root: a link there could lead anywhere.
+ */
+export function actAs(account: string | undefined): () => void {
+  if (account === undefined || process.geteuid?.() !== 0) return () => undefined;
+  const [{ uid, gid }, ownGroup = 0] = [findAccount(account), process.getegid?.()];
+  process.setegid?.(gid);
+  process.seteuid?.(uid);
+  return () => {
+    process.seteuid?.(0);
+    process.setegid?.(ownGroup);
+  };
 }

@@ -12,7 +12,7 @@ import { accountName } from "../../platform/system.ts";
 import { ownCommand } from "../process/lifetime.ts";
 
 /** The variables that say where Farhand's files are. Anyone can read a unit, so it gets none that holds a secret. */
-const PATH_VARIABLES = ["FARHAND_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"];
+export const PATH_VARIABLES = ["FARHAND_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"];
 
 /** What a service manager is to run. */
 export interface ServiceDefinition {

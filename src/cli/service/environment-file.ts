@@ -7,7 +7,8 @@ import type { Paths } from "../../config/paths.ts";
 import { makeParentFolder, readText } from "../../platform/files.ts";
 import type { Log } from "../../platform/log.ts";
 import { PROXY_VARIABLES } from "../../platform/network/proxy.ts";
-import { findAccount, type ServiceDefinition } from "./definition.ts";
+import { actAs } from "./accounts.ts";
+import type { ServiceDefinition } from "./definition.ts";
 
 /** Adds service.env's variables to those that this process lacks. Gives their names, to be kept from commands. */
 export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
@@ -18,9 +19,9 @@ export function loadServiceEnvironment(paths: Paths, log: Log): string[] {
   return Object.keys(variables);
 }
 
-/** Puts the proxies that have a password in service.env, and drops its lines for any that the shell now sets. */
-export function saveProxies(definition: ServiceDefinition): void {
-  saveVariables(definition.paths.serviceEnvironment, definition, {});
+/** Puts the proxies that have a password in a file of variables, and drops its lines for any that the shell now sets. */
+export function saveProxies(definition: ServiceDefinition, file = definition.paths.serviceEnvironment): void {
+  saveVariables(file, definition, {});
 }
 
 /** A hub's settings can hold passwords, so they are kept out of its unit. */
@@ -51,14 +52,17 @@ function saveVariables(
     ([name, url]) => [name, url.replaceAll("'", "%27")] as const,
   );
   const added = [...proxies, ...Object.entries(settings)].map(([name, value]) => lineFor(name, value));
-  asAccount(account, () => {
+  const actAsRoot = actAs(account);
+  try {
     const before = readText(file) ?? "";
     const after = added.join("") + before.replace(outdated, "");
     if (after === before) return;
     makeParentFolder(file);
     writeFileSync(file, after, { mode: 0o600 });
     chmodSync(file, 0o600);
-  });
+  } finally {
+    actAsRoot();
+  }
 }
 
 /** The format has no escapes, so a value goes between quotes that it does not hold. */
@@ -69,20 +73,6 @@ function lineFor(name: string, value: string): string {
     "invalid",
     `${name} can't be saved: it holds a control character, or both ' and \`.`,
   );
-}
-
-/** Root must not write in an account's folder as root: a link there could lead anywhere. */
-function asAccount<T>(account: string | undefined, work: () => T): T {
-  if (account === undefined || process.geteuid?.() !== 0) return work();
-  const [{ uid, gid }, ownGroup = 0] = [findAccount(account), process.getegid?.()];
-  process.setegid?.(gid);
-  process.seteuid?.(uid);
-  try {
-    return work();
-  } finally {
-    process.seteuid?.(0);
-    process.setegid?.(ownGroup);
-  }
 }
 
 /** Warns of keys that the service needs and lacks, and of a service.env that others can read. */

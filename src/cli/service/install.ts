@@ -1,11 +1,10 @@
-import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FarhandError } from "../../base/errors.ts";
 import type { Paths } from "../../config/paths.ts";
 import { accountName } from "../../platform/system.ts";
 import { linkStatus } from "../connections/daemon.ts";
-import { asAccountCommand } from "./accounts.ts";
+import { runAsAccount } from "./accounts.ts";
 import { defineService, type ServiceDefinition, type ServiceManager } from "./definition.ts";
 import { keyWarnings, saveHubSettings, saveProxies } from "./environment-file.ts";
 import { launchd } from "./launchd.ts";
@@ -41,10 +40,12 @@ export async function installService(
 ): Promise<{ paths: Paths; warnings: string[] }> {
   const definition = defineService({ account, hub: hubSettings !== undefined });
   const { paths } = definition;
-  const ofAccount = account !== undefined && account !== accountName() && tryAsAccount(account, definition);
+  // The line has run the program as the account already.
+  const isUntried = account !== undefined && account !== accountName() && !byLine;
+  const ofAccount = isUntried ? await tryAsAccount(account, definition) : [];
   // This comes first, because a mistake in config.yaml would keep the daemon from starting.
   const warnings = hubSettings ? [] : keyWarnings(paths);
-  if (ofAccount && !byLine) warnings.push(...ofAccount);
+  warnings.push(...ofAccount);
   if (!hubSettings && !manager.state().running && (await linkStatus(paths)).daemon)
     warnings.push("Another daemon is running here. The service takes over when that one stops.");
   if (hubSettings) saveHubSettings(definition, hubSettings);
@@ -57,17 +58,17 @@ export async function installService(
 }
 
 /** Throws unless the account can run Farhand. Gives what it says of its own limits, which root could not tell. */
-function tryAsAccount(account: string, { program, environment, hub }: ServiceDefinition): string[] {
-  const attempt = (...words: string[]) => {
-    const [runuser = "", ...args] = asAccountCommand(account, [...program, ...words]);
-    return spawnSync(runuser, args, { cwd: "/", env: environment, encoding: "utf8" });
-  };
-  if (attempt("--version").status !== 0) {
+async function tryAsAccount(
+  account: string,
+  { program, environment, hub }: ServiceDefinition,
+): Promise<string[]> {
+  const attempt = (...words: string[]) => runAsAccount(account, [...program, ...words], environment);
+  if (!(await attempt("--version")).succeeded) {
     const advice = "Install Node and Farhand where it can read them, or use the hub's install line.";
     throw new FarhandError("denied", `The account ${account} can't run ${program.join(" ")}. ${advice}`);
   }
   if (hub) return [];
-  const { stdout, stderr } = attempt("remote", "status", "--json");
+  const { stdout, stderr } = await attempt("remote", "status", "--json");
   const disabled = `It takes no remote work until you run "sudo -Hu ${account} farhand remote enable --root DIR".`;
   return [...stderr.split("\n").filter(Boolean), ...(stdout.includes('"enabled":false') ? [disabled] : [])];
 }

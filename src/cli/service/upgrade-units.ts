@@ -4,6 +4,7 @@ import { buildCommand, type Installation, pointAt } from "../../config/installat
 import { upgradeFiles } from "../../config/upgrade-files.ts";
 import { DIST } from "../../platform/build.ts";
 import { run, type ServiceDefinition } from "./definition.ts";
+import { saveProxies } from "./environment-file.ts";
 import { barePath, commandLine, environmentLines, unitFolder } from "./unit-syntax.ts";
 
 const DAEMON_UNIT = "farhand.service";
@@ -21,15 +22,13 @@ export class UpgradeUnits {
     this.folder = unitFolder(system);
   }
 
-  install(installation: Installation, { environment, secretProxies, paths }: ServiceDefinition): void {
+  install(installation: Installation, definition: ServiceDefinition): void {
+    const { environment, paths } = definition;
     const build = dirname(DIST);
     const command = buildCommand(build, "installer", "upgrade", dirname(paths.sessions));
     pointAt(installation.upgrader, build);
     const proxies = join(installation.folder, "proxies.env");
-    const lines = Object.entries(secretProxies).map(
-      ([name, url]) => `${name}='${url.replaceAll("'", "%27")}'\n`,
-    );
-    if (lines.length > 0) writeFileSync(proxies, lines.join(""), { mode: 0o600 });
+    saveProxies({ ...definition, account: undefined }, proxies);
     // Root takes neither its programs nor its files from the account's folders.
     const network = Object.entries(environment).filter(([name]) => !/^(PATH|FARHAND_.*|XDG_.*)$/.test(name));
     const { FARHAND_NPM_MIRROR } = process.env;

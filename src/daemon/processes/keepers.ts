@@ -96,10 +96,11 @@ export async function startKeeper(
 
 /** Connects to each keeper that an earlier daemon left, and removes the sockets of those that a reboot ended. */
 export async function findKeepers(folder: string): Promise<Socket[]> {
-  const paths = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
+  const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
+  const paths = entries.filter((entry) => entry.isSocket()).map(({ name }) => join(folder, name));
   const found = paths.map((path) =>
     dial(path).catch((error) => {
-      if (!["ECONNREFUSED", "ENOENT", "ENOTSOCK"].includes(errorCode(error) ?? "")) throw error;
+      if (!["ECONNREFUSED", "ENOENT"].includes(errorCode(error) ?? "")) throw error;
       rmSync(path, { force: true });
       return undefined;
     }),

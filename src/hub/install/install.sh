@@ -23,7 +23,7 @@ usage() {
   cat <<USAGE
 Usage: curl -fsSL ${hub}install.sh | sh -s -- --key KEY [options]
 
-  --key KEY          an enrolment key, unless this machine is enrolled already
+  --key KEY          an enrolment key, unless this machine is enrolled already (or set FARHAND_ENROL_KEY)
   --name NAME        the name to enrol under (default: the hostname)
   --label KEY=VALUE  a label; repeat for more
   --prefix DIR       install at DIR/bin/farhand (default: /usr/local for root, else ~/.local)
@@ -92,10 +92,12 @@ find_platform() {
 # Prints the part of a path that an account other than root could replace, if there is one.
 not_roots() {
   part=$1
+  # Debian may give /usr/local to the group staff, whose members it counts as root.
+  staff=$(getent group staff 2>/dev/null | cut -d : -f 3)
   while [ "$part" != / ]; do
     if [ -e "$part" ]; then
       [ ! -d "$part" ] || part=$(cd -P "$part" && pwd)
-      found=$(find "$part" -prune \( ! -user 0 -o -perm -0002 ! -perm -1000 \) -print)
+      found=$(find "$part" -prune \( ! -user 0 -o ! -perm -1000 \( -perm -0002 -o -perm -0020 ! -group 0 ! -group "${staff:-0}" \) \) -print)
       [ -z "$found" ] || break
     fi
     part=$(dirname "$part")
@@ -155,7 +157,8 @@ clean_up() {
 }
 
 # Takes out the key and the prefix, and leaves the other options in "$@" for the build.
-key='' prefix='' system=no
+key=${FARHAND_ENROL_KEY:-} prefix='' system=no
+unset FARHAND_ENROL_KEY
 [ "$(id -u)" != 0 ] || system=yes
 left=$#
 while [ "$left" -gt 0 ]; do
@@ -241,7 +244,7 @@ hub_node
 [ -n "$node_source" ] || official_node
 
 "$stage/node" "$stage/dist/farhand.js" installer place </dev/null
-# printf is part of the shell, so the key is in no program's arguments or environment.
+# printf is part of the shell, so the key reaches no other program's arguments or environment.
 printf '%s' "$key" |
   "$lib/$build/node" "$lib/$build/dist/farhand.js" installer set-up "--hub=$hub" "--node=$node_source" "$@"
 }

@@ -120,7 +120,7 @@ async function place({ hub: { db, site }, run }: UpgradeHost, id: string, order:
   const { hostname, hub_id, last_seen, build, version } = await requireMachine(db, actor.workspace.id, id);
   if (build === null && version !== null) {
     const line = `curl -fsSL ${site.sharedUrl ?? site.localUrl}install.sh | sh`;
-    const advice = `Run this there once, as root or as its daemon's account, and it stays the same machine: ${line}`;
+    const advice = `Run this there once, as its daemon's account or, for a system unit, as root, and it stays the same machine: ${line}`;
     throw new FarhandError(
       "unsupported",
       `The Farhand on ${hostname} is too old to upgrade itself. ${advice}`,

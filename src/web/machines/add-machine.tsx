@@ -104,7 +104,7 @@ export default function AddMachine() {
       )}
       {key && !isSpent && !problems.name && !problems.labels && (
         <Copyable
-          text={installLine(account.hub.url ?? document.baseURI, key.key, typed)}
+          text={installLine(account.hub.url ?? document.baseURI, key.key, typed, !isOne)}
           label="Copy the command"
         />
       )}

@@ -27,14 +27,16 @@ export function problemsOf({ name, labels }: Typed): Partial<Typed> {
   };
 }
 
-export function installLine(hub: string, key: string, { name, labels }: Typed): string {
+/** A reusable key goes in a variable, since the server's other accounts can see a program's arguments. */
+export function installLine(hub: string, key: string, { name, labels }: Typed, isReusable: boolean): string {
   const options = [
-    ["--key", key],
+    isReusable ? [] : ["--key", key],
     name.trim() ? ["--name", name.trim()] : [],
     ...labelsIn(labels).map((label) => ["--label", label]),
   ];
   const script = new URL("install.sh", hub).href;
-  return `curl -fsSL ${quoted(script)} | sh -s -- ${options.flat().map(quoted).join(" ")}`;
+  const shell = isReusable ? `FARHAND_ENROL_KEY=${quoted(key)} sh` : "sh";
+  return [`curl -fsSL ${quoted(script)} | ${shell} -s --`, ...options.flat().map(quoted)].join(" ");
 }
 
 function quoted(word: string): string {
