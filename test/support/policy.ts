@@ -47,7 +47,14 @@ function policyWith({
   ...lists
 }) {
   const rules = (list) => (lists[list] ?? []).map((text) => parseRule(text, list));
-  const permissions = { mode: gate, self, allow: rules("allow"), ask: rules("ask"), deny: rules("deny") };
+  const permissions = {
+    mode: gate,
+    self,
+    allow: rules("allow"),
+    ask: rules("ask"),
+    deny: rules("deny"),
+    unattended: [],
+  };
   return {
     hostname: "web-1",
     home: "/home/ops",
@@ -73,11 +80,11 @@ function policyWith({
 
 export function judge(
   call,
-  { as = "owner", mode = "edit", directory = "/srv/app", secretsInTrees, ...machine } = {},
+  { as = "owner", mode = "edit", directory = "/srv/app", secretsInTrees, unattended, ...machine } = {},
 ) {
   return decide(
     call,
-    { ...CALLERS[as], mode, directory, secretsInTrees, ownFiles: "/srv/farhand/files/own" },
+    { ...CALLERS[as], mode, directory, secretsInTrees, unattended, ownFiles: "/srv/farhand/files/own" },
     policyWith(machine),
   );
 }

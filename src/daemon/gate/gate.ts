@@ -107,7 +107,7 @@ export class TurnGate implements Gate {
     const written = {
       ...found,
       call: real.masks.length > 0 ? policyCall(toolCall, toolCall.effects, found.situation) : found.call,
-      decision: askForSecrets(found.decision, secrets, machine.masker),
+      decision: askForSecrets(found.decision, secrets, machine.masker, found.situation),
     };
     const request = requestFor(toolCall, written, found.principal.person);
     const judged = { ...written, ...change, toolCall, request, secrets, realInput: real.input };

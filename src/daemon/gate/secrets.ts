@@ -1,6 +1,7 @@
 import type { CheckedCall } from "../../agent/tool-calls.ts";
 import { FarhandError } from "../../base/errors.ts";
-import type { Decision } from "../../policy/types.ts";
+import { NOBODY } from "../../policy/decide/unattended.ts";
+import type { Decision, Situation } from "../../policy/types.ts";
 import { type Masker, masksIn, restoreAll, restoreCommand, valueBehind } from "../../secrets/masker.ts";
 
 /** A call as it would really be made. `masks` stand for the secrets that were put in. */
@@ -29,14 +30,21 @@ export function withSecrets({ input, effects }: CheckedCall, masker: Masker): Re
 }
 
 /** Whatever the mode and the rules would allow, a secret goes to a new place only on an approver's word. */
-export function askForSecrets(decision: Decision, masks: string[], masker: Masker): Decision {
+export function askForSecrets(
+  decision: Decision,
+  masks: string[],
+  masker: Masker,
+  { unattended }: Situation,
+): Decision {
   if (masks.length === 0) return decision;
   const reason = masks.reduce(
     (text, mask) => text.replaceAll(valueBehind(mask, masker), mask),
     decision.reason,
   );
-  if (decision.decision === "deny") return { ...decision, reason };
   const own = `It puts a secret in a new place: the real value is used where it shows ${masks.slice(0, 3).join(", ")}${masks.length > 3 ? " and more" : ""}.`;
+  // No rule lifts this, so it replaces a refusal that names one.
+  if (unattended) return { decision: "deny", source: "floor", reason: `${own} ${NOBODY}` };
+  if (decision.decision === "deny") return { ...decision, reason };
   return {
     ...decision,
     decision: "ask",

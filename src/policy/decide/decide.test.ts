@@ -259,3 +259,15 @@ test.each([write("/srv/app/huge"), run("sort huge > huge"), run("echo more >> hu
     expect(decisions(["file_write(huge)"])).toBe("deny allow allow allow");
   },
 );
+
+test.for([
+  ["/srv/app/.env", "read_file(/srv/app/.env)", false],
+  ["/home/ann/notes", "read_file(/home/**)", false],
+  ["/var/log/syslog", "read_file(/var/log/**)", true],
+])("for unattended work that reads %s, the ordinary rule %s is enough: %s", ([path, rule, isEnough]) => {
+  for (const gate of ["default", "strict"]) {
+    const setting = { as: "other", mode: "plan", gate, allow: [rule], remote: { scope: "system" } };
+    expect(judge(read(path), setting).decision).toBe("allow");
+    expect(judge(read(path), { ...setting, unattended: true }).decision === "allow").toBe(isEnough);
+  }
+});

@@ -51,15 +51,23 @@ export function decidePath(
   if (restricted) return restricted;
 
   const allowing = matching("allow");
-  const outside = beyond ? outsideRoots(access, allowing, policy) : undefined;
+  const opening = allowing.filter((rule) => opensPrivateFiles(rule, situation, policy));
+  const outside = beyond ? outsideRoots(access, opening, policy) : undefined;
   const unmatched = unmatchedVerdict(situation, policy);
   if (outside) return strictest(outside, unmatched);
   const spelt = mode.decision === "ask" ? sensitive?.name : undefined;
-  const rule = allowing.find(({ pattern }) => !spelt || pattern?.includes(spelt));
+  const rule = (mode.decision === "ask" ? opening : allowing).find(
+    ({ pattern }) => !spelt || pattern?.includes(spelt),
+  );
   if (rule) return allowedBy(rule);
   if (allowing.length === 0 && !vouched) return strictest(mode, unmatched);
   // A broad allow rule doesn't cover a sensitive path. A caller who needs an approver elsewhere needs one here too.
   return unmatched && mode.decision === "ask" ? { ...mode, forApprover: true } : mode;
+}
+
+/** For unattended work, an ordinary allow rule spares only the refusal of what no rule matches. */
+function opensPrivateFiles({ text }: Rule, { unattended }: Situation, { rules }: Policy): boolean {
+  return !unattended || rules.permissions.unattended.some((own) => own.text === text);
 }
 
 /** Short of auto mode, a write that /undo could not take back needs a card, unless an allow rule spells out the file's name. */

@@ -9,14 +9,14 @@ import { decide } from "./decide.ts";
 
 // Nobody is there to answer a card for a schedule or a trigger. It may look, and do what a rule written for it allows.
 
-const NOBODY = "This needs approval, and unattended work has nobody to give it.";
+export const NOBODY = "This needs approval, and unattended work has nobody to give it.";
 
 /** The terms under which nothing is allowed but by an `unattended` rule. The limits and the other rules still bind. */
 export function underUnattendedRules(situation: Situation, policy: Policy, more: Rule[] = []) {
   const { permissions } = policy.rules;
   const allow = [...permissions.unattended, ...more];
   const rules = new RuleBook(
-    { ...permissions, allow, mode: "strict", self: "enforce" },
+    { ...permissions, allow, unattended: allow, mode: "strict", self: "enforce" },
     policy.home,
     policy.disk,
   );
