@@ -6,6 +6,7 @@ import {
   resolveList,
   resolveMachine,
   resolveMachines,
+  resolveSavedList,
 } from "./targets.ts";
 
 const machines = [
@@ -150,4 +151,15 @@ test("a machine that is too old to link is not told to start its daemon", () => 
     /0\.1\.0, is too old.*connect upgrade/,
   );
   expect(offlineError({ ...machine, version: "0.2.0" }).message).toContain('"farhand daemon" is running');
+});
+
+test.for([
+  ["web-2", "bb22"],
+  ["gone, led, db", "dd44"],
+  ["*,!web-2,!twin,!gone", "aa11 dd44"],
+  ["twin", ""],
+])("the saved list %s means: %s", ([list, ids]) => {
+  const twins = ["ee55", "ff66"].map((id) => ({ id, hostname: "twin", name: `twin~${id}` }));
+  const found = resolveSavedList([...machines, ...twins], list);
+  expect(found.map(({ id }) => id).join(" ")).toBe(ids);
 });

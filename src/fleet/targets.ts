@@ -42,22 +42,18 @@ export function resolveList<T extends Nameable>(
 ): { machines: T[]; completions: string[] } {
   const index = new MachineIndex(machines);
   const reachable = among && new Set(among);
-  const parts = new Set(list.split(",").flatMap((part) => part.trim() || []));
-  if (parts.size === 0) throw noMachineCalled("");
+  const parts = partsOf(list);
+  if (parts.length === 0) throw noMachineCalled("");
   // It doesn't mean "all but these", or "$HOSTS,!db" would reach the whole fleet whenever HOSTS was empty.
-  if ([...parts].every((part) => part.startsWith("!"))) {
-    const advice = `For all the others, write "*,${[...parts][0]}".`;
+  if (parts.every(({ excludes }) => excludes)) {
+    const advice = `For all the others, write "*,${parts[0]?.part}".`;
     throw new FarhandError("invalid", `This list only leaves machines out, and names none to use. ${advice}`);
   }
 
   const [included, excluded] = [new Set<T>(), new Set<T>()];
   const completions: string[] = [];
-  for (const part of parts) {
-    const excludes = part.startsWith("!");
-    const word = excludes ? part.slice(1).trim() : part;
-    const matches = /[*?=]/.test(word)
-      ? matchPattern(index, word, excludes)
-      : [lookUp(index, word, excludes)];
+  for (const { part, word, excludes, isPattern } of parts) {
+    const matches = isPattern ? matchPattern(index, word, excludes) : [lookUp(index, word, excludes)];
     const wanted = matches.filter(({ id }) => excludes || (reachable?.has(id) ?? true));
     if (wanted.length === 0) throw new FarhandError("denied", `This chat can't reach "${part}".`);
     for (const machine of wanted) (excludes ? excluded : included).add(machine);
@@ -69,15 +65,44 @@ export function resolveList<T extends Nameable>(
   throw new FarhandError("invalid", "No machine is left: the list's exclusions take out all that it names.");
 }
 
-function lookUp<T extends Nameable>(index: MachineIndex<T>, name: string, excludes = false): T {
-  const wanted = name.toLowerCase();
+/**
+ * What a saved list means now. A part may match nothing. No name is completed, lest another machine take the place of
+ * one that has gone, and a name that has come to fit several includes none of them.
+ */
+export function resolveSavedList<T extends Nameable>(machines: readonly T[], list: string): T[] {
+  const index = new MachineIndex(machines);
+  const [included, excluded] = [new Set<T>(), new Set<T>()];
+  for (const { word, excludes, isPattern } of partsOf(list)) {
+    const wanted = word.toLowerCase();
+    const matches = isPattern ? index.fitting(wanted) : (goingBy(index, wanted, excludes) ?? []);
+    if (!isPattern && !excludes && matches.length > 1) continue;
+    for (const machine of matches) (excludes ? excluded : included).add(machine);
+  }
+  return [...included].filter((machine) => !excluded.has(machine));
+}
+
+function partsOf(list: string) {
+  return [...new Set(list.split(",").flatMap((part) => part.trim() || []))].map((part) => {
+    const excludes = part.startsWith("!");
+    const word = excludes ? part.slice(1).trim() : part;
+    return { part, word, excludes, isPattern: /[*?=]/.test(word) };
+  });
+}
+
+/** The machines with the best claim to a whole name, in lower case. Undefined: none has it. */
+function goingBy<T extends Nameable>(index: MachineIndex<T>, wanted: string, excludes: boolean) {
   const [byId, byHostname, byName] = index.called(wanted);
   // A person sees a machine under its friendly name, so another's hostname must not be spared in its place.
   const either = [...new Set([...byHostname, ...byName])];
   // A machine that enrols under another's friendly name is tagged, and does not take that name over.
   const rivals = byName.length > 0 ? byHostname.filter((machine) => !isTagged(machine)) : byHostname;
   const steps = excludes ? [byId, either] : [byId, rivals, byName];
-  const matches = steps.find((found) => found.length > 0) ?? index.completing(wanted);
+  return steps.find((found) => found.length > 0);
+}
+
+function lookUp<T extends Nameable>(index: MachineIndex<T>, name: string, excludes = false): T {
+  const wanted = name.toLowerCase();
+  const matches = goingBy(index, wanted, excludes) ?? index.completing(wanted);
   const [match] = matches;
   if (!match) throw excludes ? nothingToExclude(name) : noMachineCalled(name);
   if (matches.length === 1) return match;

@@ -1,6 +1,7 @@
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
-import { MachineIndex, type Nameable } from "../../fleet/targets-index.ts";
+import { resolveSavedList } from "../../fleet/targets.ts";
+import type { Nameable } from "../../fleet/targets-index.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Occurrence } from "../../protocol/routes/routines.ts";
 import type { RunPlan } from "../../protocol/runs.ts";
@@ -68,16 +69,9 @@ export function taskOf({ vault }: HubContext, { name, task }: RoutineRow): RunPl
   }
 }
 
-/** Those of a routine's machines that exist now. No name is completed, lest another machine take the place of one that has gone. */
+/** Those of a routine's machines that exist now, with their labels. */
 export async function machinesOf(db: Db, { workspace_id, machines }: RoutineRow): Promise<Nameable[]> {
-  const index = new MachineIndex(await candidatesFor(db, workspace_id, "*=*"));
-  const matching = (word: string) => (/[*?=]/.test(word) ? index.fitting(word) : index.called(word).flat());
-  const parts = machines.split(",").flatMap((part) => part.trim().toLowerCase() || []);
-  const excluded = new Set(
-    parts.flatMap((part) => (part.startsWith("!") ? matching(part.slice(1).trim()) : [])),
-  );
-  const included = new Set(parts.flatMap((part) => (part.startsWith("!") ? [] : matching(part))));
-  return [...included].filter((machine) => !excluded.has(machine));
+  return resolveSavedList(await candidatesFor(db, workspace_id, "*=*"), machines);
 }
 
 /** Stores a run of a routine, as its author, and gives its id. Call it inside `withRoutine`. */
@@ -135,6 +129,18 @@ export function historyOf(db: Db, { id }: RoutineRow, limit = KEPT_OCCURRENCES):
     .orderBy("number", "desc")
     .limit(limit)
     .execute();
+}
+
+/** A schedule's latest time that either ran to its end or could not run. */
+export function lastOutcomeOf(db: Db, { id }: RoutineRow): Promise<OccurrenceRow | undefined> {
+  return db
+    .selectFrom("occurrences")
+    .selectAll()
+    .where("routine_id", "=", id)
+    .where("status", "in", ["same", "changed", "done", "failed"])
+    .orderBy("number", "desc")
+    .limit(1)
+    .executeTakeFirst();
 }
 
 export function describeOccurrence({ at, status, count, detail, run_id }: OccurrenceRow): Occurrence {
