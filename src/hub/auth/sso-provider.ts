@@ -49,11 +49,12 @@ export async function discover({ issuer, client_id, secret }: StoredSso, vault: 
   if (!secret) return { oidc, provider: configure(oidc.None()) };
   // Basic is the standard's default, for a provider that doesn't say.
   const methods = server.token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
-  const inBody = configure(oidc.ClientSecretPost(vault.open(secret)));
+  const opened = vault.open(secret, "The client secret for single sign-on");
+  const inBody = configure(oidc.ClientSecretPost(opened));
   if (!methods.includes("client_secret_basic")) return { oidc, provider: inBody };
   // A provider that offers both may hold each client to one, and doesn't say which.
   const fallback = methods.includes("client_secret_post") ? inBody : undefined;
-  return { oidc, provider: configure(basic(vault.open(secret))), fallback };
+  return { oidc, provider: configure(basic(opened)), fallback };
 }
 
 /** HTTP Basic authentication. The library's own also escapes `-`, `_` and `.`, which are in all of Google's credentials, and Google does not decode them. */

@@ -181,14 +181,16 @@ export class Catalogue {
 
   private endpointOf({ type, base_url, model, api_key, api_key_env, headers, ...limits }: Row) {
     const apiKey =
-      (api_key_env && process.env[api_key_env]) || (api_key && this.vault.open(api_key)) || undefined;
+      (api_key_env && process.env[api_key_env]) ||
+      (api_key && this.vault.open(api_key, "A provider's key")) ||
+      undefined;
     return {
       type,
       baseUrl: base_url,
       model,
       apiKey,
       missingVariable: (!apiKey && api_key_env) || undefined,
-      headers: headers ? JSON.parse(this.vault.open(headers)) : undefined,
+      headers: headers ? JSON.parse(this.vault.open(headers, "A provider's header")) : undefined,
       context: limits.context ?? undefined,
       maxOutput: limits.max_output ?? undefined,
     };

@@ -22,7 +22,7 @@ export async function requireRun(db: Db, { user, workspace }: Member, id: string
 }
 
 export function planOf(vault: Vault, row: RunRow): RunPlan {
-  const plan: RunPlan = JSON.parse(vault.open(row.plan));
+  const plan: RunPlan = JSON.parse(vault.open(row.plan, "This run's task"));
   return row.input === null ? plan : { ...plan, input: "given" };
 }
 

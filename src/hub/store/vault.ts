@@ -27,7 +27,8 @@ export function openVault(paths: Paths, { shared }: { shared: boolean }) {
         "base64",
       );
     },
-    open(sealed: string): string {
+    /** `what` begins the error's sentence. */
+    open(sealed: string, what = "This"): string {
       const bytes = Buffer.from(sealed, "base64");
       try {
         const decipher = createDecipheriv(CIPHER, key, bytes.subarray(0, NONCE_BYTES));
@@ -37,8 +38,7 @@ export function openVault(paths: Paths, { shared }: { shared: boolean }) {
           decipher.final(),
         ]).toString();
       } catch (cause) {
-        const message =
-          "The hub's secret is not the one that a provider's key was stored with. An admin must enter that key again.";
+        const message = `${what} was stored with another secret of the hub's. An admin can put that secret back; otherwise it must be entered again.`;
         throw new FarhandError("config", message, { cause });
       }
     },
