@@ -9,8 +9,9 @@ import { KEPT } from "../../src/hub/timeline/copies.ts";
 import { extendChain, sha256 } from "../../src/platform/hashes.ts";
 import { dialHub } from "../../src/platform/network/dial.ts";
 import { ROUTES } from "../../src/protocol/http.ts";
+import { connectLocally } from "../support/bare-socket.ts";
 import { DAY, startClock } from "../support/clock.ts";
-import { becomes, startFleet, startHub, startMachine } from "../support/fleet.ts";
+import { becomes, openChat, startFleet, startHub, startMachine } from "../support/fleet.ts";
 
 const SECRET = "made-up-4f9a7c21";
 const COPYING = { remote: { audit_copy: true } };
@@ -99,6 +100,19 @@ test("a copy is kept once it is switched on, and outlasts the machine's disk and
   expect((await read(hub, {}, sam)).rows).toEqual([fromCopy[1]]);
   expect((await read(hub, {}, admin)).rows).toEqual([]);
   expect((await read(hub, { user: "SAM" })).rows).toEqual([fromCopy[1]]);
+});
+
+test("a row that has been copied stays when its machine takes the session off the hub", async () => {
+  const { hub, machine } = await startFleet();
+  machine.configure(COPYING);
+  const chat = await openChat(await connectLocally(machine), machine);
+  await chat.send("!true");
+  await chat.has(1, "done");
+  await copied(hub, 2);
+  machine.configure({ remote: { enabled: false } });
+  await expect
+    .poll(() => read(hub))
+    .toMatchObject({ rows: [{ command: "true", from_copy: true }], missing: [] });
 });
 
 test("a backlog from 0.1.0 is masked on its way, and goes on past a damaged line", async () => {

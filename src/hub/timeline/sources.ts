@@ -98,7 +98,10 @@ export class Source {
     return [...rows.values()];
   }
 
-  /** The copy stands in only for a machine that is out of reach. One that refuses, or wants its password, is obeyed. */
+  /**
+   * A machine that refuses the caller, or wants its password, is obeyed. One that merely leaves a row out is not, since
+   * the hub can't tell that from erasing it.
+   */
   private get copy(): Copy | undefined {
     const { copy } = this.known;
     const refuses = this.failure && !["offline", "lost", "timeout"].includes(this.failure.kind);
