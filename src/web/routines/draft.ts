@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import { parseTimetable } from "../../fleet/cron.ts";
-import { resolveList } from "../../fleet/targets.ts";
+import { checkWholeNames, parseWebhook } from "../../fleet/routine-checks.ts";
 import type { Machine } from "../../protocol/records.ts";
 import { ROUTINE_ROUTES, type Routine, type Schedule } from "../../protocol/routes/routines.ts";
 import { checkQuestion, partsOf, type TaskDraft, taskOf } from "../fleet/draft.ts";
@@ -69,17 +69,15 @@ function listProblem(list: string, kind: Kind, machines: Machine[]): string | un
   if (partsOf(list).length === 0) return "Name some machines, or choose them below.";
   const picked = pick(machines, list);
   if (typeof picked === "string") return picked;
-  const [completion] = resolveList(machines, list).completions;
-  return completion && `${completion} A ${kind} needs whole names, since it looks them up each time.`;
+  return thrownBy(() => checkWholeNames(machines, list, kind));
 }
 
 function webhookProblem(address: string, hosts: string[] | undefined): string | undefined {
   if (address === "") return undefined;
-  const url = URL.canParse(address) && new URL(address);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
-    return "Give an address that starts with https:// or http://, and has no user name in it.";
-  if (!hosts || hosts.includes(url.host)) return undefined;
-  return `An admin must first allow ${url.host}, in Admin → Agents.`;
+  const problem = thrownBy(() => parseWebhook(address));
+  if (problem || !hosts) return problem;
+  const { host } = new URL(address);
+  return hosts.includes(host) ? undefined : `An admin must first allow ${host}, in Admin → Agents.`;
 }
 
 function thrownBy(check: () => unknown): string | undefined {
