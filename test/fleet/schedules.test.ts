@@ -1,7 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { chmodSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startShiftedClock } from "../support/clock.ts";
+import { MINUTE, startClock, startShiftedClock } from "../support/clock.ts";
 import { startServices } from "../support/cluster.ts";
 import { becomes, startHub, startMachine, startMachines } from "../support/fleet.ts";
 import { needSandbox } from "../support/programs.ts";
@@ -74,6 +75,51 @@ test("a command's schedule speaks when output changes, when a machine goes missi
   expect(await hub.api("notices.list")).toEqual([]);
 });
 
+test("a schedule says, in order, that a machine has left and come back, and that it can run again", async () => {
+  const clock = startClock();
+  const [{ hub, machines }, webhook] = await Promise.all([startMachines(["a", "b"]), startWebhook()]);
+  const [a, b] = machines;
+  const rename = (machine, name) => hub.api("machines.update", { machine: machine.id, name });
+  await rename(a, "one");
+  await rename(b, "two");
+  const cron = `${new Date(Date.now() + 30 * MINUTE).getUTCMinutes()} * * * *`;
+  await hub.api("schedules.add", {
+    name: "up",
+    machines: "one,two",
+    cron,
+    command: "echo",
+    notify: webhook.url,
+  });
+  // A machine that enrols under another's name does not take its place, or join it.
+  const namesake = randomUUID();
+  await hub.api("machines.enrol", { id: namesake, proof: "q".repeat(32), hostname: "one" });
+  await rename(b, "other");
+  webhook.answers.push(503);
+  expect(await runOnce(hub, "up")).toBe("changed");
+  expect(await runOnce(hub, "up")).toBe("same");
+  await rename(b, "two");
+  expect(await runOnce(hub, "up")).toBe("changed");
+  await expect
+    .poll(async () => (await hub.api("notices.list")).some((one) => one.webhook.problem))
+    .toBe(true);
+  await clock.advance(MINUTE);
+  await webhook.has(2);
+  expect(webhook.texts).toEqual([
+    expect.stringContaining("two: gone"),
+    expect.stringContaining("two: recovered"),
+  ]);
+
+  await hub.api("machines.remove", { machine: namesake });
+  await rename(a, "first");
+  await rename(b, "second");
+  await clock.advance(29 * MINUTE);
+  expect(await webhook.has(3)).toContain("up: could not run");
+  await rename(a, "one");
+  await rename(b, "two");
+  expect([await runOnce(hub, "up"), await runOnce(hub, "up")]).toEqual(["changed", "same"]);
+  expect(await webhook.has(4)).toContain("up: runs again");
+});
+
 test("a question's schedule goes by the short answer, and its agent can only look", async () => {
   const { hub, machines } = await startMachines(["a"]);
   const [{ model, work }] = machines;
@@ -97,6 +143,16 @@ test("a question's schedule goes by the short answer, and its agent can only loo
   model.answer("yes", "/var is at 97%.");
   expect(await runOnce(hub, "disks")).toBe("changed");
   expect(await hub.api("notices.list")).toMatchObject([{ body: "a: yes (was: no)", webhook: null }]);
+
+  machines[0].write({ "app.yml": "password: made-up-Pw-1\n" });
+  model.call("read_file", { path: "app.yml" });
+  model.answer("yes", "Still.");
+  await runOnce(hub, "disks");
+  const [mask] = /\[secret#\w{12}\]/.exec(JSON.stringify(model.requests.at(-1).body.messages.slice(1)));
+  model.call("execute_command", { command: `grep '${mask}' app.yml` });
+  model.answer("yes", "Still.");
+  expect(await runOnce(hub, "disks")).toBe("same");
+  expect(JSON.stringify(model.requests.at(-1).body)).toMatch(/a secret in a new place.*nobody to give it/);
 });
 
 test("even its owner's command is never typed, and needs a rule for unattended work to do more than look", async (context) => {
@@ -105,7 +161,8 @@ test("even its owner's command is never typed, and needs a rule for unattended w
   const [machine] = machines;
   const health = `curl -fs ${hub.url}readyz`;
   machine.write({ ".env": "A=1\n" });
-  machine.setRules({ self: "bypass", allow: [`execute_command(${health})`, "execute_command(touch *)"] });
+  const allow = [`execute_command(${health})`, "execute_command(touch *)", `read_file(${machine.work}/.env)`];
+  machine.setRules({ self: "bypass", allow });
   const tried = async (name, command) => {
     const { run } = await hub.api("schedules.add", { name, machines: "a", cron: YEARLY, command });
     return JSON.parse((await laptop.run("runs", "show", run, "--follow", "--json")).stdout).results[0];
@@ -117,8 +174,10 @@ test("even its owner's command is never typed, and needs a rule for unattended w
     Array(3).fill({ status: "denied", error: { message: expect.stringContaining("--unattended") } }),
   );
 
+  expect((await tried("search", "grep -r A= .")).stdout).not.toContain("A=1");
+
   await machine.succeed("permissions", "allow", "--unattended", `execute_command(${health})`);
-  expect(JSON.parse(await machine.succeed("permissions", "list", "--json")).allow).toHaveLength(2);
+  expect(JSON.parse(await machine.succeed("permissions", "list", "--json")).allow).toEqual(allow);
   expect(await Promise.all([tried("health", health), tried("more", `${health}; touch ran`)])).toMatchObject([
     { status: "ok", stdout: '{"status":"ready"}' },
     { status: "denied" },
@@ -148,6 +207,10 @@ test("a webhook needs an admin or an allowed host, and a schedule stops, saying 
   ]);
   await hub.api("schedules.update", { name: "up", paused: false }, lasting);
   expect(await hub.api("schedules.list", {}, lasting)).toMatchObject([{ state: "active" }]);
+
+  const user = (await hub.api("users.list")).find(({ name }) => name === "dev").id;
+  await hub.api("users.update", { user, disabled: true });
+  expect(await webhook.has(2)).toContain("up: has stopped");
 });
 
 test("each time runs once over a change to winter time, a clock that is put back, an outage and an overlap", async () => {

@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
-import { HOUR, startClock } from "../support/clock.ts";
-import { startMachines } from "../support/fleet.ts";
+import { HOUR, MINUTE, startClock } from "../support/clock.ts";
+import { becomes, startMachines } from "../support/fleet.ts";
 import { needProgram } from "../support/programs.ts";
 import { scratch } from "../support/scratch.ts";
 import { startWebhook } from "../support/webhook.ts";
@@ -140,4 +140,51 @@ test("only a trigger's own machines are asked, a storm is capped, and its URL en
   await hub.api("triggers.remove", { name: "pages" });
   expect((await post(url, {})).status).toBe(404);
   expect(await hub.everythingStored()).not.toContain(url.split("/").at(-1));
+});
+
+test("an alert that nobody looked into is tried afresh, with no more notices and without using up the cap", async () => {
+  const clock = startClock();
+  const { hub, machines } = await startMachines(["web-1"]);
+  const [machine] = machines;
+  const { url } = await hub.api("triggers.add", { name: "pages", machines: "*", prompt: "Look." });
+  const statuses = async () =>
+    (await hub.api("triggers.history", { name: "pages" })).map(({ status }) => status);
+  async function send(...alerts) {
+    const tally = await fire(url, { alerts });
+    await expect.poll(statuses).not.toContain("running");
+    return tally;
+  }
+  const alert = firing("10.0.0.5:9100");
+  expect([await send(alert), await send(alert)]).toMatchObject([{ unmatched: 1 }, { repeated: 1 }]);
+  await hub.api("machines.update", { machine: machine.id, labels: { instance: "10.0.0.5" } });
+  machine.model.fail(400, { message: "Made up." });
+  expect(await send(alert)).toMatchObject({ started: 1 });
+
+  await machine.daemon.kill("SIGTERM");
+  await becomes(await hub.connect(), machine, false);
+  expect(await send(alert)).toMatchObject({ repeated: 1 });
+  await machine.restart();
+  machine.model.fail(400, { message: "Made up." });
+  expect([await send(alert), await send(alert)]).toMatchObject([{ started: 1 }, { repeated: 1 }]);
+  expect(await statuses()).toEqual(["failed", "failed", "unmatched"]);
+  expect(await hub.api("notices.list")).toHaveLength(2);
+
+  const asked = [];
+  machine.model.always(async (body, writer) => {
+    asked.push(body);
+    writer.text("Seen.");
+    writer.end();
+  });
+  await clock.advance(10 * MINUTE);
+  expect([await send(alert), await send(alert)]).toMatchObject([{ started: 1 }, { repeated: 1 }]);
+  expect((await hub.api("notices.list"))[0].body).toBe("Seen.");
+
+  // Two of these fit one prompt, and the hour has room for nine more.
+  const long = Array.from({ length: 20 }, (_, n) => ({
+    ...firing("web-1", `Long${n}.`),
+    text: "x ".repeat(3_500),
+  }));
+  expect(await send(...long)).toMatchObject({ started: 18, capped: 2 });
+  expect(new Set(JSON.stringify(asked).match(/Long\d+\./g)).size).toBe(18);
+  expect(await send(...long)).toMatchObject({ repeated: 18, capped: 2 });
 });

@@ -181,8 +181,8 @@ test("a trigger's URL is shown once, and its notices stand below the cards as pl
 
   // More than the hub gives at a time.
   await hub.query(`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 120)
-    INSERT INTO notices (id, workspace_id, user_id, at, title, body, page, hub_url, dismissed, pushed, attempts)
-    SELECT 'old-' || i, workspace_id, user_id, at - i, 'Old', '', 'triggers', hub_url, 0, 1, 0 FROM n, notices WHERE dismissed = 0`);
+    INSERT INTO notices (id, workspace_id, user_id, at, title, body, page, hub_url, dismissed, pushed, attempts, routine_id, number, outlasts_access)
+    SELECT 'old-' || i, workspace_id, user_id, at - i, 'Old', '', 'triggers', hub_url, 0, 1, 0, 'old', i, 0 FROM n, notices WHERE dismissed = 0`);
   await page.goto(`${hub.url}inbox`);
   await page.getByRole("link", { name: "Inbox 99+" }).waitFor();
   await button(page, "Dismiss all").click();

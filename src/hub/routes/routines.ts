@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { FarhandError, isKind } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
 import { dueAfter, parseTimetable } from "../../fleet/cron.ts";
-import { resolveList } from "../../fleet/targets.ts";
+import { checkWholeNames } from "../../fleet/routine-checks.ts";
 import type { Routine } from "../../protocol/routes/routines.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import type { RunPlan } from "../../protocol/runs.ts";
@@ -109,21 +109,14 @@ async function add<T>(
 ): Promise<T> {
   const { vault, actor, hubUrl } = context;
   const author = { workspace_id: actor.workspace.id, user_id: actor.user.id };
-  const [completion] = resolveList(
-    await candidatesFor(context.db, author.workspace_id, machines),
-    machines,
-  ).completions;
-  if (completion)
-    throw new FarhandError(
-      "invalid",
-      `${completion} A ${own.kind} needs whole names, since it looks them up each time.`,
-    );
-  const webhook = notify ? await checkWebhook(context.db, actor, notify) : undefined;
+  checkWholeNames(await candidatesFor(context.db, author.workspace_id, machines), machines, own.kind);
+  const webhook = notify ? await checkWebhook(context.db, actor.user, notify) : undefined;
   const routine: RoutineRow = {
     ...{ id: randomId(), ...author, name, machines, state: "active", ...(await accessOf(context)) },
     ...{ task: vault.seal(JSON.stringify(task)), hub_url: hubUrl, created: Date.now() },
     ...{ notify: webhook ? vault.seal(webhook.href) : null, notify_host: webhook?.host ?? null },
     ...{ cron: "", time_zone: "", next_at: null, planned_at: Date.now(), last_run: null, secret_hash: null },
+    departed: "[]",
     ...own,
   };
   const result = await exclusively(context.db, `names ${author.user_id}`, async (db) => {

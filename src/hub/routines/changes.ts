@@ -6,15 +6,22 @@ import { nameOf } from "../../protocol/records.ts";
 
 const SHOWN = { groups: 10, names: 20, lines: 12, lineLength: 400 };
 
-/** What differs between two runs of a schedule, with the machines that changed alike together. Undefined: nothing. */
-export function describeChanges(before: readonly FleetResult[], now: readonly FleetResult[]) {
+/**
+ * What differs between two runs of a schedule, with the machines that changed alike together. Undefined: nothing.
+ * `departed` has the ids of those that had left its machines before either.
+ */
+export function describeChanges(
+  before: readonly FleetResult[],
+  now: readonly FleetResult[],
+  departed: ReadonlySet<string>,
+) {
   const earlier = new Map(before.map((result) => [result.id, result]));
   const groups = new Map<string, string[]>();
   function add(result: FleetResult, change: string | undefined): void {
     if (change && !groups.get(change)?.push(nameOf(result))) groups.set(change, [nameOf(result)]);
   }
   for (const result of now) {
-    add(result, changeOf(earlier.get(result.id), result));
+    add(result, changeOf(earlier.get(result.id), result, departed.has(result.id)));
     earlier.delete(result.id);
   }
   for (const gone of earlier.values()) add(gone, "gone from the schedule's machines");
@@ -26,8 +33,8 @@ export function describeChanges(before: readonly FleetResult[], now: readonly Fl
   return { machines: [...groups.values()].flat(), text: firstOf(paragraphs, SHOWN.groups).join("\n") };
 }
 
-function changeOf(before: FleetResult | undefined, now: FleetResult): string | undefined {
-  if (stateOf(now) !== (before ? stateOf(before) : "ok")) {
+function changeOf(before: FleetResult | undefined, now: FleetResult, isBack: boolean): string | undefined {
+  if (isBack || stateOf(now) !== (before ? stateOf(before) : "ok")) {
     const words = now.answer ?? now.error?.message ?? outputOf(now);
     return `${now.status === "ok" ? "recovered" : stateOf(now)}${words ? `\n${indented(words)}` : ""}`;
   }

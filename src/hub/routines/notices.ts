@@ -15,26 +15,32 @@ const BODY_LENGTH = 3_000;
 
 type NoticeRow = Tables["notices"];
 
-/** Stores a notice with whatever gave rise to it. The chores then push it and post it. */
+/** Stores a notice with whatever gave rise to it. The chores then push it and post it. Call it inside `withRoutine`. */
 export async function addNotice(
   { db }: HubContext,
-  { kind, name, workspace_id, user_id, notify: webhook, hub_url }: RoutineRow,
+  { id: routine_id, kind, name, workspace_id, user_id, notify: webhook, hub_url }: RoutineRow,
   {
     headline,
     body,
     run_id = null,
     session = null,
-  }: { headline: string; body: string } & Partial<Pick<NoticeRow, "run_id" | "session">>,
+    outlasts_access = 0,
+  }: { headline: string; body: string } & Partial<Pick<NoticeRow, "run_id" | "session" | "outlasts_access">>,
 ): Promise<void> {
   const whole = await masked(body);
   const page = session ? `chats/${session}` : run_id ? `fleet/${run_id}` : `${kind}s`;
+  const { last } = await db
+    .selectFrom("notices")
+    .select((row) => row.fn.max("number").as("last"))
+    .where("routine_id", "=", routine_id)
+    .executeTakeFirstOrThrow();
   await db
     .insertInto("notices")
     .values({
       ...{ id: randomId(), workspace_id, user_id, run_id, session, page, hub_url },
       title: `${name}: ${await masked(headline)}`,
       body: whole.length > BODY_LENGTH ? `${whole.slice(0, BODY_LENGTH).toWellFormed()}…` : whole,
-      ...{ at: Date.now(), dismissed: 0, pushed: 0 },
+      ...{ routine_id, number: (last ?? 0) + 1, at: Date.now(), dismissed: 0, pushed: 0, outlasts_access },
       ...{ webhook, attempts: 0, post_at: webhook === null ? null : Date.now(), problem: null },
     })
     .execute();

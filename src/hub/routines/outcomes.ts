@@ -9,7 +9,10 @@ import { loadRun } from "../runs/store.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import { describeChanges, firstOf } from "./changes.ts";
 import { addNotice } from "./notices.ts";
-import { type OccurrenceRow, type RoutineRow, withRoutine } from "./store.ts";
+import { lastOutcomeOf, type OccurrenceRow, type RoutineRow, withRoutine } from "./store.ts";
+
+/** How many machines that have left a schedule are remembered, so that their return is news. */
+const KEPT_DEPARTED = 1_000;
 
 /** Records how each run of a routine has ended, and says so where it is news. Any hub may be the one to do that. */
 export async function settleEndedRuns(hub: HubContext): Promise<void> {
@@ -27,8 +30,8 @@ export async function settleEndedRuns(hub: HubContext): Promise<void> {
       const results = await resultsOf(locked, occurrence.run_id);
       const settle = routine.kind === "schedule" ? compare : report;
       const status = results ? await settle(locked, routine, occurrence, results) : "stopped";
-      // An alert that nobody has looked into is taken afresh when it is sent again.
-      const alerts = results?.some((result) => result.status === "ok") ? undefined : "[]";
+      // The alerts of a run that was stopped are new when they are sent again.
+      const alerts = results ? undefined : "[]";
       await updateRows(locked.db, "occurrences", place, { status, alerts });
     });
   }
@@ -50,23 +53,40 @@ async function compare(
   { run_id, quiet }: OccurrenceRow,
   results: FleetResult[],
 ) {
-  const changes = describeChanges((await resultsOf(hub, schedule.last_run)) ?? [], results);
-  await updateRows(hub.db, "routines", { id: schedule.id }, { last_run: run_id });
+  const before = (await resultsOf(hub, schedule.last_run)) ?? [];
+  const departed = new Set<string>(JSON.parse(schedule.departed));
+  const changes = describeChanges(before, results, departed);
+  for (const { id } of before) departed.add(id);
+  for (const { id } of results) departed.delete(id);
+  await updateRows(
+    hub.db,
+    "routines",
+    { id: schedule.id },
+    { last_run: run_id, departed: JSON.stringify([...departed].slice(-KEPT_DEPARTED)) },
+  );
   if (quiet) return "done";
-  if (!changes) return "same";
-  const headline = `changed on ${firstOf(changes.machines, 3).join(", ")}`;
-  await addNotice(hub, schedule, { headline, body: changes.text, run_id });
+  const runsAgain = (await lastOutcomeOf(hub.db, schedule))?.status === "failed";
+  if (!changes && !runsAgain) return "same";
+  const headline = [
+    runsAgain ? "runs again" : [],
+    changes ? `changed on ${firstOf(changes.machines, 3).join(", ")}` : [],
+  ]
+    .flat()
+    .join(", and has ");
+  const body = changes?.text ?? "Nothing has changed since it last ran.";
+  await addNotice(hub, schedule, { headline, body, run_id });
   return "changed";
 }
 
 async function report(
   hub: HubContext,
   trigger: RoutineRow,
-  { run_id, detail }: OccurrenceRow,
+  { run_id, detail, quiet }: OccurrenceRow,
   results: FleetResult[],
 ) {
   for (const result of results) {
     const isFinding = result.status === "ok";
+    if (quiet && !isFinding) continue;
     await addNotice(hub, trigger, {
       headline: `${detail} on ${nameOf(result)}`,
       body: isFinding
@@ -76,7 +96,7 @@ async function report(
       session: isFinding || result.effect !== "none" ? result.session : undefined,
     });
   }
-  return "done" as const;
+  return results.some(({ status }) => status === "ok") ? "done" : "failed";
 }
 
 /** Stops each routine whose author's access has ended, and tells them, so that its silence isn't taken for good news. */
@@ -93,7 +113,7 @@ export async function endRoutinesWithoutAccess(hub: HubContext): Promise<void> {
       await updateRows(locked.db, "routines", { id }, { state: "ended" });
       const why = "The key or sign-in that it worked with has ended, or the hub was restored from a backup.";
       const body = `${why} "farhand ${routine.kind}s resume ${routine.name}" starts it again.`;
-      await addNotice(locked, routine, { headline: "has stopped", body });
+      await addNotice(locked, routine, { headline: "has stopped", body, outlasts_access: 1 });
     });
   }
 }

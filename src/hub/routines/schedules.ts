@@ -5,7 +5,7 @@ import { findRow, updateRows } from "../store/rows.ts";
 import { addNotice } from "./notices.ts";
 import {
   addOccurrence,
-  historyOf,
+  lastOutcomeOf,
   machinesOf,
   type OccurrenceRow,
   type RoutineRow,
@@ -64,7 +64,10 @@ export async function runSchedule(
   if (going) throw new FarhandError("conflict", `Its run ${going.run_id} had not ended.`);
   const machines = await machinesOf(hub.db, schedule);
   if (machines.length === 0)
-    throw new FarhandError("not_found", `No machine matches "${schedule.machines}" any more.`);
+    throw new FarhandError(
+      "not_found",
+      `No machine matches "${schedule.machines}" any more, or a name in it fits several.`,
+    );
   const run_id = await startRunOf(hub, schedule, taskOf(hub, schedule), machines, {
     byHand: occurrence.at === undefined,
   });
@@ -78,7 +81,7 @@ async function noteUnstarted(
   at: number,
   error: unknown,
 ): Promise<void> {
-  const [previous] = await historyOf(hub.db, schedule, 1);
+  const previous = await lastOutcomeOf(hub.db, schedule);
   const [status, detail] = [isKind(error, "conflict") ? "skipped" : "failed", messageOf(error)] as const;
   await addOccurrence(hub.db, schedule, { at, status, detail });
   if (status === "failed" && previous?.detail !== detail)

@@ -1,17 +1,19 @@
 import { inParallel } from "../../base/async.ts";
 import { FarhandError, isKind, rootCause } from "../../base/errors.ts";
+import { parseWebhook } from "../../fleet/routine-checks.ts";
 import { type ActorContext, recordChange } from "../auth/audit.ts";
 import { blocked } from "../auth/permissions.ts";
-import { findMember, type Member } from "../auth/users.ts";
 import type { HubContext } from "../context/context.ts";
-import { updateRows } from "../store/rows.ts";
+import { findRow, updateRows } from "../store/rows.ts";
 import { readSetting, writeSetting } from "../store/settings.ts";
 import type { Db, Tables } from "../store/tables.ts";
 
 const POST_MS = 15_000;
 const AT_ONCE = 8;
-/** The waits after each failure, in seconds. They add up to about eight hours. */
-const RETRY_SECONDS = [2, 10, 30, 120, 600, 1_800, ...Array<number>(7).fill(3_600)];
+/** The waits after each failure, in seconds. The last is repeated. */
+const RETRY_SECONDS = [2, 10, 30, 120, 600, 1_800, 3_600];
+/** It goes by a notice's age, or those that wait behind it would each take as long again. */
+const RETRY_FOR_MS = 8 * 60 * 60 * 1000;
 
 type Notice = Tables["notices"];
 
@@ -36,13 +38,8 @@ function hostIn(text: string): string {
 }
 
 /** Throws unless this person may have the hub post there. Otherwise anyone could reach whatever is on the hub's network. */
-export async function checkWebhook(db: Db, { user }: Member, address: string): Promise<URL> {
-  const url = URL.parse(address);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
-    throw new FarhandError(
-      "invalid",
-      "A webhook's address must start with https:// or http://, and have no user name in it.",
-    );
+export async function checkWebhook(db: Db, user: { admin: boolean }, address: string): Promise<URL> {
+  const url = parseWebhook(address);
   const hosts = await allowedHosts(db);
   if (user.admin || hosts.includes(url.host)) return url;
   throw await blocked(
@@ -53,12 +50,26 @@ export async function checkWebhook(db: Db, { user }: Member, address: string): P
   );
 }
 
-/** Posts the notices whose time has come. One can arrive twice, if a hub dies between posting it and recording that. */
+/**
+ * Posts the notices whose time has come, each routine's in order. One can arrive twice, if a hub dies between posting
+ * it and recording that.
+ */
 export async function postNotices(hub: HubContext, stopping: AbortSignal): Promise<void> {
   const due = await hub.db
     .selectFrom("notices")
     .selectAll()
     .where("post_at", "<=", Date.now())
+    .where(({ not, exists, selectFrom }) =>
+      not(
+        exists(
+          selectFrom("notices as earlier")
+            .select("earlier.id")
+            .whereRef("earlier.routine_id", "=", "notices.routine_id")
+            .whereRef("earlier.number", "<", "notices.number")
+            .where("earlier.post_at", "is not", null),
+        ),
+      ),
+    )
     .orderBy("at")
     .limit(100)
     .execute();
@@ -68,7 +79,8 @@ export async function postNotices(hub: HubContext, stopping: AbortSignal): Promi
     const claim = { attempts: attempts + 1, post_at: Date.now() + 2 * POST_MS };
     if (!(await updateRows(hub.db, "notices", { id, attempts }, claim)).numUpdatedRows) return;
     const { problem = null, isTransient } = await post(hub, notice, stopping);
-    const seconds = isTransient ? RETRY_SECONDS[attempts] : undefined;
+    const triesAgain = isTransient && Date.now() - notice.at < RETRY_FOR_MS;
+    const seconds = triesAgain && (RETRY_SECONDS[attempts] ?? RETRY_SECONDS.at(-1));
     await updateRows(
       hub.db,
       "notices",
@@ -80,10 +92,15 @@ export async function postNotices(hub: HubContext, stopping: AbortSignal): Promi
 }
 
 async function post({ db, vault, site }: HubContext, notice: Notice, stopping: AbortSignal) {
-  const author = await findMember(db, notice);
-  if (!author) return { problem: "Its author's access has ended." };
+  const author = await findRow(db, "users", { id: notice.user_id });
+  if (!author || (author.disabled && !notice.outlasts_access))
+    return { problem: "Its author's access has ended." };
   try {
-    const url = await checkWebhook(db, author, vault.open(notice.webhook ?? ""));
+    const url = await checkWebhook(
+      db,
+      { admin: author.admin === 1 },
+      vault.open(notice.webhook ?? "", "Its address"),
+    );
     const link = new URL(notice.page, site.configuredUrl ?? notice.hub_url).href;
     const { status, ok, body } = await fetch(url, {
       method: "POST",

@@ -314,6 +314,7 @@ const MIGRATIONS = [
     next_at BIGINT,
     planned_at BIGINT NOT NULL,
     last_run TEXT,
+    departed TEXT NOT NULL,
     secret_hash TEXT UNIQUE,
     created BIGINT NOT NULL,
     UNIQUE (user_id, workspace_id, kind, name),
@@ -339,6 +340,8 @@ const MIGRATIONS = [
     id TEXT PRIMARY KEY,
     workspace_id TEXT NOT NULL,
     user_id TEXT NOT NULL,
+    routine_id TEXT NOT NULL,
+    number INTEGER NOT NULL,
     at BIGINT NOT NULL,
     title TEXT NOT NULL,
     body TEXT NOT NULL,
@@ -349,12 +352,14 @@ const MIGRATIONS = [
     dismissed INTEGER NOT NULL,
     pushed INTEGER NOT NULL,
     webhook TEXT,
+    outlasts_access INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
     post_at BIGINT,
     problem TEXT,
     FOREIGN KEY (workspace_id, user_id) REFERENCES members ON DELETE CASCADE
   );
   CREATE INDEX notices_by_person ON notices (user_id, workspace_id, at);
+  CREATE INDEX notices_by_routine ON notices (routine_id, number);
   CREATE INDEX notices_by_run ON notices (run_id);
   CREATE INDEX notices_to_push ON notices (pushed);
   CREATE INDEX notices_to_post ON notices (post_at)`,

@@ -228,6 +228,8 @@ export interface Tables {
     next_at: number | null;
     planned_at: number;
     last_run: string | null;
+    /** The ids of the machines that have left a schedule, in JSON. */
+    departed: string;
     /** The SHA-256 of the secret in a trigger's URL. */
     secret_hash: string | null;
     created: number;
@@ -239,12 +241,15 @@ export interface Tables {
     run_id: string | null;
     /** The keys of a trigger's alerts, in JSON. */
     alerts: string;
-    /** Its outcome gives no notice. */
+    /** A schedule's trial, which gives no notice, or a further try at a trigger's alerts, whose failure gives none. */
     quiet: Flag;
   };
   notices: Pick<RoutineNotice, "id" | "title" | "body" | "page" | "session"> & {
     workspace_id: string;
     user_id: string;
+    /** It outlasts its routine, among whose notices `number` rises. */
+    routine_id: string;
+    number: number;
     at: number;
     hub_url: string;
     run_id: string | null;
@@ -252,6 +257,8 @@ export interface Tables {
     pushed: Flag;
     /** Its routine's `notify`. */
     webhook: string | null;
+    /** It holds no findings, and so is posted even if its author has been disabled. */
+    outlasts_access: Flag;
     attempts: number;
     /** When it is next to be posted. Null: never. */
     post_at: number | null;

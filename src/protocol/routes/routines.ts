@@ -26,7 +26,7 @@ export const Occurrence = z.object({
   at: z.string(),
   /**
    * `same` and `changed` compare a schedule's run with the one before, and `done` is a trigger's.
-   * The last five started no run. `skipped`: the one before was still going.
+   * The last five started no run, except a trigger's `failed`. `skipped`: the one before was still going.
    */
   status: z
     .enum([
