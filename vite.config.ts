@@ -25,11 +25,49 @@ const withoutJsonSchema: Plugin = {
   },
 };
 
+const STRING = /(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`)/.source;
+const API_PROSE = new RegExp(`\\bsummary:\\s*${STRING},?|\\.describe\\(\\s*${STRING},?\\s*\\)`, "g");
+
+/** Routes' summaries and fields' descriptions are read only for the OpenAPI document, which the hub makes. */
+const withoutApiProse: Plugin = {
+  name: "without-api-prose",
+  enforce: "pre",
+  transform: {
+    filter: { id: /\/src\/protocol\/(routes\/[\w-]+|http)\.ts$/ },
+    handler: (code) => code.replace(API_PROSE, ""),
+  },
+};
+
+/** Parts of the Markdown libraries that the app has no use for, each with what stands in for it. */
+const STAND_INS: [file: RegExp, code: string][] = [
+  // SVG's attributes. Markdown is drawn without raw HTML, so it never holds an <svg>.
+  [
+    /\/property-information\/lib\/svg\.js$/,
+    'import { create } from "./util/create.js"; export const svg = create({ space: "svg", properties: {} });',
+  ],
+  // A polyfill for what every browser that runs the app has.
+  [/\/@ungap\/structured-clone\/esm\/index\.js$/, "export default (value) => structuredClone(value);"],
+];
+
+const withStandIns: Plugin = {
+  name: "with-stand-ins",
+  enforce: "pre",
+  load: {
+    filter: { id: STAND_INS.map(([file]) => file) },
+    handler: (id) => STAND_INS.find(([file]) => file.test(id))?.[1],
+  },
+};
+
 export default defineConfig({
   root: join(import.meta.dirname, "src/web"),
   // The hub sets <base>, so that the app also works under a path behind a proxy.
   base: "./",
-  // The content security policy allows no inlined fonts.
-  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 800 },
-  plugins: [react(), tailwind(), withoutJsonSchema],
+  build: {
+    // The content security policy allows no inlined fonts.
+    assetsInlineLimit: 0,
+    chunkSizeWarningLimit: 800,
+    // The page has one script, so there is nothing for the polyfill to preload.
+    modulePreload: { polyfill: false },
+  },
+  plugins: [react(), tailwind(), withoutJsonSchema, withoutApiProse, withStandIns],
 });
