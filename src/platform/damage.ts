@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { basename, dirname } from "node:path";
 import { FarhandError } from "../base/errors.ts";
+import { shellWord } from "../base/quoting.ts";
 
 const RESTORE = "Restore it from a backup, or move it away";
 
@@ -65,7 +66,7 @@ export function obstacleAt(path: string, use: Use): Damage | undefined {
   if (!fits(found, use))
     return new Damage(path, use === "folder" ? "is not a folder" : "is a folder, and should be a file");
   if (permits(path, use)) return undefined;
-  const quoted = /^[\w./-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+  const quoted = shellWord(path);
   if (!isOwn(found)) {
     const step = `Run Farhand as that account, or take it back with "sudo chown -R ${process.geteuid?.()} ${quoted}".`;
     return new Damage(path, `belongs to another account (uid ${found.uid})`, { step });

@@ -3,6 +3,7 @@ import { hostname as systemHostname } from "node:os";
 import { type Command, Option } from "commander";
 import { FarhandError, isKind, messageOf, parse } from "../../base/errors.ts";
 import { randomId } from "../../base/ids.ts";
+import { shellWord } from "../../base/quoting.ts";
 import { checkKey } from "../../client/node/hub-access.ts";
 import {
   type Credentials,
@@ -13,7 +14,6 @@ import {
 } from "../../config/credentials.ts";
 import { farhandPaths, type Paths } from "../../config/paths.ts";
 import { Damage } from "../../platform/damage.ts";
-import { shellWord } from "../../platform/processes/quoting.ts";
 import { ENROLMENT_KEY_PREFIX, type NameClash } from "../../protocol/http.ts";
 import { Hostname } from "../../protocol/records.ts";
 import { keyFromBrowser } from "../connections/device-login.ts";

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { FarhandError } from "../../base/errors.ts";
-import { shellWord } from "../../platform/processes/quoting.ts";
+import { shellWord } from "../../base/quoting.ts";
 import { downloadPath, OFFER_PATH } from "../../protocol/install.ts";
 import type { HubContext } from "../context/context.ts";
 import { openTo } from "../http/guard.ts";

@@ -1,4 +1,5 @@
 import { isKind } from "../../base/errors.ts";
+import { shellWord } from "../../base/quoting.ts";
 import type { PathAccess } from "../paths.ts";
 import { RuleBook } from "../rule-book.ts";
 import { parseRule, type Rule } from "../rule-grammar.ts";
@@ -32,7 +33,7 @@ export function withoutCard(decision: Decision, call: Call, situation: Situation
   const isFinal = decision.decision === "deny" && source !== "mode" && source !== "gate";
   if (decision.decision === "allow" || isFinal) return decision;
   if (source === "rule") return { decision: "deny", source, reason: `${reason} ${NOBODY}` };
-  const rules = rulesAllowing(call, situation, policy)?.map((text) => `'${text.replaceAll("'", "'\\''")}'`);
+  const rules = rulesAllowing(call, situation, policy)?.map(shellWord);
   const advice = rules
     ? `To allow it, run this on ${policy.hostname}: farhand permissions allow --unattended ${rules.join(" ")}`
     : `No rule on ${policy.hostname} could allow it as it stands. Put a command in a script, and run that by its path, as in ./check.sh.`;

@@ -1,3 +1,4 @@
+import { shellWord } from "../../base/quoting.ts";
 import { Hostname, LabelPart } from "../../protocol/records.ts";
 
 /** What was typed for a new machine. Labels have spaces or commas between them. */
@@ -34,9 +35,5 @@ export function installLine(hub: string, key: string, { name, labels }: Typed): 
     ...labelsIn(labels).map((label) => ["--label", label]),
   ];
   const script = new URL("install.sh", hub).href;
-  return `curl -fsSL ${quoted(script)} | sh -s -- ${options.flat().map(quoted).join(" ")}`;
-}
-
-function quoted(word: string): string {
-  return /^[\w-][\w:/.=-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  return `curl -fsSL ${shellWord(script)} | sh -s -- ${options.flat().map(shellWord).join(" ")}`;
 }
