@@ -90,8 +90,7 @@ export function moment(timeOfDay: string) {
 /** The answers that a question allows, with commas between. */
 export function choices(text: string): string[] {
   const given = text.split(",").flatMap((choice) => choice.trim() || []);
-  const isDistinct = new Set(given.map((choice) => choice.toLowerCase())).size === given.length;
-  if (isDistinct && AnswerWanted.safeParse({ choices: given }).success) return given;
+  if (AnswerWanted.safeParse({ choices: given }).success) return given;
   throw new InvalidArgumentError(
     "Expected 2 to 20 different answers of up to 100 characters, such as yes,no.",
   );

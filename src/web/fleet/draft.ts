@@ -1,4 +1,5 @@
 import { FarhandError, parse } from "../../base/errors.ts";
+import { AnswerWanted } from "../../protocol/fleet.ts";
 import { typedCommand } from "../../protocol/messages.ts";
 import { RunPlan } from "../../protocol/runs.ts";
 
@@ -41,8 +42,11 @@ export function taskOf({ kind, text: prompt, choices: typed }: TaskDraft) {
   checkQuestion(prompt);
   const choices = [...new Set(partsOf(typed))];
   if (choices.length === 0) return { prompt };
-  if (choices.length < 2 || choices.length > 20 || choices.some(({ length }) => length > 100))
-    throw new FarhandError("invalid", "Give 2 to 20 choices of up to 100 characters, with commas between.");
+  if (!AnswerWanted.safeParse({ choices }).success)
+    throw new FarhandError(
+      "invalid",
+      "Give 2 to 20 different choices of up to 100 characters, with commas between.",
+    );
   return { prompt, choices };
 }
 
