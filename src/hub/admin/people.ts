@@ -1,5 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
 import type { Person } from "../../base/ids.ts";
+import { firstNames } from "../../base/lists.ts";
 import { Permission } from "../../protocol/http.ts";
 import { type Named, nameOf } from "../../protocol/records.ts";
 import type { User, UserChange } from "../../protocol/routes/admin.ts";
@@ -159,10 +160,9 @@ async function removeOwned(context: ActorContext, { id, hostname }: Tables["mach
 }
 
 function ownsMachines(owner: string, machines: Named[]): FarhandError {
-  const names = machines.slice(0, MACHINES_NAMED).map(nameOf).join(", ");
-  const more = machines.length > MACHINES_NAMED ? ` and ${machines.length - MACHINES_NAMED} more` : "";
+  const names = firstNames(machines.map(nameOf), MACHINES_NAMED);
   return new FarhandError(
     "conflict",
-    `${owner} owns ${names}${more}. Enrol those again with another key first, or remove them too (--remove-machines, or remove_machines over HTTP).`,
+    `${owner} owns ${names}. Enrol those again with another key first, or remove them too (--remove-machines, or remove_machines over HTTP).`,
   );
 }

@@ -1,5 +1,6 @@
 import { FarhandError } from "../../base/errors.ts";
 import type { Person } from "../../base/ids.ts";
+import { firstNames } from "../../base/lists.ts";
 import type { Workspace } from "../../protocol/http.ts";
 import type { Output, Parsed } from "../../protocol/routes/table.ts";
 import { type ActorContext, recordChange } from "../auth/audit.ts";
@@ -83,9 +84,8 @@ async function whatNeeds(db: Db, { id, name }: Workspace): Promise<string | unde
     .orderBy("name")
     .execute();
   if (stranded.length === 0) return undefined;
-  const names = stranded.slice(0, PEOPLE_NAMED).map((user) => user.name);
-  const more = stranded.length > PEOPLE_NAMED ? ` and ${stranded.length - PEOPLE_NAMED} more` : "";
-  return `${name} is the only workspace of ${names.join(", ")}${more}. Add them to another, or delete them, first.`;
+  const names = stranded.map((user) => user.name);
+  return `${name} is the only workspace of ${firstNames(names, PEOPLE_NAMED)}. Add them to another, or delete them, first.`;
 }
 
 /** Another of the person's workspaces, in which they could open this. */

@@ -1,5 +1,6 @@
 import { clipOutput, clipTo, type Room } from "../../agent/clip.ts";
 import type { ToolResult } from "../../agent/tool.ts";
+import { firstNames } from "../../base/lists.ts";
 import { formGroups, type Group, outcomeOf, summarise, wordsOf } from "../../fleet/grouping.ts";
 import { AGAINST_LARGEST, COMMON_LINES, viewGroups } from "../../present/groups.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
@@ -88,8 +89,7 @@ function describeReplies(members: FleetResult[], room: Room, whereRest: string):
 }
 
 function listHostnames({ hostnames }: Group): string {
-  const more = hostnames.length - MAX_HOSTNAMES;
-  return hostnames.slice(0, MAX_HOSTNAMES).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  return firstNames(hostnames, MAX_HOSTNAMES);
 }
 
 function labelOf(outcome: FleetResult | Group, usual = outcomeOf(outcome)): string {

@@ -1,4 +1,5 @@
 import { type ReactNode, useDeferredValue, useMemo, useState } from "react";
+import { firstNames } from "../../base/lists.ts";
 import { formGroups, type Group, outputOf, remarksOf, summarise } from "../../fleet/grouping.ts";
 import { AGAINST_LARGEST, COMMON_LINES, type GroupsView, viewGroups } from "../../present/groups.ts";
 import { plainText } from "../../present/text.ts";
@@ -66,8 +67,7 @@ function GroupFigure({
   const members = useMemo(() => group.ids.flatMap((id) => byId.get(id) ?? []), [group, byId]);
   const [named, moreNames] = useFirst(members, PAGE.names, "machines");
   const [isOpen, setOpen] = useState(false);
-  const unnamed = members.length - PAGE.names;
-  const label = group.names.slice(0, PAGE.names).join(", ") + (unnamed > 0 ? ` and ${unnamed} more` : "");
+  const label = firstNames(group.names, PAGE.names);
   const colour = group.rollback?.exit_code ? "text-bad" : (COLOURS[group.status] ?? "text-bad");
   const isAbridged = hidesReplies || (output === "" && outputOf(group) !== "");
   return (

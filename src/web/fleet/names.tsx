@@ -1,6 +1,7 @@
 import type { ReactElement } from "react";
 import { useState } from "react";
 import { VList } from "virtua";
+import { firstNames } from "../../base/lists.ts";
 import { count } from "../ui/format.ts";
 
 const FEW = 8;
@@ -13,8 +14,7 @@ export function machinesCounted(amount: number): string {
 
 /** The first few names, and how many more there are. */
 export function someOf(names: readonly string[]): string {
-  const first = names.slice(0, FEW).join(", ");
-  return names.length > FEW ? `${first} and ${count(names.length - FEW)} more` : first;
+  return firstNames(names, FEW, count);
 }
 
 /** The first few names, with the rest a click away. */
