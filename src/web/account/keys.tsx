@@ -12,12 +12,9 @@ import { RowMenu } from "../ui/menu.tsx";
 import { DialogItem, QueryTable, RowTitle, Section } from "../ui/sections.tsx";
 import { Badge, EmptyState } from "../ui/status.tsx";
 import { Ago, Moment } from "../ui/time.tsx";
+import { LIFETIMES } from "./lifetimes.ts";
 
-const LIFETIMES = [
-  { id: "1", name: "In a day" },
-  ...[7, 30, 90, 365].map((days) => ({ id: String(days), name: `In ${days} days` })),
-  { id: "", name: "Never" },
-];
+const EXPIRIES = [...LIFETIMES, { id: "", name: "Never" }];
 
 export function MyKeys() {
   const keys = useRouteQuery("keys.list", {});
@@ -90,7 +87,7 @@ function NewKey({ onCreate }: { onCreate(wanted: Input<"keys.create">): Promise<
           )}
         </div>
       )}
-      <Select label="Expires" name="days" defaultValue="90" options={LIFETIMES} />
+      <Select label="Expires" name="days" defaultValue="90" options={EXPIRIES} />
     </FormModal>
   );
 }

@@ -15,6 +15,7 @@ import {
   readHeaders,
   readLimits,
 } from "../models/provider-form.tsx";
+import { binderOf } from "../ui/binder.ts";
 import { Checkbox, Toggle } from "../ui/controls.tsx";
 import { CloseDialog, DialogButton, Modal } from "../ui/dialog.tsx";
 import { atField } from "../ui/field-errors.tsx";
@@ -183,11 +184,7 @@ function EditModel({ model }: { model: LentModel }) {
     headers: "",
     model: model.model,
   });
-  const bind = (name: keyof typeof form) => ({
-    name,
-    value: form[name],
-    onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [name]: target.value }),
-  });
+  const bind = binderOf(form, setForm);
   const base_url = form.base_url.trim();
   const hasSecret = Boolean(form.api_key || form.headers);
   const ifEmpty =

@@ -1,6 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { useEffect, useId, useState } from "react";
 import { isTagged, type Machine, nameOf } from "../../protocol/records.ts";
+import { LIFETIMES } from "../account/lifetimes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useLists, useMethodQuery } from "../data/queries.ts";
 import { machinesCounted, someOf } from "../fleet/names.tsx";
@@ -18,10 +19,6 @@ const MEANINGS = {
   mine: "You approve its cards, and teammates need one even to look.",
   team: "A shared machine: teammates can look without a card, and the workspace's admins approve the rest.",
 };
-const LIFETIMES = [1, 7, 30, 90, 365].map((days) => ({
-  id: String(days),
-  name: days === 1 ? "In a day" : `In ${days} days`,
-}));
 const [HOUR, DAY] = [3_600, 86_400];
 
 interface Choice {

@@ -8,6 +8,7 @@ import type { Input } from "../../protocol/routes/table.ts";
 import { changesFrom } from "../data/changes.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
+import { binderOf } from "../ui/binder.ts";
 import { Button } from "../ui/button.tsx";
 import { atField, Fields, useRefusal } from "../ui/field-errors.tsx";
 import {
@@ -86,11 +87,7 @@ function PresetForm({ preset, onSave, children }: Props & { preset: ProviderPres
   const listId = useId();
   const access = { type: preset.type, base_url: form.base_url.trim(), api_key: form.api_key };
   const headers = () => readHeaders(form.headers);
-  const bind = (name: keyof typeof form) => ({
-    name,
-    value: form[name],
-    onChange: ({ target }: { target: { value: string } }) => setForm({ ...form, [name]: target.value }),
-  });
+  const bind = binderOf(form, setForm);
 
   async function findModels() {
     const ids = await hub.request("models.choices", { ...access, headers: headers() });
