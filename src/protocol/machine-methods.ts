@@ -6,13 +6,13 @@ import { Earlier, Page, SessionKind, Upload } from "./events.ts";
 import { FILE_METHODS } from "./files.ts";
 import { AnswerWanted, Target } from "./fleet.ts";
 import { Effort } from "./model.ts";
+import { Nothing } from "./nothing.ts";
 import { Mode } from "./policy.ts";
 import { PROCESS_METHODS } from "./processes.ts";
 import { CommandInfo, Decision, DirectoryListing, Glance, Inspection, Title } from "./records.ts";
 import { TERMINAL_METHODS } from "./terminal.ts";
 import { AuditedCall, CallRange } from "./timeline.ts";
 
-export const Nothing = z.object({});
 const Path = z.string().max(4_000);
 export const OfSession = z.object({ session: SessionId });
 export const OfMachine = z.object({ machine: MachineId });

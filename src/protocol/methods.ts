@@ -5,7 +5,8 @@ import { type HubMethod, type MachineAccess, MEMBER, type MethodEntry, RUNNER } 
 import { COPIED_AT_ONCE, CopiedEntry } from "./audit.ts";
 import { Page, Span } from "./events.ts";
 import { LIST_METHODS } from "./lists.ts";
-import { MACHINE_METHODS, Nothing, OfMachine, OfSession, Position, Rename } from "./machine-methods.ts";
+import { MACHINE_METHODS, OfMachine, OfSession, Position, Rename } from "./machine-methods.ts";
+import { Nothing } from "./nothing.ts";
 import { Audience, AuditHead, ChatAccess, FriendlyName, LabelPart, MachineFacts } from "./records.ts";
 import { RUN_METHODS } from "./runs.ts";
 

@@ -4,6 +4,7 @@ import { Age, AUTHOR, type MachineMethod, RUNNER, SHELL_USER } from "./access.ts
 import { Card, CardEnd } from "./cards.ts";
 import { Attempt } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
+import { Nothing } from "./nothing.ts";
 import { Mode } from "./policy.ts";
 import { StreamOffer } from "./stream-frames.ts";
 
@@ -59,7 +60,6 @@ export const ExecProgress = z.object({
 });
 export type ExecProgress = z.infer<typeof ExecProgress>;
 
-const Nothing = z.object({});
 const OfMachine = z.object({ machine: MachineId });
 const OfShell = OfMachine.extend({ shell: CommandId });
 

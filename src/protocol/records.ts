@@ -145,14 +145,19 @@ export function nameOf({ name, hostname }: Named): string {
   return name ?? hostname;
 }
 
+/** What is added to a name to tell it from a namesake. */
+export function tagOf(id: string): string {
+  return `~${id.slice(0, 6)}`;
+}
+
 /** A hostname with the start of the machine's id, such as web-1~3f2a9c. It is no longer than a friendly name may be. */
 export function taggedName({ id, hostname }: Pick<Machine, "id" | "hostname">): string {
-  return `${[...hostname].slice(0, 57).join("")}~${id.slice(0, 6)}`;
+  return `${[...hostname].slice(0, 57).join("")}${tagOf(id)}`;
 }
 
 /** Whether the hub gave the machine its name, to tell it from a namesake. */
 export function isTagged({ id, name }: Pick<Machine, "id" | "name">): boolean {
-  return name?.endsWith(`~${id.slice(0, 6)}`) ?? false;
+  return name?.endsWith(tagOf(id)) ?? false;
 }
 
 /** Whether the chat is of a machine that has since been replaced. Only the hub has it, and it can't go on. */

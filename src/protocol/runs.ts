@@ -5,6 +5,7 @@ import { type HubAccess, type HubMethod, MEMBER } from "./access.ts";
 import { Upload } from "./events.ts";
 import { AnswerWanted, Attempt, Target, TaskEffect } from "./fleet.ts";
 import { LIMITS } from "./limits.ts";
+import { Nothing } from "./nothing.ts";
 import { Mode } from "./policy.ts";
 
 /** Chosen by whoever starts the run, who can so repeat the call. It is also the end of its first sessions' ids. */
@@ -117,7 +118,6 @@ export const RetryChoices = z.object({
 });
 export type RetryChoices = z.infer<typeof RetryChoices>;
 
-const Nothing = z.object({});
 const OfRun = z.object({ run: RunId });
 const STARTER: HubAccess = { ...MEMBER, permission: "run", audit: "by handler" };
 

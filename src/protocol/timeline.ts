@@ -113,7 +113,11 @@ export function abridged<Fields extends object>(fields: Fields): Fields {
 }
 
 /** What a call was about: its command, its path or its target. */
-export function subjectOfCall({ command, path, target }: AuditedCall): string {
+export function subjectOfCall({
+  command,
+  path,
+  target,
+}: Pick<AuditEntry, "command" | "path" | "target">): string {
   return command || (path ?? target ?? "");
 }
 

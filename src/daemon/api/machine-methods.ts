@@ -8,6 +8,7 @@ import type { AuditEntry } from "../../protocol/audit.ts";
 import { LANES } from "../../protocol/files.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Decision, DirectoryListing } from "../../protocol/records.ts";
+import { subjectOfCall } from "../../protocol/timeline.ts";
 import { uploadSink } from "../attachments/attachments.ts";
 import { AuditedCalls } from "../audit/calls.ts";
 import { entriesBefore, masked } from "../audit/entries.ts";
@@ -133,7 +134,7 @@ export function machineMethods(
 
 function toDecision(entry: AuditEntry): Decision {
   const { n, time, user, tool, decision, source, reason, answer, answered_by } = entry;
-  const whole = entry.command ?? entry.path ?? entry.target ?? "";
+  const whole = subjectOfCall(entry);
   const subject = whole.length > SUBJECT_LENGTH ? `${whole.slice(0, SUBJECT_LENGTH).toWellFormed()}…` : whole;
   return { n, time, user, tool, subject, decision, source, reason, answer, answered_by };
 }

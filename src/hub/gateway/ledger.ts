@@ -3,6 +3,7 @@ import { FarhandError } from "../../base/errors.ts";
 import { toCsv } from "../../platform/csv.ts";
 import { costOf, formatCredits, type Prices, wholeTokens } from "../../protocol/credits.ts";
 import type { Usage } from "../../protocol/model.ts";
+import { tagOf } from "../../protocol/records.ts";
 import type { UsageQuery, UsageRow } from "../../protocol/routes/admin.ts";
 import type { Parsed } from "../../protocol/routes/table.ts";
 import { blocked } from "../auth/permissions.ts";
@@ -135,9 +136,7 @@ export async function usageRows(db: Db, { by, from, to }: UsageQuery): Promise<U
 function toldApart(names: Map<string, string>): Map<string, string> {
   const holders = new Map<string, number>();
   for (const name of names.values()) holders.set(name, (holders.get(name) ?? 0) + 1);
-  return new Map(
-    [...names].map(([id, name]) => [id, holders.get(name) === 1 ? name : `${name}~${id.slice(0, 6)}`]),
-  );
+  return new Map([...names].map(([id, name]) => [id, holders.get(name) === 1 ? name : name + tagOf(id)]));
 }
 
 export async function usageCsv(db: Db, query: UsageQuery): Promise<string> {

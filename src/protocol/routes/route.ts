@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Nothing } from "../nothing.ts";
 
 /** Who may use a route, as the OpenAPI document and the manual put it. */
 export const ACCESS = {
@@ -30,8 +31,6 @@ export interface Route<Who = Access, In = z.ZodObject, Out = z.ZodType, How = St
   output: Out;
   style: How;
 }
-
-const Nothing = z.object({});
 
 /** Declares a route. One with no `input` takes nothing, and one with no `output` answers `{}`. */
 export function route<

@@ -6,6 +6,7 @@ import { readLines, verifyAudit } from "../../../daemon/audit/entries.ts";
 import { revealText } from "../../../present/text.ts";
 import type { AuditEntry } from "../../../protocol/audit.ts";
 import type { AuditHead } from "../../../protocol/records.ts";
+import { subjectOfCall } from "../../../protocol/timeline.ts";
 import { moment, oneOf } from "../../parsing/values.ts";
 import { type Cell, print, printJson, printTable, remark } from "../../process/output.ts";
 
@@ -68,7 +69,7 @@ function matches(entry: AuditEntry, { since, until, tool, user, decision }: Opti
 }
 
 function rowFor(entry: AuditEntry): Cell[] {
-  const { time, user, decision, source, answer, answered_by, tool, command, path, target } = entry;
+  const { time, user, decision, source, answer, answered_by, tool } = entry;
   return [
     time.replace(/\.\d+Z$/, "Z"),
     user,
@@ -76,7 +77,7 @@ function rowFor(entry: AuditEntry): Cell[] {
     source,
     answered_by ? `${answer} by ${answered_by}` : (answer ?? "-"),
     tool,
-    revealText(command ?? path ?? target ?? endOf(entry)).replaceAll("\n", "\\n"),
+    revealText(subjectOfCall(entry) || endOf(entry)).replaceAll("\n", "\\n"),
   ];
 }
 
