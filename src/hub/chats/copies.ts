@@ -5,7 +5,7 @@ import { isFollowUp, titleAfter } from "../../protocol/messages.ts";
 import type { Audience } from "../../protocol/records.ts";
 import type { HubContext } from "../context/context.ts";
 import { announceMachine } from "../machines/registry.ts";
-import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
+import { deleteRows, findRow, findRows, insertBatches, updateRows } from "../store/rows.ts";
 import { newRevision } from "../store/stamps.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
 import { exclusively, unsynced } from "../store/transactions.ts";
@@ -13,9 +13,6 @@ import { readersOf } from "./chats.ts";
 import { notify } from "./push.ts";
 
 type Chat = Tables["chats"];
-
-/** SQLite takes a limited number of parameters in one statement. */
-const ROWS_PER_INSERT = 500;
 
 /** The machine that copies come from, and the workspace that it is in. */
 export interface Source {
@@ -148,8 +145,8 @@ export class Copies {
     };
     if (before) await updateRows(db, "chats", { id: after.id }, changeable(after));
     else await db.insertInto("chats").values(after).execute();
-    for (let from = 0; from < events.length; from += ROWS_PER_INSERT) {
-      const rows = events.slice(from, from + ROWS_PER_INSERT).map((event) => toRow(span.session, event));
+    for (const batch of insertBatches(events)) {
+      const rows = batch.map((event) => toRow(span.session, event));
       await db.insertInto("chat_events").values(rows).execute();
     }
     return { before, after };

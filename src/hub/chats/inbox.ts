@@ -8,7 +8,7 @@ import { approversOf, requireMachine } from "../machines/registry.ts";
 import { deleteRows, findRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 import type { Source } from "./copies.ts";
-import { notify } from "./push.ts";
+import { notifyOfInbox } from "./push.ts";
 
 const NEEDS: Record<string, string> = {
   approval: "needs an approval",
@@ -60,11 +60,7 @@ export async function syncCards(hub: HubContext, { machine, workspace }: Source,
       if (!numInsertedOrUpdatedRows) continue;
       changed(user_id, session);
       const title = `${name} ${Object.hasOwn(NEEDS, kind) ? NEEDS[kind] : "is waiting"}`;
-      notify(
-        hub,
-        { user: user_id, workspace },
-        { title, body: "It waits for you in the inbox.", page: "inbox", tag: "inbox" },
-      );
+      notifyOfInbox(hub, { user: user_id, workspace }, title);
     }
   }
   for (const { card, user_id, session } of stale) {

@@ -42,6 +42,11 @@ export function notify(hub: HubContext, to: Recipient, note: Note): void {
     .catch((error) => hub.log.error("A push notification failed", error));
 }
 
+/** Says that something waits in the inbox. Each such note takes the place of the last. */
+export function notifyOfInbox(hub: HubContext, to: Recipient, title: string): void {
+  notify(hub, to, { title, body: "It waits for you in the inbox.", page: "inbox", tag: "inbox" });
+}
+
 async function subscriptionsOf(db: Db, { user, workspace }: Recipient): Promise<Subscription[]> {
   const rows = await db
     .selectFrom("push_subscriptions")

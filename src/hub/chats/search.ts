@@ -2,7 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import { sql } from "kysely";
 import { knownEvents, PAGE_CANDIDATES, pageEnd } from "../../protocol/events.ts";
 import type { Match } from "../../protocol/records.ts";
-import { findRow, updateRows } from "../store/rows.ts";
+import { findRow, insertBatches, updateRows } from "../store/rows.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively, unsynced } from "../store/transactions.ts";
 import { lookUp } from "../store/word-index.ts";
@@ -12,7 +12,6 @@ import { passagesOf, snippetOf, type Term, termsOf } from "./words.ts";
 
 export const INDEXING_MS = 60_000;
 const CHATS_PER_STEP = 100;
-const ROWS_PER_INSERT = 500;
 /** A term that is in this many passages is common: reading the newest chats finds it sooner than the index would. */
 const COMMON = 5_000;
 
@@ -66,11 +65,7 @@ async function indexPage(db: Db, chat_id: string): Promise<boolean> {
   const rows = events.flatMap(({ seq, body }) =>
     passagesOf(saidIn(body)).map((words, part) => ({ chat_id, seq, part, words })),
   );
-  for (let from = 0; from < rows.length; from += ROWS_PER_INSERT)
-    await db
-      .insertInto("chat_words")
-      .values(rows.slice(from, from + ROWS_PER_INSERT))
-      .execute();
+  for (const batch of insertBatches(rows)) await db.insertInto("chat_words").values(batch).execute();
   await updateRows(db, "chats", { id: chat_id }, { indexed: through });
   return more;
 }

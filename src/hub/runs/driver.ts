@@ -12,7 +12,7 @@ import { LIMITS } from "../../protocol/limits.ts";
 import type { RunTarget } from "../../protocol/runs.ts";
 import { UPGRADE_COMMAND } from "../../protocol/upgrade.ts";
 import { type Origin, principalOf } from "../auth/principal.ts";
-import { notify } from "../chats/push.ts";
+import { notifyOfInbox } from "../chats/push.ts";
 import type { HubContext } from "../context/context.ts";
 import { findRow } from "../store/rows.ts";
 import { masked } from "./masking.ts";
@@ -207,13 +207,7 @@ export class RunDriver {
         if (this.hasNotified) continue;
         this.hasNotified = true;
         const name = (await findRow(hub.db, "machines", { id }))?.name ?? hostname;
-        const message = {
-          title: `${name} needs a password`,
-          body: "It waits for you in the inbox.",
-          page: "inbox",
-          tag: "inbox",
-        };
-        notify(hub, { user: row.user_id, workspace: row.workspace_id }, message);
+        notifyOfInbox(hub, { user: row.user_id, workspace: row.workspace_id }, `${name} needs a password`);
       }
       return false;
     } finally {

@@ -3,7 +3,7 @@ import { type Run, resultOf } from "../../fleet/run.ts";
 import type { Target } from "../../protocol/fleet.ts";
 import type { RunPlan, RunSummary, RunTarget } from "../../protocol/runs.ts";
 import type { Member } from "../auth/users.ts";
-import { findRow } from "../store/rows.ts";
+import { findRow, insertBatches } from "../store/rows.ts";
 import { type Db, isoTime, type Tables } from "../store/tables.ts";
 import type { Vault } from "../store/vault.ts";
 
@@ -50,10 +50,10 @@ export async function saveTargets(
     version: version + index + 1,
     body: JSON.stringify(target),
   }));
-  for (let from = 0; from < rows.length; from += ROWS_PER_INSERT) {
+  for (const batch of insertBatches(rows, ROWS_PER_INSERT)) {
     await db
       .insertInto("run_targets")
-      .values(rows.slice(from, from + ROWS_PER_INSERT))
+      .values(batch)
       .onConflict((conflict) =>
         conflict
           .columns(["run_id", "position"])

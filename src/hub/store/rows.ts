@@ -3,6 +3,8 @@ import type { Db, Tables } from "./tables.ts";
 
 /* The statements that only match columns against values. Any other is written out with Kysely. */
 
+const ROWS_PER_INSERT = 500;
+
 type Table = keyof Tables;
 /** No value may be undefined, since Kysely would leave that column out and match more rows. */
 type Match<T extends Table, Column extends keyof Tables[T]> = Pick<Tables[T], Column>;
@@ -49,4 +51,9 @@ export function deleteRows<T extends Table, C extends keyof Tables[T]>(
     .deleteFrom<string>(table)
     .where((row) => row.and(match))
     .executeTakeFirst();
+}
+
+/** Splits rows into parts that each fit one insert, since a statement takes only so many values. */
+export function* insertBatches<Row>(rows: readonly Row[], size = ROWS_PER_INSERT): Generator<Row[]> {
+  for (let from = 0; from < rows.length; from += size) yield rows.slice(from, from + size);
 }
