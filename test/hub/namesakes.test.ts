@@ -141,6 +141,15 @@ test("only an offline machine is replaced, by its owner or a shared one's admin,
   expect((await hub.api("machines.list")).map(({ id }) => id).sort()).toEqual(
     [devs[1].id, shared[1].id].sort(),
   );
+
+  const third = await hub.enrol(sharedKey, "web-1");
+  await replace([shared[1], third], hub.key);
+  const locate = ({ id }, as) => hub.api("account.locate", { kind: "machine", id }, as);
+  expect(await locate(shared[0], dev)).toEqual({ workspace: null, successor: third.id });
+  await hub.api("workspaces.create", { name: "lab" });
+  expect(await locate(shared[0], await hub.addUser("far", "--workspace", "lab"))).toEqual({
+    workspace: null,
+  });
 });
 
 test.for(["login", "logout"])(

@@ -73,6 +73,12 @@ test("the line that Add a machine shows installs a rebuilt server, which then re
   await page.getByRole("main").getByText("said before").first().waitFor();
   expect(await page.getByRole("textbox", { name: "Message" }).count()).toBe(0);
   expect(await button(page, "Terminal").count()).toBe(0);
+
+  await page.goto(`${hub.url}machines/${old.id}/overview`);
+  await page.getByText("This machine was replaced").waitFor();
+  await expectAccessible(page);
+  await button(page, "Open wéb-1").click();
+  await page.waitForURL(`${hub.url}machines/${(await hub.api("machines.list")).at(-1).id}/overview`);
 });
 
 test("a reusable key is made only when asked for, and the dialog notices a machine that enrols again", async (context) => {

@@ -4,7 +4,7 @@ import { isTagged, nameOf } from "../../protocol/records.ts";
 import { recordChange } from "../auth/audit.ts";
 import type { CallContext } from "../auth/principal.ts";
 import type { Member } from "../auth/users.ts";
-import { deleteRows, findRows, updateRows } from "../store/rows.ts";
+import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { newRevision } from "../store/stamps.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -46,6 +46,24 @@ export async function replaceMachine(hub: CallContext, wanted: Params<"machines.
   });
   for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
   announceMachine(hub, workspace, wanted.machine);
+}
+
+/** The machine in this workspace that now stands for a replaced one. Only the audit log remembers. */
+export async function successorOf(db: Db, workspace: string, id: string): Promise<string | undefined> {
+  const entries = await db
+    .selectFrom("audit")
+    .select("detail")
+    .where("kind", "=", "change")
+    .where("action", "=", "machine.replace")
+    .orderBy("id")
+    .execute();
+  let latest = id;
+  for (const { detail } of entries) {
+    const replaced: { id: string; successor: string } = JSON.parse(detail);
+    if (replaced.id === latest) latest = replaced.successor;
+  }
+  if (latest === id) return undefined;
+  return (await findRow(db, "machines", { id: latest, workspace_id: workspace }))?.id;
 }
 
 function checkReplacement({ user, workspaceAdmin }: Member, old: Row, successor: Row): void {

@@ -29,6 +29,7 @@ import {
 import { spentThisMonth } from "../gateway/ledger.ts";
 import { csrfToken } from "../http/guard.ts";
 import type { HandlersOf, RequestContext } from "../http/handlers.ts";
+import { successorOf } from "../machines/replace.ts";
 import { updateRows } from "../store/rows.ts";
 import type { Db } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
@@ -124,7 +125,10 @@ export const signInRoutes: HandlersOf<"session." | "invitation." | "account."> =
     };
   },
 
-  "account.locate": async (thing, { db, actor }) => ({ workspace: await locate(db, actor, thing) }),
+  "account.locate": async (thing, { db, actor }) => ({
+    workspace: await locate(db, actor, thing),
+    successor: thing.kind === "machine" ? await successorOf(db, actor.workspace.id, thing.id) : undefined,
+  }),
 
   async "account.setPassword"({ current = "", password }, context) {
     const user = await requireUser(context.db, context.actor.user.id);

@@ -57,7 +57,10 @@ export const ACCOUNT_ROUTES = {
   "account.locate": route("GET", "api/v1/account/locate", "person", {
     summary: "Say in which of your other workspaces you could open a machine, a chat or a run",
     input: z.object({ kind: z.enum(["machine", "chat", "run"]), id: Id }),
-    output: z.object({ workspace: Workspace.nullable() }),
+    output: z.object({
+      workspace: Workspace.nullable(),
+      successor: Id.optional().describe("The machine here that has replaced it"),
+    }),
   }),
   "keys.list": route("GET", "api/v1/keys", "person", {
     summary: "List your keys in this workspace",

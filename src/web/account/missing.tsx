@@ -1,25 +1,42 @@
 import { ArrowLeftRight, SearchX } from "lucide-react";
+import { useLocation } from "wouter";
+import { nameOf } from "../../protocol/records.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
-import { useAction, useRouteQuery } from "../data/queries.ts";
+import { useAction, useLists, useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { PageHeader } from "../ui/page.tsx";
 import { EmptyState, ErrorNotice, IfCurrent, Loading } from "../ui/status.tsx";
 import { switchWorkspace } from "./workspace-switcher.tsx";
 
-/** The page for a link to something that is not in this workspace. If it is in another of the person's, it leads there. */
+/** The page for a link to something that is not in this workspace. It leads to the workspace that has it, or to its successor. */
 export default function Missing(thing: Input<"account.locate">) {
   const hub = useHub();
   const [found, profile] = [useRouteQuery("account.locate", thing), useRouteQuery("account.get", {})];
   const { mutate, error } = useAction({ skipRefresh: true });
   const { kind } = thing;
   const workspace = found.data?.workspace;
+  const [address, navigate] = useLocation();
+  const successor = useLists().lists?.machines.find(({ id }) => id === found.data?.successor);
   const byKey = profile.data?.full_sign_in === false;
   return (
     <>
       <PageHeader />
       {!found.current || !profile.current ? (
         <Loading />
+      ) : successor ? (
+        <EmptyState
+          icon={ArrowLeftRight}
+          title="This machine was replaced"
+          text={`${nameOf(successor)} has its labels and its chats.`}
+        >
+          <Button
+            look="primary"
+            onClick={() => navigate(address.replace(thing.id, successor.id), { replace: true })}
+          >
+            Open {nameOf(successor)}
+          </Button>
+        </EmptyState>
       ) : workspace ? (
         <EmptyState
           icon={ArrowLeftRight}
