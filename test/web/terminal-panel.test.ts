@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { say, signIn, startBrowser } from "../support/browser.ts";
-import { startFleet } from "../support/fleet.ts";
+import { openChat, startFleet } from "../support/fleet.ts";
 import { needProgram } from "../support/programs.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -148,4 +148,30 @@ test("a refusal says what to change, and a shell can be restarted, or followed b
   await panel.getByText("The shell has ended, with status 4.").waitFor();
   await press("New shell");
   await expect.poll(screen).toBe("mine>");
+});
+
+test("with the hub down, a shell does not blame its machine, and the inbox adds no error to the bar", async (context) => {
+  const { hub, machine, model, page, panel, prompts } = await openPanel(context, "bash");
+  await prompts();
+  model.call("ask_user", { question: "Which disk?" });
+  await (await openChat(await hub.connect(), machine)).send("go");
+  const inbox = await page.context().newPage();
+  await inbox.goto(`${hub.url}inbox`);
+  await inbox.getByText("Which disk?").waitFor();
+
+  await hub.stop();
+  await panel.getByText("The hub is out of reach.").waitFor();
+  await inbox.getByText("Reconnecting to the hub").waitFor();
+  const failed = inbox.waitForEvent("requestfailed", (request) => request.url().includes("notices"));
+  await inbox.evaluate(() => dispatchEvent(new Event("focus")));
+  await failed;
+  // A query tells its readers from a timer, and they draw in the next frame.
+  await inbox.evaluate(() => new Promise((done) => setTimeout(() => requestAnimationFrame(done))));
+  expect(
+    await inbox
+      .getByRole("alert")
+      .or(inbox.getByText(/^alpha: /))
+      .count(),
+  ).toBe(0);
+  await inbox.getByText("Which disk?").waitFor();
 });

@@ -27,6 +27,9 @@ interface Props extends Omit<ComponentProps<typeof GroupedCards>, "cards" | "als
 export function WaitingCards({ asking, belongs, locked, ...grouped }: Props) {
   const answers = useOpenCards(asking);
   const { name } = useMachineNames();
+  const { lostSince } = useHub();
+  // If it is the hub that is out of reach, the connection bar says so.
+  const isNews = (error: Error) => lostSince === undefined || !isOutage(error);
   const passwords = new Map<string, ReactNode>();
   for (const { machine, error } of answers)
     if (isKind(error, "password_required")) passwords.set(machine.id, <PasswordForm machine={machine} />);
@@ -41,6 +44,7 @@ export function WaitingCards({ asking, belongs, locked, ...grouped }: Props) {
       {answers.map(
         ({ machine, error }) =>
           error &&
+          isNews(error) &&
           !passwords.has(machine.id) && (
             <Notice key={machine.id} tone="warning">
               {name(machine)}: {error.message}

@@ -1,6 +1,7 @@
 import { Inbox } from "lucide-react";
 import { machineOf } from "../../base/ids.ts";
 import { WaitingCards } from "../cards/waiting-cards.tsx";
+import { useHub } from "../data/hub.tsx";
 import { type Lists, useRouteQuery } from "../data/queries.ts";
 import { useLockedMachines } from "../data/runs.ts";
 import { PageHeader } from "../ui/page.tsx";
@@ -12,6 +13,8 @@ import { PushToggle } from "./push-toggle.tsx";
 export default function InboxPage({ inbox, machines, chats }: Lists) {
   const locked = useLockedMachines();
   const notices = useRouteQuery("notices.list", {});
+  // If it is the hub that is out of reach, the connection bar says so.
+  const isLost = useHub().lostSince !== undefined;
   const asking = new Set(inbox.map(({ session }) => machineOf(session)));
   const waiting = new Set(inbox.map(({ card }) => card));
   return (
@@ -38,7 +41,9 @@ export default function InboxPage({ inbox, machines, chats }: Lists) {
               locked={locked}
               about={(alike) => <Origin alike={alike} chats={chats} />}
             />
-            <Loaded query={notices}>{(all) => all.length > 0 && <Notices notices={all} />}</Loaded>
+            <Loaded query={isLost ? { ...notices, error: null } : notices}>
+              {(all) => all.length > 0 && <Notices notices={all} />}
+            </Loaded>
           </div>
         </div>
       )}

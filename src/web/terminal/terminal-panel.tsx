@@ -5,6 +5,7 @@ import { type Machine, nameOf } from "../../protocol/records.ts";
 import type { ShellCommand } from "../../protocol/terminal.ts";
 import { Unlock } from "../cards/password-focus.tsx";
 import type { DraftStore } from "../data/drafts.ts";
+import { useHub } from "../data/hub.tsx";
 import { useAction } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
 import { ErrorNotice, Notice, Spinner } from "../ui/status.tsx";
@@ -131,6 +132,7 @@ function Attached({ machine, session, draft, onClose, onReopen }: PanelProps & {
 function TerminalStatus(props: { machine: Machine; state: TerminalState; onReopen(): void }) {
   const { machine, state, onReopen } = props;
   const { failure, exitCode, unreachable, directory } = state;
+  const { lostSince } = useHub();
   const button = (text: string) => <Button onClick={onReopen}>{text}</Button>;
   if (failure?.kind === "password_required") return <Unlock machine={machine} onUnlocked={onReopen} />;
   if (failure) {
@@ -149,7 +151,6 @@ function TerminalStatus(props: { machine: Machine; state: TerminalState; onReope
     );
   }
   if (!unreachable) return null;
-  return (
-    <Notice tone="warning">{nameOf(machine)} is out of reach. What you type is sent when it is back.</Notice>
-  );
+  const lost = lostSince === undefined ? nameOf(machine) : "The hub";
+  return <Notice tone="warning">{lost} is out of reach. What you type is sent when it is back.</Notice>;
 }
