@@ -19,7 +19,7 @@ test("a file that the agent names can be downloaded, and a refusal is said in th
   await reply.getByRole("button", { name: "Download /etc/fstab" }).click();
   await page.getByText("alpha refused to read /etc/fstab: it is outside remote.roots").waitFor();
   expect(await reply.getByRole("button", { name: "Download" }).count()).toBe(2);
-  for (const place of [reply, page.getByRole("region", { name: "Tool file_write" })]) {
+  for (const place of [reply, page.getByRole("article", { name: "Tool file_write" })]) {
     const button = place.getByRole("button", { name: "Download out/report.html" });
     const [download] = await Promise.all([page.waitForEvent("download"), button.click()]);
     expect(download.suggestedFilename()).toBe("report.html");

@@ -128,6 +128,7 @@ test("a phone has its menu even if the lists never come", async (context) => {
   await page.reload();
   await signIn(page, hub.key);
   await page.getByText("Not known right now").waitFor();
+  expect(await page.getByRole("heading", { level: 1 }).allTextContents()).toEqual(["Loading"]);
   await button(page, "Menu").click();
   await button(page, "Account: ops").waitFor();
 });

@@ -275,4 +275,5 @@ test("a card that joins just before a click is not approved, and a password is g
 
   await page.goto(`${hub.url}fleet/${run}`);
   await sees(page, "No such run");
+  expect(await page.getByRole("heading", { level: 1 }).allTextContents()).toEqual(["Run"]);
 });

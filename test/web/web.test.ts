@@ -43,7 +43,7 @@ test("the agent reads a file and runs a command on the machine that is open", as
     await button(page, "Copy the reply").click();
     expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(text);
     expect(model.results()).toEqual([`this is ${target.hostname}`, `${target.work}\n`]);
-    const card = page.getByRole("region", { name: "Tool read_file" });
+    const card = page.getByRole("article", { name: "Tool read_file" });
     expect(await card.innerText()).not.toContain("this is");
     await card.getByRole("button", { expanded: false, name: "Read note.txt" }).click();
     expect(await card.locator("pre").allTextContents()).toEqual([
@@ -208,8 +208,8 @@ test("a locked machine asks for its password inline, and the same card from two 
   await page.getByText("1 answered, 1 denied").waitFor();
   expect(others.map(({ work }) => existsSync(join(work, "made")))).toEqual([true, false]);
 
-  const call = page.getByRole("region", { name: "Tool ask_agent_stream" });
-  await call.getByRole("region", { name: "Tool time" }).waitFor();
+  const call = page.getByRole("article", { name: "Tool ask_agent_stream" });
+  await call.getByRole("article", { name: "Tool time" }).waitFor();
   await call.getByText("Nearly noon").waitFor();
   await remote.finish(".");
   await page.getByText("One of two.").waitFor();

@@ -1,11 +1,12 @@
 import { ArrowLeftRight, SearchX } from "lucide-react";
 import { useLocation } from "wouter";
+import { capitalised } from "../../present/settings.ts";
 import { nameOf } from "../../protocol/records.ts";
 import type { Input } from "../../protocol/routes/table.ts";
 import { useHub } from "../data/hub.tsx";
 import { useAction, useLists, useRouteQuery } from "../data/queries.ts";
 import { Button } from "../ui/button.tsx";
-import { PageHeader } from "../ui/page.tsx";
+import { BareHeader } from "../ui/page.tsx";
 import { EmptyState, ErrorNotice, IfCurrent, Loading } from "../ui/status.tsx";
 import { switchWorkspace } from "./workspace-switcher.tsx";
 
@@ -21,7 +22,7 @@ export default function Missing(thing: Input<"account.locate">) {
   const byKey = profile.data?.full_sign_in === false;
   return (
     <>
-      <PageHeader />
+      <BareHeader heading={capitalised(kind)} />
       {!found.current || !profile.current ? (
         <Loading />
       ) : successor ? (

@@ -86,7 +86,7 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, approv
 
   return (
     <Downloads>
-      <section aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
+      <article aria-label={`Tool ${call.tool}`} className="rounded-lg border text-[13px]">
         <div className="flex items-center">
           <button
             type="button"
@@ -142,7 +142,7 @@ export const ToolCard = memo(function ToolCard({ call, streamed, waiting, approv
             <Block label="Result" text={output} fromEnd={streamed !== undefined} />
           )}
         </div>
-      </section>
+      </article>
     </Downloads>
   );
 });

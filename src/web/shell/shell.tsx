@@ -6,7 +6,7 @@ import { Chat } from "../chat/chat.tsx";
 import { directChats } from "../data/lists.ts";
 import { type Lists, useChat, useLists } from "../data/queries.ts";
 import { CloseDialog, Dialog } from "../ui/dialog.tsx";
-import { type Overlay, PageHeader, ShowOverlay } from "../ui/page.tsx";
+import { BareHeader, type Overlay, ShowOverlay } from "../ui/page.tsx";
 import { Loading, Stale } from "../ui/status.tsx";
 import { ConnectionBar } from "./connection-bar.tsx";
 import { Palette } from "./palette.tsx";
@@ -48,7 +48,7 @@ function Frame() {
         </aside>
         <main className="flex min-w-0 flex-1 flex-col">
           <div className={`flex min-h-0 flex-1 flex-col ${stale ? "grayscale" : ""}`}>
-            <Suspense fallback={<Loading />}>
+            <Suspense fallback={<LoadingPage />}>
               <Pages />
             </Suspense>
           </div>
@@ -143,11 +143,10 @@ function ChatPage({ id, machine, chats }: { id: string; machine: Machine; chats:
   return <Chat machine={machine} chat={chat} />;
 }
 
-/** On a phone, the header holds the only way to the menu. */
 function LoadingPage() {
   return (
     <>
-      <PageHeader />
+      <BareHeader heading="Loading" />
       <Loading />
     </>
   );

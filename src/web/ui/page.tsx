@@ -29,6 +29,15 @@ export function PageHeader({ title, children }: { title?: string; children?: Rea
   );
 }
 
+/** The header of a page that shows no heading of its own. On a phone, it holds the only way to the menu. */
+export function BareHeader({ heading }: { heading: string }) {
+  return (
+    <PageHeader>
+      <h1 className="sr-only">{heading}</h1>
+    </PageHeader>
+  );
+}
+
 function InboxDot() {
   return useInboxCount() > 0 && <span className="absolute top-1 right-1 size-2 rounded-full bg-warn" />;
 }
