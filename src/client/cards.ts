@@ -3,13 +3,14 @@ import { isKind } from "../base/errors.ts";
 import { randomId } from "../base/ids.ts";
 import type { Answer, Card, OwnCard } from "../protocol/cards.ts";
 import type { Target } from "../protocol/fleet.ts";
+import { type Named, nameOf } from "../protocol/records.ts";
 import { openCards, type Transcript } from "../protocol/transcript.ts";
 import { type Connection, deliver } from "./connection.ts";
 import { SudoPasswords } from "./sudo.ts";
 
 /** A card, with the machine and the session that its answer must go to. */
 export interface PlacedCard {
-  machine: Target;
+  machine: Target & Named;
   session: string;
   card: OwnCard;
 }
@@ -18,7 +19,7 @@ export interface PlacedCard {
 export type CardGroup<T = PlacedCard> = [T, ...T[]];
 
 /** A relayed card is answered where it was raised, however many chats it has passed through. */
-export function placeCard(machine: Target, session: string, card: Card): PlacedCard {
+export function placeCard(machine: Target & Named, session: string, card: Card): PlacedCard {
   return card.kind === "relayed"
     ? { machine: card.machine, session: card.from, card: card.card }
     : { machine, session, card };
@@ -38,8 +39,8 @@ export function groupCards<T extends PlacedCard>(all: readonly T[]): [key: strin
   return [...groups];
 }
 
-export function hostnamesOf(group: readonly PlacedCard[]): string {
-  return group.map(({ machine }) => machine.hostname).join(", ");
+export function namesOf(group: readonly PlacedCard[]): string {
+  return group.map(({ machine }) => nameOf(machine)).join(", ");
 }
 
 /** Equal for all cards that ask the same thing. A card that came as an event also has that event's fields. */

@@ -6,7 +6,7 @@ import type { Target } from "../protocol/fleet.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { checkAttachments, checkMessage } from "../protocol/messages.ts";
 import type { Params } from "../protocol/methods.ts";
-import type { SessionSummary } from "../protocol/records.ts";
+import type { Named, SessionSummary } from "../protocol/records.ts";
 import type { Source } from "../protocol/stream.ts";
 import { MAX_PIECE_BYTES } from "../protocol/stream-frames.ts";
 import { type Connection, deliver, Trail } from "./connection.ts";
@@ -15,7 +15,7 @@ import { together, withStream } from "./stream.ts";
 /** A session, and the connection that leads to its machine. */
 export interface SessionRoute {
   session: string;
-  machine: Target;
+  machine: Target & Named;
   connection: Connection;
   /** The session is on this machine, and `connection` is the daemon's own socket. */
   local: boolean;

@@ -113,15 +113,14 @@ export async function attendRun(
     }
   }
 
-  async function unlock({ id: machine, hostname }: Target, handler: PromptHandler): Promise<void> {
+  async function unlock(target: Target, handler: PromptHandler): Promise<void> {
+    const { id: machine, hostname } = target;
     unlocking.add(machine);
     const declined = {
       kind: "password_required",
       message: `${hostname} needs its machine password.`,
     } as const;
-    const refusal = await handler
-      .unlock({ id: machine, hostname })
-      .then((given) => (given ? undefined : declined), toFailure);
+    const refusal = await handler.unlock(target).then((given) => (given ? undefined : declined), toFailure);
     if (refusal && !declines) return;
     // If this is lost, the hub finds out by itself, or gives up in time.
     await deliver(connection, "runs.unlock", { run: id, machine, refusal }).catch(() => undefined);

@@ -142,12 +142,12 @@ export function whereToAnswer(card: OwnCard): string {
 }
 
 /** A card's first line, for the machines that raised it. */
-export function cardHeading(card: OwnCard, hostnames: string): string {
+export function cardHeading(card: OwnCard, names: string): string {
   if (card.kind === "password") return `${card.machine.hostname} needs its password.`;
-  if (card.kind === "question") return `${hostnames} asks: ${card.question}`;
-  if (card.kind === "plan") return `${hostnames} proposes a plan.`;
-  if (card.kind === "sudo") return `On ${hostnames}, for ${card.caller.name}. ${sudoReason(card)}`;
-  return `On ${hostnames}, for ${card.caller.name}. ${card.reason}`;
+  if (card.kind === "question") return `${names} asks: ${card.question}`;
+  if (card.kind === "plan") return `${names} proposes a plan.`;
+  if (card.kind === "sudo") return `On ${names}, for ${card.caller.name}. ${sudoReason(card)}`;
+  return `On ${names}, for ${card.caller.name}. ${card.reason}`;
 }
 
 export function sudoReason({ wrong, follow_up }: SudoCard): string {

@@ -1,4 +1,4 @@
-import { type CardDecision, type CardGroup, CardQueue, hostnamesOf } from "../client/cards.ts";
+import { type CardDecision, type CardGroup, CardQueue, namesOf } from "../client/cards.ts";
 import { PasswordUnlocker } from "../client/passwords.ts";
 import type { SessionLocator } from "../client/session.ts";
 import {
@@ -14,6 +14,7 @@ import { formatCard } from "../present/node/card.ts";
 import { plainText } from "../present/text.ts";
 import { type Answer, isBeyondCaller, type OwnCard } from "../protocol/cards.ts";
 import type { Target } from "../protocol/fleet.ts";
+import { nameOf } from "../protocol/records.ts";
 import type { Chat } from "./chat.ts";
 import type { Body, Dialogs, Entry } from "./dialogs.ts";
 import { accent, bold, markdown, wrap } from "./lines.ts";
@@ -47,7 +48,7 @@ export class CardDialogs {
 
   /** False: the person gave up. */
   unlock(machine: Target, signal?: AbortSignal): Promise<boolean> {
-    return this.unlocker.unlock(machine, (refusal = `${machine.hostname} needs its password.`) =>
+    return this.unlocker.unlock(machine, (refusal = `${nameOf(machine)} needs its password.`) =>
       this.dialogs.secret((width) => heading(refusal, width), signal),
     );
   }
@@ -58,7 +59,7 @@ export class CardDialogs {
       const [{ card, session }] = only;
       const approver =
         (session === chat.route.session ? chat.offer?.approver : undefined) ?? !isBeyondCaller(card);
-      const body = cardBody(card, hostnamesOf(only), approver);
+      const body = cardBody(card, namesOf(only), approver);
       if (card.kind === "sudo" && approver) return this.askSudo(group, signal);
       const choices = cardChoices(card, approver);
       const entries: (Entry & { choice?: CardChoice })[] = [
@@ -71,7 +72,7 @@ export class CardDialogs {
         if (answer) return { answer, only };
         only = group;
       } else {
-        const machines = group.map((placed) => ({ label: placed.machine.hostname, placed }));
+        const machines = group.map((placed) => ({ label: nameOf(placed.machine), placed }));
         const one = await this.dialogs.pick("Which machine?", machines, { signal });
         if (one) only = [one.placed];
       }
@@ -82,7 +83,7 @@ export class CardDialogs {
   private async askSudo(group: CardGroup, signal: AbortSignal): Promise<CardDecision> {
     const [first] = group;
     const only = first.card.kind === "sudo" && first.card.wrong ? [first] : group;
-    const body = cardBody(first.card, hostnamesOf(only), true);
+    const body = cardBody(first.card, namesOf(only), true);
     const password = await this.dialogs.password(body, sudoPrompt(only), signal);
     return { only, answer: password ? { answer: "allow", password } : DISMISS.answer };
   }
@@ -104,12 +105,12 @@ export class CardDialogs {
   }
 }
 
-function cardBody(card: OwnCard, hostnames: string, approver: boolean): Body {
+function cardBody(card: OwnCard, names: string, approver: boolean): Body {
   return (width) => {
     if (card.kind === "approval" || card.kind === "sudo")
-      return wrap(formatCard(card, hostnames, process.stdout, approver), width);
+      return wrap(formatCard(card, names, process.stdout, approver), width);
     const plan = card.kind === "plan" ? ["", ...markdown(card.plan, width)] : [];
-    return [...heading(cardHeading(card, hostnames), width), ...plan];
+    return [...heading(cardHeading(card, names), width), ...plan];
   };
 }
 

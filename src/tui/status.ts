@@ -5,6 +5,7 @@ import { describeUse, settingChoices } from "../present/settings.ts";
 import { plainText } from "../present/text.ts";
 import type { LentModels } from "../protocol/http.ts";
 import { formatBytes } from "../protocol/messages.ts";
+import { nameOf } from "../protocol/records.ts";
 import { openCards } from "../protocol/transcript.ts";
 import type { Chat } from "./chat.ts";
 import { accent, dim, fit, warning, wrap } from "./lines.ts";
@@ -40,7 +41,7 @@ export function activityLines(
     ...queue.map(({ text }) => dim(fit(`Queued: ${text}`, width))),
     ...unconfirmed.map(([, text]) => dim(fit(`Sending: ${text}`, width))),
     ...files.map(({ name, bytes }) => dim(fit(`Attached: ${name} (${formatBytes(bytes)})`, width))),
-    ...(view.state === "offline" ? warn(`${route.machine.hostname} is out of reach. Reconnecting…`) : []),
+    ...(view.state === "offline" ? warn(`${nameOf(route.machine)} is out of reach. Reconnecting…`) : []),
     ...(view.state === "failed" ? warn(view.problem?.message ?? "") : []),
   ];
 }
@@ -58,7 +59,7 @@ export function footerLines(
       : directory;
   const where = targets
     ? `directing ${targets.map(({ hostname }) => hostname).join(", ")}`
-    : `${route.machine.hostname}:${short}`;
+    : `${nameOf(route.machine)}:${short}`;
   const model =
     offer &&
     (settingChoices(transcript, offer, lent).model.find(({ current }) => current)?.name ?? "no model set");

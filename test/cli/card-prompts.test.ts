@@ -21,18 +21,21 @@ function touching(model) {
 }
 
 test("the same card from several agents is asked once, and can be answered for some of them", async () => {
-  const { laptop, machines } = await startMachines(["a", "b", "c"]);
+  const { hub, laptop, machines } = await startMachines(["a", "b", "c"]);
   const [a, b, c] = machines;
+  await hub.api("machines.update", { machine: b.id, name: "Blue box" });
+  await hub.api("machines.update", { machine: c.id, name: "Cellar" });
   for (const { model } of [a, b]) touching(model);
   c.model.reply("Done.");
   await c.start(["connect", "password", "set"], { env: { FARHAND_MACHINE_PASSWORD: "right" } }).exited;
   const { terminal, answer } = startAsking(laptop, "a,b,c", "manual");
   // The password prompt holds the terminal until both cards have come, however slow one machine is.
-  await terminal.shows("Machine password for c");
+  await terminal.shows("Machine password for Cellar");
   const waiting = async () => JSON.parse((await laptop.start(["approvals", "--json"]).exited).stdout);
   await expect.poll(waiting).toHaveLength(2);
+  expect(await laptop.succeed("approvals")).toContain("On Blue box, for ops");
   terminal.say("right");
-  await answer(/all 2, or name some:$/, "b");
+  await answer(/Blue box.*, for ops[\s\S]*all 2, or name some:$/, "blue box");
   await answer(/deny with:$/, "y");
   await answer(/On a, for ops[\s\S]*deny with:$/, "n");
   await terminal.exited;

@@ -27,7 +27,7 @@ interface CardRequest {
   card: CardWithNote;
   toolCallId: string;
   /** The machines that raised the card. */
-  hostnames: string;
+  names: string;
   approver: boolean;
   /** Aborting withdraws the request from the editor. */
   signal: AbortSignal;
@@ -69,20 +69,20 @@ function withdrawnBy(signal: AbortSignal): SendRequestOptions {
   return { cancellationSignal: signal, stopWaitingOnCancel: true };
 }
 
-function describeCard({ card, hostnames, approver }: CardRequest): Pick<ToolCallUpdate, "title" | "content"> {
-  if (card.kind === "plan") return { title: `${hostnames} proposes a plan`, content: [prose(card.plan)] };
+function describeCard({ card, names, approver }: CardRequest): Pick<ToolCallUpdate, "title" | "content"> {
+  if (card.kind === "plan") return { title: `${names} proposes a plan`, content: [prose(card.plan)] };
   if (card.kind === "question") {
     const options = card.options.flatMap(({ label, description }) =>
       description ? `- ${label}: ${description}` : [],
     );
     const other = "To answer in your own words, dismiss this and write a message.";
-    return { title: `${hostnames} asks`, content: [prose([card.question, ...options, other].join("\n\n"))] };
+    return { title: `${names} asks`, content: [prose([card.question, ...options, other].join("\n\n"))] };
   }
   return {
-    title: titleOf(`${hostnames}: ${revealCommand(subjectOfCard(card))}`),
+    title: titleOf(`${names}: ${revealCommand(subjectOfCard(card))}`),
     content: [
       ...describeAction(card),
-      prose(`On ${hostnames}. ${card.reason} ${describeStakes(card, approver)}`.trim()),
+      prose(`On ${names}. ${card.reason} ${describeStakes(card, approver)}`.trim()),
     ],
   };
 }
@@ -97,7 +97,7 @@ function describeAction(card: ApprovalCard): ToolCallContent[] {
 
 /** A form lets the person write an answer of their own, which a permission request can't. */
 async function elicit(editor: Editor, card: QuestionCard, request: CardRequest): Promise<Answer | undefined> {
-  const { toolCallId, hostnames, signal } = request;
+  const { toolCallId, names, signal } = request;
   const oneOf = card.options.map(({ label, description }) => ({ const: label, title: label, description }));
   const suggested = card.options.find(({ recommended }) => recommended)?.label;
   const requestedSchema: ElicitationSchema = {
@@ -107,7 +107,7 @@ async function elicit(editor: Editor, card: QuestionCard, request: CardRequest):
       reply: { type: "string", title: noteChoice(card).label, maxLength: 10_000 },
     },
   };
-  const message = cardHeading(card, hostnames);
+  const message = cardHeading(card, names);
   const response = await editor.client.request(
     "elicitation/create",
     { mode: "form", sessionId: editor.sessionId, toolCallId, message, requestedSchema },

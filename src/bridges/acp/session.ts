@@ -1,6 +1,6 @@
 import type { ContentBlock, StopReason } from "@agentclientprotocol/sdk";
 import { FarhandError, isKind, messageOf } from "../../base/errors.ts";
-import { type CardDecision, type CardGroup, CardQueue, hostnamesOf } from "../../client/cards.ts";
+import { type CardDecision, type CardGroup, CardQueue, namesOf } from "../../client/cards.ts";
 import { Follower, type SessionView } from "../../client/follower.ts";
 import { type PasswordUnlocker, withUnlock } from "../../client/passwords.ts";
 import { ClientSession, type SessionLocator, type SessionRoute } from "../../client/session.ts";
@@ -8,6 +8,7 @@ import { cardHeading, whereToAnswer } from "../../present/cards.ts";
 import { changeNamed, type Offer, type Setting, settingChoices } from "../../present/settings.ts";
 import { isBeyondCaller } from "../../protocol/cards.ts";
 import type { LentModels } from "../../protocol/http.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
 import { requestAnswer } from "./cards.ts";
 import { type Editor, settingsOf } from "./editor.ts";
@@ -92,7 +93,7 @@ export class EditorSession {
     const { editor, route } = this.parts;
     const stopping = [...this.prompts.values()].map(async (prompt) => {
       if (await prompt.cancel()) return;
-      const message = `${route.machine.hostname} has not yet confirmed that it has stopped.`;
+      const message = `${nameOf(route.machine)} has not yet confirmed that it has stopped.`;
       editor.remark(message);
       prompt.fail(new FarhandError("lost", message));
     });
@@ -122,16 +123,16 @@ export class EditorSession {
     const { editor, route, unlocker, offer } = this.parts;
     const [{ card, session }] = group;
     if (card.kind === "password") return { answer: await unlocker.answerFor(card.machine) };
-    const hostnames = hostnamesOf(group);
+    const names = namesOf(group);
     if (card.kind === "sudo") {
       // An editor has no masked field, and may keep what is typed into it.
-      editor.remark(`${cardHeading(card, hostnames)} ${whereToAnswer(card)}`);
+      editor.remark(`${cardHeading(card, names)} ${whereToAnswer(card)}`);
       return undefined;
     }
     const answer = await requestAnswer(editor, {
       card,
       toolCallId: toolCallIdOfCard(this.follower.view.transcript, card.id),
-      hostnames,
+      names,
       approver: session === route.session ? offer.approver : !isBeyondCaller(card),
       signal,
     });
@@ -182,7 +183,7 @@ export class EditorSession {
     if (!before || this.closing.signal.aborted) return;
 
     if (state === "offline" && before.state === "live" && transcript.turn)
-      editor.remark(`${route.machine.hostname} is out of reach. The turn goes on here when it is back.`);
+      editor.remark(`${nameOf(route.machine)} is out of reach. The turn goes on here when it is back.`);
     const { title, context, items } = transcript;
     if (title !== before.transcript.title) editor.show({ sessionUpdate: "session_info_update", title });
     if (context && context !== before.transcript.context)

@@ -11,8 +11,10 @@ import { replyTo, sudoPrompt } from "../../present/cards.ts";
 import { formatCard } from "../../present/node/card.ts";
 import { paint } from "../../present/node/paint.ts";
 import type { Answer, SudoCard } from "../../protocol/cards.ts";
+import type { Target } from "../../protocol/fleet.ts";
 import type { Result } from "../../protocol/methods.ts";
 import type { Mode } from "../../protocol/policy.ts";
+import { type Named, nameOf } from "../../protocol/records.ts";
 import { openRunningDaemon } from "../connections/daemon.ts";
 import { type ClientOptions, openHub } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
@@ -21,7 +23,7 @@ import { oneOf } from "../parsing/values.ts";
 import { hasTerminal, readSecret } from "../process/input.ts";
 import { print, printJson, printOutcome, remark } from "../process/output.ts";
 
-type Waiting = Result<"cards.list">[number] & { hostname: string; via: Connection };
+type Waiting = Result<"cards.list">[number] & { hostname: string; name: string; via: Connection };
 type Options = ClientOptions & { machine?: string };
 
 const HOW_TO_ANSWER = {
@@ -67,11 +69,12 @@ export function approvalsCommand(approvals: Command): void {
 
 function list(options: Options): Promise<void> {
   return withWaiting(options, async (all) => {
-    if (options.json) return printJson(all.map(({ card, via: _via, ...place }) => ({ ...card, ...place })));
+    if (options.json)
+      return printJson(all.map(({ card, via: _via, name: _name, ...place }) => ({ ...card, ...place })));
     if (all.length === 0) return remark("No card is waiting.");
-    const blocks = all.map(({ card, hostname, answerable }) => {
+    const blocks = all.map(({ card, name, answerable }) => {
       const next = answerable ? `farhand approvals ${HOW_TO_ANSWER[card.kind]}` : "It waits for an approver.";
-      return `${paint("cyan", card.id)}\n${formatCard(card, hostname, process.stdout, answerable)}\n${paint("dim", next)}`;
+      return `${paint("cyan", card.id)}\n${formatCard(card, name, process.stdout, answerable)}\n${paint("dim", next)}`;
     });
     print(blocks.join("\n\n"));
   });
@@ -88,27 +91,27 @@ function answer(
       throw new FarhandError("not_found", `No card "${id}" is waiting. "farhand approvals" lists them.`);
     if (another)
       throw new FarhandError("ambiguous", `"${id}" could be ${found.card.id} or ${another.card.id}.`);
-    const { card, session, via, hostname } = found;
+    const { card, session, via, name } = found;
     const { always, command, mode } = options;
     const note = card.kind === "question" && options.note ? replyTo(card, options.note) : options.note;
     const chosen = { answer: always ? ("always" as const) : given, command, mode, note };
     const asks = card.kind === "sudo" && chosen.answer === "allow" && found.answerable;
     await answerCard(via, found, {
       ...chosen,
-      password: asks ? await readPassword(card, hostname) : undefined,
+      password: asks ? await readPassword(card, name) : undefined,
     });
     printOutcome(options, { id: card.id, session, ...chosen }, `Answered ${card.id}.`);
   });
 }
 
 /** The password is never an argument, which other accounts and the shell's history would see. */
-async function readPassword(card: SudoCard, hostname: string): Promise<string> {
+async function readPassword(card: SudoCard, name: string): Promise<string> {
   if (!hasTerminal())
     throw new FarhandError(
       "invalid",
       "sudo's password is typed at a terminal, and there is none. Use the web app.",
     );
-  process.stderr.write(`${formatCard(card, hostname, process.stderr, true)}\n`);
+  process.stderr.write(`${formatCard(card, name, process.stderr, true)}\n`);
   const password = await readSecret(`${sudoPrompt([{ card }])} `);
   if (password) return password;
   throw new FarhandError("invalid", "No password was typed, so the card still waits.");
@@ -122,7 +125,7 @@ async function withWaiting(options: Options, work: (all: Waiting[]) => Promise<v
   let hub: Connection | undefined;
   try {
     const own = daemon ? machineIdentity(paths).id : "";
-    const local = daemon ? await cardsOn(daemon, own, thisHostname(paths)) : [];
+    const local = daemon ? await cardsOn(daemon, { id: own, hostname: thisHostname(paths) }) : [];
     if (daemon && !hubAccess(options)) return await work(local);
     hub = await openHub(options).catch((error) => {
       if (!daemon || !isKind(error, "offline")) throw error;
@@ -141,21 +144,19 @@ async function cardsInWorkspace(
   except: string,
   name: string | undefined,
 ): Promise<Waiting[]> {
-  if (name !== undefined) {
-    const { id, hostname } = await findMachine(hub, name);
-    return cardsOn(hub, id, hostname);
-  }
+  if (name !== undefined) return cardsOn(hub, await findMachine(hub, name));
   const lists = (await allMachines(hub))
     .filter(({ id, online }) => online && id !== except)
-    .map(({ id, hostname }) =>
-      cardsOn(hub, id, hostname).catch((error) => {
-        remark(`${hostname}: ${messageOf(error)}`, "yellow");
+    .map((machine) =>
+      cardsOn(hub, machine).catch((error) => {
+        remark(`${nameOf(machine)}: ${messageOf(error)}`, "yellow");
         return [];
       }),
     );
   return (await Promise.all(lists)).flat();
 }
 
-async function cardsOn(via: Connection, machine: string, hostname: string): Promise<Waiting[]> {
-  return (await via.call("cards.list", { machine })).map((waiting) => ({ ...waiting, hostname, via }));
+async function cardsOn(via: Connection, machine: Target & Named): Promise<Waiting[]> {
+  const place = { hostname: machine.hostname, name: nameOf(machine), via };
+  return (await via.call("cards.list", { machine: machine.id })).map((waiting) => ({ ...waiting, ...place }));
 }

@@ -7,7 +7,7 @@ import {
   CardQueue,
   type CardRoutes,
   connectionFor,
-  hostnamesOf,
+  namesOf,
   type PlacedCard,
   placeCard,
 } from "../../client/cards.ts";
@@ -37,6 +37,7 @@ import {
   type SudoCard,
 } from "../../protocol/cards.ts";
 import type { Target } from "../../protocol/fleet.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { hasTerminal, readLine, readSecret } from "../process/input.ts";
 import { oneLine, remark } from "../process/output.ts";
 
@@ -68,7 +69,7 @@ export class CardPrompter implements PromptHandler {
       gather: () => this.withTerminal(() => pause(GATHER_MS)),
       ask: (group, withdrawn) => this.prompt(() => askGroup(group, withdrawn)),
       onFailure: (error, { machine }) => {
-        this.say(`${machine.hostname}: ${messageOf(error)}`, "yellow");
+        this.say(`${nameOf(machine)}: ${messageOf(error)}`, "yellow");
         // A card that this person may not answer must not stand in front of the others.
         return isKind(error, "invalid", "offline", "lost");
       },
@@ -83,7 +84,7 @@ export class CardPrompter implements PromptHandler {
   show(machine: Target, session: string, shown: Card): (end: CardEnd) => void {
     const placed = placeCard(machine, session, shown);
     const { card } = placed;
-    const { hostname } = placed.machine;
+    const name = nameOf(placed.machine);
     if (card.kind === "password") {
       void this.answerPassword(placed, card.machine);
       return () => undefined;
@@ -91,10 +92,10 @@ export class CardPrompter implements PromptHandler {
     if (this.interactive) this.cards.update([...this.open.add(placed)]);
     else {
       const subject = oneLine(subjectOfCard(card), 200);
-      remark(`${hostname}: the ${card.kind} ${card.id} waits: ${subject}\n${whereToAnswer(card)}`, "yellow");
+      remark(`${name}: the ${card.kind} ${card.id} waits: ${subject}\n${whereToAnswer(card)}`, "yellow");
     }
     return (end) => {
-      this.say(`${hostname}: ${describeEnd(card.kind, end)}`);
+      this.say(`${name}: ${describeEnd(card.kind, end)}`);
       if (this.open.delete(placed)) this.cards.update([...this.open]);
     };
   }
@@ -104,7 +105,7 @@ export class CardPrompter implements PromptHandler {
     return this.prompt(() =>
       this.unlocker.unlock(machine, async (refusal) => {
         if (refusal) remark(refusal, "yellow");
-        const typed = await readSecret(`Machine password for ${machine.hostname}: `, this.closing.signal);
+        const typed = await readSecret(`Machine password for ${nameOf(machine)}: `, this.closing.signal);
         return typed || undefined;
       }),
     );
@@ -140,7 +141,7 @@ export class CardPrompter implements PromptHandler {
     const unlocked = await this.unlock(machine).catch((error) => remark(messageOf(error), "yellow"));
     await connectionFor(this.options, placed.session)
       .then((via) => answerCard(via, placed, (unlocked ? UNLOCK : DISMISS).answer))
-      .catch((error) => remark(`${placed.machine.hostname}: ${messageOf(error)}`, "yellow"));
+      .catch((error) => remark(`${nameOf(placed.machine)}: ${messageOf(error)}`, "yellow"));
   }
 }
 
@@ -148,23 +149,28 @@ async function askGroup(group: CardGroup, withdrawn: AbortSignal): Promise<CardD
   withdrawn.throwIfAborted();
   const [{ card }] = group;
   const mayAllow = !isBeyondCaller(card);
-  process.stderr.write(`\n${formatCard(card, hostnamesOf(group), process.stderr, mayAllow)}\n`);
+  process.stderr.write(`\n${formatCard(card, namesOf(group), process.stderr, mayAllow)}\n`);
   if (!mayAllow) return void remark("It waits for an approver.");
   // Machines are taken to share a password for sudo, until they have refused it.
   const choosing = group.length > 1 && (card.kind !== "sudo" || card.wrong);
   const only = choosing ? await chooseMachines(group, withdrawn) : group;
   if (card.kind !== "sudo") return { only, answer: await readAnswer(card, withdrawn) };
   const password = await readSecret(`${sudoPrompt(only)} `, withdrawn);
-  if (password && only.length > 1) remark(`${only[0]?.machine.hostname} tries it first.`);
+  if (password && only.length > 1) remark(`${namesOf(only.slice(0, 1))} tries it first.`);
   return { only, answer: password ? { answer: "allow", password } : DISMISS.answer };
 }
 
 async function chooseMachines(group: CardGroup, signal: AbortSignal): Promise<PlacedCard[]> {
-  const known = ({ machine }: PlacedCard) => machine.hostname.toLowerCase();
+  const known = ({ machine }: PlacedCard) => nameOf(machine).toLowerCase();
+  const all = group.map(known);
   for (;;) {
     const typed = await readLine(`Enter to answer for all ${group.length}, or name some: `, signal);
-    const names: string[] = typed?.toLowerCase().match(/[^\s,]+/g) ?? [];
-    const unknown = names.find((name) => !group.map(known).includes(name));
+    // A name may have spaces, but no comma.
+    const names = (typed ?? "")
+      .toLowerCase()
+      .split(",")
+      .flatMap((part) => (all.includes(part.trim()) ? part.trim() : (part.match(/\S+/g) ?? [])));
+    const unknown = names.find((name) => !all.includes(name));
     if (!unknown) return group.filter((placed) => names.length === 0 || names.includes(known(placed)));
     remark(`${unknown} is not one of them.`, "yellow");
   }

@@ -4,14 +4,9 @@ import { plainText, revealCommand, revealText } from "../text.ts";
 import { paint } from "./paint.ts";
 
 /** A whole card, as text for this stream, and for a reader who is or is not an `approver`. */
-export function formatCard(
-  card: Card,
-  hostname: string,
-  stream: NodeJS.WriteStream,
-  approver: boolean,
-): string {
+export function formatCard(card: Card, name: string, stream: NodeJS.WriteStream, approver: boolean): string {
   if (card.kind === "relayed") return formatCard(card.card, card.machine.hostname, stream, approver);
-  const heading = paint("bold", plainText(cardHeading(card, hostname)), stream);
+  const heading = paint("bold", plainText(cardHeading(card, name)), stream);
   if (card.kind === "password") return heading;
   if (card.kind === "sudo")
     return `${heading}\n$ ${revealCommand(card.command)}\n${paint("dim", SUDO_STAKES, stream)}`;
