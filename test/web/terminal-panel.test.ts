@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { say, signIn, startBrowser } from "../support/browser.ts";
 import { openChat, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -151,6 +152,7 @@ test("a refusal says what to change, and a shell can be restarted, or followed b
 });
 
 test("with the hub down, a shell does not blame its machine, and the inbox adds no error to the bar", async (context) => {
+  useProcesses();
   const { hub, machine, model, page, panel, prompts } = await openPanel(context, "bash");
   await prompts();
   model.call("ask_user", { question: "Which disk?" });
@@ -158,20 +160,22 @@ test("with the hub down, a shell does not blame its machine, and the inbox adds 
   const inbox = await page.context().newPage();
   await inbox.goto(`${hub.url}inbox`);
   await inbox.getByText("Which disk?").waitFor();
+  const go = (name) => inbox.getByRole("link", { name }).first().click();
+  await go("Machines");
+  await inbox.getByText("1 of 1 online").waitFor();
 
-  await hub.stop();
+  await hub.crash();
   await panel.getByText("The hub is out of reach.").waitFor();
   await inbox.getByText("Reconnecting to the hub").waitFor();
   const failed = inbox.waitForEvent("requestfailed", (request) => request.url().includes("notices"));
-  await inbox.evaluate(() => dispatchEvent(new Event("focus")));
+  await go("Inbox");
   await failed;
-  // A query tells its readers from a timer, and they draw in the next frame.
-  await inbox.evaluate(() => new Promise((done) => setTimeout(() => requestAnimationFrame(done))));
+  await inbox.evaluate(() => new Promise(requestAnimationFrame));
   expect(
     await inbox
       .getByRole("alert")
       .or(inbox.getByText(/^alpha: /))
       .count(),
   ).toBe(0);
-  await inbox.getByText("Which disk?").waitFor();
+  await inbox.getByText("Not known right now").waitFor();
 });

@@ -220,11 +220,12 @@ test("Markdown is rendered, and a model's HTML, scripts and images stay text", a
   const requested = [];
   page.on("request", (request) => requested.push(request.url()));
   model.reply(
-    `**bold** <img src="${hub.url}leak"> ![chart](${hub.url}leak) [run](javascript:alert(1))\n\n|a|\n|-|\n|1|`,
+    `**bold** <img src="${hub.url}leak"> ![chart](${hub.url}leak) [run](javascript:alert(1))\n\n|a|\n|-|\n|1|\n\n- [x] done`,
   );
   await say(page, "<b>mine</b>");
   const reply = page.getByRole("article", { name: "Reply" });
   await reply.getByRole("cell", { name: "1" }).waitFor();
+  await reply.getByRole("listitem").getByText("done").waitFor();
   expect(await reply.locator("strong").textContent()).toBe("bold");
   expect(await reply.locator("a").allTextContents()).toEqual(["chart"]);
   expect(await conversation(page)).toMatch(/<b>mine<\/b>[\s\S]*<img src=/);
