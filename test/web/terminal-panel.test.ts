@@ -167,8 +167,10 @@ test("with the hub down, a shell does not blame its machine, and the inbox adds 
   await hub.crash();
   await panel.getByText("The hub is out of reach.").waitFor();
   await inbox.getByText("Reconnecting to the hub").waitFor();
-  const failed = inbox.waitForEvent("requestfailed", (request) => request.url().includes("notices"));
   await go("Inbox");
+  await inbox.getByText("Not known right now").waitFor();
+  const failed = inbox.waitForEvent("requestfailed", (request) => request.url().includes("notices"));
+  await inbox.evaluate(() => dispatchEvent(new Event("focus")));
   await failed;
   await inbox.evaluate(() => new Promise(requestAnimationFrame));
   expect(
@@ -177,5 +179,4 @@ test("with the hub down, a shell does not blame its machine, and the inbox adds 
       .or(inbox.getByText(/^alpha: /))
       .count(),
   ).toBe(0);
-  await inbox.getByText("Not known right now").waitFor();
 });

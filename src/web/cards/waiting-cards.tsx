@@ -8,7 +8,7 @@ import type { Result } from "../../protocol/methods.ts";
 import { useHub } from "../data/hub.tsx";
 import { isOutage, useAction } from "../data/queries.ts";
 import type { LockedMachine } from "../data/runs.ts";
-import { ErrorNotice, Notice } from "../ui/status.tsx";
+import { ErrorNotice, Notice, OutOfReach } from "../ui/status.tsx";
 import { PasswordForm } from "./card-frame.tsx";
 import { GroupedCards } from "./grouped-cards.tsx";
 import { useMachineNames } from "./machine-names.ts";
@@ -30,6 +30,7 @@ export function WaitingCards({ asking, belongs, locked, ...grouped }: Props) {
   const { lostSince } = useHub();
   // If it is the hub that is out of reach, the connection bar says so.
   const isNews = (error: Error) => lostSince === undefined || !isOutage(error);
+  const isUnknown = answers.some(({ cards, error }) => error && !isNews(error) && cards.length === 0);
   const passwords = new Map<string, ReactNode>();
   for (const { machine, error } of answers)
     if (isKind(error, "password_required")) passwords.set(machine.id, <PasswordForm machine={machine} />);
@@ -41,6 +42,7 @@ export function WaitingCards({ asking, belongs, locked, ...grouped }: Props) {
         also={[...passwords]}
         {...grouped}
       />
+      {isUnknown && <OutOfReach />}
       {answers.map(
         ({ machine, error }) =>
           error &&
