@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { say, signIn, startBrowser } from "../support/browser.ts";
-import { startFleet } from "../support/fleet.ts";
+import { openChat, startFleet } from "../support/fleet.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { needProgram } from "../support/programs.ts";
 import { writeFiles } from "../support/scratch.ts";
 
@@ -148,4 +149,34 @@ test("a refusal says what to change, and a shell can be restarted, or followed b
   await panel.getByText("The shell has ended, with status 4.").waitFor();
   await press("New shell");
   await expect.poll(screen).toBe("mine>");
+});
+
+test("with the hub down, a shell does not blame its machine, and the inbox adds no error to the bar", async (context) => {
+  useProcesses();
+  const { hub, machine, model, page, panel, prompts } = await openPanel(context, "bash");
+  await prompts();
+  model.call("ask_user", { question: "Which disk?" });
+  await (await openChat(await hub.connect(), machine)).send("go");
+  const inbox = await page.context().newPage();
+  await inbox.goto(`${hub.url}inbox`);
+  await inbox.getByText("Which disk?").waitFor();
+  const go = (name) => inbox.getByRole("link", { name }).first().click();
+  await go("Machines");
+  await inbox.getByText("1 of 1 online").waitFor();
+
+  await hub.crash();
+  await panel.getByText("The hub is out of reach.").waitFor();
+  await inbox.getByText("Reconnecting to the hub").waitFor();
+  await go("Inbox");
+  await inbox.getByText("Not known right now").waitFor();
+  const failed = inbox.waitForEvent("requestfailed", (request) => request.url().includes("notices"));
+  await inbox.evaluate(() => dispatchEvent(new Event("focus")));
+  await failed;
+  await inbox.evaluate(() => new Promise(requestAnimationFrame));
+  expect(
+    await inbox
+      .getByRole("alert")
+      .or(inbox.getByText(/^alpha: /))
+      .count(),
+  ).toBe(0);
 });

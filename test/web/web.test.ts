@@ -43,7 +43,7 @@ test("the agent reads a file and runs a command on the machine that is open", as
     await button(page, "Copy the reply").click();
     expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(text);
     expect(model.results()).toEqual([`this is ${target.hostname}`, `${target.work}\n`]);
-    const card = page.getByRole("region", { name: "Tool read_file" });
+    const card = page.getByRole("article", { name: "Tool read_file" });
     expect(await card.innerText()).not.toContain("this is");
     await card.getByRole("button", { expanded: false, name: "Read note.txt" }).click();
     expect(await card.locator("pre").allTextContents()).toEqual([
@@ -208,8 +208,8 @@ test("a locked machine asks for its password inline, and the same card from two 
   await page.getByText("1 answered, 1 denied").waitFor();
   expect(others.map(({ work }) => existsSync(join(work, "made")))).toEqual([true, false]);
 
-  const call = page.getByRole("region", { name: "Tool ask_agent_stream" });
-  await call.getByRole("region", { name: "Tool time" }).waitFor();
+  const call = page.getByRole("article", { name: "Tool ask_agent_stream" });
+  await call.getByRole("article", { name: "Tool time" }).waitFor();
   await call.getByText("Nearly noon").waitFor();
   await remote.finish(".");
   await page.getByText("One of two.").waitFor();
@@ -220,11 +220,12 @@ test("Markdown is rendered, and a model's HTML, scripts and images stay text", a
   const requested = [];
   page.on("request", (request) => requested.push(request.url()));
   model.reply(
-    `**bold** <img src="${hub.url}leak"> ![chart](${hub.url}leak) [run](javascript:alert(1))\n\n|a|\n|-|\n|1|`,
+    `**bold** <img src="${hub.url}leak"> ![chart](${hub.url}leak) [run](javascript:alert(1))\n\n|a|\n|-|\n|1|\n\n- [x] done`,
   );
   await say(page, "<b>mine</b>");
   const reply = page.getByRole("article", { name: "Reply" });
   await reply.getByRole("cell", { name: "1" }).waitFor();
+  await reply.getByRole("listitem").getByText("done").waitFor();
   expect(await reply.locator("strong").textContent()).toBe("bold");
   expect(await reply.locator("a").allTextContents()).toEqual(["chart"]);
   expect(await conversation(page)).toMatch(/<b>mine<\/b>[\s\S]*<img src=/);

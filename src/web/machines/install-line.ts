@@ -1,3 +1,4 @@
+import { shellWord } from "../../base/quoting.ts";
 import { Hostname, LabelPart } from "../../protocol/records.ts";
 
 /** What was typed for a new machine. Labels have spaces or commas between them. */
@@ -35,10 +36,6 @@ export function installLine(hub: string, key: string, { name, labels }: Typed, i
     ...labelsIn(labels).map((label) => ["--label", label]),
   ];
   const script = new URL("install.sh", hub).href;
-  const shell = isReusable ? `FARHAND_ENROL_KEY=${quoted(key)} sh` : "sh";
-  return [`curl -fsSL ${quoted(script)} | ${shell} -s --`, ...options.flat().map(quoted)].join(" ");
-}
-
-function quoted(word: string): string {
-  return /^[\w-][\w:/.=-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+  const shell = isReusable ? `FARHAND_ENROL_KEY=${shellWord(key)} sh` : "sh";
+  return [`curl -fsSL ${shellWord(script)} | ${shell} -s --`, ...options.flat().map(shellWord)].join(" ");
 }
