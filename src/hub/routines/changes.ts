@@ -1,3 +1,4 @@
+import { firstNames } from "../../base/lists.ts";
 import { Baseline } from "../../fleet/differences.ts";
 import { hasEnded, outcomeOf, outputOf } from "../../fleet/grouping.ts";
 import { answerKey } from "../../protocol/answers.ts";
@@ -27,9 +28,7 @@ export function describeChanges(
   for (const gone of earlier.values()) add(gone, "gone from the schedule's machines");
   if (groups.size === 0) return undefined;
 
-  const paragraphs = [...groups].map(
-    ([change, names]) => `${firstOf(names, SHOWN.names).join(", ")}: ${change}`,
-  );
+  const paragraphs = [...groups].map(([change, names]) => `${firstNames(names, SHOWN.names)}: ${change}`);
   return { machines: [...groups.values()].flat(), text: firstOf(paragraphs, SHOWN.groups).join("\n") };
 }
 
@@ -69,6 +68,6 @@ function indented(text: string): string {
   return lines.map((line) => `  ${line.slice(0, SHOWN.lineLength)}`).join("\n");
 }
 
-export function firstOf(all: string[], count: number): string[] {
+function firstOf(all: string[], count: number): string[] {
   return all.length > count ? [...all.slice(0, count), `and ${all.length - count} more`] : all;
 }

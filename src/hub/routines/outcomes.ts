@@ -1,4 +1,5 @@
 import { isKind } from "../../base/errors.ts";
+import { firstNames } from "../../base/lists.ts";
 import { outcomeOf, wordsOf } from "../../fleet/grouping.ts";
 import { resultOf } from "../../fleet/run.ts";
 import type { FleetResult } from "../../protocol/fleet.ts";
@@ -7,7 +8,7 @@ import { endedAmong } from "../auth/leases.ts";
 import type { HubContext } from "../context/context.ts";
 import { loadRun } from "../runs/store.ts";
 import { findRow, updateRows } from "../store/rows.ts";
-import { describeChanges, firstOf } from "./changes.ts";
+import { describeChanges } from "./changes.ts";
 import { addNotice } from "./notices.ts";
 import { lastOutcomeOf, type OccurrenceRow, type RoutineRow, withRoutine } from "./store.ts";
 
@@ -69,7 +70,7 @@ async function compare(
   if (!changes && !runsAgain) return "same";
   const headline = [
     runsAgain ? "runs again" : [],
-    changes ? `changed on ${firstOf(changes.machines, 3).join(", ")}` : [],
+    changes ? `changed on ${firstNames(changes.machines, 3)}` : [],
   ]
     .flat()
     .join(", and has ");

@@ -1,4 +1,5 @@
 import { FarhandError } from "../../base/errors.ts";
+import { firstNames } from "../../base/lists.ts";
 import type { Nameable } from "../../fleet/targets-index.ts";
 import type { Output } from "../../protocol/routes/table.ts";
 import { hashSecret } from "../auth/credentials.ts";
@@ -8,7 +9,6 @@ import { masked } from "../runs/masking.ts";
 import { findRow, updateRows } from "../store/rows.ts";
 import { flag } from "../store/tables.ts";
 import { type Alert, alertsIn, lotsOf, machineFor, namesIn, promptFor } from "./alerts.ts";
-import { firstOf } from "./changes.ts";
 import { addNotice } from "./notices.ts";
 import {
   addOccurrence,
@@ -132,7 +132,7 @@ function keysIn(occurrences: OccurrenceRow[]): Set<string> {
 }
 
 async function take(hub: HubContext, trigger: RoutineRow, { kind, machine, alerts }: Lot): Promise<void> {
-  const detail = await masked(firstOf([...new Set(alerts.map(({ name }) => name))], 3).join(", "));
+  const detail = await masked(firstNames([...new Set(alerts.map(({ name }) => name))], 3));
   const occurrence = { detail, count: alerts.length, alerts: JSON.stringify(alerts.map(({ key }) => key)) };
   const task = taskOf(hub, trigger);
   if (machine && "prompt" in task) {
@@ -148,7 +148,7 @@ async function take(hub: HubContext, trigger: RoutineRow, { kind, machine, alert
   const named = [...new Set(alerts.flatMap(namesIn).map((pair) => pair.join("=").slice(0, 100)))];
   const body = `Nobody looked into it, since it is about no single one of "${trigger.machines}". ${
     named.length > 0
-      ? `It has ${firstOf(named, 5).join(", ")}. "farhand connect label" can give a machine that label.`
+      ? `It has ${firstNames(named, 5)}. "farhand connect label" can give a machine that label.`
       : "Give it a label such as host or instance."
   }`;
   await addNotice(hub, trigger, { headline: `${detail} fits no machine`, body });
