@@ -1,4 +1,14 @@
-import { closeSync, openSync, readdirSync, rmSync, utimesSync, writeSync } from "node:fs";
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  utimesSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { LIMITS } from "../../src/protocol/limits.ts";
@@ -84,6 +94,19 @@ test.for([
     expect(copied()).toEqual(["a", "in", "in/more", "z"]);
   },
 );
+
+test.for([
+  ["is copied as it was", false],
+  ["and is also overwritten is left out", true],
+])("a source that grows meanwhile %s", async ([, overwritten]) => {
+  const { valve, from, to, large, copying } = await halfWay("from");
+  const [source, copy] = [join(from.work, "tree/in/large"), join(to.work, "copy/in/large")];
+  appendFileSync(source, "a later line\n");
+  if (overwritten) overwrite(source);
+  valve.open();
+  expect((await copying.exited).code).toBe(overwritten ? 1 : 0);
+  expect(existsSync(copy) && readFileSync(copy).equals(large)).toBe(!overwritten);
+});
 
 test("a partial file that was damaged while the daemon was down fails the checksum", async () => {
   const { machine, valve, copying, copied } = await halfWay("to");

@@ -137,7 +137,13 @@ class Sender {
       });
       try {
         const sha256 = yield* this.content(fd, offset, bytes);
-        if (versionOf(fstatSync(fd, { bigint: true })) !== version) throw changed();
+        // A file in /proc holds more than its size says.
+        const hasMore = (await readAt(fd, Buffer.alloc(1), 0, 1, bytes)).bytesRead > 0;
+        const now = fstatSync(fd, { bigint: true });
+        // A log that has only grown is copied as it was, which a second reading of that much confirms.
+        if (now.size > found.size) {
+          if ((yield* this.content(fd, bytes, bytes)) !== sha256) throw changed();
+        } else if (hasMore || versionOf(now) !== version) throw changed();
         yield this.record({ type: "end", sha256 });
       } catch (error) {
         yield this.record({ type: "failed", error: failureAt(this.side, "read", named, error) });
@@ -147,18 +153,17 @@ class Sender {
     }
   }
 
-  /** Gives the checksum of the whole file. What lies before `offset` is read only for that. */
+  /** Gives the checksum of the first `bytes`. What lies before `offset` is read only for that. */
   private async *content(fd: number, offset: number, bytes: number): AsyncGenerator<Uint8Array, string> {
     const { buffer } = this;
     const hash = createHash("sha256");
     let at = 0;
     do {
       this.stream.closed.throwIfAborted();
-      // It asks for a byte past the end, to find out a file that holds more than its size says, as those in /proc do.
-      const wanted = Math.min(buffer.length - BLOCK_HEADER_BYTES, (at < offset ? offset : bytes + 1) - at);
+      const wanted = Math.min(buffer.length - BLOCK_HEADER_BYTES, (at < offset ? offset : bytes) - at);
       const { bytesRead } = await readAt(fd, buffer, BLOCK_HEADER_BYTES, wanted, at);
       at += bytesRead;
-      if (at > bytes || (bytesRead === 0 && at < bytes)) throw changed();
+      if (bytesRead === 0 && at < bytes) throw changed();
       const block = contentBlock(buffer, bytesRead);
       hash.update(block.subarray(BLOCK_HEADER_BYTES));
       if (at <= offset) continue;
