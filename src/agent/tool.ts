@@ -34,6 +34,8 @@ export interface ToolContext {
   nest(remote: string): void;
   /** Passes the gate for something that was not known when the call began. Throws `denied` if it may not. */
   permit(effect: Extract<Effect, { kind: "dispatch" | "web" }>): Promise<void>;
+  /** Waits this long, not counting the time in which a card waits for a person, or until the signal aborts. */
+  wait(ms: number, signal: AbortSignal): Promise<void>;
   /** The turn's mode, which is also the ceiling of its calls to other machines. */
   mode: Mode;
   /** Present if the tool declared a command. */

@@ -1,3 +1,6 @@
+import { untilAborted } from "./async.ts";
+import { randomId } from "./ids.ts";
+
 /** The longest delay that a timer takes. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
@@ -17,6 +20,13 @@ export class Deadlines {
   set(id: string, ms: number, onExpiry: () => void): void {
     this.countdowns.set(id, { leftMs: ms, onExpiry });
     if (!this.paused) this.resume();
+  }
+
+  /** Resolves when that much time has been counted down, or the signal aborts. */
+  wait(ms: number, signal: AbortSignal): Promise<void> {
+    const id = `wait ${randomId()}`;
+    const expired = new Promise<void>((resolve) => this.set(id, ms, resolve));
+    return untilAborted(expired, signal).catch(() => this.delete(id));
   }
 
   msLeft(id: string): number | undefined {

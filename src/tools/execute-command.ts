@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { defineTool, type ToolContext, type ToolResult } from "../agent/tool.ts";
+import { defineTool, type ToolResult } from "../agent/tool.ts";
 import { FarhandError } from "../base/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { BEYOND_REACH } from "../protocol/processes.ts";
 import { CommandText, Unconfined } from "./commands/input.ts";
 import type { Job, Jobs } from "./commands/jobs.ts";
-import { watchJob } from "./commands/live-output.ts";
+import { type Watching, watchJob } from "./commands/live-output.ts";
 import { withRemark } from "./output/text.ts";
 
 const CommandInput = z.object({
@@ -35,7 +35,7 @@ export function executeCommand(jobs: Jobs) {
 export async function awaitCommand(
   job: Job,
   { timeout, waited = 0 }: { timeout?: number | null; waited?: number },
-  context: Pick<ToolContext, "emit" | "masker" | "signal">,
+  context: Watching,
 ): Promise<Exclude<ToolResult, string>> {
   const seconds = Math.min(timeout ?? LIMITS.commandSeconds, LIMITS.maxCommandSeconds);
   await watchJob(job, Math.max(0, seconds - waited), context);

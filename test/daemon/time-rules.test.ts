@@ -8,7 +8,7 @@ import { randomId } from "../../src/base/ids.ts";
 import { recordSink } from "../../src/protocol/stream-records.ts";
 import { TERMINAL_LANES, TerminalOutput } from "../../src/protocol/terminal.ts";
 import { DAY, HOUR, MINUTE, SECOND, startClock } from "../support/clock.ts";
-import { openChat, startFleet } from "../support/fleet.ts";
+import { openChat, startFleet, UNRESTRICTED } from "../support/fleet.ts";
 import { isRunning, writeFiles } from "../support/scratch.ts";
 
 const PASSWORD = "made-up password";
@@ -185,4 +185,26 @@ test("a turn's deadline stands still while a card waits, and then runs on from w
   await clock.advance(MARGIN);
   expect(await chat.has(1, "done")).toMatchObject([{ status: "error" }]);
   expect(JSON.stringify(chat.transcript().items)).toContain("did not finish within 200 s");
+});
+
+test("a command's timeout stands still while a card, such as sudo's, waits for a person", async () => {
+  const clock = startClock();
+  const { hub, model, machine } = await startFleet({ config: UNRESTRICTED });
+  const command = "echo started; until [ -e go ]; do sleep 0.05; done; echo ended";
+  model.step({
+    calls: [
+      ["execute_command", { command }],
+      ["ask_user", { question: "Ready?" }],
+    ],
+  });
+  model.reply("Done.");
+  const chat = await openChat(await hub.connect(), machine);
+  await chat.send("go");
+  await chat.sees("started");
+  const [card] = await chat.has(1, "card");
+  await clock.advance(5 * MINUTE);
+  await chat.answer(card, "reply", { note: "yes" });
+  machine.write({ go: "" });
+  await chat.has(1, "done");
+  expect(model.results()[0]).toBe("started\nended\n");
 });

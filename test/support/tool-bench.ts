@@ -1,5 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import { inject, onTestFinished } from "vitest";
+import { pause } from "../../src/base/async.ts";
 import { ChatJobs } from "../../src/daemon/processes/jobs.ts";
 import { endKeepers } from "../../src/daemon/processes/keepers.ts";
 import { KeptOutput } from "../../src/daemon/processes/kept-output.ts";
@@ -44,6 +45,7 @@ export function toolBench(files = {}, search = undefined) {
     masker,
     mayRead: () => true,
     emit: (text) => live.push(text),
+    wait: pause,
   };
   async function run(name, input, overrides = {}) {
     const tool = toolbox({ jobs, fleet: {}, search }).find((known) => known.name === name);

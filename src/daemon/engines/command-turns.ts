@@ -51,6 +51,7 @@ export class CommandTurns {
           emit,
           masker,
           signal,
+          wait: (ms, ended) => session.deadlines.wait(ms, ended),
         });
         return result;
       });

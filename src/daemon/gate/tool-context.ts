@@ -64,6 +64,7 @@ export function contextFor(
       timeLeft: () => turns.timeLeft,
     },
     masker: machine.masker,
+    wait: (ms, ended) => session.deadlines.wait(ms, ended),
     emit: (text) => session.log.stream({ item: id, kind: "output", text }),
 
     resolve(path) {

@@ -25,6 +25,7 @@ export interface ActiveSession {
   row: SessionRow;
   log: SessionLog;
   cards: OpenCards;
+  deadlines: Deadlines;
   turns: TurnQueue;
 }
 
@@ -174,7 +175,7 @@ export class ActiveSessions implements LeaseHolder {
         this.active.delete(row.id);
       },
     });
-    const session: ActiveSession = { row, log, turns, cards: new OpenCards(log, deadlines) };
+    const session: ActiveSession = { row, log, turns, deadlines, cards: new OpenCards(log, deadlines) };
     this.active.set(row.id, session);
     return session;
   }

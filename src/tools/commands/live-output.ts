@@ -1,6 +1,5 @@
 import { StringDecoder } from "node:string_decoder";
 import type { ToolContext } from "../../agent/tool.ts";
-import { pause } from "../../base/async.ts";
 import { KEY_LENGTH } from "../../secrets/key-blocks.ts";
 import type { Masker } from "../../secrets/masker.ts";
 import { MaskedStream } from "../../secrets/stream.ts";
@@ -15,18 +14,20 @@ const SAMPLE_MS = 1_000;
 /** After this long, a line that has no end yet is shown as far as it safely can be. */
 const PAUSE_MS = 100;
 
+export type Watching = Pick<ToolContext, "emit" | "masker" | "signal" | "wait">;
+
 /** Shows a job's output live until its shell exits, the time is up, or the turn is stopped. */
 export async function watchJob(
   job: Job,
   seconds: number,
-  { emit, masker, signal }: Pick<ToolContext, "emit" | "masker" | "signal">,
+  { emit, masker, signal, wait }: Watching,
 ): Promise<void> {
   const live = new LiveOutput(emit, masker);
   const over = new AbortController();
   const stopWaiting = () => over.abort();
   job.onOutput = (bytes) => live.add(bytes);
   signal.addEventListener("abort", stopWaiting);
-  if (!signal.aborted) await Promise.race([job.exited, pause(seconds * 1000, over.signal)]);
+  if (!signal.aborted) await Promise.race([job.exited, wait(seconds * 1000, over.signal)]);
   stopWaiting();
   signal.removeEventListener("abort", stopWaiting);
   job.onOutput = undefined;

@@ -114,7 +114,7 @@ export function sshSession(fleet: Fleet) {
   return defineTool({
     name: "ssh_session",
     description:
-      "A persistent shell on another machine, for work that needs state or a terminal. Prefer connect for single commands.",
+      "A persistent shell on another machine, for work that needs state or a terminal. Prefer connect for single commands, and use it for sudo, whose password can't be asked for here.",
     input: ShellInput,
     effects: () => [],
     async run({ operation, hostname, id, input, offset, wait }, context) {
