@@ -35,7 +35,12 @@ async function startCommand(
       : startShell(command, { ...options, input: pipe?.reading }, listener));
     const { pid, exited, mayPrint, setReading, tree, close } = shell;
     const lingers = () => !shell.isOver() && tree.living().length > 0;
-    return { pid, input, exited, mayPrint, setReading, lingers, end: () => tree.end(), close };
+    const end = async () => {
+      await tree.end();
+      // No signal reaches what runs under sudo. Nobody reads an exec that was stopped, so it gets SIGPIPE, as under ssh.
+      if (apart && lingers()) shell.hangUp?.();
+    };
+    return { pid, input, exited, mayPrint, setReading, lingers, end, close };
   } catch (error) {
     input?.destroy();
     throw error;
@@ -58,7 +63,10 @@ async function startConnection(
     setReading: (reading) => void (reading ? socket.resume() : socket.pause()),
     exited: once(socket, "end").then(() => ({ code: 0, signal: null })),
     lingers: () => !socket.destroyed,
-    end: async () => void socket.destroy(new Error("it was closed on the machine")),
+    async end() {
+      // A plain close would tell the server that it had all of an upload.
+      socket.resetAndDestroy().emit("error", new Error("it was closed on the machine"));
+    },
     close: () => void socket.destroy(),
   };
 }

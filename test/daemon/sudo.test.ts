@@ -2,10 +2,12 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { randomId } from "../../src/base/ids.ts";
+import { mintSessionId, randomId } from "../../src/base/ids.ts";
+import { answerCard } from "../../src/client/cards.ts";
 import { startEditor } from "../support/editor.ts";
 import { openChat } from "../support/fleet.ts";
 import { everythingIn } from "../support/scratch.ts";
+import { execIn } from "../support/streams.ts";
 import { newSudoer, STUBBORN, startSudoFleet } from "../support/sudo.ts";
 
 async function start(context, config = {}) {
@@ -154,4 +156,15 @@ test("what Stop can't end, because it runs as root, is said to run on, and stays
   expect(await connection.call("jobs.stop", { machine: machine.id, id })).toEqual({ stopped: false });
   process.kill(Number(sleeper()), "SIGKILL");
   await expect.poll(jobs).toEqual([]);
+});
+
+test("a stopped exec that runs as root ends when it next prints", async (context) => {
+  const { machine, connection, password } = await start(context);
+  const [session, stop] = [mintSessionId(machine.id), new AbortController()];
+  await execIn(connection, session, "sudo yes", {
+    signal: stop.signal,
+    onCard: (card) => answerCard(connection, { session, card }, { answer: "allow", password }),
+    onOutput: () => stop.abort(),
+  });
+  await expect.poll(() => connection.call("jobs.list", { machine: machine.id })).toEqual([]);
 });

@@ -5,6 +5,7 @@ import { startMachines, UNRESTRICTED } from "../support/fleet.ts";
 import { newHost } from "../support/host.ts";
 import { needProgram } from "../support/programs.ts";
 import { isRunning } from "../support/scratch.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const TICKING = "while echo tick; do sleep 0.05; done";
 
@@ -54,7 +55,22 @@ test("closing the terminal stops a command that prints nothing more", async (con
   await expect.poll(runs).toBe(false);
 });
 
-test("closing the terminal at a card's prompt withdraws the card", async (context) => {
+test.runIf(process.platform === "linux")(
+  "a hang-up stops a command that has only its input on the terminal",
+  async () => {
+    const { laptop, exec, has, runs } = await startAlpha();
+    const under = ["sh", "-c", 'exec "$@" >/dev/null 2>&1', "sh"];
+    const terminal = openTerminal(
+      { ...laptop, farhand: [...under, ...laptop.farhand] },
+      exec("touch started; sleep 600"),
+    );
+    await expect.poll(() => has("started")).toBe(true);
+    process.kill(terminal.pid, "SIGHUP");
+    await expect.poll(runs).toBe(false);
+  },
+);
+
+test("closing the terminal while a card waits withdraws the card", async (context) => {
   needProgram(context, "script");
   const { hub, laptop, machines } = await startMachines(["alpha"]);
   machines[0].setRules({ ask: ["execute_command(touch *)"] });
@@ -62,7 +78,7 @@ test("closing the terminal at a card's prompt withdraws the card", async (contex
   await teammate.succeed("login", hub.url, "--key", await hub.addUser("dev", "--allow", "run"), "--no-enrol");
   const waiting = async () => JSON.parse(await laptop.succeed("approvals", "list", "--json"));
   const terminal = teammate.startOnTerminal(["connect", "exec", "alpha", "--", "touch made"]);
-  await terminal.prints("Allow?");
+  await terminal.prints("It waits for an approver");
   expect(await waiting()).toHaveLength(1);
   await terminal.kill("SIGKILL");
   await expect.poll(waiting).toEqual([]);

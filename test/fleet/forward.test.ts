@@ -88,7 +88,7 @@ test("a connection that breaks or is refused is reset and explained, and Ctrl-C 
 
   expect(await running.kill("SIGINT")).toMatchObject({ code: 0 });
   await open;
-  await expect.poll(() => accepted[1].readableEnded || accepted[1].destroyed).toBe(true);
+  await expect.poll(() => accepted[1].errored?.code).toBe("ECONNRESET");
 });
 
 test("a forward needs what a shell needs, and its connections end with that right", async () => {

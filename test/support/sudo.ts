@@ -9,7 +9,7 @@ import { startScriptedModel } from "./scripted-model.ts";
 /** A command that only SIGKILL ends. */
 export const STUBBORN = "/usr/bin/env --ignore-signal sleep 60";
 
-/** An ordinary account that lasts for one test. Its sudo asks for the password every time, and runs only `id` and `STUBBORN`. */
+/** An ordinary account that lasts for one test. Its sudo asks for the password every time, and runs only `id`, `yes` and `STUBBORN`. */
 export function newSudoer(context) {
   needProgram(context, "sudo");
   context.skip(
@@ -27,7 +27,7 @@ export function newSudoer(context) {
   });
   execFileSync(findProgram("chpasswd"), { input: `${name}:${password}\n` });
   const defaults = `Defaults:${name} timestamp_timeout=0, !lecture, !mail_badpass`;
-  writeFileSync(rules, `${defaults}\n${name} ALL=(root) /usr/bin/id, ${STUBBORN}\n`, {
+  writeFileSync(rules, `${defaults}\n${name} ALL=(root) /usr/bin/id, /usr/bin/yes, ${STUBBORN}\n`, {
     mode: 0o440,
   });
   const [uid, gid] = ["-u", "-g"].map((which) => Number(execFileSync("id", [which, name])));

@@ -46,6 +46,7 @@ export function openTerminal(host, args, { cols = 100, rows = 40, cwd = host.wor
       .trimEnd();
   }
   const terminal = {
+    pid: pty.pid,
     exited,
     text,
     raw: () => raw,

@@ -37,8 +37,9 @@ export function outputClosed(): AbortSignal {
     else reportOwnFailure(cause);
   };
   const streams = [process.stdout, process.stderr];
-  // Node undoes what nohup does to the signal. But nohup has also taken both streams off the terminal.
-  process.on("SIGHUP", () => streams.some(({ isTTY }) => isTTY) && close("SIGHUP"));
+  // Node undoes what nohup does to the signal. But nohup has also taken the output off the terminal, and on Linux the input.
+  const telling = process.platform === "linux" ? [...streams, process.stdin] : streams;
+  process.on("SIGHUP", () => telling.some(({ isTTY }) => isTTY) && close("SIGHUP"));
   // A prompt that is open learns of the hang-up first, when it fails to put the terminal back.
   if (process.stdin.isTTY) process.stdin.on("error", () => close("SIGHUP"));
   for (const stream of streams)

@@ -167,9 +167,9 @@ export class Exec {
   async finish(signal: AbortSignal, { mayRunAgain = false } = {}): Promise<Exclude<ToolResult, string>> {
     const { process } = this;
     if (!process) throw new FarhandError("internal", "The command has not started.");
-    await process.changes.until(() => process.hasExited, signal).catch(() => undefined);
+    await process.changes.until(() => process.hasExited || this.inputCut, signal).catch(() => undefined);
     const stopped = !process.hasExited || process.state.expired;
-    this.unwanted ||= !process.hasExited && this.live !== undefined;
+    this.unwanted ||= !process.hasExited && !this.inputCut && this.live !== undefined;
     if (!process.hasExited) await process.end();
     const note = describeIncidents(process.state.incidents);
     const kept = this.keep(process);
@@ -178,9 +178,10 @@ export class Exec {
       return { status: "error", output: note ?? "", ...kept, stoppedAt: stoppedAt(process) };
     }
     const exit_code = process.exitCode;
-    if (this.inputCut) return { status: "error", output: INPUT_CUT, ...kept };
-    if (stopped)
-      return { status: "error", output: "", note: process.running ? BEYOND_REACH : undefined, ...kept };
+    if (stopped || this.inputCut) {
+      const output = this.inputCut ? INPUT_CUT : "";
+      return { status: "error", output, note: process.running ? BEYOND_REACH : undefined, ...kept };
+    }
     if (exit_code === undefined) return { status: "unknown", output: KEEPER_KILLED, ...kept };
     if (wasCutShort(process)) return { status: "error", output: note ?? "", ...kept };
     return {
@@ -262,7 +263,7 @@ export class Exec {
   private async takeInput(stream: Stream, admit: () => void): Promise<void> {
     await this.changes.until(() => this.process !== undefined || this.over, stream.closed);
     const { process } = this;
-    if (!process?.note.input || process.hasExited) return;
+    if (!process?.note.input || process.hasExited || this.inputCut) return;
     const [sink, offset] = await process.input();
     const end = () => {
       process.annotate({ inputEnded: true });
@@ -322,7 +323,7 @@ export class Exec {
       !process.hasExited
     ) {
       this.inputCut = (await process.write("", 0).catch(() => 0)) > 0;
-      if (this.inputCut) await process.end();
+      process.changes.notify();
     }
     if (this.streams.size > 0) return;
     // A card may still be open, so the command may yet start.

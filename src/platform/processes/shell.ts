@@ -36,6 +36,8 @@ export interface Shell {
   tree: Pick<ProcessTree, "living" | "end">;
   /** True if it is certain, with no look at every process, that nothing of the command is left. */
   isOver(): boolean;
+  /** Closes its output, so that its next write fails. Absent: it is confined, so a signal reaches all of it. */
+  hangUp?(): void;
   /** Stops caring for it, once its tree is gone. */
   close(): void;
 }
@@ -96,10 +98,13 @@ export async function startShell(
       draining = false;
       return { code, signal };
     });
-    const mayPrint = () => !outputs.every(({ readableEnded }) => readableEnded);
+    const mayPrint = () => !outputs.every(({ readableEnded, destroyed }) => readableEnded || destroyed);
     const isOver = () => !mayPrint() && !signal(-pid, 0);
     const close = () => outputs.forEach(leaveToDrain);
-    return { pid, setReading, exited, mayPrint, tree: new ProcessTree([pid]), isOver, close };
+    const hangUp = () => {
+      for (const output of outputs) output.destroy();
+    };
+    return { pid, setReading, exited, mayPrint, tree: new ProcessTree([pid]), isOver, hangUp, close };
   } catch (error) {
     for (const output of outputs) output.destroy();
     throw error;
