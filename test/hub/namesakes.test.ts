@@ -45,6 +45,11 @@ test("namesakes bear tagged names for as long as they clash, and a client's copy
   expect(await namesOf(first, second, third)).toEqual([null, tag(second, "shop"), tag(third, "shop")]);
   await hub.api("machines.remove", { machine: tag(second, "shop") });
   expect(await namesOf(third)).toEqual([null]);
+
+  await hub.enrol(await hub.addUser("dev"), "shop");
+  expect(await namesOf(third)).toEqual([tag(third, "shop")]);
+  await hub.api("users.delete", { user: "dev", remove_machines: true });
+  expect(await namesOf(third)).toEqual([null]);
 });
 
 test("machines that enrol under one name at once are all tagged", async () => {

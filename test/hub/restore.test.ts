@@ -53,7 +53,8 @@ async function openHub(options = {}) {
 test("what was closed since a backup stays closed when it is restored", async () => {
   useProcesses();
   const { hub, machine, ops, dev, eve, say, shared, workspace, login, accepts, folder } = await openHub();
-  const [revoked, removed, doomed] = [await hub.api("keys.create"), await hub.enrol(), await say("doomed")];
+  const [revoked, doomed] = [await hub.api("keys.create"), await say("doomed")];
+  const removed = await hub.enrol(hub.key, "alpha");
   const gone = await hub.addUser("gone");
   await hub.succeed("hub", "backup", folder);
 
@@ -81,7 +82,7 @@ test("what was closed since a backup stays closed when it is restored", async ()
   expect(await Promise.all(keys.map(accepts))).toEqual([true, true, true, false, false, false]);
   expect(await works(signIn(hub, { name: "dev", password: PASSWORD }))).toBe(false);
   expect((await dev.browser("session.get")).user.permissions).toEqual([]);
-  expect((await hub.api("machines.list")).map(({ id }) => id)).toEqual([machine.id]);
+  expect(await hub.api("machines.list")).toMatchObject([{ id: machine.id, name: null }]);
   await expect.poll(() => hub.api("chats.list", { search: "confidential" })).toHaveLength(1);
   expect(await dev.browser("chats.list")).toEqual([]);
   await expect.poll(() => hub.query("SELECT * FROM chat_orders")).toEqual([]);

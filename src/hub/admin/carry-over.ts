@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Key } from "../../protocol/routes/account.ts";
 import { listKeys } from "../auth/keys.ts";
+import { deleteMachine } from "../machines/registry.ts";
 import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
 import { readSetting, removeSetting, writeSetting } from "../store/settings.ts";
 import { type Db, flag, type Tables } from "../store/tables.ts";
@@ -143,7 +144,7 @@ async function carryMembers(db: Db, later: Db): Promise<number> {
 
 async function carryMachines(db: Db, later: Db): Promise<number> {
   const removed = (await paired(db, later, "machines")).filter(([, now]) => !now);
-  for (const [{ id }] of removed) await deleteRows(db, "machines", { id });
+  for (const [machine] of removed) await deleteMachine(db, machine);
   return removed.length;
 }
 

@@ -12,9 +12,10 @@ import { signOutEverywhere } from "../auth/sign-in.ts";
 import { requireUser } from "../auth/users.ts";
 import { eraseCopy } from "../chats/copies.ts";
 import { spentThisMonth } from "../gateway/ledger.ts";
+import { announceRemoval, deleteMachine, type Removal } from "../machines/registry.ts";
 import { deleteRows, findRows, updateRows } from "../store/rows.ts";
 import { newRevision } from "../store/stamps.ts";
-import { type Db, flag, type Tables } from "../store/tables.ts";
+import { type Db, flag } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 
 const MACHINES_NAMED = 5;
@@ -119,7 +120,7 @@ export async function deleteUser(
   given: string,
   options: Guarded & { removeMachines: boolean },
 ): Promise<void> {
-  const id = await exclusively(outer.db, "team", async (db) => {
+  const { id, removals } = await exclusively(outer.db, "team", async (db) => {
     await options.precondition?.(db);
     const context = { ...outer, db };
     const { id, name, admin } = await requireUser(db, given);
@@ -133,13 +134,18 @@ export async function deleteUser(
       await findRows(db, "credentials", { user_id: id }),
       "An admin has deleted your account.",
     );
-    for (const machine of machines) await removeOwned(context, machine);
+    const removals: Removal[] = [];
+    for (const machine of machines) {
+      removals.push(await deleteMachine(db, machine));
+      await recordChange(context, "machine.remove", machine.hostname, { id: machine.id });
+    }
     await updateRows(db, "chats", { shared_by: name }, { access: null, shared_by: null });
     if (heir) await updateRows(db, "settings", { name: "first_admin", value: name }, { value: heir.name });
     await deleteRows(db, "users", { id });
     await recordChange(context, "user.delete", name, { id });
-    return id;
+    return { id, removals };
   });
+  for (const removal of removals) announceRemoval(outer, removal);
   // Nobody can read these any more. Each takes a lock, and one transaction can hold only so many.
   for (const chat of await findRows(outer.db, "chats", { author_id: id, deleted: 0 })) {
     await eraseCopy(outer.db, chat.id);
@@ -150,13 +156,6 @@ export async function deleteUser(
 function anotherAdmin(db: Db, than: string) {
   const admins = db.selectFrom("users").select("name").where("admin", "=", 1).where("disabled", "=", 0);
   return admins.where("id", "!=", than).orderBy("created").executeTakeFirst();
-}
-
-async function removeOwned(context: ActorContext, { id, hostname }: Tables["machines"]): Promise<void> {
-  const credentials = await findRows(context.db, "credentials", { machine_id: id });
-  await deleteRows(context.db, "machines", { id });
-  await recordChange(context, "machine.remove", hostname, { id });
-  for (const credential of credentials) context.bus.publish("revoked", credential.id, null);
 }
 
 function ownsMachines(owner: string, machines: Named[]): FarhandError {

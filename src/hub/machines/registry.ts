@@ -39,7 +39,7 @@ export async function approversOf(db: Db, id: string): Promise<string[]> {
   return admins.map(({ user_id }) => user_id);
 }
 
-export function announceMachine({ bus }: HubContext, workspace: string, machine: string): void {
+export function announceMachine({ bus }: Pick<HubContext, "bus">, workspace: string, machine: string): void {
   bus.publish("workspace", workspace, { name: "machines.changed", params: { machine } });
 }
 
@@ -121,16 +121,32 @@ export function withLabels(stored: string, changes: Record<string, string | null
 
 /** Removes a machine, with its credential and the hub's copies of its chats. */
 export async function removeMachine(hub: CallContext, id: string): Promise<void> {
-  const ended = await changingNames(hub.db, hub.actor.workspace.id, id, async (db) => {
+  const removal = await changingNames(hub.db, hub.actor.workspace.id, id, async (db) => {
     const machine = await requireOwn(db, hub.actor, id);
     await recordChange({ ...hub, db }, "machine.remove", machine.hostname, { id });
-    const credentials = await findRows(db, "credentials", { machine_id: id });
-    await deleteRows(db, "machines", { id });
-    await settleNames(db, machine);
-    return credentials;
+    return deleteMachine(db, machine);
   });
-  for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
-  announceMachine(hub, hub.actor.workspace.id, id);
+  announceRemoval(hub, removal);
+}
+
+export interface Removal {
+  machine: Tables["machines"];
+  credentials: Tables["credentials"][];
+}
+
+/** Deletes a machine's row, and settles its namesakes' names. Call `announceRemoval` once that is committed. */
+export function deleteMachine(database: Db, machine: Tables["machines"]): Promise<Removal> {
+  return exclusively(database, `names ${machine.workspace_id}`, async (db) => {
+    const credentials = await findRows(db, "credentials", { machine_id: machine.id });
+    await deleteRows(db, "machines", { id: machine.id });
+    await settleNames(db, machine);
+    return { machine, credentials };
+  });
+}
+
+export function announceRemoval(hub: Pick<HubContext, "bus">, { machine, credentials }: Removal): void {
+  for (const { id } of credentials) hub.bus.publish("revoked", id, null);
+  announceMachine(hub, machine.workspace_id, machine.id);
 }
 
 async function requireUnused(db: Db, { id, workspace_id }: Tables["machines"], name: string): Promise<void> {

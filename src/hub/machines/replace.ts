@@ -4,19 +4,19 @@ import { isTagged, nameOf } from "../../protocol/records.ts";
 import { recordChange } from "../auth/audit.ts";
 import type { CallContext } from "../auth/principal.ts";
 import type { Member } from "../auth/users.ts";
-import { deleteRows, findRow, findRows, updateRows } from "../store/rows.ts";
+import { findRow, updateRows } from "../store/rows.ts";
 import { newRevision } from "../store/stamps.ts";
 import type { Db, Tables } from "../store/tables.ts";
 import { exclusively } from "../store/transactions.ts";
 import { settleNames } from "./namesakes.ts";
-import { announceMachine, requireMachine, withLabels } from "./registry.ts";
+import { announceRemoval, deleteMachine, requireMachine, withLabels } from "./registry.ts";
 
 type Row = Tables["machines"];
 
 /** Removes an offline machine, with its credential. Its successor gets its friendly name, its labels and its chats. */
 export async function replaceMachine(hub: CallContext, wanted: Params<"machines.replace">): Promise<void> {
   const workspace = hub.actor.workspace.id;
-  const ended = await exclusively(hub.db, `names ${workspace}`, async (db) => {
+  const removal = await exclusively(hub.db, `names ${workspace}`, async (db) => {
     const old = await requireMachine(db, workspace, wanted.machine);
     const successor = await requireMachine(db, workspace, wanted.successor);
     checkReplacement(hub.actor, old, successor);
@@ -35,17 +35,15 @@ export async function replaceMachine(hub: CallContext, wanted: Params<"machines.
     };
     await updateRows(db, "machines", { id: successor.id }, inherited);
     await handOverChats(db, old, successor);
-    const credentials = await findRows(db, "credentials", { machine_id: old.id });
-    await deleteRows(db, "machines", { id: old.id });
-    await settleNames(db, old, successor);
+    const removal = await deleteMachine(db, old);
+    await settleNames(db, successor);
     await recordChange({ ...hub, db }, "machine.replace", old.hostname, {
       id: old.id,
       successor: successor.id,
     });
-    return credentials;
+    return removal;
   });
-  for (const credential of ended) hub.bus.publish("revoked", credential.id, null);
-  announceMachine(hub, workspace, wanted.machine);
+  announceRemoval(hub, removal);
 }
 
 /** The machine in this workspace that now stands for a replaced one. Only the audit log remembers. */
