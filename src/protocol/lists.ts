@@ -15,7 +15,7 @@ import { Machine, SessionSummary } from "./records.ts";
 
 const READ = { access: MEMBER, readOnly: true } as const;
 
-/** A cursor holds all that its list is sorted by, so that it still works once its row has gone. */
+/** A cursor holds what its list is sorted by, so that it still works once its row has gone. */
 export const machineCursor = ({ hostname, id }: Machine) => `${hostname},${id}`;
 export const chatCursor = ({ created, id }: SessionSummary) => `${created},${id}`;
 
@@ -86,7 +86,7 @@ export const LIST_METHODS = {
       completions: z.array(z.string()),
     }),
   },
-  /** The caller's chats, newest first. Those of fan-outs come only with `all`, `id` or `search`. */
+  /** The caller's chats, newest first. Those of fan-outs come only with `all`, `id` or `search`, which puts them last. */
   "chats.list": {
     ...READ,
     params: z.object({

@@ -95,6 +95,20 @@ test("a word that is too common for the index is still found everywhere, a page 
   expect([first, ...rest].map(({ title }) => title)).toEqual(["Chat 0", "Chat 1"]);
 });
 
+test("a search gives the chats of fan-outs last, and pages through them all", async () => {
+  const { hub, search } = await hubWith(Array(9).fill(["disk"]));
+  await hub.query("UPDATE chats SET fan_out = 1 WHERE title IN ('Chat 1', 'Chat 3', 'Chat 7')");
+  const found = [];
+  for (let page = await search("disk", { limit: 2 }); page.length > 0; ) {
+    found.push(...page.map(({ title }) => Number(title.slice(5))));
+    const last = page.at(-1);
+    // A cursor outlasts its chat.
+    await hub.api("chats.delete", { session: last.id });
+    page = await search("disk", { limit: 2, after: `${last.created},${last.id}` });
+  }
+  expect(found).toEqual([8, 0, 2, 4, 5, 6, 7, 1, 3]);
+});
+
 test("a chat is found as it grows and is renamed, only by those who may read it, and not once it is deleted", async () => {
   const { hub, model, machine } = await startFleet();
   const [ops, eve] = [await hub.connect(), await hub.connect(await hub.addUser("eve"))];

@@ -66,7 +66,7 @@ test("among 1,000 machines the sidebar puts those with chats first, filters, and
   const [browser, { hub, model, machine }] = await Promise.all([startBrowser(context), startFleet()]);
   await hub.api("machines.update", { machine: machine.id, name: "zulu" });
   await addMachines(hub, 999);
-  await addChats(hub, 40);
+  await addChats(hub, 51);
   const ops = await hub.connect();
   const [fanOut, old, ...newer] = Array.from({ length: 8 }, () => mintSessionId(machine.id));
   model.reply("Half full.");
@@ -91,6 +91,13 @@ test("among 1,000 machines the sidebar puts those with chats first, filters, and
   await open("How is the disk?");
   await sidebar.getByText("No chats yet").waitFor();
   await expectAccessible(page);
+
+  await search(page, "chat");
+  const cut = page.getByText("Only the first 50 chats are shown.");
+  await cut.waitFor();
+  await page.getByRole("combobox", { name: "Search" }).fill("newer");
+  await cut.waitFor({ state: "detached" });
+  await page.keyboard.press("Escape");
 
   const filter = page.getByLabel("Filter the sidebar");
   await filter.fill("r7 node-99");

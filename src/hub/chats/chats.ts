@@ -115,7 +115,9 @@ export async function listChats(
   filter: Params<"chats.list">,
 ): Promise<SessionSummary[]> {
   const { search, limit } = filter;
-  const query = listingOf(db, member, filter).orderBy("created", "desc").orderBy("id");
+  const listing = listingOf(db, member, filter);
+  // One question to a fleet makes a chat on each machine, and those would bury all else that a search finds.
+  const query = (search ? listing.orderBy("fan_out") : listing).orderBy("created", "desc").orderBy("id");
   if (!search)
     return (await (limit ? query.limit(limit) : query).execute()).map((row) => summarise(member, row));
 
@@ -191,14 +193,23 @@ function listingOf(db: Db, member: Member, { machine, kind, search, id, all, aft
     query = /^[\da-f]+$/.test(id)
       ? query.where(sql<boolean>`id like ${`%!_${id}`} escape '!'`)
       : query.where("id", "=", id);
-  if (after) {
-    const [time = "", last = ""] = after.split(",");
-    const created = Date.parse(time);
-    query = query
-      .where("created", "<=", created)
-      .where((row) => row.or([row("created", "<", created), row("id", ">", last)]));
-  }
-  return query;
+  return after ? query.where(comesAfter(after, member, Boolean(search))) : query;
+}
+
+/** Whether a chat is listed later than the one that a cursor names. */
+function comesAfter(cursor: string, { workspace }: Member, fanOutsLast: boolean) {
+  const [time = "", last = ""] = cursor.split(",");
+  const created = Date.parse(time);
+  const row = expressionBuilder<Tables, "chats">();
+  const older = row.and([
+    row("created", "<=", created),
+    row.or([row("created", "<", created), row("id", ">", last)]),
+  ]);
+  if (!fanOutsLast) return older;
+  // A deleted chat keeps its row. If even that has gone, chats may come twice, but none is left out.
+  const group = sql<0 | 1>`coalesce(
+    (select fan_out from chats as named where named.id = ${last} and named.workspace_id = ${workspace.id}), 0)`;
+  return row.or([row("fan_out", ">", group), row.and([row("fan_out", "=", group), older])]);
 }
 
 export function readChat(database: Db, member: Member, { session, after }: Params<"chats.read">) {

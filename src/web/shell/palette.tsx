@@ -27,7 +27,8 @@ export function Palette({ machines, chats }: Lists) {
   const [marked, setMarked] = useState(0);
   const listId = useId();
   const search = query.trim().slice(0, 200);
-  const found = useMethodQuery("chats.list", { search, limit: CHATS_FOUND }, { enabled: search !== "" });
+  // One more than is shown tells whether there are more.
+  const found = useMethodQuery("chats.list", { search, limit: CHATS_FOUND + 1 }, { enabled: search !== "" });
   const stale = use(Stale);
   // Without the hub, the titles that this tab has can still be searched.
   const titlesOnly = search !== "" && (stale || found.error !== null);
@@ -124,6 +125,11 @@ export function Palette({ machines, chats }: Lists) {
         />
       ) : (
         <p className="p-6 text-center text-muted">{searching ? "Searching…" : "Nothing matches."}</p>
+      )}
+      {search !== "" && listed.length > CHATS_FOUND && (
+        <p role="status" className="border-t px-3.5 py-2 text-muted text-xs">
+          Only the first {CHATS_FOUND} chats are shown. Add a word to find others.
+        </p>
       )}
       {titlesOnly && (
         <p role="status" className="border-t px-3.5 py-2 text-warn text-xs">
