@@ -63,3 +63,23 @@ export async function chooseForChat(page, item) {
   await page.getByRole("button", { name: "Actions for this chat" }).click();
   await page.getByRole("menuitem", { name: item }).click();
 }
+
+/** Stops the page's clock, so that a press comes a known time after a change, however slow the test is. */
+export async function holdClock(page) {
+  await page.evaluate(() => {
+    const running = performance.now;
+    let now = performance.now();
+    window.release = () => Object.assign(performance, { now: running });
+    performance.now = () => now;
+    window.pass = (ms) => (now += ms);
+  });
+  return {
+    pass: (ms) =>
+      page.evaluate(async (ms) => {
+        await new Promise(requestAnimationFrame);
+        window.pass(ms);
+        await new Promise(requestAnimationFrame);
+      }, ms),
+    release: () => page.evaluate(() => void window.release()),
+  };
+}

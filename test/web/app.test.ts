@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectAccessible } from "../support/accessibility.ts";
-import { chooseForChat, replies, say, signIn, startBrowser } from "../support/browser.ts";
+import { chooseForChat, holdClock, replies, say, signIn, startBrowser } from "../support/browser.ts";
 import { openChat, startFleet, startMachines } from "../support/fleet.ts";
 import { useProcesses } from "../support/in-process.ts";
 
@@ -149,7 +149,10 @@ test("an agent chat starts in a chosen directory, shows its state, and is found,
   expect(readFileSync(await download.path(), "utf8")).toMatch(
     /^# Tidy up[\s\S]*> Tidy up[\s\S]*const größe[\s\S]*That is all.\n$/,
   );
+  const clock = await holdClock(page);
   await chooseForChat(page, "Delete");
+  expect(await button(page, "Delete").isDisabled()).toBe(true);
+  await clock.release();
   await button(page, "Delete").click();
   await link(page, "Tidy up").waitFor({ state: "detached" });
   await page.locator("h1").click();

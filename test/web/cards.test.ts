@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { startRun } from "../../src/fleet/attend.ts";
 import { expectAccessible } from "../support/accessibility.ts";
-import { say, signIn, startBrowser } from "../support/browser.ts";
+import { holdClock, say, signIn, startBrowser } from "../support/browser.ts";
 import { openChat, startMachines } from "../support/fleet.ts";
 
 const button = (within, name) => within.getByRole("button", { name, exact: true });
@@ -24,24 +24,6 @@ async function start(context, hostnames, path, options = {}) {
     return { ...chat, card, outcome: () => chat.items("card")[0].end?.outcome };
   }
   return { ...fleet, page, window, ask };
-}
-
-/** Stops the page's clock, so that a press comes a known time after a change, however slow the test is. */
-async function holdClock(page) {
-  await page.evaluate(() => {
-    let now = performance.now();
-    performance.now = () => now;
-    window.pass = (ms) => (now += ms);
-  });
-  return {
-    pass: (ms) =>
-      page.evaluate(async (ms) => {
-        await new Promise(requestAnimationFrame);
-        window.pass(ms);
-        await new Promise(requestAnimationFrame);
-      }, ms),
-    release: () => page.evaluate(() => delete performance.now),
-  };
 }
 
 test("cards keep their order, and one that slides under the pointer takes no click, tap or key", async (context) => {

@@ -3,7 +3,7 @@ import { farhandPaths } from "../../src/config/paths.ts";
 import { setPassword } from "../../src/daemon/auth/password.ts";
 import { expectAccessible } from "../support/accessibility.ts";
 import { linkBareMachine } from "../support/bare-machine.ts";
-import { signIn, startBrowser } from "../support/browser.ts";
+import { holdClock, signIn, startBrowser } from "../support/browser.ts";
 import { becomes, openChat, startHub, startMachine, UNRESTRICTED } from "../support/fleet.ts";
 import { bareServer } from "../support/install-line.ts";
 import { addMachines } from "../support/many.ts";
@@ -119,7 +119,10 @@ test("the upgrade button names the machines that it can upgrade, and starts a st
   expect(await rowOf(page, "current").innerText()).not.toContain("Behind");
   expect(await rowOf(page, "web-1").innerText()).toContain("Behind");
 
+  const clock = await holdClock(page);
   await button(page, "Upgrade…").click();
+  expect(await button(page, "Start the upgrade").isDisabled()).toBe(true);
+  await clock.release();
   expect(await page.getByRole("dialog", { name: "Upgrade 2 machines?" }).innerText()).toMatch(
     /Include 1 machine offline\s+away\..*\s+web-1, web-2\s+Not yours to upgrade: devs\./,
   );

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { deferred } from "../../src/base/async.ts";
 import { startRun } from "../../src/fleet/attend.ts";
 import { expectAccessible } from "../support/accessibility.ts";
-import { replies, say, signIn, startBrowser } from "../support/browser.ts";
+import { holdClock, replies, say, signIn, startBrowser } from "../support/browser.ts";
 import { startMachine, startMachines, UNRESTRICTED } from "../support/fleet.ts";
 
 const WEBS = ["web-1", "web-2", "web-3"];
@@ -38,9 +38,18 @@ async function secondClick(page, { x, y, width, height }) {
 test("a command goes to the machines shown, outlives its page, and runs twice only by choice", async (context) => {
   const { hub, machines, page, window } = await openFleet(context, WEBS);
   machines[0].write({ go: "" });
+  const clock = await holdClock(page);
   await button(page, "All").click();
   await button(page, "Run a command").click();
-  await page.getByRole("textbox", { name: "Command" }).fill(`echo ran >> log; ${UNTIL_GO}; echo finished`);
+  const command = page.getByRole("textbox", { name: "Command" });
+  await command.fill(`echo ran >> log; ${UNTIL_GO}; echo finished`);
+  await command.press("Control+Enter");
+  await clock.pass(100);
+  expect(await page.getByRole("dialog").count()).toBe(0);
+  await clock.release();
+  await button(page, "Run on 3 machines").click({ trial: true });
+  await command.press("Control+Enter");
+  await button(page.getByRole("dialog"), "Cancel").click();
   await button(page, "Run on 3 machines").dblclick();
   await sees(page.getByRole("dialog", { name: "Run on 3 machines?" }), "web-1, web-2, web-3");
   const late = await startMachine(hub, "web-4", { config: UNRESTRICTED });

@@ -9,6 +9,7 @@ import { Checkbox } from "../ui/controls.tsx";
 import { CloseDialog, Modal } from "../ui/dialog.tsx";
 import { Confirm, Field, Form, FormModal, type FormValues } from "../ui/form.tsx";
 import { Notice } from "../ui/status.tsx";
+import { WorkButton } from "../ui/work-button.tsx";
 import type { useChatActions } from "./use-chat.ts";
 
 export type ChatDialog = Setting | "rename" | "delete" | "share" | "unshare";
@@ -45,9 +46,9 @@ export function ChatDialogs({ dialog, chat, hostname, choices, actions }: Props)
             that it changed stay as they are.
           </p>
           <div className="flex gap-2">
-            <Button look="primary" onClick={() => actions.delete().then(close)}>
+            <WorkButton look="primary" onClick={() => actions.delete().then(close)}>
               Delete
-            </Button>
+            </WorkButton>
             <Button onClick={close}>Keep it</Button>
           </div>
         </Modal>

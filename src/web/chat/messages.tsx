@@ -126,9 +126,9 @@ export function PendingMessages({ session, queue, unsent, onWithdraw, onEdit }: 
                 <span className="flex gap-1.5">
                   <WorkButton onClick={() => outbox.retry(message)}>Retry</WorkButton>
                   <Button onClick={() => onEdit(message)}>Edit</Button>
-                  <Button look="quiet" onClick={() => outbox.remove(message)}>
+                  <WorkButton look="quiet" onClick={() => outbox.remove(message)}>
                     Discard
-                  </Button>
+                  </WorkButton>
                 </span>
               }
             >

@@ -1,3 +1,4 @@
+import type { KeyboardEvent } from "react";
 import { SegmentedControl } from "../ui/controls.tsx";
 import { Field, INPUT } from "../ui/form.tsx";
 import { Checked } from "./checked.tsx";
@@ -13,6 +14,18 @@ interface Props {
   /** The placeholder of a command. */
   example?: string;
   onChange(part: Partial<TaskDraft>): void;
+}
+
+/** Presses the form's button, which unlike `requestSubmit` observes its pause. */
+function submitOnCtrlEnter({
+  key,
+  ctrlKey,
+  metaKey,
+  repeat,
+  currentTarget,
+}: KeyboardEvent<HTMLTextAreaElement>) {
+  if (key === "Enter" && (ctrlKey || metaKey) && !repeat)
+    currentTarget.form?.querySelector<HTMLElement>("[type=submit]")?.click();
 }
 
 /** A question with its choices, or a command. */
@@ -40,9 +53,7 @@ export function TaskFields({
             className={`${TEXTAREA} ${kind === "run" ? "font-mono" : ""}`}
             value={text}
             onChange={({ target }) => onChange({ text: target.value })}
-            onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) =>
-              key === "Enter" && (ctrlKey || metaKey) && currentTarget.form?.requestSubmit()
-            }
+            onKeyDown={submitOnCtrlEnter}
             {...marks}
           />
         )}

@@ -53,6 +53,7 @@ function Upgrade({ own, others }: { own: Machine[]; others: Machine[] }) {
     <FormModal
       title={`Upgrade ${machinesCounted(targets.length)}?`}
       sticky
+      startsWork
       submit="Start the upgrade"
       onSubmit={start}
     >
