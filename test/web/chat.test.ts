@@ -85,6 +85,16 @@ test("a new chat keeps the settings, and no text after a command is lost", async
   await box(page).press("Enter");
   await expect.poll(() => replies(page)).toEqual(["Fresh.", "Read."]);
   expect((await sent(page)).at(-1)).toMatch(/^read @notes.txt\n/);
+
+  machine.write({ "sub/file": "" });
+  const asked = { kind: "ask", mode: "manual", directory: join(machine.work, "sub") };
+  await connection.call("session.create", { session: `${session}2`, ...asked });
+  await page.goto(new URL(`chats/${session}2`, hub.url).href);
+  await expect.poll(settings).toContain("manual");
+  await chooseForChat(page, "New chat here");
+  await page.waitForURL((url) => !url.href.endsWith(`${session}2`));
+  const [newest] = await connection.call("chats.list", {});
+  expect(newest).toMatchObject({ kind: "agent", directory: asked.directory });
 });
 
 test("two windows begin one chat, and Stop hands its queue back with the files", async (context) => {
@@ -105,6 +115,21 @@ test("two windows begin one chat, and Stop hands its queue back with the files",
     await expect.poll(async () => (await sent(window)).sort()).toEqual(["!echo one", "!echo two"]);
     expect(await window.getByText("Sending…").count()).toBe(0);
   }
+
+  await box(page).fill("!echo three");
+  await holds(other, "!echo three");
+  await box(other).fill("!echo three times");
+  await holds(page, "!echo three times");
+  await box(other).press("Enter");
+  await holds(page, "");
+  // Writing over what the first window typed gives each a draft of its own.
+  await box(page).fill("typed first");
+  await holds(other, "typed first");
+  await box(other).fill("typed second");
+  await expect.poll(async () => (await stored(page)).text).toMatch(/^(?=.*typed first)(?=.*typed second)/);
+  await Promise.all([page.reload(), other.reload()]);
+  await holds(other, "typed second");
+  await holds(page, "typed first");
   await other.close();
 
   model.holdAfter("half");
@@ -161,6 +186,11 @@ test("files and a refused message outlast the tab, and go at sign-out", async (c
   expect(lastRequest(model)).toMatch(/inside picked.txt.*inside dropped.txt/);
   await expect.poll(() => stored(page)).toEqual({ text: expect.not.stringContaining("wish"), files: 0 });
 
+  const tooLong = `/rename ${"long ".repeat(300)}title`;
+  await say(page, tooLong);
+  await page.getByRole("alert").waitFor();
+  await holds(page, tooLong);
+
   async function leaveDraft() {
     await pick(page, "private.txt");
     await box(page).fill("private words");
@@ -175,8 +205,11 @@ test("files and a refused message outlast the tab, and go at sign-out", async (c
   await holds(page, "");
   await expect.poll(() => stored(page)).toEqual(nothing);
   await leaveDraft();
-  await page.getByRole("button", { name: "Account:" }).click();
-  await Promise.all([page.waitForEvent("load"), page.getByRole("menuitem", { name: "Sign out" }).click()]);
+  // The tab that has the draft must not save it again.
+  const last = await browser.open(home);
+  await last.getByRole("button", { name: "Account:" }).click();
+  await Promise.all([last.waitForEvent("load"), last.getByRole("menuitem", { name: "Sign out" }).click()]);
+  await button(page, "Use an API key").waitFor();
   expect(await stored(page)).toEqual(nothing);
 });
 

@@ -125,8 +125,15 @@ test("on a phone, approvals are answered, Stop stops, and errors are inline", as
   expect(await page.getByRole("log").getByRole("alert").innerText()).toContain("400: No such model");
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(390);
 
+  machine.configure({ mode: "manual" });
   await chooseForChat(page, "Start afresh");
   await page.getByText("Talk to the agent on alpha").waitFor();
+  const composer = page.getByRole("group", { name: "Composer" });
+  await expect.poll(() => composer.textContent()).toContain("Manual");
+  machine.configure({ mode: "edit" });
+  await say(page, "/new !echo afresh");
+  await page.getByRole("log").getByText("afresh", { exact: true }).waitFor();
+  await expect.poll(() => composer.textContent()).toContain("Manual");
   await button(page, "Menu").click();
   await page.getByRole("link", { name: "chat go" }).click();
   await expect.poll(() => replies(page)).toEqual(["and so on"]);

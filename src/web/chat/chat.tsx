@@ -1,5 +1,5 @@
 import { MessageSquare } from "lucide-react";
-import { lazy, Suspense, use, useCallback, useMemo, useState } from "react";
+import { lazy, Suspense, use, useCallback, useEffect, useMemo, useState } from "react";
 import { isKind } from "../../base/errors.ts";
 import { timeAgo } from "../../base/time.ts";
 import type { CLIENT_COMMANDS } from "../../client/completion.ts";
@@ -51,6 +51,7 @@ export function Chat({ machine, chat, direct }: Props) {
   const show = use(ShowOverlay);
   const place = direct || !chat ? machine.id : chat.id;
   const draft = useMemo(() => new DraftStore(`${account.user.id} ${place}`), [account.user.id, place]);
+  useEffect(() => draft.followOtherTabs(), [draft]);
   const actions = useChatActions({ machine: machine.id, chat, transcript, unsent, draft });
   const edit = useCallback((message: Written) => draft.restore([message]), [draft]);
   const [dockWanted, toggleDock] = useDock(place);
@@ -76,7 +77,7 @@ export function Chat({ machine, chat, direct }: Props) {
   /** One that gives false has failed, and says why. */
   const commands: Record<keyof typeof CLIENT_COMMANDS, (argument: string, files: Upload[]) => unknown> = {
     new: actions.startAfresh,
-    rename: (title) => (title ? actions.rename(title) : setDialog("rename")),
+    rename: (title) => (title ? actions.run(() => actions.rename(title)) : setDialog("rename")),
     model: change("model"),
     mode: change("mode"),
     effort: change("effort"),
@@ -215,13 +216,13 @@ interface StatusProps {
 
 /** The first thing that stands between this client and the agent, if anything does. */
 function ChatStatus({ machine, view, refusal, diverged }: StatusProps) {
-  const { hostname, online, last_seen } = machine;
+  const { online, last_seen } = machine;
   // The shell says that the hub is out of reach, and nothing is known of the machine meanwhile.
   if (useHub().lostSince !== undefined) return null;
   if (!online) {
     return (
       <Notice tone="info">
-        {hostname} is offline{last_seen ? `, last seen ${timeAgo(last_seen)}` : ""}.{" "}
+        {nameOf(machine)} is offline{last_seen ? `, last seen ${timeAgo(last_seen)}` : ""}.{" "}
         {view.transcript.seq > 0 ? "This is the hub's copy of the chat." : "Start farhand daemon there."}
       </Notice>
     );
@@ -232,8 +233,8 @@ function ChatStatus({ machine, view, refusal, diverged }: StatusProps) {
   if (!diverged) return null;
   return (
     <Notice tone="warning">
-      {hostname} lacks a part of this chat that the hub has, as after a restored disk. The hub keeps its copy
-      as it was.
+      {nameOf(machine)} lacks a part of this chat that the hub has, as after a restored disk. The hub keeps
+      its copy as it was.
     </Notice>
   );
 }

@@ -7,7 +7,7 @@ import { CLIENT_COMMANDS, type Draft, type Suggestion, suggest } from "../../cli
 import type { Upload } from "../../protocol/events.ts";
 import { checkAttachments, typedCommand } from "../../protocol/messages.ts";
 import type { Params } from "../../protocol/methods.ts";
-import { type DraftStore, NO_DRAFT } from "../data/drafts.ts";
+import type { DraftStore } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
 import { dropFiles, saveFile } from "../data/saved-files.ts";
 import { useStore } from "../data/store.ts";
@@ -61,7 +61,7 @@ export function Composer({ hostname, place, store, onSend, onStop, children }: P
     attempt(() => {
       checkAttachments(attachments);
       for (const clip of clips) void saveFile(attachmentOf(clip));
-      store.change(NO_DRAFT);
+      store.finish();
       try {
         onSend(
           written,

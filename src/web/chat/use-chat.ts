@@ -8,10 +8,12 @@ import { settingsToKeep } from "../../present/settings.ts";
 import type { Upload } from "../../protocol/events.ts";
 import { checkMessage } from "../../protocol/messages.ts";
 import type { Result } from "../../protocol/methods.ts";
+import { MODES, type Mode } from "../../protocol/policy.ts";
 import type { Machine, SessionSummary } from "../../protocol/records.ts";
 import { EMPTY_TRANSCRIPT, type Transcript } from "../../protocol/transcript.ts";
-import { type DraftStore, NO_DRAFT } from "../data/drafts.ts";
+import type { DraftStore } from "../data/drafts.ts";
 import { useHub } from "../data/hub.tsx";
+import { isOwnDirect } from "../data/lists.ts";
 import { openDirectChat, type PendingMessage } from "../data/outbox.ts";
 import { isOutage, useAction, useMethodQuery } from "../data/queries.ts";
 import { dropFiles } from "../data/saved-files.ts";
@@ -114,6 +116,11 @@ export function useChatActions({ machine, chat, transcript, unsent, draft }: Ope
     for (const { id } of messages) outbox.take(id);
     if (messages.length > 0) draft.restore(messages);
   }
+  /** The lower of a mode and the machine's own, so that a new direct chat follows a config that was lowered. */
+  async function atMostUsual(mode: Mode) {
+    const usual = await connection.call("machine.describe", { machine });
+    return MODES.find((one) => one === mode || one === usual.mode);
+  }
 
   return {
     error,
@@ -138,7 +145,7 @@ export function useChatActions({ machine, chat, transcript, unsent, draft }: Ope
         await deleteChat(connection, session);
         for (const message of unsent) outbox.remove(message);
         dropFiles(draft.get().files);
-        draft.change(NO_DRAFT);
+        draft.finish();
         navigate(`/machines/${machine}`);
       }),
     /** Starts a chat like this one. With `text`, that is its first message. */
@@ -147,13 +154,15 @@ export function useChatActions({ machine, chat, transcript, unsent, draft }: Ope
         if (text) checkMessage(text, attachments.length);
         const next = mintSessionId(machine);
         const { targets } = transcript.session ?? {};
-        const like =
-          chat?.kind === "agent" ? { kind: chat.kind, directory: chat.directory, targets } : undefined;
-        const start = { kind: "direct" as const, ...like, ...(chat && settingsToKeep(transcript)) };
+        const kept = chat && settingsToKeep(transcript);
+        const start =
+          chat && !isOwnDirect(chat)
+            ? { kind: "agent" as const, directory: chat.directory, targets, ...kept }
+            : { kind: "direct" as const, ...kept, mode: kept && (await atMostUsual(kept.mode)) };
         await new ClientSession({ connection, session: next }).create(start);
         if (text) outbox.send({ session: next, text, attachments, opens: false });
         await awaitChat(next);
-        navigate(like ? `/chats/${next}` : `/machines/${machine}`);
+        navigate(start.kind === "agent" ? `/chats/${next}` : `/machines/${machine}`);
       }),
   };
 }

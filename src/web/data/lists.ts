@@ -3,9 +3,13 @@ import type { Machine, SessionSummary } from "../../protocol/records.ts";
 /** Puts web-2 before web-10. */
 export const BY_NAME = new Intl.Collator(undefined, { numeric: true });
 
+export function isOwnDirect({ kind, shared_by }: SessionSummary): boolean {
+  return kind === "direct" && shared_by === undefined;
+}
+
 /** Each machine's direct chat, by the machine's id: the newest that this person began there. */
 export function directChats(chats: readonly SessionSummary[]): Map<string, SessionSummary> {
-  const own = chats.filter(({ kind, shared_by }) => kind === "direct" && shared_by === undefined);
+  const own = chats.filter(isOwnDirect);
   return new Map(own.toReversed().map((chat) => [chat.machine, chat]));
 }
 
