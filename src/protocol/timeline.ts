@@ -27,6 +27,8 @@ export const TimelineRow = AuditedCall.extend({
   id: z.string(),
   machine: MachineId,
   hostname: z.string(),
+  /** Its friendly name. Absent: it has none. */
+  name: z.string().optional(),
   /** It is from the hub's copy. Absent: the machine has just given it. */
   from_copy: z.boolean().optional(),
   /** The machine masked it for the copy, so the hub could not check its text against the chain. */
@@ -38,6 +40,8 @@ export type TimelineRow = z.infer<typeof TimelineRow>;
 export const MissingMachine = Failure.extend({
   machine: MachineId,
   hostname: z.string(),
+  /** Its friendly name. Absent: it has none. */
+  name: z.string().optional(),
   /** When it last added to the hub's copy, which stands in for it. Absent: nothing does. */
   copied: z.string().optional(),
 });
@@ -122,7 +126,8 @@ export function subjectOfCall({
 }
 
 /** A sentence that names a missing machine, and says what stands in for it. */
-export function describeMissing({ hostname, message, copied }: MissingMachine): string {
-  const why = message.startsWith(`${hostname} `) ? message : `${hostname}: ${message}`;
+export function describeMissing({ hostname, name = hostname, message, copied }: MissingMachine): string {
+  // A failure begins with the hostname, which is all that a machine knows of its names.
+  const why = name + (message.startsWith(`${hostname} `) ? message.slice(hostname.length) : `: ${message}`);
   return `${why} ${copied ? `Its rows are from the hub's copy, as of ${copied}.` : "Its rows are missing."}`;
 }

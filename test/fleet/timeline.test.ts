@@ -54,6 +54,15 @@ test("farhand audit gives the fleet's calls in order, and names the machines tha
   expect(csv).toContain(`,"'=1+1\necho 'a,""b""'",`);
   expect(csv).toMatch(/\r\n,web-2,.*,unreachable,.*web-2 is offline/);
   expect((await laptop.run("audit", "--csv")).stdout).toBe(csv);
+
+  for (const [machine, name] of Object.entries({ "web-1": "shop", "web-2": "blog", "db-1": "store" }))
+    await hub.api("machines.update", { machine, name });
+  expect(await laptop.run("audit")).toMatchObject({
+    stdout: expect.stringMatching(/^\S+Z\tshop\tops/),
+    stderr:
+      "blog is offline. Its rows are missing.\nstore needs its machine password. Its rows are missing.\n",
+  });
+  expect(await rowsOf(hub)).toMatchObject([{ hostname: "web-1", name: "shop" }]);
 });
 
 test("a card and its answer are one row, which its caller and the machine's approvers see", async () => {

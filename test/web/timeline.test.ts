@@ -6,20 +6,22 @@ import { startFleet } from "../support/fleet.ts";
 
 test("the timeline keeps its filters in its URL, names what it could not read, and gives CSV", async (context) => {
   const browser = await startBrowser(context);
-  const { hub } = await startFleet();
+  const { hub, machine } = await startFleet();
   await hub.api("exec", { machines: "alpha", command: "echo '<b>one</b>'" });
   await hub.api("exec", { machines: "alpha", command: "exit 3" });
-  await hub.enrol(hub.key, "cold");
+  const cold = await hub.enrol(hub.key, "cold");
+  await hub.api("machines.update", { machine: machine.id, name: "mail" });
+  await hub.api("machines.update", { machine: cold.id, name: "spare" });
   const page = await browser.open(hub.url);
   await signIn(page, hub.key);
   await page.getByRole("link", { name: "Timeline" }).click();
   const rows = () => page.getByRole("table", { name: "Timeline" }).locator("tbody tr").allInnerTexts();
   const both = [
-    expect.stringMatching(/alpha\s+ops\s+exit 3\s+typed\s+exit 3/),
+    expect.stringMatching(/mail\s+ops\s+exit 3\s+typed\s+exit 3/),
     expect.stringContaining("<b>one</b>"),
   ];
   await expect.poll(rows).toEqual(both);
-  await page.getByText("cold is offline. Its rows are missing.").waitFor();
+  await page.getByText("spare is offline. Its rows are missing.").waitFor();
   await expectAccessible(page);
 
   await page.getByLabel("Machines", { exact: true }).fill("al*");
@@ -37,4 +39,7 @@ test("the timeline keeps its filters in its URL, names what it could not read, a
   await page.goBack();
   await expect.poll(rows).toEqual(both);
   expect(await page.getByLabel("Person").inputValue()).toBe("");
+
+  await page.goto(`${hub.url}machines/${cold.id}`);
+  await page.getByText("spare is offline. Start farhand daemon there.").waitFor();
 });

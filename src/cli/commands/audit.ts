@@ -4,6 +4,7 @@ import { hubAccess, requireAccess } from "../../client/node/hub-access.ts";
 import { timelinePages } from "../../client/timeline.ts";
 import { revealText } from "../../present/text.ts";
 import { describeDecision, describeEnd, explainDecision, hasFailed } from "../../present/timeline.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { describeMissing, PAGE_ROWS, subjectOfCall, type TimelineRow } from "../../protocol/timeline.ts";
 import { type ClientOptions, callHubWithKey } from "../connections/hub.ts";
 import { examples } from "../parsing/lazy-command.ts";
@@ -77,12 +78,12 @@ async function* pagesFor({ key, machine: machines, since, until, user, tool }: O
 }
 
 function cellsOf(row: TimelineRow): Cell[] {
-  const { time, hostname, from_copy, user, unattended, decision, tool } = row;
+  const { time, from_copy, user, unattended, decision, tool } = row;
   const reason = explainDecision(row);
   const subject = revealText(subjectOfCall(row) + (reason && `  (${reason})`)).replaceAll("\n", "\\n");
   return [
     time.replace(/\.\d+Z$/, "Z"),
-    from_copy ? `${hostname} (copy)` : hostname,
+    from_copy ? `${nameOf(row)} (copy)` : nameOf(row),
     unattended ? `${user} (unattended)` : user,
     {
       text: describeDecision(row),

@@ -25,6 +25,7 @@ const FIELDS: (keyof TimelineRow)[] = [
   "machine",
   "session",
   "n",
+  "name",
 ];
 const COLUMNS = Object.fromEntries(FIELDS.map((field) => [field, field]));
 

@@ -1,4 +1,5 @@
 import { inParallel } from "../../base/async.ts";
+import { nameOf } from "../../protocol/records.ts";
 import type { Output, Parsed } from "../../protocol/routes/table.ts";
 import { type CallRange, compareIn, type TimelineRow } from "../../protocol/timeline.ts";
 import type { CallContext } from "../auth/principal.ts";
@@ -29,7 +30,7 @@ export async function gatherTimeline(
     const found = await firstRows(sources, rangeOf(query));
     const rows = found.slice(0, query.limit);
     const missing = sources.flatMap((source) => source.missing ?? []);
-    missing.sort((a, b) => a.hostname.localeCompare(b.hostname, "en", { numeric: true }));
+    missing.sort((a, b) => nameOf(a).localeCompare(nameOf(b), "en", { numeric: true }));
     return { rows, missing, next: found.length > rows.length ? rows.at(-1)?.id : undefined };
   } finally {
     const left = (gathering.get(person) ?? 0) - 1;

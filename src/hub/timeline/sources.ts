@@ -55,6 +55,11 @@ function factsOf(known: Known) {
   return known.machine ?? { ...known.copy, id: known.copy.machine_id };
 }
 
+function placeOf(known: Known) {
+  const { id, hostname, name } = factsOf(known);
+  return { machine: id, hostname, ...(name !== null && { name }) };
+}
+
 /** Has the copies read one by one, so that a large fleet's don't crowd the hub's other callers out. */
 function oneAtATime(): InTurn {
   let last: Promise<unknown> = Promise.resolve();
@@ -79,21 +84,19 @@ export class Source {
   /** Present if the machine was asked, and did not give its rows. */
   get missing(): MissingMachine | undefined {
     const { failure, copy } = this;
-    const { id, hostname } = factsOf(this.known);
-    return failure && { machine: id, hostname, ...failure, copied: copy && isoTime(copy.updated) };
+    return failure && { ...placeOf(this.known), ...failure, copied: copy && isoTime(copy.updated) };
   }
 
   /** In no order. The first `limit` rows of the range are among them. */
   async read(range: CallRange): Promise<TimelineRow[]> {
-    const { id: machine, hostname } = factsOf(this.known);
+    const place = placeOf(this.known);
     const own = await this.ask(range);
     const rows = new Map<string, TimelineRow>();
     for (const call of [...own, ...(await this.readCopy(range))]) {
-      const id = rowId(machine, call);
+      const id = rowId(place.machine, call);
       const given = rows.get(id);
       // The machine's row is the fresher, but the copy has been checked against the chain.
-      if (isWithin(id, range) && !(given && isSameCall(given, call)))
-        rows.set(id, { ...call, id, machine, hostname });
+      if (isWithin(id, range) && !(given && isSameCall(given, call))) rows.set(id, { ...call, id, ...place });
     }
     return [...rows.values()];
   }

@@ -6,6 +6,7 @@ test("a large run fits an attachment, with its failure first and the rest counte
   const results = Array.from({ length: 500 }, (_, n) => ({
     id: String(n),
     hostname: `web-${n}`,
+    name: n === 499 ? "shop" : undefined,
     status: n === 499 ? "failed" : "ok",
     exit_code: n === 499 ? 1 : 0,
     stdout: `${n} ${"ü<".repeat(2_000)}`,
@@ -17,6 +18,6 @@ test("a large run fits an attachment, with its failure first and the rest counte
     .split("\n")
     .slice(3)
     .map((line) => JSON.parse(line));
-  expect(groups[0]).toMatchObject({ machines: ["web-499"], outcome: "exit code 1" });
+  expect(groups[0]).toMatchObject({ machines: ["shop"], outcome: "exit code 1" });
   expect(groups.length - 1 + groups.at(-1).left_out.machines).toBe(500);
 });

@@ -37,7 +37,7 @@ export function handOver({
   for (const [at, group] of groups.entries()) {
     const line = lineOf({
       count: group.hostnames.length,
-      machines: group.hostnames.slice(0, MAX_NAMES),
+      machines: group.names.slice(0, MAX_NAMES),
       outcome: outcomeOf(group),
       effect: group.effect,
       rollback: group.rollback?.status,

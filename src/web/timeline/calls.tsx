@@ -1,6 +1,7 @@
 import { History } from "lucide-react";
 import { revealCommand } from "../../present/text.ts";
 import { describeDecision, describeEnd, explainDecision, hasFailed } from "../../present/timeline.ts";
+import { nameOf } from "../../protocol/records.ts";
 import { subjectOfCall, type TimelineRow } from "../../protocol/timeline.ts";
 import { dateOf } from "../ui/format.ts";
 import { Badge, EmptyState } from "../ui/status.tsx";
@@ -56,10 +57,10 @@ function When({ time }: TimelineRow) {
   );
 }
 
-function Where({ hostname, from_copy, unchecked }: TimelineRow) {
+function Where({ from_copy, unchecked, ...machine }: TimelineRow) {
   return (
     <span className="inline-flex flex-wrap items-baseline gap-x-1.5 font-medium">
-      {hostname}
+      {nameOf(machine)}
       {from_copy && <Badge>hub's copy</Badge>}
       {unchecked && <Badge tone="warn">unchecked</Badge>}
     </span>
