@@ -5,6 +5,7 @@ import { VERSION } from "../../src/base/version.ts";
 import { PROTOCOL } from "../../src/protocol/frames.ts";
 import { openChat } from "../support/fleet.ts";
 import { jsonLines } from "../support/host.ts";
+import { useProcesses } from "../support/in-process.ts";
 import { scratch } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { signIn } from "../support/sign-in.ts";
@@ -97,10 +98,14 @@ describe.each(readdirSync(STORED))("release %s", (version) => {
 });
 
 test("today's version can be recorded as a release", async () => {
+  // It is read first, since starting a server clears the environment.
+  const { STORE_RELEASE } = process.env;
+  // Only as its process exits does a server fold a database's log into its file.
+  if (STORE_RELEASE) useProcesses();
   const folder = scratch();
   await recordRelease(folder);
   for (const check of [opensWhole, isLinkedToByItsDaemon, linksToItsHub]) await check(folder);
-  if (!process.env.STORE_RELEASE) return;
+  if (!STORE_RELEASE) return;
   expect(existsSync(join(STORED, VERSION)), "a stored release is never replaced").toBe(false);
   cpSync(folder, join(STORED, VERSION), { recursive: true });
 });

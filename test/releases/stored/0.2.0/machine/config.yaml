@@ -1,0 +1,4 @@
+remote:
+  enabled: true
+  roots:
+    - /tmp/farhand-release

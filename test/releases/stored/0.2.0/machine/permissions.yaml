@@ -1,0 +1,2 @@
+deny:
+  - execute_command(reboot)
