@@ -46,7 +46,11 @@ export async function onStage(work) {
       work,
       options,
       program: [process.execPath, FARHAND],
-      run: async (...args) => (await run(process.execPath, [FARHAND, ...args], options)).stdout.trim(),
+      async run(...args) {
+        const running = run(process.execPath, [FARHAND, ...args], options);
+        running.child.stdin.end();
+        return (await running).stdout.trim();
+      },
       start: (args, ready) => start([process.execPath, ...profiling(name), FARHAND, ...args], options, ready),
     };
   }
