@@ -257,7 +257,13 @@ test("of the renames made on both sides of a dead link, the one that was chosen 
   await lists(ops, "", "");
   proxy.cut();
   await becomes(ops, machine, false);
-  await renameChat(ops, here.session, "older, on the hub");
+  // A machine dates a rename by its age on arrival, which is off by its time on the way. So this one is older by far.
+  await ops.call("chats.rename", {
+    session: here.session,
+    id: "early",
+    title: "older, on the hub",
+    age: 60_000,
+  });
   await there.call("session.rename", { id: "one", title: "older, on the machine" });
   await lists(ops, "", "older, on the hub");
   await here.call("session.rename", { id: "two", title: "newer, on the machine" });
