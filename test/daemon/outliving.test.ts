@@ -82,10 +82,12 @@ test.for(["while there is no daemon", "under the next daemon"])("a deadline hold
 });
 
 test("only the loss of its keeper, as in a reboot, leaves a command's outcome unknown, and orphans nothing", async () => {
-  const { machine, exec, lineIn, keepers } = await start();
+  const { machine, exec, lineIn, jobs, keepers } = await start();
   for (const reboot of [false, true]) {
     const running = exec("--", `echo $$ $PPID > pids-${reboot}; sleep 600`);
     const [pid, keeper] = (await lineIn(`pids-${reboot}`)).split(" ");
+    // A keeper tells its reaper of a command before it tells the daemon.
+    await expect.poll(jobs).toMatchObject([{ pid: Number(pid) }]);
     if (reboot) await machine.crash();
     process.kill(Number(keeper), "SIGKILL");
     await expect.poll(() => isRunning(pid)).toBe(false);

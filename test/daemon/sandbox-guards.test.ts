@@ -306,7 +306,11 @@ describe("a confined command ends", () => {
   });
 
   test("with its keeper", async (context) => {
-    const { model, chat, shell, supervisor } = await startLoop(context);
+    const { hub, machine, model, chat, shell, supervisor } = await startLoop(context);
+    const connection = await hub.connect();
+    await expect
+      .poll(() => connection.call("jobs.list", { machine: machine.id }))
+      .toMatchObject([{ pid: shell }]);
     model.reply("done");
     process.kill(Number(execFileSync("ps", ["-o", "ppid=", "-p", `${supervisor}`])), "SIGKILL");
     await chat.has(1, "done");
